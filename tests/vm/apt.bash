@@ -12,6 +12,23 @@ work_begin()
 	printf '#clear APT::Update::%s;\n' Pre-Invoke Post-Invoke{,-Success} >"$work/apt.conf"
 }
 
+# suite_use SUITE: takes packages from another suite of this machine's Debian mirror.
+suite_use()
+{
+	local mirror name
+
+	# shellcheck disable=SC2016 # apt fills it in.
+	mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' | grep -m1 '/debian/$')
+	for name in $(printf '%s\n' "$1" "${1%-backports}" | uniq); do
+		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $name main"
+	done >"$work/sources.list"
+	cat >>"$work/apt.conf" <<-END
+		Dir::Etc::SourceList "$work/sources.list";
+		Dir::Etc::SourceParts "/dev/null";
+		APT::Default-Release "$1";
+	END
+}
+
 # apt_for ARCH PROGRAM ARGS...: apt with private state, which any user may update for any machine.
 apt_for()
 {
@@ -43,4 +60,12 @@ unpack()
 		dpkg -x "$deb" "$work/root"
 		rm "$deb"
 	done
+}
+
+# installed_with ARCH PACKAGE...: prints those and all that they depend on.
+installed_with()
+{
+	update "$1"
+	apt_for "$1" apt-get install --simulate --no-install-recommends "${@:2}" |
+		awk '$1 == "Inst" { print $2 }'
 }

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * Usage: kernel-cost calls|switches BURSTS COUNT
- * Prints the nanoseconds of a system call, or of a switch between two tasks, in the median burst.
+ * Usage: kernel-cost calls|switches|renames BURSTS COUNT
+ * Prints the nanoseconds of a system call, a switch between two tasks, or a change of the task's
+ * name, in the median burst.
  */
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "tests/system/testing.h"
@@ -24,6 +26,12 @@ static void make_switches(uint64_t count)
 		sched_yield();
 }
 
+static void make_renames(uint64_t count)
+{
+	for (uint64_t i = 0; i < count; i++)
+		prctl(PR_SET_NAME, "renamed");
+}
+
 static void bursts_time(char **args, void (*work)(uint64_t count))
 {
 	static double costs[MAX_BURSTS];
@@ -38,6 +46,11 @@ static void bursts_time(char **args, void (*work)(uint64_t count))
 static void calls(char **args)
 {
 	bursts_time(args, make_calls);
+}
+
+static void renames(char **args)
+{
+	bursts_time(args, make_renames);
 }
 
 /* Between tasks of one real-time priority on one CPU, every yield is a switch. */
@@ -60,7 +73,8 @@ static void switches(char **args)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = { { "calls", calls, 2 },
-						     { "switches", switches, 2 } };
+						     { "switches", switches, 2 },
+						     { "renames", renames, 2 } };
 
 	return scenario_run(scenarios, ARRAY_SIZE(scenarios), argc, argv);
 }

@@ -8,15 +8,15 @@ bursts=21
 count=1000
 tracefs=/sys/kernel/tracing
 
-# row SCENARIO EVENTS-PER-OPERATION FTRACE-EVENTS ENABLE-EVENT-ARGUMENT...
+# row NAME SCENARIO EVENTS-PER-OPERATION FTRACE-EVENTS ENABLE-EVENT-ARGUMENT...
 row()
 {
-	local scenario="$1" each="$2" events="$3" bare weft ftrace
+	local name="$1" scenario="$2" each="$3" events="$4" bare weft ftrace
 
-	shift 3
+	shift 4
 	bare=$(kernel-cost "$scenario" $bursts $count)
 
-	weft create bench --snapshot -o "/out/$scenario-weft"
+	weft create bench --snapshot -o "/out/$name-weft"
 	weft enable-channel -k channel0 --subbuf-size=1M --num-subbuf=8
 	weft enable-event -k -c channel0 "$@"
 	weft start
@@ -29,12 +29,15 @@ row()
 	echo "$events" >$tracefs/set_event
 	ftrace=$(kernel-cost "$scenario" $bursts $count)
 	echo >$tracefs/set_event
-	cat $tracefs/trace >"$scenario-ftrace"
-	echo "$scenario $each $((bursts * count * each)) $bare $weft $ftrace" >>rows
+	cat $tracefs/trace >"$name-ftrace"
+	echo "$name $each $((bursts * count * each)) $bare $weft $ftrace" >>rows
 }
 
 uname -r >version
 echo 8192 >$tracefs/buffer_size_kb
-row calls 2 "sys_enter_getppid sys_exit_getppid" --syscall getppid
-row switches 1 sched_switch sched_switch
+row calls calls 2 "sys_enter_getppid sys_exit_getppid" --syscall getppid
+row switches switches 1 sched_switch sched_switch
+row tap renames 1 task_rename task_rename
+echo 'p:probed __set_task_comm' >$tracefs/kprobe_events
+row kprobe renames 1 probed probed --probe=__set_task_comm
 daemon_end

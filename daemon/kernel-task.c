@@ -47,11 +47,12 @@ static bool stat_parse(char *text, struct kernel_task *task)
 /* Returns how many ids a line of /proc/TID/status has. */
 static uint32_t ids_parse(const char *status, const char *key, int32_t *ids)
 {
-	char *at = strstr(status, key);
+	const char *at = strstr(status, key);
 	uint32_t count = 0;
+	char *end;
 
-	for (at = at ? at + strlen(key) : NULL; at && *at == '\t' && count < MAX_PID_LEVELS;)
-		ids[count++] = (int32_t)strtol(at, &at, 10);
+	for (at = at ? at + strlen(key) : ""; *at == '\t' && count < MAX_PID_LEVELS; at = end)
+		ids[count++] = (int32_t)strtol(at, &end, 10);
 	return count;
 }
 

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <traceevent/event-parse.h>
 
-#include "kernel-probe.h"
 #include "kernel-tracefs.h"
 
 static char *event_file_read(const char *origin, const char *file)
@@ -108,6 +107,8 @@ static void scalar_describe(struct kernel_format *format, struct field *field,
 		field->flags = field->type == WEFT_TYPE_UNSIGNED ? WEFT_FIELD_HEX : 0;
 	if (is_in(format, "sched:") && ends_with(from->name, "prio") && from->size == 4)
 		step_add(format, WEFT_REPACK_PRIORITY, from->offset);
+	if (!strcmp(from->name, "__probe_ip") || !strcmp(from->name, "__probe_ret_ip"))
+		format->tap.ip_offset = (uint32_t)from->offset;
 	/* Readers take these for plain integers. */
 	if (!is_in(format, "sched:") && !is_in(format, "irq:"))
 		labels_take(field, printing_find(args, from->name, TEP_PRINT_SYMBOL));
@@ -204,10 +205,9 @@ struct kernel_format *kernel_format_load(const char *origin, const char *name)
 		format = NEW(struct kernel_format);
 		format->origin = must(strdup(origin));
 		format->tap.event = (uint32_t)event->id;
-		format->tap.flags = is_in(format, "sched:") || is_in(format, "irq:") ?
-					    WEFT_TAP_UNTRACKED :
-				    is_in(format, PROBE_SYSTEM_PREFIX) ? WEFT_TAP_PROMPT :
-									 0;
+		snprintf(format->tap.origin, sizeof(format->tap.origin), "%s", origin);
+		if (is_in(format, "sched:") || is_in(format, "irq:"))
+			format->tap.flags = WEFT_TAP_UNTRACKED;
 		fields_describe(format, event->format.fields);
 		format->description->name = must(strdup(name));
 	}

@@ -178,8 +178,24 @@ static void module_free(struct buffer *buffer)
 	free(module);
 }
 
+static void hidden_note(struct module_buffer *module)
+{
+	const struct kernel_format *format;
+	uint64_t event = 0;
+
+	ioctl(module->fd, WEFT_IOC_HIDDEN, &event);
+	cds_list_for_each_entry(format, &module->kernel.formats, link) {
+		if (format->tap.event == event && !format->gone)
+			session_note(
+				module->kernel.buffer.channel->session,
+				"another tool has a BPF program on %s, which on this kernel can hide it from the module. Such events are missing and not counted.\nUse Linux 5.17 or later, or record without the module.",
+				format->description->name);
+	}
+}
+
 static void module_sync(struct buffer *buffer)
 {
+	hidden_note(module_of(buffer));
 	if (rings_map(module_of(buffer)))
 		session_note(buffer->channel->session,
 			     "a CPU that came online is not recorded: %s.", strerror(errno));

@@ -260,7 +260,7 @@ static int arena_mmap(struct weft_role *role, struct vm_area_struct *vma)
 
 	vma->vm_pgoff -= layout[area].offset >> PAGE_SHIFT;
 	/* The file changes last: on a failure, an old kernel puts ours and not the mapping's. */
-	err = call_mmap(arena->files[area], vma);
+	err = vfs_mmap(arena->files[area], vma);
 	if (!err)
 		vma_set_file(vma, arena->files[area]);
 	return err;
@@ -308,8 +308,9 @@ static int create_files(struct arena *arena)
 		/* The base is reserved now, so that strict overcommit cannot fail a fault in it. */
 		struct file *file =
 			area == AREA_BASE ?
-				shmem_file_setup(layout[area].name, WEFT_BASE_BYTES, 0) :
-				shmem_file_setup(layout[area].name, 0, VM_NORESERVE);
+				shmem_file_setup(layout[area].name, WEFT_BASE_BYTES,
+						 WEFT_SHMEM_RESERVED) :
+				shmem_file_setup(layout[area].name, 0, WEFT_SHMEM_UNRESERVED);
 
 		if (IS_ERR(file))
 			return PTR_ERR(file);

@@ -6,6 +6,7 @@
 #include <linux/vmalloc.h>
 
 #include "clock_page.h"
+#include "compat/compat.h"
 #include "pages.h"
 
 #define PAIR_ATTEMPTS 4
@@ -80,7 +81,7 @@ static enum weft_clock_source trusted_source(void)
 		return WEFT_CLOCK_MONOTONIC;
 	preempt_disable();
 	before = weft_counter_read();
-	ktime_get_snapshot(&snapshot);
+	ktime_get_snapshot_id(CLOCK_MONOTONIC, &snapshot);
 	after = weft_counter_read();
 	preempt_enable();
 

@@ -14,6 +14,8 @@ static unsigned int count_of(const struct weft_rings *rings)
 	return hweight32(rings->context_mask & WEFT_COUNTER_GROUPS);
 }
 
+#ifdef CONFIG_PERF_EVENTS
+
 static void release_all(struct weft_cpu_counters __percpu *counters)
 {
 	int cpu, i;
@@ -110,6 +112,21 @@ static u64 read_local(struct perf_event *event)
 		event->pmu->read(event);
 	return local64_read(&event->count);
 }
+
+#else
+
+int weft_counters_create(struct weft_rings *rings, const struct weft_counter_set *set)
+{
+	return -ENOSYS;
+}
+
+void weft_counters_destroy(struct weft_rings *rings)
+{
+}
+
+#define read_local(event) WEFT_COUNTER_UNREAD
+
+#endif
 
 static void tell(const struct weft_rings *rings, u64 trouble_bit)
 {

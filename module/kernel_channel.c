@@ -6,6 +6,7 @@
 #include <linux/slab.h>
 
 #include "kernel_channel.h"
+#include "tap_perf.h"
 #include "taps.h"
 
 static unsigned long long without_probes;
@@ -107,7 +108,8 @@ static int channel_select(struct weft_kernel_channel *channel,
 	/* A probe reads one bit, so it may see this half done. */
 	BUILD_BUG_ON(sizeof(channel->syscalls) != sizeof(selection->syscalls));
 	memcpy(channel->syscalls, selection->syscalls, sizeof(channel->syscalls));
-	if (weft_taps_commit(channel) || must_wait)
+	weft_taps_commit(channel);
+	if (must_wait)
 		keep_probes(channel, probes);
 	return 0;
 }
@@ -149,7 +151,7 @@ static int channel_keep(struct weft_kernel_channel *channel, u64 key)
 }
 
 static int channel_change(struct weft_kernel_channel *channel, unsigned int command,
-			  const union weft_argument *argument)
+			  union weft_argument *argument)
 {
 	switch (command) {
 	case WEFT_IOC_SELECT:
@@ -158,6 +160,9 @@ static int channel_change(struct weft_kernel_channel *channel, unsigned int comm
 		return weft_tracked_change(&channel->tracked, &argument->track);
 	case WEFT_IOC_TAP:
 		return weft_tap_stage(channel, &argument->tap);
+	case WEFT_IOC_HIDDEN:
+		argument->word = weft_taps_find_hidden(channel);
+		return 0;
 	case WEFT_IOC_STRINGS:
 		return channel_set_strings(channel, &argument->strings);
 	case WEFT_IOC_COUNTERS:
@@ -203,9 +208,9 @@ static __poll_t channel_poll(struct weft_role *role, struct file *file, poll_tab
 /* A mapping holds the file, so none is left. Once the probes have gone, nobody uses the rings. */
 static void channel_free(struct weft_kernel_channel *channel)
 {
-	if (weft_taps_commit(channel) || channel->attached_probes)
+	if (channel->attached_probes)
 		keep_probes(channel, 0);
-	weft_taps_retire(channel);
+	weft_taps_free(channel);
 	weft_tracked_destroy(&channel->tracked);
 	weft_rings_destroy(&channel->rings);
 	kfree(channel);
@@ -250,6 +255,7 @@ struct weft_role *weft_channel_open(struct weft_channel_request *request)
 
 	channel->role.ops = &channel_ops;
 	mutex_init(&channel->lock);
+	INIT_LIST_HEAD(&channel->taps);
 	INIT_LIST_HEAD(&channel->kept_link);
 	channel->open = true;
 	request->nr_rings = nr_cpu_ids;
@@ -308,7 +314,7 @@ int weft_channels_init(void)
 	err = weft_rings_hotplug_init();
 	if (err)
 		return err;
-	err = weft_taps_init();
+	err = weft_tap_perf_init();
 	if (err)
 		weft_rings_hotplug_exit();
 	return err;
@@ -320,6 +326,6 @@ void weft_channels_exit(void)
 
 	list_for_each_entry_safe(channel, next, &kept_channels, kept_link)
 		channel_free(channel);
-	weft_taps_exit();
+	weft_tap_perf_exit();
 	weft_rings_hotplug_exit();
 }

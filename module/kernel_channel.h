@@ -21,6 +21,7 @@ struct weft_kernel_channel {
 	struct weft_channel_request request;
 	struct mutex lock; /* for changes to what is selected and tracked */
 	u64 attached_probes; /* as WEFT_IOC_PROBES has them */
+	struct list_head taps;
 
 	/* Under kept_lock. It is freed once it is neither kept nor open. */
 	struct list_head kept_link;

@@ -179,7 +179,7 @@ static void record_task(void *channel, struct task_struct *task, enum weft_kerne
 	weft_write_commit(&write);
 }
 
-static void on_exit(void *channel, struct task_struct *task)
+static void on_exit(void *channel, struct task_struct *task WEFT_EXIT_GROUP_PARAMETER)
 {
 	record_task(channel, task, WEFT_KERNEL_SCHED_PROCESS_EXIT);
 }

@@ -21,7 +21,7 @@ static struct tracepoint *find_tracepoint(const struct weft_probe *probe)
 {
 	struct search search = { .name = probe->name };
 
-	if (probe->function)
+	if (IS_ENABLED(CONFIG_TRACEPOINTS) && probe->function)
 		for_each_kernel_tracepoint(compare_name, &search);
 	return search.found;
 }
@@ -35,11 +35,14 @@ int weft_probe_attach(const struct weft_probe *probe, void *data)
 {
 	struct tracepoint *tracepoint = find_tracepoint(probe);
 
-	return tracepoint ? tracepoint_probe_register(tracepoint, probe->function, data) : -ENOENT;
+	if (!IS_ENABLED(CONFIG_TRACEPOINTS) || !tracepoint)
+		return -ENOENT;
+	return tracepoint_probe_register(tracepoint, probe->function, data);
 }
 
 /* The probe may still be running until tracepoint_synchronize_unregister() returns. */
 void weft_probe_detach(const struct weft_probe *probe, void *data)
 {
-	tracepoint_probe_unregister(find_tracepoint(probe), probe->function, data);
+	if (IS_ENABLED(CONFIG_TRACEPOINTS))
+		tracepoint_probe_unregister(find_tracepoint(probe), probe->function, data);
 }

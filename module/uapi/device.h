@@ -183,30 +183,42 @@ struct weft_track_request {
 WEFT_ASSERT_SIZE(struct weft_track_request, 8);
 #define WEFT_IOC_TRACK _IOW(WEFT_IOC_TYPE, 0x89, struct weft_track_request)
 
-/* The direct probes that fit this kernel: enum weft_kernel_event, and these. In any role. */
+/*
+ * The direct probes that fit this kernel: enum weft_kernel_event, and these. In any role. Its
+ * number changes whenever an ioctl of channels does, so that a daemon of another release finds out
+ * at once, and does without the module's channels.
+ */
 #define WEFT_PROBE_SYSCALL_ENTRY 62
 #define WEFT_PROBE_SYSCALL_EXIT 63
-#define WEFT_IOC_PROBES _IOR(WEFT_IOC_TYPE, 0x8a, __u64)
+#define WEFT_IOC_PROBES _IOR(WEFT_IOC_TYPE, 0x90, __u64)
 
 /*
  * Stages a tap: any tracepoint, kprobe or uprobe that tracefs has. A channel holds on to each event
  * that it has tapped, whose id therefore stays the same, and keeps its first plan and flags.
+ * ENOENT means that tracefs has no event of that name and id.
  */
 enum weft_tap_flag {
 	WEFT_TAP_UNTRACKED = 1 << 0, /* the tracked set does not narrow it */
-	WEFT_TAP_PROMPT = 1 << 1, /* the event is let go of before the channel's close returns */
 	/* It stands in for a direct probe, and the scalars start with the call's number. */
-	WEFT_TAP_SYSCALL_ENTRY = 1 << 2,
-	WEFT_TAP_SYSCALL_EXIT = 1 << 3,
+	WEFT_TAP_SYSCALL_ENTRY = 1 << 1,
+	WEFT_TAP_SYSCALL_EXIT = 1 << 2,
 };
 
 struct weft_tap_request {
 	__u32 event;
 	__u32 flags;
+	__u32 ip_offset; /* where a probe's record has the first address of its call stack; or 0 */
 	struct weft_repack plan;
+	char origin[244]; /* "system:event" */
 };
-WEFT_ASSERT_SIZE(struct weft_tap_request, 136);
+WEFT_ASSERT_SIZE(struct weft_tap_request, 384);
 #define WEFT_IOC_TAP _IOW(WEFT_IOC_TYPE, 0x8b, struct weft_tap_request)
+
+/*
+ * Gives the id of an event whose firings a BPF program may be keeping from the channel, or 0. That
+ * takes a kernel which shows the module its uprobes, or before Linux 5.10 any probe, only by perf.
+ */
+#define WEFT_IOC_HIDDEN _IOR(WEFT_IOC_TYPE, 0x91, __u64)
 
 /*
  * Says which arguments of a system call point to strings. From then on its entry has a part for
@@ -237,7 +249,8 @@ WEFT_ASSERT_SIZE(struct weft_reopen_request, 40);
 
 /*
  * Gives a channel the counters of its context mask, once, on the CPUs that are online. It fails
- * with EEXIST if it has them, and with EBUSY if one of those CPUs has no room.
+ * with EEXIST if it has them, with EBUSY if one of those CPUs has no room, and with
+ * ENOSYS on a kernel without CONFIG_PERF_EVENTS.
  */
 #define WEFT_IOC_COUNTERS _IOW(WEFT_IOC_TYPE, 0xa0, struct weft_counter_set)
 

@@ -33,7 +33,8 @@ static int try_reopen(struct channel *channel, uint64_t key)
 /* It takes the common fields, and the four bytes after them. */
 static struct weft_tap_request rename_tap(void)
 {
-	struct weft_tap_request tap = { .plan = { .start = 0, .end = 12 } };
+	struct weft_tap_request tap = { .plan = { .start = 0, .end = 12 },
+					.origin = "task:task_rename" };
 	FILE *file = fopen(RENAME_ID, "r");
 	char text[16];
 
@@ -128,7 +129,7 @@ static void bad_taps_are_refused(void)
 {
 	struct channel channel = open_default_channel();
 	struct weft_tap_request good = rename_tap(),
-				bad[6] = { good, good, good, good, good, good };
+				bad[9] = { good, good, good, good, good, good, good, good, good };
 
 	bad[0].flags = 1U << 31;
 	bad[1].plan.start = 16;
@@ -137,10 +138,18 @@ static void bad_taps_are_refused(void)
 	bad[3].plan.steps[0].offset = 9;
 	bad[4].plan.steps[0].kind = WEFT_NR_REPACK_KINDS;
 	bad[5].event = UINT16_MAX + 1;
+	bad[6].ip_offset = 9;
+	memset(bad[7].origin, ':', sizeof(bad[7].origin));
+	strcpy(bad[8].origin, "task_rename");
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		REFUSED(ioctl(channel.fd, WEFT_IOC_TAP, &bad[i]), EINVAL);
 	good.event = UINT16_MAX;
-	CHECK(ioctl(channel.fd, WEFT_IOC_TAP, &good));
+	REFUSED(ioctl(channel.fd, WEFT_IOC_TAP, &good), ENOENT);
+	good = rename_tap();
+	strcpy(good.origin, "task:task_newtask");
+	REFUSED(ioctl(channel.fd, WEFT_IOC_TAP, &good), ENOENT);
+	strcpy(good.origin, "task:nothing");
+	REFUSED(ioctl(channel.fd, WEFT_IOC_TAP, &good), ENOENT);
 	REFUSED(ioctl(channel.fd, WEFT_IOC_STRINGS, &(struct weft_strings_request){ 0, 1 }),
 		EINVAL);
 	REFUSED(ioctl(channel.fd, WEFT_IOC_STRINGS, &(struct weft_strings_request){ MARK_ID, 64 }),

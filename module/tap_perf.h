@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The routes from a trace event to its taps that lead through perf. The caller holds taps_lock. */
+#ifndef WEFT_TAP_PERF_H
+#define WEFT_TAP_PERF_H
+
+#include "tapped.h"
+
+#if defined(CONFIG_PERF_EVENTS) && defined(CONFIG_EVENT_TRACING)
+
+int weft_tap_perf_init(void);
+void weft_tap_perf_exit(void);
+
+/* For an event that has a file. It is destroyed switched off, when none of its handlers runs. */
+int weft_shadow_create(struct weft_tapped *event);
+int weft_shadow_switch(struct weft_tapped *event, bool on);
+void weft_shadow_destroy(struct weft_tapped *event);
+
+/* Counters on the event itself. A handler may still be running when they have been destroyed. */
+int weft_perf_counters_create(struct weft_tapped *event);
+bool weft_perf_counters_have_bpf(const struct weft_tapped *event);
+void weft_perf_counters_destroy(struct weft_tapped *event);
+
+#else
+
+#define weft_tap_perf_init() 0
+#define weft_tap_perf_exit() ((void)0)
+#define weft_shadow_create(event) (-ENOSYS)
+#define weft_shadow_switch(event, on) (-ENOSYS)
+#define weft_shadow_destroy(event) ((void)0)
+#define weft_perf_counters_create(event) (-ENOSYS)
+#define weft_perf_counters_have_bpf(event) false
+#define weft_perf_counters_destroy(event) ((void)0)
+
+#endif
+
+#endif

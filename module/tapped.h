@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The trace events that have taps. Only weft_tapped_find() may be called without taps_lock. */
+#ifndef WEFT_TAPPED_H
+#define WEFT_TAPPED_H
+
+#include <linux/rculist.h>
+
+#define WEFT_TAPPED_BUCKETS 1024
+
+struct weft_tapped {
+	struct hlist_node link; /* by id */
+	u16 id;
+	bool exported; /* a record has come by way of the instance, so all will */
+	struct hlist_head taps;
+
+	unsigned int nr_users;
+	unsigned int nr_listeners;
+	struct trace_event_file *file; /* holds a tracepoint's module; NULL for other events */
+	struct weft_shadow *shadow;
+	struct weft_perf_counters *counters;
+	bool in_instance;
+	struct list_head unused_link;
+	const char *name;
+	char system[];
+};
+
+extern struct hlist_head weft_tapped_events[WEFT_TAPPED_BUCKETS];
+
+/* From a handler, the result lasts until it returns. */
+static __always_inline struct weft_tapped *weft_tapped_find(u16 id)
+{
+	struct weft_tapped *event;
+
+	hlist_for_each_entry_rcu_notrace(event, &weft_tapped_events[id % WEFT_TAPPED_BUCKETS],
+					 link) {
+		if (event->id == id)
+			return event;
+	}
+	return NULL;
+}
+
+/* The event keeps its id while it has a user. */
+struct weft_tapped *weft_tapped_get(u16 id, const char *origin);
+void weft_tapped_put(struct weft_tapped *event);
+
+/* Its records come to weft_taps_record() at least while it has a listener. */
+int weft_tapped_listen(struct weft_tapped *event);
+void weft_tapped_unlisten(struct weft_tapped *event);
+
+bool weft_tapped_may_be_hidden(const struct weft_tapped *event);
+
+/* Waits for every handler that is running. It needs no lock. */
+void weft_tapped_synchronize(void);
+
+/* Does the same, and then frees the events that have lost their last user. */
+void weft_tapped_collect(void);
+
+/* In taps.c. Preemption is off, and it may be an NMI. A call stack starts at @ip. */
+void weft_taps_record(const struct weft_tapped *event, const void *raw, u32 raw_bytes,
+		      unsigned long ip);
+
+#endif

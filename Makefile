@@ -15,6 +15,9 @@ endif
 PKG_CONFIG ?= pkg-config
 CFLAGS ?= -O2 -g
 
+.DEFAULT_GOAL := all
+include tools/settings.mk
+
 # The target's headers and libraries, unless CC and the environment of pkg-config name them already.
 ifdef SYSROOT
 override CC += --sysroot=$(SYSROOT)
@@ -46,7 +49,7 @@ libs = $(shell $(PKG_CONFIG) $(LIBS_KIND) --libs $(1))
 
 all: lib $(B)/bin/weft $(B)/bin/weftd ## build the library, the daemon and the command
 
-$(B)/obj/%.o: %.c
+$(B)/obj/%.o: %.c $(SETTINGS)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
@@ -80,7 +83,7 @@ relative = $(shell realpath -ms --relative-to='$(1)/' '$(2)/')
 fill_in = sed 's|@VERSION@|$(VERSION)|; s|@SONAME@|$(SONAME)|; \
 	s|@LIBDIR_FROM_PREFIX@|$(call relative,$(1),$(2))|; s|@PREFIX_FROM_LIBDIR@|$(call relative,$(2),$(1))|'
 
-$(B)/lib/pkgconfig/weft.pc: lib/weft.pc.in
+$(B)/lib/pkgconfig/weft.pc: lib/weft.pc.in $(SETTINGS)
 	@mkdir -p $(@D)
 	$(call fill_in,$(B),$(B)/lib) $< >$@
 
@@ -106,7 +109,7 @@ $(B)/obj/daemon.a: $(DAEMON_OBJECTS)
 	$(AR) rcs $@ $^
 
 $(B)/obj/daemon/kernel-fixed.o: $(B)/syscall-table.h
-$(B)/syscall-table.h: daemon/syscall-table.sh daemon/syscalls.tbl
+$(B)/syscall-table.h: daemon/syscall-table.sh daemon/syscalls.tbl $(SETTINGS)
 	@mkdir -p $(@D)
 	$< $(CC) $(CPPFLAGS) >$@
 

@@ -28,15 +28,36 @@ kbuild_guest = kernel=$$(tests/vm/kernel $(2)) && eval "$$kernel" && export MAKE
 # One folder for each KDIR, since kbuild does not notice that it was given other headers.
 module_folder = $(B)/module/kdir-$(firstword $(shell echo '$(realpath $(KDIR))' | cksum))
 
+# kbuild also goes by dates, and a package dates its files from when it was made. So the folder is
+# emptied when this sum changes, which covers the compiler and each header's time of arrival.
+kernel_trees = . source $$(sed -n 's|^include \(.*\)/Makefile$$|\1|p' Makefile)
+module_inputs_sum = { $(CROSS_COMPILE)gcc --version; $(CC) --version; cd $(KDIR) && \
+	for tree in $(kernel_trees); do find -H $$tree/Makefile $$tree/Module.symvers $$tree/include \
+		$$tree/arch/*/include -type f -printf '%p %s %T@ %C@\n'; done | sort; } 2>/dev/null | cksum
+
+# $(call elf_machine,FILE)
+elf_machine = $$(LC_ALL=C readelf -h $(1) | sed -n 's/^ *Machine: *//p')
+
 .PHONY: module module-built lint-module cross-module module-force
 
 module: module-built ## build weft.ko, against the headers in KDIR
 	cp $(module_folder)/weft.ko weft.ko
 
+# A build that fails must not leave the module of another kernel at the top.
 module-built:
+	@$(if $(filter module,$(MAKECMDGOALS)),rm -f weft.ko)
 	@test -f $(KDIR)/Makefile || { echo "No kernel headers in $(KDIR)." \
 		"Install your kernel's headers, or set KDIR." >&2; exit 1; }
+	@sum=$$($(module_inputs_sum)) && [ "$$sum" = "$$(cat $(module_folder)/inputs 2>/dev/null)" ] || \
+		{ rm -rf $(module_folder) && mkdir -p $(module_folder) && echo "$$sum" >$(module_folder)/inputs; }
 	+@$(call kbuild,$(module_folder),$(KDIR),$(addprefix ARCH=,$(kernel_arch)))
+ifeq ($(ARCH)$(filter $(host_cpu),$(TARGET_CPU)),)
+	@$(CC) $(CFLAGS) -c -x c -o $(module_folder)/empty.o /dev/null
+	@built=$(call elf_machine,$(module_folder)/weft.ko) && \
+	[ "$$built" = "$(call elf_machine,$(module_folder)/empty.o)" ] || { \
+		echo "The headers in $(KDIR) gave a module for $$built, and CC builds for $(TARGET_CPU)." \
+			"Set KDIR and CROSS_COMPILE for that machine's kernel." >&2; exit 1; }
+endif
 
 # Leaves $(B)/module/FLAVOUR/weft.ko.
 module-for-%: module-force

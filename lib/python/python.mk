@@ -18,12 +18,7 @@ $(B)/lib/weft/python/weft/_native.abi3.so: $(B)/obj/lib/python/native.o $(B)/lib
 $(PYTHON_SOURCES:lib/%=$(B)/lib/weft/%): $(B)/lib/weft/%: lib/%
 	install -D -m 644 $< $@
 
-.PHONY: install-python lint-python
-install-python: all
-	for file in $(PYTHON_FILES:$(B)/%=%); do \
-		install -D -m 644 $(B)/$$file '$(DESTDIR)$(PREFIX)'/$$file || exit; \
-	done
-
+.PHONY: lint-python
 lint-python:
 	@echo "  PYTHON  flake8, mypy"
 	@flake8 --max-line-length 100 $(call tracked,'*.py')
@@ -34,4 +29,10 @@ lint: lint-python
 ifneq ($(WITH_PYTHON),)
 all: $(PYTHON_FILES)
 install: install-python
+
+.PHONY: install-python
+install-python: all
+	for file in $(PYTHON_FILES:$(B)/%=%); do \
+		install -D -m 644 $(B)/$$file '$(DESTDIR)$(PREFIX)'/$$file || exit; \
+	done
 endif

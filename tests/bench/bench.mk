@@ -2,7 +2,7 @@
 
 # Loops start on a cache line, or their placement would decide the row of disabled probes.
 BENCH_CFLAGS = $(ALL_CFLAGS) -falign-loops=64 -falign-functions=64
-BENCH_SOURCES := tests/bench/probe-cost.c $(wildcard tests/bench/*.h)
+BENCH_SOURCES := tests/bench/probe-cost.c $(wildcard tests/bench/*.h) $(SETTINGS)
 
 $(B)/bench/cost-weft: $(BENCH_SOURCES) $(B)/lib/libweft.so $(wildcard lib/include/weft/*.h)
 	@mkdir -p $(@D)

@@ -52,8 +52,9 @@ setup_file()
 	mkdir build
 	cp -a "$WEFT_BUILD"/arm64/{obj,*.h} build/
 	rm build/obj/{lib/emit,daemon/main,tools/main}.o
-	env "${tools[@]}" make -s -C "$TOP" B="$PWD/build" BOARD=1 lib
-	make -s -C "$TOP" B="$PWD/build" BOARD=1 "${tools[@]}" PREFIX=/usr DESTDIR="$PWD/root" install
+	env "${tools[@]}" make -s -C "$TOP" -o "$PWD/build/settings" B="$PWD/build" BOARD=1 lib
+	make -s -C "$TOP" -o "$PWD/build/settings" B="$PWD/build" BOARD=1 "${tools[@]}" \
+		PREFIX=/usr DESTDIR="$PWD/root" install
 
 	find root -type f -exec readelf --file-header {} + 2>/dev/null | grep Machine: >machines
 	[ "$(grep -c AArch64 machines)" -gt 4 ]

@@ -3,7 +3,7 @@
 
 THREADS := $(B)/tests/system/threads
 THREADS_SOURCES := $(wildcard tests/system/threads/*.[ch] lib/include/weft/*.h) \
-	tests/system/sequence.h tests/system/testing.h
+	tests/system/sequence.h tests/system/testing.h $(SETTINGS)
 
 $(THREADS)/plugin.so: $(THREADS_SOURCES) $(B)/lib/libweft.so
 	@mkdir -p $(@D)

@@ -122,6 +122,7 @@ static void stream_begin(struct reading *reading, const bt_stream *stream)
 	if (kernel) {
 		events->kernel_release = environment_text(stream, "kernel_release");
 		events->kernel_version = environment_text(stream, "kernel_version");
+		events->lockdown = environment_text(stream, "weft_lockdown");
 	}
 	for (uint64_t i = 0; i < bt_stream_class_get_event_class_count(class); i++) {
 		const char *subject,

@@ -66,7 +66,7 @@ struct events {
 	/* What the metadata declares, which is known before the first event. */
 	GHashTable *declared_names;
 	bool declared_roles[NR_ROLES];
-	const char *host, *kernel_release, *kernel_version;
+	const char *host, *kernel_release, *kernel_version, *lockdown;
 
 	GHashTable *types; /* of those that occurred in the latest reading */
 	unsigned int nr_kernel_streams; /* that have not ended yet */

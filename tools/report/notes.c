@@ -91,6 +91,11 @@ static void kernel_note(struct analysis *analysis)
 {
 	const bool *has = analysis->events.declared_roles;
 
+	if (analysis->events.lockdown && !has[ROLE_TIMER_ENTRY])
+		note(analysis, "lockdown",
+		     "The kernel was in lockdown (%s), so the trace has no timers, block requests or "
+		     "page faults. Boot with lockdown=integrity to record them.",
+		     analysis->events.lockdown);
 	if (!has[ROLE_SWITCH]) {
 		note(analysis, "no-scheduler",
 		     "The trace has no scheduler events, so it cannot tell running from waiting. "

@@ -288,7 +288,7 @@ int arenas_open(const struct arenas_config *config, struct error *error)
 		finder.fallback_cause = module_trouble(-err);
 	if (err && config->backend == BACKEND_MODULE)
 		return fail(error, "--backend=module cannot work: %s.\n%s", finder.fallback_cause,
-			    MODULE_CURE);
+			    module_cure());
 	if (finder.fallback_cause && own_file_create(error))
 		return -1;
 	arenas_update();

@@ -40,6 +40,10 @@ int counters_install(int fd, const struct contexts *contexts, struct error *erro
 	/* The module has kept the channel of a daemon that died, and its counters count on. */
 	if (errno == EEXIST)
 		return 0;
+	if (errno == ENOSYS)
+		return fail(
+			error,
+			"the channel's counters are absent: this kernel was built without CONFIG_PERF_EVENTS.\nBuild it with that option.");
 	if (errno == EBUSY)
 		return fail(
 			error,

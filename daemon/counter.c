@@ -9,8 +9,10 @@
 #include <uapi/device.h>
 
 #include "counter-names.h"
+#include "kernel-limits.h"
 #include "lib/counter-cpu.h"
 #include "lib/counter-perf.h"
+#include "module.h"
 
 #define NAME_BYTES                                                       \
 	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789" \
@@ -89,6 +91,11 @@ static bool has_hardware(enum domain domain)
 static int refusal_explain(const char *name, const struct weft_counter *counter, enum domain domain,
 			   int err, struct error *error)
 {
+	if (err == -ENOSYS && kernel_lacks_perf_events())
+		return fail(
+			error,
+			"%s is absent: this kernel was built without CONFIG_PERF_EVENTS.\nBuild it with that option, or use perf:thread:task-clock, page-faults or context-switches.",
+			name);
 	if (domain == DOMAIN_KERNEL && geteuid() != 0)
 		return fail_as(
 			error, "no-kernel",
@@ -131,11 +138,11 @@ static int counter_make(const char *name, enum domain domain, struct weft_counte
 		return -1;
 	if (domain == DOMAIN_USER)
 		thread_adapt(counter);
-	else if (access(WEFT_DEVICE_PATH, F_OK))
+	else if (access(WEFT_DEVICE_PATH, F_OK) && !kernel_lacks_perf_events())
 		return fail(
 			error,
-			"%s is read by the weft module, which is not loaded.\nLoad it, or use perf:thread: counters on the program's events.",
-			name);
+			"%s is read by the weft module, which is not loaded.\n%s Or use perf:thread: counters on the program's events.",
+			name, module_cure());
 	if (counter->source != WEFT_COUNTER_PERF)
 		return 0;
 

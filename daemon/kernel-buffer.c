@@ -8,8 +8,11 @@
 #include "cpus.h"
 #include "drain.h"
 #include "kernel-filter.h"
+#include "kernel-limits.h"
 #include "kernel-probe.h"
 #include "kernel-source.h"
+#include "kernel-tracefs.h"
+#include "module.h"
 #include "session.h"
 
 bool kernel_buffers_refused;
@@ -31,6 +34,10 @@ struct buffer *kernel_buffer_create(struct channel *channel, struct error *error
 			      "the daemon was started with --no-kernel.\nStart it again without.");
 		return NULL;
 	}
+	if (kernel_events_refresh() && kernel_events_are_restricted() && !module_probes()) {
+		tracefs_refuse(-EPERM, error);
+		return NULL;
+	}
 	buffer = kernel_module_create(channel);
 	return buffer ? buffer : kernel_instance_create(channel, error);
 }
@@ -41,6 +48,7 @@ void kernel_buffer_init(struct kernel_buffer *kernel, const struct kernel_source
 	CDS_INIT_LIST_HEAD(&kernel->link);
 	CDS_INIT_LIST_HEAD(&kernel->formats);
 	pthread_mutex_init(&kernel->formats_lock, NULL);
+	kernel->made_in_lockdown = kernel_events_are_restricted();
 	buffer_init(&kernel->buffer, &source->ops, channel);
 }
 
@@ -131,6 +139,9 @@ static void event_choose(const struct kernel_event *event, void *arg)
 	struct kernel_format *format = NULL;
 	uint32_t id = event->id;
 
+	/* The module has been loaded since the channel was made, and only it is allowed these. */
+	if (kernel_events_are_restricted() && !kernel->in_module)
+		return;
 	if (id == GENERIC_EVENT ||
 	    (id < WEFT_NR_KERNEL_EVENTS && !(kernel->direct_events >> id & 1))) {
 		format = kernel_buffer_format(kernel, event->origin, event->name);
@@ -172,11 +183,44 @@ static int rules_choose(struct choice *choice, bool disabled_too, struct error *
 	cds_list_for_each_entry(choice->rule, rules, link) {
 		if (!choice->rule->enabled && !disabled_too)
 			continue;
-		if (choice->rule->probe)
+		if (choice->rule->probe && !kernel_events_are_restricted())
 			result |= kernel_probe_define(choice->rule, error);
 		kernel_rule_for_each(choice->rule, event_choose, choice);
 	}
 	return result;
+}
+
+/*
+ * A rule may be older than the lockdown, or come from a saved session. A channel does not start
+ * with a rule that can record nothing. One that is recording goes on with the rest, and a note.
+ */
+static int rules_review(struct kernel_buffer *kernel, struct error *error)
+{
+	const struct channel *channel = kernel->buffer.channel;
+	bool starts = !kernel->recording && !kernel->buffer.inherited;
+	const struct rule *rule;
+	struct error cause;
+
+	if (!kernel_events_are_restricted())
+		return 0;
+	if (starts && !kernel->in_module)
+		return tracefs_refuse(-EPERM, error);
+	cds_list_for_each_entry(rule, &channel->rules, link) {
+		enum rule_reach reach =
+			rule->enabled ? kernel_rule_reach(rule, &cause) : REACH_WHOLE;
+
+		if (reach == REACH_NONE && starts)
+			return fail_as(error, cause.code, "%s Or disable that rule.", cause.text);
+		if (reach == REACH_NONE || (reach == REACH_PART && !kernel->made_in_lockdown) ||
+		    !kernel->in_module)
+			session_note(
+				channel->session,
+				LOCKDOWN_CAUSE
+				", so channel \"%s\" now records %s. The rest is missing and not counted.",
+				channel->name,
+				kernel->in_module ? "only the module's own probes" : "nothing");
+	}
+	return 0;
 }
 
 static void gates_apply(struct kernel_buffer *kernel)
@@ -264,6 +308,8 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 	struct choice choice = { .kernel = kernel };
 	int result = recording ? rules_choose(&choice, false, error) : 0;
 
+	if (recording && !result)
+		result = rules_review(kernel, error);
 	gates_apply(kernel);
 	/* Readers decide what they can analyse by what is declared, so do not wait for these. */
 	for (unsigned int i = 0; i < WEFT_NR_KERNEL_EVENTS; i++) {

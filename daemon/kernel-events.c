@@ -4,9 +4,11 @@
 #include <string.h>
 
 #include "kernel-format.h"
+#include "kernel-limits.h"
 #include "kernel-probe.h"
 #include "kernel-tracefs.h"
 #include "lib/rules.h"
+#include "module.h"
 #include "nearest.h"
 
 #define STARTS(text, start) (!strncmp(text, start, strlen(start)))
@@ -14,19 +16,56 @@
 /* The lines of available_events, each ended by a NUL. */
 static char *origins, *origins_end;
 
+#define SYSCALL_PROBES (1ULL << WEFT_PROBE_SYSCALL_ENTRY | 1ULL << WEFT_PROBE_SYSCALL_EXIT)
+
+/* Which fixed events the module or tracefs can give, as a mask like that of WEFT_IOC_PROBES. */
+static uint64_t offered = UINT64_MAX;
+static bool restricted;
+
+static void origin_offer(const char *origin)
+{
+	for (uint32_t id = 0; id < WEFT_NR_KERNEL_EVENTS; id++) {
+		if (fixed_event_origin(id) && !strcmp(fixed_event_origin(id), origin))
+			offered |= 1ULL << id;
+	}
+	if (STARTS(origin, "raw_syscalls:"))
+		offered |= SYSCALL_PROBES;
+}
+
 int kernel_events_refresh(void)
 {
-	int root = tracefs_root();
+	int root = tracefs_root(), err;
 
 	free(origins);
 	origins = origins_end = root < 0 ? NULL : kernel_file_read(root, "available_events");
+	err = origins ? 0 : root < 0 ? root : -errno;
+	restricted =
+		err && (kernel_lacks_tracing() || lockdown_level() == LOCKDOWN_CONFIDENTIALITY);
+	/* A process that is only denied tracefs cannot tell what root could record. */
+	offered = err && !restricted ? UINT64_MAX : module_probes();
 	if (!origins)
-		return root < 0 ? root : -errno;
+		return err;
 	for (; *origins_end; origins_end++) {
 		if (*origins_end == '\n')
 			*origins_end = '\0';
 	}
+	for (const char *origin = origins; origin < origins_end; origin += strlen(origin) + 1)
+		origin_offer(origin);
 	return 0;
+}
+
+bool kernel_events_are_restricted(void)
+{
+	return restricted;
+}
+
+/* The state dump needs only a kernel channel, and there is none where nothing else is offered. */
+static bool is_offered(uint32_t id)
+{
+	if (id < WEFT_NR_KERNEL_EVENTS)
+		return offered >> id & 1;
+	return is_syscall_id(id) ? (offered & SYSCALL_PROBES) == SYSCALL_PROBES :
+				   offered || !restricted;
 }
 
 /* An event's name starts with its system's, but for these. */
@@ -76,7 +115,7 @@ static void tracepoints_for_each(kernel_event_fn *visit, void *arg)
 
 	for (uint32_t id = 0; id <= DUMP_END;
 	     id = id == WEFT_NR_KERNEL_EVENTS ? DUMP_START : id + 1) {
-		if (fixed_event_name(id, name))
+		if (is_offered(id) && fixed_event_name(id, name))
 			visit(&(struct kernel_event){ name, fixed_event_origin(id), id }, arg);
 	}
 	for (const char *origin = origins; origin < origins_end; origin += strlen(origin) + 1) {
@@ -138,7 +177,7 @@ static void syscalls_match(struct search *search)
 	if (!rule->syscall && !strstr(rule->patterns, "syscall_") &&
 	    !STARTS(rule->patterns, "syscalls:"))
 		return;
-	for (uint32_t id = WEFT_KERNEL_SYSCALLS; is_syscall_id(id); id++) {
+	for (uint32_t id = WEFT_KERNEL_SYSCALLS; is_syscall_id(id) && is_offered(id); id++) {
 		const char *call = name + syscall_prefix_length(id);
 
 		fixed_event_name(id, name);
@@ -158,7 +197,7 @@ unsigned int kernel_rule_for_each(const struct rule *rule, kernel_event_fn *visi
 	struct search search = { rule, visit, arg, 0 };
 
 	if (rule->probe)
-		return kernel_probe_for_each(rule, visit, arg);
+		return restricted ? 0 : kernel_probe_for_each(rule, visit, arg);
 	if (!rule->syscall)
 		tracepoints_for_each(tracepoint_match, &search);
 	syscalls_match(&search);
@@ -197,6 +236,44 @@ unsigned int kernel_rule_count(const struct rule *rule, json_t *fields)
 	return kernel_rule_for_each(rule, event_note, rule->filter ? fields : NULL);
 }
 
+/* Whether all the events that the rule could match are known without tracefs. */
+static bool rule_is_within_offer(const struct rule *rule)
+{
+	if (rule->probe)
+		return false;
+	if (rule->syscall || STARTS(rule->patterns, "syscall_") ||
+	    STARTS(rule->patterns, "compat_syscall_") || STARTS(rule->patterns, "syscalls:"))
+		return is_offered(WEFT_KERNEL_SYSCALLS);
+	return STARTS(rule->patterns, "lttng_statedump_") && is_offered(DUMP_START);
+}
+
+enum rule_reach kernel_rule_reach(const struct rule *rule, struct error *cause)
+{
+	struct error refusal;
+	unsigned int count;
+
+	if (!restricted && rule->syscall && !is_offered(WEFT_KERNEL_SYSCALLS)) {
+		(void)fail_as(
+			cause, "no-kernel",
+			"this kernel has no tracepoints for system calls.\nIts port lacks CONFIG_HAVE_SYSCALL_TRACEPOINTS.");
+		return REACH_NONE;
+	}
+	if (!restricted || rule_is_within_offer(rule))
+		return REACH_WHOLE;
+	count = kernel_rule_count(rule, NULL);
+	if (count && !strchr(rule->patterns, '*'))
+		return REACH_WHOLE;
+	tracefs_refuse(-EPERM, &refusal);
+	if (count) {
+		fail(cause, "\"%s\" is narrowed to %u of the kernel's events: %s", rule->patterns,
+		     count, refusal.text);
+		return REACH_PART;
+	}
+	(void)fail_as(cause, refusal.code, "\"%s\" cannot be recorded: %s", rule->patterns,
+		      refusal.text);
+	return REACH_NONE;
+}
+
 bool kernel_rule_awaits_module(const struct rule *rule)
 {
 	size_t length = strcspn(rule->patterns, ":");
@@ -217,7 +294,7 @@ void kernel_events_for_each(bool syscalls, kernel_event_fn *visit, void *arg)
 	for (uint32_t number = 0; syscalls && number < WEFT_MAX_SYSCALLS; number++) {
 		uint32_t id = SYSCALL_ID(WEFT_SYSCALL_ENTRY, number);
 
-		if (syscall_is_known(id) && fixed_event_name(id, name))
+		if (is_offered(id) && syscall_is_known(id) && fixed_event_name(id, name))
 			visit(&(struct kernel_event){ name + syscall_prefix_length(id), NULL, id },
 			      arg);
 	}

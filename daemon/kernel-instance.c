@@ -187,7 +187,7 @@ static int instance_open(struct buffer *buffer, struct error *error)
 	kernel_filters_add_contexts(channel);
 	if (contexts_mask(&channel->contexts) & ~(TASK_CONTEXTS | 1U << WEFT_CONTEXT_CALLSTACK))
 		return fail(error, "the counters of channel \"%s\" need the weft module.\n%s",
-			    channel->name, MODULE_CURE);
+			    channel->name, module_cure());
 	err = options_set(instance);
 	if (err)
 		return tracefs_refuse(err, error);
@@ -459,6 +459,8 @@ static int instance_track(struct kernel_buffer *kernel, const struct tracker *pi
 	instance->nobody =
 		pids->narrowed && (err || (!text_bytes && (!only_adds || instance->nobody)));
 	recording_switch(instance, true);
+	if (err == -EPERM)
+		return tracefs_refuse(err, error);
 	return err ? fail(error, "cannot track those processes: %s.", strerror(-err)) : 0;
 }
 

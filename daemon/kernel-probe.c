@@ -62,17 +62,15 @@ static int target_define(const struct probe *probe, const char *target, int leng
 
 static bool is_defined(const struct probe *probe, const char *event)
 {
-	AUTO_FREE char *id =
-		kernel_file_read(tracefs_root(), "events/%s/%s/id", probe->system, event);
+	AUTO_FREE char *format =
+		kernel_file_read(tracefs_root(), "events/%s/%s/format", probe->system, event);
 
-	return id;
+	return format;
 }
 
 int kernel_probe_define(const struct rule *rule, struct error *error)
 {
 	const struct probe *probe = rule->probe;
-	const char *kind = probe->kind == PROBE_USER ? "uprobe" : "kprobe";
-	AUTO_FREE char *file = format_text("%s_events", kind);
 	int root = tracefs_root(), err = 0;
 
 	if (root < 0)
@@ -81,11 +79,8 @@ int kernel_probe_define(const struct rule *rule, struct error *error)
 	if (is_defined(probe, "entry") &&
 	    (probe->kind != PROBE_FUNCTION || is_defined(probe, "return")))
 		return 0;
-	if (faccessat(root, file, F_OK, 0) && errno == ENOENT)
-		return fail(
-			error,
-			"this kernel has no %ss.\nUse one that was built with CONFIG_%cPROBE_EVENTS.",
-			kind, *kind - 'a' + 'A');
+	if (tracefs_probes_check(probe->kind == PROBE_USER, error))
+		return -1;
 	for (const char *target = probe->targets; *target && (!err || err == -EEXIST);) {
 		size_t length = strcspn(target, " ");
 
@@ -121,6 +116,8 @@ int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
 			error,
 			"a probe takes one plain name for its event, of at most %zu bytes, and no exclusion.",
 			WEFT_MAX_NAME - sizeof("return"));
+	if (kernel_events_refresh() && kernel_rule_reach(rule, error) == REACH_NONE)
+		return -1;
 	if (kind == PROBE_USER) {
 		WITH_RIGHTS(client);
 

@@ -25,6 +25,7 @@ struct kernel_buffer {
 	uint64_t direct_events; /* the others need a format */
 	uint32_t context_mask;
 	bool in_module;
+	bool made_in_lockdown;
 	bool recording;
 	struct tracker pids;
 	struct gates *gates;

@@ -9,14 +9,14 @@
 #include <sys/statfs.h>
 #include <sys/utsname.h>
 
+#include "kernel-limits.h"
 #include "module.h"
 
 #define TRACEFS_PATH "/sys/kernel/tracing"
 
-/* A mount that is attached nowhere, so nobody else sees it and it goes with the daemon. */
-static int mount_privately(void)
+int kernel_fs_mount(const char *type)
 {
-	AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
+	AUTO_CLOSE int context = (int)syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
 	int fd;
 
 	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
@@ -33,13 +33,35 @@ int tracefs_root(void)
 	if (fd >= 0)
 		return fd;
 	if (statfs(TRACEFS_PATH, &fs) || fs.f_type != TRACEFS_MAGIC)
-		return fd = mount_privately();
+		return fd = kernel_fs_mount("tracefs");
 	fd = open(TRACEFS_PATH, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
 
+static int lockdown_refuse(struct error *error)
+{
+	if (module_probes())
+		return fail_as(
+			error, "no-kernel",
+			LOCKDOWN_CAUSE
+			", which leaves only the module's own probes on the scheduler, system calls, interrupts and packets.\n" LOCKDOWN_CURE);
+	return fail_as(
+		error, "no-kernel",
+		LOCKDOWN_CAUSE
+		", which closes tracefs.\n" LOCKDOWN_CURE
+		" Or load a signed weft.ko, which still records the scheduler, system calls, interrupts and packets; see " SIGNING_PAGE
+		".");
+}
+
 int tracefs_refuse(int err, struct error *error)
 {
+	if (kernel_lacks_tracing())
+		return fail_as(
+			error, "no-kernel",
+			"this kernel was built without CONFIG_TRACING, so it has no events to record.\nBuild it with CONFIG_FTRACE and CONFIG_ENABLE_DEFAULT_TRACERS, which select that option.");
+	/* With the module, what a user lacks first is root's rights. */
+	if (lockdown_level() == LOCKDOWN_CONFIDENTIALITY && !(geteuid() && module_probes()))
+		return lockdown_refuse(error);
 	if ((err == -EACCES || err == -EPERM) && geteuid())
 		return fail_as(
 			error, "no-kernel",
@@ -48,12 +70,26 @@ int tracefs_refuse(int err, struct error *error)
 		return fail_as(
 			error, "no-kernel",
 			"kernel events need the weft module or tracefs, and this process is denied tracefs: %s.\nRun it outside any container, or give that a writable " TRACEFS_PATH
-			". A kernel in lockdown allows no tracing.",
+			".",
 			strerror(-err));
 	return fail_as(
 		error, "no-kernel",
-		"kernel events need the weft module or tracefs, and tracefs does not work: %s.\nUse a kernel with CONFIG_FTRACE, or the module. %s",
-		strerror(-err), MODULE_CURE);
+		"most kernel events need tracefs, which does not work: %s.\nMount it at " TRACEFS_PATH
+		", and see what dmesg says of tracing.",
+		strerror(-err));
+}
+
+int tracefs_probes_check(bool user, struct error *error)
+{
+	if (!faccessat(tracefs_root(), user ? "uprobe_events" : "kprobe_events", F_OK, 0) ||
+	    errno != ENOENT)
+		return 0;
+	return fail_as(
+		error, "no-kernel",
+		"this kernel was built without %s, so it cannot plant a probe in %s.\nBuild it with that option, which needs CONFIG_FTRACE and %s.",
+		user ? "CONFIG_UPROBE_EVENTS" : "CONFIG_KPROBE_EVENTS",
+		user ? "a program" : "its own code",
+		user ? "CONFIG_PERF_EVENTS" : "CONFIG_KPROBES");
 }
 
 char *kernel_file_read(int folder_fd, const char *path_format, ...)

@@ -11,6 +11,15 @@ int tracefs_root(void);
 /* Says why there is no tracefs for this process, and what to do about it. Returns -1. */
 int tracefs_refuse(int err, struct error *error);
 
+/* Fails, naming the config option, if a working tracefs has no uprobes, or no kprobes. */
+int tracefs_probes_check(bool user, struct error *error);
+
+/*
+ * Returns the top folder of a new mount, or a negative errno. The mount is attached nowhere, so
+ * nobody else sees it, and it goes with the descriptor.
+ */
+int kernel_fs_mount(const char *type);
+
 /* The whole of a file that has no size, here or in /proc. NULL if it cannot be read. */
 char *kernel_file_read(int folder_fd, const char *path_format, ...) PRINTF_LIKE(2);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "kernel-limits.h"
 #include "lib/instance.h"
 #include "util.h"
 
@@ -106,6 +107,9 @@ static void write_environment(FILE *out, const struct trace_identity *identity,
 		write_setting(out, "kernel_release", system.release);
 		write_setting(out, "kernel_version", system.version);
 		write_setting(out, "trace_buffering_scheme", "global");
+		if (lockdown_level_seen() == LOCKDOWN_CONFIDENTIALITY)
+			write_setting(out, "weft_lockdown",
+				      lockdown_name(LOCKDOWN_CONFIDENTIALITY));
 	} else {
 		write_setting(out, "tracer_buffering_scheme", "uid");
 		fprintf(out, "\ttracer_buffering_id = %u;\n", identity->uid);

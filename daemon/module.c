@@ -1,9 +1,36 @@
 // SPDX-License-Identifier: MIT
 #include "module.h"
 
-#include <errno.h>
+#include <fcntl.h>
+#include <sys/ioctl.h>
 
 #include <uapi/device.h>
+
+#include "kernel-limits.h"
+#include "util.h"
+
+uint64_t module_probes(void)
+{
+	AUTO_CLOSE int fd = open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC);
+	uint64_t probes = 0;
+
+	return fd < 0 || ioctl(fd, WEFT_IOC_PROBES, &probes) ? 0 : probes;
+}
+
+const char *module_cure(void)
+{
+	const char *demand = kernel_signature_demand();
+	static char text[256];
+
+	if (!demand)
+		return "Build it with \"make module\", and load it with \"insmod weft.ko\".";
+	snprintf(
+		text, sizeof(text),
+		"Under %s the kernel takes only signed modules. Sign weft.ko and enrol the key; see " SIGNING_PAGE
+		".",
+		demand);
+	return text;
+}
 
 const char *module_trouble(int error_number)
 {

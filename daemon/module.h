@@ -1,9 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* What to tell a person when /dev/weft does not work. */
+/* What /dev/weft offers, and what to tell a person when it does not work. */
 #ifndef WEFTD_MODULE_H
 #define WEFTD_MODULE_H
 
-#define MODULE_CURE "Build it with \"make module\", and load it with \"insmod weft.ko\"."
+#include <stdint.h>
+
+#define SIGNING_PAGE "signing.md in the manual"
+
+/* The mask of WEFT_IOC_PROBES, or 0 without the module. */
+uint64_t module_probes(void);
+
+/* How to get the module into this kernel. The text lasts until the next call. */
+const char *module_cure(void);
 
 /* A clause that explains why it gave this errno. */
 const char *module_trouble(int error_number);

@@ -90,10 +90,13 @@ json_t *rule_status(const struct channel *channel, const struct rule *rule)
 	struct matching matching = { rule, names, fields };
 	json_t *status = rule_json(rule);
 	struct arena *arena;
+	struct error cause;
 	size_t nr_matches;
 
 	if (channel->domain == DOMAIN_KERNEL) {
 		nr_matches = kernel_rule_count(rule, fields);
+		if (kernel_rule_reach(rule, &cause) == REACH_NONE)
+			json_object_set_new(status, "refusal", wire_text(cause.text));
 	} else {
 		cds_list_for_each_entry(arena, &arenas, link)
 			registry_for_each(arena->registry, user_event_match, &matching);

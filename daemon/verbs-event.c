@@ -39,9 +39,17 @@ static int kernel_rule_check(struct request *request, const struct rule *rule)
 {
 	struct nearest nearest = { .wanted = rule->patterns };
 	int err = kernel_events_refresh();
+	struct error cause;
+	enum rule_reach reach = kernel_rule_reach(rule, &cause);
 
 	if (member(request, "level"))
 		return fail(&request->error, "a kernel rule takes no log level.");
+	if (reach == REACH_PART)
+		reply_warn(request, "%s", cause.text);
+	if (reach == REACH_NONE && !request->loading) {
+		request->error = cause;
+		return -1;
+	}
 	/* A saved session may well be loaded before the modules that it traces. */
 	if (kernel_rule_count(rule, NULL) || request->loading)
 		return 0;
@@ -55,9 +63,9 @@ static int kernel_rule_check(struct request *request, const struct rule *rule)
 		       "\"%s\" matches no %s.\nThe nearest are %s, %s and %s.%s", rule->patterns,
 		       rule->syscall ? "system call" : "kernel event", nearest.names[0],
 		       nearest.names[1], nearest.names[2],
-		       rule->syscall ? "" :
-		       err	     ? " Most events need tracefs, which this daemon cannot read." :
-				       " For a module that is not loaded yet, write SYSTEM:EVENT.");
+		       rule->syscall || kernel_events_are_restricted() ? "" :
+		       err ? " Most events need tracefs, which this daemon cannot read." :
+			     " For a module that is not loaded yet, write SYSTEM:EVENT.");
 }
 
 static int rule_fill(struct request *request, struct rule *rule)
@@ -353,15 +361,18 @@ static void kernel_event_add(const struct kernel_event *event, void *set)
 	kernel_event_describe(event, described_add, set);
 }
 
-static void kernel_events_add(struct request *request, json_t *set)
+static int kernel_events_add(struct request *request, json_t *set)
 {
 	bool syscalls = member_is_true(request, "syscall");
-	int err = syscalls ? 0 : kernel_events_refresh();
+	int err = kernel_events_refresh();
 	struct error cause;
 
-	if (err && tracefs_refuse(err, &cause))
-		reply_warn(request, "most of the kernel's events are left out: %s", cause.text);
 	kernel_events_for_each(syscalls, kernel_event_add, set);
+	if (err && !json_object_size(set))
+		return tracefs_refuse(err, &request->error);
+	if (err && !syscalls && tracefs_refuse(err, &cause))
+		reply_warn(request, "most of the kernel's events are left out: %s", cause.text);
+	return 0;
 }
 
 static int key_compare(const void *a, const void *b)
@@ -373,13 +384,14 @@ static int run_events(struct request *request)
 {
 	AUTO_JSON *set = json_object();
 	AUTO_FREE const char **keys = NULL;
-	json_t *events = json_array(), *event;
+	json_t *events, *event;
 	struct arena *arena;
 	size_t count = 0;
 	const char *key;
 
-	if (member_domain(request) == DOMAIN_KERNEL)
-		kernel_events_add(request, set);
+	if (member_domain(request) == DOMAIN_KERNEL && kernel_events_add(request, set))
+		return -1;
+	events = json_array();
 	cds_list_for_each_entry(arena, &arenas, link) {
 		if (member_domain(request) == DOMAIN_USER)
 			registry_for_each(arena->registry, user_event_add, set);

@@ -9,6 +9,7 @@
 #include <uapi/device.h>
 
 #include "control.h"
+#include "daemon/kernel-limits.h"
 #include "daemon/kernel-tracefs.h"
 #include "daemon/module.h"
 #include "daemon/clock.h"
@@ -37,12 +38,13 @@ static enum verdict module_check(struct error *finding)
 {
 	struct weft_clock_sample sample = { .source = WEFT_CLOCK_MONOTONIC };
 	AUTO_CLOSE int fd = open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC);
+	int cause = fd >= 0 && !ioctl(fd, WEFT_IOC_CLOCK_SAMPLE, &sample) ? 0 : errno;
 
-	if (fd >= 0 && !ioctl(fd, WEFT_IOC_CLOCK_SAMPLE, &sample))
+	if (!cause)
 		return FINE_WITH(finding, "loaded");
-	return LIMITED_BY(finding, "%s, so buffers are in shared memory\n%s", module_trouble(errno),
-			  errno == EACCES ? "Run \"chmod 666 " WEFT_DEVICE_PATH "\" as root." :
-					    MODULE_CURE);
+	return LIMITED_BY(finding, "%s, so buffers are in shared memory\n%s", module_trouble(cause),
+			  cause == EACCES ? "Run \"chmod 666 " WEFT_DEVICE_PATH "\" as root." :
+					    module_cure());
 }
 
 static enum verdict rseq_check(struct error *finding)
@@ -109,6 +111,12 @@ static enum verdict counters_check(struct error *finding)
 
 	if (fd >= 0)
 		return FINE_WITH(finding, "this user can open hardware counters");
+	if (errno == ENOSYS)
+		return LIMITED_BY(
+			finding,
+			kernel_lacks_perf_events() ?
+				"this kernel was built without CONFIG_PERF_EVENTS\nBuild it with that option. perf:thread:task-clock, page-faults and context-switches work without." :
+				"a sandbox denies perf_event_open\nAllow that system call there.");
 	if (errno == EACCES || errno == EPERM)
 		return LIMITED_BY(
 			finding,
@@ -118,14 +126,70 @@ static enum verdict counters_check(struct error *finding)
 		"this machine offers no hardware counters\nIn a virtual machine, enable its virtual PMU.");
 }
 
-static enum verdict tracefs_check(struct error *finding)
+/* Lockdown lets the files of tracefs be seen, but not opened. */
+static int tracefs_try(void)
 {
 	int root = tracefs_root();
+	AUTO_CLOSE int fd = root < 0 ? -1 : openat(root, "available_events", O_RDONLY | O_CLOEXEC);
 
-	if (root >= 0 && !faccessat(root, "instances", W_OK, AT_EACCESS))
+	if (root < 0)
+		return root;
+	return fd < 0 || faccessat(root, "instances", W_OK, AT_EACCESS) ? -errno : 0;
+}
+
+static enum verdict tracefs_check(struct error *finding)
+{
+	int err = tracefs_try();
+
+	if (!err)
 		return FINE_WITH(finding, "this user can record kernel events");
-	(void)tracefs_refuse(root < 0 ? root : -errno, finding);
+	(void)tracefs_refuse(err, finding);
 	return LIMITED;
+}
+
+static enum verdict probes_check(bool user, struct error *finding)
+{
+	if (tracefs_try())
+		return LIMITED_BY(finding, "%s\nSee the cure for tracefs.",
+				  lockdown_level() == LOCKDOWN_CONFIDENTIALITY ?
+					  LOCKDOWN_CAUSE :
+					  "this user cannot plant them without tracefs");
+	if (tracefs_probes_check(user, finding))
+		return LIMITED;
+	return FINE_WITH(finding, "this user can give %s",
+			 user ? "--userspace-probe" : "--probe and --function");
+}
+
+static enum verdict kprobes_check(struct error *finding)
+{
+	return probes_check(false, finding);
+}
+
+static enum verdict uprobes_check(struct error *finding)
+{
+	return probes_check(true, finding);
+}
+
+static enum verdict lockdown_check(struct error *finding)
+{
+	enum lockdown level = lockdown_level();
+
+	if (level == LOCKDOWN_CONFIDENTIALITY)
+		return LIMITED_BY(
+			finding,
+			"confidentiality, so only the probes of a signed module record the kernel\n" LOCKDOWN_CURE);
+	return FINE_WITH(finding, level == LOCKDOWN_NONE ?
+					  "none that this user can see" :
+					  "integrity, which asks only that the module be signed");
+}
+
+static enum verdict hotplug_check(struct error *finding)
+{
+	return FINE_WITH(
+		finding,
+		kernel_lacks_cpu_hotplug() ?
+			"this kernel was built without CONFIG_HOTPLUG_CPU, which no recording needs" :
+			"a CPU that comes online is recorded");
 }
 
 static enum verdict daemon_check(struct error *finding)
@@ -163,6 +227,8 @@ static const struct {
 	{ "module", module_check },	{ "rseq", rseq_check },
 	{ "clock", clock_check },	{ "shared memory", memory_check },
 	{ "counters", counters_check }, { "tracefs", tracefs_check },
+	{ "kprobes", kprobes_check },	{ "uprobes", uprobes_check },
+	{ "lockdown", lockdown_check }, { "CPU hotplug", hotplug_check },
 	{ "daemon", daemon_check },	{ "programs", programs_check },
 };
 

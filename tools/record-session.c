@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <sys/param.h>
 
-#include "command.h"
+#include "control.h"
 #include "daemon/context.h"
 #include "record-helpers.h"
 #include "record.h"
@@ -15,24 +15,35 @@
 /* Long enough for a slow disk, and all that a stopped or dead daemon can cost the program. */
 #define WAIT_US 5000000
 
-static int call(struct recording *recording, const char *verb, json_t *request)
+static json_t *ask(struct recording *recording, const char *verb, json_t *request)
 {
-	AUTO_JSON *reply = NULL;
-
 	json_object_set_new(request, "verb", json_string(verb));
 	json_object_set_new(request, "session", json_string(SESSION));
-	reply = client_call(&recording->client, request, &recording->error);
+	return client_call(&recording->client, request, &recording->error);
+}
+
+static int call(struct recording *recording, const char *verb, json_t *request)
+{
+	AUTO_JSON *reply = ask(recording, verb, request);
+
 	return reply ? 0 : -1;
 }
 
 static int call_each(struct recording *recording, const char *verb, bool kernel, json_t *names,
 		     bool syscall)
 {
+	AUTO_JSON *reply = NULL;
+	json_t *warning;
+	size_t i;
+
 	if (!json_array_size(names))
 		return 0;
-	return call(recording, verb,
+	reply = ask(recording, verb,
 		    json_pack("{sb sO sO*}", "kernel", kernel, "names", names, "syscall",
 			      syscall ? json_true() : NULL));
+	json_array_foreach(json_object_get(reply, "warnings"), i, warning)
+		say("warning: %s", item_text(warning));
+	return reply ? 0 : -1;
 }
 
 static json_t *contexts_for(enum domain domain)
@@ -73,10 +84,12 @@ static int channel_add(struct recording *recording, bool kernel)
 	       call_each(recording, "add-context", kernel, chosen, false);
 }
 
-/* What explains a wait. A kernel may lack some of them. */
+/* What explains a wait. A kernel may lack some of them, and one in lockdown refuses some. */
 static int kernel_defaults_add(struct recording *recording)
 {
+	AUTO_JSON *refused = json_array();
 	AUTO_JSON *names = NULL;
+	struct error refusal = { 0 };
 	json_t *name;
 	size_t i;
 
@@ -85,12 +98,21 @@ static int kernel_defaults_add(struct recording *recording)
 			  "timer_hrtimer_expire_*,block_rq_issue,block_rq_complete,"
 			  "*_page_fault_user,lttng_statedump_*");
 	json_array_foreach(names, i, name) {
-		if (call(recording, "enable-event",
-			 json_pack("{sb s[O]}", "kernel", true, "names", name)) &&
-		    !error_is(&recording->error, "no-event") &&
-		    !error_is(&recording->error, "rule-exists"))
+		if (!call(recording, "enable-event",
+			  json_pack("{sb s[O]}", "kernel", true, "names", name)) ||
+		    error_is(&recording->error, "no-event") ||
+		    error_is(&recording->error, "rule-exists"))
+			continue;
+		if (!error_is(&recording->error, "no-kernel"))
 			return -1;
+		json_array_append(refused, name);
+		refusal = recording->error;
 	}
+	if (json_array_size(refused) == json_array_size(names))
+		return -1;
+	if (json_array_size(refused))
+		say("warning: --kernel leaves out %s.\n%s", texts_join(refused, ", "),
+		    refusal.text);
 	return 0;
 }
 

@@ -166,9 +166,11 @@ void warnings_print(const json_t *status)
 		say("warning: %s", note);
 	}
 	json_array_foreach(rules, i, rule) {
+		if (json_object_get(rule, "refusal"))
+			say("warning: %s", text_of(rule, "refusal"));
 		/* With no program, it is no news that "*" has nothing to match. */
-		if (!json_count(rule, "matches") &&
-		    (json_count(status, "programs") || strcmp(text_of(rule, "name"), "*") != 0))
+		else if (!json_count(rule, "matches") && (json_count(status, "programs") ||
+							  strcmp(text_of(rule, "name"), "*") != 0))
 			unmatched_print(rule);
 		json_array_foreach(json_object_get(rule, "missing_fields"), j, item)
 			say("warning: no event that \"%s\" matches has the field \"%s\", which its filter needs",

@@ -137,6 +137,8 @@ elsewhere()
 	elsewhere boards 'make BOARD=1' tests/vm/cross
 	elsewhere realtime 'weft-bench' tests/vm/board.sh
 	elsewhere kernel-module 'make module' tests/vm/run
+	elsewhere signing 'openssl req' tests/vm/lockdown.bats
+	elsewhere signing 'sign-file' tests/vm/lockdown.bats
 	elsewhere developing 'tests/vm/run' tests/vm/device.bats
 	elsewhere fault-testing 'fuzz-programs' tests/fuzz/sanitized.bats
 	none_are_printed examples_left_out

@@ -235,9 +235,11 @@ void kernel_format_free(struct kernel_format *format)
 
 bool kernel_format_is_current(const struct kernel_format *format)
 {
-	AUTO_FREE char *text = event_file_read(format->origin, "id");
+	/* The file "id" exists only with CONFIG_PERF_EVENTS. */
+	AUTO_FREE char *text = event_file_read(format->origin, "format");
+	const char *id = text ? strstr(text, "\nID: ") : NULL;
 
-	return text && strtoul(text, NULL, 10) == format->tap.event;
+	return id && strtoul(id + strlen("\nID: "), NULL, 10) == format->tap.event;
 }
 
 unsigned int kernel_format_offset(const struct kernel_format *format, const char *name)

@@ -31,7 +31,7 @@ module_folder = $(B)/module/kdir-$(firstword $(shell echo '$(realpath $(KDIR))' 
 # kbuild also goes by dates, and a package dates its files from when it was made. So the folder is
 # emptied when this sum changes, which covers the compiler and each header's time of arrival.
 kernel_trees = . source $$(sed -n 's|^include \(.*\)/Makefile$$|\1|p' Makefile)
-module_inputs_sum = { $(CROSS_COMPILE)gcc --version; $(CC) --version; cd $(KDIR) && \
+module_inputs_sum = { $(CROSS_COMPILE)gcc --version; $(CC) --version; echo $(TARGET_CPU); cd $(KDIR) && \
 	for tree in $(kernel_trees); do find -H $$tree/Makefile $$tree/Module.symvers $$tree/include \
 		$$tree/arch/*/include -type f -printf '%p %s %T@ %C@\n'; done | sort; } 2>/dev/null | cksum
 
@@ -52,7 +52,7 @@ module-built:
 		{ rm -rf $(module_folder) && mkdir -p $(module_folder) && echo "$$sum" >$(module_folder)/inputs; }
 	+@$(call kbuild,$(module_folder),$(KDIR),$(addprefix ARCH=,$(kernel_arch)))
 ifeq ($(ARCH)$(filter $(host_cpu),$(TARGET_CPU)),)
-	@$(CC) $(CFLAGS) -c -x c -o $(module_folder)/empty.o /dev/null
+	@test -f $(module_folder)/empty.o || $(CC) $(CFLAGS) -c -x c -o $(module_folder)/empty.o /dev/null
 	@built=$(call elf_machine,$(module_folder)/weft.ko) && \
 	[ "$$built" = "$(call elf_machine,$(module_folder)/empty.o)" ] || { \
 		echo "The headers in $(KDIR) gave a module for $$built, and CC builds for $(TARGET_CPU)." \

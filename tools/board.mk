@@ -16,10 +16,14 @@ $(BOARD_PROGRAMS): $(B)/obj/daemon.a $(B)/lib/libweft.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -static -Wl,--gc-sections -pthread -o $@ $(filter %.o,$^) \
 		$(DAEMON_LIBS) $(LDLIBS)
 
-.PHONY: board
-ifdef BOARD
-board: $(BOARD_PROGRAMS) $(B)/lib/$(SONAME) $(if $(KDIR),module-built)
+.PHONY: board board-emptied
+
+# This comes first, so that a build that fails does not leave the files of another board.
+board-emptied:
 	rm -rf $(addprefix $(BOARD_FOLDER)/,bin lib weft.ko)
+
+ifdef BOARD
+board: board-emptied $(BOARD_PROGRAMS) $(B)/lib/$(SONAME) $(if $(KDIR),module-built)
 	install -D -t $(BOARD_FOLDER)/bin $(BOARD_PROGRAMS)
 	install -D -m 644 -t $(BOARD_FOLDER)/lib $(B)/lib/$(SONAME)
 	$(STRIP) $(BOARD_FOLDER)/bin/* $(BOARD_FOLDER)/lib/$(SONAME)

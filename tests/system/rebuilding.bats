@@ -134,7 +134,7 @@ module_shrink()
 	grep -aq 'built for 6\.1\.' weft.ko
 	touch before
 	make -s module KDIR=kernel
-	[ -z "$(find build -name '*.*o' ! -name empty.o -newer before)" ]
+	[ -z "$(find build -name '*.*o' -newer before)" ]
 
 	sed -i 's/"6\.1\./"7.7./' kernel/$release
 	touch -r "$original/$release" kernel/$release
@@ -153,4 +153,13 @@ module_shrink()
 	CC=${CROSS}gcc run -2 make -s module KDIR="$(kernel_folder x86-6.1)"
 	[[ $output == *'CC builds for aarch64. Set KDIR and CROSS_COMPILE'* ]]
 	[ ! -e weft.ko ]
+}
+
+@test "a board's build that fails leaves no file of the board before it" {
+	tree_enter
+	install -D "$WEFT_BUILD/bin/weftd" build/board/bin/weftd
+	touch build/board/weft.ko
+	run -2 make -s board CROSS_COMPILE=$CROSS CFLAGS=--no-such-flag KDIR=
+	[[ $output == *no-such-flag* ]]
+	[ -z "$(find build/board -type f)" ]
 }

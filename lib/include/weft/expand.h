@@ -267,13 +267,15 @@ struct weft_any_enum {
 #define WEFT_DEFINE_EVENT(name, id, fields) \
 	enum { weft_event_##id }; \
 	WEFT_DEFINE_FIRE(id, fields, (void)weft_scalars) WEFT_CHECK_NAME(name)
-#define WEFT_PRINTF(...) (void)sizeof((weft_printf_call(__VA_ARGS__), 0))
+/* GCC 16 checks a format in a dead statement, but not under sizeof or in a dead branch of "?:". */
+#define WEFT_PRINTF(...) __extension__({ if (0) weft_printf_call(__VA_ARGS__); })
 #define WEFT_STATE_WANTED(seen) (sizeof(weft_state_wanted_call(seen)) == 0)
 
 #else
 
 #define WEFT_ENABLED(event, ...) __builtin_expect(weft_is_set((event).enabled), 0)
-#define WEFT_PRINTF(...) weft_printf_call(__VA_ARGS__)
+#define WEFT_PRINTF(...) \
+	(WEFT_ENABLED(weft_printf_event, ~) ? weft_printf_call(__VA_ARGS__) : (void)0)
 #define WEFT_STATE_WANTED(seen) weft_state_wanted_call(seen)
 #define WEFT_DESCRIPTION __attribute__((section(WEFT_DESC_SECTION), aligned(WEFT_DESC_ALIGN), unused))
 

@@ -64,8 +64,7 @@
 	WEFT_SCOPE(, WEFT_CAT(weft_scope_, __COUNTER__), provider##__##__VA_ARGS__, 0)
 
 /* weft_printf(format, ...) records the text as the field msg of the event weft:printf. */
-#define weft_printf(...) \
-	(WEFT_ENABLED(weft_printf_event, ~) ? WEFT_PRINTF(__VA_ARGS__) : (void)0)
+#define weft_printf(...) WEFT_PRINTF(__VA_ARGS__)
 
 /*
  * weft_state_wanted(&seen) says whether a session has begun, or asked for programs' state, since the

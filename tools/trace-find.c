@@ -11,6 +11,8 @@
 #include "text.h"
 
 #define METADATA_MAGIC 0x75d11d57U
+/* The metadata of CTF 2 is a sequence of JSON texts, and this byte starts each of them. */
+#define RECORD_SEPARATOR 0x1e
 
 /* How a packet of metadata starts, in CTF 1.8. */
 struct metadata_packet {
@@ -42,10 +44,8 @@ static int fail_to_read(struct error *error, const char *path, int cause)
 }
 
 /* LTTng writes its metadata in packets, and libbabeltrace2 2.0 spins for ever on a partial one. */
-static bool metadata_is_cut(const char *folder)
+static bool metadata_is_cut(int fd)
 {
-	AUTO_FREE char *path = format_text("%s/metadata", folder);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 	off_t size_bytes = lseek(fd, 0, SEEK_END);
 	struct metadata_packet packet;
 
@@ -63,6 +63,13 @@ static bool metadata_is_cut(const char *folder)
 			return true;
 	}
 	return false;
+}
+
+static bool metadata_is_ctf2(int fd)
+{
+	char first;
+
+	return pread(fd, &first, 1, 0) == 1 && first == RECORD_SEPARATOR;
 }
 
 const bt_value *traces_query(const bt_component_class_source *ctf, const char *object,
@@ -106,18 +113,24 @@ static void chunk_add(struct search *search, const char *folder, const char *uui
 
 static int trace_add(struct search *search, const char *folder)
 {
-	const bt_value *support =
-		metadata_is_cut(folder) ? NULL : support_query(search->ctf, folder);
-	const bt_value *uuid = NULL;
+	AUTO_FREE char *path = format_text("%s/metadata", folder);
+	AUTO_FREE char *shown = text_escape(folder);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	const bt_value *support, *uuid = NULL;
 
-	if (!support) {
-		AUTO_FREE char *shown = text_escape(folder);
-
+	/* CTF 2 came with version 1 of the library's message protocol. */
+	if (!bt_get_maximal_mip_version() && metadata_is_ctf2(fd))
+		return fail(
+			search->error,
+			"the trace in \"%s\" is CTF 2, which needs libbabeltrace2 2.1, and this is %u.%u.\n"
+			"      Read it where that is installed, or record with \"lttng create --trace-format=ctf-1.8\".",
+			shown, bt_version_get_major(), bt_version_get_minor());
+	support = metadata_is_cut(fd) ? NULL : support_query(search->ctf, folder);
+	if (!support)
 		return fail(search->error,
-			    "\"%s/metadata\" is cut short, damaged, or not CTF 1.8 metadata.\n"
+			    "\"%s/metadata\" is cut short, damaged, or not CTF metadata.\n"
 			    "      If this is a copy of a trace, copy it again.",
 			    shown);
-	}
 	if (bt_value_is_map(support))
 		uuid = bt_value_map_borrow_entry_value_const(support, "group");
 	chunk_add(search, folder, uuid ? bt_value_string_get(uuid) : NULL);

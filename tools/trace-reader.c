@@ -114,22 +114,34 @@ static int graph_run(struct reader *reader, bt_value *traces)
 	return bt_graph_run(reader->graph) ? -1 : 0;
 }
 
+/* What follows @lead in @text, up to the last quote of the kind that ends @lead; or NULL. */
+static char *quoted_after(const char *text, const char *lead)
+{
+	size_t length = strlen(lead);
+	const char *end;
+
+	if (strncmp(text, lead, length) != 0)
+		return NULL;
+	end = strrchr(text + length, lead[length - 1]);
+	return end ? must(strndup(text + length, (size_t)(end - text) - length)) : NULL;
+}
+
 /* babeltrace gives the name of a stream file that it cannot index only in the text of a cause. */
 static char *bad_stream_file(const bt_error *causes)
 {
-	static const char lead[] = "Cannot add stream file `";
+	char *file = NULL;
 
-	for (uint64_t i = 0; causes && i < bt_error_get_cause_count(causes); i++) {
+	for (uint64_t i = 0; causes && !file && i < bt_error_get_cause_count(causes); i++) {
 		const char *text =
 			bt_error_cause_get_message(bt_error_borrow_cause_by_index(causes, i));
 
-		if (!strncmp(text, lead, strlen(lead))) {
-			const char *start = text + strlen(lead), *end = strrchr(start, '`');
-
-			return end ? must(strndup(start, (size_t)(end - start))) : NULL;
-		}
+		file = quoted_after(text, "Cannot add stream file `");
+		/* Version 2.1 has only this for a file that ends inside its first header. */
+		if (!file)
+			file = quoted_after(
+				text, "Insufficient data in file to fulfill request: path=\"");
 	}
-	return NULL;
+	return file;
 }
 
 /* The first cause is the deepest. After its colon come addresses and internal state. */
@@ -170,7 +182,8 @@ static int read_folder(struct reader *reader, const char *folder, struct error *
 
 	if (!traces)
 		return -1;
-	reader->graph = must(bt_graph_create(0));
+	/* Under version 0 of its message protocol, libbabeltrace2 2.1 aborts on a BLOB of CTF 2. */
+	reader->graph = must(bt_graph_create(bt_get_maximal_mip_version()));
 	err = graph_run(reader, traces) ? explain(folder, error) : 0;
 	bt_graph_put_ref(reader->graph);
 	bt_value_put_ref(traces);

@@ -18,6 +18,8 @@ struct reading {
 	GHashTable *stream_classes;
 	GHashTable *sources; /* the stream that is being read for each source_key() */
 	struct progress progress;
+	int64_t latest_ns;
+	bool went_back;
 };
 
 static uint64_t member_count(const bt_field_class *structure)
@@ -194,6 +196,13 @@ static bool event_take(struct reading *reading, const bt_message *message)
 	}
 	event.cpu = cpu_read(raw, event.type);
 	event.has_time = trace_event_time(message, &event.time_ns);
+	/* libbabeltrace2 2.0 refuses time that goes back, but 2.1 passes it on. */
+	if (event.has_time) {
+		reading->went_back = event.time_ns < reading->latest_ns;
+		if (reading->went_back)
+			return false;
+		reading->latest_ns = event.time_ns;
+	}
 	if (!events->count++)
 		events->first_ns = event.time_ns;
 	events->last_ns = event.time_ns;
@@ -228,6 +237,16 @@ static bool message_take(const bt_message *message, void *data)
 	}
 }
 
+static int fail_going_back(const char *folder, struct error *error)
+{
+	AUTO_FREE char *shown = text_escape(folder);
+
+	return fail(error,
+		    "cannot read the trace in \"%s\" to its end: its time goes back.\n"
+		    "      If it is a copy, copy it again.",
+		    shown);
+}
+
 int events_read(struct events *events, const char *folder, struct error *error)
 {
 	g_autoptr(GHashTable) stream_classes = g_hash_table_new(NULL, NULL);
@@ -235,7 +254,8 @@ int events_read(struct events *events, const char *folder, struct error *error)
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct reading reading = { .events = events,
 				   .stream_classes = stream_classes,
-				   .sources = sources };
+				   .sources = sources,
+				   .latest_ns = INT64_MIN };
 	int err;
 
 	if (!events->types) {
@@ -249,7 +269,7 @@ int events_read(struct events *events, const char *folder, struct error *error)
 		progress_begin(&reading.progress, folder);
 	err = trace_read(folder, message_take, &reading, error);
 	progress_end(&reading.progress);
-	return err;
+	return reading.went_back ? fail_going_back(folder, error) : err;
 }
 
 int events_fail_empty(const char *folder, struct error *error)

@@ -149,9 +149,47 @@ static void array_print(const struct field_style *style, const bt_field *field)
 	fputc(']', style->out);
 }
 
-/* These are all the kinds that CTF 1.8 has. */
+/* Returns whether the field is a BLOB, which only libbabeltrace2 2.1 and later have. */
+static bool blob_get(const bt_field *field, const uint8_t **bytes, uint64_t *count)
+{
+#ifdef HAVE_BT_BLOB
+	if (field_is(field, BT_FIELD_CLASS_TYPE_BLOB)) {
+		*bytes = bt_field_blob_get_data_const(field);
+		*count = bt_field_blob_get_length(field);
+		return true;
+	}
+#endif
+	return false;
+}
+
+/* A BLOB looks like the array of hexadecimal bytes that LTTng declares for it in CTF 1.8. */
+static void blob_print(const struct field_style *style, const uint8_t *bytes, uint64_t count)
+{
+	fputc('[', style->out);
+	for (uint64_t i = 0; i < count; i++) {
+		if (i)
+			fputc(',', style->out);
+		hex_print(style, bytes[i]);
+	}
+	fputc(']', style->out);
+}
+
+static void option_print(const struct field_style *style, const bt_field *field)
+{
+	const bt_field *content = bt_field_option_borrow_field_const(field);
+
+	if (content)
+		field_print(style, content);
+	else
+		fputs(style->json ? "null" : "none", style->out);
+}
+
+/* These are all the kinds that CTF has. Those after the variant are new in CTF 2. */
 void field_print(const struct field_style *style, const bt_field *field)
 {
+	const uint8_t *bytes;
+	uint64_t count;
+
 	if (field_is(field, BT_FIELD_CLASS_TYPE_ENUMERATION)) {
 		enum_print(style, field);
 	} else if (field_is(field, BT_FIELD_CLASS_TYPE_INTEGER)) {
@@ -168,6 +206,14 @@ void field_print(const struct field_style *style, const bt_field *field)
 		fputc('}', style->out);
 	} else if (field_is(field, BT_FIELD_CLASS_TYPE_VARIANT)) {
 		field_print(style, bt_field_variant_borrow_selected_option_field_const(field));
+	} else if (blob_get(field, &bytes, &count)) {
+		blob_print(style, bytes, count);
+	} else if (field_is(field, BT_FIELD_CLASS_TYPE_BOOL)) {
+		fputs(bt_field_bool_get_value(field) ? "true" : "false", style->out);
+	} else if (field_is(field, BT_FIELD_CLASS_TYPE_BIT_ARRAY)) {
+		hex_print(style, bt_field_bit_array_get_value_as_integer(field));
+	} else if (field_is(field, BT_FIELD_CLASS_TYPE_OPTION)) {
+		option_print(style, field);
 	} else {
 		fputs(style->json ? "null" : "?", style->out);
 	}
@@ -179,6 +225,8 @@ static bool is_sequence_length(const bt_field *structure, const char *name)
 	const size_t suffix_bytes = strlen("_length"), length = strlen(name);
 	AUTO_FREE char *sequence_name = NULL;
 	const bt_field *sequence;
+	const uint8_t *bytes;
+	uint64_t count;
 
 	if (*name != '_' || length <= suffix_bytes + 1 ||
 	    strcmp(name + length - suffix_bytes, "_length") != 0)
@@ -186,7 +234,8 @@ static bool is_sequence_length(const bt_field *structure, const char *name)
 	sequence_name = must(strndup(name + 1, length - suffix_bytes - 1));
 	sequence = trace_member(structure, sequence_name);
 	return sequence && (field_is(sequence, BT_FIELD_CLASS_TYPE_DYNAMIC_ARRAY) ||
-			    field_is(sequence, BT_FIELD_CLASS_TYPE_STRING));
+			    field_is(sequence, BT_FIELD_CLASS_TYPE_STRING) ||
+			    blob_get(sequence, &bytes, &count));
 }
 
 static bool is_among(const bt_field *field, const bt_field *const *fields, size_t nr_fields)
@@ -294,8 +343,14 @@ void field_append_text(GString *text, const bt_field *field)
 
 void field_append_key(GString *key, const bt_field *field)
 {
+	const uint8_t *bytes;
+	uint64_t count;
+
 	if (field_is(field, BT_FIELD_CLASS_TYPE_INTEGER)) {
 		decimal_append(key, field);
+	} else if (blob_get(field, &bytes, &count)) {
+		for (uint64_t i = 0; i < count; i++)
+			digits_append(g_string_append_c(key, ','), bytes[i], 10);
 	} else if (field_is(field, BT_FIELD_CLASS_TYPE_ARRAY)) {
 		for (uint64_t i = 0; i < bt_field_array_get_length(field); i++)
 			field_append_key(

@@ -54,6 +54,16 @@ differences_are()
 	diff lttng.txt weft.txt | sed -n 's/ *$//; /^[<>]/p' | diff -u /dev/fd/4 -
 } 4<&0
 
+# newer_differences_are <EXPECTED: LTTng 2.16 has these differences, and LTTng 2.13 has none.
+newer_differences_are()
+{
+	if [[ $(/usr/bin/lttng --version) == *' 2.13.'* ]]; then
+		differences_are </dev/null
+	else
+		differences_are
+	fi
+}
+
 @test "each build uses its own tracer" {
 	ldd "$BOTH"/lttng/{fields,control} >theirs
 	ldd "$BOTH"/weft/{fields,control} >ours
@@ -72,7 +82,12 @@ differences_are()
 @test "a table of rules selects the same events" {
 	both rules
 	[ "$(grep -c '{' weft.txt)" -gt 100 ]
-	differences_are </dev/null
+	newer_differences_are <<-'EOF'
+		< enable-event -u all:ten; start; start; stop; stop => start: done
+		< enable-event -u all:ten; start; start; stop; stop => stop: done
+		> enable-event -u all:ten; start; start; stop; stop => start: refused
+		> enable-event -u all:ten; start; start; stop; stop => stop: refused
+	EOF
 }
 
 @test "a table of filters accepts, refuses and selects the same" {
@@ -106,7 +121,12 @@ differences_are()
 @test "a client of liblttng-ctl gets the same results and the same trace" {
 	both control
 	[ "$(grep -c 'procname = "fields"' weft.txt)" -eq 3 ]
-	differences_are </dev/null
+	newer_differences_are <<-'EOF'
+		< rule_add(handle, "all:enums", "wide ==", NULL, -1): -97
+		> rule_add(handle, "all:enums", "wide ==", NULL, -1): -106
+		< lttng_disable_channel(handle, "none"): -146
+		> lttng_disable_channel(handle, "none"): -59
+	EOF
 }
 
 @test "snapshots, chunks and a trigger give the same folders and events" {

@@ -49,6 +49,8 @@ static void channel_set_up(struct lttng_handle *handle)
 	struct lttng_channel *channel = lttng_channel_create(&handle->domain);
 
 	channel->name[0] = 'c';
+	/* LTTng 2.16 records nothing in a channel that is created without this. */
+	channel->enabled = 1;
 	channel->attr.overwrite = 0;
 	channel->attr.subbuf_size = 32768;
 	channel->attr.num_subbuf = 2;

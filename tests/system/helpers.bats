@@ -64,7 +64,7 @@ library()
 	babeltrace2 --debug-info trace | sed -nE 's/.*cyg_profile:func_([a-z]+).*func = "([a-z]+)\+0".*/\1 \2/p' |
 		diff -u <(printf '%s\n' 'entry which' 'entry inner' 'exit inner' 'exit which') -
 
-	cc -w -finstrument-functions -o calls -xc - <<<'int main(void) { printf("%p\n", main); }'
+	cc -w -finstrument-functions -o calls -include stdio.h -xc - <<<'int main(void) { printf("%p\n", main); }'
 	record -e 'lttng_ust_cyg*' -- env LD_PRELOAD="$HELPERS/liblttng-ust-cyg-profile-fast.so" ./calls
 	events_are <<-EOF
 		lttng_ust_cyg_profile_fast:func_entry: { addr = $(tr a-f A-F <out) }
@@ -119,7 +119,7 @@ library()
 }
 
 @test "a child of vfork that allocates spoils neither others' events nor its parent's ids" {
-	cc -w -fno-builtin -pthread -o lends -include pthread.h -include stdlib.h -include unistd.h -xc - <<-'EOF'
+	cc -w -D_GNU_SOURCE -fno-builtin -pthread -o lends -include{pthread,stdio,stdlib,unistd}.h -xc - <<-'EOF'
 		static void *churn(void *size) { for (int i = 0; i < 20000; i++) free(malloc((size_t)size)); }
 		static void *lend(void *unused) {
 			if (!vfork()) { churn((void *)41); _exit(0); }

@@ -51,7 +51,7 @@ static void noisy_pairs_give_one_monotone_function(void **state)
 		assert_true(ns >= last_ns);
 		last_ns = ns;
 	}
-	assert_in_range(last_ns, pair.ns - 100, pair.ns + 200);
+	assert_uint_in_range(last_ns, pair.ns - 100, pair.ns + 200);
 }
 
 static void a_month_of_pairs_takes_little_memory_and_still_dates_its_start(void **state)
@@ -61,11 +61,11 @@ static void a_month_of_pairs_takes_little_memory_and_still_dates_its_start(void 
 
 	for (uint64_t s = 1; s <= month_s; s++)
 		pair_add((struct weft_clock_pair){ 3 * s * NS_PER_S, s * NS_PER_S });
-	assert_in_range(timebase.capacity, 1, 8192);
+	assert_uint_in_range(timebase.capacity, 1, 8192);
 	cursor = cursor_now();
-	assert_in_range(clock_convert(&cursor, 30 * NS_PER_S), 10 * NS_PER_S - 1,
-			10 * NS_PER_S + 1);
-	assert_in_range(timebase.page.nr_pairs, WEFT_CLOCK_PAIRS / 2, WEFT_CLOCK_PAIRS);
+	assert_uint_in_range(clock_convert(&cursor, 30 * NS_PER_S), 10 * NS_PER_S - 1,
+			     10 * NS_PER_S + 1);
+	assert_uint_in_range(timebase.page.nr_pairs, WEFT_CLOCK_PAIRS / 2, WEFT_CLOCK_PAIRS);
 	assert_int_equal(timebase.page.pairs[0].ns, NS_PER_S);
 	assert_int_equal(timebase.page.pairs[timebase.page.nr_pairs - 1].ns, month_s * NS_PER_S);
 }

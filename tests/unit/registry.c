@@ -59,7 +59,7 @@ static void a_full_registry_refuses_and_keeps_what_it_has(void **state)
 
 	while (intern(nr_added, 1000))
 		nr_added++;
-	assert_in_range(nr_added, WEFT_REGISTRY_BYTES / 1050, WEFT_REGISTRY_BYTES / 1040);
+	assert_uint_in_range(nr_added, WEFT_REGISTRY_BYTES / 1050, WEFT_REGISTRY_BYTES / 1040);
 	assert_int_equal(intern(0, 1000), first);
 	weft_registry_walk(&view, count_entry, &nr_found);
 	assert_int_equal(nr_found, nr_added);
@@ -74,7 +74,7 @@ static void a_chain_that_loops_is_left(void **state)
 	for (int i = 0; i < WEFT_NR_BUCKETS; i++)
 		weft_view_buckets(&view)[i] = offset;
 	weft_registry_walk(&view, count_entry, &nr_found);
-	assert_in_range(nr_found, 1, WEFT_REGISTRY_BYTES / sizeof(struct weft_entry));
+	assert_uint_in_range(nr_found, 1, WEFT_REGISTRY_BYTES / sizeof(struct weft_entry));
 	assert_int_not_equal(intern(2, 8), offset);
 }
 
@@ -116,13 +116,13 @@ static void a_damaged_description_is_refused_or_sound(void **state)
 		description = description_parse(bytes, sizeof(bytes));
 		nr_refused += !description;
 		for (unsigned int j = 0; description && j < description->nr_fields; j++) {
-			assert_in_range(description->fields[j].size_bytes, 1, 8);
-			assert_in_range(description->fields[j].name - description->name, 1,
-					sizeof(bytes));
+			assert_uint_in_range(description->fields[j].size_bytes, 1, 8);
+			assert_uint_in_range(description->fields[j].name - description->name, 1,
+					     sizeof(bytes));
 		}
 		description_free(description);
 	}
-	assert_in_range(nr_refused, 10000, 90000);
+	assert_uint_in_range(nr_refused, 10000, 90000);
 }
 
 int main(void)

@@ -92,7 +92,7 @@ static void each_way_to_join_three_comparisons_is_exact(void **state)
 				 format_text("%s(u8_0 > 0 %s %s(u4_1 == 1 %s s2_2 != 0))", outer,
 					     first, inner, second);
 
-		assert_in_range(rejections_count(text, true), 1, 7);
+		assert_uint_in_range(rejections_count(text, true), 1, 7);
 	}
 }
 

@@ -14,6 +14,11 @@
 /* The daemon has a function of this name. */
 #undef fail
 
+/* cmocka 1.1 has only the older name, which cmocka 2 deprecates. */
+#ifndef assert_uint_in_range
+#define assert_uint_in_range assert_in_range
+#endif
+
 /* The same numbers on every run, unless WEFT_SEED asks for others. */
 static inline uint64_t random_below(uint64_t limit)
 {

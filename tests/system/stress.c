@@ -42,8 +42,10 @@ static void on_timer(int signal, siginfo_t *info, void *context)
 static void rseq_disarm(void)
 {
 	struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+	/* glibc registers as many bytes as the kernel has fields for, and at least the first 32. */
+	unsigned int size_bytes = __rseq_size > 32 ? __rseq_size : 32;
 
-	CHECK(!syscall(SYS_rseq, area, sizeof(*area), RSEQ_FLAG_UNREGISTER, RSEQ_SIG));
+	CHECK(!syscall(SYS_rseq, area, size_bytes, RSEQ_FLAG_UNREGISTER, RSEQ_SIG));
 	area->cpu_id = (uint32_t)cpus[0];
 }
 

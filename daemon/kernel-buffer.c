@@ -269,8 +269,12 @@ void kernel_filters_add_contexts(struct channel *channel)
 void kernel_format_note_refusal(struct kernel_buffer *kernel, const struct kernel_format *format,
 				int cause)
 {
-	session_note(kernel->buffer.channel->session, "the kernel does not let %s be recorded: %s.",
-		     format->description->name, strerror(cause));
+	session_note(
+		kernel->buffer.channel->session, "the kernel does not let %s be recorded: %s.",
+		format->description->name,
+		cause == EINTR ?
+			"another tool is using that uprobe, in a way that cannot be shared.\nMake a new one at the same place, with --userspace-probe" :
+			strerror(cause));
 }
 
 void kernel_buffer_prepare(struct kernel_buffer *kernel, unsigned int nr_rings)

@@ -183,13 +183,14 @@ static void hidden_note(struct module_buffer *module)
 	const struct kernel_format *format;
 	uint64_t event = 0;
 
-	ioctl(module->fd, WEFT_IOC_HIDDEN, &event);
-	cds_list_for_each_entry(format, &module->kernel.formats, link) {
-		if (format->tap.event == event && !format->gone)
-			session_note(
-				module->kernel.buffer.channel->session,
-				"another tool has a BPF program on %s, which on this kernel can hide it from the module. Such events are missing and not counted.\nUse Linux 5.17 or later, or record without the module.",
-				format->description->name);
+	while (!ioctl(module->fd, WEFT_IOC_HIDDEN, &event) && event) {
+		cds_list_for_each_entry(format, &module->kernel.formats, link) {
+			if (format->tap.event == event && !format->gone)
+				session_note(
+					module->kernel.buffer.channel->session,
+					"another tool has a BPF program on the probe of %s. The events for which it returns 0 are missing, and not counted.\nMake a new probe at the same place, with --userspace-probe.",
+					format->description->name);
+		}
 	}
 }
 
@@ -243,6 +244,7 @@ static int module_select(struct kernel_buffer *kernel, const struct weft_event_s
 	struct kernel_format *format;
 	int cause = 0;
 
+	hidden_note(module);
 	cds_list_for_each_entry(format, &kernel->formats, link) {
 		format->enabled = format->wanted && !ioctl(module->fd, WEFT_IOC_TAP, &format->tap);
 		if (format->wanted && !format->enabled)
@@ -256,6 +258,7 @@ static int module_select(struct kernel_buffer *kernel, const struct weft_event_s
 		cause = errno;
 	if (ioctl(module->fd, WEFT_IOC_SELECT, selection))
 		cause = errno;
+	hidden_note(module);
 	if (!cause)
 		return 0;
 	return fail(error, "the kernel cannot record the events of channel \"%s\": %s.",

@@ -1,9 +1,12 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# Usage: syscalls-from-linux.sh LINUX-SOURCE >daemon/syscalls.tbl
-# Collects each system call's numbers, and the names and kinds of its arguments.
+# Usage: syscalls-from-linux.sh LINUX-SOURCE
+# Collects each system call's numbers, and the names and kinds of its arguments, into syscalls.tbl.
+# A call that the table has keeps its rows. Older kernels may still have a call that this one has
+# dropped, and would give any value for an argument that this one has added.
 set -euo pipefail
 export LC_ALL=C
+table=$(dirname "$(readlink -f "$0")")/syscalls.tbl
 cd "$1"
 
 # definitions PLACE FOLDER...: prints "define PLACE FUNCTION ARGUMENT:KIND...".
@@ -59,10 +62,8 @@ calls()
 		print "call", column, place, $1, $3, (column % 2 ? "-" : $5), $4 }' "$3"
 }
 
-echo "# Made by syscalls-from-linux.sh from Linux $(make -s kernelversion). Do not edit."
-echo "# The kinds: int, unsigned, long, unsigned Long, pointer, string."
-echo "# x86-64 i386 arm64 arm NAME ARGUMENT:KIND..."
-{
+known=$(grep -v '^#' "$table")
+found=$({
 	definitions any block drivers/{char,pci} fs io_uring ipc kernel mm net security
 	definitions x86 arch/x86/{kernel,entry}
 	definitions arm arch/arm64/kernel
@@ -100,4 +101,10 @@ echo "# x86-64 i386 arm64 arm NAME ARGUMENT:KIND..."
 				printf "%s ", (row, column) in number ? number[row, column] : "-"
 			print row
 		}
-	}' | sort -k 5
+	}')
+cat >"$table" <<END
+# Made by syscalls-from-linux.sh, last from Linux $(make -s kernelversion). Do not edit.
+# The kinds: int, unsigned, long, unsigned Long, pointer, string.
+# x86-64 i386 arm64 arm NAME ARGUMENT:KIND...
+$(awk 'NR == FNR { known[$5] } NR == FNR || !($5 in known)' <(echo "$known") - <<<"$found" | sort -k 5)
+END

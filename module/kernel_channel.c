@@ -161,7 +161,7 @@ static int channel_change(struct weft_kernel_channel *channel, unsigned int comm
 	case WEFT_IOC_TAP:
 		return weft_tap_stage(channel, &argument->tap);
 	case WEFT_IOC_HIDDEN:
-		argument->word = weft_taps_find_hidden(channel);
+		argument->word = weft_taps_find_hidden(channel, argument->word);
 		return 0;
 	case WEFT_IOC_STRINGS:
 		return channel_set_strings(channel, &argument->strings);

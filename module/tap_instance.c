@@ -20,7 +20,6 @@ static struct trace_array *instance;
 static struct trace_buffer *buffer;
 
 static DEFINE_PER_CPU(unsigned long, own_page); /* the latest that is known to be the buffer's */
-static DEFINE_PER_CPU(unsigned long, nr_exported);
 
 /*
  * The hook is not told whose record it has, and another tool may have enabled the same event.
@@ -54,12 +53,8 @@ static void on_export(struct trace_export *export, const void *raw, unsigned int
 {
 	struct weft_tapped *event = weft_tapped_find(((const struct trace_entry *)raw)->type);
 
-	if (!event || !READ_ONCE(event->in_instance) || !is_in_own_buffer(raw))
-		return;
-	this_cpu_inc(nr_exported);
-	if (unlikely(!READ_ONCE(event->exported)))
-		WRITE_ONCE(event->exported, true);
-	weft_taps_record(event, raw, raw_bytes, 0);
+	if (event && READ_ONCE(event->in_instance) && is_in_own_buffer(raw))
+		weft_taps_record(event, raw, raw_bytes, 0);
 }
 
 static struct trace_export hook = { .write = on_export, .flags = TRACE_EXPORT_EVENT };
@@ -105,10 +100,8 @@ static int instance_create(void)
 	}
 	/* An instance starts with the options of the top level, whatever someone has made them. */
 	ring_buffer_change_overwrite(buffer, true);
-	for_each_possible_cpu(cpu) {
+	for_each_possible_cpu(cpu)
 		per_cpu(own_page, cpu) = 0;
-		per_cpu(nr_exported, cpu) = 0;
-	}
 	err = register_ftrace_export(&hook);
 	if (err)
 		instance_remove();
@@ -136,18 +129,6 @@ void weft_instance_leave(void)
 int weft_instance_switch(const struct weft_tapped *event, bool on)
 {
 	return trace_array_set_clr_event(instance, event->system, event->name, on);
-}
-
-/* The hook counts a record before the buffer does, so one that is on its way raises no alarm. */
-bool weft_instance_has_unexported(void)
-{
-	unsigned long surplus = ring_buffer_overruns(buffer);
-	int cpu;
-
-	surplus += ring_buffer_entries(buffer);
-	for_each_possible_cpu(cpu)
-		surplus -= READ_ONCE(per_cpu(nr_exported, cpu));
-	return (long)surplus > 0;
 }
 
 #endif

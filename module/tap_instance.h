@@ -15,14 +15,10 @@ void weft_instance_leave(void);
 
 int weft_instance_switch(const struct weft_tapped *event, bool on);
 
-/* Whether the kernel has written a record there that the hook was not shown. */
-bool weft_instance_has_unexported(void);
-
 #else
 
 #define weft_instance_join() (-ENOSYS)
 #define weft_instance_leave() ((void)0)
-#define weft_instance_has_unexported() false
 
 static inline int weft_instance_switch(const struct weft_tapped *event, bool on)
 {

@@ -49,7 +49,7 @@ static void on_own_sample(struct perf_event *counter, struct perf_sample_data *s
 {
 	const struct weft_tapped *event = counter->overflow_handler_context;
 
-	if (sample->raw && !READ_ONCE(event->exported))
+	if (sample->raw)
 		weft_taps_record(event, sample->raw->frag.data, sample->raw->frag.size,
 				 instruction_pointer(regs));
 }

@@ -9,7 +9,8 @@
  * - A kprobe, a uprobe or any other event that is made at run time cannot have one. It is enabled
  *   in an instance of tracefs, where BPF has no say (tap_instance.c). So is a tracepoint on a
  *   kernel without perf events.
- * - Counters remain for what an old kernel gives by neither route.
+ * - Counters remain for a uprobe that another tool holds through perf, and for what an old kernel
+ *   gives by neither route.
  */
 
 #include <linux/slab.h>
@@ -29,34 +30,34 @@ static bool is_tracepoint(const struct trace_event_call *call)
 	return call->class->raw_init == trace_event_raw_init && call->class->reg == trace_event_reg;
 }
 
+static int instance_join(struct weft_tapped *event)
+{
+	int err = weft_instance_join();
+
+	WRITE_ONCE(event->in_instance, !err);
+	return err;
+}
+
 static int tracepoint_hold(struct weft_tapped *event)
 {
 	int err = weft_shadow_create(event);
 
-	if (err != -ENOSYS)
-		return err;
-	err = weft_instance_join();
-	event->in_instance = !err;
-	return err;
+	return err == -ENOSYS ? instance_join(event) : err;
 }
 
 /*
  * On some kernels, only being enabled keeps such an event from being deleted. So it stays enabled
  * for as long as it is held, and no pointer to it is kept.
  *
- * Before Linux 5.17 a uprobe's records bypass the hook of the instance, which no header shows. A
- * uprobe therefore has counters too, which stand down once the hook has been seen to work.
+ * A uprobe's event serves either ftrace or perf, and gives EINTR to the one that comes second.
  */
 static int probe_hold(struct weft_tapped *event, bool is_uprobe)
 {
-	int err = weft_instance_join();
+	int err = is_uprobe && !WEFT_UPROBES_ARE_EXPORTED ? -ENOSYS : instance_join(event);
 
-	event->in_instance = !err;
 	if (!err)
 		err = weft_instance_switch(event, true);
-	if (err == -ENOSYS || (!err && is_uprobe))
-		err = weft_perf_counters_create(event);
-	return err;
+	return err == -ENOSYS || err == -EINTR ? weft_perf_counters_create(event) : err;
 }
 
 static int event_hold(struct weft_tapped *event)
@@ -136,12 +137,6 @@ void weft_tapped_unlisten(struct weft_tapped *event)
 {
 	if (!--event->nr_listeners && event->file)
 		tracepoint_switch(event, false);
-}
-
-bool weft_tapped_may_be_hidden(const struct weft_tapped *event)
-{
-	return !READ_ONCE(event->exported) && weft_perf_counters_have_bpf(event) &&
-	       (!event->in_instance || weft_instance_has_unexported());
 }
 
 /*

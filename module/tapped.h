@@ -10,7 +10,7 @@
 struct weft_tapped {
 	struct hlist_node link; /* by id */
 	u16 id;
-	bool exported; /* a record has come by way of the instance, so all will */
+	bool in_instance;
 	struct hlist_head taps;
 
 	unsigned int nr_users;
@@ -18,7 +18,6 @@ struct weft_tapped {
 	struct trace_event_file *file; /* holds a tracepoint's module; NULL for other events */
 	struct weft_shadow *shadow;
 	struct weft_perf_counters *counters;
-	bool in_instance;
 	struct list_head unused_link;
 	const char *name;
 	char system[];
@@ -46,8 +45,6 @@ void weft_tapped_put(struct weft_tapped *event);
 /* Its records come to weft_taps_record() at least while it has a listener. */
 int weft_tapped_listen(struct weft_tapped *event);
 void weft_tapped_unlisten(struct weft_tapped *event);
-
-bool weft_tapped_may_be_hidden(const struct weft_tapped *event);
 
 /* Waits for every handler that is running. It needs no lock. */
 void weft_tapped_synchronize(void);

@@ -3,7 +3,7 @@
 
 #include <linux/slab.h>
 
-#include "tapped.h"
+#include "tap_perf.h"
 #include "taps.h"
 
 struct tap {
@@ -159,14 +159,15 @@ void weft_taps_commit(struct weft_kernel_channel *channel)
 		weft_tapped_synchronize();
 }
 
-u32 weft_taps_find_hidden(struct weft_kernel_channel *channel)
+u32 weft_taps_find_hidden(struct weft_kernel_channel *channel, u64 above)
 {
 	const struct tap *tap;
 	u32 id = 0;
 
 	mutex_lock(&taps_lock);
 	list_for_each_entry(tap, &channel->taps, channel_link) {
-		if (weft_tapped_may_be_hidden(tap->event))
+		if (tap->recording && tap->event->id > above && (!id || tap->event->id < id) &&
+		    weft_perf_counters_have_bpf(tap->event))
 			id = tap->event->id;
 	}
 	mutex_unlock(&taps_lock);

@@ -15,7 +15,7 @@ void weft_taps_unstage(struct weft_kernel_channel *channel);
 void weft_taps_commit(struct weft_kernel_channel *channel);
 
 /* As WEFT_IOC_HIDDEN. */
-u32 weft_taps_find_hidden(struct weft_kernel_channel *channel);
+u32 weft_taps_find_hidden(struct weft_kernel_channel *channel, u64 above);
 
 void weft_taps_free(struct weft_kernel_channel *channel);
 
@@ -24,7 +24,7 @@ void weft_taps_free(struct weft_kernel_channel *channel);
 #define weft_tap_stage(channel, request) (-ENOENT)
 #define weft_taps_unstage(channel) ((void)0)
 #define weft_taps_commit(channel) ((void)0)
-#define weft_taps_find_hidden(channel) 0
+#define weft_taps_find_hidden(channel, above) 0
 #define weft_taps_free(channel) ((void)0)
 
 #endif

@@ -195,7 +195,8 @@ WEFT_ASSERT_SIZE(struct weft_track_request, 8);
 /*
  * Stages a tap: any tracepoint, kprobe or uprobe that tracefs has. A channel holds on to each event
  * that it has tapped, whose id therefore stays the same, and keeps its first plan and flags.
- * ENOENT means that tracefs has no event of that name and id.
+ * ENOENT means that tracefs has no event of that name and id, and EINTR that it is a uprobe
+ * which another tool holds in a way that the kernel does not share.
  */
 enum weft_tap_flag {
 	WEFT_TAP_UNTRACKED = 1 << 0, /* the tracked set does not narrow it */
@@ -215,10 +216,11 @@ WEFT_ASSERT_SIZE(struct weft_tap_request, 384);
 #define WEFT_IOC_TAP _IOW(WEFT_IOC_TYPE, 0x8b, struct weft_tap_request)
 
 /*
- * Gives the id of an event whose firings a BPF program may be keeping from the channel, or 0. That
- * takes a kernel which shows the module its uprobes, or before Linux 5.10 any probe, only by perf.
+ * Gives the least id, above the one that it is given, of an event whose firings a BPF program may
+ * be keeping from the channel; or 0. Only perf counters give the module such an event: see
+ * tapped.c.
  */
-#define WEFT_IOC_HIDDEN _IOR(WEFT_IOC_TYPE, 0x91, __u64)
+#define WEFT_IOC_HIDDEN _IOWR(WEFT_IOC_TYPE, 0x91, __u64)
 
 /*
  * Says which arguments of a system call point to strings. From then on its entry has a part for

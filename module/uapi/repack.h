@@ -92,22 +92,59 @@ static inline __u32 weft_repack_bytes(const struct weft_repack *plan, const char
 	return WEFT_ROUND_UP(total, WEFT_RECORD_ALIGN);
 }
 
-/* By bit: write, discard, read, ahead, unused, sync, meta, secure, flush, FUA, flush before. */
+/* LTTng's flags for a block request. */
+enum weft_rwbs_flag {
+	WEFT_RWBS_WRITE = 1 << 0,
+	WEFT_RWBS_DISCARD = 1 << 1,
+	WEFT_RWBS_READ = 1 << 2,
+	WEFT_RWBS_AHEAD = 1 << 3,
+	WEFT_RWBS_SYNC = 1 << 5,
+	WEFT_RWBS_META = 1 << 6,
+	WEFT_RWBS_SECURE = 1 << 7,
+	WEFT_RWBS_FLUSH = 1 << 8,
+	WEFT_RWBS_FUA = 1 << 9,
+	WEFT_RWBS_FLUSH_FIRST = 1 << 10,
+};
+
+/*
+ * The kernel's letters are F for a flush first, then the operation, then a letter for each flag.
+ * An operation may have several letters, which mean nothing alone: ZR resets a zone, and is no
+ * read.
+ */
 static inline __u32 weft_rwbs_flags(const char *letters, __u32 most)
 {
-	static const char by_bit[] = "WDRA SMEF";
-	__u32 i, bit, flags = 0;
+	/* The first that fits counts. */
+	static const struct {
+		char letters[4];
+		__u16 flags;
+	} operations[] = {
+		{ "R", WEFT_RWBS_READ },
+		{ "W", WEFT_RWBS_WRITE },
+		{ "F", WEFT_RWBS_FLUSH },
+		{ "DE", WEFT_RWBS_DISCARD | WEFT_RWBS_SECURE },
+		{ "D", WEFT_RWBS_DISCARD },
+		{ "ZA", WEFT_RWBS_WRITE },
+		{ "ZRA", 0 },
+		{ "ZF", 0 },
+		{ "", 0 },
+	};
+	char text[16] = "", *at = text;
+	__u32 i, flags = 0;
 
-	for (i = 0; i < most && letters[i]; i++) {
-		if (letters[i] == 'F' && !i && most > 1 && letters[1] &&
-		    strchr("WDRFN", letters[1]))
-			flags |= 1U << 10;
-		else if (letters[i] == 'F' && i > (flags >> 10))
-			flags |= 1U << 9;
-		else
-			for (bit = 0; by_bit[bit]; bit++)
-				flags |= (__u32)(by_bit[bit] == letters[i]) << bit;
+	memcpy(text, letters, most < sizeof(text) ? most : sizeof(text) - 1);
+	if (text[0] == 'F' && text[1] && strchr("WDRFNZ", text[1])) {
+		flags = WEFT_RWBS_FLUSH_FIRST;
+		at++;
 	}
+	for (i = 0; strncmp(at, operations[i].letters, strlen(operations[i].letters)) != 0; i++)
+		;
+	flags |= operations[i].flags;
+	for (at += strlen(operations[i].letters); *at; at++)
+		flags |= *at == 'F' ? WEFT_RWBS_FUA :
+			 *at == 'A' ? WEFT_RWBS_AHEAD :
+			 *at == 'S' ? WEFT_RWBS_SYNC :
+			 *at == 'M' ? WEFT_RWBS_META :
+				      0;
 	return flags;
 }
 

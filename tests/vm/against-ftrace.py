@@ -3,8 +3,9 @@
 """Usage: against-ftrace.py PIDS FTRACE-TEXT BABELTRACE-TEXT
 
 Compares what two tracers saw of some processes: every event that happened while one of them ran,
-and every scheduler event that is about one. Each CPU must have the same events with the same
-values. Prints how many there were of each name.
+and every scheduler event that is about one. They must have the same events with the same values,
+and the scheduler's on the same CPUs. Newer kernels may move a task between two tracers' probes on
+any other. Prints how many there were of each name.
 """
 import collections
 import re
@@ -42,6 +43,7 @@ EVENTS = {
     "tcp_destroy_sock": ("tcp_destroy_sock", "sport dport"),
 }
 KEYS = {name: [key.split("=") for key in keys.split()] for name, keys in EVENTS.values()}
+PINNED = ("sched_switch", "sched_wak", "irq_")
 BARE_HEX = ("clone_flags", "sa_handler", "sa_flags")
 
 # ftrace knows a call by the function that serves it.
@@ -102,7 +104,7 @@ def tally(events, pids, strings):
             # ftrace has whole registers, and the address of a string.
             fields = {key: value & 0xffffffff for key, value in fields.items()
                       if (name, key) not in strings}
-        counts[name, cpu, tid, tuple(fields.items())] += 1
+        counts[name, cpu if name.startswith(PINNED) else None, tid, tuple(fields.items())] += 1
     return counts
 
 

@@ -27,6 +27,14 @@ enter()
 	[ "$(cat status)" -eq 0 ]
 }
 
+# enter_part NAME: the same for the folder of a part.
+enter_part()
+{
+	cd "$GUEST/$1" || return
+	tail -n 30 log
+	[ "$(cat status)" -eq 0 ]
+}
+
 # calls_lie_between COUNT: see between.awk.
 calls_lie_between()
 {

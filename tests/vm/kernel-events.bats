@@ -18,6 +18,7 @@ guest_for()
 	case $1 in
 	x86-6.1) echo "BOTH='$first' MODULE=everything ONCE=with_probes" ;;
 	x86-6.12) echo "BOTH='$second' MODULE='nesting packets everything' ONCE=without_probes" ;;
+	x86-newest) echo "BOTH='probes' MODULE=everything ONCE=with_probes" ;;
 	x86-6.1-rt) echo "MODULE='killed random_calls everything'" ;;
 	rest) echo "BOTH='$second $first' MODULE='nesting packets killed random_calls' ONCE='with_probes without_probes'" ;;
 	everything) echo MODULE=everything ;;
@@ -49,7 +50,7 @@ results()
 	guest=$BATS_FILE_TMPDIR/$name
 	if [ ! -e "$guest.log" ]; then
 		guest_for "$name" "$1" >"$guest.sh"
-		cat "$BATS_TEST_DIRNAME/kernel-events.sh" >>"$guest.sh"
+		cat "$BATS_TEST_DIRNAME"/{recording,kernel-events}.sh >>"$guest.sh"
 		"$BATS_TEST_DIRNAME/run" --no-insmod --memory 2G --timeout 900 "${options[@]}" \
 			--add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" \
 			--add "$PROGRAMS/workload" --add "$PROGRAMS/order" \
@@ -95,6 +96,10 @@ agrees_with_ftrace()
 
 @test "6.1: counts and values agree with ftrace's" {
 	agrees_with_ftrace x86-6.1 with_probes
+}
+
+@test "newest: counts and values agree with ftrace's" {
+	agrees_with_ftrace x86-newest with_probes
 }
 
 @test "6.12: direct probes that do not fit take the generic route, and still agree with ftrace" {
@@ -228,6 +233,10 @@ probes_fired()
 	each_source x86-6.12 probes probes_fired
 }
 
+@test "newest: kprobes, functions, ELF symbols and SDT notes give events, and leave nothing behind" {
+	each_source x86-newest probes probes_fired
+}
+
 late_events_have_types()
 {
 	grep -qx 'late_kinds (late:kinds)' listed
@@ -300,7 +309,7 @@ everything_is_recorded()
 		grep -q "^$name: " names
 	done
 	wc -l names
-	# To wait for the first session's events to be released would add 20 seconds or more to one.
+	# To release the events one at a time, with a grace period for each, would add 20 seconds or more.
 	awk -v unit="${WEFT_GUEST_SLOWDOWN:-1}" '{
 		took = $3 - $2
 		first = NR == 1 ? took : first
@@ -315,6 +324,10 @@ everything_is_recorded()
 
 @test "6.12: every event is recorded under load, and sessions start and end in seconds" {
 	everything_is_recorded x86-6.12
+}
+
+@test "newest: every event is recorded under load, and sessions start and end in seconds" {
+	everything_is_recorded x86-newest
 }
 
 @test "PREEMPT_RT: every event is recorded under load, and sessions start and end in seconds" {

@@ -8,19 +8,6 @@
 TRACEFS=/sys/kernel/tracing
 CPUS=/sys/devices/system/cpu
 
-# part FOLDER FUNCTION: a failure is for the host to report.
-part()
-{
-	mkdir -p "$1"
-	chmod 777 "$1"
-	set +e
-	(set -ex; cd "$1"; "$2") >"$1/log" 2>&1
-	echo $? >"$1/status"
-	weft destroy -a >/dev/null 2>&1
-	set -e
-	echo "$1: done at $(cut -d ' ' -f 1 /proc/uptime) s"
-}
-
 # timed COMMAND...: adds its name, start and end to "durations".
 timed()
 {
@@ -150,9 +137,7 @@ late_module()
 	fi
 	echo 0 >/sys/module/late/parameters/fire
 	weft destroy
-	until rmmod late; do
-		sleep 0.5
-	done
+	rmmod late
 }
 
 state()
@@ -249,18 +234,6 @@ against_ftrace()
 	rmdir $instance
 }
 
-# The daemon maps the clock page, which holds the module.
-daemon_end()
-{
-	local pid
-
-	pid=$(cat /dev/shm/weft-1-0.pid 2>/dev/null) || return 0
-	kill "$@" "$pid"
-	while [ -e "/proc/$pid/fd/0" ]; do
-		sleep 0.1
-	done
-}
-
 module_remove()
 {
 	daemon_end
@@ -350,9 +323,6 @@ insmod /weft.ko
 for name in $BOTH $MODULE; do
 	part "module/$name" "$name"
 done
-# Only to shorten the test: the kernel takes some grace periods to let go of each event.
-echo 0 >/sys/kernel/rcu_normal
-echo 1 >/sys/kernel/rcu_expedited
 for name in $ONCE; do
 	module_remove
 	part "both/$name" "$name"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2120
 #
 # Goes ahead of a guest's script that makes several recordings.
 
@@ -14,13 +14,26 @@ recording()
 	echo "$1: done at $(cut -d ' ' -f 1 /proc/uptime) s"
 }
 
-# Ends root's daemon, if there is one, and waits until it has let go of the module.
+# part FOLDER FUNCTION: the same for a function of the script, whose sessions it then destroys.
+part()
+{
+	mkdir -p "$1"
+	chmod 777 "$1"
+	set +e
+	(set -ex; cd "$1"; "$2") >"$1/log" 2>&1
+	echo $? >"$1/status"
+	weft destroy -a >/dev/null 2>&1
+	set -e
+	echo "$1: done at $(cut -d ' ' -f 1 /proc/uptime) s"
+}
+
+# daemon_end [-SIGNAL]: ends root's daemon, if there is one, and waits until it has let go of the module.
 daemon_end()
 {
 	local pid
 
 	pid=$(cat /dev/shm/weft-1-0.pid 2>/dev/null) || return 0
-	kill "$pid"
+	kill "$@" "$pid"
 	while [ -e "/proc/$pid/fd/0" ]; do
 		sleep 0.1
 	done

@@ -1,26 +1,29 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 #
-# Planted causes, recorded through the module. The report is made here.
+# Planted causes, recorded through the module and reported in a guest with the newest kernel.
 
 load ../system/common
 load ../system/report
 
 setup_file()
 {
-	local helpers=$WEFT_BUILD/lib/weft/lttng/lib
+	local helpers=$WEFT_BUILD/lib/weft/lttng/lib plugins
 
 	export GUEST=$BATS_FILE_TMPDIR/guest
-	cat >"$GUEST.sh" <<-'END'
-		mkdir -p /lib/weft/lttng
+	plugins=$(pkg-config --variable=libdir babeltrace2)/babeltrace2/plugins
+	cat >"$GUEST.sh" <<-END
+		mkdir -p /lib/weft/lttng $plugins
 		ln -s /lib /lib/weft/lttng/lib
+		mv /lib/babeltrace-plugin-* $plugins
 		weft record -o trace --backend=module --kernel --locks -- planted >out
+		weft report --json trace >report.json
+		weft report trace >report.txt
 	END
 	"$BATS_TEST_DIRNAME/run" --add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" \
 		--add "$PROGRAMS/planted" --add "$helpers/liblttng-ust-pthread-wrapper.so" \
-		--add "$helpers/liblttng-ust-dl.so" x86-6.1 "$GUEST.sh" "$GUEST"
-	cd "$GUEST" || return
-	report --debug-dir "$PROGRAMS"
+		--add "$helpers/liblttng-ust-dl.so" --add "$plugins/babeltrace-plugin-ctf.so" \
+		--add "$plugins/babeltrace-plugin-utils.so" x86-newest "$GUEST.sh" "$GUEST"
 }
 
 setup()

@@ -1,0 +1,123 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+#
+# Weft beside other users of BPF, ftrace and perf. neighbours.sh records.
+
+load guest
+load ../system/kernel
+
+# results FLAVOUR PART: enters the folder of one part.
+results()
+{
+	guest_once "${WEFT_GUEST_KERNEL:-$1}" "${WEFT_GUEST_KERNEL:-$1}" neighbours.sh --no-insmod \
+		--timeout 600 --add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" \
+		--add "$PROGRAMS/workload" --add "$WEFT_BUILD/tests/vm/neighbour"
+	enter_part "$2"
+}
+
+# all_fired SESSION COUNT [UPROBES]: the session has each event that often, and has lost nothing.
+all_fired()
+{
+	local name
+
+	kernel_text "$1"
+	for name in own_kernel_entry own_kernel_return other_kernel other_return ${3-own_user other_user}; do
+		echo "$1 has $name $(grep -c " $name: .*\"workload\"" text) times"
+		[ "$(grep -c " $name: .*\"workload\"" text)" -eq "$2" ]
+	done
+	[ "$(grep -c ' signal_generate: .* sig = 10,' text)" -eq "$2" ]
+	jq -e '[.. | objects | select(.lost) | .lost[]] | add == 0' "$1.json"
+}
+
+# The programs must have run once for each firing, and have hidden it from perf.
+bpf_hid()
+{
+	local file runs seen
+
+	for file in "$1"-*.count; do
+		read -r runs seen < <(tail -n 1 "$file")
+		echo "$file: $runs runs, $seen seen"
+		[ "$seen" -eq 0 ]
+		[[ $file == *-signal.count ]] || [ "$runs" -eq "$2" ]
+		[ "$runs" -ge "$2" ]
+	done
+}
+
+# bpf_hides_nothing FLAVOUR SOURCE
+bpf_hides_nothing()
+{
+	results "$1" "$2-bpf"
+	bpf_hid before 100
+	all_fired before 100
+	bpf_hid during 40
+	all_fired during 100
+	[ "$(tail -qn 1 flickering-*.count | sort -n | tail -n 1)" -gt 1 ]
+	all_fired flickering 500
+	# The one event that the kernel gives by no route is named, with the cause.
+	jq -e '[.. | .notes? // empty | .[]] | length == 1 and
+		(.[0] | test("held_user") and test("another tool") and test("--userspace-probe"))' before.json
+	jq -se '[.. | .notes? // empty | .[]] == []' during.json flickering.json
+}
+
+ftrace_doubles_nothing()
+{
+	local uprobes='own_user other_user' session
+
+	results "$1" module-ftrace
+	# Linux 5.10 gives the module a uprobe only through perf, and so not while ftrace has it.
+	if [[ $(cat ../version) == 5.10.* ]]; then
+		uprobes=own_user
+		grep -q 'other_user be recorded: another tool is using that uprobe' first.json
+	fi
+	for session in first second; do
+		all_fired $session 300 "$uprobes"
+	done
+	[ "$(grep -Ec 'workload-.* (kernel|return|user): ' ftrace)" -eq 1800 ]
+	[ ! -s ../instances ]
+}
+
+perf_counts_as_ever()
+{
+	local wakes
+
+	results "$1" module-perf
+	kernel_text trace
+	[ "$(tail -n 1 forks.count)" -eq 20 ]
+	wakes=$(grep -c " sched_waking: .* tid = $(cat pid)," text)
+	echo "$wakes wake-ups, of which perf counted $(tail -n 1 wakes.count)"
+	[ "$wakes" -ge 20 ]
+	# Some kernels give a sleeping task's counters nothing, whoever else is there.
+	tail -n 1 wakes.count | grep -Ex "0|$wakes"
+}
+
+@test "6.1: through the module, BPF programs hide no tracepoint, kprobe or uprobe" {
+	bpf_hides_nothing x86-6.1 module
+}
+
+@test "6.1: through tracefs, BPF programs hide no tracepoint, kprobe or uprobe" {
+	bpf_hides_nothing x86-6.1 tracefs
+}
+
+@test "6.1: a probe that ftrace and two sessions share comes once to each" {
+	ftrace_doubles_nothing x86-6.1
+}
+
+@test "6.1: perf counts a tapped event once, for the task that fires it and the one that it wakes" {
+	perf_counts_as_ever x86-6.1
+}
+
+@test "newest: through the module, BPF programs hide no tracepoint, kprobe or uprobe" {
+	bpf_hides_nothing x86-newest module
+}
+
+@test "newest: through tracefs, BPF programs hide no tracepoint, kprobe or uprobe" {
+	bpf_hides_nothing x86-newest tracefs
+}
+
+@test "newest: a probe that ftrace and two sessions share comes once to each" {
+	ftrace_doubles_nothing x86-newest
+}
+
+@test "newest: perf counts a tapped event once, for the task that fires it and the one that it wakes" {
+	perf_counts_as_ever x86-newest
+}

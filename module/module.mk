@@ -71,6 +71,8 @@ module-sparse-%: module-werror-%
 	@echo "  SPARSE  $*"
 	@$(call kbuild_guest,$(B)/module/werror-$*,$*,W=1 KCFLAGS=-Werror C=2 CF=-Wsparse-error)
 
+# Debian 12's sparse cannot read the newest headers.
+lint-module: module-werror-x86-newest
 lint-module: module-sparse-x86-6.1 module-sparse-x86-6.12 ## check the module with W=1 and sparse
 
 cross-module: module-werror-arm64 module-werror-armhf ## compile the module for ARM

@@ -19,7 +19,7 @@ $(B)/tests/vm/%: $(B)/obj/tests/vm/%.o $(B)/lib/libweft.so
 include tests/system/threads/threads.mk
 
 .PHONY: check check-debug-kernel check-long check-unit check-model check-system check-vm
-.PHONY: check-packages unit-programs model-programs system-programs vm-programs
+.PHONY: check-distributions check-packages unit-programs model-programs system-programs vm-programs
 
 unit-programs: $(call test_programs,unit)
 model-programs:
@@ -54,6 +54,9 @@ check-debug-kernel: vm-programs ## run the guest tests on a kernel with KASAN, l
 	bats --print-output-on-failure tests/vm/kernel-events.bats || status=1; \
 	bats --print-output-on-failure -f '^6\.12:|Linux 6\.12' \
 		$(filter-out %/kernel-events.bats,$(wildcard tests/vm/*.bats)) || status=1; exit $$status
+
+check-distributions: vm-programs ## test on each kernel and Debian release that the manual names; it takes root
+	@WEFT_BUILD='$(abspath $(B))' tests/distributions/run $(ON)
 
 check-packages: deb ## install the packages, and a clone, in a fresh Debian root; it takes root
 	@WEFT_BUILD='$(abspath $(B))' tests/run tests/packages/packages.bats

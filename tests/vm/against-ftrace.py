@@ -79,6 +79,8 @@ def ftrace_events(path):
             yield cpu, tid, "syscall_exit_" + CALLS.get(name[4:], name[4:]), {
                 "ret": number(rest[4:])}
         else:
+            # Newer kernels add what an argument points to.
+            rest = re.sub(r'"[^"]*"', "", rest)
             yield cpu, tid, "syscall_entry_" + CALLS.get(name[4:], name[4:]), {
                 key: number(value, 16) for key, value in re.findall(r"(\w+): (\w+)", rest)}
 

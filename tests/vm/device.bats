@@ -20,10 +20,12 @@ clock_source=/sys/devices/system/clocksource/clocksource0/current_clocksource
 	guest x86-6.1 "grep tsc $clock_source; device; channel; kept"
 }
 
+# bats test_tags=repeat
 @test "arenas, the clock and kernel channels work on Linux 6.12" {
 	guest x86-6.12 "grep tsc $clock_source; device; channel; kept"
 }
 
+# bats test_tags=repeat
 @test "arenas, the clock and kernel channels work on PREEMPT_RT" {
 	guest x86-6.1-rt "grep 1 /sys/kernel/realtime; device; channel; kept"
 }

@@ -20,7 +20,7 @@ fields_agree()
 {
 	local source state
 
-	guest_once "${WEFT_GUEST_KERNEL:-$1}" "${WEFT_GUEST_KERNEL:-$1}" fields.sh --no-insmod \
+	guest_once "$1" "$1" fields.sh --no-insmod \
 		--add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" --add "$WEFT_BUILD/tests/vm/varied"
 	enter_part all
 	for source in tracefs module; do
@@ -44,6 +44,7 @@ fields_agree()
 	fields_agree x86-5.10
 }
 
+# bats test_tags=repeat
 @test "newest: task states, priorities and block requests are ftrace's, by either source" {
 	fields_agree x86-newest
 }

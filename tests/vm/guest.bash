@@ -12,7 +12,7 @@ guest_once()
 {
 	GUEST=$BATS_FILE_TMPDIR/$1
 	if [ ! -e "$GUEST.log" ]; then
-		{ echo "MANY=$MANY LONG=$WEFT_MANY" && cat "$VM/recording.sh" "$VM/$3"; } >"$GUEST.sh"
+		{ echo "MANY=$MANY LONG=$WEFT_MANY STAND_IN=${WEFT_GUEST_KERNEL-}" && cat "$VM/recording.sh" "$VM/$3"; } >"$GUEST.sh"
 		"$VM/run" "${@:4}" "$2" "$GUEST.sh" "$GUEST" >"$GUEST.log" 2>&1 || :
 	fi
 	tail -n 70 "$GUEST.log"

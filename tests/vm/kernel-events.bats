@@ -98,6 +98,7 @@ agrees_with_ftrace()
 	agrees_with_ftrace x86-6.1 with_probes
 }
 
+# bats test_tags=repeat
 @test "newest: counts and values agree with ftrace's" {
 	agrees_with_ftrace x86-newest with_probes
 }
@@ -233,6 +234,7 @@ probes_fired()
 	each_source x86-6.12 probes probes_fired
 }
 
+# bats test_tags=repeat
 @test "newest: kprobes, functions, ELF symbols and SDT notes give events, and leave nothing behind" {
 	each_source x86-newest probes probes_fired
 }
@@ -322,14 +324,17 @@ everything_is_recorded()
 	everything_is_recorded x86-6.1
 }
 
+# bats test_tags=repeat
 @test "6.12: every event is recorded under load, and sessions start and end in seconds" {
 	everything_is_recorded x86-6.12
 }
 
+# bats test_tags=repeat
 @test "newest: every event is recorded under load, and sessions start and end in seconds" {
 	everything_is_recorded x86-newest
 }
 
+# bats test_tags=repeat
 @test "PREEMPT_RT: every event is recorded under load, and sessions start and end in seconds" {
 	everything_is_recorded x86-6.1-rt
 }

@@ -211,6 +211,8 @@ against_ftrace()
 	mkdir -p $instance
 	echo 0 >$instance/tracing_on
 	echo 8192 >$instance/buffer_size_kb
+	# Without this, newer kernels print the flags of some calls by name.
+	echo 1 >$instance/options/verbose
 	for event in $events 'syscalls:*'; do
 		echo "$event" >>$instance/set_event
 	done

@@ -9,7 +9,7 @@ load ../system/kernel
 # results FLAVOUR PART: enters the folder of one part.
 results()
 {
-	guest_once "${WEFT_GUEST_KERNEL:-$1}" "${WEFT_GUEST_KERNEL:-$1}" neighbours.sh --no-insmod \
+	guest_once "$1" "$1" neighbours.sh --no-insmod \
 		--timeout 600 --add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" \
 		--add "$PROGRAMS/workload" --add "$WEFT_BUILD/tests/vm/neighbour"
 	enter_part "$2"
@@ -106,18 +106,22 @@ perf_counts_as_ever()
 	perf_counts_as_ever x86-6.1
 }
 
+# bats test_tags=repeat
 @test "newest: through the module, BPF programs hide no tracepoint, kprobe or uprobe" {
 	bpf_hides_nothing x86-newest module
 }
 
+# bats test_tags=repeat
 @test "newest: through tracefs, BPF programs hide no tracepoint, kprobe or uprobe" {
 	bpf_hides_nothing x86-newest tracefs
 }
 
+# bats test_tags=repeat
 @test "newest: a probe that ftrace and two sessions share comes once to each" {
 	ftrace_doubles_nothing x86-newest
 }
 
+# bats test_tags=repeat
 @test "newest: perf counts a tapped event once, for the task that fires it and the one that it wakes" {
 	perf_counts_as_ever x86-newest
 }

@@ -90,53 +90,64 @@ scheduler_is_recorded()
 	stress_arrives 20000 i386 x86-6.1
 }
 
+# bats test_tags=repeat
 @test "6.12: 8 threads emit many events through the module" {
 	stress_arrives "$MANY" stress x86-6.12
 	took_rseq
 }
 
+# bats test_tags=repeat
 @test "6.12: a normal user records through the module" {
 	stress_arrives "$MANY" user x86-6.12
 	took_rseq
 }
 
+# bats test_tags=repeat
 @test "6.12: the module's spare rings carry every event" {
 	stress_arrives "$MANY" spare x86-6.12
 	took_spares
 }
 
+# bats test_tags=repeat
 @test "6.12: 20,000 system calls each lie between their two user events" {
 	calls_keep_order x86-6.12
 }
 
+# bats test_tags=repeat
 @test "6.12: --kernel records the scheduler and system calls beside the program" {
 	scheduler_is_recorded x86-6.12
 }
 
+# bats test_tags=repeat
 @test "6.1 on hpet: 8 threads emit many events through the module" {
 	stress_arrives "$MANY" stress x86-6.1 --hpet
 	took_rseq
 }
 
+# bats test_tags=repeat
 @test "6.1 on hpet: 20,000 system calls each lie between their two user events" {
 	calls_keep_order x86-6.1 --hpet
 }
 
+# bats test_tags=repeat
 @test "6.1 on hpet: events from a time namespace keep their place" {
 	turns_keep_order 4 time-namespace x86-6.1 --hpet
 }
 
+# bats test_tags=repeat
 @test "6.12 on hpet: 8 threads emit many events through the module" {
 	only_in_long_runs
 	stress_arrives "$MANY" stress x86-6.12 --hpet
 	took_rseq
 }
 
+# bats test_tags=repeat
 @test "6.12 on hpet: 20,000 system calls each lie between their two user events" {
 	only_in_long_runs
 	calls_keep_order x86-6.12 --hpet
 }
 
+# bats test_tags=repeat
 @test "6.12 on hpet: events from a time namespace keep their place" {
 	only_in_long_runs
 	turns_keep_order 4 time-namespace x86-6.12 --hpet

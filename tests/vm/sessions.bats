@@ -30,6 +30,7 @@ sessions_span_the_loading()
 	sessions_span_the_loading x86-6.1
 }
 
+# bats test_tags=repeat
 @test "6.12: root's and a user's sessions record programs from before and after the module" {
 	sessions_span_the_loading x86-6.12
 }

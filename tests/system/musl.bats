@@ -13,7 +13,6 @@ setup_file()
 	[ "$(uname -m)" = x86_64 ] || { skip_file "it runs programs for x86-64" && return; }
 	"$TOP/tests/vm/cross" x86-musl WERROR=1 all tests/system/threads/{plugin.so,opener,linked} \
 		tests/system/tour obj/tests/system/musl/glibc-calls.o
-	"$TOP/tests/vm/cross" x86-musl LDLIBS="$MUSL/obj/tests/system/musl/glibc-calls.o" static/weft{,d}
 }
 
 @test "detached threads of a library that was opened take rseq, and their areas are used again" {
@@ -48,6 +47,11 @@ setup_file()
 }
 
 @test "the daemon and the command record exact events" {
+	nm "$("$TOP/tests/vm/sysroot" amd64)"/usr/lib/*/libelf.a >symbols
+	if grep -q ' U eu_search_tree_init' symbols && ! grep -q ' T eu_search_tree_init' symbols; then
+		skip "this libelf.a, as Debian 13's, calls eu_search_tree_init and lacks it"
+	fi
+	"$TOP/tests/vm/cross" x86-musl LDLIBS="$MUSL/obj/tests/system/musl/glibc-calls.o" static/weft{,d}
 	# What musl calls errno 0.
 	run -0 grep -c 'No error information' "$MUSL/static/weftd"
 	PATH=$MUSL/static:$PATH record -- "$MUSL/tests/system/tour"

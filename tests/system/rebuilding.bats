@@ -17,6 +17,12 @@ tree_enter()
 	cd tree || return
 }
 
+need_guest_kernels()
+{
+	grep -qx VERSION_CODENAME=bookworm /etc/os-release ||
+		skip "the guests' kernel headers come from Debian 12's apt sources"
+}
+
 # machines PATH...: each machine that an ELF file there is for, or a member of an archive.
 machines()
 {
@@ -124,6 +130,7 @@ module_shrink()
 @test "the module follows KDIR, and headers that are replaced there by older files" {
 	local release=include/generated/utsrelease.h original
 
+	need_guest_kernels
 	tree_enter
 	module_shrink
 	original=$(kernel_folder x86-6.1)
@@ -148,6 +155,7 @@ module_shrink()
 }
 
 @test "a cross build refuses the module that this machine's headers give" {
+	need_guest_kernels
 	tree_enter
 	module_shrink
 	CC=${CROSS}gcc run -2 make -s module KDIR="$(kernel_folder x86-6.1)"

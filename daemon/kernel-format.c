@@ -5,6 +5,7 @@
 #include <string.h>
 #include <traceevent/event-parse.h>
 
+#include "kernel-probe.h"
 #include "kernel-tracefs.h"
 
 static char *event_file_read(const char *origin, const char *file)
@@ -107,8 +108,10 @@ static void scalar_describe(struct kernel_format *format, struct field *field,
 		field->flags = field->type == WEFT_TYPE_UNSIGNED ? WEFT_FIELD_HEX : 0;
 	if (is_in(format, "sched:") && ends_with(from->name, "prio") && from->size == 4)
 		step_add(format, WEFT_REPACK_PRIORITY, from->offset);
-	if (!strcmp(from->name, "__probe_ip") || !strcmp(from->name, "__probe_ret_ip"))
+	if (!strcmp(from->name, "__probe_ip") || !strcmp(from->name, "__probe_ret_ip")) {
 		format->tap.ip_offset = (uint32_t)from->offset;
+		format->tap.flags |= WEFT_TAP_PROBE;
+	}
 	/* Readers take these for plain integers. */
 	if (!is_in(format, "sched:") && !is_in(format, "irq:"))
 		labels_take(field, printing_find(args, from->name, TEP_PRINT_SYMBOL));
@@ -208,6 +211,8 @@ struct kernel_format *kernel_format_load(const char *origin, const char *name)
 		snprintf(format->tap.origin, sizeof(format->tap.origin), "%s", origin);
 		if (is_in(format, "sched:") || is_in(format, "irq:"))
 			format->tap.flags = WEFT_TAP_UNTRACKED;
+		else if (is_in(format, PROBE_SYSTEM_PREFIX))
+			format->tap.flags = WEFT_TAP_OWN;
 		fields_describe(format, event->format.fields);
 		format->description->name = must(strdup(name));
 	}

@@ -188,7 +188,7 @@ static void hidden_note(struct module_buffer *module)
 			if (format->tap.event == event && !format->gone)
 				session_note(
 					module->kernel.buffer.channel->session,
-					"another tool has a BPF program on the probe of %s. The events for which it returns 0 are missing, and not counted.\nMake a new probe at the same place, with --userspace-probe.",
+					"another tool can hide events of %s, which are then missing and not counted.\nEither it has a BPF program on that uprobe: make a new one, with --userspace-probe. Or it has changed instances/weft.ko in tracefs: make the session anew.",
 					format->description->name);
 		}
 	}

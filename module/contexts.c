@@ -52,15 +52,6 @@ static void write_namespaces(struct weft_context_namespaces *to)
 	to->uts = INODE_OF(spaces->uts_ns);
 }
 
-static u64 interrupt_level(void)
-{
-	if (in_nmi())
-		return WEFT_IN_NMI;
-	if (hardirq_count())
-		return WEFT_IN_HARDIRQ;
-	return in_serving_softirq() ? WEFT_IN_SOFTIRQ : WEFT_IN_TASK;
-}
-
 /* 0 for a group that is for programs only. */
 static const u8 group_bytes[] = {
 	[WEFT_CONTEXT_VIDS] = sizeof(struct weft_context_ids),
@@ -116,7 +107,7 @@ void *weft_contexts_write(u32 context_mask, void *to)
 		*priority = (struct weft_context_priority){ current->prio - MAX_RT_PRIO,
 							    task_nice(current) };
 	if (interrupt)
-		*interrupt = interrupt_level();
+		*interrupt = weft_interrupt_level();
 	return to;
 }
 

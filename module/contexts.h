@@ -3,7 +3,10 @@
 #ifndef WEFT_CONTEXTS_H
 #define WEFT_CONTEXTS_H
 
+#include <linux/preempt.h>
 #include <linux/types.h>
+
+#include "uapi/ring.h"
 
 #define WEFT_MAX_KERNEL_FRAMES 32
 
@@ -18,5 +21,14 @@ unsigned int weft_call_stack_take(unsigned long *frames, unsigned long ip);
 
 /* Room for those that are dropped, too. */
 #define WEFT_CALL_STACK_ROOM (WEFT_MAX_KERNEL_FRAMES + 12)
+
+static inline enum weft_interrupt_level weft_interrupt_level(void)
+{
+	if (in_nmi())
+		return WEFT_IN_NMI;
+	if (hardirq_count())
+		return WEFT_IN_HARDIRQ;
+	return in_serving_softirq() ? WEFT_IN_SOFTIRQ : WEFT_IN_TASK;
+}
 
 #endif

@@ -15,10 +15,18 @@ void weft_instance_leave(void);
 
 int weft_instance_switch(const struct weft_tapped *event, bool on);
 
+/* Whether the event is still enabled there, and the instance as the module left it. */
+bool weft_instance_takes(const struct weft_tapped *event);
+
+/* For a kprobe's counter, with no lock: whether this firing has been recorded already. */
+bool weft_instance_took(const struct weft_tapped *event);
+
 #else
 
 #define weft_instance_join() (-ENOSYS)
 #define weft_instance_leave() ((void)0)
+#define weft_instance_takes(event) false
+#define weft_instance_took(event) false
 
 static inline int weft_instance_switch(const struct weft_tapped *event, bool on)
 {

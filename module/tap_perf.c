@@ -18,6 +18,7 @@
 #include <linux/workqueue.h>
 
 #include "compat/compat.h"
+#include "tap_instance.h"
 #include "tap_perf.h"
 
 /* A counter on each CPU that is online. */
@@ -26,6 +27,7 @@ struct weft_perf_counters {
 	u16 id;
 	struct weft_tapped *event; /* NULL for the carrier */
 	struct trace_event_call *call; /* of that id */
+	bool closed;
 	struct perf_event *by_cpu[];
 };
 
@@ -49,7 +51,7 @@ static void on_own_sample(struct perf_event *counter, struct perf_sample_data *s
 {
 	const struct weft_tapped *event = counter->overflow_handler_context;
 
-	if (sample->raw)
+	if (sample->raw && !(READ_ONCE(event->in_instance) && weft_instance_took(event)))
 		weft_taps_record(event, sample->raw->frag.data, sample->raw->frag.size,
 				 instruction_pointer(regs));
 }
@@ -86,9 +88,9 @@ static int counter_create(struct weft_perf_counters *counters, int cpu)
 		&attr, cpu, NULL, counters->event ? on_own_sample : on_carried_sample,
 		counters->event);
 
-	/* A CPU that has just gone gets its counter when it is back. */
+	/* A CPU that is going down gets its counter when it is back. */
 	if (IS_ERR(counter))
-		return PTR_ERR(counter) == -ENODEV && !cpu_online(cpu) ? 0 : PTR_ERR(counter);
+		return PTR_ERR(counter) == -ENODEV ? 0 : PTR_ERR(counter);
 	counters->by_cpu[cpu] = counter;
 	counters->call = counter->tp_event;
 	/* As perf enables a counter, it adds it to the list of its tp_event. */
@@ -114,6 +116,9 @@ static void counters_destroy(struct weft_perf_counters *counters)
 	mutex_lock(&counters_lock);
 	list_del(&counters->link);
 	mutex_unlock(&counters_lock);
+	/* A release takes the lock under which admit_only_own() runs, so none is left in it. */
+	if (counters->closed)
+		WRITE_ONCE(counters->call->perf_perm, NULL);
 	for_each_possible_cpu(cpu)
 		counter_release(counters, counters->by_cpu[cpu]);
 	kfree(counters);
@@ -133,6 +138,8 @@ static struct weft_perf_counters *counters_create(u16 id, struct weft_tapped *ev
 	list_add(&counters->link, &all_counters);
 	for_each_online_cpu(cpu)
 		err = err ?: counter_create(counters, cpu);
+	if (!err && !counters->call)
+		err = -ENODEV;
 	mutex_unlock(&counters_lock);
 	if (err) {
 		counters_destroy(counters);
@@ -150,11 +157,34 @@ int weft_perf_counters_create(struct weft_tapped *event)
 	return PTR_ERR_OR_ZERO(counters);
 }
 
+int weft_perf_counters_flags(const struct weft_tapped *event)
+{
+	return event->counters->call->flags;
+}
+
+static int admit_only_own(struct trace_event_call *call, struct perf_event *counter)
+{
+	return counter->overflow_handler == on_own_sample ? 0 : -EBUSY;
+}
+
+/* To attach a BPF program takes a counter, and perf asks an event before it makes one. */
+bool weft_perf_counters_close(struct weft_tapped *event)
+{
+	struct weft_perf_counters *counters = event->counters;
+	int cpu, nr_own = 0;
+
+	mutex_lock(&counters_lock);
+	for_each_possible_cpu(cpu)
+		nr_own += !!counters->by_cpu[cpu];
+	counters->closed = READ_ONCE(counters->call->perf_refcount) == nr_own &&
+			   !cmpxchg(&counters->call->perf_perm, NULL, admit_only_own);
+	mutex_unlock(&counters_lock);
+	return counters->closed;
+}
+
 bool weft_perf_counters_have_bpf(const struct weft_tapped *event)
 {
-	struct trace_event_call *call = event->counters ? READ_ONCE(event->counters->call) : NULL;
-
-	return call && bpf_prog_array_valid(call);
+	return bpf_prog_array_valid(event->counters->call);
 }
 
 void weft_perf_counters_destroy(struct weft_tapped *event)
@@ -229,11 +259,8 @@ static void counter_renew(struct weft_perf_counters *counters, int cpu)
 		perf_event_disable(old);
 	if (counter_create(counters, cpu))
 		pr_warn_ratelimited("weft: taps do not record on CPU %d\n", cpu);
-	if (!old || old == counters->by_cpu[cpu])
-		return;
-	/* A shadow's function may have found the old one in the list just before it left. */
-	weft_tapped_synchronize();
-	counter_release(counters, old);
+	else if (old != counters->by_cpu[cpu])
+		counter_release(counters, old);
 }
 
 static void renew_counters(struct work_struct *work)

@@ -17,8 +17,12 @@ void weft_shadow_destroy(struct weft_tapped *event);
 
 /* Counters on the event itself. A handler may still be running when they have been destroyed. */
 int weft_perf_counters_create(struct weft_tapped *event);
-bool weft_perf_counters_have_bpf(const struct weft_tapped *event);
 void weft_perf_counters_destroy(struct weft_tapped *event);
+
+/* For an event that has them. Closing keeps other users of perf away, unless it has any already. */
+bool weft_perf_counters_close(struct weft_tapped *event);
+bool weft_perf_counters_have_bpf(const struct weft_tapped *event);
+int weft_perf_counters_flags(const struct weft_tapped *event);
 
 #else
 
@@ -28,8 +32,10 @@ void weft_perf_counters_destroy(struct weft_tapped *event);
 #define weft_shadow_switch(event, on) (-ENOSYS)
 #define weft_shadow_destroy(event) ((void)0)
 #define weft_perf_counters_create(event) (-ENOSYS)
-#define weft_perf_counters_have_bpf(event) false
 #define weft_perf_counters_destroy(event) ((void)0)
+#define weft_perf_counters_close(event) false
+#define weft_perf_counters_have_bpf(event) false
+#define weft_perf_counters_flags(event) 0
 
 #endif
 

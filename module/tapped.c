@@ -6,11 +6,12 @@
  * programs first, and shows the record to no counter if one of them returns 0. So:
  *
  * - A tracepoint gets a shadow, which has no BPF programs (tap_perf.c).
- * - A kprobe, a uprobe or any other event that is made at run time cannot have one. It is enabled
- *   in an instance of tracefs, where BPF has no say (tap_instance.c). So is a tracepoint on a
- *   kernel without perf events.
- * - Counters remain for a uprobe that another tool holds through perf, and for what an old kernel
- *   gives by neither route.
+ * - A probe cannot have a shadow, so it has counters. One that the daemon has defined is closed to
+ *   other users of perf, and so to BPF.
+ * - Any other kprobe is also enabled in an instance of ftrace, where BPF has no say
+ *   (tap_instance.c). Its counters take the firings that the instance misses.
+ * - Any other uprobe has only counters, since its event serves either perf or ftrace.
+ * - The instance alone takes what perf cannot give: on a kernel without perf events, everything.
  */
 
 #include <linux/slab.h>
@@ -46,44 +47,52 @@ static int tracepoint_hold(struct weft_tapped *event)
 }
 
 /*
- * On some kernels, only being enabled keeps such an event from being deleted. So it stays enabled
- * for as long as it is held, and no pointer to it is kept.
- *
- * A uprobe's event serves either ftrace or perf, and gives EINTR to the one that comes second.
+ * On some kernels, only being in use keeps an event that was made at run time from being deleted.
+ * So it stays enabled for as long as it is held.
  */
-static int probe_hold(struct weft_tapped *event, bool is_uprobe)
+static int instance_hold(struct weft_tapped *event)
 {
-	int err = is_uprobe && !WEFT_UPROBES_ARE_EXPORTED ? -ENOSYS : instance_join(event);
-
-	if (!err)
-		err = weft_instance_switch(event, true);
-	return err == -ENOSYS || err == -EINTR ? weft_perf_counters_create(event) : err;
+	return instance_join(event) ?: weft_instance_switch(event, true);
 }
 
-static int event_hold(struct weft_tapped *event)
+static int probe_hold(struct weft_tapped *event, bool is_own)
 {
-	struct trace_event_file *file = trace_get_event_file(NULL, event->system, event->name);
-	const struct trace_event_call *call;
-	bool is_right, is_uprobe;
+	int err = weft_perf_counters_create(event);
 
-	if (file == ERR_PTR(-ENOSYS))
-		return probe_hold(event, false);
+	if (err || (is_own && weft_perf_counters_close(event)))
+		return err;
+	/* If this fails the counters still record, and weft_tapped_may_miss() tells of BPF. */
+	if (!(weft_perf_counters_flags(event) & TRACE_EVENT_FL_UPROBE))
+		instance_hold(event);
+	return 0;
+}
+
+static int event_hold(struct weft_tapped *event, u32 flags)
+{
+	int err = flags & WEFT_TAP_PROBE ? probe_hold(event, flags & WEFT_TAP_OWN) : -ENOSYS;
+	struct trace_event_file *file;
+	bool is_right;
+
+	if (err != -ENOSYS)
+		return err;
+	file = trace_get_event_file(NULL, event->system, event->name);
 	if (IS_ERR(file))
-		return -ENOENT;
-	call = file->event_call;
-	is_right = call->event.type == event->id;
-	if (is_right && is_tracepoint(call)) {
+		return file == ERR_PTR(-ENOSYS) ? weft_perf_counters_create(event) : -ENOENT;
+	is_right = file->event_call->event.type == event->id;
+	if (is_right && is_tracepoint(file->event_call)) {
 		event->file = file;
 		return tracepoint_hold(event);
 	}
-	is_uprobe = call->flags & TRACE_EVENT_FL_UPROBE;
 	trace_put_event_file(file);
-	return is_right ? probe_hold(event, is_uprobe) : -ENOENT;
+	if (!is_right)
+		return -ENOENT;
+	return weft_perf_counters_create(event) ? instance_hold(event) : 0;
 }
 
-struct weft_tapped *weft_tapped_get(u16 id, const char *origin)
+struct weft_tapped *weft_tapped_get(const struct weft_tap_request *request)
 {
-	struct weft_tapped *event = weft_tapped_find(id);
+	struct weft_tapped *event = weft_tapped_find(request->event);
+	const char *origin = request->origin;
 	char *name;
 	int err;
 
@@ -97,10 +106,11 @@ struct weft_tapped *weft_tapped_get(u16 id, const char *origin)
 	name = memcpy(event->system, origin, strlen(origin));
 	strsep(&name, ":");
 	event->name = name;
-	event->id = id;
+	event->id = request->event;
+	event->ip_offset = request->ip_offset;
 	event->nr_users = 1;
-	hlist_add_head_rcu(&event->link, &weft_tapped_events[id % WEFT_TAPPED_BUCKETS]);
-	err = event_hold(event);
+	hlist_add_head_rcu(&event->link, &weft_tapped_events[event->id % WEFT_TAPPED_BUCKETS]);
+	err = event_hold(event, request->flags);
 	if (err) {
 		weft_tapped_put(event);
 		weft_tapped_collect();
@@ -137,6 +147,13 @@ void weft_tapped_unlisten(struct weft_tapped *event)
 {
 	if (!--event->nr_listeners && event->file)
 		tracepoint_switch(event, false);
+}
+
+bool weft_tapped_may_miss(const struct weft_tapped *event)
+{
+	if (event->shadow || (event->counters && !weft_perf_counters_have_bpf(event)))
+		return false;
+	return !event->in_instance || !weft_instance_takes(event);
 }
 
 /*

@@ -5,6 +5,8 @@
 
 #include <linux/rculist.h>
 
+#include "uapi/device.h"
+
 #define WEFT_TAPPED_BUCKETS 1024
 
 struct weft_tapped {
@@ -12,6 +14,7 @@ struct weft_tapped {
 	u16 id;
 	bool in_instance;
 	struct hlist_head taps;
+	u32 ip_offset; /* as in struct weft_tap_request */
 
 	unsigned int nr_users;
 	unsigned int nr_listeners;
@@ -39,12 +42,15 @@ static __always_inline struct weft_tapped *weft_tapped_find(u16 id)
 }
 
 /* The event keeps its id while it has a user. */
-struct weft_tapped *weft_tapped_get(u16 id, const char *origin);
+struct weft_tapped *weft_tapped_get(const struct weft_tap_request *request);
 void weft_tapped_put(struct weft_tapped *event);
 
 /* Its records come to weft_taps_record() at least while it has a listener. */
 int weft_tapped_listen(struct weft_tapped *event);
 void weft_tapped_unlisten(struct weft_tapped *event);
+
+/* Whether another tool is at present in a position to keep its records from the taps. */
+bool weft_tapped_may_miss(const struct weft_tapped *event);
 
 /* Waits for every handler that is running. It needs no lock. */
 void weft_tapped_synchronize(void);

@@ -3,8 +3,10 @@
 
 #include <linux/slab.h>
 
-#include "tap_perf.h"
+#include "tapped.h"
 #include "taps.h"
+
+#define SYSCALL_FLAGS (WEFT_TAP_SYSCALL_ENTRY | WEFT_TAP_SYSCALL_EXIT)
 
 struct tap {
 	struct hlist_node event_link;
@@ -12,6 +14,7 @@ struct tap {
 	bool recording;
 	bool staged;
 	bool listening;
+	u32 plain_bytes; /* of its fields, if its plan has no steps; or 0 */
 	struct weft_tap_request request;
 	struct weft_tapped *event;
 	struct list_head channel_link;
@@ -20,31 +23,41 @@ struct tap {
 /* Over all that tapped.h offers, and each event's list of taps. */
 static DEFINE_MUTEX(taps_lock);
 
+/* @plain says that the plan has no steps, which makes the record's size a constant. */
 static __always_inline void tap_record(const struct tap *tap, const char *raw, u32 raw_bytes,
-				       unsigned long ip)
+				       unsigned long ip, bool plain)
 {
 	const struct weft_tap_request *request = &tap->request;
+	const struct weft_repack *plan = &request->plan;
 	struct weft_kernel_channel *channel = tap->channel;
 	struct weft_write write;
 	void *fields;
 
-	if (!READ_ONCE(tap->recording) || raw_bytes < request->plan.end)
+	if (!weft_tracked_covers_now(&channel->tracked) && !(request->flags & WEFT_TAP_UNTRACKED))
 		return;
-	if (unlikely(request->flags & (WEFT_TAP_SYSCALL_ENTRY | WEFT_TAP_SYSCALL_EXIT))) {
-		weft_syscall_from_tap(channel, request->flags & WEFT_TAP_SYSCALL_EXIT,
-				      (const long *)(raw + request->plan.start));
-		return;
-	}
-	if (!(request->flags & WEFT_TAP_UNTRACKED) && !weft_tracked_covers_now(&channel->tracked))
-		return;
-	if (request->ip_offset)
-		memcpy(&ip, raw + request->ip_offset, sizeof(ip));
-	fields = weft_write_begin_at(&write, &channel->rings, WEFT_KERNEL_TAPS + request->event,
-				     weft_repack_bytes(&request->plan, raw, raw_bytes), ip);
+	fields = weft_write_begin_at(
+		&write, &channel->rings, WEFT_KERNEL_TAPS + request->event,
+		plain ? tap->plain_bytes : weft_repack_bytes(plan, raw, raw_bytes), ip);
 	if (!fields)
 		return;
-	weft_repack(fields, &request->plan, raw, raw_bytes);
+	if (plain)
+		weft_repack_scalars(fields, raw + plan->start, plan->end - plan->start);
+	else
+		weft_repack(fields, plan, raw, raw_bytes);
 	weft_write_commit(&write);
+}
+
+/* Out of line, so that a plain record does not pay for its registers and its stack. */
+static noinline void tap_record_by_plan(const struct tap *tap, const char *raw, u32 raw_bytes,
+					unsigned long ip)
+{
+	const struct weft_tap_request *request = &tap->request;
+
+	if (unlikely(request->flags & SYSCALL_FLAGS))
+		weft_syscall_from_tap(tap->channel, request->flags & WEFT_TAP_SYSCALL_EXIT,
+				      (const long *)(raw + request->plan.start));
+	else
+		tap_record(tap, raw, raw_bytes, ip, false);
 }
 
 void weft_taps_record(const struct weft_tapped *event, const void *raw, u32 raw_bytes,
@@ -52,22 +65,26 @@ void weft_taps_record(const struct weft_tapped *event, const void *raw, u32 raw_
 {
 	const struct tap *tap;
 
-	hlist_for_each_entry_rcu_notrace(tap, &event->taps, event_link)
-		tap_record(tap, raw, raw_bytes, ip);
+	hlist_for_each_entry_rcu_notrace(tap, &event->taps, event_link) {
+		if (!READ_ONCE(tap->recording) || raw_bytes < tap->request.plan.end)
+			continue;
+		if (tap->plain_bytes)
+			tap_record(tap, raw, raw_bytes, ip, true);
+		else
+			tap_record_by_plan(tap, raw, raw_bytes, ip);
+	}
 }
 
 static bool request_is_valid(const struct weft_tap_request *request)
 {
 	const struct weft_repack *plan = &request->plan;
 
-	if (request->flags & (WEFT_TAP_SYSCALL_ENTRY | WEFT_TAP_SYSCALL_EXIT) &&
+	if (request->flags & SYSCALL_FLAGS &&
 	    (plan->end < plan->start + 2 * sizeof(long) || !IS_ALIGNED(plan->start, sizeof(long))))
-		return false;
-	if (request->ip_offset && (u64)request->ip_offset + sizeof(long) > plan->end)
 		return false;
 	if (request->origin[sizeof(request->origin) - 1] || !strchr(request->origin, ':'))
 		return false;
-	return request->event <= U16_MAX && request->flags < 2 * WEFT_TAP_SYSCALL_EXIT &&
+	return request->event <= U16_MAX && request->flags < 2 * WEFT_TAP_OWN &&
 	       weft_repack_is_valid(plan);
 }
 
@@ -91,13 +108,15 @@ static struct tap *tap_create(struct weft_kernel_channel *channel,
 
 	if (!tap)
 		return ERR_PTR(-ENOMEM);
-	event = weft_tapped_get(request->event, request->origin);
+	event = weft_tapped_get(request);
 	if (IS_ERR(event)) {
 		kfree(tap);
 		return ERR_CAST(event);
 	}
 	tap->channel = channel;
 	tap->request = *request;
+	if (!request->plan.nr_steps && !(request->flags & SYSCALL_FLAGS))
+		tap->plain_bytes = weft_repack_bytes(&request->plan, NULL, 0);
 	tap->event = event;
 	list_add_tail(&tap->channel_link, &channel->taps);
 	hlist_add_head_rcu(&tap->event_link, &event->taps);
@@ -167,7 +186,7 @@ u32 weft_taps_find_hidden(struct weft_kernel_channel *channel, u64 above)
 	mutex_lock(&taps_lock);
 	list_for_each_entry(tap, &channel->taps, channel_link) {
 		if (tap->recording && tap->event->id > above && (!id || tap->event->id < id) &&
-		    weft_perf_counters_have_bpf(tap->event))
+		    weft_tapped_may_miss(tap->event))
 			id = tap->event->id;
 	}
 	mutex_unlock(&taps_lock);

@@ -117,12 +117,6 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, unsigned long set, u
 #define weft_instance_get(name) trace_array_get_by_name(name)
 #endif
 
-/*
- * Linux 5.10 shows the hooks of register_ftrace_export() every record but a uprobe's. No header
- * says whether a kernel does, so the version has to. The other route works with a backport too.
- */
-#define WEFT_UPROBES_ARE_EXPORTED (LINUX_VERSION_CODE >= KERNEL_VERSION(6, 1, 0))
-
 #if !WEFT_HAS_TRACE_GET_EVENT_FILE
 #define trace_get_event_file(instance, system, name) ERR_PTR(-ENOSYS)
 #define trace_put_event_file(file) ((void)(file))

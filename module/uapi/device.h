@@ -196,13 +196,15 @@ WEFT_ASSERT_SIZE(struct weft_track_request, 8);
  * Stages a tap: any tracepoint, kprobe or uprobe that tracefs has. A channel holds on to each event
  * that it has tapped, whose id therefore stays the same, and keeps its first plan and flags.
  * ENOENT means that tracefs has no event of that name and id, and EINTR that it is a uprobe
- * which another tool holds in a way that the kernel does not share.
+ * which ftrace has enabled.
  */
 enum weft_tap_flag {
 	WEFT_TAP_UNTRACKED = 1 << 0, /* the tracked set does not narrow it */
 	/* It stands in for a direct probe, and the scalars start with the call's number. */
 	WEFT_TAP_SYSCALL_ENTRY = 1 << 1,
 	WEFT_TAP_SYSCALL_EXIT = 1 << 2,
+	WEFT_TAP_PROBE = 1 << 3, /* the event is a kprobe, a uprobe or the like */
+	WEFT_TAP_OWN = 1 << 4, /* the caller defined that probe: other users of perf get EBUSY */
 };
 
 struct weft_tap_request {
@@ -216,9 +218,9 @@ WEFT_ASSERT_SIZE(struct weft_tap_request, 384);
 #define WEFT_IOC_TAP _IOW(WEFT_IOC_TYPE, 0x8b, struct weft_tap_request)
 
 /*
- * Gives the least id, above the one that it is given, of an event whose firings a BPF program may
- * be keeping from the channel; or 0. Only perf counters give the module such an event: see
- * tapped.c.
+ * Gives the least id, above the one that it is given, of an event whose firings another tool may be
+ * keeping from the channel; or 0. That takes a BPF program on the tool's own uprobe, or a change to
+ * the module's instance of ftrace.
  */
 #define WEFT_IOC_HIDDEN _IOWR(WEFT_IOC_TYPE, 0x91, __u64)
 

@@ -148,13 +148,27 @@ static inline __u32 weft_rwbs_flags(const char *letters, __u32 most)
 	return flags;
 }
 
+/* Scalars are few, and for those a call of memcpy() costs more than the copy. */
+static inline void weft_repack_scalars(char *to, const char *from, unsigned long size_bytes)
+{
+	unsigned long done;
+
+	if (size_bytes < 8) {
+		memcpy(to, from, size_bytes);
+		return;
+	}
+	for (done = 0; done < size_bytes - 8; done += 8)
+		memcpy(to + done, from + done, 8);
+	memcpy(to + size_bytes - 8, from + size_bytes - 8, 8);
+}
+
 static inline void weft_repack(char *to, const struct weft_repack *plan, const char *raw,
 			       __u32 raw_bytes)
 {
 	char *part = to + WEFT_ROUND_UP(plan->end - plan->start, WEFT_RECORD_ALIGN);
 	__u32 i, word, place;
 
-	memcpy(to, raw + plan->start, plan->end - plan->start);
+	weft_repack_scalars(to, raw + plan->start, plan->end - plan->start);
 	for (i = 0; i < plan->nr_steps; i++) {
 		const struct weft_repack_step *step = &plan->steps[i];
 

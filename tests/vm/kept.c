@@ -129,7 +129,7 @@ static void bad_taps_are_refused(void)
 {
 	struct channel channel = open_default_channel();
 	struct weft_tap_request good = rename_tap(),
-				bad[9] = { good, good, good, good, good, good, good, good, good };
+				bad[8] = { good, good, good, good, good, good, good, good };
 
 	bad[0].flags = 1U << 31;
 	bad[1].plan.start = 16;
@@ -138,9 +138,8 @@ static void bad_taps_are_refused(void)
 	bad[3].plan.steps[0].offset = 9;
 	bad[4].plan.steps[0].kind = WEFT_NR_REPACK_KINDS;
 	bad[5].event = UINT16_MAX + 1;
-	bad[6].ip_offset = 9;
-	memset(bad[7].origin, ':', sizeof(bad[7].origin));
-	strcpy(bad[8].origin, "task_rename");
+	memset(bad[6].origin, ':', sizeof(bad[6].origin));
+	strcpy(bad[7].origin, "task_rename");
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		REFUSED(ioctl(channel.fd, WEFT_IOC_TAP, &bad[i]), EINVAL);
 	good.event = UINT16_MAX;

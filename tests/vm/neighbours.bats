@@ -15,13 +15,13 @@ results()
 	enter_part "$2"
 }
 
-# all_fired SESSION COUNT [UPROBES]: the session has each event that often, and has lost nothing.
+# all_fired SESSION COUNT: the session has each event that often, and has lost nothing.
 all_fired()
 {
 	local name
 
 	kernel_text "$1"
-	for name in own_kernel_entry own_kernel_return other_kernel other_return ${3-own_user other_user}; do
+	for name in own_kernel_entry own_kernel_return other_kernel other_return own_user other_user; do
 		echo "$1 has $name $(grep -c " $name: .*\"workload\"" text) times"
 		[ "$(grep -c " $name: .*\"workload\"" text)" -eq "$2" ]
 	done
@@ -53,6 +53,7 @@ bpf_hides_nothing()
 	all_fired during 100
 	[ "$(tail -qn 1 flickering-*.count | sort -n | tail -n 1)" -gt 1 ]
 	all_fired flickering 500
+	[ "$2" = tracefs ] || [ "$(grep -c 'Device or resource busy' refusals)" -eq 4 ]
 	# The one event that the kernel gives by no route is named, with the cause.
 	jq -e '[.. | .notes? // empty | .[]] | length == 1 and
 		(.[0] | test("held_user") and test("another tool") and test("--userspace-probe"))' before.json
@@ -61,19 +62,20 @@ bpf_hides_nothing()
 
 ftrace_doubles_nothing()
 {
-	local uprobes='own_user other_user' session
-
 	results "$1" module-ftrace
-	# Linux 5.10 gives the module a uprobe only through perf, and so not while ftrace has it.
-	if [[ $(cat ../version) == 5.10.* ]]; then
-		uprobes=own_user
-		grep -q 'other_user be recorded: another tool is using that uprobe' first.json
-	fi
-	for session in first second; do
-		all_fired $session 300 "$uprobes"
-	done
-	[ "$(grep -Ec 'workload-.* (kernel|return|user): ' ftrace)" -eq 1800 ]
+	all_fired first 300
+	all_fired second 300
+	[ "$(grep -Ec 'workload-.* (kernel|return): ' ftrace)" -eq 1200 ]
 	[ ! -s ../instances ]
+}
+
+instance_is_not_trusted()
+{
+	results "$1" module-reset
+	all_fired spared 100
+	jq -e '[.. | .notes? // empty | .[]] == []' spared.json
+	jq -e '[.. | .notes? // empty | .[]] | length == 1 and
+		(.[0] | test("hide events of other_kernel") and test("instances/weft.ko"))' told.json
 }
 
 perf_counts_as_ever()
@@ -102,6 +104,10 @@ perf_counts_as_ever()
 	ftrace_doubles_nothing x86-6.1
 }
 
+@test "6.1: a change to the module's instance of ftrace loses nothing, or is named" {
+	instance_is_not_trusted x86-6.1
+}
+
 @test "6.1: perf counts a tapped event once, for the task that fires it and the one that it wakes" {
 	perf_counts_as_ever x86-6.1
 }
@@ -119,6 +125,11 @@ perf_counts_as_ever()
 # bats test_tags=repeat
 @test "newest: a probe that ftrace and two sessions share comes once to each" {
 	ftrace_doubles_nothing x86-newest
+}
+
+# bats test_tags=repeat
+@test "newest: a change to the module's instance of ftrace loses nothing, or is named" {
+	instance_is_not_trusted x86-newest
 }
 
 # bats test_tags=repeat

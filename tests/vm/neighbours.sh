@@ -30,15 +30,19 @@ neighbours_end()
 	rm input
 }
 
-# attach MODE ROUND: to a tracepoint, to another tool's probes, and to Weft's own kprobes. The
-# kernel lets nobody attach to a uprobe that ftrace has enabled, which Weft's are.
+# attach MODE ROUND: to a tracepoint, to another tool's probes, and to Weft's own kprobes if that can
+# be done. The module closes those to others, unless they have a user when the session starts.
 attach()
 {
-	local event
+	local event id
 
 	neighbour_start "$2-signal" "$1" tracepoint "$(cat $TRACEFS/events/signal/signal_generate/id)"
 	for event in held/user $(sed 's/^[^:]*://; s/ .*//' $TRACEFS/kprobe_events); do
-		neighbour_start "$2-${event%/*}-${event#*/}" "$1" probe "$(cat "$TRACEFS/events/$event/id")"
+		id=$(cat "$TRACEFS/events/$event/id")
+		if [ -e /dev/weft ] && [ "$2" != before ] && [ "$event" != "${event#weft_probe_}" ]; then
+			neighbour hide probe "$id" </dev/null 2>>refusals || continue
+		fi
+		neighbour_start "$2-${event%/*}-${event#*/}" "$1" probe "$id"
 	done
 }
 
@@ -108,18 +112,38 @@ beside_ftrace()
 	session first
 	session second
 	mkdir $TRACEFS/instances/other
-	echo 1 >$TRACEFS/instances/other/events/other/enable
+	echo 1024 | tee $TRACEFS/buffer_size_kb >$TRACEFS/instances/other/buffer_size_kb
+	echo other:kernel other:return >$TRACEFS/instances/other/set_event
 	weft start first
 	weft start second
 	echo 'common_pid > 0' >$TRACEFS/events/other/filter
-	echo 1 >$TRACEFS/events/other/enable
+	echo other:kernel other:return >$TRACEFS/set_event
 	fire 300
 	cat $TRACEFS/instances/other/trace $TRACEFS/trace >ftrace
-	echo 0 >$TRACEFS/events/other/enable
+	echo >$TRACEFS/set_event
+	echo 0 >$TRACEFS/events/other/filter
 	echo >$TRACEFS/trace
 	rmdir $TRACEFS/instances/other
 	session_end first
 	session_end second
+}
+
+# The module's own instance is switched off, first with no BPF program there and then with one.
+beside_reset()
+{
+	session spared
+	weft start
+	fire 50
+	echo 0 >$TRACEFS/instances/weft.ko/tracing_on
+	fire 50
+	session_end spared
+
+	session told
+	weft start
+	echo 0 >$TRACEFS/instances/weft.ko/events/enable
+	neighbour_start told hide probe "$(cat $TRACEFS/events/other/kernel/id)"
+	session_end told
+	neighbours_end
 }
 
 # Perf counts a wake-up for the task that is woken, whoever's function built the record.
@@ -154,6 +178,7 @@ daemon_end
 insmod /weft.ko without_probes=2
 part module-bpf beside_bpf
 part module-ftrace beside_ftrace
+part module-reset beside_reset
 part module-perf beside_perf
 ls $TRACEFS/instances >instances
 echo >$TRACEFS/dynamic_events

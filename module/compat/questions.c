@@ -4,7 +4,7 @@
  * ASK_NAME compiles and 0 if it does not. Warnings do not count, so a block has to fail with an
  * error: it names a function rather than calls it, and asserts a type rather than uses it.
  *
- * The remark on each block is the first Linux that answers yes.
+ * The remark on each block says about when Linux began to answer yes.
  */
 
 #define DECLARES(name) const unsigned long size = sizeof(name)

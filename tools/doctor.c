@@ -39,7 +39,13 @@ static enum verdict module_check(struct error *finding)
 	struct weft_clock_sample sample = { .source = WEFT_CLOCK_MONOTONIC };
 	AUTO_CLOSE int fd = open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC);
 	int cause = fd >= 0 && !ioctl(fd, WEFT_IOC_CLOCK_SAMPLE, &sample) ? 0 : errno;
+	uint64_t probes;
 
+	if (!cause && ioctl(fd, WEFT_IOC_PROBES, &probes))
+		return LIMITED_BY(
+			finding,
+			"loaded, but of another release, so kernel events come from tracefs\nRemove it with \"rmmod weft\". %s",
+			module_cure());
 	if (!cause)
 		return FINE_WITH(finding, "loaded");
 	return LIMITED_BY(finding, "%s, so buffers are in shared memory\n%s", module_trouble(cause),

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "kernel-limits.h"
 #include "kernel-tracefs.h"
 
 /* Where a function that has just been entered has its return address. */
@@ -54,6 +55,10 @@ static int target_define(const struct probe *probe, const char *target, int leng
 					 target);
 	err = kernel_file_write(root, "kprobe_events", "r512:%s/return %s retval=$retval\n",
 				probe->system, target);
+	/* A kernel with BTF knows when a function returns nothing, and then refuses $retval. */
+	if (err == -ENOENT)
+		err = kernel_file_write(root, "kprobe_events", "r512:%s/return %s\n", probe->system,
+					target);
 	if (err && err != -EEXIST)
 		return err;
 	return kernel_file_write(root, "kprobe_events", "p:%s/entry %s%s\n", probe->system, target,
@@ -153,12 +158,23 @@ unsigned int kernel_probe_for_each(const struct rule *rule, kernel_event_fn *vis
 }
 
 /*
+ * Without perf events, the module takes every event from one instance of ftrace. The kernel would
+ * pause that instance, and lose other sessions' events, to remove a probe that has been in it.
+ */
+static bool sweep_must_wait(void)
+{
+	return kernel_lacks_perf_events() &&
+	       !faccessat(tracefs_root(), "instances/" WEFT_INSTANCE_NAME, F_OK, 0);
+}
+
+/*
  * The kernel refuses to remove one that is in use, and a rule defines its own again when it must.
  */
 void kernel_probes_sweep(void)
 {
-	AUTO_FREE char *all =
-		any_defined ? kernel_file_read(tracefs_root(), "dynamic_events") : NULL;
+	AUTO_FREE char *all = any_defined && !sweep_must_wait() ?
+				      kernel_file_read(tracefs_root(), "dynamic_events") :
+				      NULL;
 
 	for (char *rest = all, *line; rest && (line = strsep(&rest, "\n"));) {
 		const char *name = strchr(line, ':');

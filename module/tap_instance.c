@@ -14,8 +14,6 @@
 
 #if WEFT_HAS_EVENT_EXPORTS && WEFT_HAS_TRACE_GET_EVENT_FILE
 
-#define INSTANCE_NAME "weft.ko"
-
 static unsigned int nr_members;
 static struct trace_array *instance;
 static struct trace_buffer *buffer;
@@ -89,7 +87,7 @@ static struct trace_export hook = { .write = on_export, .flags = TRACE_EXPORT_EV
  */
 static struct trace_buffer *buffer_find(const char *system, const char *name, unsigned long flags)
 {
-	struct trace_event_file *file = trace_get_event_file(INSTANCE_NAME, system, name);
+	struct trace_event_file *file = trace_get_event_file(WEFT_INSTANCE_NAME, system, name);
 	const unsigned long deciding = EVENT_FILE_FL_ENABLED | EVENT_FILE_FL_FILTERED |
 				       EVENT_FILE_FL_SOFT_DISABLED | EVENT_FILE_FL_PID_FILTER;
 	struct trace_buffer *found = NULL;
@@ -120,7 +118,7 @@ static int instance_create(void)
 {
 	int cpu, err;
 
-	instance = weft_instance_get(INSTANCE_NAME);
+	instance = weft_instance_get(WEFT_INSTANCE_NAME);
 	if (!instance)
 		return -ENOMEM;
 	buffer = buffer_find("module", "module_free", 0);

@@ -11,7 +11,8 @@
  * - Any other kprobe is also enabled in an instance of ftrace, where BPF has no say
  *   (tap_instance.c). Its counters take the firings that the instance misses.
  * - Any other uprobe has only counters, since its event serves either perf or ftrace.
- * - The instance alone takes what perf cannot give: on a kernel without perf events, everything.
+ * - The instance alone takes the rest, such as synthetic events and event probes. On a kernel
+ *   without perf events, it takes everything.
  */
 
 #include <linux/slab.h>
@@ -86,7 +87,9 @@ static int event_hold(struct weft_tapped *event, u32 flags)
 	trace_put_event_file(file);
 	if (!is_right)
 		return -ENOENT;
-	return weft_perf_counters_create(event) ? instance_hold(event) : 0;
+	/* Perf makes counters for an event probe too, and never serves them. */
+	err = instance_hold(event);
+	return err == -ENOSYS ? weft_perf_counters_create(event) : err;
 }
 
 struct weft_tapped *weft_tapped_get(const struct weft_tap_request *request)

@@ -192,6 +192,9 @@ WEFT_ASSERT_SIZE(struct weft_track_request, 8);
 #define WEFT_PROBE_SYSCALL_EXIT 63
 #define WEFT_IOC_PROBES _IOR(WEFT_IOC_TYPE, 0x90, __u64)
 
+/* The instance of ftrace that the module has while a tap needs it. */
+#define WEFT_INSTANCE_NAME "weft.ko"
+
 /*
  * Stages a tap: any tracepoint, kprobe or uprobe that tracefs has. A channel holds on to each event
  * that it has tapped, whose id therefore stays the same, and keeps its first plan and flags.

@@ -34,7 +34,7 @@ EVENTS = {
     "task_newtask": ("task_newtask", "pid comm clone_flags oom_score_adj"),
     "task_rename": ("task_rename", "pid oldcomm newcomm"),
     "mm_page_alloc": ("kmem_mm_page_alloc", "pfn order migratetype"),
-    "kmalloc": ("kmem_kmalloc", "bytes_req bytes_alloc node"),
+    "kmalloc": ("kmem_kmalloc", "bytes_req bytes_alloc"),
     "hrtimer_start": ("timer_hrtimer_start", "expires softexpires"),
     "inet_sock_set_state": ("sock_inet_sock_set_state",
                             "family protocol sport dport oldstate newstate"),

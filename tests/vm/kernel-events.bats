@@ -221,6 +221,7 @@ probes_fired()
 	grep -Eq " at: .*\"sync\", .*callstack_kernel = \[ \[0\] = 0x${address%?}., \[1\].* \{ ip = 0x${address%?}. \}" text
 	grep -Eq ' duplicate_entry: .*"sh".*\{ ip = 0x[0-9A-F]+, parent_ip = 0x[0-9A-F]+ \}' text
 	grep -Eq ' duplicate_return: .*"sh".*\{ ip = 0x[0-9A-F]+, parent_ip = 0x[0-9A-F]+, retval = 10 \}' text
+	[ "$(count ' void_(entry|return): .*"sync"')" -eq 2 ]
 	[ "$(count ' plain: .*"workload"')" -eq 7 ]
 	[ "$(count ' guarded: .*"workload"')" -eq 9 ]
 	grep -q 'cannot probe "no_such_function": there is no such symbol' refusal

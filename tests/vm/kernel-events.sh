@@ -38,6 +38,7 @@ probes()
 {
 	weft create s -o trace
 	weft enable-event -k at --probe=ksys_sync
+	weft enable-event -k void --function=ksys_sync
 	weft enable-event -k duplicate --function=f_dupfd
 	weft enable-event -k plain --userspace-probe=workload:plain_function
 	weft enable-event -k guarded --userspace-probe=sdt:workload:workload:guarded

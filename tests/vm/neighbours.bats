@@ -78,6 +78,21 @@ instance_is_not_trusted()
 		(.[0] | test("hide events of other_kernel") and test("instances/weft.ko"))' told.json
 }
 
+each_kind_is_recorded()
+{
+	local source kind
+
+	for source in tracefs module; do
+		results "$1" $source-kinds
+		[ -s kinds ] || skip "this kernel has no fprobes, event probes or synthetic events"
+		kernel_text trace/kernel
+		while read -r kind; do
+			echo "through $source: $kind"
+			[ "$(grep -c " ${kind/:/_}: " text)" -eq 100 ]
+		done <kinds
+	done
+}
+
 perf_counts_as_ever()
 {
 	local wakes
@@ -108,6 +123,10 @@ perf_counts_as_ever()
 	instance_is_not_trusted x86-6.1
 }
 
+@test "6.1: event probes and synthetic events are recorded" {
+	each_kind_is_recorded x86-6.1
+}
+
 @test "6.1: perf counts a tapped event once, for the task that fires it and the one that it wakes" {
 	perf_counts_as_ever x86-6.1
 }
@@ -130,6 +149,12 @@ perf_counts_as_ever()
 # bats test_tags=repeat
 @test "newest: a change to the module's instance of ftrace loses nothing, or is named" {
 	instance_is_not_trusted x86-newest
+}
+
+# bats test_tags=repeat
+@test "newest: fprobes, event probes and synthetic events are recorded" {
+	each_kind_is_recorded x86-newest
+	[ "$(wc -l <kinds)" -eq 3 ]
 }
 
 # bats test_tags=repeat

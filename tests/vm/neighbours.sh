@@ -146,6 +146,26 @@ beside_reset()
 	neighbours_end
 }
 
+# Each other kind of event that a user can define, if this kernel has it. "kinds" lists those.
+beside_definitions()
+{
+	local trigger=$TRACEFS/events/syscalls/sys_enter_getpgid/trigger
+	local histogram='hist:keys=common_pid:onmatch(syscalls.sys_enter_getpgid).made(pid)'
+
+	: >kinds
+	! echo 'f:kind/function __x64_sys_getpgid' >>$TRACEFS/dynamic_events || echo kind:function >>kinds
+	! echo 'e:kind/event syscalls.sys_enter_getpgid' >>$TRACEFS/dynamic_events || echo kind:event >>kinds
+	if echo 's:made u64 pid' >>$TRACEFS/dynamic_events && echo "$histogram" >>$trigger; then
+		echo synthetic:made >>kinds
+	fi
+	[ -s kinds ] || return 0
+	weft record -o trace -k "$(xargs <kinds | tr ' ' ,)" -- workload marks 1 100 2>summary
+	! grep -q synthetic kinds || echo "!$histogram" >>$trigger
+	while read -r kind; do
+		echo "-:${kind%:*}/${kind#*:}" >>$TRACEFS/dynamic_events
+	done <kinds
+}
+
 # Perf counts a wake-up for the task that is woken, whoever's function built the record.
 beside_perf()
 {
@@ -173,12 +193,14 @@ beside_perf()
 
 uname -r >version
 part tracefs-bpf beside_bpf
+part tracefs-kinds beside_definitions
 daemon_end
 # With no direct probe on sched_waking, a tap takes it.
 insmod /weft.ko without_probes=2
 part module-bpf beside_bpf
 part module-ftrace beside_ftrace
 part module-reset beside_reset
+part module-kinds beside_definitions
 part module-perf beside_perf
 ls $TRACEFS/instances >instances
 echo >$TRACEFS/dynamic_events

@@ -2,15 +2,16 @@
 # SPDX-License-Identifier: MIT
 """Usage: fields.py FTRACE-TEXT BABELTRACE-TEXT
 
-Checks the fields that Weft reshapes. On each CPU, the switches and block events that ftrace saw must
-be one unbroken run of those in the trace. Prints each task state and rwbs that there was.
+Checks the fields that Weft reshapes. On each CPU, the switches and block events that ftrace saw
+must be one unbroken run of those in the trace. Prints each task state and rwbs that there was.
 """
 import collections
 import re
 import sys
 
 STATES = {"R": 0, "S": 1, "D": 2, "T": 4, "t": 8, "X": 16, "Z": 32, "P": 64, "I": 128, "R+": 256}
-WRITE, DISCARD, READ, AHEAD, SYNC, META, FLUSH, FUA, FLUSH_FIRST = 1, 2, 4, 8, 32, 64, 256, 512, 1024
+WRITE, DISCARD, READ, AHEAD, SYNC, META = 1, 2, 4, 8, 32, 64
+FLUSH, FUA, FLUSH_FIRST = 256, 512, 1024
 
 # Whole words, as blk_fill_rwbs() spells them. A word that is not here fails the check.
 RWBS = {

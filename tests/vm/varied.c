@@ -76,8 +76,10 @@ static void states(char **args)
 	stop_and_end(true);
 	CHECK(!pthread_create(&thread, NULL, end_at_once, NULL) && !pthread_join(thread, NULL));
 	rival = fork_flushed();
-	while (!rival)
-		;
+	if (!rival) {
+		for (;;)
+			;
+	}
 	CHECK(!usleep(100000) && !kill(rival, SIGKILL) && wait_for(rival));
 }
 

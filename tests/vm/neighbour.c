@@ -74,6 +74,8 @@ static int program_attach(const char *id, int program)
 	int fd = counter_open(id, -1, 0);
 
 	CHECK(!ioctl(fd, PERF_EVENT_IOC_SET_BPF, program));
+	/* The counter has been counting since it was opened. */
+	CHECK(!ioctl(fd, PERF_EVENT_IOC_RESET, 0));
 	return fd;
 }
 

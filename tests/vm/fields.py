@@ -2,8 +2,9 @@
 # SPDX-License-Identifier: MIT
 """Usage: fields.py FTRACE-TEXT BABELTRACE-TEXT
 
-Checks the fields that Weft reshapes. On each CPU, the switches and block events that ftrace saw
-must be one unbroken run of those in the trace. Prints each task state and rwbs that there was.
+Checks the fields that Weft reshapes. On each CPU, the switches that ftrace saw must be one unbroken
+run of those in the trace. The trace must have each block event too, in any order, since a task may
+be preempted between two tracers' probes. Prints each task state and rwbs that there was.
 """
 import collections
 import re
@@ -50,20 +51,27 @@ def weft_events(path):
         yield fields["cpu_id"], (name, *(fields[key] for key in keys.split()))
 
 
-def by_cpu(events):
-    lists = collections.defaultdict(list)
+def sort_out(events):
+    switches, requests = collections.defaultdict(list), collections.Counter()
     for cpu, event in events:
-        lists[cpu].append(event)
-    return lists
+        if event[0] == "sched_switch":
+            switches[cpu].append(event)
+        else:
+            requests[event] += 1
+    return switches, requests
 
 
 def main():
     seen = set()
-    ours = by_cpu(weft_events(sys.argv[2]))
-    for cpu, theirs in by_cpu(ftrace_events(sys.argv[1], seen)).items():
-        if repr(theirs)[1:-1] not in repr(ours[cpu]):
-            missing = collections.Counter(theirs) - collections.Counter(ours[cpu])
+    our_switches, our_requests = sort_out(weft_events(sys.argv[2]))
+    their_switches, their_requests = sort_out(ftrace_events(sys.argv[1], seen))
+    for cpu, theirs in their_switches.items():
+        if repr(theirs)[1:-1] not in repr(our_switches[cpu]):
+            missing = collections.Counter(theirs) - collections.Counter(our_switches[cpu])
             sys.exit(f"CPU {cpu} differs. The trace lacks {list(missing)[:10]}")
+    if our_requests != their_requests:
+        sys.exit(f"Only ftrace has {their_requests - our_requests}, "
+                 f"and only the trace {our_requests - their_requests}")
     print(*sorted(seen), sep="\n")
 
 

@@ -102,6 +102,9 @@ def tally(events, pids, strings):
         about = {fields.get("tid"), fields.get("next_tid")} if name.startswith("sched_") else set()
         if tid not in pids and not about & pids:
             continue
+        # A parent may reap a zombie between two tracers' probes on its last switch.
+        if fields.get("prev_state") == STATES["Z"]:
+            fields["prev_state"] = STATES["X"]
         if name.startswith("syscall_"):
             # ftrace has whole registers, and the address of a string.
             fields = {key: value & 0xffffffff for key, value in fields.items()

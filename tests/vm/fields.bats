@@ -30,6 +30,8 @@ fields_agree()
 		for state in R S D T t X Z P I R+; do
 			grep -qxF "state $state" seen
 		done
+		grep -q 'prev_comm = "varied", .* prev_state = 16,' text
+		grep -q 'prev_comm = "varied", .* prev_state = 32,' text
 		requests_are 1 1000 33
 		requests_are 1 2000 '4|36'
 		requests_are 1 3000 12

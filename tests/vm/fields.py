@@ -55,7 +55,9 @@ def sort_out(events):
     switches, requests = collections.defaultdict(list), collections.Counter()
     for cpu, event in events:
         if event[0] == "sched_switch":
-            switches[cpu].append(event)
+            # A parent may reap a zombie between two tracers' probes on its last switch.
+            state = STATES["X"] if event[3] == STATES["Z"] else event[3]
+            switches[cpu].append((*event[:3], state, *event[4:]))
         else:
             requests[event] += 1
     return switches, requests

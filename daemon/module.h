@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#define SIGNING_PAGE "signing.md in the manual"
+#define SIGNING_PAGE "guide/signing.md in the manual"
 
 /* The mask of WEFT_IOC_PROBES, or 0 without the module. */
 uint64_t module_probes(void);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Requests of the control protocol, which Documentation/protocol.md describes. */
+/* Requests of the control protocol, which Documentation/reference/protocol.md describes. */
 #ifndef WEFTD_REQUEST_H
 #define WEFTD_REQUEST_H
 

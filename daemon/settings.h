@@ -17,7 +17,7 @@
 
 #define MAX_DRAIN_PRIORITY 99
 
-/* Documentation/protocol.md explains each. */
+/* Documentation/reference/protocol.md explains each. */
 struct channel_settings {
 	enum weft_ring_mode mode;
 	uint64_t timeout_us;

@@ -3,6 +3,9 @@
 
 MAN := $(B)/share/man
 
+# The manual is installed with its folders, so that its links work there too.
+MANUAL := $(wildcard $(addprefix Documentation/,*.md *.png */*.md examples/*.*))
+
 # The pages of commands come from their --help, so those have to run here. WITH_MAN= leaves them out.
 for_this_machine = $(filter $(firstword $(subst -, ,$(MACHINE)))-%,$(MAKE_HOST))
 WITH_MAN ?= $(if $(CROSS_COMPILE)$(findstring --sysroot,$(CC)),,$(for_this_machine))
@@ -25,8 +28,9 @@ install-manual: all
 	for section in $(if $(WITH_MAN),man1 man8) man3; do \
 		install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/man'/$$section $(MAN)/$$section/* || exit; \
 	done
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/weft' $(wildcard Documentation/*.md Documentation/*.png)
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/weft/examples' $(wildcard Documentation/examples/*.*)
+	for file in $(MANUAL:Documentation/%=%); do \
+		install -D -m 644 Documentation/$$file '$(DESTDIR)$(PREFIX)/share/doc/weft'/$$file || exit; \
+	done
 	install -D -m 644 tools/completion.bash '$(DESTDIR)$(PREFIX)/share/bash-completion/completions/weft'
 	ln -sf weft '$(DESTDIR)$(PREFIX)/share/bash-completion/completions/weftd'
 

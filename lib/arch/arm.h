@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The port to ARMv7 and later, as ARM or Thumb-2 code. arch.h has the contract, and
- * Documentation/arm-ordering.md argues the barriers.
+ * Documentation/internals/arm-ordering.md argues the barriers.
  */
 #ifndef WEFT_ARCH_ARM_H
 #define WEFT_ARCH_ARM_H

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-# The tables that the benchmarks print. Documentation/performance.md has their method.
+# The tables that the benchmarks print. Documentation/reference/performance.md has their method.
 
 # shellcheck disable=SC2034 # for the scripts that source this
 rounds=${BENCH_ROUNDS:-5}

@@ -55,7 +55,7 @@ mapped()
 		record --python -- python3 -c 'len("")'
 		events | grep -q '^python:function_entry'
 	fi
-	ls moved/share/{man/man1/weft-record.1,man/man3/weft_trace.3,man/man8/weftd.8,doc/weft/recording.md} \
+	ls moved/share/{man/man1/weft-record.1,man/man3/weft_trace.3,man/man8/weftd.8,doc/weft/guide/recording.md} \
 		moved/share/bash-completion/completions/weft{,d}
 }
 

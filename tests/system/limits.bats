@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 #
-# Each limit of Documentation/limits.md: what is at it works, and one more is refused with its number.
+# Each limit of Documentation/reference/limits.md: what is at it works, and one more is refused with its number.
 # Those of records, filters and user channels are in values.bats, rules.bats and channels.bats.
 
 load instance

@@ -93,7 +93,7 @@ newer_differences_are()
 @test "a table of filters accepts, refuses and selects the same" {
 	both filters
 	[ "$(grep -c '=> done [0-7]' weft.txt)" -gt 100 ]
-	# Documentation/moving-from-lttng.md gives the reason for each.
+	# Documentation/lttng/moving-from-lttng.md gives the reason for each.
 	differences_are <<-'EOF'
 		< n == 0XFF => refused
 		> n == 0XFF => done 4

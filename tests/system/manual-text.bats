@@ -23,7 +23,7 @@ none_are_printed()
 
 	for page in "${PAGES[@]:1}"; do
 		echo "$page"
-		grep -q "^| \[.*\](Documentation/${page##*/}) |" "$TOP/README.md"
+		grep -q "^| \[.*\](${page#"$TOP"/}) |" "$TOP/README.md"
 	done
 }
 
@@ -92,7 +92,7 @@ none_are_printed()
 	local command flag help
 
 	[ -x /usr/bin/lttng ] || skip "Debian's LTTng is not installed"
-	code_spans "$TOP/Documentation/moving-from-lttng.md" | tr ' =' '\n' >named
+	code_spans "$TOP/Documentation/lttng/moving-from-lttng.md" | tr ' =' '\n' >named
 	for command in "" $(/usr/bin/lttng --list-commands); do
 		[[ $command != @(help|version) ]] || continue
 		help=$(weft help ${command:+"$command"} 2>&1) || { echo "$command" && continue; }

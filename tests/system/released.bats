@@ -121,7 +121,7 @@ arena_recovers()
 # stated FORMAT: its version, in the manual's table.
 stated()
 {
-	sed -nE "s/^\| $1[^|]* \| ([0-9]+) \|.*/\1/p" "$TOP/Documentation/formats.md"
+	sed -nE "s/^\| $1[^|]* \| ([0-9]+) \|.*/\1/p" "$TOP/Documentation/reference/formats.md"
 }
 
 @test "a trace, an arena and a saved session have the versions that the manual states" {

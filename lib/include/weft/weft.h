@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Weft's probes, for C11 and C++17. Documentation/instrumenting.md is the manual.
+ * Weft's probes, for C11 and C++17. Documentation/guide/instrumenting.md is the manual.
  *
  *	WEFT_EVENT(shop, order, (u64, id), (string, item));
  *	WEFT_SPAN(job, step, (u32, n));
@@ -76,7 +76,7 @@
 
 /*
  * weft_prepare_thread() does now what the calling thread's first events would do, so that they need
- * no system call. Documentation/realtime.md says when to call it.
+ * no system call. Documentation/guide/realtime.md says when to call it.
  *
  * weft_prepare_vfork(), just before vfork(), lets the child fire probes.
  */

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 #
-# Reads the manual. A PAGE is README, or a name under Documentation/ without its ".md".
+# Reads the manual. A PAGE is README, or the name of a page in Documentation/, without its folder and its ".md".
 
-PAGES=("$TOP/README.md" "$TOP"/Documentation/*.md)
+PAGES=("$TOP/README.md" "$TOP"/Documentation/*/*.md)
 
 # blocks FILE...: prints each fenced block that names its language as "PAGE<tab>TEXT<nul>".
 blocks()
@@ -17,9 +17,9 @@ blocks()
 # example PAGE TEXT: prints the one block of the page that holds the text.
 example()
 {
-	local file=$TOP/Documentation/$1.md found=() block
+	local file found=() block
 
-	[ "$1" != README ] || file=$TOP/README.md
+	file=$(printf '%s\n' "${PAGES[@]}" | grep "/$1\.md$") || { echo "there is no page $1" >&2 && return 1; }
 	while IFS= read -rd '' block; do
 		[[ ${block#*$'\t'} != *"$2"* ]] || found+=("${block#*$'\t'}")
 	done < <(blocks "$file")

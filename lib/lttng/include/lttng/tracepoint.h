@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* LTTng-UST's tracepoints, on Weft. Documentation/lttng-instrumentation.md is the manual. */
+/* LTTng-UST's tracepoints, on Weft. Documentation/lttng/lttng-instrumentation.md is the manual. */
 #pragma GCC system_header
 
 #ifndef WEFT_TP_TRACEPOINT_H

@@ -28,11 +28,11 @@ endif
 MACHINE = $(shell $(CC) -dumpmachine)
 
 # BOARD=1 leaves out what only a host needs: libbabeltrace2, libdw, libpfm4, and the commands that
-# read traces, for which tools/board.c stands in. It defines WEFT_BOARD. Here, $(call on_host,...)
-# is empty in such a build, and HOST_SOURCES are not compiled.
+# read traces, for which tools/commands/board.c stands in. It defines WEFT_BOARD. Here,
+# $(call on_host,...) is empty in such a build, and HOST_SOURCES are not compiled.
 on_host = $(if $(BOARD),,$(1))
-HOST_SOURCES := daemon/counter-pfm.c tools/view% tools/trace-%
-sources = $(filter-out $(if $(BOARD),$(HOST_SOURCES),tools/board.c),$(wildcard $(1)))
+HOST_SOURCES := daemon/event/counter-pfm.c $(addprefix tools/,read/% view/% report/% export/%)
+sources = $(filter-out $(if $(BOARD),$(HOST_SOURCES),tools/commands/board.c),$(wildcard $(1)))
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla -Wpointer-arith -Wwrite-strings -Wimplicit-fallthrough \
@@ -55,7 +55,7 @@ $(B)/obj/%.o: %.c $(SETTINGS)
 
 # The library. Its own calls bind at load time, so that a probe never enters the loader.
 
-LIB_OBJECTS := $(call objects,$(wildcard lib/*.c))
+LIB_OBJECTS := $(call objects,$(wildcard lib/*.c lib/shared/*.c))
 SONAME := libweft.so.1
 
 $(LIB_OBJECTS): ALL_CFLAGS += -Wcast-align -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections
@@ -89,16 +89,18 @@ $(B)/lib/pkgconfig/weft.pc: lib/weft.pc.in $(SETTINGS)
 
 # The daemon and the command. Archives give each of them only the shared files that it calls.
 
-DAEMON_OBJECTS := $(call objects,$(filter-out daemon/main.c,$(call sources,daemon/*.c)))
+DAEMON_OBJECTS := $(call objects,$(filter-out daemon/main.c,$(call sources,daemon/*.c daemon/*/*.c)))
 DAEMON_LIBS = $(B)/obj/daemon.a $(B)/lib/libweft.a $(call libs,liburcu-cds liburcu-memb jansson libelf libtraceevent)
 DAEMON_LIBS += $(call on_host,-lpfm)
-TOOL_OBJECTS := $(call objects,$(call sources,tools/*.c))
+TOOL_OBJECTS := $(call objects,$(filter-out tools/ctl/%,$(call sources,tools/*.c tools/*/*.c)))
 
 # Boards have little storage. With -O2, code that no event runs through is made small instead, and
 # the daemon, which nothing unwinds, has its tables for that only among the debugging information.
 when_optimising = $(if $(filter -O2,$(CFLAGS)),$(1))
-COLD_LIB := attach binaries counter-ask dump elf-file filter-bind instance loaded namespace prepare rseq screen
-HOT_DAEMON := clock drain encode event-class kernel-convert kernel-filter kernel-pump records stream
+COLD_LIB := attach binaries counter-ask elf-file loaded prepare rseq \
+	$(addprefix shared/,dump filter-bind instance namespace screen)
+HOT_DAEMON := base/clock drain/drain ctf/encode ctf/event-class kernel/convert kernel/filter kernel/pump \
+	drain/records ctf/stream
 $(COLD_LIB:%=$(B)/obj/lib/%.o): ALL_CFLAGS += $(call when_optimising,-Os)
 $(filter-out $(HOT_DAEMON:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)): ALL_CFLAGS += $(call when_optimising,-Os)
 $(DAEMON_OBJECTS): ALL_CFLAGS += -ffunction-sections -fdata-sections
@@ -106,10 +108,10 @@ $(DAEMON_OBJECTS): ALL_CFLAGS += $(call when_optimising,-fno-asynchronous-unwind
 
 $(B)/obj/daemon.a: $(DAEMON_OBJECTS)
 	rm -f $@
-	$(AR) rcs $@ $^
+	$(AR) qcs $@ $^
 
-$(B)/obj/daemon/kernel-fixed.o: $(B)/syscall-table.h
-$(B)/syscall-table.h: daemon/syscall-table.sh daemon/syscalls.tbl $(SETTINGS)
+$(B)/obj/daemon/kernel/fixed.o: $(B)/syscall-table.h
+$(B)/syscall-table.h: daemon/kernel/syscall-table.sh daemon/kernel/syscalls.tbl $(SETTINGS)
 	@mkdir -p $(@D)
 	$< $(CC) $(CPPFLAGS) >$@
 

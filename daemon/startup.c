@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "startup.h"
+#include "daemon/startup.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #ifndef WEFTD_STARTUP_H
 #define WEFTD_STARTUP_H
 
-#include "util.h"
+#include "daemon/base/util.h"
 
 struct startup {
 	bool detach;

@@ -10,8 +10,8 @@
 #include <uapi/device.h>
 
 #include "identity.h"
-#include "instance.h"
-#include "sys.h"
+#include "lib/shared/instance.h"
+#include "lib/shared/sys.h"
 
 #define ADOPTION_WAIT_NS (100 * NS_PER_MS)
 #define DEFAULT_OVERFLOW_UID 65534

@@ -5,8 +5,8 @@
 
 #include <stdbool.h>
 
-#include "sys.h"
-#include "view.h"
+#include "lib/shared/sys.h"
+#include "lib/shared/view.h"
 
 /* Valid once weft_attach() has returned true. */
 extern HIDDEN struct weft_view weft_view;

@@ -7,7 +7,7 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#include "dump.h"
+#include "lib/shared/dump.h"
 #include "elf-file.h"
 #include "identity.h"
 #include "loaded.h"

@@ -3,7 +3,7 @@
 #ifndef WEFT_BINARIES_H
 #define WEFT_BINARIES_H
 
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 /* For constructors: dumps the list at first, and later what has been loaded and unloaded. */
 HIDDEN void weft_binaries_update(void);

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 #define WEFT_MAX_FRAMES 64
 

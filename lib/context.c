@@ -8,7 +8,7 @@
 
 #include "counters.h"
 #include "identity.h"
-#include "namespace.h"
+#include "lib/shared/namespace.h"
 
 /* Each is read at the first event of a thread that needs it. */
 static NOINLINE void group_read(unsigned int group)

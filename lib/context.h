@@ -6,8 +6,8 @@
 #include <uapi/arena.h>
 
 #include "callstack.h"
-#include "subject.h"
-#include "sys.h"
+#include "lib/shared/subject.h"
+#include "lib/shared/sys.h"
 
 /* An event that this thread is firing. Its identity is fresh. */
 struct weft_firing {

@@ -5,7 +5,7 @@
 
 #include <uapi/counter.h>
 
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 /* Returns a descriptor or -1, within a second. Safe in a probe, but for errno. */
 HIDDEN int weft_counter_ask(const struct weft_counter *counter);

@@ -9,8 +9,8 @@
 #ifndef WEFT_COUNTER_THREAD_H
 #define WEFT_COUNTER_THREAD_H
 
-#include "counter-perf.h"
-#include "view.h"
+#include "lib/shared/counter-perf.h"
+#include "lib/shared/view.h"
 
 static inline const struct weft_counter_set *weft_view_counters(const struct weft_view *view,
 								unsigned int slot)

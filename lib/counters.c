@@ -5,7 +5,7 @@
 
 #include "attach.h"
 #include "counter-thread.h"
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 /* The kernel's struct rusage, whatever the width of libc's time_t. One call serves an event. */
 struct usage {

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 /* Stores the first @count, and tells the daemon of any that it could not read. Keeps errno. */
 HIDDEN void weft_counters_read(unsigned int slot, uint32_t generation, uint64_t *values,

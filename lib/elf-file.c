@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 /* Sections that are added to a linked file come last. */
 #define LAST_SECTIONS 8

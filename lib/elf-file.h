@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 /* The build id among a segment of notes, or NULL. */
 HIDDEN const void *weft_elf_build_id(const void *notes, size_t size_bytes, size_t align,

@@ -6,7 +6,7 @@
 #include <stdarg.h>
 #include <stddef.h>
 
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 /*
  * Returns the length of the whole text, of which at most @size_bytes are stored, with no NUL.

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "gate.h"
 
-#include "filter.h"
+#include "lib/shared/filter.h"
 #include "identity.h"
-#include "registry.h"
-#include "rules.h"
+#include "lib/shared/registry.h"
+#include "lib/shared/rules.h"
 
 /* Each retry means that a daemon has just changed its rules. */
 #define MAX_TRIES 16

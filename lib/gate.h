@@ -3,9 +3,9 @@
 #ifndef WEFT_GATE_H
 #define WEFT_GATE_H
 
-#include "screen.h"
-#include "subject.h"
-#include "view.h"
+#include "lib/shared/screen.h"
+#include "lib/shared/subject.h"
+#include "lib/shared/view.h"
 
 /* Returns NULL if the binding has no sound gate, or its chunk is not mapped yet. */
 ALWAYS_INLINE const struct weft_gate *weft_gate_find(const struct weft_view *view, uint64_t binding)

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "namespace.h"
+#include "lib/shared/namespace.h"
 #include "rseq.h"
 
 #ifndef MADV_WIPEONFORK

@@ -7,7 +7,7 @@
 
 #include <uapi/arena.h>
 
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 /* A page that every kind of fork gives to the child full of zeroes. */
 struct weft_unforked {

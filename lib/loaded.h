@@ -6,7 +6,7 @@
 #include <limits.h>
 #include <link.h>
 
-#include "dump.h"
+#include "lib/shared/dump.h"
 
 #define WEFT_MAX_BUILD_ID_BYTES 64
 

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 
 #include "attach.h"
-#include "hash.h"
+#include "lib/shared/hash.h"
 
 /* After a failure, this many events are counted as lost before the system is asked again. */
 #define EVENTS_PER_RETRY 4096

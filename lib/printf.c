@@ -6,7 +6,7 @@
 #include <weft/weft.h>
 
 #include "format.h"
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 /* The text lives on the caller's stack, so only a long one takes more than the first size. */
 #define SHORT_TEXT_BYTES 256

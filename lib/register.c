@@ -8,9 +8,9 @@
 #include "binaries.h"
 #include "emit.h"
 #include "prepare.h"
-#include "registry.h"
-#include "rules.h"
-#include "sys.h"
+#include "lib/shared/registry.h"
+#include "lib/shared/rules.h"
+#include "lib/shared/sys.h"
 
 /* Each retry means that a daemon has changed its rules, and it then binds the entry itself. */
 #define MAX_BIND_TRIES 16

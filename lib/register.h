@@ -4,7 +4,7 @@
 
 #include <weft/probe.h>
 
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 /* As weft_register(), in a program that is attached. May change errno. */
 HIDDEN void weft_event_register(struct weft_event *event, const struct weft_desc *desc,

@@ -2,7 +2,7 @@
 #include <weft/probe.h>
 
 #include "attach.h"
-#include "sys.h"
+#include "lib/shared/sys.h"
 
 static int state_wanted(uint32_t *seen)
 {

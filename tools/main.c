@@ -5,7 +5,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "control.h"
+#include "tools/cli/control.h"
 
 #define MAX_FLAGS 64
 

@@ -31,7 +31,7 @@
 #include <uapi/arena.h>
 #include <weft/probe.h>
 
-#include "../sys.h"
+#include "lib/shared/sys.h"
 
 /* The kernel's struct rseq, as it first was. Not every libc's headers have it. */
 struct weft_rseq {

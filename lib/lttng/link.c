@@ -6,7 +6,7 @@
 #include <pthread.h>
 
 #include "compose.h"
-#include "lib/sys.h"
+#include "lib/shared/sys.h"
 #include "visit.h"
 
 /* The loader has a lock of its own, but does not hold it at start-up or at exit. */

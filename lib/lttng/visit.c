@@ -7,7 +7,7 @@
 
 #include <pthread.h>
 
-#include "lib/sys.h"
+#include "lib/shared/sys.h"
 
 #define SLOT_BITS 9
 #define NR_SLOTS (1U << SLOT_BITS)

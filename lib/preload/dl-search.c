@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 
 #include "lib/loaded.h"
-#include "lib/sys.h"
+#include "lib/shared/sys.h"
 
 #ifdef __GLIBC__
 

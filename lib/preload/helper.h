@@ -5,7 +5,7 @@
 
 #include <weft/weft.h>
 
-#include "lib/sys.h"
+#include "lib/shared/sys.h"
 
 /* Any other model may call the loader, and malloc, on a thread's first access. */
 #define THREAD_LOCAL static __thread __attribute__((tls_model("initial-exec")))

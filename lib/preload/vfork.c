@@ -7,7 +7,7 @@
 
 #include <weft/weft.h>
 
-#include "lib/sys.h"
+#include "lib/shared/sys.h"
 
 /* clang-format off */
 #if defined(__x86_64__)

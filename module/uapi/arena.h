@@ -67,7 +67,7 @@ enum weft_channel_flag {
  */
 struct weft_channel {
 	__u32 generation; /* odd while the channel exists; only grows */
-	__u32 checksum; /* of the rest and the odd generation: see lib/hash.h */
+	__u32 checksum; /* of the rest and the odd generation: see lib/shared/hash.h */
 	__aligned_u64 control_offset;
 	__aligned_u64 data_offset;
 	__u32 control_bytes;

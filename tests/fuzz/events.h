@@ -3,7 +3,7 @@
 #ifndef WEFT_TESTS_EVENTS_H
 #define WEFT_TESTS_EVENTS_H
 
-#include "daemon/context.h"
+#include "daemon/event/context.h"
 #include "fuzz.h"
 
 /* Makes up an event, and checks that the parser finds just that in its bytes. */

@@ -10,7 +10,7 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "daemon/util.h"
+#include "daemon/base/util.h"
 
 /* Each harness has these. The first runs once, before there is a second thread. */
 void harness_init(void);

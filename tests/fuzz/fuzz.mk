@@ -12,7 +12,7 @@ guided_make = $(MAKE) -s --no-print-directory B=$(B)/guided CC=clang \
 	CFLAGS='-O1 $(SANITIZERS) -fsanitize=fuzzer-no-link'
 
 $(B)/obj/fuzz.a: $(call objects,$(filter-out %/seeded.c,$(wildcard tests/fuzz/*.c)) \
-		tools/saved-file.c tools/salvage.c)
+		tools/commands/saved-file.c)
 	rm -f $@
 	$(AR) rcs $@ $^
 

@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "daemon/encode.h"
+#include "daemon/ctf/encode.h"
 #include "reader.h"
 
 #define NOW_NS (1ULL << 50)

@@ -36,7 +36,7 @@ setup_file()
 }
 
 @test "a board's programs call nothing that glibc 2.17 lacks, unless they have a fallback" {
-	# The old headers made other calls of these, and daemon/compat.h has the last two.
+	# The old headers made other calls of these, and daemon/base/compat.h has the last two.
 	local known='__isoc23_strtou?ll?|[fl]?stat(at)?64|mknodat|fcntl64|getrandom|reallocarray' libc
 
 	libc=$("$TOP/tests/vm/sysroot" arm64)/lib/aarch64-linux-gnu

@@ -59,7 +59,7 @@ page_has_help()
 		sed -n '/^DESCRIPTION/,/^ENVIRONMENT/p' text | grep -F "$name()"
 	done <names
 	sed -En 's/^#define WEFT_KIND_([a-z0-9]+).*/\1/p' "$headers/expand.h" >words
-	grep -hoP '(getenv|setting_is)\("\KWEFT_\w+' "$TOP"/lib/*.c >>words
+	grep -hoP '(getenv|setting_is)\("\KWEFT_\w+' "$TOP"/lib/{,shared/}*.c >>words
 	(($(wc -l <words) > 20))
 	while read -r name; do
 		grep -qw "$name" text || { echo "it lacks $name" && false; }

@@ -6,7 +6,7 @@
 load common
 
 CROSS=aarch64-linux-gnu-
-OBJECT=build/obj/daemon/util.o
+OBJECT=build/obj/daemon/base/util.o
 
 # Each test gets a copy of the sources, since "make module" writes at the top of the tree.
 tree_enter()

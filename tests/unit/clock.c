@@ -2,7 +2,7 @@
 /* The conversion of ticks, on pairs that no real clock would give in the time of a test. */
 #include "unit.h"
 
-#include "daemon/clock.c" /* NOLINT(bugprone-suspicious-include): to feed it pairs */
+#include "daemon/base/clock.c" /* NOLINT(bugprone-suspicious-include): to feed it pairs */
 
 static struct clock_cursor cursor_now(void)
 {

@@ -5,8 +5,8 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-#include "daemon/context.h"
-#include "daemon/counter-names.h"
+#include "daemon/event/context.h"
+#include "daemon/event/counter-names.h"
 
 static struct weft_counter resolved(const char *name)
 {

@@ -5,9 +5,9 @@
 
 #include "unit.h"
 
-#include "daemon/nearest.h"
-#include "daemon/wire.h"
-#include "lib/rules.h"
+#include "daemon/base/nearest.h"
+#include "daemon/base/wire.h"
+#include "lib/shared/rules.h"
 
 static void random_text(char *text, size_t most, const char *alphabet)
 {

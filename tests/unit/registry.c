@@ -6,10 +6,10 @@
 
 #include <weft/weft.h>
 
-#include "daemon/description.h"
-#include "daemon/util.h"
-#include "lib/registry.h"
-#include "lib/rules.h"
+#include "daemon/event/description.h"
+#include "daemon/base/util.h"
+#include "lib/shared/registry.h"
+#include "lib/shared/rules.h"
 
 WEFT_ENUM(state, WEFT_LABEL("idle", 0) WEFT_LABEL_RANGE("busy", 1, 9));
 WEFT_EVENT(unit, sample, (u32, n), (string, text), (enum(state), state), (array(f32, 3), xyz));

@@ -2,7 +2,7 @@
 /* The letters of a block request, in every combination that blk_fill_rwbs() can write. */
 #include "unit.h"
 
-#include "daemon/util.h"
+#include "daemon/base/util.h"
 #include <uapi/repack.h>
 
 struct word {

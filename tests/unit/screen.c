@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* Where a filter is only comparisons of integer fields with numbers, its screen is exact. */
-#include "lib/screen.h"
+#include "lib/shared/screen.h"
 
 #include <inttypes.h>
 
-#include "daemon/filter.h"
+#include "daemon/event/filter.h"
 #include "unit.h"
 
 static const char *const signs[] = { "==", "!=", "<", "<=", ">", ">=" };

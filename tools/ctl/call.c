@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "call.h"
+#include "tools/ctl/call.h"
 
 #include <stdarg.h>
 

@@ -7,7 +7,7 @@
 #include <lttng/lttng.h>
 #pragma GCC visibility pop
 
-#include "tools/client.h"
+#include "tools/client/client.h"
 
 /* These take over @members, which may be NULL, as @reply may. They return 0 or a negated code. */
 int ctl_call(const char *verb, json_t *members, json_t **reply);

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <linux/perf_event.h>
 
-#include "call.h"
+#include "tools/ctl/call.h"
 
 /* In the order of enum lttng_event_context_type. The daemon knows which of them it has. */
 /* clang-format off */

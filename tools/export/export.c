@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "perfetto.h"
-#include "tools/read/choice.h"
+#include "tools/export/perfetto.h"
+#include "tools/view/choice.h"
 #include "tools/read/out-file.h"
 #include "tools/read/spans.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Kernel events, in the form in which Perfetto gets them from ftrace. */
-#include "perfetto.h"
-#include "proto.h"
+#include "tools/export/perfetto.h"
+#include "tools/export/proto.h"
 #include "tools/read/field.h"
 
 /* clang-format off */

@@ -2,9 +2,9 @@
 /*
  * Tracks, and the slices and counters on them. The enums are the numbers of each message's fields.
  */
-#include "perfetto.h"
+#include "tools/export/perfetto.h"
 
-#include "proto.h"
+#include "tools/export/proto.h"
 #include "tools/read/field.h"
 
 /* clang-format off */

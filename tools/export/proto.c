@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "proto.h"
+#include "tools/export/proto.h"
 
 #include <string.h>
 

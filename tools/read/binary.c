@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "binary.h"
+#include "tools/read/binary.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "daemon/util.h"
+#include "daemon/base/util.h"
 
 char *__cxa_demangle(const char *mangled, char *buffer, size_t *size, int *status);
 

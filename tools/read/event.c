@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "event.h"
+#include "tools/read/event.h"
 
 #include <string.h>
 
 #include <uapi/counter.h>
 
-#include "daemon/nearest.h"
-#include "progress.h"
-#include "tools/text.h"
+#include "daemon/base/nearest.h"
+#include "tools/read/progress.h"
+#include "tools/cli/text.h"
 
 static const char *const context_names[NR_CONTEXT_SLOTS] = {
 	"pid", "tid", "vpid", "vtid", "procname", "pid_ns", "ip", "callstack_user", "interrupt",

@@ -5,8 +5,8 @@
 
 #include <glib.h>
 
-#include "role.h"
-#include "tools/trace-reader.h"
+#include "tools/read/role.h"
+#include "tools/read/trace-reader.h"
 
 #define MAX_CPUS 8192
 #define MAX_COUNTERS 16

@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
-#include "field.h"
+#include "tools/read/field.h"
 
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-#include "daemon/wire.h"
-#include "tools/text.h"
+#include "daemon/base/wire.h"
+#include "tools/cli/text.h"
 
 void json_text_print(FILE *out, const char *text)
 {

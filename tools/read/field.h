@@ -3,7 +3,7 @@
 #ifndef WEFT_READ_FIELD_H
 #define WEFT_READ_FIELD_H
 
-#include "maps.h"
+#include "tools/read/maps.h"
 
 struct field_style {
 	FILE *out;

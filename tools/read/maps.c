@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "maps.h"
+#include "tools/read/maps.h"
 
 #include <inttypes.h>
 

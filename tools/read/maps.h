@@ -3,8 +3,8 @@
 #ifndef WEFT_READ_MAPS_H
 #define WEFT_READ_MAPS_H
 
-#include "binary.h"
-#include "event.h"
+#include "tools/read/binary.h"
+#include "tools/read/event.h"
 
 /* All zeroes is an empty one. */
 struct maps {

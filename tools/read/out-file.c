@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "out-file.h"
+#include "tools/read/out-file.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -8,8 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "daemon/util.h"
-#include "tools/text.h"
+#include "daemon/base/util.h"
+#include "tools/cli/text.h"
 
 static const char *final_path;
 static char *partial_path;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "progress.h"
+#include "tools/read/progress.h"
 
 #include <inttypes.h>
 
-#include "tools/trace-reader.h"
+#include "tools/read/trace-reader.h"
 
 #define LINE_CLEAR "\r\033[K"
 

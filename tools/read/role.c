@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "role.h"
+#include "tools/read/role.h"
 
 #include <glib.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "field.h"
-#include "spans.h"
+#include "tools/read/field.h"
+#include "tools/read/spans.h"
 
 static struct span_label *label_get(struct spans *spans, const char *name)
 {

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "spans.h"
+#include "tools/read/spans.h"
 
 #include <string.h>
 
-#include "field.h"
+#include "tools/read/field.h"
 
 /*
  * What the events of one type do. Ends come first, so that an event can end one and begin the next.

@@ -3,8 +3,8 @@
 #ifndef WEFT_READ_SPANS_H
 #define WEFT_READ_SPANS_H
 
-#include "maps.h"
-#include "threads.h"
+#include "tools/read/maps.h"
+#include "tools/read/threads.h"
 
 /* Past these, the oldest open spans count as unfinished, and new values share one name. */
 #define MAX_OPEN_SPANS 4096 /* of one thread */

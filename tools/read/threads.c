@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "threads.h"
+#include "tools/read/threads.h"
 
 #include <string.h>
 

@@ -6,7 +6,7 @@
 #ifndef WEFT_READ_THREADS_H
 #define WEFT_READ_THREADS_H
 
-#include "event.h"
+#include "tools/read/event.h"
 
 struct thread {
 	uint64_t key;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "analysis.h"
+#include "tools/report/analysis.h"
 
 #include <string.h>
 
-#include "tools/text.h"
+#include "tools/cli/text.h"
 
 json_t *thread_describe(const struct thread *thread)
 {

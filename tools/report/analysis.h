@@ -6,9 +6,9 @@
 #ifndef WEFT_REPORT_ANALYSIS_H
 #define WEFT_REPORT_ANALYSIS_H
 
-#include "daemon/wire.h"
-#include "histogram.h"
-#include "history.h"
+#include "daemon/base/wire.h"
+#include "tools/report/histogram.h"
+#include "tools/report/history.h"
 
 #define REPORT_FORMAT 1
 

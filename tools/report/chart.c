@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdarg.h>
 
-#include "layout.h"
+#include "tools/report/layout.h"
 
 #define BARS_TOP 18
 #define BARS_HEIGHT 70

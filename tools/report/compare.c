@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "compare.h"
+#include "tools/report/compare.h"
 
 #include <math.h>
 
-#include "analysis.h"
-#include "layout.h"
+#include "tools/report/analysis.h"
+#include "tools/report/layout.h"
 
 static json_t *spans_by_name(const json_t *report)
 {

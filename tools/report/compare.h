@@ -3,7 +3,7 @@
 #ifndef WEFT_REPORT_COMPARE_H
 #define WEFT_REPORT_COMPARE_H
 
-#include "daemon/wire.h"
+#include "daemon/base/wire.h"
 
 /* A span is slower if its metric grew by more than both the percentage and the time. */
 struct threshold {

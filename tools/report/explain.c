@@ -2,7 +2,7 @@
 /* Puts the causes of a stretch of a thread's time into words. */
 #include <inttypes.h>
 
-#include "analysis.h"
+#include "tools/report/analysis.h"
 
 static const char *const kind_names[] = {
 	[CAUSE_UNKNOWN] = "unknown",	 [CAUSE_RUNNING] = "running",

@@ -2,7 +2,7 @@
 /* Allocations that the trace never frees, by the place that made them. */
 #include <string.h>
 
-#include "analysis.h"
+#include "tools/report/analysis.h"
 
 #define MAX_BLOCKS 2000000
 

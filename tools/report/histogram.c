@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "histogram.h"
+#include "tools/report/histogram.h"
 
 #include <math.h>
 #include <stdbool.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "history.h"
+#include "tools/report/history.h"
 
 #define NR_SLICES 64
 #define MAX_WINDOW_SEGMENTS 400

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "layout.h"
+#include "tools/report/layout.h"
 
 #include <math.h>
 #include <stdarg.h>
 
-#include "tools/text.h"
+#include "tools/cli/text.h"
 
 /* clang-format off */
 #define TIME(key, title) { key "_ns", title, FORMAT_DURATION }

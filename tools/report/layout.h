@@ -5,7 +5,7 @@
 
 #include <glib.h>
 
-#include "daemon/wire.h"
+#include "daemon/base/wire.h"
 
 #define MAX_COLUMNS 8
 #define MAX_CAUSES_SHOWN 8

@@ -2,7 +2,7 @@
 /* Who holds each lock and who waits for it, from the events of the pthread helper. */
 #include <string.h>
 
-#include "analysis.h"
+#include "tools/report/analysis.h"
 
 #define MAX_HOLDERS 6
 #define IDLE_LOCKS_KEPT 16384

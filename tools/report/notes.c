@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
-#include "analysis.h"
+#include "tools/report/analysis.h"
 
 /* A wait in futex() that takes this part of a slow span is worth a word about locks. */
 #define TELLING_FRACTION 10

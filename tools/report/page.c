@@ -2,7 +2,7 @@
 /* The report as one page. It has no script and loads nothing, and its policy forbids both. */
 #include <string.h>
 
-#include "layout.h"
+#include "tools/report/layout.h"
 
 static const char head[] =
 	"<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"

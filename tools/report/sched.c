@@ -2,7 +2,7 @@
 /* Follows each thread through the scheduler's and the interrupts' events, into its history. */
 #include <string.h>
 
-#include "analysis.h"
+#include "tools/report/analysis.h"
 
 #define TRACED_SEGMENTS 512
 #define BYSTANDER_SEGMENTS 16

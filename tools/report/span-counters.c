@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "span-counters.h"
+#include "tools/report/span-counters.h"
 
 #include <string.h>
 

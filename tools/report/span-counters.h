@@ -3,7 +3,7 @@
 #ifndef WEFT_REPORT_SPAN_COUNTERS_H
 #define WEFT_REPORT_SPAN_COUNTERS_H
 
-#include "analysis.h"
+#include "tools/report/analysis.h"
 
 struct rise {
 	const char *name; /* interned */

@@ -4,7 +4,7 @@
  */
 #include <math.h>
 
-#include "span-counters.h"
+#include "tools/report/span-counters.h"
 #include "tools/read/field.h"
 
 #define DEFAULT_KEPT 3

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "analysis.h"
+#include "tools/report/analysis.h"
 
 struct syscall_stats {
 	struct histogram durations;

@@ -7,11 +7,11 @@
 
 #include <uapi/label.h>
 
-#include "lib/hash.h"
+#include "lib/shared/hash.h"
 #include "tests/fuzz/jail.h"
 #include "tests/fuzz/reader.h"
 #include "tests/fuzz/recording.h"
-#include "tools/salvage.h"
+#include "daemon/drain/salvage.h"
 
 /* A sound channel may ask for gigabytes of reading, which would only slow the search. */
 #define MAX_DATA_BYTES MIB

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* A description is read as it was written. Whatever the parser accepts, readers accept too. */
-#include "lib/filter.h"
+#include "lib/shared/filter.h"
 #include "tests/fuzz/recording.h"
 
 void harness_init(void)

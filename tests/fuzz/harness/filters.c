@@ -7,8 +7,8 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "daemon/filter.h"
-#include "lib/screen.h"
+#include "daemon/event/filter.h"
+#include "lib/shared/screen.h"
 #include "tests/fuzz/events.h"
 
 #define NR_ELEMENTS 3

@@ -8,12 +8,12 @@
 #include <fcntl.h>
 #include <signal.h>
 
-#include "daemon/arenas.h"
-#include "daemon/clock.h"
-#include "daemon/kernel-buffer.h"
-#include "daemon/registry.h"
-#include "daemon/request.h"
-#include "daemon/slot.h"
+#include "daemon/arena/arenas.h"
+#include "daemon/base/clock.h"
+#include "daemon/kernel/buffer.h"
+#include "daemon/arena/registry.h"
+#include "daemon/control/request.h"
+#include "daemon/arena/slot.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/jail.h"
 

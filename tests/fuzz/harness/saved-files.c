@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* A saved file reads as it was written, also after an editor; a fault comes with its line. */
 #include "tests/fuzz/fuzz.h"
-#include "tools/saved-file.h"
+#include "tools/commands/saved-file.h"
 
 static char *path;
 

@@ -6,8 +6,8 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "daemon/ctf.h"
-#include "daemon/trim.h"
+#include "daemon/ctf/ctf.h"
+#include "daemon/ctf/trim.h"
 #include "tests/fuzz/reader.h"
 #include "tests/fuzz/recording.h"
 

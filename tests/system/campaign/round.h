@@ -4,7 +4,7 @@
 
 #define WEFT_NO_PROBES
 #include "board.h"
-#include "lib/sys.h"
+#include "lib/shared/sys.h"
 #include "tests/system/sequence.h"
 
 /* The first user is root. Writer N is user N % NR_USERS, so each ring has two. */

@@ -12,8 +12,8 @@
 #include <sys/stat.h>
 
 #include "board.h"
-#include "daemon/ctf.h"
-#include "lib/sys.h"
+#include "daemon/ctf/ctf.h"
+#include "lib/shared/sys.h"
 
 static struct tripwire *wire;
 

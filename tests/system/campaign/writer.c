@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 
 #include "board.h"
-#include "lib/sys.h"
+#include "lib/shared/sys.h"
 #include "tests/system/sequence.h"
 
 /* A timer's signal comes at any instruction. */

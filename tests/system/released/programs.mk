@@ -13,5 +13,5 @@ fields: LDLIBS := -l:libweft-lttng.so.1 -lweft
 fields: fields-provider.c
 control: LDLIBS := -l:libweft-ctl.so.1
 
-tour-static: tour.c $(wildcard lib/*.c)
+tour-static: tour.c $(wildcard lib/*.c lib/shared/*.c)
 	$(CC) $(CPPFLAGS) $(LIB_FLAGS) -static -o $@ $^

@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/arena/arena.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
+
+#include <uapi/device.h>
+
+#include "lib/shared/instance.h"
+#include "daemon/arena/registry.h"
+
+static uintptr_t page_bytes;
+
+__thread unsigned int arena_nr_faults;
+
+/*
+ * An owner can truncate their arena, or punch a hole in it that a full tmpfs cannot fill. Zeroes
+ * are just one more thing that they could have written there, so every reader copes with them.
+ */
+static void guard_handle(int signal_number, siginfo_t *info, void *context)
+{
+	uintptr_t within = (uintptr_t)info->si_addr & (page_bytes - 1);
+	int saved_errno = errno;
+
+	if (info->si_code != BUS_ADRERR ||
+	    mmap((char *)info->si_addr - within, page_bytes, PROT_READ | PROT_WRITE,
+		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
+		signal(SIGBUS, SIG_DFL);
+		raise(SIGBUS);
+	}
+	add_relaxed(&arena_nr_faults, 1);
+	errno = saved_errno;
+}
+
+void arena_guard_install(void)
+{
+	struct sigaction action = { .sa_sigaction = guard_handle, .sa_flags = SA_SIGINFO };
+
+	page_bytes = (uintptr_t)sysconf(_SC_PAGESIZE);
+	sigaction(SIGBUS, &action, NULL);
+}
+
+int arena_allocate(struct arena *arena, uint64_t offset, uint64_t size_bytes)
+{
+	struct weft_range range = { offset, size_bytes };
+
+	int err;
+
+	if (!arena->module) {
+		while ((err = posix_fallocate(arena->fd, (off_t)offset, (off_t)size_bytes)) ==
+		       EINTR)
+			;
+		return -err;
+	}
+	/* The module's base never lacks room. */
+	return offset >= WEFT_BASE_BYTES &&
+			       TEMP_FAILURE_RETRY(ioctl(arena->fd, WEFT_IOC_ALLOCATE, &range)) ?
+		       -errno :
+		       0;
+}
+
+int arena_free(struct arena *arena, uint64_t offset, uint64_t size_bytes)
+{
+	struct weft_range range = { offset, size_bytes };
+
+	if (arena->module)
+		return ioctl(arena->fd, WEFT_IOC_FREE, &range) ? -errno : 0;
+	if (fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
+		      (off_t)size_bytes))
+		return -errno;
+	return 0;
+}
+
+void *arena_map(struct arena *arena, uint64_t offset, uint64_t size_bytes)
+{
+	void *address;
+
+	errno = ENOMEM;
+	if (size_bytes > SSIZE_MAX)
+		return NULL;
+	address = mmap(NULL, (size_t)size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, arena->fd,
+		       (off_t)offset);
+	return address == MAP_FAILED ? NULL : address;
+}
+
+uint64_t arena_room_bytes(const struct arena *arena)
+{
+	struct statvfs fs;
+
+	/* A tmpfs with no limit has no blocks. */
+	if (arena->module || fstatvfs(arena->fd, &fs) || !fs.f_blocks)
+		return UINT64_MAX;
+	return (uint64_t)fs.f_bavail * fs.f_frsize;
+}
+
+void arena_view_init(struct weft_view *view, uint8_t *base)
+{
+	view->header = (void *)base;
+	view->state = (void *)(base + WEFT_STATE_OFFSET);
+	for (unsigned int i = 0; i < WEFT_NR_CHUNKS; i++)
+		view->chunks[i] = base + WEFT_REGISTRY_OFFSET + i * WEFT_CHUNK_BYTES;
+}
+
+/* Only a file that can outlive the boot needs it, and it costs each program a read of /proc. */
+static void boot_stamp(struct arena *arena)
+{
+	struct weft_arena_header *header = (void *)arena->base;
+	struct statfs fs;
+
+	if (!fstatfs(arena->fd, &fs) && fs.f_type != TMPFS_MAGIC)
+		weft_boot_id_read(header->boot_id);
+}
+
+struct arena *arena_open(int fd, bool module, uid_t uid, struct error *error)
+{
+	struct arena *arena = NEW(struct arena);
+	int err = module ? 0 : weft_file_arena_prepare(fd);
+	struct stat st = { 0 };
+
+	arena->fd = fd;
+	if (!err && (fstat(fd, &st) || !(arena->base = arena_map(arena, 0, WEFT_BASE_BYTES))))
+		err = -errno;
+	if (err) {
+		fail(error, "cannot use the arena of user %u: %s", uid,
+		     err == -EPROTO ? "its header is damaged" : strerror(-err));
+		close(fd);
+		free(arena);
+		return NULL;
+	}
+
+	if (!module)
+		boot_stamp(arena);
+	arena->module = module;
+	arena->uid = uid;
+	arena->inode = st.st_ino;
+	arena->side = uid == geteuid() ? WEFT_SIDE_OWNER : WEFT_SIDE_SYSTEM;
+	arena->table = &((struct weft_arena_header *)(void *)arena->base)->sides[arena->side];
+	arena_view_init(&arena->view, arena->base);
+	arena->registry = registry_create(&arena->view);
+	/*
+	 * Generations go on from a previous daemon's, since programs remember those. Any value is
+	 * safe.
+	 */
+	arena->rules_generation = READ_ONCE(arena->table->rules_generation);
+	for (unsigned int i = 0; i < WEFT_SIDE_SLOTS; i++) {
+		arena->slots[i].arena = arena;
+		arena->slots[i].index = i;
+		arena->slots[i].generation = READ_ONCE(arena->table->channels[i].generation);
+	}
+	return arena;
+}
+
+void arena_close(struct arena *arena)
+{
+	registry_destroy(arena->registry);
+	munmap(arena->base, WEFT_BASE_BYTES);
+	close(arena->fd);
+	free(arena);
+}

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/* An arena as the daemon holds it, from the module or from a file. Its contents are untrusted. */
+#ifndef WEFTD_ARENA_H
+#define WEFTD_ARENA_H
+
+#include <pthread.h>
+#include <sys/types.h>
+#include <urcu/list.h>
+
+#include "lib/shared/view.h"
+#include "daemon/base/util.h"
+
+enum slot_use {
+	SLOT_FREE,
+	SLOT_RESERVED, /* a predecessor's channel, which is to be inherited */
+	SLOT_TAKEN,
+	SLOT_RETIRING,
+};
+
+/* What the daemon knows of a channel slot, whatever the arena says. */
+struct slot {
+	struct arena *arena;
+	unsigned int index; /* within our side */
+	enum slot_use use; /* a retiring thread stores SLOT_FREE; the rest is the main thread's */
+	uint32_t generation;
+	struct weft_ring_control *controls; /* mapped at first use, for good */
+	uint64_t data_offset;
+	uint64_t data_bytes;
+};
+
+struct arena {
+	struct cds_list_head link;
+	int fd;
+	bool module;
+	uid_t uid;
+	ino_t inode;
+	enum weft_side side;
+	uint8_t *base;
+	struct weft_view view;
+	struct weft_side_table *table;
+	struct registry *registry;
+	uint32_t rules_generation;
+	struct slot slots[WEFT_SIDE_SLOTS];
+};
+
+/* Makes a missing page of any arena read as zeroes, instead of killing the daemon. */
+void arena_guard_install(void);
+
+/* How many pages have turned to zeroes under this thread. */
+extern __thread unsigned int arena_nr_faults;
+
+/* @base is a mapping of all of WEFT_BASE_BYTES. */
+void arena_view_init(struct weft_view *view, uint8_t *base);
+
+/* Takes over @fd, also if it fails. */
+struct arena *arena_open(int fd, bool module, uid_t uid, struct error *error);
+
+/* Its slots must have been given up, with slots_give_up(). */
+void arena_close(struct arena *arena);
+
+/* @offset counts from the start of the arena. The first two return a negative errno. */
+int arena_allocate(struct arena *arena, uint64_t offset, uint64_t size_bytes);
+int arena_free(struct arena *arena, uint64_t offset, uint64_t size_bytes);
+void *arena_map(struct arena *arena, uint64_t offset, uint64_t size_bytes);
+
+/* How much more a file arena's file system can hold, or UINT64_MAX. */
+uint64_t arena_room_bytes(const struct arena *arena);
+
+#endif

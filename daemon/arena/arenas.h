@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* The arenas of the daemon's instance, of both kinds, found as programs create them. */
+#ifndef WEFTD_ARENAS_H
+#define WEFTD_ARENAS_H
+
+#include "daemon/arena/arena.h"
+#include "daemon/base/module.h"
+
+enum backend {
+	BACKEND_AUTO,
+	BACKEND_MODULE,
+	BACKEND_SHM,
+};
+
+struct arenas_config {
+	const char *rundir;
+	enum backend backend;
+	bool transient; /* the instance ends with the daemon */
+	/* Publishes the running sessions in an arena that has just joined the list. */
+	void (*adopt)(struct arena *arena);
+	/* Lets go of one that is about to leave it. */
+	void (*forget)(struct arena *arena);
+};
+
+extern struct cds_list_head arenas;
+
+/* Makes sure that the daemon's own user has an arena, and finds the others. */
+int arenas_open(const struct arenas_config *config, struct error *error);
+
+/* Removes the arenas of a transient instance. Programs that still run keep their memory. */
+void arenas_close(void);
+
+/* The descriptor becomes readable when arenas_update() has work. */
+int arenas_poll_fd(void);
+void arenas_update(void);
+
+/* Tells the first programs of new users whether to wait for root's daemon. */
+void arenas_announce(bool recording);
+
+/* Ends that wait, once the sessions are published. Returns false if a program had given up. */
+bool arenas_admit(struct arena *arena);
+
+const char *arenas_folder(void);
+bool arenas_are_transient(void);
+
+/* Why the daemon's own arena is not the module's, or NULL if it is. */
+const char *arenas_fallback_cause(void);
+
+#endif

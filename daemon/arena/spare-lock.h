@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Frees the lock of a spare ring whose owner has died. */
+#ifndef WEFTD_SPARE_LOCK_H
+#define WEFTD_SPARE_LOCK_H
+
+#include <uapi/ring.h>
+
+#include "daemon/base/util.h"
+
+/* What the caller last saw of one lock; zeroes at first. */
+struct lock_watch {
+	uint64_t lock;
+	uint64_t since_ns; /* CLOCK_BOOTTIME */
+	uint64_t next_search_ns;
+};
+
+/* Returns whether the lock is free now. Without proof of death it stays as it is. */
+bool spare_lock_reclaim(struct weft_ring_control *control, struct lock_watch *watch);
+
+#endif

@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/base/clock.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include <uapi/device.h>
+
+#include "lib/arch/arch.h"
+#include "lib/shared/namespace.h"
+#include "daemon/base/vdso.h"
+
+#define CLOCKSOURCE_PATH "/sys/devices/system/clocksource/clocksource0/current_clocksource"
+
+/*
+ * Dropping a pair bends the function a little, and two events must meet the same function to keep
+ * their order. So only pairs far older than any unread event are thinned.
+ */
+#define EXACT_AGE_NS (10 * NS_PER_S)
+#define THINNING 64
+#define MIN_CAPACITY 256
+
+/* How long programs may have written with no daemon, and a time that readers can still date. */
+#define FROZEN_AHEAD_NS (NS_PER_S << 25)
+#define FROZEN_LIMIT_NS (1ULL << 61)
+
+static struct {
+	pthread_mutex_t lock;
+	struct weft_clock_pair *pairs; /* both members strictly increase */
+	size_t nr_pairs;
+	size_t capacity;
+	struct weft_clock_page page;
+	int64_t time_offset_ns;
+	bool frozen;
+	int module_fd;
+	const struct weft_clock_page *module_page;
+} timebase = { .lock = PTHREAD_MUTEX_INITIALIZER, .module_fd = -1 };
+
+void clock_init(void)
+{
+	weft_read_time_offset(&timebase.time_offset_ns);
+}
+
+void clock_use_module(int fd)
+{
+	void *page = mmap(NULL, sizeof(struct weft_clock_page), PROT_READ, MAP_SHARED, fd,
+			  WEFT_CLOCK_OFFSET);
+
+	if (page == MAP_FAILED) {
+		close(fd);
+		return;
+	}
+	timebase.module_page = page;
+	WRITE_ONCE(timebase.module_fd, fd);
+}
+
+static bool kernel_trusts(enum weft_clock_source counter)
+{
+	FILE *file = fopen(CLOCKSOURCE_PATH, "re");
+	char name[32];
+	bool trusted;
+
+	if (!file)
+		return false;
+	trusted = fgets(name, sizeof(name), file) &&
+		  (counter == WEFT_CLOCK_TSC ?
+			   !strcmp(name, "tsc\n") :
+			   !strcmp(name, "arch_sys_counter\n") && vdso_reads_clock());
+	fclose(file);
+	return trusted;
+}
+
+enum weft_clock_source clock_best_source(void)
+{
+	struct weft_clock_sample sample = { .source = WEFT_ARCH_COUNTER };
+	bool counter;
+
+	/* The sample makes the module look at the kernel's clock source again. */
+	if (timebase.module_page)
+		counter = !ioctl(timebase.module_fd, WEFT_IOC_CLOCK_SAMPLE, &sample) &&
+			  READ_ONCE(timebase.module_page->source) == WEFT_ARCH_COUNTER;
+	else
+		counter = kernel_trusts(WEFT_ARCH_COUNTER);
+	return counter ? WEFT_ARCH_COUNTER : WEFT_CLOCK_MONOTONIC;
+}
+
+const char *clock_source_name(enum weft_clock_source source)
+{
+	if (source == WEFT_CLOCK_CNTVCT)
+		return "cntvct";
+	return source == WEFT_CLOCK_TSC ? "tsc" : "monotonic";
+}
+
+uint64_t clock_now_ns(void)
+{
+	return weft_now_ns() - (uint64_t)timebase.time_offset_ns;
+}
+
+int64_t clock_epoch_offset_ns(void)
+{
+	struct timespec date;
+
+	clock_gettime(CLOCK_REALTIME, &date);
+	return (int64_t)date.tv_sec * (int64_t)NS_PER_S + date.tv_nsec - (int64_t)clock_now_ns();
+}
+
+static struct weft_clock_pair pair_take(void)
+{
+	struct weft_clock_sample sample = { .source = WEFT_ARCH_COUNTER };
+	int module_fd = READ_ONCE(timebase.module_fd);
+	uint64_t best_ticks = UINT64_MAX;
+
+	if (module_fd >= 0 && !ioctl(module_fd, WEFT_IOC_CLOCK_SAMPLE, &sample))
+		return sample.pair;
+
+	/* An interrupt may fall between the reads, so keep the closest of a few. */
+	for (int i = 0; i < 4; i++) {
+		uint64_t before = weft_arch_ticks(true), ns = clock_now_ns();
+		uint64_t elapsed = weft_arch_ticks(true) - before;
+
+		if (elapsed < best_ticks) {
+			best_ticks = elapsed;
+			sample.pair = (struct weft_clock_pair){ before + elapsed / 2, ns };
+		}
+	}
+	return sample.pair;
+}
+
+/* Old pairs end up spaced in proportion to their age, so their number grows as its logarithm. */
+static void pairs_make_room(uint64_t now_ns)
+{
+	struct weft_clock_pair *pairs = timebase.pairs;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < timebase.nr_pairs; i++) {
+		uint64_t age_ns = now_ns - pairs[i].ns;
+
+		if (!kept || i + 1 == timebase.nr_pairs || age_ns < EXACT_AGE_NS ||
+		    pairs[i + 1].ns - pairs[kept - 1].ns > age_ns / THINNING)
+			pairs[kept++] = pairs[i];
+	}
+	timebase.nr_pairs = kept;
+	timebase.capacity = MIN_CAPACITY + 2 * kept;
+	timebase.pairs = must(reallocarray(pairs, timebase.capacity, sizeof(*pairs)));
+}
+
+static void pair_add(struct weft_clock_pair pair)
+{
+	if (timebase.nr_pairs) {
+		struct weft_clock_pair last = timebase.pairs[timebase.nr_pairs - 1];
+
+		/*
+		 * The counter restarted, as it may after suspend: the old pairs describe another
+		 * one.
+		 */
+		if (pair.ticks < last.ticks)
+			timebase.nr_pairs = 0;
+		else if (pair.ticks == last.ticks)
+			return;
+		if (pair.ns <= last.ns)
+			pair.ns = last.ns + 1;
+	}
+	if (timebase.nr_pairs == timebase.capacity)
+		pairs_make_room(pair.ns);
+	timebase.pairs[timebase.nr_pairs++] = pair;
+	weft_clock_page_add(&timebase.page, pair);
+}
+
+void clock_cursor_init(struct clock_cursor *cursor, enum weft_clock_source source)
+{
+	*cursor = (struct clock_cursor){ .source = source };
+	if (source == WEFT_CLOCK_MONOTONIC) {
+		cursor->now_ns = timebase.frozen ? FROZEN_LIMIT_NS : clock_now_ns();
+		return;
+	}
+	pthread_mutex_lock(&timebase.lock);
+	if (!timebase.frozen)
+		pair_add(pair_take());
+	cursor->now_ns = timebase.pairs[timebase.nr_pairs - 1].ns;
+	pthread_mutex_unlock(&timebase.lock);
+}
+
+uint64_t clock_ticks(enum weft_clock_source source)
+{
+	return source == WEFT_CLOCK_MONOTONIC ? clock_now_ns() : weft_arch_ticks(true);
+}
+
+void clock_import(const struct weft_clock_page *page)
+{
+	struct weft_clock_pair last = { 0 };
+
+	timebase.frozen = false;
+	timebase.nr_pairs = timebase.page.nr_pairs = 0;
+	for (uint32_t i = 0; i < page->nr_pairs && i < WEFT_CLOCK_PAIRS; i++) {
+		struct weft_clock_pair pair = page->pairs[i];
+
+		if (pair.ticks > last.ticks && pair.ns > last.ns && pair.ns < FROZEN_LIMIT_NS / 2)
+			pair_add(last = pair);
+	}
+}
+
+void clock_freeze(void)
+{
+	struct weft_clock_pair first = { 0 }, last = { 0 };
+	double ticks_per_ns = 1, ahead_ticks;
+
+	if (timebase.nr_pairs)
+		last = timebase.pairs[timebase.nr_pairs - 1];
+	if (timebase.nr_pairs > 1)
+		first = timebase.pairs[0];
+	else if (!timebase.nr_pairs)
+		pair_add(first);
+	if (last.ns > first.ns)
+		ticks_per_ns = (double)(last.ticks - first.ticks) / (double)(last.ns - first.ns);
+	ahead_ticks = ticks_per_ns * FROZEN_AHEAD_NS;
+	if (ahead_ticks < (double)INT64_MAX && last.ticks < INT64_MAX)
+		pair_add((struct weft_clock_pair){ last.ticks + (uint64_t)ahead_ticks,
+						   last.ns + FROZEN_AHEAD_NS });
+	timebase.frozen = true;
+}
+
+/* The newest pair that is not after @ticks, or else the first. */
+static const struct weft_clock_pair *pair_before(uint64_t ticks)
+{
+	size_t low = 0, high = timebase.nr_pairs;
+
+	while (high - low > 1) {
+		size_t middle = low + (high - low) / 2;
+
+		if (timebase.pairs[middle].ticks <= ticks)
+			low = middle;
+		else
+			high = middle;
+	}
+	return &timebase.pairs[low];
+}
+
+uint64_t clock_cursor_seek(struct clock_cursor *cursor, uint64_t ticks)
+{
+	const struct weft_clock_pair *pair;
+	uint64_t ns;
+
+	if (cursor->source == WEFT_CLOCK_MONOTONIC)
+		return ticks < cursor->now_ns ? ticks : cursor->now_ns;
+
+	pthread_mutex_lock(&timebase.lock);
+	pair = pair_before(ticks);
+	ns = pair->ns;
+	/*
+	 * Outside the pairs, a tick is damaged or from before a restart; it gets the nearest time.
+	 */
+	if (ticks >= pair->ticks && pair < &timebase.pairs[timebase.nr_pairs - 1] &&
+	    ns < cursor->now_ns) {
+		cursor->from_ticks = pair->ticks;
+		cursor->from_ns = pair->ns;
+		cursor->span_ticks = pair[1].ticks - pair->ticks;
+		cursor->ns_per_tick = (double)(pair[1].ns - pair->ns) / (double)cursor->span_ticks;
+		ns += (uint64_t)((double)(ticks - pair->ticks) * cursor->ns_per_tick);
+	}
+	pthread_mutex_unlock(&timebase.lock);
+	return ns < cursor->now_ns ? ns : cursor->now_ns;
+}
+
+void clock_publish(struct weft_clock_page *page)
+{
+	pthread_mutex_lock(&timebase.lock);
+	timebase.page.version = WEFT_CLOCK_VERSION;
+	timebase.page.source = timebase.page.nr_pairs ? WEFT_ARCH_COUNTER : WEFT_CLOCK_MONOTONIC;
+	WRITE_ONCE(page->sequence, ++timebase.page.sequence);
+	/* Pairs with a reader's barrier before it looks at the sequence again. */
+	write_barrier();
+	*page = timebase.page;
+	store_release(&page->sequence, ++timebase.page.sequence);
+	pthread_mutex_unlock(&timebase.lock);
+}

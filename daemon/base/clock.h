@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* Turns the ticks in rings into nanoseconds, with one monotone function for the whole daemon. */
+#ifndef WEFTD_CLOCK_H
+#define WEFTD_CLOCK_H
+
+#include <uapi/clock.h>
+
+#include "daemon/base/util.h"
+
+/* The piece of that function which a reader used last. It covers ticks below @from + @span. */
+struct clock_cursor {
+	enum weft_clock_source source;
+	uint64_t now_ns; /* no tick converts to a later time */
+	uint64_t from_ticks;
+	uint64_t span_ticks;
+	uint64_t from_ns;
+	double ns_per_tick;
+};
+
+void clock_init(void);
+
+/* From now on the module names the source and takes the pairs. Keeps @fd, a fresh /dev/weft. */
+void clock_use_module(int fd);
+
+/* What a channel made now should read. */
+enum weft_clock_source clock_best_source(void);
+const char *clock_source_name(enum weft_clock_source source);
+
+/* CLOCK_MONOTONIC with no time-namespace offset, and how far the date is ahead of it. */
+uint64_t clock_now_ns(void);
+int64_t clock_epoch_offset_ns(void);
+
+/* Takes a fresh pair. Call it after reading a head, so that no tick up to there is extrapolated. */
+void clock_cursor_init(struct clock_cursor *cursor, enum weft_clock_source source);
+uint64_t clock_cursor_seek(struct clock_cursor *cursor, uint64_t ticks);
+
+ALWAYS_INLINE bool clock_covers(const struct clock_cursor *cursor, uint64_t ticks)
+{
+	return ticks - cursor->from_ticks < cursor->span_ticks;
+}
+
+/* For ticks that the cursor covers. */
+ALWAYS_INLINE uint64_t clock_interpolate(const struct clock_cursor *cursor, uint64_t ticks)
+{
+	double elapsed = (double)(int64_t)(ticks - cursor->from_ticks);
+
+	return cursor->from_ns + (uint64_t)(int64_t)(elapsed * cursor->ns_per_tick);
+}
+
+ALWAYS_INLINE uint64_t clock_convert(struct clock_cursor *cursor, uint64_t ticks)
+{
+	return likely(clock_covers(cursor, ticks)) ? clock_interpolate(cursor, ticks) :
+						     clock_cursor_seek(cursor, ticks);
+}
+
+/* What a ring of that source would hold for the present. */
+uint64_t clock_ticks(enum weft_clock_source source);
+
+/* Puts the pairs of @page, which may be torn or damaged, in the place of all others. */
+void clock_import(const struct weft_clock_page *page);
+
+/* For the rings of another time: takes no more pairs, and goes on at the rate of those it has. */
+void clock_freeze(void);
+
+/* Copies the thinned pairs to the clock page of a file arena. */
+void clock_publish(struct weft_clock_page *page);
+
+#endif

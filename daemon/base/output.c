@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/base/output.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <ftw.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+/* A trace may show what other users did, so only its owner and their group can read it. */
+#define FILE_MODE 0660
+#define FOLDER_MODE 0770
+
+#define MAX_READ_BYTES (1 << 28)
+
+int folders_make(int parent_fd, const char *path)
+{
+	AUTO_FREE char *partial = format_text("%s/", path);
+
+	for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		if (faccessat(parent_fd, partial, F_OK, AT_EACCESS) &&
+		    mkdirat(parent_fd, partial, FOLDER_MODE) && errno != EEXIST)
+			return -errno;
+		*slash = '/';
+	}
+	return 0;
+}
+
+static int entry_remove(const char *path, const struct stat *st, int type, struct FTW *walk)
+{
+	remove(path);
+	return 0;
+}
+
+void tree_remove(const char *path)
+{
+	nftw(path, entry_remove, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+}
+
+static uint64_t walked_bytes;
+
+static int entry_count(const char *path, const struct stat *st, int type, struct FTW *walk)
+{
+	walked_bytes += type == FTW_F ? (uint64_t)st->st_size : 0;
+	return 0;
+}
+
+uint64_t tree_bytes(const char *path)
+{
+	walked_bytes = 0;
+	nftw(path, entry_count, 8, FTW_PHYS | FTW_MOUNT);
+	return walked_bytes;
+}
+
+static int folder_claim(struct output *output, const char *path, struct error *error)
+{
+	static const char *const signs[] = { "ust", "kernel", "archives", "metadata" };
+	int err = folders_make(AT_FDCWD, path);
+	struct stat st;
+
+	if (err)
+		return fail(error,
+			    "cannot make the output folder \"%s\": %s.\nChoose another with -o.",
+			    path, strerror(-err));
+	output->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (output->fd < 0 || faccessat(output->fd, ".", W_OK | X_OK, AT_EACCESS))
+		return fail(
+			error,
+			"cannot write to the output folder \"%s\": %s.\nChoose another with -o.",
+			path, strerror(errno));
+	if (flock(output->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+		return fail(
+			error,
+			"another recording is writing to \"%s\".\nChoose another folder with -o.",
+			path);
+	for (size_t i = 0; !output->resumed && i < ARRAY_SIZE(signs); i++) {
+		if (!fstatat(output->fd, signs[i], &st, AT_SYMLINK_NOFOLLOW))
+			return fail(
+				error,
+				"\"%s\" already holds a trace.\nChoose another folder with -o, or remove that one.",
+				path);
+	}
+	return 0;
+}
+
+void output_init(struct output *output, const char *path, const struct rights *rights)
+{
+	*output = (struct output){ .path = path ? must(strdup(path)) : NULL,
+				   .rights = *rights,
+				   .fd = -1 };
+}
+
+void output_free(struct output *output)
+{
+	output_release(output);
+	free(output->path);
+}
+
+int output_claim(struct output *output, struct error *error)
+{
+	WITH_RIGHTS(&output->rights);
+
+	if (!output->path || output->relay || output->fd >= 0 ||
+	    !folder_claim(output, output->path, error))
+		return 0;
+	output_release(output);
+	return -1;
+}
+
+void output_release(struct output *output)
+{
+	close_at(&output->fd);
+	output->fd = -1;
+}
+
+char *output_dated_path(const char *parent, const char *name, const struct rights *rights)
+{
+	WITH_RIGHTS(rights);
+	const char *date = DATE_STAMP();
+	char *path;
+
+	/* A name that was made up from the date does not get it twice. */
+	if (!fnmatch("auto-2[0-9]*-[0-9]*", name, 0))
+		name = "auto";
+	path = format_text("%s/%s-%s", parent, name, date);
+	for (int serial = 2; !faccessat(AT_FDCWD, path, F_OK, AT_EACCESS); serial++) {
+		free(path);
+		path = format_text("%s/%s-%s-%d", parent, name, date, serial);
+	}
+	return path;
+}
+
+char *output_path_to(const struct output *output, const char *name)
+{
+	return format_text("/proc/self/fd/%d/%s", output->fd, name);
+}
+
+int output_make_folder(struct output *output, const char *path)
+{
+	WITH_RIGHTS(&output->rights);
+	return folders_make(output->fd, path);
+}
+
+int output_open(struct output *output, const char *path, int flags)
+{
+	WITH_RIGHTS(&output->rights);
+	/* The folder is its owner's, who may have put a pipe there. */
+	int fd = openat(output->fd, path, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
+			FILE_MODE);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int output_create(struct output *output, const char *path)
+{
+	return output_open(output, path, O_WRONLY | O_CREAT | O_EXCL);
+}
+
+void *output_read(struct output *output, const char *path, size_t *size_bytes)
+{
+	AUTO_CLOSE int fd = output_open(output, path, O_RDONLY);
+	off_t length = lseek(fd, 0, SEEK_END);
+	char *bytes = length >= 0 && length < MAX_READ_BYTES ? calloc(1, (size_t)length + 1) : NULL;
+
+	if (bytes && pread(fd, bytes, (size_t)length, 0) == length) {
+		*size_bytes = (size_t)length;
+		return bytes;
+	}
+	free(bytes);
+	return NULL;
+}
+
+void output_remove(struct output *output, const char *path)
+{
+	WITH_RIGHTS(&output->rights);
+
+	unlinkat(output->fd, path, 0);
+}
+
+int output_rename(struct output *output, const char *from, const char *to)
+{
+	WITH_RIGHTS(&output->rights);
+
+	return renameat(output->fd, from, output->fd, to) ? -errno : 0;
+}
+
+int output_replace(struct output *output, const char *folder, const char *name, const void *data,
+		   size_t size_bytes)
+{
+	/* Readers pass over a name that starts with a dot. */
+	AUTO_FREE char *draft = format_text("%s/.%s", folder, name);
+	AUTO_FREE char *path = format_text("%s/%s", folder, name);
+	AUTO_CLOSE int fd = output_open(output, draft, O_WRONLY | O_CREAT | O_TRUNC);
+	int err = fd < 0 ? fd : output_append(fd, 0, data, size_bytes);
+
+	if (!err)
+		err = output_rename(output, draft, path);
+	if (err)
+		output_remove(output, draft);
+	return err;
+}
+
+int output_append(int fd, uint64_t offset, const void *data, size_t size_bytes)
+{
+	for (size_t done = 0; done < size_bytes;) {
+		ssize_t written = pwrite(fd, (const char *)data + done, size_bytes - done,
+					 (off_t)(offset + done));
+		int err = written < 0 ? -errno : -EIO;
+
+		if (written > 0)
+			done += (size_t)written;
+		else if (err != -EINTR)
+			return done && ftruncate(fd, (off_t)offset) ? -errno : err;
+	}
+	return 0;
+}

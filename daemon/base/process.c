@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/base/process.h"
+
+#include <dirent.h>
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "lib/shared/namespace.h"
+
+static FILE *file_open(const char *task, const char *name)
+{
+	AUTO_FREE char *path = format_text("/proc/%s/%s", task, name);
+
+	return fopen(path, "re");
+}
+
+static bool mapping_parse(char *line, struct mapping *mapping)
+{
+	unsigned int major;
+
+	mapping->start = strtoull(line, &line, 16);
+	mapping->end = strtoull(line + 1, &line, 16);
+	mapping->executable = line[3] == 'x';
+	mapping->offset = strtoull(line + 5, &line, 16);
+	major = (unsigned int)strtoul(line, &line, 16);
+	mapping->device = makedev(major, (unsigned int)strtoul(line + 1, &line, 16));
+	mapping->inode = strtoull(line, &line, 10);
+	line += strspn(line, " ");
+	mapping->path = mapping->inode ? must(strndup(line, strcspn(line, "\n"))) : NULL;
+	return mapping->inode;
+}
+
+static void process_read(const char *task, struct process *process)
+{
+	FILE *file = file_open(task, "maps");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	while (file && getline(&line, &capacity, file) > 0) {
+		if (process->nr_mappings % 256 == 0)
+			process->mappings =
+				must(reallocarray(process->mappings, process->nr_mappings + 256,
+						  sizeof(struct mapping)));
+		process->nr_mappings +=
+			mapping_parse(line, &process->mappings[process->nr_mappings]);
+	}
+	if (file)
+		fclose(file);
+}
+
+static void process_free(struct process *process)
+{
+	while (process->nr_mappings)
+		free(process->mappings[--process->nr_mappings].path);
+	free(process->mappings);
+}
+
+void processes_for_each(void (*visit)(const struct process *process, void *arg), void *arg)
+{
+	DIR *folder = opendir("/proc");
+	struct dirent *entry;
+
+	while (folder && (entry = readdir(folder))) {
+		struct process process = { .pid = (pid_t)strtol(entry->d_name, NULL, 10) };
+
+		if (!process.pid || process.pid == getpid())
+			continue;
+		process_read(entry->d_name, &process);
+		if (process.nr_mappings)
+			visit(&process, arg);
+		process_free(&process);
+	}
+	if (folder)
+		closedir(folder);
+}
+
+bool own_mapping_find(const void *address, struct mapping *mapping)
+{
+	struct process self = { 0 };
+	bool found = false;
+
+	process_read("self", &self);
+	for (size_t i = 0; !found && i < self.nr_mappings; i++) {
+		*mapping = self.mappings[i];
+		mapping->path = NULL;
+		found = (uintptr_t)address >= mapping->start && (uintptr_t)address < mapping->end;
+	}
+	process_free(&self);
+	return found;
+}
+
+static void ids_parse(char *text, uint32_t *real, uint32_t *effective, uint32_t *saved)
+{
+	*real = (uint32_t)strtoul(text, &text, 10);
+	*effective = (uint32_t)strtoul(text, &text, 10);
+	*saved = (uint32_t)strtoul(text, NULL, 10);
+}
+
+bool process_identify(pid_t pid, struct process_identity *identity)
+{
+	struct weft_context_credentials *ids = &identity->credentials;
+	AUTO_FREE char *folder = format_text("/proc/%d", pid);
+	FILE *file = file_open(folder + strlen("/proc/"), "status");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+
+	if (!file)
+		return false;
+	*identity = (struct process_identity){ .ids = { pid, pid } };
+	while (getline(&line, &capacity, file) > 0) {
+		char *rest = line, *key = strsep(&rest, "\t");
+
+		if (!rest)
+			continue;
+		rest[strcspn(rest, "\n")] = '\0';
+		if (!strcmp(key, "Name:"))
+			snprintf(identity->procname, sizeof(identity->procname), "%s", rest);
+		else if (!strcmp(key, "Uid:"))
+			ids_parse(rest, &ids->uid, &ids->euid, &ids->suid);
+		else if (!strcmp(key, "Gid:"))
+			ids_parse(rest, &ids->gid, &ids->egid, &ids->sgid);
+		/* The last is the one in its own namespace. */
+		while (!strcmp(key, "NSpid:") && *rest)
+			identity->ids.pid = identity->ids.tid =
+				(int32_t)strtol(rest + (*rest == '\t'), &rest, 10);
+	}
+	fclose(file);
+	weft_namespaces_read(folder, &identity->namespaces);
+	return true;
+}

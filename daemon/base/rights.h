@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Who a client is, by the kernel's word, and acting on files as that client. */
+#ifndef WEFTD_RIGHTS_H
+#define WEFTD_RIGHTS_H
+
+#include <sys/types.h>
+
+#include "daemon/base/wire.h"
+
+/* A client in more groups than this acts with the first of them. */
+#define MAX_GROUPS 256
+
+struct rights {
+	uid_t uid;
+	gid_t gid;
+	unsigned int nr_groups;
+	gid_t groups[MAX_GROUPS];
+};
+
+int rights_of_peer(struct rights *rights, int socket_fd);
+
+/* For the state folder. */
+json_t *rights_json(const struct rights *rights);
+void rights_parse(struct rights *rights, const json_t *object);
+
+/*
+ * Until rights_leave(), the calling thread alone opens and creates files as the client. Neither
+ * changes errno.
+ */
+const struct rights *rights_enter(const struct rights *rights);
+void rights_leave(const struct rights *const *rights);
+
+/* The same, to the end of the enclosing block. */
+#define WITH_RIGHTS(client)                                                                  \
+	const struct rights *entered_rights __attribute__((cleanup(rights_leave), unused)) = \
+		rights_enter(client)
+
+#endif

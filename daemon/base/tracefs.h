@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* The files of tracefs, which need not be mounted anywhere. */
+#ifndef WEFTD_KERNEL_TRACEFS_H
+#define WEFTD_KERNEL_TRACEFS_H
+
+#include "daemon/base/util.h"
+
+/* Its top folder, which stays open; or a negative errno. For the main thread. */
+int tracefs_root(void);
+
+/* Says why there is no tracefs for this process, and what to do about it. Returns -1. */
+int tracefs_refuse(int err, struct error *error);
+
+/* Fails, naming the config option, if a working tracefs has no uprobes, or no kprobes. */
+int tracefs_probes_check(bool user, struct error *error);
+
+/*
+ * Returns the top folder of a new mount, or a negative errno. The mount is attached nowhere, so
+ * nobody else sees it, and it goes with the descriptor.
+ */
+int kernel_fs_mount(const char *type);
+
+/* The whole of a file that has no size, here or in /proc. NULL if it cannot be read. */
+char *kernel_file_read(int folder_fd, const char *path_format, ...) PRINTF_LIKE(2);
+
+/* Appends to a file. Returns a negative errno. */
+int kernel_file_write(int folder_fd, const char *path, const char *format, ...) PRINTF_LIKE(3);
+
+/* The size of the kernel's long, which a 32-bit daemon need not share. */
+unsigned int kernel_long_bytes(void);
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* The control protocol's framing: on a stream socket, one JSON object to a line. */
+#ifndef WEFTD_WIRE_H
+#define WEFTD_WIRE_H
+
+#include <jansson.h>
+
+#include "daemon/base/util.h"
+
+#define WIRE_VERSION 1
+#define MAX_REQUEST_BYTES (1 * MIB)
+
+#define AUTO_JSON json_auto_t
+
+/*
+ * Paths and names are bytes, and JSON strings are UTF-8. So on the wire each byte that is not part
+ * of valid UTF-8 travels as U+EF00 plus its value. The caller frees the result of wire_bytes().
+ */
+json_t *wire_text(const char *bytes);
+char *wire_bytes(const json_t *text);
+
+/* The member's number, or 0. */
+static inline uint64_t json_count(const json_t *object, const char *key)
+{
+	return (uint64_t)json_integer_value(json_object_get(object, key));
+}
+
+/* Whether the member is there, and true. */
+static inline bool json_flag(const json_t *object, const char *key)
+{
+	return json_is_true(json_object_get(object, key));
+}
+
+/* The line, with its newline. The caller frees it. */
+char *wire_encode(const json_t *message);
+
+/* Block until the whole message has gone or come. They return -1 or NULL if the peer is gone. */
+int wire_send(int fd, const json_t *message);
+json_t *wire_receive(FILE *in);
+
+#endif

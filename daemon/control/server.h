@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: MIT */
+/* The main thread's loop. It never waits for a client, so one that stalls holds up no other. */
+#ifndef WEFTD_SERVER_H
+#define WEFTD_SERVER_H
+
+#include "daemon/base/util.h"
+
+struct server_config {
+	int signal_fd; /* the loop ends when it becomes readable */
+	int listen_fd; /* or -1, and the loop ends with its one client */
+	int client_fd; /* or -1 */
+	bool (*is_reachable)(void); /* asked when the run folder changes; may be NULL */
+};
+
+void server_run(const struct server_config *config);
+
+#endif

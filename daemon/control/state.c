@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/control/state.h"
+
+#include <string.h>
+
+#include "daemon/drain/buffer.h"
+#include "daemon/base/clock.h"
+#include "daemon/session/current.h"
+#include "daemon/control/request.h"
+#include "daemon/control/resume.h"
+#include "daemon/drain/state-folder.h"
+#include "daemon/trigger/trigger.h"
+
+#define NR_COUNTS (sizeof(struct counts) / sizeof(uint64_t))
+
+static struct weft_clock_page *clock_page;
+
+void state_clock_open(bool inherit)
+{
+	clock_page = state_file_map("clock", sizeof(*clock_page), inherit);
+	if (clock_page && inherit)
+		clock_import(clock_page);
+}
+
+void state_note_clock(enum weft_clock_source source)
+{
+	clock_cursor_init(&(struct clock_cursor){ 0 }, source);
+	if (clock_page)
+		clock_publish(clock_page);
+}
+
+static json_t *counts_json(const struct counts *counts)
+{
+	json_t *array = json_array();
+	uint64_t numbers[NR_COUNTS];
+
+	memcpy(numbers, counts, sizeof(numbers));
+	for (size_t i = 0; i < NR_COUNTS; i++)
+		json_array_append_new(array, json_integer((json_int_t)numbers[i]));
+	return array;
+}
+
+void counts_parse(struct counts *counts, const json_t *array)
+{
+	uint64_t numbers[NR_COUNTS];
+
+	for (size_t i = 0; i < NR_COUNTS; i++)
+		numbers[i] = (uint64_t)json_integer_value(json_array_get(array, i));
+	memcpy(counts, numbers, sizeof(numbers));
+}
+
+static json_t *channel_state(const struct channel *channel)
+{
+	json_t *buffers = json_array();
+	struct buffer *buffer;
+
+	cds_list_for_each_entry(buffer, &channel->buffers, link) {
+		json_t *object =
+			buffer->open && buffer->own.ledger ? buffer->ops->bequeath(buffer) : NULL;
+
+		if (!object)
+			continue;
+		json_object_update_new(object, json_pack("{sI si so}", "id", (json_int_t)buffer->id,
+							 "stream", (int)buffer->classes.stream_id,
+							 "stem", wire_text(buffer->stem)));
+		json_array_append_new(buffers, object);
+	}
+	return json_pack("{so sb sb si so so so}", "name", wire_text(channel->name), "kernel",
+			 channel->domain == DOMAIN_KERNEL, "opened", channel->opened, "unshown",
+			 (int)channel->contexts.unshown_mask, "past",
+			 counts_json(&channel->past_counts), "cleared",
+			 counts_json(&channel->cleared_counts), "buffers", buffers);
+}
+
+static json_t *session_state(struct session *session)
+{
+	const struct rotation *rotation = &session->rotation;
+	const char *folder = session_folder(session);
+	uint32_t nr_streams = session->first_stream_id;
+	json_t *channels = json_array();
+	const struct channel *channel;
+	const struct trace *trace;
+
+	cds_list_for_each_entry(channel, &session->channels, link)
+		json_array_append_new(channels, channel_state(channel));
+	cds_list_for_each_entry(trace, &session->traces, link)
+		nr_streams = trace->nr_stream_classes > nr_streams ? trace->nr_stream_classes :
+								     nr_streams;
+	return json_pack("{so so so? sb sI si sI sI si sI sO sI sI so? sb si so so so}", "requests",
+			 session_requests(session), "owner", rights_json(&session->output.rights),
+			 "folder", folder ? wire_text(folder) : NULL, "claimed",
+			 session->output.fd >= 0, "created", (json_int_t)session->created, "clock",
+			 (int)session->clock_source, "epoch_offset_ns",
+			 (json_int_t)session->epoch_offset_ns, "began_ns",
+			 (json_int_t)session->began_ns, "streams", (int)nr_streams, "snapshots",
+			 (json_int_t)session->snapshots.count, "unfinished",
+			 session->snapshots.unfinished, "chunks", (json_int_t)rotation->nr_chunks,
+			 "chunk_began", (json_int_t)rotation->began, "archiving",
+			 rotation->archiving ? json_string(rotation->archiving) : NULL, "rotated",
+			 rotation->asked, "write_errno", READ_ONCE(session->output.write_errno),
+			 "notes", session_notes_json(session), "current", current_choices(session),
+			 "channels", channels);
+}
+
+void state_save(void)
+{
+	const char *cause = state_folder_trouble();
+	AUTO_JSON *state = NULL;
+	struct session *session;
+	struct machine machine;
+	AUTO_FREE char *text = NULL;
+	json_t *list;
+	int err;
+
+	if (resume_is_under_way() || (!state_folder && !cause))
+		return;
+	list = json_array();
+	cds_list_for_each_entry(session, &sessions, link) {
+		if (!session->inspector && !session->loading)
+			json_array_append_new(list, session_state(session));
+	}
+	machine_read(&machine);
+	state = json_pack("{ss sI so so}", "boot_id", machine.boot_id, "last_buffer_id",
+			  (json_int_t)last_buffer_id, "sessions", list, "triggers",
+			  triggers_json());
+	text = wire_encode(state);
+	err = cause ? 0 : output_replace(state_folder, ".", STATE_SESSIONS, text, strlen(text));
+	if (!err && !cause)
+		return;
+	/* A successor that went by an older account could cut what was written since. */
+	state_file_remove(STATE_SESSIONS);
+	cds_list_for_each_entry(session, &sessions, link)
+		session_note(session,
+			     "it would not outlive the daemon, which cannot keep its state (%s).",
+			     cause ? cause : strerror(-err));
+}

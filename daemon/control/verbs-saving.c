@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+/* A saved session is the requests that would make it again. */
+#include <string.h>
+
+#include "daemon/session/current.h"
+#include "daemon/control/verbs-relay.h"
+#include "daemon/control/request.h"
+#include "daemon/user/statedump.h"
+#include "daemon/session/status.h"
+
+/* Takes over @members. */
+static void request_add(json_t *requests, const char *verb, const struct channel *channel,
+			json_t *members)
+{
+	json_t *message = json_pack("{ss}", "verb", verb), *value;
+	const char *key;
+
+	if (channel && channel->domain == DOMAIN_KERNEL)
+		json_object_set_new(message, "kernel", json_true());
+	if (channel)
+		json_object_set_new(message, "channel", wire_text(channel->name));
+	json_object_foreach(members, key, value) {
+		if (!json_is_null(value))
+			json_object_set(message, key, value);
+	}
+	json_decref(members);
+	json_array_append_new(requests, message);
+}
+
+static json_t *rule_members(const struct rule *rule)
+{
+	json_t *members = json_pack("{s[o]}", "names", wire_text(rule->patterns));
+
+	json_object_update_new(members, rule_json(rule));
+	json_object_del(members, "name");
+	json_object_del(members, "enabled");
+	json_object_set_new(members, "disabled", json_boolean(!rule->enabled));
+	return members;
+}
+
+static void channel_save(json_t *requests, const struct channel *channel)
+{
+	const struct rule *rule;
+
+	request_add(requests, "enable-channel", channel, settings_json(&channel->settings));
+	if (channel->contexts.count)
+		request_add(requests, "add-context", channel,
+			    json_pack("{so}", "names", contexts_json(&channel->contexts)));
+	cds_list_for_each_entry(rule, &channel->rules, link)
+		request_add(requests, "enable-event", channel, rule_members(rule));
+	if (!channel->enabled)
+		request_add(requests, "disable-channel", channel, NULL);
+}
+
+static void trackers_save(json_t *requests, struct session *session)
+{
+	AUTO_JSON *trackers = trackers_json(session);
+	const char *name;
+	json_t *values;
+
+	json_object_foreach(trackers, name, values) {
+		bool kernel = session_tracker(session, name) == &session->kernel_pids;
+
+		if (json_array_size(values))
+			request_add(requests, "track", NULL,
+				    json_pack("{sb ss sO so*}", "kernel", kernel, "attribute", name,
+					      "values", values, "children",
+					      kernel && session->kernel_pids.alone ? json_false() :
+										     NULL));
+		else if (json_is_array(values))
+			request_add(requests, "untrack", NULL,
+				    json_pack("{so* ss sb}", "kernel", kernel ? json_true() : NULL,
+					      "attribute", name, "all", true));
+	}
+}
+
+/* A number that is left out if it is 0. */
+static json_t *setting_json(uint64_t value)
+{
+	return value ? json_integer((json_int_t)value) : NULL;
+}
+
+static void flight_save(json_t *requests, const struct session *session)
+{
+	const struct snapshot_output *output = &session->snapshots.output;
+	const struct rotation *rotation = &session->rotation;
+
+	if (output->path && !session->output_parent)
+		request_add(requests, "add-snapshot-output", NULL,
+			    json_pack("{so so so*}", "name", wire_text(output->name), "output",
+				      wire_text(output->path), "max_bytes",
+				      setting_json(output->most_bytes)));
+	if (rotation->size_bytes || rotation->period_ns || rotation->keep_bytes)
+		request_add(requests, "enable-rotation", NULL,
+			    json_pack("{so* so* so*}", "size_bytes",
+				      setting_json(rotation->size_bytes), "period_us",
+				      setting_json(rotation->period_ns / NS_PER_US), "keep_bytes",
+				      setting_json(rotation->keep_bytes)));
+}
+
+json_t *session_requests(struct session *session)
+{
+	const char *folder = session->output_parent ? session->output_parent : session->output.path;
+	json_t *requests = json_array();
+	const struct channel *channel;
+
+	request_add(requests, "create", NULL,
+		    json_pack("{so so* so?}", "session", wire_text(session->name), "snapshot",
+			      session->snapshots.mode ? json_true() : NULL,
+			      session->output_parent ? "output_parent" : "output",
+			      folder ? wire_text(folder) : NULL));
+	relay_request_save(json_array_get(requests, 0), session);
+	cds_list_for_each_entry(channel, &session->channels, link)
+		channel_save(requests, channel);
+	trackers_save(requests, session);
+	flight_save(requests, session);
+	if (session->recording)
+		request_add(requests, "start", NULL, NULL);
+	return requests;
+}
+
+static int run_save(struct request *request)
+{
+	reply_set(request, "requests", session_requests(request->session));
+	return 0;
+}
+
+struct loaded {
+	struct session *session;
+	struct session *replaced;
+	size_t start_index; /* of the request that starts it; 0 if there is none */
+};
+
+struct load {
+	struct request *request;
+	struct loaded *sessions;
+	size_t count;
+	size_t index; /* of the request in hand */
+};
+
+static int name_claim(struct load *load, struct loaded *loaded)
+{
+	struct request *request = load->request;
+	const char *name = loaded->session->name;
+	struct session *first = session_find(name);
+
+	for (struct loaded *other = load->sessions; other < loaded; other++) {
+		if (!strcmp(other->session->name, name))
+			return fail_as(&request->error, "session-exists",
+				       "the session \"%s\" is there twice.", name);
+	}
+	if (first == loaded->session)
+		return 0;
+	if (!member_is_true(request, "force") || !session_is_visible(first, request->client))
+		return fail_as(
+			&request->error, "session-exists",
+			"there is already a session \"%s\".\nReplace it with --force, or use --override-name.",
+			name);
+	loaded->replaced = first;
+	return 0;
+}
+
+static int load_step(struct load *load, json_t *message)
+{
+	const char *verb = json_string_value(json_object_get(message, "verb"));
+	bool creates = verb && !strcmp(verb, "create");
+	struct loaded *loaded =
+		&load->sessions[creates || !load->count ? load->count : load->count - 1];
+	AUTO_JSON *reply = json_object();
+	struct request step = {
+		.message = message,
+		.client = load->request->client,
+		.session = loaded->session,
+		.reply = reply,
+		.loading = true,
+	};
+
+	if (!creates && !loaded->session)
+		return fail(&load->request->error, "a saved session starts with \"create\".");
+	if (request_dispatch(&step)) {
+		load->request->error = step.error;
+		return -1;
+	}
+	if (json_object_get(reply, "start"))
+		loaded->start_index = load->index;
+	if (!creates)
+		return 0;
+	loaded->session = step.session;
+	load->count++;
+	return name_claim(load, loaded);
+}
+
+/* Every folder first, since that is what may well fail, and a start leaves files behind. */
+static int load_start(struct load *load)
+{
+	struct loaded *end = load->sessions + load->count;
+	struct error *error = &load->request->error;
+
+	for (struct loaded *loaded = load->sessions; loaded < end; loaded++) {
+		load->index = loaded->start_index;
+		if (loaded->replaced && !loaded->replaced->recording &&
+		    cds_list_empty(&loaded->replaced->traces))
+			output_release(&loaded->replaced->output);
+		if (loaded->start_index && output_claim(&loaded->session->output, error))
+			return -1;
+	}
+	for (struct loaded *loaded = load->sessions; loaded < end; loaded++) {
+		load->index = loaded->start_index;
+		if (loaded->start_index && session_start(loaded->session, error))
+			return -1;
+	}
+	return 0;
+}
+
+static int load_build(struct load *load)
+{
+	json_t *message;
+
+	json_array_foreach(member(load->request, "requests"), load->index, message) {
+		if (load_step(load, message))
+			return -1;
+	}
+	return load_start(load);
+}
+
+static int run_load(struct request *request)
+{
+	AUTO_FREE struct loaded *all =
+		must(calloc(json_array_size(member(request, "requests")) + 1, sizeof(*all)));
+	struct load load = { request, all, 0, 0 };
+	json_t *names;
+
+	if (load_build(&load)) {
+		reply_set(request, "index", json_integer((json_int_t)load.index));
+		while (load.count)
+			session_destroy(all[--load.count].session);
+		return -1;
+	}
+	names = json_array();
+	for (struct loaded *loaded = all; loaded < all + load.count; loaded++) {
+		if (loaded->replaced) {
+			current_replace(loaded->replaced, loaded->session);
+			session_destroy(loaded->replaced);
+		}
+		loaded->session->loading = false;
+		if (loaded->session->recording)
+			statedump_session(loaded->session);
+		json_array_append_new(names, wire_text(loaded->session->name));
+	}
+	reply_set(request, "sessions", names);
+	return 0;
+}
+
+const struct verb saving_verbs[] = {
+	{ "save", VERB_SESSION | VERB_QUERY, "", run_save },
+	{ "load", 0, "requests:O force:b", run_load },
+	{ 0 },
+};

@@ -1,0 +1,382 @@
+// SPDX-License-Identifier: MIT
+/* The requests that are about triggers. */
+#include <err.h>
+#include <string.h>
+
+#include "daemon/event/filter.h"
+#include "daemon/kernel/filter.h"
+#include "daemon/control/request.h"
+#include "daemon/session/status.h"
+#include "daemon/trigger/trigger.h"
+
+#define MAX_TRIGGERS 64
+#define MAX_TIME_NS (3600 * NS_PER_S)
+
+/*
+ * Enough for the events of some milliseconds at the highest rate. Only their count matters to the
+ * other kind, whose every event wakes the daemon.
+ */
+#define BLOCK_BYTES (64 * KIB)
+#define NR_BLOCKS 128
+#define URGENT_BLOCK_BYTES (4 * KIB)
+
+/* Those that an enable-event request has too. */
+#define RULE_MEMBERS \
+	"kernel:b exclusions:S filter:s level:n level_only:b syscall:b probe:s userspace_probe:s"
+
+static const struct {
+	const char *name;
+	const char *verb;
+} action_kinds[] = {
+	{ "start-session", "start" },
+	{ "stop-session", "stop" },
+	{ "rotate-session", "rotate" },
+	{ "snapshot-session", "snapshot" },
+};
+
+static int action_parse(struct action *action, json_t *object, struct error *error)
+{
+	json_int_t every = 1, once_after = 0, after_ns = 0, max_bytes = 0;
+	const char *kind, *session, *name = NULL, *output = NULL;
+	json_error_t cause;
+
+	if (json_unpack_ex(object, &cause, JSON_STRICT, "{ss ss s?I s?I s?I s?s s?s s?I}", "action",
+			   &kind, "session", &session, "every", &every, "once_after", &once_after,
+			   "after_ns", &after_ns, "name", &name, "output", &output, "max_bytes",
+			   &max_bytes))
+		return fail(error, "an action is malformed: %s.", cause.text);
+	for (size_t i = 0; i < ARRAY_SIZE(action_kinds); i++) {
+		if (!strcmp(kind, action_kinds[i].name))
+			action->verb = action_kinds[i].verb;
+	}
+	if (!action->verb)
+		return fail(
+			error,
+			"an action is start-session, stop-session, rotate-session or snapshot-session, not \"%s\".",
+			kind);
+	if ((after_ns || name || output || max_bytes) && strcmp(action->verb, "snapshot") != 0)
+		return fail(error, "only a snapshot has a time after, a name, a folder or a size.");
+	action->repeats = !json_object_get(object, "once_after");
+	if ((action->repeats ? every : once_after) < 1)
+		return fail(error, "the count of a rate policy is at least 1.");
+	if ((uint64_t)after_ns > MAX_TIME_NS)
+		return fail(error, "a snapshot goes on for at most an hour after its trigger.");
+	action->count = (uint64_t)(action->repeats ? every : once_after);
+	action->after_ns = (uint64_t)after_ns;
+	action->session = wire_bytes(json_object_get(object, "session"));
+	return name_check("session", action->session, error) ||
+	       snapshot_output_parse(&action->output, object, error);
+}
+
+static int actions_parse(struct request *request, struct trigger *trigger)
+{
+	json_t *actions = member(request, "actions"), *object;
+	size_t i;
+
+	if (!json_array_size(actions) || json_array_size(actions) > MAX_ACTIONS)
+		return fail(&request->error, "a trigger has from 1 to %d actions.", MAX_ACTIONS);
+	json_array_foreach(actions, i, object) {
+		struct action *action = &trigger->actions[trigger->nr_actions++];
+		struct session *session;
+
+		if (action_parse(action, object, &request->error))
+			return -1;
+		session = session_find(action->session);
+		if (!session || !session_is_visible(session, request->client))
+			reply_warn(
+				request,
+				"there is no session \"%s\", so that action does nothing until there is.",
+				action->session);
+		else if (!strcmp(action->verb, "snapshot") && session->output.path)
+			reply_warn(request, "session \"%s\" was not made with --snapshot.",
+				   action->session);
+	}
+	return 0;
+}
+
+/* A system call's events have their direction in their names. */
+static int syscall_globs(struct request *request, struct watch *watch)
+{
+	AUTO_FREE char *direction = member_text(request, "direction");
+
+	if (direction && (watch->limit_ns ||
+			  (strcmp(direction, "entry") != 0 && strcmp(direction, "exit") != 0)))
+		return fail(&request->error,
+			    "a system call's direction is entry or exit, and a span has both.");
+	watch->event = format_text("*syscall_%s_*", watch->limit_ns ? "entry" :
+						    direction	    ? direction :
+								      "*");
+	watch->end = watch->limit_ns ? format_text("*syscall_exit_*") : NULL;
+	return 0;
+}
+
+static int condition_parse(struct request *request, struct watch *watch)
+{
+	AUTO_FREE char *filter = member_text(request, "filter");
+	bool syscall = member_is_true(request, "syscall");
+
+	watch_init(watch);
+	watch->limit_ns = json_count(request->message, "limit_ns");
+	watch->key = member_text(request, "key");
+	if (!member(request, "event"))
+		return fail(&request->error, "a trigger needs the name of an event.");
+	if (!member(request, "limit_ns") && (member(request, "end") || watch->key))
+		return fail(&request->error, "a span needs a limit.");
+	if (member(request, "limit_ns") &&
+	    (watch->limit_ns < NS_PER_US || watch->limit_ns > MAX_TIME_NS))
+		return fail(&request->error, "a span's limit is from 1 us to an hour.");
+	if (watch->limit_ns && syscall == !!member(request, "end"))
+		return fail(&request->error,
+			    "a span is a system call, or has an event that ends it.");
+	if (watch->limit_ns && filter) {
+		watch->filter = filter_compile(filter, member_domain(request), &request->error);
+		if (!watch->filter)
+			return -1;
+	}
+	if (syscall)
+		return syscall_globs(request, watch);
+	/* The channel of any other condition has only what its rule has matched. */
+	watch->event = watch->limit_ns ? member_text(request, "event") : must(strdup("*"));
+	watch->end = member_text(request, "end");
+	if (watch->end && member_domain(request) == DOMAIN_KERNEL &&
+	    (strchr(watch->event, ':') || strchr(watch->end, ':')))
+		return fail(&request->error,
+			    "a span takes kernel events by the names that \"weft list -k\" shows.");
+	if (watch->end && !strcmp(watch->event, watch->end))
+		return fail(&request->error, "a span cannot begin and end with the same event.");
+	return 0;
+}
+
+/* Takes over @message. */
+static int session_step(struct request *request, struct trigger *trigger, const char *verb,
+			json_t *message)
+{
+	AUTO_JSON *reply = json_object();
+	struct request step = { message, request->client, trigger->session, reply,
+				.loading = false };
+	json_t *warning;
+	int result;
+	size_t i;
+
+	json_object_update_new(message, json_pack("{ss so sb}", "verb", verb, "channel",
+						  wire_text(trigger->name), "kernel",
+						  member_is_true(request, "kernel")));
+	result = request_dispatch(&step);
+	json_decref(message);
+	if (result)
+		request->error = step.error;
+	json_array_foreach(json_object_get(reply, "warnings"), i, warning)
+		reply_warn(request, "%s", json_string_value(warning));
+	return result;
+}
+
+/* A span's filter is left to the watch: a beginning that it rejects still has an end to match. */
+static json_t *rule_message(const struct request *request, const struct watch *watch)
+{
+	json_t *message = json_pack("{s[OO*]}", "names", member(request, "event"),
+				    member(request, "end")),
+	       *value;
+	const char *key;
+
+	json_object_foreach(request->message, key, value) {
+		AUTO_FREE char *label = format_text(" %s:", key);
+
+		if (strstr(" " RULE_MEMBERS, label) && !(watch->end && !strcmp(key, "filter")))
+			json_object_set(message, key, value);
+	}
+	return message;
+}
+
+static int session_build(struct request *request, struct trigger *trigger)
+{
+	enum domain domain = member_domain(request);
+	const struct watch *watch = &trigger->watch;
+	bool urgent = domain == DOMAIN_USER && !watch->end;
+	struct channel *channel;
+
+	trigger->session = session_create(trigger->name, NULL, request->client);
+	trigger->session->inspector = &watch->inspector;
+	if (session_step(request, trigger, "enable-channel",
+			 json_pack("{ss si si sb}", "mode", "overwrite", "block_bytes",
+				   (int)(urgent ? URGENT_BLOCK_BYTES : BLOCK_BYTES), "blocks",
+				   urgent     ? 2 :
+				   watch->end ? NR_BLOCKS :
+						NR_BLOCKS / 8,
+				   "sized", false)))
+		return -1;
+	channel = cds_list_first_entry(&trigger->session->channels, struct channel, link);
+	channel->urgent = urgent;
+	if (watch->end)
+		contexts_add(&channel->contexts,
+			     context_find(domain == DOMAIN_USER ? "vtid" : "tid", domain));
+	channel->contexts.unshown_mask = filter_context_mask(watch->filter);
+	return session_step(request, trigger, "enable-event", rule_message(request, watch)) ||
+	       session_start(trigger->session, &request->error);
+}
+
+static bool trigger_is_visible(const struct trigger *trigger, const struct rights *client)
+{
+	return !client->uid || client->uid == trigger->owner.uid;
+}
+
+/* The client's own comes first. */
+static struct trigger *trigger_find(const char *name, const struct rights *client, bool only_own)
+{
+	struct trigger *trigger, *found = NULL;
+
+	cds_list_for_each_entry(trigger, &triggers, link) {
+		if (!strcmp(trigger->name, name) &&
+		    (trigger->owner.uid == client->uid ||
+		     (!only_own && !found && trigger_is_visible(trigger, client))))
+			found = trigger;
+	}
+	return found;
+}
+
+static int name_choose(struct request *request, struct trigger *trigger)
+{
+	const struct trigger *other;
+	unsigned int count = 0;
+
+	cds_list_for_each_entry(other, &triggers, link)
+		count++;
+	if (count >= MAX_TRIGGERS)
+		return fail(&request->error,
+			    "the daemon has %d triggers, which is its limit.\nRemove some first.",
+			    MAX_TRIGGERS);
+	trigger->name = member_text(request, "trigger");
+	if (trigger->name && trigger_find(trigger->name, request->client, true))
+		return fail_as(&request->error, "trigger-exists",
+			       "there is already a trigger \"%s\".", trigger->name);
+	for (count = 0; !trigger->name || trigger_find(trigger->name, request->client, true);) {
+		free(trigger->name);
+		trigger->name = format_text("trigger%u", count++);
+	}
+	return name_check("trigger", trigger->name, &request->error);
+}
+
+static int run_add_trigger(struct request *request)
+{
+	struct trigger *trigger = NEW(struct trigger);
+
+	CDS_INIT_LIST_HEAD(&trigger->link);
+	trigger->owner = *request->client;
+	if (name_choose(request, trigger) || actions_parse(request, trigger) ||
+	    condition_parse(request, &trigger->watch) || session_build(request, trigger)) {
+		trigger_destroy(trigger);
+		return -1;
+	}
+	trigger->message = json_deep_copy(request->message);
+	json_object_del(trigger->message, "home");
+	json_object_set_new(trigger->message, "trigger", wire_text(trigger->name));
+	cds_list_add_tail(&trigger->link, &triggers);
+	reply_set(request, "trigger", wire_text(trigger->name));
+	return 0;
+}
+
+static int run_remove_trigger(struct request *request)
+{
+	AUTO_FREE char *name = member_text(request, "trigger");
+	struct trigger *trigger = name ? trigger_find(name, request->client, false) : NULL;
+
+	if (!trigger)
+		return fail_as(
+			&request->error, "no-trigger",
+			"there is no trigger \"%s\".\n\"weft list-triggers\" shows those that there are.",
+			name ? name : "");
+	trigger_destroy(trigger);
+	return 0;
+}
+
+static json_t *trigger_status(const struct trigger *trigger)
+{
+	const struct channel *channel =
+		cds_list_first_entry(&trigger->session->channels, struct channel, link);
+	json_t *status = json_deep_copy(trigger->message), *rules = json_array(), *action;
+	const struct rule *rule;
+	size_t i;
+
+	json_array_foreach(json_object_get(status, "actions"), i, action)
+		json_object_set_new(action, "runs",
+				    json_integer((json_int_t)trigger->actions[i].nr_runs));
+	cds_list_for_each_entry(rule, &channel->rules, link)
+		json_array_append_new(rules, rule_status(channel, rule));
+	json_object_del(status, "verb");
+	json_object_update_new(
+		status, json_pack("{sI sI sI so so? so}", "uid", (json_int_t)trigger->owner.uid,
+				  "fired", (json_int_t)READ_ONCE(trigger->watch.nr_fired), "unseen",
+				  (json_int_t)READ_ONCE(trigger->watch.nr_unseen), "rules", rules,
+				  "failure",
+				  *trigger->failure.text ? wire_text(trigger->failure.text) : NULL,
+				  "notes", session_notes_json(trigger->session)));
+	return status;
+}
+
+static int run_list_triggers(struct request *request)
+{
+	const struct trigger *trigger;
+	json_t *list = json_array();
+
+	cds_list_for_each_entry(trigger, &triggers, link) {
+		if (trigger_is_visible(trigger, request->client))
+			json_array_append_new(list, trigger_status(trigger));
+	}
+	reply_set(request, "triggers", list);
+	return 0;
+}
+
+json_t *triggers_json(void)
+{
+	const struct trigger *trigger;
+	json_t *list = json_array();
+
+	cds_list_for_each_entry(trigger, &triggers, link) {
+		json_t *runs = json_array();
+
+		for (unsigned int i = 0; i < trigger->nr_actions; i++)
+			json_array_append_new(
+				runs, json_integer((json_int_t)trigger->actions[i].nr_runs));
+		json_array_append_new(list,
+				      json_pack("{sO so sI so}", "request", trigger->message,
+						"owner", rights_json(&trigger->owner), "fired",
+						(json_int_t)trigger->nr_taken, "runs", runs));
+	}
+	return list;
+}
+
+void triggers_restore(const json_t *list)
+{
+	json_t *object;
+	size_t i;
+
+	json_array_foreach(list, i, object) {
+		AUTO_JSON *reply = json_object();
+		struct trigger *trigger;
+		struct rights owner;
+		struct request request = { json_object_get(object, "request"), &owner, NULL, reply,
+					   .loading = false };
+
+		rights_parse(&owner, json_object_get(object, "owner"));
+		if (request_dispatch(&request)) {
+			warnx("a trigger of the last daemon is lost: %s", request.error.text);
+			continue;
+		}
+		trigger = cds_list_entry(triggers.prev, struct trigger, link);
+		add_relaxed(&trigger->watch.nr_fired, json_count(object, "fired"));
+		trigger->nr_taken = json_count(object, "fired");
+		for (unsigned int j = 0; j < trigger->nr_actions; j++) {
+			trigger->actions[j].nr_seen = trigger->nr_taken;
+			trigger->actions[j].nr_runs = (uint64_t)json_integer_value(
+				json_array_get(json_object_get(object, "runs"), j));
+		}
+	}
+}
+
+const struct verb trigger_verbs[] = {
+	{ "add-trigger", 0,
+	  "trigger:s event:s end:s key:s limit_ns:n direction:s actions:O " RULE_MEMBERS,
+	  run_add_trigger },
+	{ "remove-trigger", 0, "trigger:s", run_remove_trigger },
+	{ "list-triggers", VERB_QUERY, "", run_list_triggers },
+	{ 0 },
+};

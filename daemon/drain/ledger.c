@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/drain/ledger.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "daemon/session/session.h"
+#include "daemon/drain/state-folder.h"
+
+struct ledger_entry {
+	uint32_t tail_pos;
+	uint32_t nr_records;
+	uint64_t has_memory; /* without it the tail means nothing: its CPU may have come since */
+	uint64_t chunk;
+	uint64_t cleared_losses;
+	struct counts counts;
+	struct stream_progress progress;
+};
+
+/* A file has one for each ring, and then one for the buffer's own stream. */
+struct ledger {
+	uint32_t current; /* 0 until the first commit; its lowest bit picks the entry that holds */
+	uint32_t nr_renames; /* how often the stream has had to leave its files behind */
+	struct ledger_entry entries[2];
+};
+
+static char *ledger_name(uint64_t buffer_id)
+{
+	return format_text("%" PRIu64 ".ledger", buffer_id);
+}
+
+static size_t ledger_bytes(const struct buffer *buffer)
+{
+	return (buffer->nr_rings + 1) * sizeof(struct ledger);
+}
+
+void ledger_commit(const struct buffer *buffer, const struct ring *ring)
+{
+	struct ledger *ledger = ring->ledger;
+
+	if (!ledger)
+		return;
+	ledger->entries[~ledger->current & 1] = (struct ledger_entry){
+		.tail_pos = ring->tail_pos,
+		.nr_records = ring->nr_records,
+		.has_memory = ring->data != NULL,
+		.chunk = buffer->channel->session->rotation.nr_chunks,
+		.cleared_losses = ring->cleared_losses,
+		.counts = ring->counts,
+		.progress = ring->stream.done,
+	};
+	/* The only reader comes after our death, which may be at any instruction. */
+	store_release(&ledger->current, ledger->current == 1 ? 2 : 1);
+}
+
+static void stream_rename(struct stream *stream, const char *first_name, uint32_t nr_renames)
+{
+	free(stream->name);
+	stream->name = format_text("%s+%u", first_name, nr_renames);
+}
+
+static void files_resume(struct session *session, struct ring *ring, uint64_t chunk)
+{
+	AUTO_FREE char *first_name = must(strdup(ring->stream.name));
+	struct stream *stream = &ring->stream;
+	struct ledger *ledger = ring->ledger;
+
+	if (ledger->nr_renames)
+		stream_rename(stream, first_name, ledger->nr_renames);
+	/* The new chunk has no file yet. If the old one still has, it could not be archived. */
+	if (chunk != session->rotation.nr_chunks && !stream_is_in_place(stream)) {
+		ring_restart_stream(ring);
+		return;
+	}
+	if (!stream_resume(stream))
+		return;
+	session_note(session, "the file %s was changed while no daemon ran, and was not continued.",
+		     stream->name);
+	/* Before the new progress is entered, or a successor would cut the old file back to it. */
+	store_release(&ledger->nr_renames, ledger->nr_renames + 1);
+	stream_rename(stream, first_name, ledger->nr_renames);
+	stream_restart(stream);
+}
+
+static void ring_resume(struct buffer *buffer, struct ring *ring)
+{
+	const struct ledger_entry *entry = &ring->ledger->entries[ring->ledger->current & 1];
+	struct session *session = buffer->channel->session;
+
+	if (entry->has_memory)
+		ring->tail_pos = entry->tail_pos;
+	ring->nr_records = entry->nr_records;
+	ring->cleared_losses = entry->cleared_losses;
+	ring->counts = entry->counts;
+	ring->stream.done = entry->progress;
+	if (session->output.path && !session->output.relay)
+		files_resume(session, ring, entry->chunk);
+	if (!ring->detached && ring->data)
+		buffer->ops->release(buffer, ring);
+}
+
+void ledger_open(struct buffer *buffer)
+{
+	AUTO_FREE char *name = ledger_name(buffer->id);
+	struct ledger *ledgers = state_file_map(name, ledger_bytes(buffer), buffer->inherited);
+
+	if (!ledgers && state_folder)
+		session_note(
+			buffer->channel->session,
+			"the buffers of channel \"%s\" would not outlive the daemon: %s has no room.",
+			buffer->channel->name, state_folder->path);
+	for (unsigned int i = 0; ledgers && i <= buffer->nr_rings; i++) {
+		struct ring *ring = i < buffer->nr_rings ? &buffer->rings[i] : &buffer->own;
+
+		ring->ledger = &ledgers[i];
+		if (ring->ledger->current)
+			ring_resume(buffer, ring);
+		ledger_commit(buffer, ring);
+	}
+}
+
+void ledger_remove(struct buffer *buffer)
+{
+	AUTO_FREE char *name = ledger_name(buffer->id);
+
+	if (buffer->own.ledger)
+		munmap(buffer->rings[0].ledger, ledger_bytes(buffer));
+	state_file_remove(name);
+}
+
+void ledger_settle(uint64_t buffer_id, struct counts *counts)
+{
+	AUTO_FREE char *name = ledger_name(buffer_id);
+	size_t size_bytes = 0;
+	AUTO_FREE struct ledger *ledgers = output_read(state_folder, name, &size_bytes);
+
+	for (size_t i = 0; i < size_bytes / sizeof(*ledgers); i++)
+		counts_add(counts, &ledgers[i].entries[ledgers[i].current & 1].counts);
+	state_file_remove(name);
+}

@@ -1,0 +1,130 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/drain/records.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* Only a reader that is preempted for a whole lap needs another try. */
+#define MAX_TRIES 4
+
+/* A record that is dated further ahead than this is damaged, and must not hold up the rest. */
+#define NEAR_TICKS (1ULL << 32)
+
+/* The first position that writers leave alone while the head is in its present block. */
+static uint32_t oldest_pos(const struct ring *ring, uint32_t head_pos)
+{
+	return (head_pos & -ring->block_bytes) + ring->block_bytes - ring->ring_bytes;
+}
+
+/* Returns how many bytes, at the start, writers may have changed meanwhile. */
+static uint32_t span_copy(struct records *records, const struct ring *ring, uint32_t pos,
+			  uint32_t size_bytes)
+{
+	uint32_t offset = pos & (ring->ring_bytes - 1), head_pos;
+	uint32_t before_wrap = MIN(size_bytes, ring->ring_bytes - offset);
+
+	/* The encoder copies by whole words. */
+	if (records->capacity < size_bytes + sizeof(uint64_t)) {
+		free(records->memory);
+		records->capacity = size_bytes + sizeof(uint64_t);
+		records->memory = must(malloc(records->capacity));
+	}
+	memcpy(records->memory, ring->data + offset, before_wrap);
+	memcpy(records->memory + before_wrap, ring->data, size_bytes - before_wrap);
+	/* Pairs with the barrier before a block's first record: if we saw it, we see its head. */
+	read_barrier();
+	head_pos = READ_ONCE(ring->control->head_pos);
+	if (head_pos - pos <= head_pos - oldest_pos(ring, head_pos))
+		return 0;
+	return MIN(oldest_pos(ring, head_pos) - pos, size_bytes);
+}
+
+/* Closes the gaps at the ends of blocks. @head moves back over the records that are too new. */
+static void records_pack(struct records *records, uint32_t block_bytes, uint32_t pos,
+			 struct ring_mark *head, uint64_t until_ticks)
+{
+	uint32_t head_pos = head->pos;
+	uint8_t *block = records->first;
+
+	while (pos != head_pos) {
+		uint32_t to_next = block_bytes - (pos & (block_bytes - 1)), used = 0, kept = 0;
+		uint32_t usable = MIN(head_pos - pos, to_next - WEFT_RECORD_ALIGN);
+
+		while (usable - used >= sizeof(struct weft_record)) {
+			const struct weft_record *record = record_at(block + used);
+
+			if (record->size_bytes < sizeof(*record) ||
+			    record->size_bytes > usable - used ||
+			    record->size_bytes % WEFT_RECORD_ALIGN)
+				break;
+			if (until_ticks && head->pos == head_pos &&
+			    record->ticks - until_ticks - 1 < NEAR_TICKS)
+				head->pos = pos + used;
+			used += record->size_bytes;
+			if (head->pos == head_pos) {
+				kept = used;
+				records->count++;
+			} else {
+				head->nr_records--;
+			}
+		}
+		records->end = (uint8_t *)memmove(records->end, block, kept) + kept;
+		block += MIN(head_pos - pos, to_next);
+		pos += MIN(head_pos - pos, to_next);
+	}
+}
+
+void records_copy(struct records *records, const struct ring *ring, struct ring_mark *mark,
+		  uint64_t until_ticks)
+{
+	uint32_t pos, stale_bytes;
+	struct ring_mark head;
+	int tries = 0;
+
+	*records = (struct records){ .memory = records->memory, .capacity = records->capacity };
+	if (!ring->data)
+		return;
+	do {
+		uint64_t word = ring_head(ring);
+		uint32_t behind = (uint32_t)word - mark->pos;
+
+		head = (struct ring_mark){ (uint32_t)word, (uint32_t)(word >> 32) };
+		/* The count tells a mark that is 4 GiB behind from one that is close. */
+		records->lapped =
+			behind > head.pos - oldest_pos(ring, head.pos) ||
+			head.nr_records - mark->nr_records > behind / sizeof(struct weft_record);
+		pos = records->lapped ? oldest_pos(ring, head.pos) : mark->pos;
+		if (pos == head.pos)
+			return;
+		stale_bytes = span_copy(records, ring, pos, head.pos - pos);
+	} while (stale_bytes == head.pos - pos && ++tries < MAX_TRIES);
+
+	records->lapped |= stale_bytes != 0;
+	records->first = records->end = records->memory + stale_bytes;
+	records_pack(records, ring->block_bytes, pos + stale_bytes, &head, until_ticks);
+	if (head.nr_records - mark->nr_records > records->count)
+		records->nr_missed = head.nr_records - mark->nr_records - records->count;
+	*mark = head;
+}
+
+void records_encoding(struct encoding *encoding, const struct records *records,
+		      const struct ring *ring, struct event_classes *classes)
+{
+	*encoding = (struct encoding){
+		.classes = classes,
+		.ring = records->first,
+		.ring_bytes = WEFT_MAX_RING_BYTES,
+		.block_bytes = WEFT_MAX_RING_BYTES,
+		.most_array_bytes = ring->block_bytes,
+		.spare = ring->spare,
+		.packet_bytes = PACKET_BYTES,
+		.head_pos = (uint32_t)(records->end - records->first),
+		.last_ns = ring->stream.done.last_ns,
+	};
+}
+
+void records_free(struct records *records)
+{
+	free(records->memory);
+	*records = (struct records){ 0 };
+}

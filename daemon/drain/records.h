@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* Reading a ring without consuming it: a private copy of its records, with sound sizes. */
+#ifndef WEFTD_RECORDS_H
+#define WEFTD_RECORDS_H
+
+#include "daemon/drain/buffer.h"
+#include "daemon/ctf/encode.h"
+
+/* How far a reader has come. */
+struct ring_mark {
+	uint32_t pos;
+	uint32_t nr_records;
+};
+
+/* The records lie side by side, from @first up to @end. Zeroes are an empty set. */
+struct records {
+	uint8_t *first;
+	uint8_t *end;
+	uint32_t count;
+	uint32_t nr_missed; /* that were overwritten or damaged, by the writers' count */
+	bool lapped; /* the ring no longer held all that followed the mark */
+	uint8_t *memory;
+	size_t capacity;
+};
+
+static inline struct weft_record *record_at(const uint8_t *at)
+{
+	return (void *)at;
+}
+
+#define records_for_each(record, records)                                                \
+	for (record = record_at((records)->first); (uint8_t *)(record) < (records)->end; \
+	     record = record_at((uint8_t *)(record) + (record)->size_bytes))
+
+/*
+ * Replaces @records with those after @mark, which it moves on. Writers need not stop. If
+ * @until_ticks is not 0, and was read before the call, later records are left for the next.
+ */
+void records_copy(struct records *records, const struct ring *ring, struct ring_mark *mark,
+		  uint64_t until_ticks);
+void records_free(struct records *records);
+
+/* Readies all but the clock of @encoding to make packets of them for the ring's stream. */
+void records_encoding(struct encoding *encoding, const struct records *records,
+		      const struct ring *ring, struct event_classes *classes);
+
+#endif

@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/drain/retained.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/drain/drain.h"
+#include "daemon/arena/registry.h"
+#include "daemon/drain/state-folder.h"
+#include "daemon/user/statedump.h"
+
+/* The newest are kept of a program that has ended: it may have crashed, or left a child behind. */
+#define ENDED_BINARIES_BYTES (512 * KIB)
+#define ENDED_OTHERS_BYTES MIB
+#define SWEEP_STEP_BYTES (512 * KIB)
+
+#define NR_PIDS (1U << 22)
+
+/* Followed by the rest of the record, whose ticks are nanoseconds and whose id has its CPU. */
+struct entry {
+	uint32_t ring;
+	uint32_t number; /* by the ring's count of records */
+	struct weft_record record;
+};
+
+#define ENTRY_PREFIX_BYTES offsetof(struct entry, record)
+
+struct retained {
+	pthread_mutex_t lock; /* after a ring's */
+	uint8_t *bytes;
+	size_t size_bytes;
+	size_t capacity;
+	size_t sweep_at_bytes;
+	uint64_t nr_forgotten;
+	char *name; /* of a copy in the state folder */
+	int fd;
+};
+
+static size_t entry_bytes(const struct entry *entry)
+{
+	return ENTRY_PREFIX_BYTES + entry->record.size_bytes;
+}
+
+/* Oldest first, up to a NULL, and up to where a predecessor was killed. The caller frees it. */
+static struct entry **entries_list(const struct retained *retained, size_t *count)
+{
+	struct entry **entries =
+		must(calloc(retained->size_bytes / sizeof(struct entry) + 1, sizeof(*entries)));
+	size_t used = 0;
+
+	for (*count = 0; retained->size_bytes - used >= sizeof(struct entry); ++*count) {
+		struct entry *entry = (void *)(retained->bytes + used);
+
+		if (entry->record.size_bytes < sizeof(entry->record) ||
+		    entry_bytes(entry) > retained->size_bytes - used)
+			break;
+		entries[*count] = entry;
+		used += entry_bytes(entry);
+	}
+	return entries;
+}
+
+static void capacity_set(struct retained *retained, size_t size_bytes)
+{
+	retained->capacity = size_bytes + SWEEP_STEP_BYTES / 8;
+	retained->bytes = must(realloc(retained->bytes, retained->capacity));
+}
+
+/* Keeps only the entries that are not NULL, and moves them. */
+static void entries_keep(struct retained *retained, struct entry **entries, size_t count)
+{
+	retained->size_bytes = 0;
+	for (size_t i = 0; i < count; i++) {
+		size_t size_bytes = entries[i] ? entry_bytes(entries[i]) : 0;
+
+		if (size_bytes)
+			memmove(retained->bytes + retained->size_bytes, entries[i], size_bytes);
+		retained->size_bytes += size_bytes;
+	}
+	capacity_set(retained, retained->size_bytes);
+	retained->sweep_at_bytes =
+		retained->size_bytes + MAX(retained->size_bytes / 2, SWEEP_STEP_BYTES);
+
+	close_at(&retained->fd);
+	retained->fd = state_folder && !output_replace(state_folder, ".", retained->name,
+						       retained->bytes, retained->size_bytes) ?
+			       output_open(state_folder, retained->name, O_WRONLY) :
+			       -1;
+}
+
+void retained_open(struct buffer *buffer)
+{
+	struct retained *retained = NEW(struct retained);
+	AUTO_FREE struct entry **entries = NULL;
+	size_t count;
+
+	pthread_mutex_init(&retained->lock, NULL);
+	retained->fd = -1;
+	retained->name = format_text("%" PRIu64 ".retained", buffer->id);
+	if (buffer->inherited)
+		retained->bytes = output_read(state_folder, retained->name, &retained->size_bytes);
+	entries = entries_list(retained, &count);
+	/* What is past a tail will be taken again. */
+	for (size_t i = 0; i < count; i++) {
+		if (entries[i]->ring < buffer->nr_rings &&
+		    (int32_t)(entries[i]->number - buffer->rings[entries[i]->ring].nr_records) >= 0)
+			entries[i] = NULL;
+	}
+	entries_keep(retained, entries, count);
+	buffer->retained = retained;
+}
+
+void retained_close(struct buffer *buffer)
+{
+	struct retained *retained = buffer->retained;
+
+	if (!retained)
+		return;
+	close_at(&retained->fd);
+	state_file_remove(retained->name);
+	free(retained->name);
+	free(retained->bytes);
+	free(retained);
+}
+
+/* The channel's first context is vpid. */
+static uint32_t entry_pid(const struct entry *entry)
+{
+	const struct weft_context_ids *ids = (const void *)(entry + 1);
+
+	return entry->record.size_bytes < sizeof(entry->record) + sizeof(*ids) ?
+		       0 :
+		       (uint32_t)ids->pid % NR_PIDS;
+}
+
+static void program_mark(const struct process *process, const struct process_identity *identity,
+			 void *running)
+{
+	setbit((uint8_t *)running, (uint32_t)identity->ids.pid % NR_PIDS);
+}
+
+static void sweep(struct buffer *buffer, size_t ended_binaries_bytes)
+{
+	struct retained *retained = buffer->retained;
+	size_t room[] = { MAX_RETAINED_BYTES, ENDED_OTHERS_BYTES, ended_binaries_bytes }, count;
+	AUTO_FREE struct entry **entries = entries_list(retained, &count);
+	AUTO_FREE uint8_t *running = must(calloc(2, NR_PIDS / NBBY));
+	uint8_t *dumped = running + NR_PIDS / NBBY;
+	bool searched = false;
+
+	for (size_t i = count; i--;) {
+		const struct description *event = registry_find(
+			buffer->arena->registry, entries[i]->record.id_cpu & WEFT_RECORD_ID_MASK);
+		bool is_map = !event || statedump_has(event->name);
+		uint32_t pid = entry_pid(entries[i]);
+		size_t *left = &room[1 + is_map];
+
+		if (pid && isclr(running, pid) && (!kill((pid_t)pid, 0) || errno == EPERM))
+			setbit(running, pid);
+		/* Only this finds those in other pid namespaces. A chunk grows while it runs. */
+		if (isclr(running, pid) && !searched) {
+			programs_for_each(buffer->arena, program_mark, running);
+			searched = true;
+		}
+		/* A later dump of the same process tells all that an earlier one did. */
+		if (isset(running, pid) && !(is_map && isset(dumped, pid)))
+			left = room;
+		if (event && !strcmp(event->name, STATEDUMP_START))
+			setbit(dumped, pid);
+		if (entry_bytes(entries[i]) <= *left) {
+			*left -= entry_bytes(entries[i]);
+			continue;
+		}
+		add_relaxed(&retained->nr_forgotten, left == room);
+		*left = 0;
+		entries[i] = NULL;
+	}
+	entries_keep(retained, entries, count);
+}
+
+static void entries_add(struct buffer *buffer, const struct ring *ring,
+			const struct records *records, enum weft_clock_source source)
+{
+	size_t most_bytes = (size_t)(records->end - records->first) * 3 / 2, start;
+	struct retained *retained = buffer->retained;
+	uint32_t number = ring->nr_records;
+	const struct weft_record *record;
+	struct clock_cursor clock;
+
+	clock_cursor_init(&clock, source);
+	pthread_mutex_lock(&retained->lock);
+	start = retained->size_bytes;
+	if (retained->capacity < start + most_bytes)
+		capacity_set(retained, start + most_bytes);
+	records_for_each(record, records)
+	{
+		struct entry *entry = (void *)(retained->bytes + retained->size_bytes);
+
+		memcpy((uint8_t *)entry + ENTRY_PREFIX_BYTES, record, record->size_bytes);
+		entry->ring = ring->index;
+		entry->number = number++;
+		entry->record.ticks = clock_convert(&clock, record->ticks);
+		if (!ring->spare)
+			entry->record.id_cpu = (record->id_cpu & WEFT_RECORD_ID_MASK) |
+					       ring->index << WEFT_RECORD_ID_BITS;
+		retained->size_bytes += entry_bytes(entry);
+	}
+	if (retained->fd >= 0 && output_append(retained->fd, start, retained->bytes + start,
+					       retained->size_bytes - start)) {
+		close(retained->fd);
+		retained->fd = -1;
+	}
+	if (retained->size_bytes > retained->sweep_at_bytes)
+		sweep(buffer, ENDED_BINARIES_BYTES);
+	pthread_mutex_unlock(&retained->lock);
+}
+
+uint64_t retained_take(struct buffer *buffer, const struct ring *ring)
+{
+	struct ring_mark mark = { ring->tail_pos, ring->nr_records };
+	struct records records = { 0 };
+
+	records_copy(&records, ring, &mark, 0);
+	if (records.count)
+		entries_add(buffer, ring, &records, buffer->channel->clock_source);
+	records_free(&records);
+	return (uint64_t)mark.nr_records << 32 | mark.pos;
+}
+
+void retained_add(struct buffer *buffer, const struct records *records)
+{
+	if (records->first != records->end)
+		entries_add(buffer, &buffer->own, records, WEFT_CLOCK_MONOTONIC);
+}
+
+void retained_sweep(struct buffer *buffer)
+{
+	pthread_mutex_lock(&buffer->retained->lock);
+	sweep(buffer, 0);
+	pthread_mutex_unlock(&buffer->retained->lock);
+}
+
+static int entry_compare(const void *left, const void *right)
+{
+	const struct entry *a = *(struct entry *const *)left, *b = *(struct entry *const *)right;
+
+	if (a->record.ticks != b->record.ticks)
+		return a->record.ticks < b->record.ticks ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
+void retained_replay(struct buffer *buffer, struct ring *ring, uint64_t earliest_ns)
+{
+	struct retained *retained = buffer->retained;
+	AUTO_FREE struct entry **entries = NULL;
+	struct records records = { 0 };
+	size_t count;
+
+	pthread_mutex_lock(&retained->lock);
+	entries = entries_list(retained, &count);
+	qsort(entries, count, sizeof(*entries), entry_compare);
+	records.first = records.end = records.memory = must(malloc(retained->size_bytes + 1));
+	for (size_t i = 0; i < count; i++)
+		records.end = mempcpy(records.end, (uint8_t *)entries[i] + ENTRY_PREFIX_BYTES,
+				      entries[i]->record.size_bytes);
+	pthread_mutex_unlock(&retained->lock);
+
+	ring->stream.done.last_ns = MAX(ring->stream.done.last_ns, earliest_ns);
+	drain_records(buffer, ring, &records, WEFT_CLOCK_MONOTONIC);
+	records_free(&records);
+}
+
+uint64_t retained_nr_forgotten(const struct buffer *buffer)
+{
+	return buffer->retained ? READ_ONCE(buffer->retained->nr_forgotten) : 0;
+}

@@ -1,0 +1,415 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/drain/salvage.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#include <uapi/label.h>
+
+#include "daemon/arena/arena.h"
+#include "daemon/ctf/encode.h"
+#include "daemon/drain/records.h"
+#include "daemon/arena/registry.h"
+#include "lib/shared/hash.h"
+#include "lib/shared/subject.h"
+
+#define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+#define UUID_GLOB HEX4 HEX4 "-" HEX4 "-" HEX4 "-" HEX4 "-" HEX4 HEX4 HEX4
+#define MAX_OFFSET_NS (1ULL << 62)
+#define COPY_CURE "Copy all of it, as with \"cp --sparse=always\" or \"tar -S\"."
+
+/* One user's events of one session in one boot. */
+struct salvaged_trace {
+	struct salvaged_trace *next;
+	struct machine machine;
+	char *session;
+	struct output output;
+	struct trace *trace;
+};
+
+/* One channel, as it is being read. */
+struct reading {
+	struct salvage *salvage;
+	int fd;
+	uid_t owner;
+	uint64_t file_bytes;
+	const uint8_t *base;
+	struct registry *registry;
+
+	unsigned int slot;
+	struct weft_channel channel;
+	struct weft_label label;
+	struct context items[MAX_CONTEXTS];
+	struct contexts contexts;
+	struct event_classes classes;
+};
+
+/* What lies past the end of a file reads as zeroes. */
+static void *range_map(const struct reading *reading, uint64_t offset, uint64_t size_bytes)
+{
+	void *address = size_bytes > SSIZE_MAX ? MAP_FAILED :
+						 mmap(NULL, (size_t)size_bytes, PROT_READ,
+						      MAP_SHARED, reading->fd, (off_t)offset);
+
+	return address == MAP_FAILED ? NULL : address;
+}
+
+static bool geometry_is_sound(uint32_t ring_bytes, uint32_t block_bytes)
+{
+	return IS_POWER_OF_2(ring_bytes) && IS_POWER_OF_2(block_bytes) &&
+	       block_bytes >= WEFT_MIN_BLOCK_BYTES && ring_bytes > block_bytes &&
+	       ring_bytes <= WEFT_MAX_RING_BYTES;
+}
+
+static bool channel_is_sound(const struct weft_channel *channel)
+{
+	return channel->checksum == weft_channel_checksum(channel) &&
+	       channel->nr_cpus <= WEFT_MAX_CPUS && channel->nr_spares <= WEFT_MAX_SPARES &&
+	       geometry_is_sound(channel->ring_bytes, channel->block_bytes) &&
+	       geometry_is_sound(channel->spare_bytes, channel->spare_block_bytes) &&
+	       channel->control_bytes / sizeof(struct weft_ring_control) >=
+		       channel->nr_cpus + channel->nr_spares &&
+	       (channel->control_offset | channel->data_offset) < WEFT_ZONE_BYTES &&
+	       weft_channel_data_bytes(channel) < WEFT_ZONE_BYTES &&
+	       channel->context_bytes == contexts_bytes(channel->context_mask);
+}
+
+static void file_name_make(char *name, size_t size_bytes)
+{
+	name[size_bytes - 1] = '\0';
+	for (char *c = name; *c; c++)
+		*c = *c == '/' || (c == name && *c == '.') ? '_' : *c;
+	if (!*name)
+		memcpy(name, "_", 2);
+}
+
+/* An arena with no label still has the clock, and tells which groups of contexts there are. */
+static void label_invent(struct reading *reading)
+{
+	struct weft_label *label = &reading->label;
+	struct stat st = { 0 };
+	uint32_t last;
+
+	fstat(reading->fd, &st);
+	*label = (struct weft_label){ .uid = st.st_uid, .session = "unnamed" };
+	snprintf(label->channel, sizeof(label->channel), "slot%u", reading->slot);
+	memcpy(&label->clock, reading->base + WEFT_CLOCK_OFFSET, sizeof(label->clock));
+	last = (label->clock.nr_pairs - 1) % WEFT_CLOCK_PAIRS;
+	label->created_s = (uint64_t)st.st_mtime;
+	label->epoch_offset_ns = label->created_s * NS_PER_S - label->clock.pairs[last].ns;
+	for (const struct context *context = known_contexts; context->domains; context++) {
+		if (context->domains & 1U << DOMAIN_USER &&
+		    reading->channel.context_mask & 1U << context->group)
+			contexts_add(&reading->contexts, context);
+	}
+}
+
+static bool context_is_sound(const struct context *context, uint32_t mask)
+{
+	const struct field *field = &context->field;
+
+	if (context->group > WEFT_CONTEXT_CALLSTACK || !(mask & 1U << context->group) ||
+	    !IS_POWER_OF_2(field->size_bytes) || field->size_bytes > sizeof(uint64_t) ||
+	    field->length > WEFT_MAX_CONTEXT_BYTES || !*field->name ||
+	    (field->type != WEFT_TYPE_SIGNED && field->type != WEFT_TYPE_UNSIGNED))
+		return false;
+	if (context->group == WEFT_CONTEXT_CALLSTACK)
+		return field->shape == WEFT_SHAPE_SEQUENCE && field->size_bytes == sizeof(uint64_t);
+	return field_scalar_bytes(field) &&
+	       context->offset + field_scalar_bytes(field) <= weft_context_bytes(context->group);
+}
+
+static void contexts_read(struct reading *reading)
+{
+	for (uint32_t i = 0; i < reading->label.nr_contexts && i < MAX_CONTEXTS; i++) {
+		struct weft_label_context *noted = &reading->label.contexts[i];
+		struct context *context = &reading->items[i];
+
+		noted->name[sizeof(noted->name) - 1] = '\0';
+		*context = (struct context){
+			.field = { noted->name, noted->field.type, noted->field.shape,
+				   noted->field.size_bytes,
+				   (noted->field.flags & (WEFT_FIELD_HEX | WEFT_FIELD_TEXT)) |
+					   (noted->field.shape == WEFT_SHAPE_ARRAY ? FIELD_INLINE :
+										     0),
+				   noted->field.length, "", NULL, 0 },
+			.group = noted->group,
+			.offset = noted->offset,
+		};
+		if (context_is_sound(context, reading->channel.context_mask) &&
+		    !(contexts_mask(&reading->contexts) >> WEFT_CONTEXT_CALLSTACK))
+			reading->contexts.items[reading->contexts.count++] = context;
+	}
+}
+
+static void label_read(struct reading *reading, const uint8_t *data)
+{
+	struct weft_label *label = &reading->label;
+	uint32_t mask = reading->channel.context_mask;
+
+	reading->contexts = (struct contexts){ 0 };
+	memcpy(label, data + weft_label_offset(&reading->channel), sizeof(*label));
+	if (label->magic == WEFT_LABEL_MAGIC && label->generation == reading->channel.generation)
+		contexts_read(reading);
+	else
+		label_invent(reading);
+	if (reading->owner && reading->owner != geteuid())
+		label->uid = reading->owner;
+	reading->contexts.unshown_mask = mask & ~(1U << WEFT_CONTEXT_CALLSTACK);
+	file_name_make(label->session, sizeof(label->session));
+	file_name_make(label->channel, sizeof(label->channel));
+	label->hostname[sizeof(label->hostname) - 1] = '\0';
+	/* Readers refuse a clock whose id is no UUID, and a date that they cannot count. */
+	label->boot_id[sizeof(label->boot_id) - 1] = '\0';
+	if (fnmatch(UUID_GLOB, label->boot_id, 0))
+		*label->boot_id = '\0';
+	if (label->epoch_offset_ns + MAX_OFFSET_NS > 2 * MAX_OFFSET_NS)
+		label->epoch_offset_ns = 0;
+	label->created_s %= MAX_OFFSET_NS / NS_PER_S;
+}
+
+/* The first channel of a session sets the date for all, or readers would see them skewed. */
+static struct trace *trace_find(struct reading *reading, struct error *error)
+{
+	const struct rights self = { .uid = geteuid(), .gid = getegid() };
+	const struct weft_label *label = &reading->label;
+	struct trace_identity identity = { .domain = DOMAIN_USER,
+					   .uid = label->uid,
+					   .created = (time_t)label->created_s,
+					   .epoch_offset_ns = (int64_t)label->epoch_offset_ns };
+	struct salvage *salvage = reading->salvage;
+	struct salvaged_trace *found;
+	AUTO_FREE char *path = NULL;
+	unsigned int serial = 1;
+
+	for (found = salvage->traces; found; found = found->next) {
+		bool same_boot = !strcmp(found->machine.boot_id, label->boot_id);
+
+		if (same_boot)
+			identity.epoch_offset_ns = found->trace->identity.epoch_offset_ns;
+		if (strcmp(found->session, label->session) != 0)
+			continue;
+		if (same_boot && found->trace->identity.uid == label->uid)
+			return found->trace;
+		serial++;
+	}
+	if (!salvage->folder)
+		salvage->folder = output_dated_path(".", "weft-recovered", &self);
+	path = serial > 1 ? format_text("%s/%s.%u", salvage->folder, label->session, serial) :
+			    format_text("%s/%s", salvage->folder, label->session);
+
+	found = NEW(struct salvaged_trace);
+	memcpy(found->machine.hostname, label->hostname, sizeof(label->hostname));
+	memcpy(found->machine.boot_id, label->boot_id, sizeof(label->boot_id));
+	identity.name = found->session = must(strdup(label->session));
+	identity.machine = &found->machine;
+	output_init(&found->output, path, &self);
+	if (!output_claim(&found->output, error))
+		found->trace = trace_create(&found->output, &identity, error);
+	if (!found->trace) {
+		output_free(&found->output);
+		free(found->session);
+		free(found);
+		return NULL;
+	}
+	found->next = salvage->traces;
+	salvage->traces = found;
+	return found->trace;
+}
+
+static const struct description *describe(void *registry, uint32_t id)
+{
+	return registry_find(registry, id);
+}
+
+static void clock_set(const struct reading *reading)
+{
+	struct machine here;
+
+	machine_read(&here);
+	clock_import(&reading->label.clock);
+	if (*here.boot_id && !strcmp(here.boot_id, reading->label.boot_id))
+		clock_cursor_init(&(struct clock_cursor){ 0 }, reading->channel.clock_source);
+	clock_freeze();
+}
+
+static void ring_write(struct reading *reading, struct ring *ring, const struct records *records)
+{
+	AUTO_FREE uint8_t *memory = must(malloc(packet_capacity(ring->block_bytes)));
+	struct salvage *salvage = reading->salvage;
+	struct encoding encoding;
+
+	records_encoding(&encoding, records, ring, &reading->classes);
+	clock_cursor_init(&encoding.clock, reading->channel.clock_source);
+	while (encoding.pos != encoding.head_pos) {
+		struct packet packet = { .bytes = memory, .cpu = ring->spare ? 0 : ring->index };
+
+		encode_packet(&encoding, &packet);
+		if (packet.nr_events && !stream_write(&ring->stream, &packet,
+						      encoding.nr_damaged + encoding.nr_too_large))
+			salvage->nr_events += packet.nr_events;
+	}
+	salvage->nr_lost += encoding.nr_damaged + encoding.nr_too_large;
+}
+
+static void ring_salvage(struct reading *reading, struct ring *ring)
+{
+	const struct weft_channel *channel = &reading->channel;
+	uint32_t id = reading->classes.stream_id;
+	uint64_t head = ring_head(ring);
+	struct ring_mark mark = { READ_ONCE(ring->control->tail_pos) & -WEFT_RECORD_ALIGN,
+				  (uint32_t)(head >> 32) };
+	struct records records = { 0 };
+
+	/* Blocks that were never written hold zeroes, which are end marks. */
+	if (!reading->salvage->only_unwritten)
+		mark.pos = (uint32_t)head - ring->ring_bytes;
+	if (READ_ONCE(ring->control->absent))
+		return;
+	records_copy(&records, ring, &mark, 0);
+	stream_init(&ring->stream, reading->classes.trace,
+		    format_text("%s@%u_%s%u", reading->label.channel, id,
+				ring->spare ? "spare" : "",
+				ring->index - (ring->spare ? channel->nr_cpus : 0)),
+		    id, ring->index);
+	ring_write(reading, ring, &records);
+	stream_close(&ring->stream);
+	records_free(&records);
+	reading->salvage->nr_lost += READ_ONCE(ring->control->lost_full) & WEFT_LOSS_COUNT_MASK;
+}
+
+static int rings_salvage(struct reading *reading, const struct weft_ring_control *controls,
+			 const uint8_t *data, struct error *error)
+{
+	const struct weft_channel *channel = &reading->channel;
+	struct trace *trace;
+
+	label_read(reading, data);
+	if (reading->label.flags & WEFT_LABEL_INTERNAL)
+		return 0;
+	if (contexts_mask(&reading->contexts) != channel->context_mask)
+		return fail(error, "the label of channel \"%s\" is damaged.",
+			    reading->label.channel);
+	trace = trace_find(reading, error);
+	if (!trace)
+		return -1;
+	clock_set(reading);
+	reading->classes = (struct event_classes){ .trace = trace,
+						   .contexts = &reading->contexts,
+						   .describe = describe,
+						   .source = reading->registry };
+	event_classes_init(&reading->classes, false);
+	for (unsigned int i = 0; i < channel->nr_cpus + channel->nr_spares; i++) {
+		bool spare = i >= channel->nr_cpus;
+		struct ring ring = {
+			.control = &controls[i],
+			.data = data,
+			.ring_bytes = spare ? channel->spare_bytes : channel->ring_bytes,
+			.block_bytes = spare ? channel->spare_block_bytes : channel->block_bytes,
+			.index = i,
+			.spare = spare,
+		};
+
+		ring_salvage(reading, &ring);
+		data += ring.ring_bytes;
+	}
+	event_classes_free(&reading->classes);
+	reading->salvage->nr_channels++;
+	if (!trace->output->write_errno)
+		return 0;
+	return fail(error, "writing to \"%s\" failed: %s.", trace->output->path,
+		    strerror(trace->output->write_errno));
+}
+
+static int channel_salvage(struct reading *reading, struct error *error)
+{
+	const struct weft_channel *channel = &reading->channel;
+	uint64_t zone = WEFT_ZONE_OFFSET(reading->slot / WEFT_SIDE_SLOTS), data_bytes;
+	void *controls, *data;
+	int result;
+
+	if (!channel_is_sound(channel))
+		return fail(error, "the description of channel %u is damaged.", reading->slot);
+	if (zone + channel->data_offset >= reading->file_bytes)
+		return fail(error, "the file ends before the buffers of channel %u.\n" COPY_CURE,
+			    reading->slot);
+	data_bytes = weft_label_offset(channel) + WEFT_GRANULE;
+	controls = range_map(reading, zone + channel->control_offset, channel->control_bytes);
+	data = range_map(reading, zone + channel->data_offset, data_bytes);
+	result = controls && data ?
+			 rings_salvage(reading, controls, data, error) :
+			 fail(error, "cannot map channel %u: %s.", reading->slot, strerror(errno));
+	if (controls)
+		munmap(controls, channel->control_bytes);
+	if (data)
+		munmap(data, (size_t)data_bytes);
+	if (!result &&
+	    zone + channel->data_offset + weft_channel_data_bytes(channel) > reading->file_bytes)
+		return fail(error, "the file ends inside the buffers of channel %u.\n" COPY_CURE,
+			    reading->slot);
+	return result;
+}
+
+/* One channel's failure does not cost the others. */
+static int channels_salvage(struct reading *reading, struct error *error)
+{
+	struct weft_view view = { .header = (const void *)reading->base };
+	int result = 0;
+
+	if (view.header->magic != WEFT_ARENA_MAGIC)
+		return fail(error, "it is not an arena.");
+	if (view.header->version != WEFT_ARENA_VERSION)
+		return fail(error, "it is an arena of version %u, which needs a later Weft.",
+			    view.header->version);
+	reading->salvage->nr_arenas++;
+	arena_view_init(&view, (uint8_t *)reading->base);
+	reading->registry = registry_create(&view);
+	for (reading->slot = 0; reading->slot < WEFT_NR_SLOTS; reading->slot++) {
+		reading->channel = *weft_view_channel(&view, reading->slot);
+		read_barrier();
+		if (reading->channel.generation & 1)
+			result |= channel_salvage(reading, error);
+	}
+	registry_destroy(reading->registry);
+	return result;
+}
+
+int salvage_arena(struct salvage *salvage, int fd, uid_t owner, struct error *error)
+{
+	AUTO_FREE struct reading *reading = NEW(struct reading);
+	struct stat st = { 0 };
+	int result;
+
+	fstat(fd, &st);
+	reading->salvage = salvage;
+	reading->fd = fd;
+	reading->owner = owner;
+	reading->file_bytes = S_ISREG(st.st_mode) ? (uint64_t)st.st_size : UINT64_MAX;
+	reading->base = range_map(reading, 0, WEFT_BASE_BYTES);
+	if (!reading->base)
+		return fail(error, "it cannot be mapped, as an arena can: %s.", strerror(errno));
+	arena_guard_install();
+	clock_init();
+	registry_thread_enter();
+	result = channels_salvage(reading, error);
+	registry_thread_leave();
+	munmap((void *)reading->base, WEFT_BASE_BYTES);
+	return result;
+}
+
+void salvage_finish(struct salvage *salvage)
+{
+	while (salvage->traces) {
+		struct salvaged_trace *found = salvage->traces;
+
+		salvage->traces = found->next;
+		trace_commit(found->trace);
+		trace_destroy(found->trace);
+		output_free(&found->output);
+		free(found->session);
+		free(found);
+	}
+}

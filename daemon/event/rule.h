@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* A rule of a channel, as the daemon keeps it. lib/shared/rules.c does the matching. */
+#ifndef WEFTD_RULE_H
+#define WEFTD_RULE_H
+
+#include <urcu/list.h>
+
+#include "daemon/event/description.h"
+#include "daemon/base/util.h"
+
+enum probe_kind {
+	PROBE_PLAIN,
+	PROBE_FUNCTION,
+	PROBE_USER,
+	NR_PROBE_KINDS
+};
+
+/* As the control protocol has it. */
+static inline const char *probe_member_name(enum probe_kind kind)
+{
+	return kind == PROBE_PLAIN    ? "probe" :
+	       kind == PROBE_FUNCTION ? "function" :
+					"userspace_probe";
+}
+
+/* What a kernel rule plants, in place of naming events that exist. See kernel-probe.h. */
+struct probe {
+	enum probe_kind kind;
+	char *place; /* as it was asked for */
+	char *targets; /* as tracefs takes them, with spaces between */
+	int fd; /* of the binary, or -1 */
+	char system[32];
+};
+
+struct rule {
+	struct cds_list_head link;
+	char *patterns; /* as in struct weft_rule */
+	size_t patterns_bytes;
+	uint8_t level_min;
+	uint8_t level_max;
+	struct filter *filter; /* or NULL */
+	struct probe *probe; /* or NULL */
+	bool enabled;
+	bool syscall; /* in the kernel: it names system calls */
+};
+
+#define MAX_EXCLUSIONS 200
+
+struct rule *rule_create(const char *glob, struct error *error);
+int rule_exclude(struct rule *rule, const char *glob, struct error *error);
+bool rules_are_equal(const struct rule *a, const struct rule *b);
+void rule_destroy(struct rule *rule);
+
+bool rule_matches(const struct rule *rule, const struct description *event);
+
+#endif

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/kernel/events.h"
+
+#include <string.h>
+
+#include "daemon/kernel/format.h"
+#include "daemon/base/kernel-limits.h"
+#include "daemon/kernel/probe.h"
+#include "daemon/base/tracefs.h"
+#include "lib/shared/rules.h"
+#include "daemon/base/module.h"
+#include "daemon/base/nearest.h"
+
+#define STARTS(text, start) (!strncmp(text, start, strlen(start)))
+
+/* The lines of available_events, each ended by a NUL. */
+static char *origins, *origins_end;
+
+#define SYSCALL_PROBES (1ULL << WEFT_PROBE_SYSCALL_ENTRY | 1ULL << WEFT_PROBE_SYSCALL_EXIT)
+
+/* Which fixed events the module or tracefs can give, as a mask like that of WEFT_IOC_PROBES. */
+static uint64_t offered = UINT64_MAX;
+static bool restricted;
+
+static void origin_offer(const char *origin)
+{
+	for (uint32_t id = 0; id < WEFT_NR_KERNEL_EVENTS; id++) {
+		if (fixed_event_origin(id) && !strcmp(fixed_event_origin(id), origin))
+			offered |= 1ULL << id;
+	}
+	if (STARTS(origin, "raw_syscalls:"))
+		offered |= SYSCALL_PROBES;
+}
+
+int kernel_events_refresh(void)
+{
+	int root = tracefs_root(), err;
+
+	free(origins);
+	origins = origins_end = root < 0 ? NULL : kernel_file_read(root, "available_events");
+	err = origins ? 0 : root < 0 ? root : -errno;
+	restricted =
+		err && (kernel_lacks_tracing() || lockdown_level() == LOCKDOWN_CONFIDENTIALITY);
+	/* A process that is only denied tracefs cannot tell what root could record. */
+	offered = err && !restricted ? UINT64_MAX : module_probes();
+	if (!origins)
+		return err;
+	for (; *origins_end; origins_end++) {
+		if (*origins_end == '\n')
+			*origins_end = '\0';
+	}
+	for (const char *origin = origins; origin < origins_end; origin += strlen(origin) + 1)
+		origin_offer(origin);
+	return 0;
+}
+
+bool kernel_events_are_restricted(void)
+{
+	return restricted;
+}
+
+/* The state dump needs only a kernel channel, and there is none where nothing else is offered. */
+static bool is_offered(uint32_t id)
+{
+	if (id < WEFT_NR_KERNEL_EVENTS)
+		return offered >> id & 1;
+	return is_syscall_id(id) ? (offered & SYSCALL_PROBES) == SYSCALL_PROBES :
+				   offered || !restricted;
+}
+
+/* An event's name starts with its system's, but for these. */
+static void name_of(const char *origin, char name[WEFT_MAX_NAME + 1])
+{
+	/* clang-format off */
+	static const char renamings[][2][28] = {
+		{ "net:netif_", "net_if_" },
+		{ "skb:kfree_skb", "skb_kfree" },
+		{ "skb:consume_skb", "skb_consume" },
+		{ "vmscan:", "" },
+		{ "compaction:mm_", "" },
+#if defined(__x86_64__) || defined(__i386__)
+		{ "irq_vectors:", "x86_irq_vectors_" },
+		{ "exceptions:", "x86_exceptions_" },
+#endif
+	};
+	/* clang-format on */
+	size_t length = strcspn(origin, ":");
+	const char *event = origin + length + 1;
+
+	for (size_t i = 0; i < ARRAY_SIZE(renamings); i++) {
+		if (!STARTS(origin, renamings[i][0]))
+			continue;
+		snprintf(name, WEFT_MAX_NAME + 1, "%.28s%s", renamings[i][1],
+			 origin + strlen(renamings[i][0]));
+		return;
+	}
+	if (!strncmp(origin, event, length) && event[length] == '_')
+		snprintf(name, WEFT_MAX_NAME + 1, "%s", event);
+	else
+		snprintf(name, WEFT_MAX_NAME + 1, "%.*s_%s", (int)length, origin, event);
+}
+
+static bool has_fixed_event(const char *origin)
+{
+	for (uint32_t id = 0; id < WEFT_NR_KERNEL_EVENTS; id++) {
+		if (fixed_event_origin(id) && !strcmp(fixed_event_origin(id), origin))
+			return true;
+	}
+	return STARTS(origin, "syscalls:");
+}
+
+static void tracepoints_for_each(kernel_event_fn *visit, void *arg)
+{
+	char name[WEFT_MAX_NAME + 1];
+
+	for (uint32_t id = 0; id <= DUMP_END;
+	     id = id == WEFT_NR_KERNEL_EVENTS ? DUMP_START : id + 1) {
+		if (is_offered(id) && fixed_event_name(id, name))
+			visit(&(struct kernel_event){ name, fixed_event_origin(id), id }, arg);
+	}
+	for (const char *origin = origins; origin < origins_end; origin += strlen(origin) + 1) {
+		if (!strchr(origin, ':') || has_fixed_event(origin) ||
+		    STARTS(origin, PROBE_SYSTEM_PREFIX))
+			continue;
+		name_of(origin, name);
+		visit(&(struct kernel_event){ name, origin, GENERIC_EVENT }, arg);
+	}
+}
+
+struct search {
+	const struct rule *rule;
+	kernel_event_fn *visit;
+	void *arg;
+	unsigned int count;
+};
+
+/* A glob with a colon is about the kernel's own names. */
+static bool glob_selects(const char *glob, const char *name, const char *origin)
+{
+	const char *text = strchr(glob, ':') ? origin : name;
+
+	return text && weft_glob_matches(glob, strlen(glob), text, strlen(text));
+}
+
+static bool rule_selects(const struct rule *rule, const char *name, const char *origin)
+{
+	const char *glob = rule->patterns;
+
+	if (!glob_selects(glob, name, origin))
+		return false;
+	while ((glob += strlen(glob) + 1) < rule->patterns + rule->patterns_bytes) {
+		if (glob_selects(glob, name, origin))
+			return false;
+	}
+	return true;
+}
+
+static void tracepoint_match(const struct kernel_event *event, void *arg)
+{
+	struct search *search = arg;
+
+	/* They would double every system call, so a rule has to name them. */
+	if (STARTS(event->name, "raw_syscalls") && !STARTS(search->rule->patterns, "raw_syscalls"))
+		return;
+	if (!rule_selects(search->rule, event->name, event->origin))
+		return;
+	search->count++;
+	search->visit(event, search->arg);
+}
+
+/* A system-call rule names the call; any other may name its entry or its exit. */
+static void syscalls_match(struct search *search)
+{
+	const struct rule *rule = search->rule;
+	char name[WEFT_MAX_NAME + 1], origin[sizeof(name) + 32];
+
+	if (!rule->syscall && !strstr(rule->patterns, "syscall_") &&
+	    !STARTS(rule->patterns, "syscalls:"))
+		return;
+	for (uint32_t id = WEFT_KERNEL_SYSCALLS; is_syscall_id(id) && is_offered(id); id++) {
+		const char *call = name + syscall_prefix_length(id);
+
+		fixed_event_name(id, name);
+		stpcpy(stpcpy(origin, STARTS(call - strlen("exit_"), "exit_") ?
+					      "syscalls:sys_exit_" :
+					      "syscalls:sys_enter_"),
+		       call);
+		if (!rule_selects(rule, rule->syscall ? call : name, origin))
+			continue;
+		search->count += syscall_is_known(id);
+		search->visit(&(struct kernel_event){ name, NULL, id }, search->arg);
+	}
+}
+
+unsigned int kernel_rule_for_each(const struct rule *rule, kernel_event_fn *visit, void *arg)
+{
+	struct search search = { rule, visit, arg, 0 };
+
+	if (rule->probe)
+		return restricted ? 0 : kernel_probe_for_each(rule, visit, arg);
+	if (!rule->syscall)
+		tracepoints_for_each(tracepoint_match, &search);
+	syscalls_match(&search);
+	return search.count;
+}
+
+void kernel_event_describe(const struct kernel_event *event,
+			   void (*take)(const struct kernel_event *event,
+					const struct description *description, void *arg),
+			   void *arg)
+{
+	AUTO_FREE struct description *fixed = fixed_event_describe(event->id);
+	struct kernel_format *format =
+		fixed ? NULL : kernel_format_load(event->origin, event->name);
+
+	if (fixed || format)
+		take(event, fixed ? fixed : format->description, arg);
+	kernel_format_free(format);
+}
+
+static void fields_note(const struct kernel_event *event, const struct description *description,
+			void *fields)
+{
+	for (unsigned int i = 0; i < description->nr_fields; i++)
+		json_object_set_new_nocheck(fields, description->fields[i].name, json_null());
+}
+
+static void event_note(const struct kernel_event *event, void *fields)
+{
+	if (fields)
+		kernel_event_describe(event, fields_note, fields);
+}
+
+unsigned int kernel_rule_count(const struct rule *rule, json_t *fields)
+{
+	return kernel_rule_for_each(rule, event_note, rule->filter ? fields : NULL);
+}
+
+/* Whether all the events that the rule could match are known without tracefs. */
+static bool rule_is_within_offer(const struct rule *rule)
+{
+	if (rule->probe)
+		return false;
+	if (rule->syscall || STARTS(rule->patterns, "syscall_") ||
+	    STARTS(rule->patterns, "compat_syscall_") || STARTS(rule->patterns, "syscalls:"))
+		return is_offered(WEFT_KERNEL_SYSCALLS);
+	return STARTS(rule->patterns, "lttng_statedump_") && is_offered(DUMP_START);
+}
+
+enum rule_reach kernel_rule_reach(const struct rule *rule, struct error *cause)
+{
+	struct error refusal;
+	unsigned int count;
+
+	if (!restricted && rule->syscall && !is_offered(WEFT_KERNEL_SYSCALLS)) {
+		(void)fail_as(
+			cause, "no-kernel",
+			"this kernel has no tracepoints for system calls.\nIts port lacks CONFIG_HAVE_SYSCALL_TRACEPOINTS.");
+		return REACH_NONE;
+	}
+	if (!restricted || rule_is_within_offer(rule))
+		return REACH_WHOLE;
+	count = kernel_rule_count(rule, NULL);
+	if (count && !strchr(rule->patterns, '*'))
+		return REACH_WHOLE;
+	tracefs_refuse(-EPERM, &refusal);
+	if (count) {
+		fail(cause, "\"%s\" is narrowed to %u of the kernel's events: %s", rule->patterns,
+		     count, refusal.text);
+		return REACH_PART;
+	}
+	(void)fail_as(cause, refusal.code, "\"%s\" cannot be recorded: %s", rule->patterns,
+		      refusal.text);
+	return REACH_NONE;
+}
+
+bool kernel_rule_awaits_module(const struct rule *rule)
+{
+	size_t length = strcspn(rule->patterns, ":");
+
+	for (const char *origin = origins; origin < origins_end; origin += strlen(origin) + 1) {
+		if (!strncmp(origin, rule->patterns, length + 1))
+			return false;
+	}
+	return origins && !rule->syscall && rule->patterns[length];
+}
+
+void kernel_events_for_each(bool syscalls, kernel_event_fn *visit, void *arg)
+{
+	char name[WEFT_MAX_NAME + 1];
+
+	if (!syscalls)
+		tracepoints_for_each(visit, arg);
+	for (uint32_t number = 0; syscalls && number < WEFT_MAX_SYSCALLS; number++) {
+		uint32_t id = SYSCALL_ID(WEFT_SYSCALL_ENTRY, number);
+
+		if (is_offered(id) && syscall_is_known(id) && fixed_event_name(id, name))
+			visit(&(struct kernel_event){ name + syscall_prefix_length(id), NULL, id },
+			      arg);
+	}
+}
+
+void kernel_event_consider(const struct kernel_event *event, void *nearest)
+{
+	nearest_consider(event->name, nearest);
+}

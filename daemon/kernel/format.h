@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* What tracefs says of one event's records, as a description and as a plan for repacking them. */
+#ifndef WEFTD_KERNEL_FORMAT_H
+#define WEFTD_KERNEL_FORMAT_H
+
+#include <urcu/list.h>
+
+#include <uapi/device.h>
+
+#include "daemon/event/description.h"
+#include "daemon/base/util.h"
+
+struct kernel_format {
+	char *origin; /* "system:event" */
+	struct description *description;
+	struct weft_tap_request tap;
+
+	/* For the buffer that has it. */
+	struct cds_list_head link;
+	uint32_t id; /* of its records */
+	bool gone; /* tracefs now has no such event, or another one of that name */
+	bool wanted; /* by the selection that is being made */
+	bool enabled;
+	bool doubted; /* the kernel may have disabled it since */
+};
+
+/* @name is what the trace will call it. Returns NULL if tracefs does not give the event. */
+struct kernel_format *kernel_format_load(const char *origin, const char *name);
+void kernel_format_free(struct kernel_format *format);
+
+/* Whether tracefs still has the event, under the same id. */
+bool kernel_format_is_current(const struct kernel_format *format);
+
+/* Where the kernel's own record has a scalar, by its name in the description; or 0. */
+unsigned int kernel_format_offset(const struct kernel_format *format, const char *name);
+
+#endif

@@ -1,0 +1,379 @@
+// SPDX-License-Identifier: MIT
+/* A kernel channel in the module. */
+#include <fcntl.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+
+#include "daemon/user/counter-channel.h"
+#include "daemon/kernel/filter.h"
+#include "daemon/kernel/source.h"
+#include "daemon/kernel/task.h"
+#include "daemon/control/resume.h"
+#include "daemon/session/session.h"
+#include "daemon/drain/state-folder.h"
+
+#define REOPEN_TRIES 1000
+#define REOPEN_PAUSE_US 10000
+
+struct module_buffer {
+	struct kernel_buffer kernel;
+	int fd;
+	int poll_fds[WEFT_MAX_DOORBELLS];
+	uint64_t key; /* or 0 */
+	bool has_kept_set; /* of tracked processes, from a predecessor */
+	struct weft_channel_request request;
+	uint8_t *controls;
+};
+
+static struct module_buffer *module_of(struct buffer *buffer)
+{
+	return caa_container_of(buffer, struct module_buffer, kernel.buffer);
+}
+
+static void *map(const struct module_buffer *module, uint64_t offset, size_t size_bytes)
+{
+	void *address = mmap(NULL, size_bytes, PROT_READ, MAP_SHARED, module->fd, (off_t)offset);
+
+	return address == MAP_FAILED ? NULL : address;
+}
+
+/* Maps the rings that it has not yet. */
+static int rings_map(struct module_buffer *module)
+{
+	const struct weft_channel_request *request = &module->request;
+	struct buffer *buffer = &module->kernel.buffer;
+
+	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
+		struct ring *ring = &buffer->rings[i];
+		const void *data;
+
+		/* Pairs with the module's release, or the first tail could be wrong. */
+		if (ring->data || load_acquire(&ring->control->absent))
+			continue;
+		data = map(module, request->control_bytes + (uint64_t)i * request->ring_bytes,
+			   request->ring_bytes);
+		if (!data)
+			return -1;
+		kernel_ring_arrive(&module->kernel, ring, data);
+	}
+	return 0;
+}
+
+static int controls_map(struct module_buffer *module)
+{
+	struct buffer *buffer = &module->kernel.buffer;
+	const struct weft_ring_control *controls;
+
+	module->controls = map(module, 0, module->request.control_bytes);
+	if (!module->controls)
+		return -1;
+	buffer->state = (const void *)module->controls;
+	controls = (const void *)(buffer->state + 1);
+	kernel_buffer_prepare(&module->kernel, module->request.nr_rings);
+	for (unsigned int i = 0; i < buffer->nr_rings; i++)
+		buffer->rings[i].control = &controls[i];
+	return 0;
+}
+
+/* Edge-triggered, so that a thread does not spin on a ring that is another's to drain. */
+static int polls_create(struct module_buffer *module)
+{
+	for (unsigned int i = 0; i < module->kernel.buffer.nr_threads; i++) {
+		struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+
+		module->poll_fds[i] = epoll_create1(EPOLL_CLOEXEC);
+		if (module->poll_fds[i] < 0 ||
+		    epoll_ctl(module->poll_fds[i], EPOLL_CTL_ADD, module->fd, &event))
+			return -1;
+	}
+	return 0;
+}
+
+static int strings_declare(const struct module_buffer *module)
+{
+	for (uint32_t id = WEFT_KERNEL_SYSCALLS; is_syscall_id(id); id++) {
+		struct weft_strings_request request = { id, syscall_strings(id) };
+
+		if (request.arguments && ioctl(module->fd, WEFT_IOC_STRINGS, &request))
+			return -1;
+	}
+	return 0;
+}
+
+/* A daemon that was killed may let go of its lock before it does of the channel. */
+static int channel_reopen(struct module_buffer *module, struct weft_reopen_request *kept)
+{
+	for (int tries = 0; ioctl(module->fd, WEFT_IOC_REOPEN, kept); tries++) {
+		if (errno != EBUSY || tries == REOPEN_TRIES)
+			return -1;
+		usleep(REOPEN_PAUSE_US);
+	}
+	return 0;
+}
+
+static int channel_make(struct module_buffer *module)
+{
+	struct weft_reopen_request kept = { .key = module->key };
+
+	if (module->kernel.buffer.inherited && !channel_reopen(module, &kept)) {
+		module->has_kept_set = module->kernel.buffer.channel->session->kernel_pids.narrowed;
+		module->request.nr_rings = kept.channel.nr_rings;
+		module->request.control_bytes = kept.channel.control_bytes;
+		errno = EEXIST;
+		return memcmp(&module->request, &kept.channel, sizeof(kept.channel)) ? -1 : 0;
+	}
+	module->kernel.buffer.inherited = NULL;
+	if (ioctl(module->fd, WEFT_IOC_CHANNEL, &module->request) || strings_declare(module))
+		return -1;
+	return module->key ? ioctl(module->fd, WEFT_IOC_KEEP, &module->key) : 0;
+}
+
+static int module_open(struct buffer *buffer, struct error *error)
+{
+	struct module_buffer *module = module_of(buffer);
+	struct channel *channel = buffer->channel;
+
+	kernel_filters_add_contexts(channel);
+	module->request = (struct weft_channel_request){
+		.ring_bytes = channel_ring_bytes(channel),
+		.block_bytes = (uint32_t)channel->settings.block_bytes,
+		.mode = channel->settings.mode,
+		.clock_source = channel->clock_source,
+		.flags = channel_flags(channel),
+		.context_mask = contexts_mask(&channel->contexts),
+	};
+	if (!channel_make(module) && !controls_map(module) && !rings_map(module) &&
+	    !polls_create(module))
+		return counters_install(module->fd, &channel->contexts, error);
+	if (errno == EPERM)
+		return fail_as(error, "no-kernel",
+			       "kernel events need CAP_SYS_ADMIN outside any container.");
+	if (errno == EEXIST)
+		return fail(error, "the module keeps another channel in the place of \"%s\".",
+			    channel->name);
+	return fail(
+		error,
+		"the kernel cannot give channel \"%s\" %s for each CPU: %s.\nChoose smaller buffers.",
+		channel->name, SIZE_TEXT(module->request.ring_bytes), strerror(errno));
+}
+
+static void module_free(struct buffer *buffer)
+{
+	struct module_buffer *module = module_of(buffer);
+
+	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
+		if (buffer->rings[i].data)
+			munmap((void *)buffer->rings[i].data, buffer->rings[i].ring_bytes);
+	}
+	if (module->controls)
+		munmap(module->controls, module->request.control_bytes);
+	for (size_t i = 0; i < ARRAY_SIZE(module->poll_fds); i++)
+		close_at(&module->poll_fds[i]);
+	if (module->key)
+		ioctl(module->fd, WEFT_IOC_DROP, &module->key);
+	close(module->fd);
+	kernel_buffer_fini(&module->kernel);
+	free(module);
+}
+
+static void hidden_note(struct module_buffer *module)
+{
+	const struct kernel_format *format;
+	uint64_t event = 0;
+
+	while (!ioctl(module->fd, WEFT_IOC_HIDDEN, &event) && event) {
+		cds_list_for_each_entry(format, &module->kernel.formats, link) {
+			if (format->tap.event == event && !format->gone)
+				session_note(
+					module->kernel.buffer.channel->session,
+					"another tool can hide events of %s, which are then missing and not counted.\nEither it has a BPF program on that uprobe: make a new one, with --userspace-probe. Or it has changed instances/weft.ko in tracefs: make the session anew.",
+					format->description->name);
+		}
+	}
+}
+
+static void module_sync(struct buffer *buffer)
+{
+	hidden_note(module_of(buffer));
+	if (rings_map(module_of(buffer)))
+		session_note(buffer->channel->session,
+			     "a CPU that came online is not recorded: %s.", strerror(errno));
+}
+
+static void module_release(struct buffer *buffer, struct ring *ring)
+{
+	struct weft_tail_request request = { (uint32_t)(ring - buffer->rings), ring->tail_pos };
+
+	ioctl(module_of(buffer)->fd, WEFT_IOC_SET_TAIL, &request);
+}
+
+static void module_sleep(struct buffer *buffer, unsigned int thread, uint64_t timeout_ns)
+{
+	struct epoll_event event;
+
+	if (!buffer_needs_drain(buffer, thread))
+		epoll_wait(module_of(buffer)->poll_fds[thread], &event, 1,
+			   (int)(timeout_ns / NS_PER_MS) + 1);
+}
+
+/* Where the module's own probe on system calls does not fit the kernel. */
+static int stand_in(struct module_buffer *module, int probe, const char *origin, uint32_t flag)
+{
+	struct kernel_format *format;
+	struct weft_tap_request tap;
+
+	if (module->kernel.direct_events >> probe & 1)
+		return 0;
+	format = kernel_format_load(origin, origin);
+	errno = ENOENT;
+	if (!format)
+		return -1;
+	tap = format->tap;
+	tap.flags = flag;
+	kernel_format_free(format);
+	return ioctl(module->fd, WEFT_IOC_TAP, &tap);
+}
+
+static int module_select(struct kernel_buffer *kernel, const struct weft_event_selection *selection,
+			 struct error *error)
+{
+	static const struct weft_event_selection none;
+	struct module_buffer *module = module_of(&kernel->buffer);
+	struct kernel_format *format;
+	int cause = 0;
+
+	hidden_note(module);
+	cds_list_for_each_entry(format, &kernel->formats, link) {
+		format->enabled = format->wanted && !ioctl(module->fd, WEFT_IOC_TAP, &format->tap);
+		if (format->wanted && !format->enabled)
+			kernel_format_note_refusal(kernel, format, errno);
+	}
+	if (memcmp(selection->syscalls, none.syscalls, sizeof(none.syscalls)) != 0 &&
+	    (stand_in(module, WEFT_PROBE_SYSCALL_ENTRY, "raw_syscalls:sys_enter",
+		      WEFT_TAP_SYSCALL_ENTRY) ||
+	     stand_in(module, WEFT_PROBE_SYSCALL_EXIT, "raw_syscalls:sys_exit",
+		      WEFT_TAP_SYSCALL_EXIT)))
+		cause = errno;
+	if (ioctl(module->fd, WEFT_IOC_SELECT, selection))
+		cause = errno;
+	hidden_note(module);
+	if (!cause)
+		return 0;
+	return fail(error, "the kernel cannot record the events of channel \"%s\": %s.",
+		    kernel->buffer.channel->name,
+		    cause == ENOENT ? "it lacks one of their tracepoints" : strerror(cause));
+}
+
+struct tracking {
+	struct module_buffer *module;
+	const struct tracker *pids;
+	int cause;
+};
+
+static void track_call(struct tracking *tracking, pid_t pid, uint32_t flags)
+{
+	struct weft_track_request request = {
+		pid, flags | (tracking->pids->alone ? WEFT_TRACK_ALONE : 0)
+	};
+
+	if (ioctl(tracking->module->fd, WEFT_IOC_TRACK, &request) && errno != ESRCH)
+		tracking->cause = errno;
+}
+
+static void thread_untrack(pid_t tid, void *arg)
+{
+	struct tracking *tracking = arg;
+
+	if (kernel_task_leaves(tid, &tracking->module->kernel.pids, tracking->pids))
+		track_call(tracking, tid, WEFT_TRACK_REMOVE);
+}
+
+static int module_track(struct kernel_buffer *kernel, const struct tracker *pids,
+			struct error *error)
+{
+	struct tracking tracking = { module_of(&kernel->buffer), pids, 0 };
+	const struct tracker *before = &kernel->pids;
+	/* A kept channel's set stays: it has descendants that the list does not. */
+	bool stays =
+		before->narrowed ? before->alone || !pids->alone : tracking.module->has_kept_set;
+
+	if (!pids->narrowed)
+		track_call(&tracking, 0, WEFT_TRACK_ALL);
+	else if (!stays || !pids->count)
+		track_call(&tracking, 0, WEFT_TRACK_ALL | WEFT_TRACK_REMOVE);
+	else if (before->narrowed)
+		kernel_threads_for_each(0, thread_untrack, &tracking);
+	tracking.module->has_kept_set = false;
+	for (size_t i = 0; i < pids->count; i++) {
+		if (!before->narrowed || before->alone != pids->alone ||
+		    !tracker_has(before, pids->values[i]))
+			track_call(&tracking, (pid_t)pids->values[i], 0);
+	}
+	return tracking.cause ?
+		       fail(error, "cannot track those processes: %s.", strerror(tracking.cause)) :
+		       0;
+}
+
+static json_t *module_bequeath(struct buffer *buffer)
+{
+	return json_pack("{sI}", "key", (json_int_t)module_of(buffer)->key);
+}
+
+static const struct kernel_source module_source = {
+	.ops = {
+		.open = module_open,
+		.shut = kernel_buffer_shut,
+		.free = module_free,
+		.describe = kernel_buffer_describe,
+		.release = module_release,
+		.sleep = module_sleep,
+		.sync = module_sync,
+		.bequeath = module_bequeath,
+	},
+	.select = module_select,
+	.track = module_track,
+};
+
+/* With a key, the module goes on recording if the daemon dies. Time and pid make it unique. */
+static void key_choose(struct module_buffer *module)
+{
+	struct buffer *buffer = &module->kernel.buffer;
+
+	buffer->inherited = resume_find(buffer->channel, NULL);
+	if (buffer->inherited)
+		module->key = json_count(buffer->inherited, "key");
+	else if (state_folder && !buffer->channel->inspector)
+		module->key = weft_now_ns() ^ (uint64_t)getpid() << 40;
+}
+
+/* Only a channel that nobody has open can be reopened. */
+void kernel_buffer_abandon(const json_t *bequest)
+{
+	struct weft_reopen_request kept = { .key = json_count(bequest, "key") };
+	AUTO_CLOSE int fd = kept.key ? open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC) : -1;
+
+	if (fd >= 0 && !ioctl(fd, WEFT_IOC_REOPEN, &kept))
+		ioctl(fd, WEFT_IOC_DROP, &kept.key);
+}
+
+struct buffer *kernel_module_create(struct channel *channel)
+{
+	int fd = geteuid() ? -1 : open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC);
+	struct module_buffer *module;
+	uint64_t probes;
+
+	if (fd < 0 || ioctl(fd, WEFT_IOC_PROBES, &probes)) {
+		close_at(&fd);
+		return NULL;
+	}
+	module = NEW(struct module_buffer);
+	module->fd = fd;
+	memset(module->poll_fds, -1, sizeof(module->poll_fds));
+	module->kernel.direct_events = probes;
+	module->kernel.in_module = true;
+	kernel_buffer_init(&module->kernel, &module_source, channel);
+	key_choose(module);
+	return &module->kernel.buffer;
+}

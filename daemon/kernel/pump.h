@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * With no module, a thread moves the records of a tracefs instance into rings of the daemon's own,
+ * and makes them what the module would have written. It takes the CPUs' records in order of time,
+ * so that it knows each thread's process and name as they were then.
+ */
+#ifndef WEFTD_KERNEL_PUMP_H
+#define WEFTD_KERNEL_PUMP_H
+
+#include <string.h>
+
+#include "daemon/kernel/source.h"
+#include "daemon/kernel/task.h"
+
+/* Events that the pump reads for itself, whether or not the channel wants them. */
+enum helper {
+	HELPER_SYS_ENTER,
+	HELPER_SYS_EXIT,
+	HELPER_NEW_TASK,
+	HELPER_RENAME,
+	HELPER_FORK,
+	HELPER_EXEC,
+	HELPER_SWITCH,
+	HELPER_UNSHARE,
+	HELPER_SETNS,
+	HELPER_STACK,
+	NR_HELPERS
+};
+
+#define I386_EXECVE 11
+
+struct pump_cpu {
+	int fd; /* of its trace_pipe_raw; -1 until it has been online */
+	struct kbuffer *reader;
+	void *page;
+	const char *raw; /* the next record, or NULL */
+	unsigned long long ticks;
+	uint64_t kernel_losses;
+
+	struct weft_ring_control control;
+	uint8_t *data;
+	uint32_t head_pos;
+	uint32_t nr_records;
+	bool stalled; /* it has waited in vain for this tail to move: */
+	uint32_t stalled_tail_pos;
+};
+
+/* What to do with the records of one of the kernel's ids. */
+struct route {
+	const struct kernel_format *format; /* if the channel wants them as they are */
+	uint8_t helper; /* plus one */
+};
+
+struct pump {
+	struct kernel_buffer kernel;
+	int folder_fd;
+	struct weft_channel_state state;
+	uint32_t bell; /* a futex that drain threads sleep on */
+	bool stopping;
+
+	pthread_mutex_t lock; /* over what follows */
+	struct pump_cpu *cpus;
+	struct route routes[UINT16_MAX + 1];
+	struct kernel_format *helpers[NR_HELPERS];
+	struct weft_event_selection selection;
+	struct tracker alone; /* if narrowed, the only processes whose own doings are recorded */
+	struct pump_task *tasks;
+	uint8_t nr_strings[WEFT_NR_SYSCALL_SETS * WEFT_MAX_SYSCALLS];
+	unsigned int header_bytes; /* of a record, with the contexts of a fixed size */
+	unsigned int long_bytes;
+	bool proc_has_tids; /* in a container, /proc gives the same numbers to other threads */
+	char *scratch;
+};
+
+/* Moves all that the kernel has recorded up to now. The caller holds the lock. */
+void pump_round(struct pump *pump, bool count_losses);
+
+/* The thread's body. */
+void *pump_run(void *pump);
+
+/* Puts a record's header at the head of a ring, or counts a loss and returns NULL. */
+struct weft_record *pump_write_begin(struct pump *pump, struct pump_cpu *cpu, uint32_t size_bytes);
+void pump_write_commit(struct pump_cpu *cpu, const struct weft_record *record);
+
+/* kernel-convert.c */
+
+#define PUMP_MAX_FRAMES 32
+
+struct raw_event {
+	struct pump_cpu *cpu;
+	const char *raw;
+	uint32_t size_bytes;
+	uint64_t ticks;
+	uint64_t nr_frames;
+	uint64_t frames[PUMP_MAX_FRAMES];
+};
+
+void pump_convert(struct pump *pump, const struct raw_event *event);
+
+/* Learns of a thread from /proc while it is surely there. */
+void pump_task_load(pid_t tid, void *pump);
+
+/* A long of the kernel's. */
+static inline int64_t pump_long(const struct pump *pump, const char *at)
+{
+	int64_t wide = 0;
+
+	memcpy(&wide, at, sizeof(int32_t));
+	if (pump->long_bytes == sizeof(int32_t))
+		return (int32_t)wide;
+	memcpy(&wide, at, sizeof(wide));
+	return wide;
+}
+
+#endif

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT */
+/* What the two sources of kernel events share: the module, and an instance of tracefs. */
+#ifndef WEFTD_KERNEL_SOURCE_H
+#define WEFTD_KERNEL_SOURCE_H
+
+#include "daemon/kernel/buffer.h"
+#include "daemon/kernel/fixed.h"
+#include "daemon/kernel/format.h"
+
+struct kernel_buffer;
+
+struct kernel_source {
+	struct buffer_ops ops; /* first: the buffer's point here */
+	/* Records @selection, and the formats that are wanted. It marks those as enabled. */
+	int (*select)(struct kernel_buffer *kernel, const struct weft_event_selection *selection,
+		      struct error *error);
+	/* The buffer's own tracker still has what was asked for before. */
+	int (*track)(struct kernel_buffer *kernel, const struct tracker *pids, struct error *error);
+};
+
+/* Each source's own structure starts with this. */
+struct kernel_buffer {
+	struct buffer buffer;
+	struct cds_list_head link; /* among the open ones */
+	uint64_t direct_events; /* the others need a format */
+	uint32_t context_mask;
+	bool in_module;
+	bool made_in_lockdown;
+	bool recording;
+	struct tracker pids;
+	struct gates *gates;
+
+	pthread_mutex_t formats_lock; /* held to add one, and by other threads to look */
+	struct cds_list_head formats;
+	uint32_t nr_reissued; /* formats whose usual id was taken */
+	struct description *described; /* the latest, until the next is asked for */
+};
+
+static inline struct kernel_buffer *kernel_of(struct buffer *buffer)
+{
+	return caa_container_of(buffer, struct kernel_buffer, buffer);
+}
+
+/* NULL if there is no module that this daemon can use. */
+struct buffer *kernel_module_create(struct channel *channel);
+struct buffer *kernel_instance_create(struct channel *channel, struct error *error);
+
+/* For the sources, in the order of a buffer's life. */
+void kernel_buffer_init(struct kernel_buffer *kernel, const struct kernel_source *source,
+			struct channel *channel);
+void kernel_filters_add_contexts(struct channel *channel);
+void kernel_buffer_prepare(struct kernel_buffer *kernel, unsigned int nr_rings);
+const struct description *kernel_buffer_describe(void *buffer, uint32_t id);
+void kernel_buffer_shut(struct buffer *buffer);
+void kernel_buffer_fini(struct kernel_buffer *kernel);
+
+/* The buffer's format of an event, which is loaded if need be; or NULL. */
+struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const char *origin,
+					   const char *name);
+
+/* The kernel would not give one event. That costs the session only that event, and a note. */
+void kernel_format_note_refusal(struct kernel_buffer *kernel, const struct kernel_format *format,
+				int cause);
+
+/* Lets the drain threads at the ring of a CPU that has come online. */
+void kernel_ring_arrive(struct kernel_buffer *kernel, struct ring *ring, const void *data);
+
+static inline bool selection_has_syscall(const struct weft_event_selection *selection, uint32_t id)
+{
+	uint32_t number = id % WEFT_MAX_SYSCALLS;
+
+	return selection->syscalls[(id - WEFT_KERNEL_SYSCALLS) / WEFT_MAX_SYSCALLS][number / 64] >>
+		       number % 64 &
+	       1;
+}
+
+#endif

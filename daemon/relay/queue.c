@@ -1,0 +1,220 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/relay/queue.h"
+
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/param.h>
+
+#define QUEUE_BYTES (2 * MIB)
+
+/*
+ * babeltrace2 2.0.4 gives each stream a table with a place for each sequence and variant that is
+ * declared so far, and writes past its end for those that come later. The table's size is rounded
+ * up to a power of two, so a class with no stream and 512 sequences leaves room for as many
+ * again.
+ */
+static const char reader_room[] =
+	"struct room1 { uint8_t n; uint8_t a[n]; };\n"
+	"struct room8 { struct room1 a, b, c, d, e, f, g, h; };\n"
+	"struct room64 { struct room8 a, b, c, d, e, f, g, h; };\n"
+	"stream {\n\tid = 2147483647;\n\tevent.header := struct event_header;\n"
+	"\tpacket.context := struct { struct room64 a, b, c, d, e, f, g, h; };\n};\n\n";
+
+void relay_wake_sender(const struct relay *relay)
+{
+	eventfd_write(relay->wake_fd, 1);
+}
+
+bool relay_await_change(struct relay *relay, uint64_t deadline_ns)
+{
+	struct timespec deadline;
+
+	if (relay->nr_flushes)
+		deadline_ns = MIN(deadline_ns, relay->flush_deadline_ns);
+	if (weft_now_ns() >= deadline_ns)
+		return false;
+	deadline.tv_sec = (time_t)(deadline_ns / NS_PER_S);
+	deadline.tv_nsec = (long)(deadline_ns % NS_PER_S);
+	pthread_cond_timedwait(&relay->changed, &relay->lock, &deadline);
+	return true;
+}
+
+uint32_t relay_live_us(const struct relay *relay)
+{
+	return relay ? relay->session.live_us : 0;
+}
+
+uint64_t relay_overdue_ns(const struct relay *relay)
+{
+	if (!relay->queued_bytes)
+		return UINT64_MAX;
+	return cds_list_first_entry(&relay->queue, struct relay_packet, link)->queued_ns +
+	       RELAY_OVERDUE_NS;
+}
+
+/* It counts what the queue itself takes, which is half of a small packet. */
+static size_t queued_size(const struct ctf_packet *header)
+{
+	return offsetof(struct relay_packet, header) + (size_t)(header->packet_bits / 8);
+}
+
+static void enqueue(struct relay_stream *stream, struct relay_packet *packet, uint64_t nr_events)
+{
+	struct relay *relay = stream->relay;
+
+	packet->stream = stream;
+	packet->nr_events = nr_events;
+	packet->queued_ns = weft_now_ns();
+	packet->mark_ns = relay->mark_ns;
+	packet->header.sequence = stream->nr_packets++;
+	stream->latest = packet->header;
+	stream->nr_queued++;
+	relay->queued_bytes += queued_size(&packet->header);
+	cds_list_add_tail(&packet->link, &relay->queue);
+	relay_wake_sender(relay);
+}
+
+void relay_dequeue(struct relay *relay)
+{
+	struct relay_packet *packet =
+		cds_list_first_entry(&relay->queue, struct relay_packet, link);
+
+	cds_list_del(&packet->link);
+	packet->stream->nr_queued--;
+	relay->queued_bytes -= queued_size(&packet->header);
+	free(packet);
+}
+
+bool relay_queue_filler(struct relay_stream *stream)
+{
+	struct relay_packet *packet;
+	struct ctf_packet *header;
+
+	/* When readers join folders, they may swap two packets that begin at the same time. */
+	if (stream->latest.end_ns >= stream->relay->mark_ns)
+		return false;
+	packet = NEW(struct relay_packet);
+	header = &packet->header;
+	*header = stream->latest;
+	header->begin_ns = header->end_ns = stream->relay->mark_ns;
+	header->content_bits = header->packet_bits = 8 * sizeof(*header);
+	enqueue(stream, packet, 0);
+	return true;
+}
+
+void relay_show_stream(struct relay_stream *stream)
+{
+	struct relay *relay = stream->relay;
+
+	stream->shown = stream->trace->shown = relay->undeclared = relay->has_news = true;
+	relay_wake_sender(relay);
+}
+
+int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t nr_events)
+{
+	struct relay_packet *packet = malloc(queued_size(header));
+	struct relay_stream *stream = source->relayed;
+	struct relay *relay = stream->relay;
+	bool full;
+
+	if (!packet)
+		return -ENOBUFS;
+	memcpy((char *)packet + offsetof(struct relay_packet, header), header,
+	       (size_t)(header->packet_bits / 8));
+	pthread_mutex_lock(&relay->lock);
+	do
+		full = nr_events && relay->queued_bytes >= QUEUE_BYTES;
+	while (full && relay_await_change(relay, relay_overdue_ns(relay)));
+	if (!full) {
+		if (!stream->shown)
+			relay_show_stream(stream);
+		/*
+		 * Readers date a loss from the end of the packet before, which they may have left.
+		 */
+		if (header->events_discarded != stream->latest.events_discarded)
+			relay_queue_filler(stream);
+		enqueue(stream, packet, nr_events);
+	}
+	pthread_mutex_unlock(&relay->lock);
+	if (full)
+		free(packet);
+	return full ? -ENOBUFS : 0;
+}
+
+struct relay_trace *relay_find_trace(struct relay *relay, const struct trace *source)
+{
+	struct relay_trace *trace;
+
+	cds_list_for_each_entry(trace, &relay->traces, link) {
+		if (trace->source == source)
+			return trace;
+	}
+	trace = NEW(struct relay_trace);
+	trace->source = source;
+	trace->folder = must(strdup(source->folder));
+	trace->metadata = must(open_memstream(&trace->text, &trace->text_bytes));
+	cds_list_add_tail(&trace->link, &relay->traces);
+	return trace;
+}
+
+int relay_commit(struct relay *relay, struct trace *source)
+{
+	struct relay_trace *trace;
+	int err = fflush(source->metadata);
+
+	pthread_mutex_lock(&relay->lock);
+	trace = relay_find_trace(relay, source);
+	if (trace->version != source->nr_redates + 1) {
+		trace->version = source->nr_redates + 1;
+		trace->taken_bytes = 0;
+		rewind(trace->metadata);
+		metadata_write_preamble(trace->metadata, &source->identity);
+		if (relay->session.live_us)
+			fputs(reader_room, trace->metadata);
+	}
+	if (!err && source->text_bytes > trace->taken_bytes) {
+		/* babeltrace2 2.0 looks for the signature wherever it resumes reading. */
+		fputs("/* CTF 1.8 */\n", trace->metadata);
+		fwrite(source->text + trace->taken_bytes, 1,
+		       source->text_bytes - trace->taken_bytes, trace->metadata);
+		trace->taken_bytes = source->text_bytes;
+	}
+	err = fflush(trace->metadata) || err ? -ENOMEM : 0;
+	relay->undeclared = true;
+	relay_wake_sender(relay);
+	pthread_mutex_unlock(&relay->lock);
+	return err;
+}
+
+static void mark_advance(struct relay *relay)
+{
+	const struct relay_stream *stream;
+	uint64_t mark_ns = RELAY_SILENT;
+
+	/* Backwards, as streams promise in order: one that holds the mark back is soon found. */
+	cds_list_for_each_entry_reverse(stream, &relay->streams, link)
+	{
+		mark_ns = MIN(mark_ns, stream->promised_ns);
+		if (mark_ns <= relay->mark_ns)
+			return;
+	}
+	if (mark_ns == RELAY_SILENT)
+		return;
+	relay->mark_ns = mark_ns;
+	relay_wake_sender(relay);
+}
+
+void relay_promise(struct stream *source, uint64_t from_ns)
+{
+	struct relay_stream *stream = source->relayed;
+	struct relay *relay = stream ? stream->relay : NULL;
+
+	if (!relay_live_us(relay))
+		return;
+	pthread_mutex_lock(&relay->lock);
+	stream->promised_ns = MAX(from_ns, relay->mark_ns);
+	if (from_ns != RELAY_SILENT)
+		source->done.last_ns = MAX(source->done.last_ns, stream->promised_ns + 1);
+	mark_advance(relay);
+	pthread_mutex_unlock(&relay->lock);
+}

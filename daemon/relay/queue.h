@@ -1,0 +1,120 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What is on its way to a relay. Drain threads fill the queue, and relay-sender.c empties it.
+ *
+ * A live reader merges streams as they come, and fails on anything older than what it has shown. So
+ * no stream is declared idle beyond the mark: the earliest time that any stream has promised, even
+ * one that readers have not heard of. One stream with no events, the pacer, keeps them at the mark.
+ */
+#ifndef WEFTD_RELAY_QUEUE_H
+#define WEFTD_RELAY_QUEUE_H
+
+#include "daemon/relay/link.h"
+#include "daemon/relay/relay.h"
+
+/* A relay that leaves a packet unconfirmed for this long is behind, and nobody waits for it. */
+#define RELAY_OVERDUE_NS (2 * NS_PER_S)
+
+struct relay_trace {
+	struct cds_list_head link;
+	const struct trace *source; /* only compared */
+	char *folder;
+	FILE *metadata;
+	char *text;
+	size_t text_bytes;
+	size_t taken_bytes; /* of the source's text */
+	bool shown; /* one of its streams is */
+	uint64_t version; /* how often the text has started again */
+
+	/* The sender's, about its present connection. */
+	bool added;
+	uint64_t handle;
+	uint64_t sent_version;
+	size_t sent_bytes;
+};
+
+struct relay_stream {
+	struct cds_list_head link;
+	struct relay *relay;
+	struct relay_trace *trace;
+	const struct channel *channel; /* only compared */
+	char *name;
+	uint64_t file_bytes;
+	uint64_t file_count;
+	bool shown; /* the relay should have its file */
+	uint64_t promised_ns;
+	struct ctf_packet latest; /* the header of the last packet that was queued */
+	uint64_t nr_packets;
+	unsigned int nr_queued;
+
+	/* The sender's, about its present connection. */
+	bool added;
+	uint64_t handle;
+	uint64_t nr_sent;
+	uint64_t told_ns; /* how far a packet or a beacon has taken readers */
+};
+
+struct relay_packet {
+	struct cds_list_head link;
+	struct relay_stream *stream;
+	uint64_t nr_events;
+	uint64_t queued_ns;
+	uint64_t mark_ns; /* as it was then */
+	uint64_t serial; /* the sender's */
+	struct ctf_packet header; /* and the rest of the packet */
+};
+
+struct relay {
+	struct relay_session session;
+	int wake_fd; /* of the sender; -1 until that runs */
+
+	pthread_mutex_t lock; /* over what follows, and what is in the lists */
+	pthread_cond_t
+		changed; /* the queue has shrunk, the link has changed, or a flush has begun */
+	/* These two only grow. */
+	struct cds_list_head traces;
+	struct cds_list_head streams;
+	bool undeclared; /* they hold something that the relay has not been told */
+	bool declaring; /* the sender is telling it */
+	struct cds_list_head queue; /* only the sender takes from it */
+	size_t queued_bytes;
+	struct relay_stream *pacer;
+	uint64_t mark_ns;
+	bool has_news; /* a stream has been shown since the pacer's last packet */
+
+	bool connected;
+	unsigned int nr_connections;
+	char *failure; /* why the latest connection, or attempt at one, ended */
+	char *folder; /* of the first connection, as the relay names it */
+	uint64_t progress_ns; /* when the relay last confirmed a packet, or a flush began */
+	unsigned int nr_flushes;
+	uint64_t flush_deadline_ns;
+	bool retry_now;
+	bool finished;
+	bool abandoned; /* the sender frees it all */
+};
+
+/* The caller of these holds the lock. */
+
+/* Queues a packet with no event at the mark. Returns false if the stream is there already. */
+bool relay_queue_filler(struct relay_stream *stream);
+
+/* Takes the oldest packet off the queue, and frees it. */
+void relay_dequeue(struct relay *relay);
+
+/* Makes it, if this is the first that is heard of @source. */
+struct relay_trace *relay_find_trace(struct relay *relay, const struct trace *source);
+void relay_show_stream(struct relay_stream *stream);
+
+/* When the relay falls behind, unless it confirms a packet. */
+uint64_t relay_overdue_ns(const struct relay *relay);
+
+/* Returns false, at once, if the deadline has passed, or that of a flush. */
+bool relay_await_change(struct relay *relay, uint64_t deadline_ns);
+void relay_wake_sender(const struct relay *relay);
+
+/* The sender's thread, and the last thing that it does. */
+void *relay_sender_run(void *arg);
+void relay_free(struct relay *relay);
+
+#endif

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* The current session of each user and home folder, which requests that name none are about. */
+#ifndef WEFTD_CURRENT_H
+#define WEFTD_CURRENT_H
+
+#include "daemon/session/session.h"
+
+/* @home may be NULL. */
+struct session *current_get(uid_t uid, const char *home);
+void current_set(uid_t uid, const char *home, struct session *session);
+
+/* For a session that is about to go. @successor, which may be NULL, is current in its place. */
+void current_replace(const struct session *session, struct session *successor);
+
+/* Who has chosen the session, for a successor to restore. */
+json_t *current_choices(const struct session *session);
+void current_restore(struct session *session, const json_t *list);
+
+#endif

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/session/retention.h"
+
+#include "daemon/user/statedump.h"
+
+#define CHANNEL_NAME "retained-events"
+
+/* Programs name their objects in bursts, and small blocks keep the spare rings small. */
+#define BLOCK_BYTES (64 * KIB)
+#define NR_BLOCKS 32
+
+static struct channel *user_channel_find(const struct session *session, bool retain)
+{
+	struct channel *channel;
+
+	cds_list_for_each_entry(channel, &session->channels, link) {
+		if (channel->domain == DOMAIN_USER && channel->settings.retain == retain)
+			return channel;
+	}
+	return NULL;
+}
+
+struct channel *retention_find(const struct session *session)
+{
+	return user_channel_find(session, true);
+}
+
+struct channel *retention_get(struct session *session, struct error *error)
+{
+	struct channel *channel = retention_find(session), *model;
+	struct channel_settings settings = { .block_bytes = BLOCK_BYTES,
+					     .blocks = NR_BLOCKS,
+					     .retain = true };
+
+	if (channel)
+		return channel;
+	/* It waits, and wakes the daemon, as the session's first channel does. */
+	model = user_channel_find(session, false);
+	if (model) {
+		if (model->settings.mode == WEFT_MODE_BLOCK)
+			settings.mode = WEFT_MODE_BLOCK;
+		settings.timeout_us = model->settings.timeout_us;
+		settings.read_timer_us = model->settings.read_timer_us;
+		settings.switch_timer_us = model->settings.switch_timer_us;
+	}
+	channel = channel_create(session, CHANNEL_NAME, DOMAIN_USER, &settings, error);
+	for (const char *const *glob = statedump_globs; channel && *glob; glob++)
+		cds_list_add_tail(&rule_create(*glob, error)->link, &channel->rules);
+	return channel;
+}
+
+static void contexts_borrow(struct channel *retaining)
+{
+	const struct channel *channel;
+
+	contexts_add(&retaining->contexts, context_find("vpid", DOMAIN_USER));
+	cds_list_for_each_entry(channel, &retaining->session->channels, link) {
+		for (unsigned int i = 0; i < channel->contexts.count; i++) {
+			if (channel->domain == DOMAIN_USER &&
+			    channel->contexts.items[i]->group <= WEFT_CONTEXT_NAMESPACES)
+				contexts_add(&retaining->contexts, channel->contexts.items[i]);
+		}
+	}
+}
+
+void retention_prepare(struct session *session)
+{
+	struct channel *channel = retention_find(session);
+	struct error error;
+
+	if (!channel && user_channel_find(session, false) &&
+	    (session->snapshots.mode || rotation_is_used(&session->rotation))) {
+		channel = retention_get(session, &error);
+		if (!channel)
+			session_note(session, "the map of binaries is not repeated: %s",
+				     error.text);
+	}
+	if (channel && !channel->opened)
+		contexts_borrow(channel);
+}
+
+void retention_exclude(const struct channel *retaining, struct rule *rule)
+{
+	const struct rule *retained;
+	struct error error;
+
+	cds_list_for_each_entry(retained, &retaining->rules, link) {
+		if (retained->enabled)
+			rule_exclude(rule, retained->patterns, &error);
+	}
+}

@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/session/status.h"
+
+#include <string.h>
+
+#include "daemon/arena/arenas.h"
+#include "daemon/drain/buffer.h"
+#include "daemon/base/clock.h"
+#include "daemon/user/counter-channel.h"
+#include "daemon/event/filter.h"
+#include "daemon/kernel/events.h"
+#include "daemon/base/nearest.h"
+#include "daemon/arena/registry.h"
+#include "daemon/relay/relay.h"
+#include "daemon/drain/retained.h"
+
+static const char *const loss_names[NR_LOSSES] = {
+	[WEFT_LOSS_TOO_LARGE] = "too_large",
+	[WEFT_LOSS_NO_RING] = "no_ring",
+	[WEFT_LOSS_UNMAPPED] = "unmapped",
+	[WEFT_LOSS_UNREGISTERED] = "unregistered",
+	[LOSS_FULL] = "full",
+	[LOSS_OVERWRITTEN] = "overwritten",
+	[LOSS_DAMAGED] = "damaged",
+	[LOSS_UNWRITTEN] = "unwritten",
+	[LOSS_UNSENT] = "unsent",
+	[LOSS_UNCONFIRMED] = "unconfirmed",
+};
+
+static json_t *count_json(uint64_t count)
+{
+	return json_integer((json_int_t)(count & INT64_MAX));
+}
+
+/* The search compares a rule with every event, letter by letter, and holds up all commands. */
+#define MAX_NEAREST_SEARCHES 16
+
+struct matching {
+	const struct rule *rule;
+	/* Sets of names. One event may be in several arenas. */
+	json_t *names;
+	json_t *fields;
+};
+
+static void user_event_match(struct weft_entry *entry, const struct description *event, void *arg)
+{
+	struct matching *matching = arg;
+
+	if (!rule_matches(matching->rule, event))
+		return;
+	json_object_set_new_nocheck(matching->names, event->name, json_null());
+	for (unsigned int i = 0; matching->rule->filter && i < event->nr_fields; i++)
+		json_object_set_new_nocheck(matching->fields, event->fields[i].name, json_null());
+}
+
+static json_t *missing_fields(const struct filter *filter, const json_t *fields)
+{
+	json_t *missing = json_array();
+
+	for (unsigned int i = 0; filter && i < filter_nr_fields(filter); i++) {
+		if (!json_object_get(fields, filter_field(filter, i)))
+			json_array_append_new(missing, wire_text(filter_field(filter, i)));
+	}
+	return missing;
+}
+
+json_t *rule_json(const struct rule *rule)
+{
+	bool has_level = rule->level_min || rule->level_max < WEFT_LEVEL_MAX;
+	const char *end = rule->patterns + rule->patterns_bytes;
+	json_t *exclusions = json_array(), *object;
+
+	for (const char *at = strchr(rule->patterns, '\0') + 1; at < end; at += strlen(at) + 1)
+		json_array_append_new(exclusions, wire_text(at));
+	object = json_pack("{so sb sb so so? so? sb}", "name", wire_text(rule->patterns), "enabled",
+			   rule->enabled, "syscall", rule->syscall, "exclusions", exclusions,
+			   "filter", rule->filter ? wire_text(filter_text(rule->filter)) : NULL,
+			   "level", has_level ? json_integer(rule->level_max) : NULL, "level_only",
+			   rule->level_min != 0);
+	if (rule->probe)
+		json_object_set_new(object, probe_member_name(rule->probe->kind),
+				    wire_text(rule->probe->place));
+	return object;
+}
+
+json_t *rule_status(const struct channel *channel, const struct rule *rule)
+{
+	AUTO_JSON *names = json_object();
+	AUTO_JSON *fields = json_object();
+	struct matching matching = { rule, names, fields };
+	json_t *status = rule_json(rule);
+	struct arena *arena;
+	struct error cause;
+	size_t nr_matches;
+
+	if (channel->domain == DOMAIN_KERNEL) {
+		nr_matches = kernel_rule_count(rule, fields);
+		if (kernel_rule_reach(rule, &cause) == REACH_NONE)
+			json_object_set_new(status, "refusal", wire_text(cause.text));
+	} else {
+		cds_list_for_each_entry(arena, &arenas, link)
+			registry_for_each(arena->registry, user_event_match, &matching);
+		nr_matches = json_object_size(names);
+	}
+	json_object_set_new(status, "matches", count_json(nr_matches));
+	json_object_set_new(status, "nearest", json_array());
+	json_object_set_new(status, "missing_fields",
+			    missing_fields(nr_matches ? rule->filter : NULL, fields));
+	return status;
+}
+
+static void user_event_consider(struct weft_entry *entry, const struct description *event,
+				void *nearest)
+{
+	nearest_consider(event->name, nearest);
+}
+
+static void nearest_list(const struct channel *channel, const struct rule *rule, json_t *names)
+{
+	struct nearest nearest = { .wanted = rule->patterns };
+	struct arena *arena;
+
+	if (channel->domain == DOMAIN_KERNEL)
+		kernel_events_for_each(rule->syscall, kernel_event_consider, &nearest);
+	cds_list_for_each_entry(arena, &arenas, link) {
+		if (channel->domain == DOMAIN_USER)
+			registry_for_each(arena->registry, user_event_consider, &nearest);
+	}
+	for (unsigned int i = 0; i < nearest.count; i++)
+		json_array_append_new(names, wire_text(nearest.names[i]));
+}
+
+static json_t *rules_status(const struct channel *channel)
+{
+	unsigned int nr_searches = 0;
+	json_t *rules = json_array();
+	const struct rule *rule;
+
+	cds_list_for_each_entry(rule, &channel->rules, link) {
+		json_t *status = rule_status(channel, rule);
+
+		if (!json_integer_value(json_object_get(status, "matches")) &&
+		    nr_searches++ < MAX_NEAREST_SEARCHES)
+			nearest_list(channel, rule, json_object_get(status, "nearest"));
+		json_array_append_new(rules, status);
+	}
+	return rules;
+}
+
+json_t *contexts_json(const struct contexts *contexts)
+{
+	json_t *names = json_array();
+
+	for (unsigned int i = 0; i < contexts->count; i++)
+		json_array_append_new(names, json_string(context_name(contexts->items[i])));
+	return names;
+}
+
+static json_t *channel_status(const struct channel *channel)
+{
+	json_t *rules = rules_status(channel), *lost = json_object();
+	const struct buffer *buffer;
+	uint64_t memory_bytes = 0;
+	struct counts counts;
+
+	channel_count(channel, &counts);
+	relay_discount(channel, &counts);
+	cds_list_for_each_entry(buffer, &channel->buffers, link)
+		memory_bytes += buffer->memory_bytes;
+	for (int cause = 0; cause < NR_LOSSES; cause++)
+		json_object_set_new(lost, loss_names[cause], count_json(counts.lost[cause]));
+	return json_pack("{so ss sb so so so so so so so so so}", "name", wire_text(channel->name),
+			 "domain", channel->domain == DOMAIN_KERNEL ? "kernel" : "user", "enabled",
+			 channel->enabled, "settings", settings_json(&channel->settings),
+			 "contexts", contexts_json(&channel->contexts), "rules", rules, "recorded",
+			 count_json(counts.recorded), "lost", lost, "through_spares",
+			 count_json(counts.through_spares), "waited_ns",
+			 count_json(counts.waited_ns), "written_bytes",
+			 count_json(counts.written_bytes), "memory_bytes",
+			 count_json(memory_bytes));
+}
+
+json_t *trackers_json(struct session *session)
+{
+	json_t *trackers = json_object();
+
+	for (const char *const *name = tracker_names; *name; name++) {
+		const struct tracker *tracker = session_tracker(session, *name);
+		json_t *values = tracker->narrowed ? json_array() : json_null();
+
+		for (size_t i = 0; i < tracker->count; i++)
+			json_array_append_new(values, json_integer(tracker->values[i]));
+		json_object_set_new(trackers, *name, values);
+	}
+	return trackers;
+}
+
+static json_t *snapshots_json(const struct snapshots *snapshots)
+{
+	const struct snapshot_output *output = &snapshots->output;
+
+	if (!snapshots->mode && !output->path)
+		return json_null();
+	return json_pack("{so so? so? so}", "taken", count_json(snapshots->count), "name",
+			 output->path ? wire_text(output->name) : NULL, "output",
+			 output->path ? wire_text(output->path) : NULL, "max_bytes",
+			 count_json(output->most_bytes));
+}
+
+static json_t *rotation_json(const struct rotation *rotation)
+{
+	return json_pack("{so so so so}", "archived", count_json(rotation->nr_chunks), "size_bytes",
+			 count_json(rotation->size_bytes), "period_us",
+			 count_json(rotation->period_ns / NS_PER_US), "keep_bytes",
+			 count_json(rotation->keep_bytes));
+}
+
+static void forgetting_note(struct buffer *buffer, void *session)
+{
+	if (retained_nr_forgotten(buffer))
+		session_note(
+			session,
+			"running programs have more than %s of retained events, so the oldest are no longer repeated.",
+			SIZE_TEXT(MAX_RETAINED_BYTES));
+}
+
+json_t *session_status(struct session *session)
+{
+	json_t *channels = json_array(), *status;
+	const char *folder = session_folder(session);
+	int write_errno = READ_ONCE(session->output.write_errno);
+	const struct output *output = &session->output;
+	const struct channel *channel;
+	const struct arena *arena;
+	uint64_t nr_programs = 0;
+
+	cds_list_for_each_entry(channel, &session->channels, link)
+		json_array_append_new(channels, channel_status(channel));
+	counters_review(session);
+	session_for_each_buffer(session, forgetting_note, session);
+	cds_list_for_each_entry(arena, &arenas, link)
+		nr_programs += READ_ONCE(arena->view.state->nr_programs);
+	status = json_pack(
+		"{so so so? sb ss so ss? so so so}", "name", wire_text(session->name), "uid",
+		count_json(output->rights.uid), "output", folder ? wire_text(folder) : NULL,
+		"recording", session->recording, "clock", clock_source_name(session->clock_source),
+		"programs", count_json(nr_programs), "write_error",
+		write_errno ? strerror(write_errno) : NULL, "notes", session_notes_json(session),
+		"trackers", trackers_json(session), "channels", channels);
+	json_object_set_new(status, "snapshots", snapshots_json(&session->snapshots));
+	json_object_set_new(status, "relay", relay_status(output->relay));
+	json_object_set_new(status, "rotation", rotation_json(&session->rotation));
+	return status;
+}

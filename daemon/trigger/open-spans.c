@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/trigger/open-spans.h"
+
+void open_spans_init(struct open_spans *spans)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(spans->buckets); i++)
+		CDS_INIT_LIST_HEAD(&spans->buckets[i]);
+	CDS_INIT_LIST_HEAD(&spans->timed);
+	CDS_INIT_LIST_HEAD(&spans->untimed);
+	CDS_INIT_LIST_HEAD(&spans->unused);
+}
+
+void open_spans_free(struct open_spans *spans)
+{
+	struct open_span *span, *next;
+
+	cds_list_splice(&spans->timed, &spans->unused);
+	cds_list_splice(&spans->untimed, &spans->unused);
+	cds_list_for_each_entry_safe(span, next, &spans->unused, by_age)
+		free(span);
+}
+
+static struct cds_list_head *bucket_of(struct open_spans *spans, uint64_t key)
+{
+	return &spans->buckets[key * 0x9e3779b97f4a7c15ULL >> (64 - SPAN_BUCKET_BITS)];
+}
+
+static struct open_span *oldest_of(struct cds_list_head *list)
+{
+	return cds_list_first_entry(list, struct open_span, by_age);
+}
+
+struct open_span *open_span_add(struct open_spans *spans, uint64_t key, bool timed)
+{
+	struct open_span *span;
+
+	if (cds_list_empty(&spans->unused) && spans->nr_allocated < MAX_OPEN_SPANS) {
+		spans->nr_allocated++;
+		cds_list_add(&NEW(struct open_span)->by_age, &spans->unused);
+	} else if (cds_list_empty(&spans->unused)) {
+		open_span_remove(spans,
+				 oldest_of(cds_list_empty(&spans->untimed) ? &spans->timed :
+									     &spans->untimed));
+	}
+	span = oldest_of(&spans->unused);
+	cds_list_del(&span->by_age);
+	*span = (struct open_span){ .key = key, .timed = timed };
+	cds_list_add(&span->by_key, bucket_of(spans, key));
+	cds_list_add_tail(&span->by_age, timed ? &spans->timed : &spans->untimed);
+	return span;
+}
+
+struct open_span *open_span_find(struct open_spans *spans, uint64_t key)
+{
+	struct cds_list_head *bucket = bucket_of(spans, key);
+	struct open_span *span;
+
+	cds_list_for_each_entry(span, bucket, by_key) {
+		if (span->key == key)
+			return span;
+	}
+	return NULL;
+}
+
+void open_span_untime(struct open_spans *spans, struct open_span *span)
+{
+	span->timed = false;
+	cds_list_del(&span->by_age);
+	cds_list_add_tail(&span->by_age, &spans->untimed);
+}
+
+void open_span_remove(struct open_spans *spans, struct open_span *span)
+{
+	cds_list_del(&span->by_key);
+	cds_list_move(&span->by_age, &spans->unused);
+}

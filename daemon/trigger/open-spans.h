@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* The spans that have begun and not ended, by key. Those with one key nest. For one thread. */
+#ifndef WEFTD_OPEN_SPANS_H
+#define WEFTD_OPEN_SPANS_H
+
+#include <urcu/list.h>
+
+#include "daemon/base/util.h"
+
+#define MAX_OPEN_SPANS 65536
+#define SPAN_BUCKET_BITS 12
+
+struct open_span {
+	struct cds_list_head by_key; /* innermost first */
+	struct cds_list_head by_age;
+	uint64_t key;
+	uint64_t begin_ns;
+	uint64_t firing; /* its number, once the span has outlasted the limit */
+	uint32_t ring;
+	bool timed;
+	bool doubtful; /* its end may have been missed */
+};
+
+struct open_spans {
+	struct cds_list_head buckets[1 << SPAN_BUCKET_BITS];
+	struct cds_list_head timed; /* oldest first */
+	struct cds_list_head untimed; /* they are there only for their ends to find */
+	struct cds_list_head unused;
+	unsigned int nr_allocated;
+};
+
+void open_spans_init(struct open_spans *spans);
+void open_spans_free(struct open_spans *spans);
+
+/* Past the limit it takes the place of the oldest, an untimed one if there is any. */
+struct open_span *open_span_add(struct open_spans *spans, uint64_t key, bool timed);
+
+/* The innermost, or NULL. */
+struct open_span *open_span_find(struct open_spans *spans, uint64_t key);
+void open_span_untime(struct open_spans *spans, struct open_span *span);
+void open_span_remove(struct open_spans *spans, struct open_span *span);
+
+#endif

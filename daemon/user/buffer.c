@@ -1,0 +1,363 @@
+// SPDX-License-Identifier: MIT
+/* A channel's rings in one arena. */
+#include "daemon/user/buffer.h"
+
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+#include "daemon/arena/arenas.h"
+#include "daemon/base/clock.h"
+#include "daemon/user/counter-channel.h"
+#include "daemon/base/cpus.h"
+#include "daemon/user/label.h"
+#include "daemon/arena/registry.h"
+#include "daemon/control/resume.h"
+#include "daemon/arena/slot.h"
+#include "daemon/arena/spare-lock.h"
+
+/* A spare ring is for the odd event, or a slow emulated program, so it is small. */
+#define MAX_SPARE_BLOCK_BYTES (128 * KIB)
+#define NR_SPARES 32
+#define MIN_SPARES 16
+
+/* Defaults shrink until they take no more than this part of the room, and their share of memory. */
+#define ROOM_DIVISOR 3
+
+/* A new ring starts this close below 2^32, so that every run crosses the wrap. */
+#define LAPS_BEFORE_WRAP 2
+
+struct user_buffer {
+	struct buffer buffer;
+	struct slot *slot;
+	struct weft_channel layout;
+	uint8_t *data;
+	struct weft_label *label;
+	struct lock_watch watches[NR_SPARES];
+	uint64_t clock_published_ns;
+};
+
+static struct user_buffer *user_of(struct buffer *buffer)
+{
+	return caa_container_of(buffer, struct user_buffer, buffer);
+}
+
+unsigned int user_buffer_slot(struct buffer *buffer)
+{
+	return user_of(buffer)->slot->index;
+}
+
+static uint64_t memory_bytes(const struct weft_channel *layout, const struct cpus *cpus)
+{
+	return (uint64_t)cpus->nr_online * layout->ring_bytes +
+	       (uint64_t)layout->nr_spares * layout->spare_bytes;
+}
+
+static void spares_size(struct weft_channel *layout, uint32_t most_block_bytes)
+{
+	layout->spare_block_bytes =
+		layout->block_bytes < most_block_bytes ? layout->block_bytes : most_block_bytes;
+	layout->spare_bytes = 2 * layout->spare_block_bytes;
+}
+
+/* Gives up first what matters least. Sizes that the user chose stay as they are. */
+static bool layout_shrink(struct weft_channel *layout, bool sized)
+{
+	if (layout->nr_spares > MIN_SPARES) {
+		layout->nr_spares = MIN_SPARES;
+	} else if (!sized && layout->ring_bytes > 4 * layout->block_bytes) {
+		layout->ring_bytes /= 2;
+	} else if (layout->spare_block_bytes > MIN_DEFAULT_BLOCK_BYTES) {
+		spares_size(layout, layout->spare_block_bytes / 2);
+	} else if (!sized && layout->block_bytes > MIN_DEFAULT_BLOCK_BYTES) {
+		layout->block_bytes /= 2;
+		layout->ring_bytes /= 2;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void layout_choose(struct weft_channel *layout, const struct channel *channel,
+			  const struct cpus *cpus, uint64_t room_bytes)
+{
+	layout->nr_cpus = cpus->limit < cpus_possible() ? cpus->limit : cpus_possible();
+	layout->nr_spares = NR_SPARES;
+	layout->block_bytes = (uint32_t)channel->settings.block_bytes;
+	layout->ring_bytes = channel_ring_bytes(channel);
+	spares_size(layout, MAX_SPARE_BLOCK_BYTES);
+	while (memory_bytes(layout, cpus) >
+		       MIN(room_bytes / ROOM_DIVISOR, settings_memory_share()) &&
+	       layout_shrink(layout, channel->settings.sized))
+		;
+}
+
+static uint64_t ring_offset(const struct weft_channel *layout, unsigned int index)
+{
+	unsigned int spares = index > layout->nr_cpus ? index - layout->nr_cpus : 0;
+
+	return (uint64_t)(index - spares) * layout->ring_bytes +
+	       (uint64_t)spares * layout->spare_bytes;
+}
+
+static int rings_allocate(struct user_buffer *user, const struct cpus *cpus)
+{
+	const struct weft_channel *layout = &user->layout;
+	struct buffer *buffer = &user->buffer;
+	uint64_t start = slot_data_start(user->slot);
+
+	user->data = arena_map(buffer->arena, start, user->slot->data_bytes);
+	if (!user->data)
+		return -errno;
+	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
+		struct ring *ring = &buffer->rings[i];
+		uint64_t from = ring_offset(layout, i) & -(uint64_t)WEFT_GRANULE;
+		uint64_t to = ALIGN_UP(ring_offset(layout, i + 1), WEFT_GRANULE);
+		int err;
+
+		ring->control = &user->slot->controls[i];
+		ring->ring_bytes = ring->spare ? layout->spare_bytes : layout->ring_bytes;
+		ring->block_bytes = ring->spare ? layout->spare_block_bytes : layout->block_bytes;
+		if (!ring->spare && !cpus->online[i])
+			continue;
+		err = arena_allocate(buffer->arena, start + from, to - from);
+		if (err)
+			return err;
+		ring->data = user->data + ring_offset(layout, i);
+		/* If our limit allows, since a program would fault on a page that was reclaimed. */
+		if (buffer->channel->settings.realtime)
+			mlock(ring->data, ring->ring_bytes);
+	}
+	user->label = (void *)(user->data + weft_label_offset(layout));
+	return arena_allocate(buffer->arena, start + weft_label_offset(layout), WEFT_GRANULE);
+}
+
+static void ring_reset(struct ring *ring, struct weft_ring_control *control)
+{
+	uint32_t old_pos = READ_ONCE(control->head_pos);
+
+	/* Onwards from the slot's last channel, or a writer that waited there could wait here. */
+	ring->tail_pos = old_pos ? (old_pos | (ring->ring_bytes - 1)) + 1 :
+				   -LAPS_BEFORE_WRAP * ring->ring_bytes;
+	/* With no room in its block, the fast path needs no test of its own for an absent ring. */
+	WRITE_ONCE(control->head_pos,
+		   ring->tail_pos + (ring->data ? 0 : ring->block_bytes - WEFT_RECORD_ALIGN));
+	WRITE_ONCE(control->nr_records, 0);
+	WRITE_ONCE(control->tail_pos, ring->tail_pos);
+	WRITE_ONCE(control->absent, !ring->data);
+}
+
+static int user_open(struct buffer *buffer, struct error *error)
+{
+	const struct channel *channel = buffer->channel;
+	struct user_buffer *user = user_of(buffer);
+	struct weft_channel *layout = &user->layout;
+
+	if (counters_publish(user->slot, &channel->contexts, error))
+		return -1;
+	layout->mode = channel->settings.mode;
+	layout->flags =
+		channel_flags(channel) | (channel->settings.realtime ? WEFT_CHANNEL_PREFAULT : 0);
+	layout->clock_source = channel->clock_source;
+	layout->context_mask = contexts_mask(&channel->contexts);
+	layout->context_bytes = contexts_bytes(layout->context_mask);
+	layout->nr_doorbells = buffer->nr_threads;
+	layout->timeout_us = (uint32_t)channel->settings.timeout_us;
+	buffer->state = slot_state(user->slot);
+	label_write(user->label, buffer, user->slot->generation | 1);
+	if (buffer->inherited) {
+		slot_republish(user->slot, layout);
+		return 0;
+	}
+	for (unsigned int i = 0; i < buffer->nr_rings; i++)
+		ring_reset(&buffer->rings[i], &user->slot->controls[i]);
+	slot_publish(user->slot, layout);
+	return 0;
+}
+
+static json_t *user_bequeath(struct buffer *buffer)
+{
+	const struct weft_channel *layout = &user_of(buffer)->layout;
+	json_t *object = slot_bequeath(user_of(buffer)->slot), *absent = json_array();
+
+	for (unsigned int i = 0; i < layout->nr_cpus; i++) {
+		if (!buffer->rings[i].data)
+			json_array_append_new(absent, json_integer(i));
+	}
+	json_object_update_new(object,
+			       json_pack("{si si si si si so}", "cpus", layout->nr_cpus, "spares",
+					 layout->nr_spares, "ring_bytes", layout->ring_bytes,
+					 "block_bytes", layout->block_bytes, "spare_block_bytes",
+					 layout->spare_block_bytes, "absent", absent));
+	return object;
+}
+
+static void layout_inherit(struct weft_channel *layout, struct cpus *cpus, const json_t *object)
+{
+	const json_t *absent = json_object_get(object, "absent");
+
+	layout->nr_cpus = (uint32_t)json_count(object, "cpus");
+	layout->nr_spares = (uint32_t)json_count(object, "spares");
+	layout->ring_bytes = (uint32_t)json_count(object, "ring_bytes");
+	layout->block_bytes = (uint32_t)json_count(object, "block_bytes");
+	spares_size(layout, (uint32_t)json_count(object, "spare_block_bytes"));
+	memset(cpus->online, true, layout->nr_cpus);
+	cpus->nr_online = layout->nr_cpus - (unsigned int)json_array_size(absent);
+	for (size_t i = 0; i < json_array_size(absent); i++)
+		cpus->online[json_integer_value(json_array_get(absent, i))] = false;
+}
+
+static void user_shut(struct buffer *buffer)
+{
+	slot_withdraw(user_of(buffer)->slot);
+}
+
+static void user_free(struct buffer *buffer)
+{
+	struct user_buffer *user = user_of(buffer);
+
+	if (user->data)
+		munmap(user->data, (size_t)user->slot->data_bytes);
+	counters_withdraw(user->slot);
+	if (user->slot)
+		slot_retire(user->slot);
+	free(user);
+}
+
+static const struct description *user_describe(void *source, uint32_t id)
+{
+	const struct buffer *buffer = source;
+
+	return registry_find(buffer->arena->registry, id);
+}
+
+static void user_release(struct buffer *buffer, struct ring *ring)
+{
+	struct slot *slot = user_of(buffer)->slot;
+	struct weft_ring_control *control = &slot->controls[ring - buffer->rings];
+
+	/*
+	 * Pairs with the acquire in ring_step(), which could overwrite what we were still reading.
+	 */
+	store_release(&control->tail_pos, ring->tail_pos);
+	if (READ_ONCE(slot_state(slot)->stalled))
+		WRITE_ONCE(slot_state(slot)->stalled, 0);
+	/* Pairs with the barrier in wait_for_room(): we see it wait, or it sees this tail. */
+	full_barrier();
+	if (READ_ONCE(control->waiters))
+		weft_futex_wake(&control->tail_pos);
+}
+
+/* These pairs are all that can date the rings after a crash. */
+static void clock_page_update(struct user_buffer *user)
+{
+	struct arena *arena = user->buffer.arena;
+	uint64_t now_ns = weft_now_ns();
+
+	if (now_ns - user->clock_published_ns < NS_PER_S)
+		return;
+	user->clock_published_ns = now_ns;
+	/* One pair gives no rate. */
+	clock_cursor_init(&(struct clock_cursor){ 0 }, user->buffer.channel->clock_source);
+	label_refresh(user->label);
+	if (!arena->module && arena->side == WEFT_SIDE_OWNER &&
+	    !arena_allocate(arena, WEFT_CLOCK_OFFSET, sizeof(struct weft_clock_page)))
+		clock_publish((void *)(arena->base + WEFT_CLOCK_OFFSET));
+}
+
+static void user_sleep(struct buffer *buffer, unsigned int thread, uint64_t timeout_ns)
+{
+	struct user_buffer *user = user_of(buffer);
+	uint32_t *doorbell = &slot_state(user->slot)->doorbells[thread];
+	unsigned int nr_cpus = user->layout.nr_cpus;
+
+	if (!thread)
+		clock_page_update(user);
+	WRITE_ONCE(*doorbell, 1);
+	/* Pairs with the barrier in doorbell_ring(): we see its head, or it sees this flag. */
+	full_barrier();
+	/* A page that is gone cannot be waited on, and that must not become a busy loop. */
+	if (!buffer_needs_drain(buffer, thread) &&
+	    weft_futex(doorbell, FUTEX_WAIT, 1, timeout_ns) == -EFAULT)
+		usleep(10000);
+	WRITE_ONCE(*doorbell, 0);
+
+	for (unsigned int i = 0; i < user->layout.nr_spares; i++) {
+		if ((nr_cpus + i) % buffer->nr_threads == thread)
+			spare_lock_reclaim(&user->slot->controls[nr_cpus + i], &user->watches[i]);
+	}
+}
+
+static const struct buffer_ops user_ops = {
+	.open = user_open,
+	.shut = user_shut,
+	.free = user_free,
+	.describe = user_describe,
+	.release = user_release,
+	.sleep = user_sleep,
+	.bequeath = user_bequeath,
+};
+
+static void failure_explain(const struct user_buffer *user, const struct cpus *cpus, int err,
+			    uint64_t room_bytes, struct error *error)
+{
+	const struct buffer *buffer = &user->buffer;
+	AUTO_FREE char *cause = NULL;
+
+	if (err == -EMFILE) {
+		fail(error,
+		     "channel \"%s\" would be more than the %d user channels that one daemon can have.\nDestroy a session, or remove a trigger, first.",
+		     buffer->channel->name, WEFT_SIDE_SLOTS);
+		return;
+	}
+	if (err == -ENOSPC && room_bytes != UINT64_MAX)
+		cause = format_text(
+			"%s has %s free.\nChoose smaller buffers (--subbuf-size and --num-subbuf, or --buffer-size), or enlarge it",
+			arenas_folder(), SIZE_TEXT(room_bytes));
+	else if (err == -EDQUOT && buffer->arena->module)
+		cause = format_text(
+			"that is past the module's quota for a user.\nChoose smaller buffers, or raise it in /sys/module/weft/parameters");
+	else
+		cause = format_text("cannot have it: %s.\nChoose smaller buffers", strerror(-err));
+	fail(error, "channel \"%s\" needs %s (%u CPUs x %s, and spare rings), and %s.",
+	     buffer->channel->name, SIZE_TEXT(buffer->memory_bytes), cpus->nr_online,
+	     SIZE_TEXT(user->layout.ring_bytes), cause);
+}
+
+struct buffer *user_buffer_create(struct channel *channel, struct arena *arena, struct error *error)
+{
+	const json_t *bequest = resume_find(channel, arena);
+	struct user_buffer *user = NEW(struct user_buffer);
+	struct buffer *buffer = &user->buffer;
+	uint64_t room_bytes;
+	struct cpus cpus;
+	int err = -ENOSPC;
+
+	/* The memory of a channel that has just gone may be needed. Others must not hold us up. */
+	if (arena->uid == geteuid())
+		slots_settle(arena);
+	room_bytes = arena_room_bytes(arena);
+
+	cpus_read(&cpus);
+	user->slot = slot_inherit(arena, bequest);
+	if (user->slot)
+		layout_inherit(&user->layout, &cpus, buffer->inherited = bequest);
+	else
+		layout_choose(&user->layout, channel, &cpus, room_bytes);
+	buffer_init(buffer, &user_ops, channel);
+	buffer_rings_init(buffer, user->layout.nr_cpus, user->layout.nr_spares);
+	buffer->arena = arena;
+	buffer->memory_bytes = memory_bytes(&user->layout, &cpus);
+
+	if (user->slot || buffer->memory_bytes <= room_bytes) {
+		if (!user->slot)
+			user->slot =
+				slot_claim(arena, weft_label_offset(&user->layout) + WEFT_GRANULE);
+		err = user->slot ? rings_allocate(user, &cpus) : -errno;
+	}
+	if (!err)
+		return buffer;
+	failure_explain(user, &cpus, err, room_bytes, error);
+	buffer_destroy(buffer);
+	return NULL;
+}

@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: MIT */
+#ifndef WEFTD_LABEL_H
+#define WEFTD_LABEL_H
+
+#include <uapi/label.h>
+
+#include "daemon/drain/buffer.h"
+
+/* Fills in the label of a user buffer, whose channel has @generation. */
+void label_write(struct weft_label *label, const struct buffer *buffer, uint32_t generation);
+
+/* Brings its clock and its date up to the present. */
+void label_refresh(struct weft_label *label);
+
+#endif

@@ -1,0 +1,54 @@
+/* SPDX-License-Identifier: MIT */
+/* Finding and creating arenas. Programs and daemons share this, so they agree on every name. */
+#ifndef WEFT_INSTANCE_H
+#define WEFT_INSTANCE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+#include "lib/shared/sys.h"
+
+#define WEFT_DEFAULT_RUNDIR "/dev/shm"
+#define WEFT_MAX_RUNDIR 200
+#define WEFT_MAX_PATH (WEFT_MAX_RUNDIR + 56)
+
+/* The 1 is WEFT_ARENA_VERSION, so that programs of different releases never meet in one file. */
+#define WEFT_ARENA_PREFIX "weft-1-"
+#define WEFT_ARENA_SUFFIX ".arena"
+
+/* Exists while root's daemon records programs, so a new user's first program waits for it. */
+#define WEFT_SYSTEM_MARK "weft-1.system"
+
+/* Of the run folder and a uid. */
+#define WEFT_SOCKET_FORMAT "%s/weft-1-%u.socket"
+
+struct weft_instance {
+	char rundir[WEFT_MAX_RUNDIR + 1];
+	uint64_t id; /* for the module */
+	bool one_user; /* nobody else can enter the folder */
+};
+
+/* All of these return a negative errno on failure. @rundir is NULL for the default instance. */
+HIDDEN int weft_instance_init(struct weft_instance *instance, const char *rundir);
+
+/* Return a descriptor for the arena of @uid (WEFT_UID_SELF), or for the caller's file arena. */
+HIDDEN int weft_module_arena_open(const struct weft_instance *instance, uint32_t uid,
+				  uint32_t flags);
+HIDDEN int weft_file_arena_open(const struct weft_instance *instance, bool create);
+
+HIDDEN bool weft_file_arena_is_named(const char *name);
+
+/* Whether a file could be an arena that only its owner can reach. */
+HIDDEN bool weft_file_arena_is_private(const struct stat *st);
+
+/* Leaves @text as it is if /proc does not tell. */
+HIDDEN void weft_boot_id_read(char text[40]);
+
+/* Whether the file holds the events of an earlier boot, which nothing may write over. */
+HIDDEN bool weft_file_arena_is_stale(int fd);
+
+/* Gives a new file its size and header. Any number of processes may do so, even at once. */
+HIDDEN int weft_file_arena_prepare(int fd);
+
+#endif

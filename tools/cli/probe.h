@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* The flags that plant probes, which enable-event and record share. */
+#ifndef WEFT_TOOLS_PROBE_H
+#define WEFT_TOOLS_PROBE_H
+
+#include "daemon/event/rule.h"
+#include "daemon/base/wire.h"
+
+/* Their keys are @first plus enum probe_kind. @more is "..." if they may be repeated, or "". */
+/* clang-format off */
+#define PROBE_FLAGS(first, more) \
+	{ "probe", (first) + PROBE_PLAIN, "PLACE" more, \
+	  "an event at SYMBOL[+OFFSET] or 0xADDRESS in the kernel" }, \
+	{ "function", (first) + PROBE_FUNCTION, "SYMBOL" more, \
+	  "events at the entry and the return of a kernel function" }, \
+	{ "userspace-probe", (first) + PROBE_USER, "PLACE" more, \
+	  "an event at FILE:SYMBOL or sdt:FILE:PROVIDER:NAME" }
+/* clang-format on */
+
+/* The members of an enable-event request that plant it. A file is looked for here, then on PATH. */
+json_t *probe_members(enum probe_kind kind, const char *place);
+
+#endif

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+#include "tools/cli/summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "tools/cli/control.h"
+#include "tools/cli/streaming.h"
+
+static const struct {
+	const char *key;
+	const char *text;
+} losses[] = {
+	{ "full", "the buffers were full. Enlarge them, or let programs wait for room." },
+	{ "overwritten", "overwritten by newer events before they were read." },
+	{ "too_large", "too large for a block of the buffer." },
+	{ "no_ring", "no ring was free for them, as with over 32 threads that have no rseq." },
+	{ "unmapped", "a program could not map the buffers. Look at its limits on memory." },
+	{ "unregistered",
+	  "the registry is full, or they are past a limit: 255 bytes in a name, 128 fields, 64 KiB of description." },
+	{ "damaged",
+	  "damaged in the buffers, where something wrote over them; there may be more." },
+	{ "unwritten", "the trace could not be written." },
+	{ "unsent", "not sent, because the relay was out of reach or too slow." },
+	{ "unconfirmed",
+	  "the relay has not confirmed them, though it may have some, or get them later." },
+};
+
+const char *loss_text(const char *key)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(losses); i++) {
+		if (!strcmp(losses[i].key, key))
+			return losses[i].text;
+	}
+	return key;
+}
+
+uint64_t status_total(const json_t *status, const char *key)
+{
+	uint64_t total = 0;
+	json_t *channel;
+	size_t i;
+
+	json_array_foreach(json_object_get(status, "channels"), i, channel)
+		total += json_count(channel, key) +
+			 json_count(json_object_get(channel, "lost"), key);
+	return total;
+}
+
+uint64_t status_lost(const json_t *status)
+{
+	uint64_t lost = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(losses); i++)
+		lost += status_total(status, losses[i].key);
+	return lost;
+}
+
+bool status_is_whole(const json_t *status)
+{
+	return json_is_null(json_object_get(status, "write_error")) &&
+	       !status_total(status, "unconfirmed");
+}
+
+static json_t *enabled_rules(const json_t *status)
+{
+	json_t *rules = json_array(), *channel, *rule;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(status, "channels"), i, channel) {
+		json_array_foreach(json_object_get(channel, "rules"), j, rule) {
+			if (json_flag(channel, "enabled") && json_flag(rule, "enabled"))
+				json_array_append(rules, rule);
+		}
+	}
+	return rules;
+}
+
+size_t status_nr_rules(const json_t *status)
+{
+	AUTO_JSON *rules = enabled_rules(status);
+
+	return json_array_size(rules);
+}
+
+bool status_any_match(const json_t *status)
+{
+	AUTO_JSON *rules = enabled_rules(status);
+	bool any = false;
+	json_t *rule;
+	size_t i;
+
+	json_array_foreach(rules, i, rule)
+		any |= json_count(rule, "matches") != 0;
+	return any;
+}
+
+bool status_is_narrowed(const json_t *status)
+{
+	AUTO_JSON *rules = enabled_rules(status);
+	bool narrowed = false;
+	const char *attribute;
+	json_t *item;
+	size_t i;
+
+	json_array_foreach(rules, i, item)
+		narrowed |= json_is_string(json_object_get(item, "filter"));
+	json_object_foreach(json_object_get(status, "trackers"), attribute, item)
+		narrowed |= json_is_array(item);
+	return narrowed;
+}
+
+static void counts_print(const json_t *status)
+{
+	uint64_t spared = status_total(status, "through_spares");
+	uint64_t waited_ns = status_total(status, "waited_ns");
+
+	say("events:  %" PRIu64 " recorded, %" PRIu64 " lost", status_total(status, "recorded"),
+	    status_lost(status));
+	for (size_t i = 0; i < ARRAY_SIZE(losses); i++) {
+		if (status_total(status, losses[i].key))
+			say("         %" PRIu64 " lost: %s", status_total(status, losses[i].key),
+			    losses[i].text);
+	}
+	if (spared)
+		say("spare:   %" PRIu64 " events took the spare rings, which are slower than rseq",
+		    spared);
+	if (waited_ns)
+		say("waited:  %.1f ms for room in the buffers, over all threads",
+		    (double)waited_ns / NS_PER_MS);
+}
+
+static void unmatched_print(const json_t *rule)
+{
+	const char *nearest = texts_join(json_object_get(rule, "nearest"), ", ");
+
+	say("warning: \"%s\" matched none of the events%s%s%s%s", text_of(rule, "name"),
+	    json_is_integer(json_object_get(rule, "level")) ? " at its log level" : "",
+	    json_array_size(json_object_get(rule, "exclusions")) ? " that it does not exclude" : "",
+	    *nearest ? "; the nearest are " : "", nearest);
+}
+
+void summary_print(const json_t *status)
+{
+	counts_print(status);
+	warnings_print(status);
+}
+
+void warnings_print(const json_t *status)
+{
+	const char *write_error = json_string_value(json_object_get(status, "write_error"));
+	AUTO_JSON *rules = enabled_rules(status);
+	json_t *item, *rule;
+	size_t i, j;
+
+	if (json_is_object(json_object_get(status, "relay"))) {
+		AUTO_FREE char *link = streaming_link_text(status);
+
+		say("relay:   %s", link);
+	}
+	if (write_error)
+		say("error:   writing the trace failed: %s", write_error);
+	json_array_foreach(json_object_get(status, "notes"), i, item) {
+		AUTO_FREE char *note = wire_bytes(item);
+
+		say("warning: %s", note);
+	}
+	json_array_foreach(rules, i, rule) {
+		if (json_object_get(rule, "refusal"))
+			say("warning: %s", text_of(rule, "refusal"));
+		/* With no program, it is no news that "*" has nothing to match. */
+		else if (!json_count(rule, "matches") && (json_count(status, "programs") ||
+							  strcmp(text_of(rule, "name"), "*") != 0))
+			unmatched_print(rule);
+		json_array_foreach(json_object_get(rule, "missing_fields"), j, item)
+			say("warning: no event that \"%s\" matches has the field \"%s\", which its filter needs",
+			    text_of(rule, "name"), item_text(item));
+	}
+}

@@ -1,0 +1,198 @@
+// SPDX-License-Identifier: MIT
+#include "tools/client/client.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <pwd.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include "lib/shared/instance.h"
+
+/* A daemon that takes longer to greet a client is stopped, or stuck on a disk. */
+#define GREETING_TIMEOUT_S 20
+
+const char *client_home(void)
+{
+	const char *home = getenv("LTTNG_HOME") ? getenv("LTTNG_HOME") : getenv("HOME");
+	const struct passwd *user = home && *home ? NULL : getpwuid(geteuid());
+
+	return user ? user->pw_dir : home && *home ? home : "/";
+}
+
+const char *client_rundir(void)
+{
+	const char *rundir = getenv("WEFT_RUNDIR");
+
+	return rundir && *rundir ? rundir : WEFT_DEFAULT_RUNDIR;
+}
+
+const char *client_url_folder(const char *url)
+{
+	static const char scheme[] = "file://";
+
+	if (!strncmp(url, scheme, strlen(scheme)))
+		return url + strlen(scheme);
+	return strstr(url, "://") ? NULL : url;
+}
+
+static int socket_connect(const char *path, uid_t uid)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	struct timeval timeout = { .tv_sec = GREETING_TIMEOUT_S };
+	struct ucred peer;
+
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	/* Anyone may have made a socket of that name. */
+	if (!connect(fd, (struct sockaddr *)&address, sizeof(address)) &&
+	    !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
+	    peer.uid == uid)
+		return fd;
+	close_at(&fd);
+	return -1;
+}
+
+static int greet(struct client *client, const char *path, struct error *error)
+{
+	AUTO_JSON *hello = client_call(client, json_pack("{ss}", "verb", "hello"), error);
+	int fd = fileno(client->connection);
+
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ 0 }, sizeof(struct timeval));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 0 }, sizeof(struct timeval));
+	if (hello)
+		return 0;
+	fclose(client->connection);
+	client->connection = NULL;
+	if (error->code)
+		return -1;
+	return fail(
+		error,
+		"the daemon at %s does not answer.\nIf it is stopped, send it SIGCONT. Its pid is in the .pid file beside that.",
+		path);
+}
+
+int client_connect(struct client *client, struct error *error)
+{
+	const uid_t uids[] = { 0, geteuid() };
+
+	for (size_t i = 0; i < ARRAY_SIZE(uids); i++) {
+		AUTO_FREE char *path = format_text(WEFT_SOCKET_FORMAT, client_rundir(), uids[i]);
+		int fd = socket_connect(path, uids[i]);
+
+		if (fd < 0)
+			continue;
+		client->connection = must(fdopen(fd, "r"));
+		return greet(client, path, error);
+	}
+	return fail_as(
+		error, "no-daemon",
+		"no daemon is running, so there is no session.\nMake one with \"weft create\".");
+}
+
+int client_start_daemon(const char *path, char *const *argv, struct error *error)
+{
+	posix_spawn_file_actions_t actions;
+	int fds[2], err, status = -1;
+	char said[sizeof(error->text)];
+	FILE *complaints;
+	size_t length;
+	pid_t pid;
+
+	if (pipe2(fds, O_CLOEXEC))
+		return fail(error, "cannot make a pipe: %s.", strerror(errno));
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, fds[1], STDERR_FILENO);
+	err = posix_spawnp(&pid, path, &actions, NULL, argv, environ);
+	posix_spawn_file_actions_destroy(&actions);
+	close(fds[1]);
+	complaints = must(fdopen(fds[0], "r"));
+	length = fread(said, 1, sizeof(said) - 1, complaints);
+	fclose(complaints);
+	if (err)
+		return fail(error, "cannot start %s: %s.\nInstall weftd beside weft.", path,
+			    strerror(err));
+	waitpid(pid, &status, 0);
+	said[length ? length - 1 : 0] = '\0';
+	return status ? fail(error, "cannot start the daemon.\n%s", said) : 0;
+}
+
+/* This needs no /proc. */
+char *client_daemon_path(void)
+{
+	AUTO_FREE char *self = realpath((const char *)getauxval(AT_EXECFN), NULL);
+
+	return self ? format_text("%s/weftd", dirname(self)) : format_text("weftd");
+}
+
+int client_start_private(struct client *client, const char *backend, struct error *error)
+{
+	AUTO_FREE char *flag = format_text("--private=%s", backend);
+	AUTO_FREE char *path = client_daemon_path();
+	char *argv[] = { path, flag, NULL };
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	int fds[2], err;
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds))
+		return fail(error, "cannot make a socket: %s.", strerror(errno));
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, fds[1], STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+	/*
+	 * Out of the terminal's reach: Ctrl-C is for the command, whose trace must still be
+	 * finished.
+	 */
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+	err = posix_spawnp(NULL, path, &actions, &attributes, argv, environ);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	close(fds[1]);
+	if (err) {
+		close(fds[0]);
+		return fail(error, "cannot start %s: %s.\nInstall weftd beside weft.", path,
+			    strerror(err));
+	}
+	client->connection = must(fdopen(fds[0], "r"));
+	return 0;
+}
+
+json_t *client_call(struct client *client, json_t *request, struct error *error)
+{
+	AUTO_FREE char *refusal = NULL;
+	json_t *reply;
+
+	/* If it cannot be sent, the daemon may still have said why it left. */
+	wire_send(fileno(client->connection), must(request));
+	json_decref(request);
+	reply = wire_receive(client->connection);
+	if (!reply) {
+		fail(error, "the daemon ended before it answered.");
+		return NULL;
+	}
+	if (!json_object_get(reply, "error"))
+		return reply;
+	refusal = wire_bytes(json_object_get(reply, "error"));
+	fail(error, "%s", refusal);
+	json_decref(client->refusal);
+	client->refusal = reply;
+	error->code = json_string_value(json_object_get(reply, "code"));
+	return NULL;
+}
+
+void client_close(struct client *client)
+{
+	shutdown(fileno(client->connection), SHUT_WR);
+	while (fgetc(client->connection) != EOF)
+		;
+	fclose(client->connection);
+	json_decref(client->refusal);
+	*client = (struct client){ 0 };
+}

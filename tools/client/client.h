@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* The client's end of the control protocol. */
+#ifndef WEFT_CLIENT_H
+#define WEFT_CLIENT_H
+
+#include <string.h>
+
+#include "daemon/base/wire.h"
+
+struct client {
+	FILE *connection;
+	json_t *refusal; /* the latest reply, if it was an error */
+};
+
+/* Connects to root's daemon, or else to this user's. The code is "no-daemon" if neither runs. */
+int client_connect(struct client *client, struct error *error);
+
+/* Runs a daemon with the arguments up to a NULL, and waits until it is ready or has failed. */
+int client_start_daemon(const char *path, char *const *argv, struct error *error);
+
+/* weftd, which is installed beside the running command. The caller frees it. */
+char *client_daemon_path(void);
+
+/* $LTTNG_HOME, or else the user's home. */
+const char *client_home(void);
+
+/* $WEFT_RUNDIR, or else the default instance's folder. */
+const char *client_rundir(void);
+
+/* The path in a file:// URL, or @url if it is a path; NULL for any other URL. */
+const char *client_url_folder(const char *url);
+
+/* Starts a daemon with an instance of its own, which ends when the connection does. */
+int client_start_private(struct client *client, const char *backend, struct error *error);
+
+/* Takes over @request. Returns the reply, or NULL if the daemon refused or is gone. */
+json_t *client_call(struct client *client, json_t *request, struct error *error);
+
+static inline bool error_is(const struct error *error, const char *code)
+{
+	return error->code && !strcmp(error->code, code);
+}
+
+/* Ends the connection, and waits until the daemon has let go of it. */
+void client_close(struct client *client);
+
+#endif

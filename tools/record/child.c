@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: MIT
+#include "tools/record/child.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
+
+/* The signals that we take in turn, and the state that the command must inherit instead. */
+static sigset_t handled, original_mask;
+static struct sigaction original_sigchld;
+
+void child_plug_descriptors(void)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++) {
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR | O_CLOEXEC) < 0)
+			exit(EXIT_CANNOT_RUN);
+	}
+}
+
+static int shell_status(int status)
+{
+	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+/* The terminal signals the whole group, so the command has had that one already. */
+static bool from_terminal(const siginfo_t *info)
+{
+	return info->si_code == SI_KERNEL &&
+	       (info->si_signo == SIGINT || info->si_signo == SIGQUIT);
+}
+
+static void __attribute__((noreturn)) relay(pid_t keeper)
+{
+	siginfo_t info;
+	int status;
+
+	while (waitpid(keeper, &status, WNOHANG) != keeper) {
+		if (sigwaitinfo(&handled, &info) > 0 && info.si_signo != SIGCHLD &&
+		    !from_terminal(&info))
+			kill(keeper, info.si_signo);
+	}
+	_exit(shell_status(status));
+}
+
+void child_become_keeper(void)
+{
+	pid_t keeper;
+
+	sigemptyset(&handled);
+	sigaddset(&handled, SIGCHLD);
+	for (size_t i = 0; i < ARRAY_SIZE(forwarded); i++) {
+		struct sigaction action;
+
+		/* What our caller ignores, as nohup does, the command ignores too. */
+		if (!sigaction(forwarded[i], NULL, &action) && action.sa_handler != SIG_IGN)
+			sigaddset(&handled, forwarded[i]);
+	}
+	sigprocmask(SIG_BLOCK, &handled, &original_mask);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &original_sigchld);
+
+	keeper = fork();
+	if (keeper < 0)
+		err(EXIT_CANNOT_RUN, "cannot make a process");
+	if (keeper)
+		relay(keeper);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+static void __attribute__((noreturn)) run_when_released(int gate_fd, char **argv)
+{
+	char go;
+
+	if (read(gate_fd, &go, 1) == 1) {
+		sigaction(SIGCHLD, &original_sigchld, NULL);
+		sigprocmask(SIG_SETMASK, &original_mask, NULL);
+		execvp(argv[0], argv);
+		send(gate_fd, &errno, sizeof(errno), MSG_NOSIGNAL);
+	}
+	_exit(EXIT_CANNOT_RUN);
+}
+
+int child_prepare(struct child *child, char **argv, struct error *error)
+{
+	int fds[2];
+
+	child->name = argv[0];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds) || (child->pid = fork()) < 0)
+		return fail(error, "cannot make a process: %s.", strerror(errno));
+	if (!child->pid) {
+		close(fds[0]);
+		run_when_released(fds[1], argv);
+	}
+	close(fds[1]);
+	child->gate_fd = fds[0];
+	return 0;
+}
+
+void child_abandon(struct child *child)
+{
+	close(child->gate_fd);
+	waitpid(child->pid, NULL, 0);
+}
+
+int child_release(struct child *child, struct error *error)
+{
+	bool exists = !access(child->name, F_OK), has_slash = strchr(child->name, '/');
+	int cause;
+
+	send(child->gate_fd, "", 1, MSG_NOSIGNAL);
+	if (read(child->gate_fd, &cause, sizeof(cause)) != sizeof(cause)) {
+		close(child->gate_fd);
+		return 0;
+	}
+	child_abandon(child);
+	if (cause != ENOENT)
+		fail(error, "cannot run \"%s\": %s.", child->name, strerror(cause));
+	else if (exists && has_slash)
+		fail(error,
+		     "cannot run \"%s\": the interpreter or loader that it names was not found.",
+		     child->name);
+	else if (exists)
+		fail(error,
+		     "the command \"%s\" was not found on PATH.\nFor the file in this folder, write ./%s",
+		     child->name, child->name);
+	else
+		fail(error, "the command \"%s\" was not found%s.", child->name,
+		     has_slash ? "" : " on PATH");
+	return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+/* Returns false once no child is left. */
+static bool reap(const struct child *child, int *status)
+{
+	int any_status;
+	pid_t pid;
+
+	while ((pid = waitpid(-1, &any_status, WNOHANG)) > 0) {
+		if (pid == child->pid)
+			*status = shell_status(any_status);
+	}
+	return !pid;
+}
+
+static bool asks_to_end(int signal_number)
+{
+	return signal_number != SIGCHLD && signal_number != SIGUSR1 && signal_number != SIGUSR2;
+}
+
+static bool own_signal_take(const struct child *child, int signal_number)
+{
+	if (signal_number == child->own_signal)
+		child->on_own_signal();
+	return signal_number == child->own_signal;
+}
+
+int child_wait(struct child *child)
+{
+	const struct timespec patience = { .tv_sec = 1 };
+	bool ending = false;
+	int status = -1;
+	siginfo_t info;
+
+	while (reap(child, &status) && status < 0) {
+		if (sigwaitinfo(&handled, &info) < 0)
+			continue;
+		if (own_signal_take(child, info.si_signo))
+			continue;
+		ending |= asks_to_end(info.si_signo);
+		/*
+		 * Only what was sent to weft itself: one for the whole group has reached the
+		 * command.
+		 */
+		if (info.si_signo != SIGCHLD && info.si_pid == getppid() && !from_terminal(&info))
+			kill(child->pid, info.si_signo);
+	}
+
+	/* Its descendants may write over what led up to its failure. */
+	if (child->own_signal && status && reap(child, &status))
+		child->on_own_signal();
+	for (bool told = false; reap(child, &status);) {
+		int signal_number = sigtimedwait(&handled, NULL, told ? NULL : &patience);
+
+		own_signal_take(child, signal_number);
+		if (signal_number > 0 ? asks_to_end(signal_number) : ending)
+			break;
+		if (signal_number < 0 && !told) {
+			warnx("%s has ended, and its descendants are still being recorded. Ctrl-C stops.",
+			      child->name);
+			told = true;
+		}
+	}
+	return status;
+}

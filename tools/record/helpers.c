@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+#include "tools/record/helpers.h"
+
+#include <fcntl.h>
+#include <gelf.h>
+#include <libgen.h>
+#include <string.h>
+
+#include "tools/cli/control.h"
+#include "tools/cli/list-file.h"
+
+#define HELPER_FOLDER "lttng/lib"
+
+/* In the order of the flags. */
+static struct helper {
+	const char *flag;
+	const char *provider;
+	const char *file; /* under lib/weft/ */
+	bool chosen;
+} helpers[] = {
+	{ "--locks", "lttng_ust_pthread", HELPER_FOLDER "/liblttng-ust-pthread-wrapper.so", false },
+	{ "--malloc", "lttng_ust_libc", HELPER_FOLDER "/liblttng-ust-libc-wrapper.so", false },
+	{ "--functions", "lttng_ust_cyg_profile", HELPER_FOLDER "/liblttng-ust-cyg-profile.so",
+	  false },
+	{ "--python", "python", "python/weft/_native.abi3.so", false },
+};
+
+static bool is_chosen(int key)
+{
+	return helpers[key - FLAG_LOCKS].chosen;
+}
+
+void helpers_take_flag(int key)
+{
+	if (key >= FLAG_LOCKS && key <= FLAG_PYTHON)
+		helpers[key - FLAG_LOCKS].chosen = true;
+}
+
+bool helpers_record_addresses(void)
+{
+	return is_chosen(FLAG_LOCKS) || is_chosen(FLAG_MALLOC) || is_chosen(FLAG_FUNCTIONS);
+}
+
+static void variable_prepend(const char *name, const char *value)
+{
+	const char *old = getenv(name);
+	AUTO_FREE char *joined = old && *old ? format_text("%s:%s", value, old) : NULL;
+
+	setenv(name, joined ? joined : value, true);
+}
+
+/* The loader splits LD_PRELOAD at spaces too, but not the folders in which it looks for a name. */
+static void preload(const char *top, const char *file)
+{
+	AUTO_FREE char *path = format_text("%s/%s", top, file);
+
+	variable_prepend("LD_PRELOAD", strchr(top, ' ') ? strrchr(path, '/') + 1 : path);
+}
+
+static void preloading_prepare(const char *top)
+{
+	AUTO_FREE char *folder = format_text("%s/" HELPER_FOLDER, top);
+
+	if (strchr(top, ' '))
+		variable_prepend("LD_LIBRARY_PATH", folder);
+	/*
+	 * It tells of the libraries that come later, without which their addresses have no names.
+	 */
+	preload(top, HELPER_FOLDER "/liblttng-ust-dl.so");
+	/*
+	 * The sanitizer would refuse to start behind a helper, though each call is passed on to it.
+	 */
+	variable_prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+static void python_prepare(const char *top, char **argv)
+{
+	AUTO_FREE char *folders = format_text("%s/python/startup:%s/python", top, top);
+
+	variable_prepend("PYTHONPATH", folders);
+	if (!strstr(argv[0], "python"))
+		return;
+	for (argv++; *argv && (*argv)[0] == '-' && (*argv)[1] && (*argv)[1] != '-'; argv++) {
+		size_t nr_letters = strcspn(*argv, "cmWX");
+
+		if (strcspn(*argv, "EIS") < nr_letters)
+			say("with %s, Python skips the module that --python adds. Leave that out.",
+			    *argv);
+		if ((*argv)[nr_letters] == 'c' || (*argv)[nr_letters] == 'm')
+			break;
+		argv += (*argv)[nr_letters] && !(*argv)[nr_letters + 1] && argv[1];
+	}
+}
+
+static bool imports(Elf *elf, const char *name)
+{
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		Elf_Data *data;
+		GElf_Shdr header;
+		GElf_Sym symbol;
+
+		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+			continue;
+		data = elf_getdata(section, NULL);
+		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+			const char *found = elf_strptr(elf, header.sh_link, symbol.st_name);
+
+			if (found && !strcmp(found, name))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool has_loader(Elf *elf)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type == PT_INTERP)
+			return true;
+	}
+	return false;
+}
+
+/* Only a warning: its libraries or the programs that it starts may be what the user is after. */
+static void command_check(const char *command)
+{
+	AUTO_FREE char *path = file_locate(command);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	Elf *elf = fd >= 0 && elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
+
+	if (elf_kind(elf) == ELF_K_ELF && !has_loader(elf))
+		say("%s is linked statically, so no helper can be preloaded into it.\nLink it without -static.",
+		    command);
+	else if (elf_kind(elf) == ELF_K_ELF && is_chosen(FLAG_FUNCTIONS) &&
+		 !imports(elf, "__cyg_profile_func_enter"))
+		say("the functions of %s itself will not be recorded.\nBuild it with -finstrument-functions.",
+		    command);
+	elf_end(elf);
+}
+
+/* An -e that names the provider narrows its events instead. */
+static void events_add(json_t *events, const char *provider)
+{
+	AUTO_FREE char *glob = format_text("%s:*", provider);
+	json_t *name;
+	size_t i;
+
+	json_array_foreach(events, i, name) {
+		if (!strncmp(json_string_value(name), glob, strlen(glob) - 1))
+			return;
+	}
+	json_array_append_new(events, json_string(glob));
+}
+
+int helpers_prepare(char **argv, json_t *events, json_t **contexts, struct error *error)
+{
+	AUTO_FREE char *daemon = client_daemon_path();
+	AUTO_FREE char *top = format_text("%s/lib/weft", dirname(dirname(daemon)));
+
+	for (const struct helper *helper = helpers; helper < helpers + ARRAY_SIZE(helpers);
+	     helper++) {
+		AUTO_FREE char *path = format_text("%s/%s", top, helper->file);
+		bool python = helper == &helpers[FLAG_PYTHON - FLAG_LOCKS];
+
+		if (!helper->chosen)
+			continue;
+		if (access(path, R_OK))
+			return fail(
+				error, "%s needs %s: %s.\n%s", helper->flag, path, strerror(errno),
+				python ?
+					"Install Python's headers (python3-dev), and build Weft again." :
+					"Install lib/ beside bin/, as \"make install\" does.");
+		if (strpbrk(top, ":;"))
+			return fail(
+				error,
+				"%s cannot name \"%s\" in a search path.\nInstall Weft in a folder with no : or ; in its name.",
+				helper->flag, top);
+		if (python)
+			python_prepare(top, argv);
+		else
+			preload(top, helper->file);
+		if (events)
+			events_add(events, helper->provider);
+	}
+	if (helpers_record_addresses()) {
+		preloading_prepare(top);
+		command_check(argv[0]);
+	}
+	if (is_chosen(FLAG_LOCKS) || is_chosen(FLAG_MALLOC))
+		names_add(contexts, "ip");
+	return 0;
+}

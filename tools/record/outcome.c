@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+#include "tools/cli/control.h"
+#include "tools/cli/real-lttng.h"
+#include "tools/record/record.h"
+#include "tools/commands/snapshot.h"
+#include "tools/cli/streaming.h"
+#include "tools/cli/summary.h"
+
+static void emptiness_explain(const json_t *status, const char *command)
+{
+	const char *disabled = getenv("WEFT_DISABLE");
+
+	if (status_lost(status))
+		say("nothing was recorded: every event was lost.");
+	else if (disabled && !strcmp(disabled, "1"))
+		say("nothing was recorded: WEFT_DISABLE is set.");
+	else if (real_lttng_warn(command))
+		say("nothing was recorded.");
+	else if (!json_integer_value(json_object_get(status, "programs")))
+		say("nothing was recorded: no program linked with libweft ran.\n"
+		    "One that is set-id, or has lost WEFT_RUNDIR from its environment, does not count.\n"
+		    "\"weft list %s\" shows whether it has events.",
+		    command);
+	else if (!status_any_match(status))
+		say("nothing was recorded: -e matched none of the events.");
+	else if (options.filter)
+		say("nothing was recorded: no event fired and passed the filter.");
+	else
+		say("nothing was recorded: the events were enabled, but never fired.");
+}
+
+static void next_step_print(const char *output)
+{
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@,";
+	AUTO_FREE char *quoted = must(malloc(4 * strlen(output) + 1));
+	const char *quote = output[strspn(output, plain)] ? "'" : "";
+	char *end = quoted;
+
+	for (const char *c = output; *c; c++)
+		end = *c == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, c, 1);
+	*end = '\0';
+	say("next:    weft %s %s%s%s%s", options.kernel ? "report" : "view",
+	    *output == '-' ? "./" : "", quote, quoted, quote);
+}
+
+static void last_events_explain(const struct recording *recording)
+{
+	const char *rundir = text_of(recording->hello, "rundir");
+
+	say("%s\nThe trace in %s lacks the last events.", recording->error.text, recording->output);
+	if (!json_is_null(json_object_get(recording->hello, "fallback")) && !access(rundir, F_OK))
+		say("\"weft recover %s%s\" reads them from the buffers.",
+		    options.flight ? "" : "--unwritten ", rundir);
+}
+
+json_t *flight_snapshot(struct client *client, const char *name)
+{
+	struct error error;
+	AUTO_JSON *reply = client_call(
+		client,
+		json_pack("{ss ss ss}", "verb", "snapshot", "session", SESSION, "name", name),
+		&error);
+	json_t *snapshot = json_object_get(reply, "snapshot");
+
+	if (!snapshot) {
+		say("%s", error.text);
+		return NULL;
+	}
+	snapshot_describe(snapshot, say);
+	say("trace:   %s, %s", text_of(snapshot, "path"),
+	    SIZE_TEXT(json_count(snapshot, "written_bytes")));
+	return json_incref(snapshot);
+}
+
+bool flight_finish(struct recording *recording, const char *command)
+{
+	AUTO_JSON *reply = client_call(&recording->client,
+				       json_pack("{ss ss}", "verb", "stop", "session", SESSION),
+				       &recording->error);
+	AUTO_JSON *snapshot = reply ? flight_snapshot(&recording->client, "last") : NULL;
+	const json_t *status = json_object_get(reply, "status");
+	AUTO_FREE char *path = wire_bytes(json_object_get(snapshot, "path"));
+
+	client_close(&recording->client);
+	if (!reply)
+		last_events_explain(recording);
+	if (!snapshot)
+		return false;
+	warnings_print(status);
+	if (json_count(snapshot, "events") && status_any_match(status))
+		next_step_print(path);
+	else
+		emptiness_explain(status, command);
+	return true;
+}
+
+bool recording_finish(struct recording *recording, const char *command)
+{
+	const char *fallback = json_string_value(json_object_get(recording->hello, "fallback"));
+	AUTO_JSON *reply = client_call(&recording->client,
+				       json_pack("{ss ss}", "verb", "destroy", "session", SESSION),
+				       &recording->error);
+	const json_t *status = json_object_get(reply, "status");
+
+	client_close(&recording->client);
+	if (!status) {
+		last_events_explain(recording);
+		return false;
+	}
+	say("backend: %s%s%s, clock: %s", fallback ? "shm (" : "module", fallback ? fallback : "",
+	    fallback ? ")" : "", json_string_value(json_object_get(status, "clock")));
+	summary_print(status);
+	if (recording->streaming) {
+		free(recording->output);
+		recording->output = streaming_place_text(status);
+	}
+	say("trace:   %s, %s", recording->output, SIZE_TEXT(status_total(status, "written_bytes")));
+	if (!status_total(status, "recorded"))
+		emptiness_explain(status, command);
+	else if (!recording->streaming)
+		next_step_print(recording->output);
+	return status_is_whole(status);
+}

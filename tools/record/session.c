@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: MIT
+#include <sys/param.h>
+
+#include "tools/cli/control.h"
+#include "daemon/event/context.h"
+#include "tools/record/helpers.h"
+#include "tools/record/record.h"
+#include "tools/cli/value.h"
+
+#define CHANNEL "channel0"
+#define DEFAULT_RING_BYTES (4 * MIB)
+#define BLOCK_BYTES (128 * KIB)
+#define MIN_BLOCKS 4
+
+/* Long enough for a slow disk, and all that a stopped or dead daemon can cost the program. */
+#define WAIT_US 5000000
+
+static json_t *ask(struct recording *recording, const char *verb, json_t *request)
+{
+	json_object_set_new(request, "verb", json_string(verb));
+	json_object_set_new(request, "session", json_string(SESSION));
+	return client_call(&recording->client, request, &recording->error);
+}
+
+static int call(struct recording *recording, const char *verb, json_t *request)
+{
+	AUTO_JSON *reply = ask(recording, verb, request);
+
+	return reply ? 0 : -1;
+}
+
+static int call_each(struct recording *recording, const char *verb, bool kernel, json_t *names,
+		     bool syscall)
+{
+	AUTO_JSON *reply = NULL;
+	json_t *warning;
+	size_t i;
+
+	if (!json_array_size(names))
+		return 0;
+	reply = ask(recording, verb,
+		    json_pack("{sb sO sO*}", "kernel", kernel, "names", names, "syscall",
+			      syscall ? json_true() : NULL));
+	json_array_foreach(json_object_get(reply, "warnings"), i, warning)
+		say("warning: %s", item_text(warning));
+	return reply ? 0 : -1;
+}
+
+static json_t *contexts_for(enum domain domain)
+{
+	json_t *names = json_array(), *name;
+	size_t i;
+
+	json_array_foreach(options.contexts, i, name) {
+		if (context_may_exist(json_string_value(name), domain))
+			json_array_append(names, name);
+	}
+	return names;
+}
+
+static int channel_add(struct recording *recording, bool kernel)
+{
+	uint64_t ring_bytes =
+		options.ring_bytes ? power_of_2_from(options.ring_bytes) : DEFAULT_RING_BYTES;
+	uint64_t block_bytes = MAX(MIN(ring_bytes / MIN_BLOCKS, BLOCK_BYTES), WEFT_MIN_BLOCK_BYTES);
+	json_t *request = json_pack("{ss sb si si sb sb}", "channel", CHANNEL, "kernel", kernel,
+				    "block_bytes", (int)block_bytes, "blocks",
+				    (int)(ring_bytes / block_bytes), "sized",
+				    options.ring_bytes != 0, "fast_clock", options.fast_clock);
+	AUTO_JSON *chosen = contexts_for(kernel ? DOMAIN_KERNEL : DOMAIN_USER);
+	AUTO_JSON *defaults = NULL;
+
+	json_object_update(request, options.realtime);
+	if (!kernel && !options.discard && !options.flight)
+		json_object_update_new(
+			request, json_pack("{ss si}", "mode", "block", "timeout_us", WAIT_US));
+	if (!options.no_contexts)
+		names_add(&defaults, kernel ? "pid,tid,procname" : "vpid,vtid,procname");
+	/* Who woke a thread, and which of the kernel's threads a program's ids stand for. */
+	if (!options.no_contexts && options.kernel)
+		names_add(&defaults, kernel ? "interrupt" : "pid_ns");
+	return call(recording, "enable-channel", request) ||
+	       call_each(recording, "add-context", kernel, defaults, false) ||
+	       call_each(recording, "add-context", kernel, chosen, false);
+}
+
+/* What explains a wait. A kernel may lack some of them, and one in lockdown refuses some. */
+static int kernel_defaults_add(struct recording *recording)
+{
+	AUTO_JSON *refused = json_array();
+	AUTO_JSON *names = NULL;
+	struct error refusal = { 0 };
+	json_t *name;
+	size_t i;
+
+	names_add(&names, "sched_switch,sched_waking,sched_wakeup*,sched_migrate_task,"
+			  "sched_process_f*,sched_process_ex*,irq_handler_*,irq_softirq_*,"
+			  "timer_hrtimer_expire_*,block_rq_issue,block_rq_complete,"
+			  "*_page_fault_user,lttng_statedump_*");
+	json_array_foreach(names, i, name) {
+		if (!call(recording, "enable-event",
+			  json_pack("{sb s[O]}", "kernel", true, "names", name)) ||
+		    error_is(&recording->error, "no-event") ||
+		    error_is(&recording->error, "rule-exists"))
+			continue;
+		if (!error_is(&recording->error, "no-kernel"))
+			return -1;
+		json_array_append(refused, name);
+		refusal = recording->error;
+	}
+	if (json_array_size(refused) == json_array_size(names))
+		return -1;
+	if (json_array_size(refused))
+		say("warning: --kernel leaves out %s.\n%s", texts_join(refused, ", "),
+		    refusal.text);
+	return 0;
+}
+
+static int probes_add(struct recording *recording)
+{
+	json_t *members;
+	size_t i;
+
+	json_array_foreach(options.probes, i, members) {
+		if (call(recording, "enable-event", json_incref(members)))
+			return -1;
+	}
+	return 0;
+}
+
+static int kernel_add(struct recording *recording, pid_t pid)
+{
+	if (options.kernel && !options.syscalls)
+		names_add(&options.syscalls, "*");
+	if (!options.kernel_events && !options.syscalls && !options.probes)
+		return 0;
+	return channel_add(recording, true) || probes_add(recording) ||
+	       call_each(recording, "enable-event", true, options.kernel_events, false) ||
+	       (options.kernel && kernel_defaults_add(recording)) ||
+	       call_each(recording, "enable-event", true, options.syscalls, true) ||
+	       call(recording, "track",
+		    json_pack("{sb ss s[i]}", "kernel", true, "attribute", "pid", "values", pid));
+}
+
+static bool records_addresses(void)
+{
+	bool found = helpers_record_addresses();
+	json_t *name;
+	size_t i;
+
+	json_array_foreach(options.contexts, i, name)
+		found |= !strcmp(json_string_value(name), "ip") ||
+			 !strcmp(json_string_value(name), "callstack-user");
+	return found;
+}
+
+/* The map of binaries is recorded only where it is needed, or asked for by name. */
+static int user_rules_add(struct recording *recording)
+{
+	AUTO_JSON *dump = json_pack("[ss]", "lttng_ust_statedump:*", "lttng_ust_lib:*");
+	json_t *name;
+	size_t i;
+
+	if (!options.events)
+		names_add(&options.events, "*");
+	json_array_foreach(options.events, i, name) {
+		bool asked = !strncmp(json_string_value(name), "lttng_ust_", strlen("lttng_ust_"));
+
+		if (call(recording, "enable-event",
+			 json_pack("{s[O] sO* sO*}", "names", name, "filter", options.filter,
+				   "exclusions", asked ? NULL : dump)) &&
+		    !error_is(&recording->error, "rule-exists"))
+			return -1;
+	}
+	if (options.retained &&
+	    call(recording, "enable-event",
+		 json_pack("{sO sb}", "names", options.retained, "retain", true)))
+		return -1;
+	return records_addresses() && call_each(recording, "enable-event", false, dump, false) &&
+	       !error_is(&recording->error, "rule-exists");
+}
+
+int recording_start(struct recording *recording, pid_t pid)
+{
+	if (call(recording, "create",
+		 recording->streaming ? json_copy(recording->streaming) :
+					json_pack("{so sb}", "output", wire_text(recording->output),
+						  "snapshot", options.flight)))
+		return -1;
+	recording->created = !recording->streaming;
+	return kernel_add(recording, pid) || channel_add(recording, false) ||
+	       user_rules_add(recording) || call(recording, "start", json_object());
+}

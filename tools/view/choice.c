@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+#include "tools/view/choice.h"
+
+#include <err.h>
+#include <string.h>
+
+#include "tools/read/spans.h"
+#include "tools/cli/streaming.h"
+#include "tools/cli/text.h"
+
+/* Ends with NULL, and lasts until the command ends. */
+static char **words_parse(const char *value, guint least, guint most, const char *usage)
+{
+	char **words = g_strsplit(value, ",", 0);
+	guint count = g_strv_length(words);
+
+	if (count < least || count > most || g_strv_contains((const char *const *)words, ""))
+		usage_error("%s, not \"%s\"", usage, value);
+	return words;
+}
+
+static void pair_add(const char *value)
+{
+	char **words = words_parse(
+		value, 2, 4,
+		"--span needs two events and perhaps a field, as in app:sent,app:got,id");
+	struct span_pair pair = { words[0], words[1], words[2],
+				  words[2] && words[3] ? words[3] : words[2] };
+
+	if (!span_choice.pairs)
+		span_choice.pairs = g_array_new(false, false, sizeof(pair));
+	for (guint i = 0; i < span_choice.pairs->len; i++) {
+		const struct span_pair *old =
+			&g_array_index(span_choice.pairs, struct span_pair, i);
+
+		if (!strcmp(old->begin, pair.begin) && !strcmp(old->end, pair.end))
+			usage_error("--span has %s,%s twice", pair.begin, pair.end);
+	}
+	g_array_append_val(span_choice.pairs, pair);
+}
+
+static const char *folder_check(const char *flag, const char *path)
+{
+	if (!g_file_test(path, G_FILE_TEST_IS_DIR))
+		usage_error("%s needs a folder, and \"%s\" is not one", flag, path);
+	return path;
+}
+
+void choice_take_flag(int key, const char *value)
+{
+	char **words;
+
+	switch (key) {
+	case FLAG_SYSROOT:
+		symbol_search.sysroot = folder_check("--sysroot", value);
+		break;
+	case FLAG_DEBUG_DIR:
+		if (!symbol_search.debug_folders)
+			symbol_search.debug_folders = g_ptr_array_new();
+		g_ptr_array_add(symbol_search.debug_folders,
+				(void *)folder_check("--debug-dir", value));
+		break;
+	case FLAG_SPAN:
+		pair_add(value);
+		break;
+	case FLAG_BY:
+		span_choice.by = words_parse(value, 1, 1, "--by needs the name of one field")[0];
+		break;
+	case FLAG_NAMES:
+		words = words_parse(
+			value, 2, 3,
+			"--names needs an event and its field, as in app:register,symbol");
+		span_choice.naming_event = words[0];
+		span_choice.naming_field = words[1];
+		span_choice.naming_key = words[2];
+		break;
+	default:
+		control_take_flag(key, value);
+	}
+}
+
+void choice_check(void)
+{
+	if (span_choice.naming_event && !span_choice.by)
+		usage_error("--names names the values of a field, which --by has to give");
+}
+
+/* The output of the session of that name, or of the current one; or NULL. */
+static const char *session_folder(const char *name)
+{
+	AUTO_JSON *reply = NULL;
+
+	control.session = name;
+	reply = control_try(control_request("status", NULL));
+	if (!reply && runs_as_lttng())
+		control_fail();
+	if (!reply)
+		return NULL;
+	if (json_is_object(json_object_get(json_object_get(reply, "status"), "relay"))) {
+		say("the trace is in %s.\nRead it there, or follow a live one with babeltrace2 -i lttng-live.",
+		    streaming_place_text(json_object_get(reply, "status")));
+		exit(EXIT_FAILURE);
+	}
+	if (!*text_of(json_object_get(reply, "status"), "output"))
+		errx(EXIT_FAILURE, "the session was made with --no-output, so it has no trace");
+	if (json_flag(json_object_get(reply, "status"), "recording"))
+		warnx("the session is recording, so its latest events may be missing");
+	return text_of(json_object_get(reply, "status"), "output");
+}
+
+const char *choice_folder(const char *name)
+{
+	const char *folder = NULL;
+	AUTO_FREE char *shown = NULL;
+	struct error error;
+
+	if (!name || runs_as_lttng() || access(name, F_OK))
+		folder = session_folder(name);
+	if (folder || name)
+		return folder ? folder : name;
+	folder = trace_newest(&error);
+	if (!folder)
+		errx(EXIT_FAILURE, "%s", error.text);
+	shown = text_escape(folder);
+	warnx("showing %s", shown);
+	return folder;
+}

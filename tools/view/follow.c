@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+#include "tools/view/follow.h"
+
+#include <poll.h>
+
+#include "tools/cli/control.h"
+#include "lib/shared/instance.h"
+
+#define PERIOD_MS 100
+
+/* Returns false as soon as nobody reads the output, though nothing was written to it. */
+static bool pause_briefly(void)
+{
+	return poll(&(struct pollfd){ STDOUT_FILENO, 0, 0 }, 1, PERIOD_MS) <= 0;
+}
+
+int view_follow(const char *session, const struct view_options *options)
+{
+	struct view *view = view_new(options);
+
+	control.session = session;
+	json_decref(control_call(control_request("follow", NULL)));
+	do {
+		AUTO_JSON *reply = control_call(json_pack("{ss}", "verb", "follow-next"));
+		const char *piece = json_string_value(json_object_get(reply, "piece"));
+		AUTO_FREE char *path = NULL;
+
+		if (json_flag(reply, "ended"))
+			break;
+		if (!piece)
+			continue;
+		path = format_text("%s/%s", client_rundir(), piece);
+		if (view_print(view, path, &control.error))
+			control_fail();
+		fflush(stdout);
+	} while (!view_is_over(view) && pause_briefly());
+	return EXIT_SUCCESS;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* Prints the events of trace folders, one to a line. */
+#ifndef WEFT_VIEW_PRINT_H
+#define WEFT_VIEW_PRINT_H
+
+#include "daemon/base/wire.h"
+
+struct view_time {
+	bool given;
+	bool of_day; /* since local midnight, and not since the first event */
+	int64_t ns;
+};
+
+struct view_options {
+	json_t *events; /* globs; NULL for all */
+	json_t *pids, *tids; /* numbers; NULL for all */
+	struct view_time begin, end;
+	bool json;
+	bool colour;
+	bool no_symbols;
+	bool show_progress;
+};
+
+/* A view keeps what one folder leaves to the next: column widths, times, threads and symbols. */
+struct view *view_new(const struct view_options *options);
+
+/* Returns 0, or -1, which may follow some lines. */
+int view_print(struct view *view, const char *folder, struct error *error);
+
+/* Whether more folders would add nothing: the time of --end has passed, or a write has failed. */
+bool view_is_over(const struct view *view);
+
+/* Explains an empty output, and leaves in errno why a write failed, which main() reports. */
+void view_finish(struct view *view, const char *folder);
+
+#endif

@@ -178,7 +178,7 @@ include Documentation/man/man.mk
 include debian/deb.mk
 include tests/tests.mk
 include tests/fuzz/fuzz.mk
-include tests/system/campaign/campaign.mk
+include tests/system/programs/campaign/campaign.mk
 include tests/bench/bench.mk
 include .ci/lint.mk
 -include $(shell find $(B)/obj -name '*.d' 2>/dev/null)

@@ -8,22 +8,22 @@ $(B)/tests/unit/%: $(B)/obj/tests/unit/%.o $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $< $(DAEMON_LIBS) $(call libs,cmocka)
 
-$(B)/tests/system/%: $(B)/obj/tests/system/%.o $(B)/lib/libweft.so
+$(B)/tests/system/programs/%: $(B)/obj/tests/system/programs/%.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
-	$(call link_probes,../..)
+	$(call link_probes,../../..)
 
 $(B)/tests/vm/%: $(B)/obj/tests/vm/%.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(call link_probes,../..)
 
-include tests/system/threads/threads.mk
+include tests/system/programs/threads/threads.mk
 
 .PHONY: check check-debug-kernel check-long check-unit check-model check-system check-vm
 .PHONY: check-distributions check-packages unit-programs model-programs system-programs vm-programs
 
 unit-programs: $(call test_programs,unit)
 model-programs:
-system-programs: all $(call test_programs,system) \
+system-programs: all $(call test_programs,system/programs) \
 	$(patsubst Documentation/%.c,$(B)/%,$(wildcard Documentation/examples/*.c))
 vm-programs: system-programs $(call test_programs,vm)
 
@@ -38,13 +38,13 @@ check: ## run all tests
 
 check-long: vm-programs ## run the tests of volume with ten million events each
 	@WEFT_BUILD='$(abspath $(B))' WEFT_MANY=10000000 tests/run tests/vm/record.bats \
-		tests/vm/arm.bats tests/vm/board.bats tests/vm/device.bats tests/system/record.bats \
-		tests/system/stress.bats tests/system/channels.bats tests/system/manual.bats
-	@WEFT_BUILD='$(abspath $(B))' WEFT_PROGRAMS=100000 tests/run tests/system/memory.bats
+		tests/vm/arm.bats tests/vm/board.bats tests/vm/device.bats tests/system/library/record.bats \
+		tests/system/library/stress.bats tests/system/daemon/channels.bats tests/system/manual/manual.bats
+	@WEFT_BUILD='$(abspath $(B))' WEFT_PROGRAMS=100000 tests/run tests/system/daemon/memory.bats
 	@WEFT_BUILD='$(abspath $(B))' WEFT_MANY=10000000 tests/run tests/vm/long/relay.bats \
-		tests/system/relay.bats
+		tests/system/relay/relay.bats
 	@WEFT_BUILD='$(abspath $(B))' WEFT_ROUNDS=1000 tests/run tests/vm/counters.bats \
-		tests/system/counters.bats tests/system/python.bats
+		tests/system/daemon/counters.bats tests/system/library/python.bats
 
 # The kernel is built once, which takes some minutes. What is left out does not run the module, or
 # only runs it again.

@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "tests/system/testing.h"
+#include "tests/system/programs/testing.h"
 #include "timing.h"
 
 #define MAX_BURSTS 1000

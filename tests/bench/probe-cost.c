@@ -7,7 +7,7 @@
 #include <pthread.h>
 
 #include "lib/arch/arch.h"
-#include "tests/system/testing.h"
+#include "tests/system/programs/testing.h"
 #include "timing.h"
 
 #if defined(BENCH_LTTNG_MACROS)

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 
-#include "tests/system/testing.h"
+#include "tests/system/programs/testing.h"
 #include "timing.h"
 
 #define MAX_RUNS 1000

@@ -3,7 +3,7 @@
 #
 # Each parser's harness, with sanitizers, on inputs from the seeds WEFT_SEED and up.
 
-load ../system/common
+load ../system/lib/common
 
 # holds HARNESS COUNT
 holds()

@@ -3,7 +3,7 @@
 #
 # A few of the system tests again, with sanitizers. "make check-sanitized" runs all that fit.
 
-load ../system/instance
+load ../system/lib/instance
 
 # passes FILE PATTERN: the tests of that file whose names match.
 passes()
@@ -15,14 +15,14 @@ passes()
 }
 
 @test "commands, with sanitizers" {
-	passes commands 'current session|has JSON|stay text'
-	passes saving 'loads as it was|damaged file'
+	passes daemon/commands 'current session|has JSON|stay text'
+	passes daemon/saving 'loads as it was|damaged file'
 }
 
 @test "the daemon, with sanitizers" {
-	passes daemon 'bad request|arena was removed|is killed'
-	passes contexts 'ran before the session'
-	passes values 'every kind of field'
+	passes daemon/daemon 'bad request|arena was removed|is killed'
+	passes library/contexts 'ran before the session'
+	passes library/values 'every kind of field'
 }
 
 @test "control: a fault in a daemon that no test watches fails the run" {

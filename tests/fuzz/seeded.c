@@ -12,7 +12,7 @@
 #include <sanitizer/common_interface_defs.h>
 
 #include "fuzz.h"
-#include "tests/system/testing.h"
+#include "tests/system/programs/testing.h"
 
 #define INPUT_WORDS 256
 

@@ -4,7 +4,7 @@
 # Installs what "make deb" has built beside LTTng's packages, and a clone of the last commit, each in
 # a fresh Debian root. The tests build on each other. Only a guest loads the module.
 
-load ../system/common
+load ../system/lib/common
 
 DEBS=$WEFT_BUILD/deb
 PACKAGED=$BATS_FILE_TMPDIR/packaged

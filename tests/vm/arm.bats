@@ -4,14 +4,14 @@
 # The ports to arm64 and 32-bit ARM. Guests record, and babeltrace2 reads their traces here.
 
 load guest
-load ../system/counters
+load ../system/lib/counters
 
 # results FLAVOUR NAME
 results()
 {
 	local files=("$WEFT_BUILD"/bin/weft{,d} "$WEFT_BUILD"/tests/vm/{dated,device}) file options=()
 
-	files+=("$PROGRAMS"/{aligned,counted,order,soak,steady,stress,tour,victims} "$TOP/tests/system/soak.sh")
+	files+=("$PROGRAMS"/{aligned,counted,order,soak,steady,stress,tour,victims} "$TOP/tests/system/lib/soak.sh")
 	files+=("$1-musl:$PROGRAMS"/threads/{plugin.so,opener,linked})
 	if [ "$1" = arm64 ]; then
 		files+=("armhf:$PROGRAMS"/{order,stress})
@@ -58,7 +58,7 @@ rseq_is_what_protects()
 values_are_exact()
 {
 	results "$1" tour
-	events_are <"$TOP/tests/system/tour.txt"
+	events_are <"$TOP/tests/system/programs/tour.txt"
 	results "$1" aligned
 	payloads_are_as_printed
 	[ "$(counted spare)" -lt 10 ]

@@ -3,8 +3,8 @@
 #
 # Hardware counters in an arm64 guest, where the emulator counts each instruction.
 
-load ../system/common
-load ../system/counters
+load ../system/lib/common
+load ../system/lib/counters
 
 setup_file()
 {

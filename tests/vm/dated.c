@@ -8,7 +8,7 @@
 #include <sys/time.h>
 #include <time.h>
 
-#include "../system/testing.h"
+#include "../system/programs/testing.h"
 
 static int touch(const char *path, const struct stat *st, int type, struct FTW *walk)
 {

@@ -4,7 +4,7 @@
 # The fields that Weft reshapes for LTTng's readers, beside ftrace's. fields.sh records.
 
 load guest
-load ../system/kernel
+load ../system/lib/kernel
 
 # requests_are DISK SECTOR PATTERN: the rwbs of those queued there. DISK is a line of "disks".
 requests_are()

@@ -3,7 +3,7 @@
 #
 # Snapshots, rotation, triggers and a killed daemon, with the module. flight.sh records.
 
-load ../system/flight
+load ../system/lib/flight
 
 setup_file()
 {

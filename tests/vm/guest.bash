@@ -3,7 +3,7 @@
 #
 # For tests that share a guest. Booting is slow, so the first that needs its results runs it for all.
 
-load "$(dirname "${BASH_SOURCE[0]}")/../system/common"
+load "$(dirname "${BASH_SOURCE[0]}")/../system/lib/common"
 
 VM=$TOP/tests/vm
 

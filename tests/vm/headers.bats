@@ -3,7 +3,7 @@
 #
 # The module's build goes by what a kernel's headers have, whatever their version says.
 
-load ../system/common
+load ../system/lib/common
 
 # Leaves a copy of the headers of Linux 6.1 in "usr", with KDIR and $common in it.
 headers_copy()

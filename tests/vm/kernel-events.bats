@@ -3,8 +3,8 @@
 #
 # Kernel events in guests, through tracefs and through the module. kernel-events.sh records.
 
-load ../system/common
-load ../system/kernel
+load ../system/lib/common
+load ../system/lib/kernel
 
 read -ra SOURCES <<<"${WEFT_KERNEL_SOURCES:-tracefs module}"
 

@@ -5,7 +5,7 @@
 # before the lockdown stands for a signed one.
 
 load refusals
-load ../system/manual/markdown
+load ../system/lib/markdown
 
 SECRET='lockdown (confidentiality)'
 USER_EVENT=' order:[a-z_]+: '

@@ -9,7 +9,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
-#include "tests/system/testing.h"
+#include "tests/system/programs/testing.h"
 
 static int counter_open(const char *id, pid_t pid, int cpu)
 {

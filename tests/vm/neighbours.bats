@@ -4,7 +4,7 @@
 # Weft beside other users of BPF, ftrace and perf. neighbours.sh records.
 
 load guest
-load ../system/kernel
+load ../system/lib/kernel
 
 # results FLAVOUR PART: enters the folder of one part.
 results()

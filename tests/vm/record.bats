@@ -48,7 +48,7 @@ scheduler_is_recorded()
 	grep -q ' sched_switch: .*prev_comm = "tour"' text
 	grep -q ' syscall_entry_write: ' text
 	rm -r trace/kernel
-	events_are <"$TOP/tests/system/tour.txt"
+	events_are <"$TOP/tests/system/programs/tour.txt"
 }
 
 @test "6.1: 8 threads emit many events through the module" {

@@ -3,8 +3,8 @@
 #
 # Planted causes, recorded through the module and reported in a guest with the newest kernel.
 
-load ../system/common
-load ../system/report
+load ../system/lib/common
+load ../system/lib/report
 
 setup_file()
 {

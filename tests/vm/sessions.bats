@@ -3,7 +3,7 @@
 #
 # Sessions in a guest that loads the module late.
 
-load ../system/instance
+load ../system/lib/instance
 
 sessions_span_the_loading()
 {

@@ -8,7 +8,7 @@
 #include <sys/ioctl.h>
 #include <sys/ptrace.h>
 
-#include "tests/system/testing.h"
+#include "tests/system/programs/testing.h"
 
 #define SECTOR_BYTES 512
 #define BLOCK_BYTES 4096

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # The Makefile of a release's sources.tar.xz. All but tour-static link with the libraries in $WEFT_BUILD.
 
-VPATH := tests/system tests/system/lttng
+VPATH := tests/system/programs tests/system/programs/lttng
 CPPFLAGS := -I. -Ilib/include -Ilib/lttng/include
 LDFLAGS := -L$(WEFT_BUILD)/lib
 LIB_FLAGS := -std=gnu11 -O1 -pthread -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -Imodule

@@ -3,7 +3,7 @@
 #
 # The kernel's events on their way to a relay.
 
-load ../../system/instance
+load ../../system/lib/instance
 
 @test "6.1: kernel and user events stream together, live, also from a CPU that comes later" {
 	local file added=()

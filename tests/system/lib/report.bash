@@ -1,0 +1,134 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# shellcheck disable=SC2016 # The dollars are jq's.
+#
+# What the tests of reports share.
+
+export TZ=UTC
+
+# write [FOLDER] <SCRIPT: see trace-writer.c.
+write()
+{
+	rm -rf "${1:-trace}"
+	"$PROGRAMS/trace-writer" "${1:-trace}"
+}
+
+# switch TIME CPU FROM STATE TO: a line of such a script. A thread is NAME/TID.
+switch()
+{
+	echo "$1 $2 sched_switch prev_comm=${3%/*} prev_tid=${3#*/} prev_prio=20 prev_state=$4" \
+		"next_comm=${5%/*} next_tid=${5#*/} next_prio=20"
+}
+
+# wake TIME CPU THREAD TARGET_CPU [EVENT]
+wake()
+{
+	echo "$1 $2 ${5:-sched_waking} comm=${3%/*} tid=${3#*/} prio=20 target_cpu=$4"
+}
+
+# report ARGUMENT...: of "trace", into "report.json" and "report.txt".
+report()
+{
+	weft report --json "$@" trace >report.json
+	weft report "$@" trace | tee report.txt
+	holds 'all(.slowest[], .late_starts[], .lives[]; ([.causes[].duration_ns] | add // 0) == .duration_ns and
+		([.timeline[][1]] | add // 0) == .duration_ns)'
+}
+
+# holds FILTER [JQ-ARGUMENT]...: it is true of "report.json".
+holds()
+{
+	jq -e "${@:2}" '
+		def near($ns; $low; $high): . >= $ns * $low and . <= $ns * $high;
+		def span($name): first(.spans[] | select(.name == $name));
+		def slowest($name): first(.slowest[] | select(.name == $name));
+		def spent(condition): [.causes[] | select(condition).duration_ns] | add // 0;
+		def noted($code): any(.notes[]; .code == $code);
+		'"$1" report.json >/dev/null || {
+		echo "not true: $1"
+		return 1
+	}
+}
+
+# section_is TITLE <EXPECTED: that part of "report.txt", less its indent.
+section_is()
+{
+	awk -v title="$1" '/^[^ ]/ { on = $0 == title; next } on && NF { sub(/^ +/, ""); print }' \
+		report.txt | diff -u /dev/fd/4 -
+} 4<&0
+
+# planted CAUSE: "report.json" has what planted.c did, and printed into "out". Other work on the
+# machine can add to any span, so a cause is held against the time that was planted.
+planted()
+{
+	local filter
+
+	case $1 in
+	sleep) filter='slowest("planted:sleep") | .fields == "ms=300" and (.causes[0] |
+		.text == "blocked in clock_nanosleep" and (.duration_ns | near(300e6; 0.9; 1.5)) and
+		(.detail | test("^woken by (a timer|an interrupt)$")))' ;;
+	rival) filter='slowest("planted:rival") |
+		(spent(.kind == "preempted" and .by.tid == $out.rival and .by.name == "rival") |
+			near($out.rival_ns; 0.8; 1.5)) and $out.rival_ns > 50e6 and
+		(spent(.kind == "running" or .kind == "interrupted") | near($out.own_ns; 0.9; 1.5))' ;;
+	mutex) filter='(slowest("planted:mutex").causes[0] | .text == "waiting for lock table_lock" and
+			.by.tid == $out.holder and .duration_ns >= 200e6 and
+			(.detail | test("^held by holder [0-9]+, taken at hold_table.* \\(planted.c:[0-9]+\\)$"))) and
+		(.locks[0] | .name == "table_lock" and .count == 1 and .max_ns >= 200e6 and
+			.max_holder.tid == $out.holder and .max_waiter.tid == $out.pid)' ;;
+	read) filter='slowest("planted:read").causes[0] | .text == "blocked in read" and
+		.detail == "woken by writer \($out.writer)" and .duration_ns >= 150e6' ;;
+	faults) filter='slowest("planted:faults") | (.counters["page-faults"] | near(4000; 1; 1.01)) and
+		(spent(.kind == "faulting") | near($out.faults_ns; 0.8; 1.2))' ;;
+	late) filter='(.periodic | length == 1) and
+		(.periodic[0] | .name == "planted:tick" and (.period_ns | near(50e6; 0.95; 1.05)) and
+			.late >= 1 and .max_late_ns >= 195e6) and
+		(.late_starts[0].causes[0] | (.text | test("^blocked in .*select")) and
+			(.duration_ns | near(200e6; 0.95; 1.5)))' ;;
+	esac
+	cat out
+	holds "$filter" --argjson out "$(cat out)"
+}
+
+# exported ARGUMENT...: the export of "trace", as protoc decodes it, into "exported.txt".
+# shellcheck disable=SC2120 # Other files pass some.
+exported()
+{
+	local here=$TOP/tests/system/lib
+
+	weft export --perfetto -o trace.pb "$@" trace
+	protoc --decode=Trace -I "$here" perfetto.proto <trace.pb >decoded.txt 2>complaints.txt
+	diff /dev/null complaints.txt
+	awk -f "$here/perfetto.awk" decoded.txt >exported.txt
+	run -1 grep -E 'UNKNOWN FIELD|UNDECLARED|END NOTHING' exported.txt
+}
+
+# The export of planted.c has the very switches, spans and reads that babeltrace2 prints.
+export_matches()
+{
+	exported
+	babeltrace2 --clock-seconds --no-delta trace | awk '
+		function field(name) { return match($0, "[{,] " name " = [^,}]*") ? value_at(length(name) + 5) : "" }
+		function value_at(skip,  text) {
+			text = substr($0, RSTART + skip, RLENGTH - skip)
+			sub(/.*container = /, "", text)
+			gsub(/^"|[" )]*$/, "", text)
+			return text
+		}
+		{ time = $1; gsub(/[^0-9]/, "", time); name = $3 }
+		name == "sched_switch:" {
+			print time, "cpu" field("cpu_id"), "sched_switch", field("prev_comm"), field("prev_tid"),
+				field("prev_prio") + 100, field("prev_state"), field("next_comm"), field("next_tid"),
+				field("next_prio") + 100
+		}
+		name ~ /^planted/ && sub(/_begin:$/, "", name) { print time, field("vtid"), "BEGIN", name }
+		name ~ /^planted/ && sub(/_end:$/, "", name) { print time, field("vtid"), "END", name }
+		name == "syscall_entry_read:" { print time, field("tid"), "BEGIN read"; entered[field("tid")] = 1 }
+		name == "syscall_exit_read:" && entered[field("tid")] { print time, field("tid"), "END read" }' | sort >expected.txt
+	awk '$3 == "sched_switch" { print } $4 ~ /^(planted:|read$)/ { print $1, $2, $3, $4 }' exported.txt |
+		sort | diff -u expected.txt -
+	[ "$(grep -c 'END planted:' expected.txt)" -eq 29 ]
+	[ "$(grep -c sched_switch expected.txt)" -gt 50 ]
+	grep -q 'END read' expected.txt
+	grep -q 'BEGIN planted:sleep ms=300$' exported.txt
+}

@@ -1,4 +1,0 @@
-// SPDX-License-Identifier: MIT
-#define TRACEPOINT_CREATE_PROBES
-#define TRACEPOINT_DEFINE
-#include "tests/system/lttng/fields.h"

@@ -1,0 +1,61 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+#
+# Everything that a board runs, built for musl. Only musl's programs register rseq areas themselves.
+
+load ../lib/common
+
+MUSL=$WEFT_BUILD/x86-musl
+THREADS=$MUSL/tests/system/programs/threads
+
+setup_file()
+{
+	[ "$(uname -m)" = x86_64 ] || { skip_file "it runs programs for x86-64" && return; }
+	"$TOP/tests/vm/cross" x86-musl WERROR=1 all tests/system/programs/threads/{plugin.so,opener,linked} \
+		tests/system/programs/tour obj/tests/system/programs/musl/glibc-calls.o
+}
+
+@test "detached threads of a library that was opened take rseq, and their areas are used again" {
+	record -- "$THREADS/opener" 4000 "$THREADS/plugin.so"
+	all_arrived
+	took_rseq
+	[ "$(tallied found)" -gt 80000 ]
+	# Without that, 4,000 threads would take 60 pages.
+	[ "$(sed -n 's/^threads: grew by \(.*\) pages/\1/p' summary)" -lt 20 ]
+}
+
+@test "probes in an archive survive -static -flto -Wl,--gc-sections, and take rseq" {
+	run -0 readelf --program-headers "$THREADS/linked"
+	[[ $output != *INTERP* ]]
+	record -- "$THREADS/linked" 1000
+	all_arrived
+	took_rseq
+}
+
+@test "WEFT_RSEQ=0 leaves a thread's rseq area to the program" {
+	WEFT_RSEQ=0 record -- strace -f -e trace=rseq -o calls "$THREADS/linked" 200
+	all_arrived
+	took_spares
+	run ! grep rseq calls
+}
+
+@test "a thread that is refused an rseq area takes the spare rings" {
+	record -- strace -f -e trace=rseq -e inject=rseq:error=ENOSYS -o calls "$THREADS/linked" 200
+	all_arrived
+	took_spares
+	grep -q INJECTED calls
+}
+
+@test "the daemon and the command record exact events" {
+	nm "$("$TOP/tests/vm/sysroot" amd64)"/usr/lib/*/libelf.a >symbols
+	if grep -q ' U eu_search_tree_init' symbols && ! grep -q ' T eu_search_tree_init' symbols; then
+		skip "this libelf.a, as Debian 13's, calls eu_search_tree_init and lacks it"
+	fi
+	"$TOP/tests/vm/cross" x86-musl LDLIBS="$MUSL/obj/tests/system/programs/musl/glibc-calls.o" static/weft{,d}
+	# What musl calls errno 0.
+	run -0 grep -c 'No error information' "$MUSL/static/weftd"
+	PATH=$MUSL/static:$PATH record -- "$MUSL/tests/system/programs/tour"
+	events_are <"$TOP/tests/system/programs/tour.txt"
+	PATH=$MUSL/static:$PATH record -- "$PROGRAMS/stress" run 100000
+	all_arrived
+}

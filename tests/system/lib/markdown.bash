@@ -3,7 +3,7 @@
 #
 # Reads the manual. A PAGE is README, or the name of a page in Documentation/, without its folder and its ".md".
 
-PAGES=("$TOP/README.md" "$TOP"/Documentation/*/*.md)
+PAGES=("$TOP/README.md" "$TOP"/Documentation/{,*/}*.md)
 
 # blocks FILE...: prints each fenced block that names its language as "PAGE<tab>TEXT<nul>".
 blocks()

@@ -18,12 +18,14 @@ none_are_printed()
 	[ "$(broken_links "$PWD/page.md" | xargs)" = "page.md: #d page.md: none.md" ]
 }
 
-@test "the README lists each page" {
+@test "the README leads to the index, which lists each page" {
 	local page
 
+	grep -qF '](Documentation/index.md)' "$TOP/README.md"
 	for page in "${PAGES[@]:1}"; do
+		page=${page#"$TOP"/Documentation/}
 		echo "$page"
-		grep -q "^| \[.*\](${page#"$TOP"/}) |" "$TOP/README.md"
+		[ "$page" = index.md ] || grep -q "^| \[.*\]($page) |" "$TOP/Documentation/index.md"
 	done
 }
 

@@ -6,9 +6,11 @@ TIDY_FILES = $(filter-out module/% tests/vm/late/%,$(call tracked,'*.c'))
 SCRIPTS = $(shell grep -lE '^.!.*(/|env )(sh|bash|bats)\b' $(call tracked)) \
 	$(call tracked,'*.bash' '*.bats' '*.sh')
 
-.PHONY: lint lint-format lint-tidy lint-shell lint-warnings cross format
+.PHONY: lint lint-format lint-layers lint-python lint-tidy lint-shell lint-warnings cross format
 
-lint: lint-format lint-shell lint-warnings lint-tidy lint-module ## run every static check
+# The layers are checked last, on the objects that lint-warnings has built.
+lint: lint-format lint-shell lint-python lint-warnings lint-tidy lint-module ## run every static check
+	@$(MAKE) -s B=$(B)/werror WERROR=1 lint-layers
 
 format: ## lay out the C files
 	clang-format -i $(C_FILES)
@@ -20,6 +22,18 @@ lint-format:
 lint-shell:
 	@echo "  SHELLCHECK"
 	@shellcheck -x -P SCRIPTDIR $(sort $(SCRIPTS))
+
+lint-python:
+	@echo "  PYTHON  flake8, mypy"
+	@flake8 --max-line-length 100 $(call tracked,'*.py')
+	@mypy --strict --no-error-summary --cache-dir $(B)/mypy lib/python/weft lib/python/startup \
+		.ci/check-layers.py
+
+LAYERED_OBJECTS = $(sort $(LIB_OBJECTS) $(DAEMON_OBJECTS) $(B)/obj/daemon/main.o $(TOOL_OBJECTS) $(CTL_OBJECTS))
+
+lint-layers: $(LAYERED_OBJECTS) ## check includes and symbols against the table in .ci/layers
+	@echo "  LAYERS"
+	@.ci/check-layers.py check $(B) $^
 
 lint-warnings:
 	@echo "  WERROR  gcc, clang"

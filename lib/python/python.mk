@@ -18,14 +18,6 @@ $(B)/lib/weft/python/weft/_native.abi3.so: $(B)/obj/lib/python/native.o $(B)/lib
 $(PYTHON_SOURCES:lib/%=$(B)/lib/weft/%): $(B)/lib/weft/%: lib/%
 	install -D -m 644 $< $@
 
-.PHONY: lint-python
-lint-python:
-	@echo "  PYTHON  flake8, mypy"
-	@flake8 --max-line-length 100 $(call tracked,'*.py')
-	@mypy --strict --no-error-summary --cache-dir $(B)/mypy lib/python/weft lib/python/startup
-
-lint: lint-python
-
 ifneq ($(WITH_PYTHON),)
 all: $(PYTHON_FILES)
 install: install-python

@@ -5,7 +5,7 @@
 #include <link.h>
 #include <pthread.h>
 
-#include "compose.h"
+#include "lib/shared/compose.h"
 #include "lib/shared/sys.h"
 #include "visit.h"
 

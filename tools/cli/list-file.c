@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "lib/lttng/compose.h"
+#include "lib/shared/compose.h"
 #include "tools/cli/text.h"
 
 #define HOST_ELF_DATA (BYTE_ORDER == LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB)

@@ -4,7 +4,7 @@
 #define WEFT_CONTROL_H
 
 #include "tools/client/client.h"
-#include "tools/cli/command.h"
+#include "tools/cli/flags.h"
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,

@@ -6,7 +6,7 @@
 
 #include <uapi/event.h>
 
-#include "tools/cli/command.h"
+#include "tools/cli/flags.h"
 
 static const char *const names[WEFT_LEVEL_MAX + 1] = {
 	"EMERG",	"ALERT",      "CRIT",		"ERR",		 "WARNING",

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "tools/cli/command.h"
+#include "tools/cli/flags.h"
 #include "tools/cli/list-file.h"
 
 /* The daemon has another working folder, and another PATH. */

@@ -3,7 +3,7 @@
 #ifndef WEFT_REALTIME_H
 #define WEFT_REALTIME_H
 
-#include "tools/cli/command.h"
+#include "tools/cli/flags.h"
 
 /* Clear of any command's own keys. */
 enum {

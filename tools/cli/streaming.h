@@ -3,7 +3,7 @@
 #ifndef WEFT_STREAMING_H
 #define WEFT_STREAMING_H
 
-#include "tools/cli/command.h"
+#include "tools/cli/flags.h"
 
 enum {
 	FLAG_LIVE = 7 * FLAG_LONG_ONLY

@@ -4,7 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "tools/cli/command.h"
+#include "tools/cli/flags.h"
 
 uint64_t size_parse(const char *flag, const char *text)
 {

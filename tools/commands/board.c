@@ -2,7 +2,7 @@
 /* What a board's build has in place of the commands that read traces. */
 #include <err.h>
 
-#include "tools/cli/command.h"
+#include "tools/cli/flags.h"
 
 static int board_refuse(int argc, char **argv)
 {

@@ -3,7 +3,7 @@
 #ifndef WEFT_RECORD_HELPERS_H
 #define WEFT_RECORD_HELPERS_H
 
-#include "tools/cli/command.h"
+#include "tools/cli/flags.h"
 
 enum {
 	FLAG_LOCKS = 2 * FLAG_LONG_ONLY,

@@ -30,7 +30,7 @@ int view_print(struct view *view, const char *folder, struct error *error);
 /* Whether more folders would add nothing: the time of --end has passed, or a write has failed. */
 bool view_is_over(const struct view *view);
 
-/* Explains an empty output, and leaves in errno why a write failed, which main() reports. */
+/* Explains an empty output, and leaves in errno why a write failed, for command_line_run(). */
 void view_finish(struct view *view, const char *folder);
 
 #endif

@@ -23,6 +23,13 @@
 /* Of the run folder and a uid. */
 #define WEFT_SOCKET_FORMAT "%s/weft-1-%u.socket"
 
+/*
+ * The folder in which a daemon leaves its state for the next one, from the run folder and a uid.
+ * The 1 is the version of its files. The command looks for the file of sessions there.
+ */
+#define WEFT_STATE_FOLDER_FORMAT "%s/weft-1-%u.state"
+#define WEFT_STATE_SESSIONS "sessions"
+
 struct weft_instance {
 	char rundir[WEFT_MAX_RUNDIR + 1];
 	uint64_t id; /* for the module */

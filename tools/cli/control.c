@@ -6,7 +6,6 @@
 #include <stdarg.h>
 #include <sys/auxv.h>
 
-#include "daemon/drain/state-folder.h"
 #include "lib/shared/instance.h"
 #include "tools/cli/text.h"
 
@@ -96,8 +95,8 @@ void control_need_daemon(void)
 /* A daemon that was killed has left its sessions for the next, which any command starts. */
 static int connect_or_resume(void)
 {
-	AUTO_FREE char *left =
-		format_text(STATE_FOLDER_FORMAT "/" STATE_SESSIONS, client_rundir(), geteuid());
+	AUTO_FREE char *left = format_text(WEFT_STATE_FOLDER_FORMAT "/" WEFT_STATE_SESSIONS,
+					   client_rundir(), geteuid());
 
 	if (!client_connect(&control.client, &control.error))
 		return 0;

@@ -177,3 +177,28 @@ void warnings_print(const json_t *status)
 			    text_of(rule, "name"), item_text(item));
 	}
 }
+
+/* The text lasts until the end of the calling block. */
+#define DATE_TEXT(object, key) date_text((char[48]){ 0 }, object, key)
+
+static const char *date_text(char text[48], const json_t *object, const char *key)
+{
+	uint64_t ns = json_count(object, key);
+	time_t seconds = (time_t)(ns / NS_PER_S);
+	size_t length = strftime(text, 32, "%F %T", localtime(&seconds));
+
+	snprintf(text + length, 16, ".%09u", (unsigned int)(ns % NS_PER_S));
+	return text;
+}
+
+void snapshot_describe(const json_t *snapshot, void (*print)(const char *format, ...))
+{
+	print("events:  %" PRIu64 " written, %" PRIu64 " earlier ones gone, %" PRIu64 " lost",
+	      json_count(snapshot, "events"), json_count(snapshot, "earlier"),
+	      json_count(snapshot, "lost"));
+	if (json_count(snapshot, "window_begin_ns") > json_count(snapshot, "window_end_ns"))
+		print("window:  there is no time that all CPUs cover");
+	else
+		print("window:  all CPUs cover %s to %s", DATE_TEXT(snapshot, "window_begin_ns"),
+		      DATE_TEXT(snapshot, "window_end_ns"));
+}

@@ -28,4 +28,7 @@ void warnings_print(const json_t *status);
 /* Events recorded and lost, by cause; waiting; notes; and rules that matched nothing. */
 void summary_print(const json_t *status);
 
+/* Prints what a snapshot holds, from the member "snapshot" of the daemon's reply. */
+void snapshot_describe(const json_t *snapshot, void (*print)(const char *format, ...));
+
 #endif

@@ -327,6 +327,7 @@ static int export_run(int argc, char **argv)
 		.spans = { .opened = span_opened,
 			   .closed = span_closed,
 			   .data = &exporter,
+			   .choice = &span_choice,
 			   .events = &exporter.events,
 			   .maps = &exporter.maps },
 		.perfetto.maps = &exporter.maps,

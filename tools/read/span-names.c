@@ -87,7 +87,7 @@ static const char *value_name(struct spans *spans, const struct event *event, co
 {
 	const char *name;
 
-	if (!span_choice.naming_event)
+	if (!spans->choice->naming_event)
 		return NULL;
 	name = g_hash_table_lookup(spans->value_names,
 				   value_key(spans, event_process(event), value));
@@ -104,17 +104,18 @@ static const char *value_text(struct spans *spans, const bt_field *value)
 struct span_label *span_label(struct spans *spans, const struct span *span, const struct event *end)
 {
 	struct span_label *label, *whole = whole_label(spans, span);
-	const bt_field *value = span_choice.by ? event_member(&span->begin, span_choice.by) : NULL;
+	const bt_field *value =
+		spans->choice->by ? event_member(&span->begin, spans->choice->by) : NULL;
 	const char *name;
 
-	if (!value && end && span_choice.by)
-		value = event_member(end, span_choice.by);
+	if (!value && end && spans->choice->by)
+		value = event_member(end, spans->choice->by);
 	if (!value)
 		return whole;
 	spans->found_by = true;
 	name = value_name(spans, &span->begin, value);
 	name = name ? split_name(spans, whole->name, NULL, name) :
-		      split_name(spans, whole->name, span_choice.by, value_text(spans, value));
+		      split_name(spans, whole->name, spans->choice->by, value_text(spans, value));
 	label = g_hash_table_lookup(spans->labels_by_name, name);
 	if (label)
 		return label;
@@ -129,7 +130,7 @@ static void label_rename(struct spans *spans, const char *whole, const char *val
 			 const char *name)
 {
 	struct span_label *label = g_hash_table_lookup(
-		spans->labels_by_name, split_name(spans, whole, span_choice.by, value));
+		spans->labels_by_name, split_name(spans, whole, spans->choice->by, value));
 
 	if (!label ||
 	    g_hash_table_contains(spans->labels_by_name, split_name(spans, whole, NULL, name)))
@@ -142,9 +143,9 @@ static void label_rename(struct spans *spans, const char *whole, const char *val
 
 void span_names_take(struct spans *spans, const struct event *event)
 {
-	const bt_field *name_field = event_member(event, span_choice.naming_field);
+	const bt_field *name_field = event_member(event, spans->choice->naming_field);
 	const bt_field *value = event_member(
-		event, span_choice.naming_key ? span_choice.naming_key : span_choice.by);
+		event, spans->choice->naming_key ? spans->choice->naming_key : spans->choice->by);
 	g_autofree char *name = NULL;
 
 	if (!name_field || !value)

@@ -23,8 +23,6 @@ struct keyed_span {
 	char key[];
 };
 
-struct span_choice span_choice;
-
 static struct span_kind *kind_add(struct spans *spans, const char *name)
 {
 	struct span_kind *kind = g_new0(struct span_kind, 1);
@@ -54,9 +52,9 @@ void spans_init(struct spans *spans)
 	spans->value_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 	spans->scratch = g_string_new("");
 	spans->value = g_string_new("");
-	for (guint i = 0; span_choice.pairs && i < span_choice.pairs->len; i++) {
+	for (guint i = 0; spans->choice->pairs && i < spans->choice->pairs->len; i++) {
 		const struct span_pair *pair =
-			&g_array_index(span_choice.pairs, struct span_pair, i);
+			&g_array_index(spans->choice->pairs, struct span_pair, i);
 		g_autofree char *name = g_strconcat(pair->begin, " -> ", pair->end, NULL);
 		struct span_kind *kind = kind_add(spans, name);
 
@@ -132,12 +130,12 @@ static struct span_use use_by_nature(struct spans *spans, const struct event_typ
 
 static struct span_uses *uses_find(struct spans *spans, const struct event_type *type)
 {
-	guint nr_pairs = span_choice.pairs ? span_choice.pairs->len : 0;
+	guint nr_pairs = spans->choice->pairs ? spans->choice->pairs->len : 0;
 	struct span_uses *uses =
 		g_malloc0(sizeof(*uses) + (2 * nr_pairs + 1) * sizeof(*uses->items));
 	struct span_use natural = use_by_nature(spans, type);
 
-	uses->names_values = !g_strcmp0(type->name, span_choice.naming_event);
+	uses->names_values = !g_strcmp0(type->name, spans->choice->naming_event);
 	for (int begins = 0; begins < 2; begins++) {
 		if (natural.kind && natural.begins == begins)
 			uses->items[uses->count++] = natural;

@@ -22,8 +22,6 @@ struct span_choice {
 	const char *naming_event, *naming_field, *naming_key; /* or NULL */
 };
 
-extern struct span_choice span_choice;
-
 struct span_kind {
 	const char *name;
 	const struct span_pair *pair; /* NULL unless --span asked for it */
@@ -58,6 +56,7 @@ struct spans {
 	void (*closed)(struct span *span, const struct event *end, struct thread *end_thread,
 		       void *data);
 	void *data;
+	const struct span_choice *choice;
 	const struct events *events;
 	const struct maps *maps;
 

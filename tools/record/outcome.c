@@ -2,7 +2,6 @@
 #include "tools/cli/control.h"
 #include "tools/cli/real-lttng.h"
 #include "tools/record/record.h"
-#include "tools/commands/snapshot.h"
 #include "tools/cli/streaming.h"
 #include "tools/cli/summary.h"
 

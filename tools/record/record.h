@@ -4,19 +4,9 @@
 #define WEFT_RECORD_H
 
 #include "tools/client/client.h"
+#include "tools/record/options.h"
 
 #define SESSION "record"
-
-struct record_options {
-	const char *output;
-	json_t *events, *kernel_events, *syscalls, *probes, *contexts, *filter, *realtime;
-	json_t *retained;
-	bool kernel, no_contexts, fast_clock, discard, flight;
-	const char *backend;
-	uint64_t ring_bytes;
-};
-
-extern struct record_options options;
 
 struct recording {
 	struct client client;

@@ -4,43 +4,7 @@
 #include <string.h>
 
 #include "tools/cli/text.h"
-
-json_t *thread_describe(const struct thread *thread)
-{
-	if (!thread || thread->tid < 0)
-		return json_null();
-	return json_pack("{so sI so*}", "name", wire_text(thread->name), "tid",
-			 (json_int_t)thread->tid, "pid",
-			 thread->pid ? json_integer(thread->pid) : NULL);
-}
-
-/* Ties go by the first member, which names the row, so that one trace always gives one report. */
-static int row_compare(const void *first, const void *second, void *order)
-{
-	json_t *a = *(json_t *const *)first, *b = *(json_t *const *)second;
-	double more = json_number_value(json_object_get(b, order)) -
-		      json_number_value(json_object_get(a, order));
-
-	if (more != 0)
-		return more > 0 ? 1 : -1;
-	return g_strcmp0(json_string_value(json_object_iter_value(json_object_iter(a))),
-			 json_string_value(json_object_iter_value(json_object_iter(b))));
-}
-
-void report_add_rows(struct analysis *analysis, const char *key, json_t *rows, const char *order)
-{
-	g_autoptr(GPtrArray) items = g_ptr_array_new();
-	json_t *sorted = json_array(), *row;
-	size_t i;
-
-	json_array_foreach(rows, i, row)
-		g_ptr_array_add(items, row);
-	g_ptr_array_sort_with_data(items, row_compare, (void *)order);
-	for (i = 0; i < items->len; i++)
-		json_array_append(sorted, items->pdata[i]);
-	json_object_set_new(analysis->report, key, sorted);
-	json_decref(rows);
-}
+#include "tools/view/choice.h"
 
 static bool event_take(const struct event *event, void *data)
 {
@@ -194,6 +158,7 @@ json_t *analysis_run(const char *folder, const struct report_options *options, s
 	analysis->spans = (struct spans){ .opened = stats_opened,
 					  .closed = stats_closed,
 					  .data = analysis,
+					  .choice = &span_choice,
 					  .events = &analysis->events,
 					  .maps = &analysis->maps };
 	analysis->losses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -103,6 +103,21 @@ static inline struct task *task_of(struct thread *thread)
 	return (struct task *)thread;
 }
 
+/* A task has a history only if its tid is known, and is not that of an idle thread. */
+static inline bool task_is_followed(const struct task *task)
+{
+	return task && task->base.thread.tid > 0;
+}
+
+/* task.c: extends the task's history to @now_ns. Call it before changing what the task waits for.
+ */
+void task_advance(struct analysis *analysis, struct task *task, int64_t now_ns);
+
+/* Extends the task's history to @now_ns with @cause, whatever the task's state is. */
+void task_add_segment(struct analysis *analysis, struct task *task, int64_t now_ns,
+		      struct cause cause);
+
+/* rows.c: returns the name and ids of @thread for a row, or JSON's null if they are unknown. */
 json_t *thread_describe(const struct thread *thread);
 
 /* Adds @rows to the report, those with the most of @order first. */
@@ -112,16 +127,12 @@ void report_add_rows(struct analysis *analysis, const char *key, json_t *rows, c
 void sched_take(struct analysis *analysis, const struct event *event, struct task *task);
 void sched_report(struct analysis *analysis);
 
-/* Brings the task's history up to @now_ns. Call it before any change to what it is waiting for. */
-void task_advance(struct analysis *analysis, struct task *task, int64_t now_ns);
-
 /* syscalls.c */
 void syscalls_take(struct analysis *analysis, const struct event *event, struct task *task);
 void syscalls_report(struct analysis *analysis);
 
 /* locks.c */
 void locks_take(struct analysis *analysis, const struct event *event, struct task *task);
-struct cause lock_cause(struct analysis *analysis, struct lock *lock);
 void locks_report(struct analysis *analysis);
 
 /* heap.c */

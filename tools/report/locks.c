@@ -2,24 +2,9 @@
 /* Who holds each lock and who waits for it, from the events of the pthread helper. */
 #include <string.h>
 
-#include "tools/report/analysis.h"
+#include "tools/report/lock-state.h"
 
-#define MAX_HOLDERS 6
 #define IDLE_LOCKS_KEPT 16384
-
-struct lock {
-	struct object object;
-	const char *name;
-	bool shared;
-	unsigned int nr_holders;
-	struct holder holders[MAX_HOLDERS]; /* the earliest first */
-	/* The first of those. It stays when the lock is free, since its waiters are yet to wake. */
-	struct holder blamed;
-	GQueue waiters;
-	struct histogram waits;
-	struct holder worst_holder;
-	const struct task *worst_waiter;
-};
 
 static gboolean lock_is_idle(void *key, void *value, void *unused)
 {
@@ -44,27 +29,6 @@ static struct lock *lock_get(struct analysis *analysis, const struct event *even
 	lock->object = object;
 	g_hash_table_add(analysis->locks, lock);
 	return lock;
-}
-
-static const char *lock_name(struct analysis *analysis, struct lock *lock)
-{
-	if (!lock->name)
-		lock->name =
-			maps_place(&analysis->maps, lock->object.process, lock->object.address);
-	return lock->name;
-}
-
-static const char *site_name(struct analysis *analysis, const struct lock *lock,
-			     struct holder holder)
-{
-	return holder.site ? maps_place(&analysis->maps, lock->object.process, holder.site) : NULL;
-}
-
-struct cause lock_cause(struct analysis *analysis, struct lock *lock)
-{
-	return (struct cause){ CAUSE_LOCK, lock_name(analysis, lock),
-			       site_name(analysis, lock, lock->blamed),
-			       (const struct thread *)lock->blamed.task, NULL };
 }
 
 /* Closes the part of a wait that falls to the holder who is blamed now. */
@@ -188,7 +152,7 @@ void locks_take(struct analysis *analysis, const struct event *event, struct tas
 
 static json_t *lock_describe(struct analysis *analysis, struct lock *lock)
 {
-	const char *site = site_name(analysis, lock, lock->worst_holder);
+	const char *site = lock_site_name(analysis, lock, lock->worst_holder);
 
 	return histogram_describe(
 		&lock->waits,

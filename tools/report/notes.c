@@ -205,19 +205,19 @@ static void spans_note(struct analysis *analysis)
 		note(analysis, "no-spans",
 		     "The trace has no spans. Pair two events with --span A,B, or record with "
 		     "--functions or --python.");
-	if (span_choice.by && !spans->found_by)
+	if (spans->choice->by && !spans->found_by)
 		note(analysis, "no-field", "No span has a field or context \"%s\".",
-		     span_choice.by);
-	if (span_choice.naming_event && !event_note(analysis, span_choice.naming_event) &&
+		     spans->choice->by);
+	if (spans->choice->naming_event && !event_note(analysis, spans->choice->naming_event) &&
 	    !spans->found_naming)
 		note(analysis, "no-field", "No event \"%s\" has the fields \"%s\" and \"%s\".",
-		     span_choice.naming_event,
-		     span_choice.naming_key ? span_choice.naming_key : span_choice.by,
-		     span_choice.naming_field);
+		     spans->choice->naming_event,
+		     spans->choice->naming_key ? spans->choice->naming_key : spans->choice->by,
+		     spans->choice->naming_field);
 	if (spans->nr_split_labels == MAX_SPLIT_LABELS)
 		note(analysis, "too-many-values",
 		     "Only the first %d values of \"%s\" have rows of their own.", MAX_SPLIT_LABELS,
-		     span_choice.by);
+		     spans->choice->by);
 }
 
 void notes_report(struct analysis *analysis)

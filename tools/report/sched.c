@@ -4,9 +4,6 @@
 
 #include "tools/report/analysis.h"
 
-#define TRACED_SEGMENTS 512
-#define BYSTANDER_SEGMENTS 16
-
 /*
  * No event marks the end of a page fault, so the time between two close ones is put down to them.
  */
@@ -18,65 +15,6 @@
 #define STATE_DEAD 0x30
 
 static const char timer_name[] = "a timer";
-
-static bool is_followed(const struct task *task)
-{
-	return task && task->base.thread.tid > 0;
-}
-
-static struct cause cause_now(struct analysis *analysis, struct task *task)
-{
-	const struct cpu *cpu = &analysis->cpus[task->cpu];
-	const char *call = task->in_condition ? "pthread_cond_wait" : task->syscall;
-	struct cause cause = { .what = call };
-
-	switch (task->state) {
-	case TASK_RUNNING:
-		if (cpu->depth)
-			return (struct cause){ .kind = CAUSE_INTERRUPTED,
-					       .what = cpu->interrupts[0] };
-		return (struct cause){ .kind = CAUSE_RUNNING, .what = task->syscall };
-	case TASK_PREEMPTED:
-	case TASK_WOKEN:
-		cause.kind = task->state == TASK_WOKEN ? CAUSE_WOKEN : CAUSE_PREEMPTED;
-		cause.by = cpu->current && cpu->current != task ? &cpu->current->base.thread : NULL;
-		cause.what = NULL;
-		cause.also_by = task->state == TASK_PREEMPTED ? cpu->earlier : NULL;
-		return cause;
-	case TASK_BLOCKED:
-		task->wait.contended = true;
-		cause = task->waker;
-		cause.kind = CAUSE_BLOCKED;
-		cause.what = call || !task->uninterruptible ? call : "an uninterruptible wait";
-		break;
-	default:
-		cause.kind = call ? CAUSE_CALL : CAUSE_UNKNOWN;
-	}
-	return task->wait.lock && task->wait.contended ? lock_cause(analysis, task->wait.lock) :
-							 cause;
-}
-
-static void segment_add(struct analysis *analysis, struct task *task, int64_t now_ns,
-			struct cause cause)
-{
-	bool has_cpu = task->state != TASK_UNKNOWN && task->state != TASK_BLOCKED;
-	struct segment segment = { task->since_ns, now_ns, cause, has_cpu ? task->cpu : -1, false };
-
-	if (history_add(&task->history, &segment))
-		history_shrink(&task->history, task->traced ? TRACED_SEGMENTS : BYSTANDER_SEGMENTS,
-			       task->base.open,
-			       task->traced &&
-				       (analysis->spans.has_keyed || !analysis->spans.kinds->len));
-	task->since_ns = now_ns;
-}
-
-void task_advance(struct analysis *analysis, struct task *task, int64_t now_ns)
-{
-	if (!task->history.segments)
-		task->since_ns = analysis->events.first_ns;
-	if (is_followed(task) && now_ns > task->since_ns)
-		segment_add(analysis, task, now_ns, cause_now(analysis, task));
-}
 
 /* Sets the state, for the time since the task was last advanced too. */
 static void task_place(struct analysis *analysis, struct task *task, enum task_state state, int cpu)
@@ -141,7 +79,7 @@ static void switch_take(struct analysis *analysis, const struct event *event, st
 	struct task *next = task_of(analysis->threads.running[event->cpu]);
 	struct cpu *cpu = &analysis->cpus[event->cpu];
 
-	if (cpu->current != previous && is_followed(cpu->current) &&
+	if (cpu->current != previous && task_is_followed(cpu->current) &&
 	    task_runs_on(cpu->current, event->cpu))
 		task_doubt(analysis, cpu->current);
 	cpu->earlier = cpu->current != previous ? (struct thread *)cpu->current : NULL;
@@ -149,9 +87,9 @@ static void switch_take(struct analysis *analysis, const struct event *event, st
 	for (const GList *waiter = cpu->queue.head; waiter; waiter = waiter->next)
 		task_advance(analysis, waiter->data, event->time_ns);
 	cpu->earlier = NULL;
-	if (is_followed(previous))
+	if (task_is_followed(previous))
 		switch_out(analysis, event, previous);
-	if (is_followed(next))
+	if (task_is_followed(next))
 		switch_in(analysis, event, next);
 	cpu->current = next;
 	cpu->depth = 0;
@@ -182,7 +120,7 @@ static void wake_take(struct analysis *analysis, const struct event *event, stru
 						event_text(event, WOKEN_NAME)));
 	int64_t cpu = event_integer(event, WOKEN_CPU);
 
-	if (!is_followed(task) || cpu < 0 || cpu >= MAX_CPUS)
+	if (!task_is_followed(task) || cpu < 0 || cpu >= MAX_CPUS)
 		return;
 	if (event->type->role == ROLE_WAKING)
 		task->waker = waker_find(analysis, event, running);
@@ -247,8 +185,8 @@ static void fault_take(struct analysis *analysis, const struct event *event, str
 	if (task->nr_faults++ && event->time_ns - task->fault_ns < FAULT_GAP_NS &&
 	    task_runs_on(task, event->cpu) && task->history.segments &&
 	    event->time_ns > task->since_ns)
-		segment_add(analysis, task, event->time_ns,
-			    (struct cause){ .kind = CAUSE_FAULTING });
+		task_add_segment(analysis, task, event->time_ns,
+				 (struct cause){ .kind = CAUSE_FAULTING });
 	task_advance(analysis, task, event->time_ns);
 	task->fault_ns = event->time_ns;
 }
@@ -293,7 +231,7 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 	if (event->cpu < 0 || !analysis->events.declared_roles[ROLE_SWITCH])
 		return;
 	analysis->cpus[event->cpu].covered |= event->type->kernel;
-	if (own && is_followed(task))
+	if (own && task_is_followed(task))
 		presence_take(analysis, event, task);
 	switch (role) {
 	case ROLE_SWITCH:

@@ -4,9 +4,10 @@
 #include <err.h>
 #include <string.h>
 
-#include "tools/read/spans.h"
 #include "tools/cli/streaming.h"
 #include "tools/cli/text.h"
+
+struct span_choice span_choice;
 
 /* Ends with NULL, and lasts until the command ends. */
 static char **words_parse(const char *value, guint least, guint most, const char *usage)

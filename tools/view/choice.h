@@ -4,6 +4,7 @@
 #define WEFT_READ_CHOICE_H
 
 #include "tools/cli/control.h"
+#include "tools/read/spans.h"
 
 enum {
 	FLAG_SYSROOT = FLAG_OWN,
@@ -24,6 +25,9 @@ enum {
 	{ "by", FLAG_BY, "FIELD", "split each span by this field or context" }, \
 	{ "names", FLAG_NAMES, "EVENT,FIELD[,KEY]", "this event names the values of --by" }
 /* clang-format on */
+
+/* What SPAN_FLAGS have asked for. */
+extern struct span_choice span_choice;
 
 /* Takes the flags above. */
 void choice_take_flag(int key, const char *value);

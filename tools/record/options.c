@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: MIT
+#include "tools/record/options.h"
+
+#include <string.h>
+
+#include "daemon/event/context.h"
+#include "tools/cli/control.h"
+#include "tools/cli/probe.h"
+#include "tools/cli/realtime.h"
+#include "tools/cli/streaming.h"
+#include "tools/cli/value.h"
+#include "tools/record/helpers.h"
+
+enum {
+	FLAG_KERNEL = FLAG_LONG_ONLY,
+	FLAG_SYSCALL,
+	FLAG_NO_CONTEXTS,
+	FLAG_BACKEND,
+	FLAG_CLOCK,
+	FLAG_DISCARD,
+	FLAG_BUFFER_SIZE,
+	FLAG_FLIGHT,
+	FLAG_RETAIN,
+	FLAG_PROBES,
+	FLAG_LAST_PROBE = FLAG_PROBES + NR_PROBE_KINDS - 1,
+};
+
+const struct flag options_flags[] = {
+	{ "output", 'o', "DIR", "write the trace here (default: ./weft-trace-DATE-TIME)" },
+	STREAMING_FLAGS,
+	{ "event", 'e', "GLOB,...", "record only these of the program's events" },
+	{ "filter", 'f', "EXPRESSION", "and only when this is true, as in 'size > 4096'" },
+	{ "kernel", FLAG_KERNEL, NULL, "add scheduling, and the command's system calls" },
+	{ "kernel-event", 'k', "GLOB,...", "add these kernel events" },
+	{ "syscall", FLAG_SYSCALL, "GLOB,...",
+	  "add these system calls of the command, and no others" },
+	{ "locks", FLAG_LOCKS, NULL, "add mutexes, read-write locks and condition variables" },
+	{ "malloc", FLAG_MALLOC, NULL, "add each allocation and release of memory" },
+	{ "functions", FLAG_FUNCTIONS, NULL,
+	  "add the calls of code built with -finstrument-functions" },
+	{ "python", FLAG_PYTHON, NULL, "add Python's calls and returns" },
+	PROBE_FLAGS(FLAG_PROBES, "..."),
+	{ "context", 't', "NAME,...", "add a context, such as ip or perf:thread:cycles" },
+	{ "no-contexts", FLAG_NO_CONTEXTS, NULL,
+	  "leave out vpid, vtid and procname, unless -t names them" },
+	{ "backend", FLAG_BACKEND, "KIND", "where the buffers are: auto, module or shm" },
+	{ "clock", FLAG_CLOCK, "KIND", "ordered, or fast, which may misorder across CPUs" },
+	{ "discard", FLAG_DISCARD, NULL, "lose events rather than wait for room" },
+	{ "flight", FLAG_FLIGHT, NULL, "write only the last events, at the end and on SIGUSR2" },
+	{ "retain", FLAG_RETAIN, "GLOB,...", "and with them these, however old they are" },
+	{ "buffer-size", FLAG_BUFFER_SIZE, "SIZE", "for each CPU (default: 4M, or what fits)" },
+	REALTIME_FLAGS,
+	{ 0 },
+};
+
+struct record_options options = { .backend = "auto" };
+
+/* The event is named for the last word of its place. */
+static void probe_add(enum probe_kind kind, const char *place)
+{
+	json_t *members = probe_members(kind, place);
+	const char *colon = strrchr(place, ':');
+
+	json_object_update_new(members, json_pack("{sb s[o]}", "kernel", true, "names",
+						  wire_text(colon ? colon + 1 : place)));
+	options.probes = options.probes ? options.probes : json_array();
+	json_array_append_new(options.probes, members);
+}
+
+void options_take_flag(int key, const char *value)
+{
+	if (streaming_take_flag(key, value))
+		return;
+	switch (key) {
+	case 'U':
+		value = client_url_folder(value);
+		__attribute__((fallthrough));
+	case 'o':
+		if (!*value)
+			usage_error("-o needs the name of a folder");
+		if (options.output && strcmp(options.output, value) != 0)
+			usage_error("a recording takes one of --output and --set-url");
+		options.output = value;
+		break;
+	case 'e':
+		names_add(&options.events, value);
+		break;
+	case 'k':
+		names_add(&options.kernel_events, value);
+		break;
+	case FLAG_RETAIN:
+		names_add(&options.retained, value);
+		break;
+	case FLAG_FLIGHT:
+		options.flight = true;
+		break;
+	case FLAG_SYSCALL:
+		names_add(&options.syscalls, value);
+		break;
+	case 't':
+		names_add(&options.contexts, value);
+		break;
+	case FLAG_PROBES ... FLAG_LAST_PROBE:
+		probe_add(key - FLAG_PROBES, value);
+		break;
+	case FLAG_BACKEND:
+		if (strcmp(value, "auto") != 0 && strcmp(value, "module") != 0 &&
+		    strcmp(value, "shm") != 0)
+			usage_error("--backend is auto, module or shm, not \"%s\"", value);
+		options.backend = value;
+		break;
+	case FLAG_CLOCK:
+		options.fast_clock = clock_kind_is_fast(value);
+		break;
+	case 'f':
+		options.filter = wire_text(value);
+		break;
+	case FLAG_BUFFER_SIZE:
+		options.ring_bytes = size_parse("--buffer-size", value);
+		if (options.ring_bytes < 2ULL * WEFT_MIN_BLOCK_BYTES ||
+		    options.ring_bytes > WEFT_MAX_RING_BYTES)
+			usage_error("--buffer-size is from 8k to 1G, not %s", value);
+		break;
+	default:
+		helpers_take_flag(key);
+		options.kernel |= key == FLAG_KERNEL;
+		options.no_contexts |= key == FLAG_NO_CONTEXTS;
+		options.discard |= key == FLAG_DISCARD || key == FLAG_REALTIME;
+		realtime_flag_take(&options.realtime, key, value);
+	}
+}
+
+static void contexts_check(void)
+{
+	json_t *name;
+	size_t i;
+
+	json_array_foreach(options.contexts, i, name) {
+		if (context_is_counter(json_string_value(name), DOMAIN_KERNEL) && !options.kernel &&
+		    !options.kernel_events && !options.syscalls && !options.probes)
+			usage_error(
+				"%s is for kernel events: add --kernel, or use perf:thread:NAME",
+				json_string_value(name));
+		if (!context_may_exist(json_string_value(name), DOMAIN_USER) &&
+		    !context_may_exist(json_string_value(name), DOMAIN_KERNEL))
+			usage_error("-t takes what \"weft add-context --list\" shows, not \"%s\"",
+				    json_string_value(name));
+	}
+}
+
+void options_check(void)
+{
+	if (options.retained && !options.flight)
+		usage_error("--retain is for --flight: any other recording keeps every event");
+	contexts_check();
+}

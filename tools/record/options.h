@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* The flags of "weft record", and the options that they set. */
+#ifndef WEFT_RECORD_OPTIONS_H
+#define WEFT_RECORD_OPTIONS_H
+
+#include "tools/cli/flags.h"
+
+struct record_options {
+	const char *output;
+	json_t *events, *kernel_events, *syscalls, *probes, *contexts, *filter, *realtime;
+	json_t *retained;
+	bool kernel, no_contexts, fast_clock, discard, flight;
+	const char *backend;
+	uint64_t ring_bytes;
+};
+
+extern struct record_options options;
+extern const struct flag options_flags[];
+
+void options_take_flag(int key, const char *value);
+
+/* Reports a usage error if the options contradict each other, or name an unknown context. */
+void options_check(void);
+
+#endif

@@ -5,7 +5,7 @@
 
 #include <glib.h>
 
-#include "tools/read/role.h"
+#include "tools/read/meaning.h"
 #include "tools/read/trace-reader.h"
 
 #define MAX_CPUS 8192

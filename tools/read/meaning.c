@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tools/read/role.h"
+#include "tools/read/meaning.h"
 
 #include <glib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Makes an event's description out of an instance and its class (uapi/event.h). */
+/* Describes an event that takes its fields from an LTTng event class (uapi/event.h). */
 #ifndef WEFT_COMPOSE_H
 #define WEFT_COMPOSE_H
 
@@ -17,19 +17,19 @@ static inline const char *desc_past_name(const struct weft_desc *desc)
 	return strchr(desc_name(desc), '\0') + 1;
 }
 
-/* Both have a whole name, and @event has room for the two of them. */
-static inline void desc_compose(struct weft_desc *event, const struct weft_desc *instance,
+/* The names in @class_event and @class must end with a NUL, and @event needs room for both. */
+static inline void desc_compose(struct weft_desc *event, const struct weft_desc *class_event,
 				const struct weft_desc *class)
 {
 	const char *fields = desc_past_name(class);
-	char *end = stpcpy((char *)(event + 1), desc_name(instance)) + 1;
+	char *end = stpcpy((char *)(event + 1), desc_name(class_event)) + 1;
 
 	end = mempcpy(end, fields, (size_t)((const char *)class + class->size_bytes - fields));
 	*event = (struct weft_desc){
 		.magic = WEFT_DESC_EVENT,
 		.size_bytes = (__u32)(end - (char *)event),
 		.nr_items = class->nr_items,
-		.level = instance->level,
+		.level = class_event->level,
 	};
 }
 

@@ -26,7 +26,7 @@ struct scan {
 	off_t size_bytes;
 	struct file_events *found;
 	struct error *error;
-	struct pieces classes, instances;
+	struct pieces classes, class_events;
 };
 
 static const char *const system_libraries[] = {
@@ -85,8 +85,11 @@ static int classes_compare(const void *first, const void *second)
 	return class_find(desc_name(*(struct weft_desc *const *)first), second);
 }
 
-/* An instance whose class is in another file is listed with no fields. */
-static int instances_add(struct scan *scan)
+/*
+ * Joins each event that takes its fields from an LTTng event class with that class. If the class
+ * is in another file, the event is listed with no fields.
+ */
+static int class_events_add(struct scan *scan)
 {
 	static const struct __attribute__((packed)) {
 		struct weft_desc head;
@@ -96,19 +99,19 @@ static int instances_add(struct scan *scan)
 
 	if (classes->count)
 		qsort(classes->items, classes->count, sizeof(void *), classes_compare);
-	for (size_t i = 0; i < scan->instances.count; i++) {
-		const struct weft_desc *instance = scan->instances.items[i];
+	for (size_t i = 0; i < scan->class_events.count; i++) {
+		const struct weft_desc *class_event = scan->class_events.items[i];
 		struct weft_desc **found =
-			classes->count ? bsearch(desc_past_name(instance), classes->items,
+			classes->count ? bsearch(desc_past_name(class_event), classes->items,
 						 classes->count, sizeof(void *), class_find) :
 					 NULL;
 		const struct weft_desc *class = found ? *found : &absent.head;
 		AUTO_FREE struct weft_desc *event =
-			must(malloc((size_t)instance->size_bytes + class->size_bytes));
+			must(malloc((size_t)class_event->size_bytes + class->size_bytes));
 
 		if (desc_past_name(class) > (const char *)class + class->size_bytes)
 			return refuse_damaged(scan);
-		desc_compose(event, instance, class);
+		desc_compose(event, class_event, class);
 		if (event_add(scan, event, event->size_bytes))
 			return -1;
 	}
@@ -137,7 +140,7 @@ static int scan_descriptions(struct scan *scan, const Elf_Data *data)
 		if (desc->magic == WEFT_DESC_CLASS)
 			piece_add(&scan->classes, desc);
 		if (desc->magic == WEFT_DESC_INSTANCE)
-			piece_add(&scan->instances, desc);
+			piece_add(&scan->class_events, desc);
 		at += ALIGN_UP((size_t)desc->size_bytes, WEFT_DESC_ALIGN);
 	}
 	return 0;
@@ -312,9 +315,9 @@ static int scan_file(struct scan *scan)
 	else
 		err = refuse_foreign(scan);
 	elf_end(elf);
-	err = err ? err : instances_add(scan);
+	err = err ? err : class_events_add(scan);
 	pieces_free(&scan->classes);
-	pieces_free(&scan->instances);
+	pieces_free(&scan->class_events);
 	return err;
 }
 

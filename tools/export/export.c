@@ -151,7 +151,7 @@ static void span_closed(struct span *span, const struct event *end, struct threa
 	} else if (end) {
 		/* The end of a call only repeats the fields of its start. */
 		slice_pop(exporter, (struct actor *)span->thread, span->mark,
-			  span->kind->pair || !end->type->role ? end : NULL);
+			  span->kind->pair || !end->type->meaning ? end : NULL);
 	} else {
 		slice_abandon(exporter, (struct actor *)span->thread, span->mark);
 	}
@@ -220,7 +220,7 @@ static bool is_in_call(const struct actor *actor)
 /* System calls are slices like spans: Perfetto's own form of them needs numbers, not names. */
 static void call_take(struct exporter *exporter, const struct event *event, struct actor *actor)
 {
-	bool was_in_call = is_in_call(actor), entry = event->type->role == ROLE_SYSCALL_ENTRY;
+	bool was_in_call = is_in_call(actor), entry = event->type->meaning == MEANING_SYSCALL_ENTRY;
 
 	/* Some calls never return, and the exit of another may be lost. */
 	if (was_in_call)
@@ -251,7 +251,7 @@ static bool event_take(const struct event *event, void *data)
 {
 	struct exporter *exporter = data;
 	struct thread *thread = threads_take(&exporter->threads, event);
-	enum role role = event->type->role;
+	enum meaning meaning = event->type->meaning;
 
 	/* Without the release, Perfetto reads a task's state as Linux 4.4 had it. */
 	if (!exporter->has_system && exporter->events.kernel_release) {
@@ -259,9 +259,9 @@ static bool event_take(const struct event *event, void *data)
 				exporter->events.kernel_version);
 		exporter->has_system = true;
 	}
-	if (role_is_dump(role))
+	if (meaning_is_dump(meaning))
 		maps_take(&exporter->maps, event);
-	if (thread && (role == ROLE_SYSCALL_ENTRY || role == ROLE_SYSCALL_EXIT))
+	if (thread && (meaning == MEANING_SYSCALL_ENTRY || meaning == MEANING_SYSCALL_EXIT))
 		call_take(exporter, event, (struct actor *)thread);
 	else
 		other_take(exporter, event, thread);

@@ -17,21 +17,21 @@ enum { FIELD_NAME = 1, FIELD_STRING = 3, FIELD_INT, FIELD_UINT };
 /* LTTng takes this from the kernel's priorities. */
 #define PRIORITY_BASE 100
 
-/* For each role, its field in FtraceEvent, and for each slot, its field in that message. */
+/* For each meaning, its field in FtraceEvent, and for each slot, its field in that message. */
 static const struct translation {
 	unsigned int message;
 	unsigned int fields[MAX_SLOTS];
 	unsigned int priorities; /* a mask of slots */
-} translations[NR_ROLES] = {
-	[ROLE_SWITCH] = { 4, { 1, 2, 3, 4, 5, 6, 7 }, 1 << PREV_PRIORITY | 1 << NEXT_PRIORITY },
-	[ROLE_WAKEUP] = { 17, { 2, 1, 3, 5 }, 1 << WOKEN_PRIORITY },
-	[ROLE_WAKING] = { 20, { 2, 1, 3, 5 }, 1 << WOKEN_PRIORITY },
-	[ROLE_CPU_FREQUENCY] = { 11, { 1, 2 }, 0 },
-	[ROLE_CPU_IDLE] = { 13, { 1, 2 }, 0 },
-	[ROLE_SOFTIRQ_ENTRY] = { 24, { 1 }, 0 },
-	[ROLE_SOFTIRQ_EXIT] = { 25, { 1 }, 0 },
-	[ROLE_IRQ_ENTRY] = { 36, { 1, 2 }, 0 },
-	[ROLE_IRQ_EXIT] = { 37, { 1, 2 }, 0 },
+} translations[NR_MEANINGS] = {
+	[MEANING_SWITCH] = { 4, { 1, 2, 3, 4, 5, 6, 7 }, 1 << PREV_PRIORITY | 1 << NEXT_PRIORITY },
+	[MEANING_WAKEUP] = { 17, { 2, 1, 3, 5 }, 1 << WOKEN_PRIORITY },
+	[MEANING_WAKING] = { 20, { 2, 1, 3, 5 }, 1 << WOKEN_PRIORITY },
+	[MEANING_CPU_FREQUENCY] = { 11, { 1, 2 }, 0 },
+	[MEANING_CPU_IDLE] = { 13, { 1, 2 }, 0 },
+	[MEANING_SOFTIRQ_ENTRY] = { 24, { 1 }, 0 },
+	[MEANING_SOFTIRQ_EXIT] = { 25, { 1 }, 0 },
+	[MEANING_IRQ_ENTRY] = { 36, { 1, 2 }, 0 },
+	[MEANING_IRQ_EXIT] = { 37, { 1, 2 }, 0 },
 };
 
 static void known_append(GString *out, const struct event *event, const struct translation *to)
@@ -89,7 +89,7 @@ static void bundle_write(struct perfetto *perfetto, int cpu)
 void perfetto_kernel_event(struct perfetto *perfetto, const struct event *event,
 			   const struct thread *thread)
 {
-	const struct translation *translation = &translations[event->type->role];
+	const struct translation *translation = &translations[event->type->meaning];
 	GString *out = perfetto->bundles[event->cpu];
 	size_t start;
 

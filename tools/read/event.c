@@ -85,16 +85,16 @@ static struct event_type *type_new(const bt_event_class *class, bool kernel)
 	const bt_field_class *context =
 		bt_stream_class_borrow_event_common_context_field_class_const(stream);
 	struct event_type *type = g_new0(struct event_type, 1);
-	const struct role_pattern *pattern;
+	const struct meaning_pattern *pattern;
 
 	type->name = class_name(class);
 	type->kernel = kernel;
-	pattern = role_find(type->name, kernel, &type->subject);
-	type->role = pattern->role;
+	pattern = meaning_find(type->name, kernel, &type->subject);
+	type->meaning = pattern->meaning;
 	for (int i = 0; i < MAX_SLOTS; i++) {
 		type->slots[i] = member_place(payload, pattern->fields[i]);
 		if (type->slots[i] < 0 && pattern->fields[i] && *pattern->fields[i] != '?')
-			type->role = ROLE_NONE;
+			type->meaning = MEANING_NONE;
 	}
 	for (int i = 0; i < NR_CONTEXT_SLOTS; i++)
 		type->contexts[i] = member_place(context, context_names[i]);
@@ -132,7 +132,7 @@ static void stream_begin(struct reading *reading, const bt_stream *stream)
 				bt_stream_class_borrow_event_class_by_index_const(class, i));
 
 		g_hash_table_add(events->declared_names, (void *)name);
-		events->declared_roles[role_find(name, kernel, &subject)->role] = true;
+		events->declared_meanings[meaning_find(name, kernel, &subject)->meaning] = true;
 	}
 }
 
@@ -331,5 +331,5 @@ bool event_is_replayed(const struct event *event)
 	const char *path = bt_stream_get_name(
 		bt_event_borrow_stream_const(bt_message_event_borrow_event_const(event->message)));
 
-	return role_is_dump(event->type->role) || (path && g_str_has_suffix(path, "_dump"));
+	return meaning_is_dump(event->type->meaning) || (path && g_str_has_suffix(path, "_dump"));
 }

@@ -34,8 +34,8 @@ struct counter_context {
 struct event_type {
 	const char *name; /* interned */
 	bool kernel;
-	enum role role;
-	const char *subject; /* see role_find() */
+	enum meaning meaning;
+	const char *subject; /* see meaning_find() */
 	int slots[MAX_SLOTS];
 	int contexts[NR_CONTEXT_SLOTS];
 	int cpu_place;
@@ -65,7 +65,7 @@ struct events {
 
 	/* What the metadata declares, which is known before the first event. */
 	GHashTable *declared_names;
-	bool declared_roles[NR_ROLES];
+	bool declared_meanings[NR_MEANINGS];
 	const char *host, *kernel_release, *kernel_version, *lockdown;
 
 	GHashTable *types; /* of those that occurred in the latest reading */

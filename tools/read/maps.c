@@ -54,11 +54,11 @@ void maps_take(struct maps *maps, const struct event *event)
 	uint64_t process = event_process(event), start = (uint64_t)event_integer(event, 0);
 	GArray *mappings = mappings_of(maps, process);
 	struct mapping *known = mapping_find(mappings, start);
-	enum role role = event->type->role;
+	enum meaning meaning = event->type->meaning;
 
 	if (!maps->processes)
 		maps->processes = g_hash_table_new(g_int64_hash, g_int64_equal);
-	if (role == ROLE_BINARY) {
+	if (meaning == MEANING_BINARY) {
 		struct mapping added = { .start = start,
 					 .size_bytes = (uint64_t)event_integer(event, 1),
 					 .path = g_intern_string(event_text(event, 2)) };
@@ -70,12 +70,12 @@ void maps_take(struct maps *maps, const struct event *event)
 		}
 		range_unmap(mappings, start, added.size_bytes);
 		g_array_append_val(mappings, added);
-	} else if (known && role == ROLE_BUILD_ID) {
+	} else if (known && meaning == MEANING_BUILD_ID) {
 		known->build_id = build_id_text(event_slot(event, 1));
 		known->binary = NULL;
-	} else if (known && role == ROLE_DEBUG_LINK) {
+	} else if (known && meaning == MEANING_DEBUG_LINK) {
 		known->debug_link = g_intern_string(event_text(event, 1));
-	} else if (known && role == ROLE_UNLOAD) {
+	} else if (known && meaning == MEANING_UNLOAD) {
 		range_unmap(mappings, start, 1);
 	}
 }

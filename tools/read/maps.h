@@ -18,7 +18,7 @@ static inline uint64_t event_process(const struct event *event)
 	       (uint32_t)field_integer(event_context(event, CONTEXT_VPID), 0);
 }
 
-/* Takes an event for which role_is_dump() holds. */
+/* Takes an event for which meaning_is_dump() holds. */
 void maps_take(struct maps *maps, const struct event *event);
 
 /* Returns NULL if the address is in no binary. */

@@ -52,9 +52,9 @@ static struct span_label *whole_label(struct spans *spans, const struct span *sp
 {
 	struct span_kind *kind = span->kind;
 
-	if (!kind->pair && span->begin.type->role == ROLE_FUNCTION_ENTRY)
+	if (!kind->pair && span->begin.type->meaning == MEANING_FUNCTION_ENTRY)
 		return function_label(spans, &span->begin);
-	if (!kind->pair && span->begin.type->role == ROLE_PYTHON_CALL)
+	if (!kind->pair && span->begin.type->meaning == MEANING_PYTHON_CALL)
 		return python_label(spans, &span->begin);
 	if (!kind->label)
 		kind->label = label_get(spans, kind->name);

@@ -113,18 +113,18 @@ static struct span_use use_by_name(struct spans *spans, const char *name)
 
 static struct span_use use_by_nature(struct spans *spans, const struct event_type *type)
 {
-	switch (type->role) {
-	case ROLE_FUNCTION_ENTRY:
-	case ROLE_FUNCTION_EXIT:
+	switch (type->meaning) {
+	case MEANING_FUNCTION_ENTRY:
+	case MEANING_FUNCTION_EXIT:
 		return (struct span_use){ kind_get(spans, "function calls"),
-					  type->role == ROLE_FUNCTION_ENTRY };
-	case ROLE_PYTHON_CALL:
-	case ROLE_PYTHON_RETURN:
+					  type->meaning == MEANING_FUNCTION_ENTRY };
+	case MEANING_PYTHON_CALL:
+	case MEANING_PYTHON_RETURN:
 		return (struct span_use){ kind_get(spans, "Python calls"),
-					  type->role == ROLE_PYTHON_CALL };
+					  type->meaning == MEANING_PYTHON_CALL };
 	default:
-		return type->role || type->kernel ? (struct span_use){ 0 } :
-						    use_by_name(spans, type->name);
+		return type->meaning || type->kernel ? (struct span_use){ 0 } :
+						       use_by_name(spans, type->name);
 	}
 }
 
@@ -235,7 +235,7 @@ static void nested_open(struct spans *spans, struct span_kind *kind, const struc
 static void nested_end(struct spans *spans, struct span_kind *kind, const struct event *event,
 		       struct span_thread *owner)
 {
-	int64_t address = event->type->role == ROLE_FUNCTION_EXIT && !kind->pair ?
+	int64_t address = event->type->meaning == MEANING_FUNCTION_EXIT && !kind->pair ?
 				  event_integer(event, 0) :
 				  0;
 	GArray *open = owner->open;

@@ -47,9 +47,9 @@ static struct thread *kernel_event_take(struct threads *threads, const struct ev
 {
 	struct thread *thread = event->cpu < 0 ? NULL : threads->running[event->cpu];
 	int64_t tid = field_integer(event_context(event, CONTEXT_TID), -1);
-	enum role role = event->type->role;
+	enum meaning meaning = event->type->meaning;
 
-	if (role == ROLE_SWITCH && event->cpu >= 0) {
+	if (meaning == MEANING_SWITCH && event->cpu >= 0) {
 		thread = threads_get(threads, event_integer(event, PREV_TID),
 				     event_text(event, PREV_NAME));
 		threads->running[event->cpu] = threads_get(threads, event_integer(event, NEXT_TID),
@@ -63,11 +63,11 @@ static struct thread *kernel_event_take(struct threads *threads, const struct ev
 	}
 	if (thread && thread->tid == tid)
 		thread->pid = field_integer(event_context(event, CONTEXT_PID), thread->pid);
-	if (role == ROLE_FORK || role == ROLE_TASK_STATE) {
+	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE) {
 		uint64_t key = (uint32_t)event_integer(event, 0);
 
 		/* Whoever had the child's id before is another thread. */
-		if (role == ROLE_FORK)
+		if (meaning == MEANING_FORK)
 			g_hash_table_remove(threads->by_key, &key);
 		threads_get(threads, (int64_t)key, event_text(event, 1))->pid =
 			event_integer(event, 2);
@@ -99,7 +99,7 @@ static struct thread *user_thread_find(struct threads *threads, const struct eve
 	if (!vtid && running && running->tid)
 		return running;
 	if (!vtid) {
-		threads->lacked_ids |= !role_is_dump(event->type->role);
+		threads->lacked_ids |= !meaning_is_dump(event->type->meaning);
 		return thread_get(threads, STAND_IN_KEY(event->cpu), -1);
 	}
 	if (running && (running->vtid == vtid || running->tid == vtid ||
@@ -107,7 +107,7 @@ static struct thread *user_thread_find(struct threads *threads, const struct eve
 		running->vtid = vtid;
 		return running;
 	}
-	if (!threads->events->declared_roles[ROLE_SWITCH])
+	if (!threads->events->declared_meanings[MEANING_SWITCH])
 		key |= (uint64_t)field_integer(event_context(event, CONTEXT_PID_NS), 0) << 32;
 	return thread_get(threads, key, vtid);
 }

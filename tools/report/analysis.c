@@ -10,7 +10,7 @@ static bool event_take(const struct event *event, void *data)
 {
 	struct analysis *analysis = data;
 	struct thread *thread = threads_take(&analysis->threads, event);
-	enum role role = event->type->role;
+	enum meaning meaning = event->type->meaning;
 
 	if (!event->has_time) {
 		analysis->lacked_time = true;
@@ -20,15 +20,15 @@ static bool event_take(const struct event *event, void *data)
 		analysis->has_live_event = true;
 		analysis->first_live_ns = event->time_ns;
 	}
-	if (role_is_dump(role))
+	if (meaning_is_dump(meaning))
 		maps_take(&analysis->maps, event);
 	else
 		sched_take(analysis, event, task_of(thread));
-	if (role == ROLE_ALLOCATE || role == ROLE_FREE)
+	if (meaning == MEANING_ALLOCATE || meaning == MEANING_FREE)
 		heap_take(analysis, event);
-	else if (thread && (role == ROLE_SYSCALL_ENTRY || role == ROLE_SYSCALL_EXIT))
+	else if (thread && (meaning == MEANING_SYSCALL_ENTRY || meaning == MEANING_SYSCALL_EXIT))
 		syscalls_take(analysis, event, task_of(thread));
-	else if (thread && role >= ROLE_LOCK_REQUEST && role <= ROLE_CONDITION_WOKEN)
+	else if (thread && meaning >= MEANING_LOCK_REQUEST && meaning <= MEANING_CONDITION_WOKEN)
 		locks_take(analysis, event, task_of(thread));
 	spans_take(&analysis->spans, event, thread);
 	return true;

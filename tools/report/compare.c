@@ -34,7 +34,7 @@ static json_t *span_compare(const char *name, const json_t *old, const json_t *n
 			 verdict);
 }
 
-/* What would make either side's figures wrong, or leave spans out of it. */
+/* Copies the notes which say that a report's figures may be wrong, or that it lacks spans. */
 static void notes_carry(json_t *notes, const json_t *report)
 {
 	static const char *const carried[] = { "lost",	   "overlap",  "no-thread-ids",

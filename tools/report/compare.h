@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Sets the spans of two reports side by side. */
+/* Compares the spans of two reports. */
 #ifndef WEFT_REPORT_COMPARE_H
 #define WEFT_REPORT_COMPARE_H
 

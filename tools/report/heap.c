@@ -94,7 +94,7 @@ void heap_take(struct analysis *analysis, const struct event *event)
 			      (uint64_t)field_integer(event_slot(event, NEW_COUNT), 1);
 	bool succeeded = event_integer(event, NEW_ADDRESS) && !event_integer(event, NEW_RESULT);
 
-	if (event->type->role == ROLE_FREE) {
+	if (event->type->meaning == MEANING_FREE) {
 		block_free(analysis, event, 0);
 		return;
 	}

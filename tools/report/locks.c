@@ -133,15 +133,15 @@ void locks_take(struct analysis *analysis, const struct event *event, struct tas
 	struct lock *lock = lock_get(analysis, event);
 	bool shared = !strcmp(event->type->subject, "rd");
 	int64_t status = event_integer(event, 1);
-	enum role role = event->type->role;
+	enum meaning meaning = event->type->meaning;
 
-	if (role == ROLE_CONDITION_WAIT || role == ROLE_CONDITION_WOKEN) {
+	if (meaning == MEANING_CONDITION_WAIT || meaning == MEANING_CONDITION_WOKEN) {
 		task_advance(analysis, task, event->time_ns);
-		task->in_condition = role == ROLE_CONDITION_WAIT;
+		task->in_condition = meaning == MEANING_CONDITION_WAIT;
 	}
-	if (role == ROLE_LOCK_REQUEST) {
+	if (meaning == MEANING_LOCK_REQUEST) {
 		wait_begin(analysis, lock, task, shared, event->time_ns);
-	} else if (role == ROLE_LOCK_RESULT || role == ROLE_CONDITION_WOKEN) {
+	} else if (meaning == MEANING_LOCK_RESULT || meaning == MEANING_CONDITION_WOKEN) {
 		wait_end(analysis, task, event->time_ns, task->wait.lock == lock);
 		if (!status || status == EOWNERDEAD)
 			lock_acquire(analysis, lock, event, task, shared);

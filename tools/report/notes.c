@@ -89,32 +89,32 @@ static void losses_note(struct analysis *analysis)
 
 static void kernel_note(struct analysis *analysis)
 {
-	const bool *has = analysis->events.declared_roles;
+	const bool *has = analysis->events.declared_meanings;
 
-	if (analysis->events.lockdown && !has[ROLE_TIMER_ENTRY])
+	if (analysis->events.lockdown && !has[MEANING_TIMER_ENTRY])
 		note(analysis, "lockdown",
 		     "The kernel was in lockdown (%s), so the trace has no timers, block requests or "
 		     "page faults. Boot with lockdown=integrity to record them.",
 		     analysis->events.lockdown);
-	if (!has[ROLE_SWITCH]) {
+	if (!has[MEANING_SWITCH]) {
 		note(analysis, "no-scheduler",
 		     "The trace has no scheduler events, so it cannot tell running from waiting. "
 		     "Record with --kernel.");
 		return;
 	}
-	if (!has[ROLE_WAKING])
+	if (!has[MEANING_WAKING])
 		note(analysis, "no-wakers",
 		     "The trace does not say who woke a thread. Record with -k sched_waking.");
-	else if (analysis->lacked_interrupt_level && !has[ROLE_TIMER_ENTRY] &&
-		 !has[ROLE_VECTOR_ENTRY])
+	else if (analysis->lacked_interrupt_level && !has[MEANING_TIMER_ENTRY] &&
+		 !has[MEANING_VECTOR_ENTRY])
 		note(analysis, "no-timers",
 		     "A wake-up by a timer is put down to the thread that it interrupted. "
 		     "Record with -k 'timer_hrtimer_expire_*'.");
-	if (!has[ROLE_SYSCALL_ENTRY])
+	if (!has[MEANING_SYSCALL_ENTRY])
 		note(analysis, "no-syscalls",
 		     "The trace does not say in which system call a thread blocked. "
 		     "Record with --syscall '*'.");
-	if (!has[ROLE_IRQ_ENTRY] && !has[ROLE_SOFTIRQ_ENTRY] && !has[ROLE_TIMER_ENTRY])
+	if (!has[MEANING_IRQ_ENTRY] && !has[MEANING_SOFTIRQ_ENTRY] && !has[MEANING_TIMER_ENTRY])
 		note(analysis, "no-interrupts",
 		     "Time in interrupts counts as running. Record with -k 'irq_*'.");
 	if (cause_tells(analysis, "not recorded") && !row_count(analysis, "losses"))
@@ -125,11 +125,11 @@ static void kernel_note(struct analysis *analysis)
 
 static void helpers_note(struct analysis *analysis)
 {
-	const bool *has = analysis->events.declared_roles;
+	const bool *has = analysis->events.declared_meanings;
 	bool lacks_site = (analysis->lacked_lock_site && row_count(analysis, "locks")) ||
 			  (analysis->lacked_block_site && row_count(analysis, "unfreed"));
 
-	if (!has[ROLE_LOCK_REQUEST] && cause_tells(analysis, "blocked in futex"))
+	if (!has[MEANING_LOCK_REQUEST] && cause_tells(analysis, "blocked in futex"))
 		note(analysis, "no-locks",
 		     "Much time goes to futex, perhaps for a lock. Record with --locks to see which, "
 		     "and who held it.");
@@ -147,14 +147,14 @@ static void helpers_note(struct analysis *analysis)
 		note(analysis, "no-map",
 		     "Some functions lie in no binary that the trace names. Record with -t vpid, and with "
 		     "the events lttng_ust_statedump:* and lttng_ust_lib:*.");
-	if (!has[ROLE_LOCK_REQUEST] || !has[ROLE_ALLOCATE])
+	if (!has[MEANING_LOCK_REQUEST] || !has[MEANING_ALLOCATE])
 		note(analysis, "more", "For %s, record with %s.",
-		     has[ROLE_ALLOCATE]	    ? "contended locks" :
-		     has[ROLE_LOCK_REQUEST] ? "allocations never freed" :
-					      "contended locks and allocations never freed",
-		     has[ROLE_ALLOCATE]	    ? "--locks" :
-		     has[ROLE_LOCK_REQUEST] ? "--malloc" :
-					      "--locks and --malloc");
+		     has[MEANING_ALLOCATE]     ? "contended locks" :
+		     has[MEANING_LOCK_REQUEST] ? "allocations never freed" :
+						 "contended locks and allocations never freed",
+		     has[MEANING_ALLOCATE]     ? "--locks" :
+		     has[MEANING_LOCK_REQUEST] ? "--malloc" :
+						 "--locks and --malloc");
 }
 
 static void binary_note(const char *path, const char *why, void *analysis)

@@ -122,14 +122,14 @@ static void wake_take(struct analysis *analysis, const struct event *event, stru
 
 	if (!task_is_followed(task) || cpu < 0 || cpu >= MAX_CPUS)
 		return;
-	if (event->type->role == ROLE_WAKING)
+	if (event->type->meaning == MEANING_WAKING)
 		task->waker = waker_find(analysis, event, running);
 	if (task->state == TASK_BLOCKED || task->state == TASK_UNKNOWN) {
 		task_change(analysis, task, TASK_WOKEN, (int)cpu, event->time_ns);
 		task->woken_ns = event->time_ns;
 	} else if (task->state == TASK_WOKEN && task->cpu != cpu) {
 		task_change(analysis, task, TASK_WOKEN, (int)cpu, event->time_ns);
-	} else if (event->type->role == ROLE_WAKEUP) {
+	} else if (event->type->meaning == MEANING_WAKEUP) {
 		task->waker = (struct cause){ 0 };
 	}
 }
@@ -154,12 +154,12 @@ static const char *interrupt_name(const struct event *event)
 	uint64_t number = (uint64_t)event_integer(event, 0);
 	char name[80];
 
-	switch (event->type->role) {
-	case ROLE_TIMER_ENTRY:
+	switch (event->type->meaning) {
+	case MEANING_TIMER_ENTRY:
 		return timer_name;
-	case ROLE_SOFTIRQ_ENTRY:
+	case MEANING_SOFTIRQ_ENTRY:
 		return number < ARRAY_SIZE(softirqs) ? softirqs[number] : "a softirq";
-	case ROLE_IRQ_ENTRY:
+	case MEANING_IRQ_ENTRY:
 		g_strlcpy(stpcpy(name, "irq "), event_text(event, 1),
 			  sizeof(name) - strlen("irq "));
 		return g_intern_string(name);
@@ -221,39 +221,40 @@ static void trace_begin(struct analysis *analysis, const struct event *event, st
 
 void sched_take(struct analysis *analysis, const struct event *event, struct task *task)
 {
-	enum role role = event->type->role;
-	bool own = !event->type->kernel || role == ROLE_SYSCALL_ENTRY || role == ROLE_SYSCALL_EXIT;
+	enum meaning meaning = event->type->meaning;
+	bool own = !event->type->kernel || meaning == MEANING_SYSCALL_ENTRY ||
+		   meaning == MEANING_SYSCALL_EXIT;
 
 	if (task && own && !task->traced)
 		trace_begin(analysis, event, task);
-	if (role == ROLE_PAGE_FAULT && task)
+	if (meaning == MEANING_PAGE_FAULT && task)
 		fault_take(analysis, event, task);
-	if (event->cpu < 0 || !analysis->events.declared_roles[ROLE_SWITCH])
+	if (event->cpu < 0 || !analysis->events.declared_meanings[MEANING_SWITCH])
 		return;
 	analysis->cpus[event->cpu].covered |= event->type->kernel;
 	if (own && task_is_followed(task))
 		presence_take(analysis, event, task);
-	switch (role) {
-	case ROLE_SWITCH:
+	switch (meaning) {
+	case MEANING_SWITCH:
 		switch_take(analysis, event, task);
 		break;
-	case ROLE_WAKING:
-	case ROLE_WAKEUP:
+	case MEANING_WAKING:
+	case MEANING_WAKEUP:
 		wake_take(analysis, event, task);
 		break;
-	case ROLE_MIGRATE:
+	case MEANING_MIGRATE:
 		migrate_take(analysis, event);
 		break;
-	case ROLE_IRQ_ENTRY:
-	case ROLE_SOFTIRQ_ENTRY:
-	case ROLE_VECTOR_ENTRY:
-	case ROLE_TIMER_ENTRY:
+	case MEANING_IRQ_ENTRY:
+	case MEANING_SOFTIRQ_ENTRY:
+	case MEANING_VECTOR_ENTRY:
+	case MEANING_TIMER_ENTRY:
 		interrupt_take(analysis, event, true);
 		break;
-	case ROLE_IRQ_EXIT:
-	case ROLE_SOFTIRQ_EXIT:
-	case ROLE_VECTOR_EXIT:
-	case ROLE_TIMER_EXIT:
+	case MEANING_IRQ_EXIT:
+	case MEANING_SOFTIRQ_EXIT:
+	case MEANING_VECTOR_EXIT:
+	case MEANING_TIMER_EXIT:
 		interrupt_take(analysis, event, false);
 		break;
 	default:

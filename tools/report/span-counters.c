@@ -55,7 +55,7 @@ void rises_measure(struct rises *rises, const struct analysis *analysis, const s
 		counts_faults |= !strcmp(rise->name, "page-faults");
 		rises->count++;
 	}
-	if (analysis->events.declared_roles[ROLE_PAGE_FAULT] && one_thread && !counts_faults)
+	if (analysis->events.declared_meanings[MEANING_PAGE_FAULT] && one_thread && !counts_faults)
 		rises->items[rises->count++] =
 			(struct rise){ "page-faults", true, end_task->nr_faults - span->mark };
 }

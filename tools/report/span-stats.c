@@ -124,13 +124,13 @@ static json_t *fields_describe(struct analysis *analysis, const struct span *spa
 	struct field_style style = { .out = must(open_memstream(&text, &size_bytes)),
 				     .maps = &analysis->maps,
 				     .process = event_process(&span->begin) };
-	enum role role = span->kind->pair ? ROLE_NONE : span->begin.type->role;
+	enum meaning meaning = span->kind->pair ? MEANING_NONE : span->begin.type->meaning;
 
 	/* A call's name says the rest already. */
-	if (role == ROLE_FUNCTION_ENTRY)
+	if (meaning == MEANING_FUNCTION_ENTRY)
 		members_print(&style, span->begin.payload, "",
 			      (const bt_field *[]){ event_slot(&span->begin, 0) }, 1);
-	else if (role != ROLE_PYTHON_CALL)
+	else if (meaning != MEANING_PYTHON_CALL)
 		members_print(&style, end->payload,
 			      members_print(&style, span->begin.payload, "", NULL, 0) ? " -> " : "",
 			      NULL, 0);
@@ -187,7 +187,7 @@ void stats_life_over(struct analysis *analysis, struct task *task)
 	if (!analysis->lives)
 		analysis->lives = outliers_new();
 	if (task->traced && task->history.segments && !analysis->spans.kinds->len &&
-	    analysis->events.declared_roles[ROLE_SWITCH])
+	    analysis->events.declared_meanings[MEANING_SWITCH])
 		outlier_add(analysis, analysis->lives, task, task->traced_ns,
 			    analysis->events.last_ns);
 }

@@ -25,7 +25,7 @@ static void call_count(struct analysis *analysis, struct task *task, int64_t end
 
 void syscalls_take(struct analysis *analysis, const struct event *event, struct task *task)
 {
-	bool entry = event->type->role == ROLE_SYSCALL_ENTRY;
+	bool entry = event->type->meaning == MEANING_SYSCALL_ENTRY;
 
 	task_advance(analysis, task, event->time_ns);
 	if (!entry && task->syscall == event->type->subject)

@@ -257,10 +257,10 @@ static bool thread_is_wanted(const struct view *view, const struct thread *threa
 /* An event belongs to the thread that fired it, and to one that it wakes or switches to. */
 static bool task_is_wanted(struct view *view, const struct event *event)
 {
-	enum role role = event->type->role;
-	int other = role == ROLE_SWITCH			       ? NEXT_TID :
-		    role == ROLE_WAKING || role == ROLE_WAKEUP ? WOKEN_TID :
-								 -1;
+	enum meaning meaning = event->type->meaning;
+	int other = meaning == MEANING_SWITCH				   ? NEXT_TID :
+		    meaning == MEANING_WAKING || meaning == MEANING_WAKEUP ? WOKEN_TID :
+									     -1;
 
 	return thread_is_wanted(view, threads_take(&view->threads, event)) ||
 	       ids_have(view->options.pids,
@@ -305,7 +305,7 @@ static bool event_take(const struct event *event, void *data)
 		stdout, view->options.json, view->options.colour, NULL, 0, NULL
 	};
 
-	if (role_is_dump(event->type->role)) {
+	if (meaning_is_dump(event->type->meaning)) {
 		maps_take(&view->maps, event);
 	} else if (!event->type->kernel && !view->options.no_symbols) {
 		style.maps = &view->maps;

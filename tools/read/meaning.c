@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <string.h>
 
+#include "lib/shared/rules.h"
+
 #define PTHREAD "lttng_ust_pthread:pthread_"
 #define WOKEN "tid", "comm", "?prio", "?target_cpu"
 
@@ -72,7 +74,7 @@ const struct meaning_pattern *meaning_find(const char *name, bool kernel, const 
 	const struct meaning_pattern *pattern = kernel ? kernel_patterns : user_patterns;
 	g_autofree char *middle = NULL;
 
-	while (!g_pattern_match_simple(pattern->glob, name))
+	while (!weft_glob_matches(pattern->glob, strlen(pattern->glob), name, strlen(name)))
 		pattern++;
 	middle = g_strndup(name + strcspn(pattern->glob, "*"),
 			   strlen(name) + !!strchr(pattern->glob, '*') - strlen(pattern->glob));

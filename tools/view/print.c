@@ -8,6 +8,7 @@
 #include "tools/read/field.h"
 #include "tools/read/threads.h"
 #include "tools/cli/text.h"
+#include "lib/shared/rules.h"
 
 struct view {
 	struct view_options options;
@@ -232,7 +233,9 @@ static bool name_is_wanted(struct view *view, const char *name)
 	if (g_hash_table_lookup_extended(view->wanted_names, name, NULL, &wanted))
 		return wanted;
 	json_array_foreach(view->options.events, i, glob) {
-		if (g_pattern_match_simple(json_string_value(glob), name))
+		AUTO_FREE char *text = wire_bytes(glob);
+
+		if (weft_glob_matches(text, strlen(text), name, strlen(name)))
 			wanted = view;
 	}
 	g_hash_table_insert(view->wanted_names, (void *)name, wanted);

@@ -49,6 +49,19 @@ selects()
 	done
 }
 
+@test "view's globs are those of a rule: only a star is special, and a backslash escapes" {
+	write <<-'END'
+		1000000 0 t:e @vpid=10 @vtid=10
+		2000000 0 t:? @vpid=10 @vtid=10
+		3000000 0 t:* @vpid=10 @vtid=10
+	END
+	selects 't:e t:? t:*' --event 't:*'
+	selects 't:?' --event 't:?'
+	selects 't:*' --event 't:\*'
+	selects 't:e' --event 't:\e'
+	selects '' --event 't:[e]'
+}
+
 @test "view gives every kind of field as JSON" {
 	record -- "$PROGRAMS/view-kinds"
 	weft view --json trace >lines

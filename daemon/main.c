@@ -219,6 +219,8 @@ int main(int argc, char **argv)
 	if (optind < argc)
 		errx(2, "\"%s\" is not a flag; see --help", argv[optind]);
 	if (lasting_run(&startup, group ? group : "tracing", &error))
-		errx(EXIT_FAILURE, "%s", error.text);
+		errx(error.code && !strcmp(error.code, "running") ? WEFT_EXIT_DAEMON_RUNNING :
+								    EXIT_FAILURE,
+		     "%s", error.text);
 	return EXIT_SUCCESS;
 }

@@ -5,14 +5,26 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 /* More than a shell or a test runner leaves open. */
 #define INHERITED_FDS 1024
 
+/* Returns 0 once the daemon is ready, or the daemon's own exit status if it ends before that. */
+static int readiness_wait(pid_t pid, int ready_fd)
+{
+	char ready;
+	int status;
+
+	if (read(ready_fd, &ready, 1) == 1)
+		return EXIT_SUCCESS;
+	return waitpid(pid, &status, 0) == pid && WIFEXITED(status) ? WEXITSTATUS(status) :
+								      EXIT_FAILURE;
+}
+
 int startup_begin(struct startup *startup, struct error *error)
 {
 	int fds[2];
-	char ready;
 	pid_t pid;
 
 	startup->parent = getppid();
@@ -29,7 +41,7 @@ int startup_begin(struct startup *startup, struct error *error)
 		return fail(error, "cannot make a process: %s.", strerror(errno));
 	close(fds[pid != 0]);
 	if (pid)
-		_exit(read(fds[0], &ready, 1) == 1 ? EXIT_SUCCESS : EXIT_FAILURE);
+		_exit(readiness_wait(pid, fds[0]));
 	startup->ready_fd = fds[1];
 	setsid();
 	return 0;

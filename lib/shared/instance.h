@@ -30,6 +30,9 @@
 #define WEFT_STATE_FOLDER_FORMAT "%s/weft-1-%u.state"
 #define WEFT_STATE_SESSIONS "sessions"
 
+/* The exit status of weftd when the user already has a daemon in the instance. */
+#define WEFT_EXIT_DAEMON_RUNNING 3
+
 struct weft_instance {
 	char rundir[WEFT_MAX_RUNDIR + 1];
 	uint64_t id; /* for the module */

@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <sys/auxv.h>
 
@@ -80,9 +81,11 @@ void control_need_daemon(void)
 		control_fail();
 	if (control.no_daemon)
 		errx(EXIT_FAILURE, "no daemon is running, and --no-sessiond forbids starting one");
+	/* The daemon's exit status would be lost if our caller had ignored SIGCHLD. */
+	signal(SIGCHLD, SIG_DFL);
 	client_start_daemon(path, argv, &cause);
 	for (int i = 0; client_connect(&control.client, &control.error); i++) {
-		if (i == CONNECT_TRIES || !strstr(cause.text, "already running")) {
+		if (i == CONNECT_TRIES || !error_is(&cause, "running")) {
 			control.error = cause;
 			control_fail();
 		}

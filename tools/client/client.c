@@ -120,7 +120,12 @@ int client_start_daemon(const char *path, char *const *argv, struct error *error
 			    strerror(err));
 	waitpid(pid, &status, 0);
 	said[length ? length - 1 : 0] = '\0';
-	return status ? fail(error, "cannot start the daemon.\n%s", said) : 0;
+	if (!status)
+		return 0;
+	fail(error, "cannot start the daemon.\n%s", said);
+	if (WIFEXITED(status) && WEXITSTATUS(status) == WEFT_EXIT_DAEMON_RUNNING)
+		error->code = "running";
+	return -1;
 }
 
 /* This needs no /proc. */

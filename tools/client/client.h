@@ -15,7 +15,10 @@ struct client {
 /* Connects to root's daemon, or else to this user's. The code is "no-daemon" if neither runs. */
 int client_connect(struct client *client, struct error *error);
 
-/* Runs a daemon with the arguments up to a NULL, and waits until it is ready or has failed. */
+/*
+ * Runs a daemon with @argv, and waits until it is ready or has failed. The error's code is
+ * "running" if the user has another daemon. SIGCHLD must not be ignored.
+ */
 int client_start_daemon(const char *path, char *const *argv, struct error *error);
 
 /* weftd, which is installed beside the running command. The caller frees it. */

@@ -150,6 +150,9 @@ void stats_report(struct analysis *analysis);
 /* explain.c: adds "causes", "timeline" and "blended" to @row. */
 void window_explain(const GArray *segments, json_t *row);
 
+/* Returns the value that the member "kind" has in a report's causes of that kind. */
+const char *cause_kind_name(enum cause_kind kind);
+
 /* notes.c: says what the trace lacks, and how to record it. It comes after all the tables. */
 void notes_report(struct analysis *analysis);
 

@@ -12,6 +12,11 @@ static const char *const kind_names[] = {
 	[CAUSE_CALL] = "call",
 };
 
+const char *cause_kind_name(enum cause_kind kind)
+{
+	return kind_names[kind];
+}
+
 static char *thread_words(const struct thread *thread)
 {
 	if (!thread || thread->tid < 0)

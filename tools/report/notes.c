@@ -5,7 +5,7 @@
 
 #include "tools/report/analysis.h"
 
-/* A wait in futex() that takes this part of a slow span is worth a word about locks. */
+/* A cause is worth a note if it takes more than one such part of a slow span. */
 #define TELLING_FRACTION 10
 
 static PRINTF_LIKE(3) void note(struct analysis *analysis, const char *code, const char *format,
@@ -37,8 +37,20 @@ static json_int_t column_total(const struct analysis *analysis, const char *tabl
 	return total;
 }
 
-/* Whether a cause whose words start with @text has a telling part of some slow span. */
-static bool cause_tells(const struct analysis *analysis, const char *text)
+static bool cause_is(const json_t *cause, enum cause_kind kind, const char *what)
+{
+	const char *found = json_string_value(json_object_get(cause, "what"));
+
+	return !g_strcmp0(json_string_value(json_object_get(cause, "kind")),
+			  cause_kind_name(kind)) &&
+	       (!what || (found && g_str_has_prefix(found, what)));
+}
+
+/*
+ * Returns whether a cause of @kind takes a large part of some slow span. Unless @what is NULL, the
+ * name of the cause's system call must start with it.
+ */
+static bool cause_tells(const struct analysis *analysis, enum cause_kind kind, const char *what)
 {
 	const char *table = row_count(analysis, "lives") ? "lives" : "slowest";
 	json_t *row, *cause;
@@ -46,8 +58,7 @@ static bool cause_tells(const struct analysis *analysis, const char *text)
 
 	json_array_foreach(json_object_get(analysis->report, table), i, row) {
 		json_array_foreach(json_object_get(row, "causes"), j, cause) {
-			if (g_str_has_prefix(json_string_value(json_object_get(cause, "text")),
-					     text) &&
+			if (cause_is(cause, kind, what) &&
 			    json_integer_value(json_object_get(cause, "duration_ns")) >
 				    json_integer_value(json_object_get(row, "duration_ns")) /
 					    TELLING_FRACTION)
@@ -117,7 +128,7 @@ static void kernel_note(struct analysis *analysis)
 	if (!has[MEANING_IRQ_ENTRY] && !has[MEANING_SOFTIRQ_ENTRY] && !has[MEANING_TIMER_ENTRY])
 		note(analysis, "no-interrupts",
 		     "Time in interrupts counts as running. Record with -k 'irq_*'.");
-	if (cause_tells(analysis, "not recorded") && !row_count(analysis, "losses"))
+	if (cause_tells(analysis, CAUSE_UNKNOWN, NULL) && !row_count(analysis, "losses"))
 		note(analysis, "not-covered",
 		     "The scheduler's events do not cover all of that time. Record sched_switch "
 		     "for every task and for as long as the program, as --kernel does.");
@@ -129,11 +140,12 @@ static void helpers_note(struct analysis *analysis)
 	bool lacks_site = (analysis->lacked_lock_site && row_count(analysis, "locks")) ||
 			  (analysis->lacked_block_site && row_count(analysis, "unfreed"));
 
-	if (!has[MEANING_LOCK_REQUEST] && cause_tells(analysis, "blocked in futex"))
+	if (!has[MEANING_LOCK_REQUEST] && cause_tells(analysis, CAUSE_BLOCKED, "futex"))
 		note(analysis, "no-locks",
 		     "Much time goes to futex, perhaps for a lock. Record with --locks to see which, "
 		     "and who held it.");
-	if (!row_count(analysis, "counters") && cause_tells(analysis, "running"))
+	if (!row_count(analysis, "counters") && (cause_tells(analysis, CAUSE_RUNNING, NULL) ||
+						 cause_tells(analysis, CAUSE_FAULTING, NULL)))
 		note(analysis, "no-counters",
 		     "Much time goes to running. To see on what, record with --functions, or "
 		     "with counters such as -t perf:thread:page-faults.");

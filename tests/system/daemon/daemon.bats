@@ -230,8 +230,24 @@ BOB=60002
 
 @test "a second daemon for one user is refused" {
 	weftd --daemonize
-	run ! weftd --daemonize
+	run -3 weftd --daemonize
 	[[ $output == *"already running"* ]]
+	run -3 weftd
+}
+
+@test "a command starts the daemon again if its exit status says that another runs, whatever it prints" {
+	cat >fake <<-'END'
+		#!/bin/sh
+		echo >>tries
+		[ "$(wc -l <tries)" -lt 3 ] || exec weftd "$@"
+		echo "$WORDS" >&2
+		exit "$STATUS"
+	END
+	chmod +x fake
+	WORDS='already running' STATUS=1 run -1 weft --sessiond-path ./fake create --no-output
+	[ "$(wc -l <tries)" -eq 1 ]
+	WORDS='in other words' STATUS=3 env --ignore-signal=CHLD weft --sessiond-path ./fake create --no-output
+	[ "$(wc -l <tries)" -eq 3 ]
 }
 
 @test "a program whose arena was removed is followed by programs with a new one" {

@@ -50,9 +50,9 @@ check-long: vm-programs ## run the tests of volume with ten million events each
 # only runs it again.
 check-debug-kernel: vm-programs ## run the guest tests on a kernel with KASAN, lockdep and kmemleak
 	@export WEFT_BUILD='$(abspath $(B))' WEFT_GUEST_KERNEL=x86-debug WEFT_GUEST_SLOWDOWN=8 \
-		WEFT_KERNEL_SOURCES=module WEFT_MANY=100000; status=0; \
-	bats --print-output-on-failure tests/vm/kernel-events.bats || status=1; \
-	bats --print-output-on-failure -f '^6\.12:|Linux 6\.12' \
+		WEFT_KERNEL_SOURCES=module WEFT_MANY=100000 WEFT_JOBS=1; status=0; \
+	tests/run tests/vm/kernel-events.bats || status=1; \
+	tests/run --filter '^6\.12:|Linux 6\.12' \
 		$(filter-out %/kernel-events.bats,$(wildcard tests/vm/*.bats)) || status=1; exit $$status
 
 check-distributions: vm-programs ## test on each kernel and Debian release that the manual names; it takes root

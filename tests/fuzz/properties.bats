@@ -9,7 +9,7 @@ load ../system/lib/common
 holds()
 {
 	run "$WEFT_BUILD/sanitized/seeded/$1" "$2"
-	((status != 77)) || skip "$output"
+	((status != 77)) || skip "this user may not create the namespaces of the jail"
 	((status == 0))
 }
 

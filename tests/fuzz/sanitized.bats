@@ -8,10 +8,7 @@ load ../system/lib/instance
 # passes FILE PATTERN: the tests of that file whose names match.
 passes()
 {
-	"$TOP/tests/fuzz/sanitized" "$BATS_ROOT/bin/bats" --tap --print-output-on-failure --filter "$2" \
-		"$TOP/tests/system/$1.bats" 3>&- | tee results
-	[ "${PIPESTATUS[0]}" -eq 0 ]
-	grep -q '^ok 1 ' results
+	"$TOP/tests/fuzz/sanitized" "$TOP/tests/run" --filter "$2" "$TOP/tests/system/$1.bats" 3>&-
 }
 
 @test "commands, with sanitizers" {

@@ -5,7 +5,7 @@
 #   cp PATH/*.pml . && spin -DNO_END_MARK -run commit.pml && spin -DNO_END_MARK -t -p commit.pml
 
 setup() {
-	command -v spin >/dev/null || skip "spin is not installed"
+	command -v spin >/dev/null || { echo 'spin is not installed. Run ".ci/deps check".' && false; }
 	cd "$BATS_TEST_TMPDIR" || return
 }
 

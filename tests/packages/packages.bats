@@ -29,7 +29,7 @@ setup_file()
 {
 	local codename mirror
 
-	((EUID == 0)) || { skip_file "debootstrap takes root" && return; }
+	((EUID == 0)) || { skip_file "it takes root" && return; }
 	# shellcheck disable=SC1091 # the machine's
 	codename=$(. /etc/os-release && echo "$VERSION_CODENAME")
 	# shellcheck disable=SC2016 # apt's own syntax
@@ -121,7 +121,7 @@ works_in()
 }
 
 @test "booted in a guest, the unit loads the module and serves the group, also after a kill" {
-	[ "$ARCH" = amd64 ] || skip "the guest is an x86-64"
+	[ "$ARCH" = amd64 ] || skip "this machine is no x86-64"
 	cp -al "$PACKAGED" root
 	install "$BATS_TEST_DIRNAME/guest.sh" root/guest.sh
 	cat >root/etc/systemd/system/test.service <<-END

@@ -169,7 +169,7 @@ PREFIX_BIN=$WEFT_BUILD/lib/weft/lttng/bin
 }
 
 @test "doctor and an empty recording point out a program that has the real LTTng" {
-	pkg-config --exists lttng-ust || skip "Debian's LTTng is not installed"
+	pkg-config --print-errors --exists lttng-ust
 	printf '#include <lttng/tracef.h>\nint main(int n, char **v) { tracef("x"); return n > 1 && getchar(); }' |
 		cc -w -xc -o old - -llttng-ust
 	export LTTNG_UST_REGISTER_TIMEOUT=0

@@ -63,7 +63,7 @@ counting()
 
 @test "rdpmc: instructions rise by a loop's length, with no system call" {
 	has instructions || skip "this machine has no hardware counters"
-	[[ $(uname -m) == x86_64 ]] || skip "this machine is no x86"
+	[[ $(uname -m) == x86_64 ]] || skip "this machine is no x86-64"
 	record -t perf:thread:instructions -- "$COUNTED" loops
 	rises trace perf_thread_instructions instructions 16 20000
 	record -t perf:thread:instructions,perf:thread:cycles -- "$COUNTED" sealed

@@ -144,6 +144,21 @@ tracking()
 	grep -rq '"children": false' saved
 }
 
+@test "kernel events are recorded whether or not tracefs is mounted" {
+	local prepare
+
+	need_tracefs
+	export -f in_tracefs
+	for prepare in : 'mount -t tracefs tracefs /sys/kernel/tracing'; do
+		rm -rf trace
+		unshare --mount bash -ec "while umount /sys/kernel/tracing 2>/dev/null; do :; done; $prepare
+			in_tracefs test -w instances
+			weft record -o trace --syscall getpgid -- '$PROGRAMS/workload' marks 1 3"
+		kernel_text trace
+		marks_are '1 2 3'
+	done
+}
+
 @test "a user who is not root is told the cause and the cure" {
 	need_other_users
 	run -125 as 1000 weft record -o trace --kernel -- true

@@ -8,7 +8,7 @@ load ../lib/instance
 need_privilege()
 {
 	((EUID == 0)) || skip "it takes root"
-	chrt --fifo 1 true || skip "SCHED_FIFO is not allowed here"
+	chrt --fifo 1 true || skip "this user may not use SCHED_FIFO"
 }
 
 # Small rings, so that the program also enters blocks, passes the watermark and finds them full.

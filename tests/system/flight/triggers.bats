@@ -72,7 +72,7 @@ favour_daemon()
 	done
 	[ "$(grep -c named found)" -eq 3 ]
 	((slow == 1)) || grep -q 'n = 600000' found ||
-		skip "this machine stalled $((slow - 1)) other calls, whose snapshots kept the daemon busy"
+		skip "this machine stalled other calls, whose snapshots kept the daemon busy"
 	grep 'callback = 2, symbol = "on_stall"' found
 	grep callback_ found | tr -d '[]' | awk '
 		/callback_start.*n = 600000/ { start = $1 }

@@ -87,14 +87,25 @@ events_are()
 	diff -u - events.txt
 }
 
-# need COMMAND...
+# need COMMAND-OR-PATH...: .ci/deps installs each of them, so one that is missing fails the test.
 need()
 {
 	local name
 
 	for name; do
-		command -v "$name" >/dev/null || skip "$name is not installed"
+		[[ $name == /* && -e $name ]] || command -v "$name" >/dev/null || {
+			echo "$name is not installed. Run \".ci/deps check\"."
+			return 1
+		}
 	done
+}
+
+need_python_package()
+{
+	[ -d "$WEFT_BUILD/lib/weft/python" ] || {
+		echo 'Weft was built without Python. Run ".ci/deps check", and build it again.'
+		return 1
+	}
 }
 
 need_user_namespaces()
@@ -222,9 +233,13 @@ command_has_finished()
 	[ -s out ]
 }
 
+# in_tracefs COMMAND...: most machines have tracefs mounted, and a second mount in that place fails.
 in_tracefs()
 {
-	unshare -m sh -c 'mount -t tracefs tracefs /sys/kernel/tracing && cd /sys/kernel/tracing && "$@"' sh "$@"
+	# shellcheck disable=SC2016 # for the inner shell
+	unshare --mount sh -ec '[ "$(stat -fc %T "$0")" = tracefs ] || mount -t tracefs tracefs "$0"
+		cd "$0"
+		exec "$@"' /sys/kernel/tracing "$@"
 }
 
 need_tracefs()
@@ -232,5 +247,8 @@ need_tracefs()
 	((EUID == 0)) || skip "it takes root"
 	[ ! -e /dev/weft ] || skip "the module is loaded"
 	[ "$(readlink /proc/self/ns/pid)" = 'pid:[4026531836]' ] || skip "this is a pid namespace"
-	in_tracefs test -w instances || skip "this machine gives no tracefs"
+	grep -qw tracefs /proc/filesystems || skip "this kernel has no tracefs"
+	unshare --mount true || skip "root may not mount here"
+	in_tracefs test -d instances
+	in_tracefs test -w instances || skip "tracefs is read-only here"
 }

@@ -11,7 +11,7 @@ export PYTHONDONTWRITEBYTECODE=1
 
 setup_file()
 {
-	[ -d "$PACKAGES" ] || skip_file "Weft was built without Python"
+	need_python_package
 }
 
 # calls FILE: the calls in that file, as "entry function line".

@@ -11,7 +11,7 @@ EXAMPLES=usr/share/doc/liblttng-ust-dev/examples
 # Container images often have dpkg leave documentation out.
 find_examples()
 {
-	local cache=${XDG_CACHE_HOME:-$HOME/.cache}/weft/liblttng-ust-dev
+	local cache=$HOME/.cache/weft/liblttng-ust-dev
 
 	examples=/$EXAMPLES
 	[ ! -f "$examples/demo/demo.c" ] || return 0

@@ -23,7 +23,7 @@ programs_build()
 # Root's LTTng daemon is one for the whole machine, so both tracers run as a plain user.
 setup_file()
 {
-	[ -x /usr/bin/lttng-sessiond ] || { skip_file "Debian's LTTng is not installed" && return; }
+	need /usr/bin/lttng-sessiond
 	BOTH=$(mktemp -d -p /tmp)
 	export BOTH
 	cp -a "$WEFT_BUILD"/{bin,lib} "$BOTH"

@@ -93,7 +93,7 @@ none_are_printed()
 @test "each command and flag of LTTng's that Weft lacks is on the page about moving" {
 	local command flag help
 
-	[ -x /usr/bin/lttng ] || skip "Debian's LTTng is not installed"
+	need /usr/bin/lttng
 	code_spans "$TOP/Documentation/lttng/moving-from-lttng.md" | tr ' =' '\n' >named
 	for command in "" $(/usr/bin/lttng --list-commands); do
 		[[ $command != @(help|version) ]] || continue

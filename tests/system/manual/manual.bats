@@ -181,8 +181,8 @@ has_stopped()
 	daemon=$(own_daemon)
 	kill -KILL "$daemon"
 	eventually is_gone "$daemon"
-	cp --sparse=always "$WEFT_RUNDIR/weft-1-$EUID-0.arena" weft-1-0-0.arena ||
-		skip "the module has the arena"
+	[ ! -e /dev/weft ] || skip "the module is loaded"
+	cp --sparse=always "$WEFT_RUNDIR/weft-1-$EUID-0.arena" weft-1-0-0.arena
 	follow crashes 'weft recover'
 	holds found/night 200 shop:order
 	holds copied/night 200 shop:order
@@ -270,7 +270,7 @@ on_board()
 }
 
 @test "unmodified programs: the three commands, and the Python package" {
-	[ -d "$WEFT_BUILD/lib/weft/python" ] || skip "Weft was built without Python"
+	need_python_package
 	local traces
 
 	export PYTHONDONTWRITEBYTECODE=1 PATH=$WEFT_BUILD/bin:/usr/bin:$PATH
@@ -340,7 +340,7 @@ lttng_sources()
 
 @test "kernel events: a command's, and a probe in libc, without the module" {
 	need_tracefs
-	[ "$(uname -m)" = x86_64 ] || skip "the example names the libc of x86-64"
+	[ "$(uname -m)" = x86_64 ] || skip "this machine is no x86-64"
 	follow kernel-events '--kernel'
 	weft report | grep -Eq '^ +blocked in clock_nanosleep '
 	rm -r weft-trace-*

@@ -32,7 +32,7 @@ offers()
 
 setup_file()
 {
-	[ -e /usr/share/bash-completion/bash_completion ] || skip_file "bash-completion is not installed"
+	need /usr/share/bash-completion/bash_completion
 }
 
 @test "each command is offered, and each flag of each" {
@@ -55,7 +55,6 @@ setup_file()
 		weft enable-e|enable-event
 		weft -q --group root rep|report
 		weft help rec|record recover
-		weft --group=roo|root
 		weft record -o here/|here/folder
 		weft record --output=here/|here/folder
 		weft report --html here/|here/file here/folder
@@ -68,13 +67,17 @@ setup_file()
 		weft nothing --|
 		weftd --pidfile here/fi|here/file
 	END
+	offers <<<"weft --group=roo|$(compgen -g roo | sort -u | xargs)"
 }
 
 @test "what follows the flags of record is another command's line" {
-	mkdir here
+	mkdir here bin
 	touch here/file
+	# No command of the machine's starts like this one.
+	install /dev/null bin/planted-by-this-test
+	PATH=$PWD/bin:$PATH
 	offers <<-'END'
-		weft record -e shop:* -- babeltrace|babeltrace2
+		weft record -e shop:* -- planted-by|planted-by-this-test
 		weft record --output=x weft enable-e|enable-event
 		weft record -e shop:* -- weft report --ht|--html
 		weft record -- cat here/|here/file

@@ -10,7 +10,7 @@ THREADS=$MUSL/tests/system/programs/threads
 
 setup_file()
 {
-	[ "$(uname -m)" = x86_64 ] || { skip_file "it runs programs for x86-64" && return; }
+	[ "$(uname -m)" = x86_64 ] || { skip_file "this machine is no x86-64" && return; }
 	"$TOP/tests/vm/cross" x86-musl WERROR=1 all tests/system/programs/threads/{plugin.so,opener,linked} \
 		tests/system/programs/tour obj/tests/system/programs/musl/glibc-calls.o
 }

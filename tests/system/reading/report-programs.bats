@@ -154,7 +154,7 @@ calls_lock_and_leak_are_found()
 
 @test "Python's calls are spans" {
 	need python3
-	[ -d "$WEFT_BUILD/lib/weft/python" ] || skip "Weft was built without Python"
+	need_python_package
 	printf '%s\n' 'import time' 'def nap():' '    time.sleep(0.03)' 'nap()' 'nap()' >naps.py
 	record --python -- python3 naps.py
 	report
@@ -165,7 +165,7 @@ calls_lock_and_leak_are_found()
 @test "a trace of Debian's LTTng gives a report, from rotated chunks too" {
 	local home user=()
 
-	[ -x /usr/bin/lttng-sessiond ] || skip "Debian's LTTng is not installed"
+	need /usr/bin/lttng-sessiond
 	((EUID)) || user=(as 54322)
 	home=$(mktemp -d -p /tmp)
 	cp "$CALLED" "$TOP/tests/system/programs/lttng/helped" "$home"

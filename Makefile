@@ -28,11 +28,11 @@ endif
 MACHINE = $(shell $(CC) -dumpmachine)
 
 # BOARD=1 leaves out what only a host needs: libbabeltrace2, libdw, libpfm4, and the commands that
-# read traces, for which tools/commands/board.c stands in. It defines WEFT_BOARD. Here,
+# read traces, for which tools/board/stand-ins.c stands in. It defines WEFT_BOARD. Here,
 # $(call on_host,...) is empty in such a build, and HOST_SOURCES are not compiled.
 on_host = $(if $(BOARD),,$(1))
 HOST_SOURCES := daemon/event/counter-pfm.c $(addprefix tools/,read/% view/% report/% export/%)
-sources = $(filter-out $(if $(BOARD),$(HOST_SOURCES),tools/commands/board.c),$(wildcard $(1)))
+sources = $(filter-out $(if $(BOARD),$(HOST_SOURCES),tools/board/stand-ins.c),$(wildcard $(1)))
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla -Wpointer-arith -Wwrite-strings -Wimplicit-fallthrough \

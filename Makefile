@@ -27,18 +27,19 @@ override PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_PATH= \
 endif
 MACHINE = $(shell $(CC) -dumpmachine)
 
-# BOARD=1 leaves out what only a host needs: libbabeltrace2, libdw, libpfm4, and the commands that
-# read traces, for which tools/board/stand-ins.c stands in. It defines WEFT_BOARD. Here,
-# $(call on_host,...) is empty in such a build, and HOST_SOURCES are not compiled.
-on_host = $(if $(BOARD),,$(1))
-HOST_SOURCES := daemon/event/counter-pfm.c $(addprefix tools/,read/% view/% report/% export/%)
-sources = $(filter-out $(if $(BOARD),$(HOST_SOURCES),tools/board/stand-ins.c),$(wildcard $(1)))
+# BOARD=1 builds without libbabeltrace2, libdw and libpfm4, and defines WEFT_BOARD. The commands that
+# read traces are then left out, and tools/board/ stands in for them.
+HOST_FOLDERS := tools/read tools/view tools/report tools/export
+BOARD_FOLDERS := tools/board
+sources = $(filter-out $(addsuffix /%,$(if $(BOARD),$(HOST_FOLDERS),$(BOARD_FOLDERS))),$(wildcard $(1)))
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla -Wpointer-arith -Wwrite-strings -Wimplicit-fallthrough \
 	$(if $(WERROR),-Werror)
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -DWEFT_VERSION='"$(VERSION)"' \
 	-I. -Imodule -Ilib/include -I$(B) -pthread $(if $(BOARD),-DWEFT_BOARD) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+# Everything that is installed has full RELRO: its relocations are done at load, then made read-only.
+ALL_LDFLAGS = $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS)
 
 objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
 libs = $(shell $(PKG_CONFIG) $(LIBS_KIND) --libs $(1))
@@ -53,7 +54,7 @@ $(B)/obj/%.o: %.c $(SETTINGS)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
 
-# The library. Its own calls bind at load time, so that a probe never enters the loader.
+# The library. Its calls bind at load time, whatever LDFLAGS says, so that a probe never enters the loader.
 
 LIB_OBJECTS := $(call objects,$(wildcard lib/*.c lib/shared/*.c))
 SONAME := libweft.so.1
@@ -62,12 +63,9 @@ $(LIB_OBJECTS): ALL_CFLAGS += -Wcast-align -fPIC -fvisibility=hidden -fno-plt -f
 
 lib: $(B)/lib/libweft.so $(B)/lib/libweft.a $(B)/lib/pkgconfig/weft.pc ## build only the library
 
-# On arm64, RELRO has to end on a page of 64 KiB, and the file is padded to that. LDFLAGS may ask for it.
-UNPADDED = $(if $(filter aarch64%,$(MACHINE)),-z norelro)
-
 $(B)/lib/$(SONAME): $(LIB_OBJECTS) lib/libweft.map
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(UNPADDED) $(LDFLAGS) -shared -pthread -o $@ $(LIB_OBJECTS) -Wl,-soname,$(SONAME) \
+	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(LIB_OBJECTS) -Wl,-soname,$(SONAME) \
 		-Wl,--version-script=lib/libweft.map,--gc-sections,-z,now,-z,nodelete
 
 $(B)/lib/libweft.so: $(B)/lib/$(SONAME)
@@ -91,20 +89,13 @@ $(B)/lib/pkgconfig/weft.pc: lib/weft.pc.in $(SETTINGS)
 
 DAEMON_OBJECTS := $(call objects,$(filter-out daemon/main.c,$(call sources,daemon/*.c daemon/*/*.c)))
 DAEMON_LIBS = $(B)/obj/daemon.a $(B)/lib/libweft.a $(call libs,liburcu-cds liburcu-memb jansson libelf libtraceevent)
-DAEMON_LIBS += $(call on_host,-lpfm)
+DAEMON_LIBS += $(if $(BOARD),,-lpfm)
 TOOL_OBJECTS := $(call objects,$(filter-out tools/ctl/%,$(call sources,tools/*.c tools/*/*.c)))
 
-# Boards have little storage. With -O2, code that no event runs through is made small instead, and
-# the daemon, which nothing unwinds, has its tables for that only among the debugging information.
-when_optimising = $(if $(filter -O2,$(CFLAGS)),$(1))
-COLD_LIB := attach binaries counter-ask elf-file loaded prepare rseq \
-	$(addprefix shared/,dump filter-bind instance namespace screen)
-HOT_DAEMON := base/clock drain/drain ctf/encode ctf/event-class kernel/convert kernel/filter kernel/pump \
-	drain/records ctf/stream
-$(COLD_LIB:%=$(B)/obj/lib/%.o): ALL_CFLAGS += $(call when_optimising,-Os)
-$(filter-out $(HOT_DAEMON:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)): ALL_CFLAGS += $(call when_optimising,-Os)
 $(DAEMON_OBJECTS): ALL_CFLAGS += -ffunction-sections -fdata-sections
-$(DAEMON_OBJECTS): ALL_CFLAGS += $(call when_optimising,-fno-asynchronous-unwind-tables -fno-unwind-tables)
+# Nothing unwinds the daemon's stack at run time. With -O2, only the debugging information has the
+# tables for that, which would otherwise take an eighth of the program.
+$(DAEMON_OBJECTS): ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),-fno-asynchronous-unwind-tables -fno-unwind-tables)
 
 $(B)/obj/daemon.a: $(DAEMON_OBJECTS)
 	rm -f $@
@@ -117,11 +108,11 @@ $(B)/syscall-table.h: daemon/kernel/syscall-table.sh daemon/kernel/syscalls.tbl 
 
 $(B)/bin/weftd: $(B)/obj/daemon/main.o $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(UNPADDED) $(LDFLAGS) -pthread -Wl,--gc-sections -o $@ $< $(DAEMON_LIBS)
+	$(CC) $(ALL_LDFLAGS) -pthread -Wl,--gc-sections -o $@ $< $(DAEMON_LIBS)
 
 $(B)/bin/weft: $(TOOL_OBJECTS) $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) \
+	$(CC) $(ALL_LDFLAGS) -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) \
 		$(if $(BOARD),,$(READ_LIBS)) $(call libs,liburcu-cds liburcu-memb libelf jansson)
 
 # $(call install_filled,TEMPLATE,FOLDER-IN-LIBDIR)

@@ -13,7 +13,7 @@ $(B)/static/weft-bench: $(B)/obj/tests/bench/weft-bench.o
 # glibc warns of every function that could ask for an NSS module. It has "files" and "dns" built in.
 $(BOARD_PROGRAMS): $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -static -Wl,--gc-sections -pthread -o $@ $(filter %.o,$^) \
+	$(CC) $(ALL_LDFLAGS) -static -Wl,--gc-sections -pthread -o $@ $(filter %.o,$^) \
 		$(DAEMON_LIBS) $(LDLIBS)
 
 .PHONY: board board-emptied

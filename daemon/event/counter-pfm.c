@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/event/counter-pfm.h"
 
+/* A board's build has no libpfm4, and takes the stand-ins in the header. */
+#ifndef WEFT_BOARD
+
 #include <perfmon/pfmlib_perf_event.h>
 
 #include "daemon/base/util.h"
@@ -61,3 +64,5 @@ void pfm_names_for_each(void (*visit)(const char *name, void *arg), void *arg)
 		}
 	}
 }
+
+#endif

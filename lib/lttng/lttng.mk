@@ -21,7 +21,7 @@ $(UST_OBJECTS): ALL_CFLAGS += -Ilib/lttng/include -fPIC -fvisibility=hidden -fno
 
 $(B)/lib/$(UST_SONAME): $(UST_OBJECTS) $(B)/obj/lib/format.o $(B)/lib/libweft.so \
 		lib/lttng/libweft-lttng.map
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ $(filter %.o,$^) -L$(B)/lib -lweft -ldl \
+	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(filter %.o,$^) -L$(B)/lib -lweft -ldl \
 		-Wl,-soname,$(UST_SONAME),-rpath,'$$ORIGIN' \
 		-Wl,--version-script=lib/lttng/libweft-lttng.map,-z,now,-z,nodelete
 

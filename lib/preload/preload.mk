@@ -17,5 +17,5 @@ $(LTTNG_PREFIX)/lib/liblttng-ust-dl.so: $(call objects,lib/preload/dl-search.c l
 $(HELPERS): $(LTTNG_PREFIX)/lib/liblttng-ust-%.so: $(B)/obj/lib/preload/%.o \
 		$(B)/obj/lib/preload/vfork.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ $(filter %.o,$^) -L$(B)/lib -lweft -ldl \
+	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(filter %.o,$^) -L$(B)/lib -lweft -ldl \
 		-Wl,-rpath,'$$ORIGIN',-z,now,-z,nodelete

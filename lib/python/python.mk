@@ -13,7 +13,7 @@ $(B)/obj/lib/python/native.o: ALL_CFLAGS += $(PYTHON_CFLAGS) -fPIC -fvisibility=
 
 $(B)/lib/weft/python/weft/_native.abi3.so: $(B)/obj/lib/python/native.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@ $< -L$(B)/lib -lweft -Wl,-rpath,'$$ORIGIN/../../lttng/lib'
+	$(CC) $(ALL_LDFLAGS) -shared -o $@ $< -L$(B)/lib -lweft -Wl,-rpath,'$$ORIGIN/../../lttng/lib'
 
 $(PYTHON_SOURCES:lib/%=$(B)/lib/weft/%): $(B)/lib/weft/%: lib/%
 	install -D -m 644 $< $@

@@ -13,7 +13,7 @@ $(CTL_OBJECTS): ALL_CFLAGS += -Ilib/lttng/include -fPIC -fvisibility=hidden
 
 $(B)/lib/$(CTL_SONAME): $(CTL_OBJECTS)
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -o $@ $^ $(call libs,jansson) \
+	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $^ $(call libs,jansson) \
 		-Wl,-soname,$(CTL_SONAME),--no-undefined
 
 $(CTL_LINKS): $(B)/lib/$(CTL_SONAME)

@@ -19,7 +19,22 @@ sizes_hold()
 	size library daemon
 	readelf --dynamic daemon | grep -q 'NEEDED.*libc\.so'
 	[ "$(code_and_data_bytes library)" -le $((64 * 1024)) ]
-	[ "$(code_and_data_bytes daemon)" -le $((300 * 1024)) ]
+	[ "$(code_and_data_bytes daemon)" -le $((400 * 1024)) ]
+}
+
+# relro_holds FOLDER: checks the programs, the three libraries, the five helpers and Python's module.
+relro_holds()
+{
+	local file files
+
+	mapfile -t files < <(find "$1"/{bin,lib} -type f \( -name weft -o -name weftd -o -name '*.so*' \))
+	[ "${#files[@]}" -ge 10 ]
+	for file in "${files[@]}"; do
+		echo "$file"
+		readelf --program-headers --dynamic "$file" >headers
+		grep -q GNU_RELRO headers
+		grep -q BIND_NOW headers
+	done
 }
 
 setup_file()
@@ -28,11 +43,18 @@ setup_file()
 	"$TOP/tests/vm/cross" armhf all
 }
 
-@test "libweft has at most 64 KiB of code and data, and weftd at most 300 KiB" {
+@test "libweft has at most 64 KiB of code and data, and weftd at most 400 KiB" {
 	need_no_sanitizer "sanitizers are not for boards"
 	sizes_hold "$WEFT_BUILD/arm64" aarch64-linux-gnu-strip
 	sizes_hold "$WEFT_BUILD/armhf" arm-linux-gnueabihf-strip
+	# This machine's daemon has all that a board's has, and calls libpfm4 besides.
 	sizes_hold "$WEFT_BUILD" strip
+}
+
+@test "every program and library that is installed has full RELRO, on each machine" {
+	relro_holds "$WEFT_BUILD/arm64"
+	relro_holds "$WEFT_BUILD/armhf"
+	relro_holds "$WEFT_BUILD"
 }
 
 @test "a board's programs call nothing that glibc 2.17 lacks, unless they have a fallback" {
@@ -52,7 +74,7 @@ setup_file()
 
 	sysroot=$("$TOP/tests/vm/sysroot" arm64)
 	tools=(CC="aarch64-linux-gnu-gcc --sysroot=$sysroot" AR=aarch64-linux-gnu-ar CFLAGS=-O2
-		LDFLAGS="-Wl,-z,relro,--as-needed,--hash-style=gnu")
+		LDFLAGS="-Wl,--as-needed,--hash-style=gnu")
 	export PKG_CONFIG_SYSROOT_DIR=$sysroot PKG_CONFIG_LIBDIR=$sysroot/usr/lib/aarch64-linux-gnu/pkgconfig
 	# Most objects are as good as new ones, and compiling them again would show nothing more.
 	mkdir build

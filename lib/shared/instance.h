@@ -20,7 +20,7 @@
 /* Exists while root's daemon records programs, so a new user's first program waits for it. */
 #define WEFT_SYSTEM_MARK "weft-1.system"
 
-/* Of the run folder and a uid. */
+/* The path of a daemon's socket, from the run folder and a uid. */
 #define WEFT_SOCKET_FORMAT "%s/weft-1-%u.socket"
 
 /*

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What a board's build has in place of the commands that read traces. */
+/* A board's build cannot read traces. These commands stand in for the ones that do. */
 #include <err.h>
 
 #include "tools/cli/flags.h"

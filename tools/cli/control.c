@@ -10,7 +10,7 @@
 #include "lib/shared/instance.h"
 #include "tools/cli/text.h"
 
-/* Another command may have started the daemon, which takes this long to listen. */
+/* How long to wait for a daemon that another command has started, and that is not yet listening. */
 #define CONNECT_TRIES 100
 #define CONNECT_PAUSE_US 10000
 
@@ -56,7 +56,10 @@ void control_fail(void)
 	exit(EXIT_FAILURE);
 }
 
-/* Launchers that were written for LTTng look for a process with its daemon's name. */
+/*
+ * Returns the daemon to start. When this program runs as "lttng", that is lttng-sessiond, because
+ * launchers that were written for LTTng look for a process of that name.
+ */
 static char *daemon_choose(void)
 {
 	AUTO_FREE char *self = must(strdup((const char *)getauxval(AT_EXECFN)));
@@ -90,12 +93,15 @@ void control_need_daemon(void)
 			control_fail();
 		}
 		usleep(CONNECT_PAUSE_US);
-		/* The other one may be starting, or it may have been killed and not be gone yet. */
+		/*
+		 * The other daemon may have been killed and be about to exit, so try to start ours
+		 * again.
+		 */
 		client_start_daemon(path, argv, &cause);
 	}
 }
 
-/* A daemon that was killed has left its sessions for the next, which any command starts. */
+/* Connects to the daemon. If a killed daemon has left sessions behind, starts a new one first. */
 static int connect_or_resume(void)
 {
 	AUTO_FREE char *left = format_text(WEFT_STATE_FOLDER_FORMAT "/" WEFT_STATE_SESSIONS,

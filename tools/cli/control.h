@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the commands that talk to a lasting daemon have in common. */
+/* Flags, requests and messages for the commands that talk to a lasting daemon. */
 #ifndef WEFT_CONTROL_H
 #define WEFT_CONTROL_H
 
@@ -8,7 +8,7 @@
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,
-	FLAG_OWN, /* the first key that is a command's to use */
+	FLAG_OWN, /* a command's own keys start here */
 };
 
 /* clang-format off */
@@ -41,47 +41,59 @@ struct control {
 
 extern struct control control;
 
-/* Takes the flags above, and -a. */
+/* Stores the flags above, and -a, in the global struct control. */
 void control_take_flag(int key, const char *value);
 
-/* A request for @verb, with the session and the channel if they were named. Takes @members. */
+/*
+ * Builds a request for @verb that names the session and the channel, if the flags gave them. Takes
+ * over @members, and adds them to the request.
+ */
 json_t *control_request(const char *verb, json_t *members);
 
-/* The same in the domain that was named, which must be one. */
+/* As control_request(), and adds the domain. Exactly one of -u and -k must have been given. */
 json_t *control_domain_request(const char *verb, json_t *members);
 
-/* Connects, and starts a daemon if there is none. The calls below otherwise only connect. */
+/*
+ * Connects to the daemon, and starts one if none is running. The calls below start a daemon only to
+ * resume the sessions of one that was killed.
+ */
 void control_need_daemon(void);
 
-/* Takes over @request, and prints the reply's warnings. Returns NULL with control.error set. */
+/*
+ * Sends and frees @request, prints the reply's warnings, and returns the reply. On failure it sets
+ * control.error and returns NULL.
+ */
 json_t *control_try(json_t *request);
 
-/* The same, but a failure ends the command. */
+/* As control_try(), but a failure calls control_fail(), which prints control.error and exits. */
 json_t *control_call(json_t *request);
 void control_fail(void) __attribute__((noreturn));
 
-/* The statuses of all sessions, or with no daemon an empty list. */
+/* Returns the reply to "list". If no daemon is running, the reply has no sessions. */
 json_t *control_sessions(void);
 
 /* Prints "weft: " and the text to standard error, with its further lines indented. */
 void say(const char *format, ...) PRINTF_LIKE(1);
 
-/* Says on standard output what was done. */
+/* Prints a line on standard output that says what was done, unless --quiet was given. */
 void tell(const char *format, ...) PRINTF_LIKE(1);
 
-/* A member's text, or "". It lasts until the command ends. */
+/* Return the text of a member or an item, or "". The text lasts until the program exits. */
 const char *text_of(const json_t *object, const char *key);
 const char *item_text(const json_t *text);
 
-/* Texts with @separator between them. It lasts as long. */
+/* Joins the items of @list with @separator. The text lasts until the program exits. */
 const char *texts_join(const json_t *list, const char *separator);
 
 void json_print(const json_t *value);
 
-/* The caller frees it. */
+/* Returns @path as an absolute path, which the caller frees. */
 char *path_absolute(const char *path);
 
-/* The folder that a path or a file:// URL names, which @flag gave. The caller frees it. */
+/*
+ * Returns the absolute folder that @url names, which the caller frees. @url is a path or a file://
+ * URL; anything else is a usage error that names @flag.
+ */
 char *url_folder(const char *flag, const char *url);
 
 #endif

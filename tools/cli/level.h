@@ -3,7 +3,7 @@
 #ifndef WEFT_LEVEL_H
 #define WEFT_LEVEL_H
 
-/* Takes a name, with or without a prefix, or a number. Anything else is a usage error. */
+/* Parses a level's number, or its name with or without a prefix. Anything else is a usage error. */
 int level_parse(const char *flag, const char *text);
 const char *level_name(long long level);
 

@@ -14,7 +14,7 @@
 
 #define HOST_ELF_DATA (BYTE_ORDER == LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB)
 
-/* Copies of descriptions, each followed by two NULs, so that its names end. */
+/* Copies of descriptions. Two NULs follow each copy, so the names in it are always terminated. */
 struct pieces {
 	struct weft_desc **items;
 	size_t count;
@@ -267,7 +267,8 @@ static int scan_archive(struct scan *scan, Elf *archive)
 		next = elf_next(member);
 	}
 	/*
-	 * libelf takes a member that it cannot read for the end. Members are padded to two bytes.
+	 * libelf treats a damaged member as the end of the archive, so check that the last member
+	 * reaches the end of the file. A member may be followed by one byte of padding.
 	 */
 	if (!err && end != scan->size_bytes && end + 1 != scan->size_bytes)
 		return refuse_damaged(scan);
@@ -334,7 +335,10 @@ static int events_compare(const void *first, const void *second)
 	return memcmp(a->raw, b->raw, a->raw_bytes);
 }
 
-/* An event that is defined in a header is described once for each file that includes it. */
+/*
+ * Sorts the events and drops duplicates. An event that is defined in a header is described once for
+ * each file that includes the header.
+ */
 static void events_sort(struct file_events *found)
 {
 	size_t nr_kept = 1;
@@ -352,7 +356,7 @@ static void events_sort(struct file_events *found)
 int file_events_read(const char *path, struct file_events *found, struct error *error)
 {
 	AUTO_FREE char *shown = text_escape(path);
-	/* Opening a FIFO would otherwise wait for a writer. */
+	/* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	struct scan scan = { .shown = shown, .fd = fd, .found = found, .error = error };
 

@@ -7,19 +7,20 @@
 #include "daemon/base/util.h"
 
 struct file_events {
-	struct description *
-		*events; /* sorted by name, with equal ones once; enums have no labels */
+	/* Sorted by name, without duplicates. The labels of enums are not read. */
+	struct description **events;
 	size_t nr_events;
-	bool has_lttng_probes; /* it was built with the real LTTng's headers */
-	char *libraries; /* those it needs that are not the system's, ready to print; or NULL */
+	bool has_lttng_probes; /* the file was built with the real LTTng's headers */
+	char *libraries; /* the non-system libraries that it needs, as text; or NULL */
 };
 
 /*
- * A bare name that is no file here means the program that a shell would run. The caller frees it.
+ * Returns the path of @name, which the caller frees. A name that has no slash and is not in the
+ * working folder is looked up on PATH.
  */
 char *file_locate(const char *name);
 
-/* Returns 0 or -1. Either way the caller frees @found. */
+/* Returns 0 or -1. In both cases the caller must call file_events_free(). */
 int file_events_read(const char *path, struct file_events *found, struct error *error);
 void file_events_free(struct file_events *found);
 

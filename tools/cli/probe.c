@@ -6,7 +6,7 @@
 #include "tools/cli/flags.h"
 #include "tools/cli/list-file.h"
 
-/* The daemon has another working folder, and another PATH. */
+/* Makes the file in @place absolute, because the daemon has its own working folder and PATH. */
 static char *place_complete(const char *place)
 {
 	bool sdt = !strncmp(place, "sdt:", 4);

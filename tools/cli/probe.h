@@ -6,7 +6,7 @@
 #include "daemon/event/rule.h"
 #include "daemon/base/wire.h"
 
-/* Their keys are @first plus enum probe_kind. @more is "..." if they may be repeated, or "". */
+/* Each flag's key is @first plus its probe_kind. @more is "..." for repeatable flags, or "". */
 /* clang-format off */
 #define PROBE_FLAGS(first, more) \
 	{ "probe", (first) + PROBE_PLAIN, "PLACE" more, \
@@ -17,7 +17,10 @@
 	  "an event at FILE:SYMBOL or sdt:FILE:PROVIDER:NAME" }
 /* clang-format on */
 
-/* The members of an enable-event request that plant it. A file is looked for here, then on PATH. */
+/*
+ * Returns the members of an enable-event request that plants the probe. The file of a user-space
+ * probe is looked for in the working folder, and then on PATH.
+ */
 json_t *probe_members(enum probe_kind kind, const char *place);
 
 #endif

@@ -5,7 +5,7 @@
 #include "daemon/base/process.h"
 #include "tools/cli/list-file.h"
 
-/* The library, or the name by which a program with dynamic linkage opens its other half. */
+/* Matches liblttng-ust, and the library that a program with dynamic probe linkage opens. */
 static bool is_lttng_library(const char *name)
 {
 	return strstr(name, "liblttng-ust.so.") || strstr(name, "liblttng-ust-tracepoint.so.");

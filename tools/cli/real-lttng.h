@@ -7,10 +7,13 @@
 
 #define REAL_LTTNG_CURE "Rebuild with PREFIX/lib/weft/lttng/lib/pkgconfig first on PKG_CONFIG_PATH."
 
-/* Looks at the file of @command, or if that is NULL at running programs. Returns their names. */
+/*
+ * Returns the names of the programs that use the real LTTng. It examines the file of @command, or
+ * the running programs if @command is NULL.
+ */
 json_t *real_lttng_find(const char *command);
 
-/* Says so, and returns true, if there are any. */
+/* Prints a warning and returns true if real_lttng_find() finds a program. */
 bool real_lttng_warn(const char *command);
 
 #endif

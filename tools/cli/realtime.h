@@ -5,7 +5,7 @@
 
 #include "tools/cli/flags.h"
 
-/* Clear of any command's own keys. */
+/* These keys lie above those that a command defines for itself. */
 enum {
 	FLAG_REALTIME = 8 * FLAG_LONG_ONLY,
 	FLAG_DRAIN_CPUS,
@@ -19,7 +19,10 @@ enum {
 	{ "drain-priority", FLAG_DRAIN_PRIORITY, "N", "and at this SCHED_FIFO priority, 1 to 99" }
 /* clang-format on */
 
-/* Returns whether @key is one of them. If so, adds to a channel's settings, which may be NULL. */
+/*
+ * Returns whether @key is a real-time flag. If it is, adds the flag to the channel's *@settings,
+ * which it creates if that is NULL.
+ */
 bool realtime_flag_take(json_t **settings, int key, const char *value);
 
 #endif

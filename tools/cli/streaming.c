@@ -38,7 +38,7 @@ bool streaming_take_flag(int key, const char *value)
 	return true;
 }
 
-/* tcp://HOST[:PORT][/FOLDER] is net://HOST[:PORT]... with only one port, so it is read as that. */
+/* Parses the tcp:// URL of one port by rewriting it as a net:// URL, which has the same form. */
 static void port_url_parse(struct relay_url *url, enum relay_port port)
 {
 	const char *text = port_urls[port];

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The flags that send a session to a relay, and what commands say of one that goes there. */
+/* The flags that stream a session to a relay, and the texts that describe such a session. */
 #ifndef WEFT_STREAMING_H
 #define WEFT_STREAMING_H
 
@@ -17,18 +17,22 @@ enum {
 	{ "live", FLAG_LIVE, "[DELAY]", "let readers follow at the relay, this far behind (default: 1s)" }
 /* clang-format on */
 
-/* Whether @url is one for a relay, good or bad, and not for a folder. */
+/* Returns whether @url is meant for a relay and not for a folder. It may still be malformed. */
 bool url_is_remote(const char *url);
 
 /* Returns false if the flag is not one of those above, or is --set-url with a folder. */
 bool streaming_take_flag(int key, const char *value);
 
 /*
- * The members of "create" that the flags ask for, or NULL. @local says that others name an output.
+ * Returns the members that the flags add to a "create" request, or NULL if the flags name no relay.
+ * @local says that another flag has chosen an output, which makes a relay a usage error.
  */
 json_t *streaming_members(bool local);
 
-/* How the link is, and where the trace is, in a status that has a relay. The caller frees them. */
+/*
+ * Describe the link to the relay, and the place of the trace there, from the status of a streamed
+ * session. The caller frees the text.
+ */
 char *streaming_link_text(const json_t *status);
 char *streaming_place_text(const json_t *status);
 

@@ -168,7 +168,7 @@ void warnings_print(const json_t *status)
 	json_array_foreach(rules, i, rule) {
 		if (json_object_get(rule, "refusal"))
 			say("warning: %s", text_of(rule, "refusal"));
-		/* With no program, it is no news that "*" has nothing to match. */
+		/* Do not warn that "*" matched nothing if no program has run. */
 		else if (!json_count(rule, "matches") && (json_count(status, "programs") ||
 							  strcmp(text_of(rule, "name"), "*") != 0))
 			unmatched_print(rule);
@@ -178,7 +178,7 @@ void warnings_print(const json_t *status)
 	}
 }
 
-/* The text lasts until the end of the calling block. */
+/* Formats a member that holds a date in nanoseconds. The text lasts until the block ends. */
 #define DATE_TEXT(object, key) date_text((char[48]){ 0 }, object, key)
 
 static const char *date_text(char text[48], const json_t *object, const char *key)

@@ -5,27 +5,29 @@
 
 #include "daemon/base/wire.h"
 
-/* The sum of a count over the session's channels. */
+/* Returns the sum of the count @key over the session's channels. */
 uint64_t status_total(const json_t *status, const char *key);
 uint64_t status_lost(const json_t *status);
 
-/* Whether the output has taken all that it was given. */
+/* Returns whether every write succeeded, and the relay, if any, has confirmed every event. */
 bool status_is_whole(const json_t *status);
 
-/* Of the enabled rules: how many there are, and whether any matches an event. */
+/* Return the number of enabled rules, and whether any of them matches an event. */
 size_t status_nr_rules(const json_t *status);
 bool status_any_match(const json_t *status);
 
-/* Whether a filter or tracking may have kept events out. */
+/* Returns whether a filter or a tracker may have kept events out. */
 bool status_is_narrowed(const json_t *status);
 
-/* Explains a cause of loss, by its name in a status. */
+/* Returns the explanation of the cause of loss that a status calls @key. */
 const char *loss_text(const char *key);
 
-/* The part of the summary that is not counts. */
+/*
+ * Prints the relay's state, a write error, the daemon's notes, and the rules that have a problem.
+ */
 void warnings_print(const json_t *status);
 
-/* Events recorded and lost, by cause; waiting; notes; and rules that matched nothing. */
+/* Prints the events recorded and lost, the time spent waiting, and then warnings_print(). */
 void summary_print(const json_t *status);
 
 /* Prints what a snapshot holds, from the member "snapshot" of the daemon's reply. */

@@ -12,8 +12,8 @@ static bool is_control(uint32_t code)
 }
 
 /*
- * The bytes in the first character, or 0 if it needs escaping. mbrtowc() would need a UTF-8 locale,
- * which many boards and containers lack.
+ * Returns the length in bytes of the first character, or 0 if it needs escaping. mbrtowc() would
+ * need a UTF-8 locale, which many boards and containers lack.
  */
 static size_t plain_bytes(const unsigned char *text)
 {

@@ -1,17 +1,17 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Text from a trace or a binary stays text on a terminal. Valid UTF-8 passes, less the characters
- * that control a terminal or reorder a line. Those, and all other bytes, are escaped as in C.
+ * Prints text from a trace or a binary so that it cannot control the terminal. Valid UTF-8 passes,
+ * except for control characters and those that reorder a line. All else is escaped as in C.
  */
 #ifndef WEFT_TEXT_H
 #define WEFT_TEXT_H
 
 #include <stdio.h>
 
-/* Returns how many characters it wrote. */
+/* Prints @text with those escapes, and returns how many characters it wrote. */
 size_t text_print(FILE *out, const char *text);
 
-/* For a message of our own, whose quotes and backslashes stay as they are. */
+/* As text_print(), but leaves quotes and backslashes alone. It is for weft's own messages. */
 void text_print_message(FILE *out, const char *text);
 
 /* As text_print(), in a string that the caller frees. */

@@ -12,12 +12,15 @@ uint64_t size_parse(const char *flag, const char *text);
 
 json_t *size_json(const char *flag, const char *text);
 
-/* The same for a count, for --clock, and for a time: in microseconds unless it has a unit. */
+/*
+ * These parse a count, the value of --clock, and a duration, with the same errors. A duration that
+ * has no unit is in microseconds.
+ */
 uint64_t count_parse(const char *flag, const char *text);
 bool clock_kind_is_fast(const char *text);
 uint64_t duration_parse(const char *flag, const char *text); /* returns nanoseconds */
 
-/* The least power of two that is at least @value, which is at most 2^63. */
+/* Returns the least power of two that is at least @value. @value must be at most 2^63. */
 static inline uint64_t power_of_2_from(uint64_t value)
 {
 	return value > 1 ? 1ULL << (64 - __builtin_clzll(value - 1)) : 1;

@@ -50,7 +50,7 @@ static int socket_connect(const char *path, uid_t uid)
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
-	/* Anyone may have made a socket of that name. */
+	/* Check the peer's uid, because any user may have made a socket of that name. */
 	if (!connect(fd, (struct sockaddr *)&address, sizeof(address)) &&
 	    !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
 	    peer.uid == uid)
@@ -128,7 +128,7 @@ int client_start_daemon(const char *path, char *const *argv, struct error *error
 	return -1;
 }
 
-/* This needs no /proc. */
+/* AT_EXECFN gives this program's path even where /proc is not mounted. */
 char *client_daemon_path(void)
 {
 	AUTO_FREE char *self = realpath((const char *)getauxval(AT_EXECFN), NULL);
@@ -151,8 +151,8 @@ int client_start_private(struct client *client, const char *backend, struct erro
 	posix_spawn_file_actions_adddup2(&actions, fds[1], STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 	/*
-	 * Out of the terminal's reach: Ctrl-C is for the command, whose trace must still be
-	 * finished.
+	 * Give the daemon a session of its own. Ctrl-C then reaches only the recorded command, and
+	 * the daemon lives on to finish the trace.
 	 */
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
@@ -174,7 +174,9 @@ json_t *client_call(struct client *client, json_t *request, struct error *error)
 	AUTO_FREE char *refusal = NULL;
 	json_t *reply;
 
-	/* If it cannot be sent, the daemon may still have said why it left. */
+	/*
+	 * Read the reply even if the send fails: the daemon may have sent an error before it left.
+	 */
 	wire_send(fileno(client->connection), must(request));
 	json_decref(request);
 	reply = wire_receive(client->connection);

@@ -21,22 +21,22 @@ int client_connect(struct client *client, struct error *error);
  */
 int client_start_daemon(const char *path, char *const *argv, struct error *error);
 
-/* weftd, which is installed beside the running command. The caller frees it. */
+/* Returns the path of the weftd beside the running command. The caller frees it. */
 char *client_daemon_path(void);
 
-/* $LTTNG_HOME, or else the user's home. */
+/* Returns $LTTNG_HOME, or else the user's home. */
 const char *client_home(void);
 
-/* $WEFT_RUNDIR, or else the default instance's folder. */
+/* Returns $WEFT_RUNDIR, or else the default instance's folder. */
 const char *client_rundir(void);
 
-/* The path in a file:// URL, or @url if it is a path; NULL for any other URL. */
+/* Returns the path in a file:// URL, @url itself if it is a path, or NULL for any other URL. */
 const char *client_url_folder(const char *url);
 
-/* Starts a daemon with an instance of its own, which ends when the connection does. */
+/* Starts a daemon in a new instance, and connects to it. The daemon ends with the connection. */
 int client_start_private(struct client *client, const char *backend, struct error *error);
 
-/* Takes over @request. Returns the reply, or NULL if the daemon refused or is gone. */
+/* Sends and frees @request. Returns the reply, or NULL if the daemon refused or is gone. */
 json_t *client_call(struct client *client, json_t *request, struct error *error);
 
 static inline bool error_is(const struct error *error, const char *code)
@@ -44,7 +44,7 @@ static inline bool error_is(const struct error *error, const char *code)
 	return error->code && !strcmp(error->code, code);
 }
 
-/* Ends the connection, and waits until the daemon has let go of it. */
+/* Ends the connection, and waits until the daemon has closed its end. */
 void client_close(struct client *client);
 
 #endif

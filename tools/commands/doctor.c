@@ -19,13 +19,16 @@
 #include "tools/cli/list-file.h"
 #include "tools/cli/real-lttng.h"
 
-/* With less, default buffers shrink until a burst of events no longer fits. */
+/* With less free room than this, the default buffers shrink too far to hold a burst. */
 #define COMFORTABLE_ROOM_BYTES (8 * MIB)
 
-/* A check returns one of these. Its text is the finding, and on further lines the cure. */
+/*
+ * The result of a check. The check also writes a text, with the finding on the first line and the
+ * cure on further lines.
+ */
 enum verdict {
-	FAULT = -1, /* as fail() returns it: recording cannot work */
-	LIMITED, /* it works, but slower or in part */
+	FAULT = -1, /* recording cannot work; this is the value that fail() returns */
+	LIMITED, /* recording works, but slower or only in part */
 	FINE,
 };
 
@@ -132,7 +135,7 @@ static enum verdict counters_check(struct error *finding)
 		"this machine offers no hardware counters\nIn a virtual machine, enable its virtual PMU.");
 }
 
-/* Lockdown lets the files of tracefs be seen, but not opened. */
+/* Opens a file of tracefs, because under lockdown its files are visible but cannot be opened. */
 static int tracefs_try(void)
 {
 	int root = tracefs_root();

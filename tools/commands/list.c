@@ -34,7 +34,7 @@ static void event_print(const struct description *event)
 	puts(")");
 }
 
-/* JSON cannot hold what is not UTF-8, so such text is given as a terminal would show it. */
+/* A JSON string must be UTF-8, so any other text is escaped as it is for a terminal. */
 static json_t *text_json(const char *text)
 {
 	json_t *string = json_string(text);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* weft recover: finds what a crash has left, be it arenas or traces that end inside a packet. */
+/* weft recover: salvages the arenas that a crash has left, and trims unfinished traces. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -26,7 +26,7 @@ static void take_flag(int key, const char *value)
 		salvage.only_unwritten = true;
 }
 
-/* Takes over @fd. */
+/* Salvages the arena at @fd, and closes @fd. If @fd is negative, reports errno instead. */
 static void arena_take(int fd, const char *name, uid_t owner)
 {
 	struct error error;
@@ -54,7 +54,7 @@ static int is_arena(const struct dirent *entry)
 	return !fnmatch(WEFT_ARENA_PREFIX "*" WEFT_ARENA_SUFFIX "*", entry->d_name, 0);
 }
 
-/* Those that this user may see. */
+/* Salvages each of the module's arenas that this user may see. */
 static void module_arenas_take(const struct weft_instance *instance)
 {
 	struct weft_watch_request request = { .instance = instance->id };
@@ -92,7 +92,7 @@ static void instance_take(const char *rundir)
 	}
 }
 
-/* Returns whether the folder holds a trace. */
+/* Trims the traces under @path, and returns whether there are any. */
 static bool traces_mend(const char *path)
 {
 	struct trim trim = { 0 };

@@ -9,7 +9,7 @@
 #define END_KEY "end"
 #define FORMAT_VERSION 1
 #define MAX_FILE_BYTES MAX_REQUEST_BYTES
-#define FRAME_BYTES 64 /* room for the first line and the last */
+#define FRAME_BYTES 64 /* room for the version line and the end line */
 
 static int lines_write(int fd, const json_t *requests)
 {

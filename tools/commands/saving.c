@@ -36,7 +36,7 @@ static void take_flag(int key, const char *value)
 		control_take_flag(key, value);
 }
 
-/* Not LTTng's folder, since it could not read these files. */
+/* The default folder is not LTTng's, because LTTng cannot read these files. */
 static char *path_chosen(void)
 {
 	return options.path ? must(strdup(options.path)) :
@@ -124,7 +124,10 @@ static int is_saved(const struct dirent *entry)
 	       !fnmatch("*.lttng", entry->d_name, FNM_PERIOD);
 }
 
-/* A file with the session's name is enough, so that damage to another does not matter. */
+/*
+ * Reads the file that is named after the wanted session first. The other files are read only if
+ * that fails to yield the session, so damage to them usually does not matter.
+ */
 static void folder_load(struct loading *loading, const char *folder, struct dirent **entries,
 			int count)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The commands that take a session through its life, and have little to say but its name. */
+/* The simple commands on a whole session, such as start, stop and destroy. */
 #include "tools/cli/control.h"
 #include "tools/cli/real-lttng.h"
 #include "tools/cli/summary.h"
@@ -83,7 +83,9 @@ static void destroy(void)
 	AUTO_JSON *reply = control_call(control_request("destroy", NULL));
 
 	tell("Session %s destroyed.", text_of(reply, "session"));
-	/* What a relay has still not confirmed is lost only now. */
+	/*
+	 * Events that the relay has not confirmed count as lost only once the session is destroyed.
+	 */
 	if (stopped || status_total(json_object_get(reply, "status"), "unconfirmed"))
 		outcome_print(json_object_get(reply, "status"));
 }

@@ -49,7 +49,7 @@ static void output_add(const char *url)
 	tell("Snapshots of session %s go to %s", text_of(reply, "session"), url);
 }
 
-/* A session has one output, so its id is 1. */
+/* A session has at most one output, so the id "1" always names it. */
 static void output_delete(const char *name)
 {
 	AUTO_JSON *reply = control_call(control_request(

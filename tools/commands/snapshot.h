@@ -4,7 +4,7 @@
 
 #include <jansson.h>
 
-/* From the member "snapshots" of a status. */
+/* Prints a session's output for snapshots, from the member "snapshots" of its status. */
 void snapshot_output_print(const json_t *snapshots);
 
 #endif

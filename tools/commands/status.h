@@ -4,7 +4,7 @@
 
 #include "daemon/base/wire.h"
 
-/* Shows the session that control.h names: the domains and the channel that it names, or all. */
+/* Prints the status of the session that the flags name, or of just the domain and channel given. */
 int status_show(void);
 
 #endif

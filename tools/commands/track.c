@@ -27,7 +27,7 @@ static const struct flag flags[] = {
 	{ 0 },
 };
 
-/* Each attribute that was named, with its list. */
+/* Maps each attribute that the flags name to its list of values. */
 static json_t *attributes;
 static bool no_children;
 

@@ -13,7 +13,7 @@ enum {
 	FLAG_END,
 	FLAG_KEY,
 	FLAG_LIMIT,
-	/* These belong to an action. */
+	/* The flags from here on belong to an action. */
 	FLAG_ACTION,
 	FLAG_RATE_POLICY,
 	FLAG_AFTER,
@@ -71,7 +71,10 @@ static void level_take(const char *value)
 								 "level_only", !range));
 }
 
-/* Elsewhere a bare number is microseconds, which here would be a mistake that shows only later. */
+/*
+ * Requires a unit. Other flags read a bare number as microseconds, but a trigger with such a
+ * mistake would be noticed only when it fires.
+ */
 static json_t *time_json(const char *flag, const char *text)
 {
 	if (*text && !text[strspn(text, "0123456789.")])

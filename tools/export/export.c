@@ -26,7 +26,7 @@ struct actor {
 	GArray *counters;
 };
 
-/* A span is known by its mark. A system call has none. */
+/* A slice that is open. @mark identifies its span, and is 0 for a system call. */
 struct open_slice {
 	uint64_t mark;
 	const char *name, *category;
@@ -74,7 +74,10 @@ static void slice_push(struct exporter *exporter, struct actor *actor, struct op
 	g_array_append_val(actor->slices, slice);
 }
 
-/* Perfetto's slices nest, so one that began inside and outlasts this one is cut in two. */
+/*
+ * Ends the slice with @mark. Perfetto's slices must nest, so a slice that began inside this one and
+ * is still open is cut in two.
+ */
 static void slice_pop(struct exporter *exporter, struct actor *actor, uint64_t mark,
 		      const struct event *event)
 {
@@ -94,7 +97,10 @@ static void slice_pop(struct exporter *exporter, struct actor *actor, uint64_t m
 			   NULL);
 }
 
-/* It ends here, unless it is the outermost of several, which would cut all the others in two. */
+/*
+ * Ends the slice of an unfinished span. The outermost of several slices stays open, because ending
+ * it would cut all the others in two.
+ */
 static void slice_abandon(struct exporter *exporter, struct actor *actor, uint64_t mark)
 {
 	if (actor->slices->len > 1 &&

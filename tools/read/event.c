@@ -136,7 +136,10 @@ static void stream_begin(struct reading *reading, const bt_stream *stream)
 	}
 }
 
-/* The same in each snapshot of a session, as "host/ust/uid/0/64-bit/channel0_1"; or NULL. */
+/*
+ * Returns a key such as "host/ust/uid/0/64-bit/channel0_1", which is the same for this stream in
+ * each snapshot of a session. Returns NULL if the stream has no such key.
+ */
 static char *source_key(const bt_stream *stream)
 {
 	const char *path = bt_stream_get_name(stream), *host = environment_text(stream, "hostname");

@@ -30,7 +30,7 @@ struct counter_context {
 	int index;
 };
 
-/* Places are indexes of members, or -1. */
+/* The slots, contexts and cpu_place hold the index of a member, or -1 if it is absent. */
 struct event_type {
 	const char *name; /* interned */
 	bool kernel;
@@ -121,13 +121,16 @@ static inline int64_t event_integer(const struct event *event, int slot)
 
 const char *event_text(const struct event *event, int slot);
 
-/* The field of that name, or else the context. */
+/* Returns the event's field of that name, or else its context of that name. */
 const bt_field *event_member(const struct event *event, const char *name);
 
 /* Returns false if the counter could not be read when the event fired. */
 bool event_counter(const struct event *event, unsigned int counter, uint64_t *value);
 
-/* Whether the daemon wrote it on a thread's behalf, so that it says nothing of where that ran. */
+/*
+ * Returns whether the event is part of a state dump. Such an event does not show where or when its
+ * thread ran.
+ */
 bool event_is_replayed(const struct event *event);
 
 #endif

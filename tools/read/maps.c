@@ -6,7 +6,7 @@
 struct mapping {
 	uint64_t start, size_bytes;
 	const char *path, *build_id, *debug_link; /* interned */
-	struct binary *binary; /* NULL until it is needed, by when the three are known */
+	struct binary *binary; /* opened on first use, when the three texts above are known */
 };
 
 static GArray *mappings_of(const struct maps *maps, uint64_t process)

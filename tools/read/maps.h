@@ -6,7 +6,7 @@
 #include "tools/read/binary.h"
 #include "tools/read/event.h"
 
-/* All zeroes is an empty one. */
+/* A structure of zeroes is an empty set of maps. */
 struct maps {
 	GHashTable *processes;
 };

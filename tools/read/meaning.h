@@ -81,7 +81,10 @@ struct meaning_pattern {
 	const char *fields[MAX_SLOTS];
 };
 
-/* Never NULL. Sets @subject to the interned text that the glob's "*" stood for. */
+/*
+ * Returns the first pattern that matches @name; the last one matches all. Sets @subject to the
+ * interned text that the glob's "*" stood for.
+ */
 const struct meaning_pattern *meaning_find(const char *name, bool kernel, const char **subject);
 
 static inline bool meaning_is_dump(enum meaning meaning)

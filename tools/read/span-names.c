@@ -61,7 +61,10 @@ static struct span_label *whole_label(struct spans *spans, const struct span *sp
 	return kind->label;
 }
 
-/* As "job:step[n=3]", or with no @field as "job:step[name]". It lasts until the next call. */
+/*
+ * Returns a name such as "job:step[n=3]", or "job:step[name]" if @field is NULL. The text lasts
+ * until the next call.
+ */
 static const char *split_name(struct spans *spans, const char *whole, const char *field,
 			      const char *value)
 {
@@ -72,7 +75,7 @@ static const char *split_name(struct spans *spans, const char *whole, const char
 	return g_string_append_c(g_string_append(name, value), ']')->str;
 }
 
-/* The process, in letters, and then the value. Process 0 stands for any. */
+/* Builds a hash key from the process, spelled in letters, and the value. Process 0 means any. */
 static const char *value_key(struct spans *spans, uint64_t process, const bt_field *value)
 {
 	GString *key = g_string_truncate(spans->scratch, 0);

@@ -6,7 +6,8 @@
 #include "tools/read/field.h"
 
 /*
- * What the events of one type do. Ends come first, so that an event can end one and begin the next.
+ * The spans that events of one type begin or end. Ends come first, so that one event can end a span
+ * and begin the next.
  */
 struct span_uses {
 	bool names_values;
@@ -207,7 +208,7 @@ static void keyed_take(struct spans *spans, struct span_use use, const struct ev
 	span_open(spans, &added->span);
 }
 
-/* The span stays in the list while the caller hears of it. */
+/* Closes the span at @index. The span is still in @open while the closed() hook runs. */
 static void nested_close(struct spans *spans, GArray *open, guint index, const struct event *end,
 			 struct thread *thread)
 {
@@ -222,7 +223,10 @@ static void nested_open(struct spans *spans, struct span_kind *kind, const struc
 
 	if (!owner->open)
 		owner->open = g_array_new(false, false, sizeof(span));
-	/* Half at a time, or each begin that has no end would move the whole list. */
+	/*
+	 * Give up half of the spans at once. Otherwise each further begin would move the whole
+	 * array.
+	 */
 	if (owner->open->len == MAX_OPEN_SPANS) {
 		for (guint i = 0; i < MAX_OPEN_SPANS / 2; i++)
 			span_close(spans, &g_array_index(owner->open, struct span, i), NULL, NULL);

@@ -16,6 +16,7 @@ struct span_pair {
 	const char *begin_key, *end_key; /* or NULL */
 };
 
+/* The values of --span, --by and --names. */
 struct span_choice {
 	GArray *pairs; /* of struct span_pair; or NULL */
 	const char *by; /* or NULL */
@@ -26,12 +27,12 @@ struct span_kind {
 	const char *name;
 	const struct span_pair *pair; /* NULL unless --span asked for it */
 	uint64_t nr_finished, nr_unfinished, nr_unbegun;
-	struct span_label *label; /* of those that are not split */
+	struct span_label *label; /* for the spans that --by does not split */
 	GHashTable *keyed; /* the open ones, by key */
 	GQueue keyed_by_age;
 };
 
-/* What the spans of one name share. The name changes if the trace gives a better one. */
+/* Spans of the same name share a label. It is renamed if the trace gives a better name. */
 struct span_label {
 	char *name;
 	void *data; /* the caller's */
@@ -44,7 +45,7 @@ struct span {
 	uint64_t mark; /* the caller's */
 };
 
-/* A thread that may have spans starts with this. */
+/* The caller's structure for a thread must start with this one. */
 struct span_thread {
 	struct thread thread;
 	GArray *open; /* of struct span, the oldest first; or NULL */

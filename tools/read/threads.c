@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-/* With no ids, all the events of a CPU go to one stand-in. */
+/* If events carry no thread ids, all those of one CPU are put down to one stand-in thread. */
 #define STAND_IN_KEY(cpu) (UINT64_MAX - (uint64_t)((cpu) + 1))
 
 void threads_init(struct threads *threads, const struct events *events, size_t thread_bytes)
@@ -66,7 +66,7 @@ static struct thread *kernel_event_take(struct threads *threads, const struct ev
 	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE) {
 		uint64_t key = (uint32_t)event_integer(event, 0);
 
-		/* Whoever had the child's id before is another thread. */
+		/* Forget any earlier thread that had the child's id. */
 		if (meaning == MEANING_FORK)
 			g_hash_table_remove(threads->by_key, &key);
 		threads_get(threads, (int64_t)key, event_text(event, 1))->pid =

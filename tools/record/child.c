@@ -11,7 +11,7 @@
 
 static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
-/* The signals that we take in turn, and the state that the command must inherit instead. */
+/* The signals that weft blocks and waits for, and the signal state to restore for the command. */
 static sigset_t handled, original_mask;
 static struct sigaction original_sigchld;
 
@@ -28,7 +28,7 @@ static int shell_status(int status)
 	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-/* The terminal signals the whole group, so the command has had that one already. */
+/* The terminal signals the whole process group, so such a signal needs no forwarding. */
 static bool from_terminal(const siginfo_t *info)
 {
 	return info->si_code == SI_KERNEL &&
@@ -57,7 +57,9 @@ void child_become_keeper(void)
 	for (size_t i = 0; i < ARRAY_SIZE(forwarded); i++) {
 		struct sigaction action;
 
-		/* What our caller ignores, as nohup does, the command ignores too. */
+		/*
+		 * A signal that our caller ignores, as nohup does, stays ignored for the command.
+		 */
 		if (!sigaction(forwarded[i], NULL, &action) && action.sa_handler != SIG_IGN)
 			sigaddset(&handled, forwarded[i]);
 	}
@@ -135,7 +137,9 @@ int child_release(struct child *child, struct error *error)
 	return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-/* Returns false once no child is left. */
+/*
+ * Reaps the children that have ended, and notes the command's status. Returns whether any remain.
+ */
 static bool reap(const struct child *child, int *status)
 {
 	int any_status;
@@ -174,14 +178,17 @@ int child_wait(struct child *child)
 			continue;
 		ending |= asks_to_end(info.si_signo);
 		/*
-		 * Only what was sent to weft itself: one for the whole group has reached the
-		 * command.
+		 * Forward only the signals that the outer weft process has passed on. A signal for
+		 * the whole process group has already reached the command.
 		 */
 		if (info.si_signo != SIGCHLD && info.si_pid == getppid() && !from_terminal(&info))
 			kill(child->pid, info.si_signo);
 	}
 
-	/* Its descendants may write over what led up to its failure. */
+	/*
+	 * If the command failed and has left descendants, call the handler now. Their events could
+	 * otherwise overwrite those that led to the failure.
+	 */
 	if (child->own_signal && status && reap(child, &status))
 		child->on_own_signal();
 	for (bool told = false; reap(child, &status);) {

@@ -5,7 +5,7 @@
 
 #include "daemon/base/util.h"
 
-/* The shell's statuses. */
+/* The statuses with which a shell reports that it could not start a command. */
 #define EXIT_CANNOT_RUN 126
 #define EXIT_NOT_FOUND 127
 
@@ -13,23 +13,23 @@ struct child {
 	const char *name;
 	pid_t pid;
 	int gate_fd;
-	int own_signal; /* if not 0, this one is not passed on, and leads to the call below */
+	int own_signal; /* if not 0, this signal calls on_own_signal() and is not forwarded */
 	void (*on_own_signal)(void);
 };
 
-/* Opens whichever of descriptors 0 to 2 are closed, for us and not for the command. */
+/* Opens /dev/null on each of descriptors 0 to 2 that is closed. The command finds them closed. */
 void child_plug_descriptors(void);
 
 /*
- * Goes on in a new process, which has no children but the ones that it makes. The old one passes
- * signals on to it, and exits with its status.
+ * Forks, and returns in the new process, whose only children will be the command and its orphans.
+ * The old process forwards signals to the new one, and exits with its status.
  */
 void child_become_keeper(void);
 
 /* Makes a process that waits for child_release() before it runs @argv. */
 int child_prepare(struct child *child, char **argv, struct error *error);
 
-/* Returns 0 once the command runs, or else EXIT_CANNOT_RUN or EXIT_NOT_FOUND. */
+/* Lets the command run. Returns 0 if it started, or else EXIT_CANNOT_RUN or EXIT_NOT_FOUND. */
 int child_release(struct child *child, struct error *error);
 void child_abandon(struct child *child);
 

@@ -11,7 +11,7 @@
 
 #define HELPER_FOLDER "lttng/lib"
 
-/* In the order of the flags. */
+/* The helpers, in the order of their flags' keys. */
 static struct helper {
 	const char *flag;
 	const char *provider;
@@ -49,7 +49,10 @@ static void variable_prepend(const char *name, const char *value)
 	setenv(name, joined ? joined : value, true);
 }
 
-/* The loader splits LD_PRELOAD at spaces too, but not the folders in which it looks for a name. */
+/*
+ * The loader splits LD_PRELOAD at spaces. If the path has one, preload the bare file name, which
+ * the loader then finds through LD_LIBRARY_PATH.
+ */
 static void preload(const char *top, const char *file)
 {
 	AUTO_FREE char *path = format_text("%s/%s", top, file);
@@ -64,11 +67,12 @@ static void preloading_prepare(const char *top)
 	if (strchr(top, ' '))
 		variable_prepend("LD_LIBRARY_PATH", folder);
 	/*
-	 * It tells of the libraries that come later, without which their addresses have no names.
+	 * The dl helper records the libraries that are loaded later, so their addresses get names.
 	 */
 	preload(top, HELPER_FOLDER "/liblttng-ust-dl.so");
 	/*
-	 * The sanitizer would refuse to start behind a helper, though each call is passed on to it.
+	 * AddressSanitizer refuses to start unless it is the first library. The helpers pass each
+	 * call on to it, so that check can be turned off.
 	 */
 	variable_prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
@@ -123,7 +127,10 @@ static bool has_loader(Elf *elf)
 	return false;
 }
 
-/* Only a warning: its libraries or the programs that it starts may be what the user is after. */
+/*
+ * Warns if the helpers cannot see into @command. That is no error, because the user may be after
+ * its libraries, or the programs that it starts.
+ */
 static void command_check(const char *command)
 {
 	AUTO_FREE char *path = file_locate(command);
@@ -140,7 +147,7 @@ static void command_check(const char *command)
 	elf_end(elf);
 }
 
-/* An -e that names the provider narrows its events instead. */
+/* Adds all events of @provider, unless -e has already chosen some of them. */
 static void events_add(json_t *events, const char *provider)
 {
 	AUTO_FREE char *glob = format_text("%s:*", provider);

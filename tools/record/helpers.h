@@ -12,16 +12,18 @@ enum {
 	FLAG_PYTHON,
 };
 
-/* Ignores the flags of others. */
+/* Notes one of the flags above, and ignores any other key. */
 void helpers_take_flag(int key);
 
 /*
- * Sets up the environment for @argv, and adds the helpers' events to @events unless that is NULL,
- * which stands for all, and what they need to @contexts.
+ * Sets up the environment in which @argv loads the chosen helpers. Adds their events to @events,
+ * unless that is NULL and so selects all events. Adds the contexts that they need to @contexts.
  */
 int helpers_prepare(char **argv, json_t *events, json_t **contexts, struct error *error);
 
-/* Whether the trace needs the map of binaries. */
+/*
+ * Returns whether a chosen helper records addresses, so that the trace needs the map of binaries.
+ */
 bool helpers_record_addresses(void);
 
 #endif

@@ -55,7 +55,7 @@ const struct flag options_flags[] = {
 
 struct record_options options = { .backend = "auto" };
 
-/* The event is named for the last word of its place. */
+/* Adds a probe. Its event is named after the part of @place that follows the last colon. */
 static void probe_add(enum probe_kind kind, const char *place)
 {
 	json_t *members = probe_members(kind, place);

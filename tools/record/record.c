@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* weft record: one command and its descendants, in an instance of their own. */
+/* weft record: records one command and its descendants, in an instance of their own. */
 #include <dirent.h>
 #include <signal.h>
 #include <string.h>
@@ -12,10 +12,10 @@
 #include "tools/record/record.h"
 #include "tools/cli/streaming.h"
 
-/* As env and timeout have it, so that it is not taken for the command's own. */
+/* env and timeout use this status too, so that it is not mistaken for the command's own. */
 #define EXIT_WEFT_FAILED 125
 
-/* As for perf record. The command does not get it. */
+/* This signal takes a snapshot, as it does for perf record. It is not passed on to the command. */
 #define SNAPSHOT_SIGNAL SIGUSR2
 
 static char *default_output(void)
@@ -61,7 +61,7 @@ static int output_choose(struct recording *recording)
 		    options.output, has_trace ? "already holds a trace" : "is not empty");
 }
 
-/* The daemon made sure that the output had no such folder, so all that is in it is its own. */
+/* The daemon has checked that this folder was new, so it holds nothing but the failed trace. */
 static void trace_remove(const char *output, const char *folder)
 {
 	AUTO_FREE char *path = format_text("%s/%s", output, folder);

@@ -18,16 +18,16 @@ struct recording {
 	struct error error;
 };
 
-/* record-session.c: makes the session that the options ask for, and starts it. */
+/* session.c: makes the session that the options ask for, and starts it. */
 int recording_start(struct recording *recording, pid_t pid);
 
-/*
- * record-outcome.c: each says what was recorded, and returns whether the trace is all it should be.
- */
+/* outcome.c: each prints what was recorded, and returns whether the trace is complete. */
 bool recording_finish(struct recording *recording, const char *command);
 bool flight_finish(struct recording *recording, const char *command);
 
-/* Returns the daemon's account of the snapshot, or NULL after saying why there is none. */
+/*
+ * Takes a snapshot and returns the daemon's description of it, or prints why not and returns NULL.
+ */
 json_t *flight_snapshot(struct client *client, const char *name);
 
 #endif

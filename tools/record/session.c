@@ -12,7 +12,10 @@
 #define BLOCK_BYTES (128 * KIB)
 #define MIN_BLOCKS 4
 
-/* Long enough for a slow disk, and all that a stopped or dead daemon can cost the program. */
+/*
+ * How long a program waits for room in the buffers. This is long enough for a slow disk, and limits
+ * the delay that a stopped or dead daemon can cause.
+ */
 #define WAIT_US 5000000
 
 static json_t *ask(struct recording *recording, const char *verb, json_t *request)
@@ -76,7 +79,10 @@ static int channel_add(struct recording *recording, bool kernel)
 			request, json_pack("{ss si}", "mode", "block", "timeout_us", WAIT_US));
 	if (!options.no_contexts)
 		names_add(&defaults, kernel ? "pid,tid,procname" : "vpid,vtid,procname");
-	/* Who woke a thread, and which of the kernel's threads a program's ids stand for. */
+	/*
+	 * The report needs "interrupt" to tell who woke a thread, and "pid_ns" to match a program's
+	 * ids with the kernel's.
+	 */
 	if (!options.no_contexts && options.kernel)
 		names_add(&defaults, kernel ? "interrupt" : "pid_ns");
 	return call(recording, "enable-channel", request) ||
@@ -84,7 +90,10 @@ static int channel_add(struct recording *recording, bool kernel)
 	       call_each(recording, "add-context", kernel, chosen, false);
 }
 
-/* What explains a wait. A kernel may lack some of them, and one in lockdown refuses some. */
+/*
+ * Enables the kernel events that explain a wait. A kernel may lack some of them, and one in
+ * lockdown refuses some.
+ */
 static int kernel_defaults_add(struct recording *recording)
 {
 	AUTO_JSON *refused = json_array();

@@ -80,7 +80,7 @@ static json_int_t losses_report(struct analysis *analysis)
 	return nr_lost;
 }
 
-/* Each user's trace, and each snapshot, has a type of its own for one name. */
+/* Counts events by name. One name has a separate type in each user's trace and each snapshot. */
 static void events_report(struct analysis *analysis, int64_t duration_ns)
 {
 	g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);

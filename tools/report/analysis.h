@@ -25,7 +25,7 @@ enum task_state {
 	TASK_BLOCKED,
 };
 
-/* A lock or a block of memory starts with this, which is its key. */
+/* The hash key of a lock or of a block of memory, and the first member of either. */
 struct object {
 	uint64_t process, address;
 };
@@ -46,7 +46,7 @@ struct lock_wait {
 
 struct task {
 	struct span_thread base;
-	bool traced; /* it has user events or system calls, and is no mere bystander */
+	bool traced; /* it has fired user events or made recorded system calls */
 	int64_t traced_ns; /* since when */
 	enum task_state state;
 	int64_t since_ns; /* its history reaches this far */
@@ -86,7 +86,7 @@ struct analysis {
 	GHashTable *syscalls, *locks, *blocks, *sites, *losses;
 	GArray *lives; /* of the threads that lasted longest */
 	guint locks_room;
-	bool has_live_event; /* as against one that a snapshot repeats from long ago */
+	bool has_live_event; /* an event was seen that is not part of a state dump */
 	int64_t first_live_ns;
 	int64_t lost_until_ns; /* the end of the latest window in which any events were lost */
 	int64_t user_lost_until_ns;
@@ -143,7 +143,7 @@ void heap_report(struct analysis *analysis);
 void stats_opened(struct span *span, void *data);
 void stats_closed(struct span *span, const struct event *end, struct thread *thread, void *data);
 
-/* In a trace with no spans, a thread's life stands in for one. Call it when that is over. */
+/* Call this when a thread ends. In a trace with no spans, the thread's life counts as one. */
 void stats_life_over(struct analysis *analysis, struct task *task);
 void stats_report(struct analysis *analysis);
 

@@ -69,7 +69,7 @@ static void wait_end(struct analysis *analysis, struct task *task, int64_t now_n
 			lock->worst_waiter = task;
 		}
 		histogram_add(&lock->waits, now_ns - wait->begin_ns);
-		/* By the end of the trace, its library may be gone. */
+		/* Name the lock now, because its library may be unloaded before the trace ends. */
 		lock_name(analysis, lock);
 	}
 	g_queue_unlink(&lock->waiters, &wait->link);
@@ -121,7 +121,7 @@ static void lock_release(struct analysis *analysis, struct lock *lock, struct ta
 		if (lock->nr_holders)
 			blame_pass(analysis, lock, now_ns);
 	} else if (!lock->blamed.task) {
-		/* It was taken before the trace began. */
+		/* The lock was taken before the trace began. */
 		lock->blamed.task = task;
 		for (const GList *waiter = lock->waiters.head; waiter; waiter = waiter->next)
 			((struct task *)waiter->data)->wait.contended = true;
@@ -170,7 +170,7 @@ void locks_report(struct analysis *analysis)
 	GHashTableIter locks;
 	void *lock;
 
-	/* A wait that never ends is the worst kind. */
+	/* Count the waits that were still going on at the end of the trace. */
 	for (guint i = 0; i < all->len; i++)
 		wait_end(analysis, all->pdata[i], analysis->events.last_ns, true);
 	g_hash_table_iter_init(&locks, analysis->locks);

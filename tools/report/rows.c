@@ -11,7 +11,7 @@ json_t *thread_describe(const struct thread *thread)
 			 thread->pid ? json_integer(thread->pid) : NULL);
 }
 
-/* Ties go by the first member, which names the row, so that one trace always gives one report. */
+/* Breaks ties by the first member, which names the row, so that the order is reproducible. */
 static int row_compare(const void *first, const void *second, void *order)
 {
 	json_t *a = *(json_t *const *)first, *b = *(json_t *const *)second;

@@ -5,7 +5,8 @@
 #include "tools/report/analysis.h"
 
 /*
- * No event marks the end of a page fault, so the time between two close ones is put down to them.
+ * No event marks the end of a page fault. The time between two faults that are closer than this
+ * counts as faulting.
  */
 #define FAULT_GAP_NS 200000
 
@@ -16,7 +17,7 @@
 
 static const char timer_name[] = "a timer";
 
-/* Sets the state, for the time since the task was last advanced too. */
+/* Sets the task's state. The new state also applies to the time since task_advance(). */
 static void task_place(struct analysis *analysis, struct task *task, enum task_state state, int cpu)
 {
 	if (task->queue_link.data)
@@ -36,7 +37,7 @@ static void task_change(struct analysis *analysis, struct task *task, enum task_
 	task_place(analysis, task, state, cpu);
 }
 
-/* What was believed of the task has proved wrong, so some of its events are missing. */
+/* Forgets the task's state, after an event has shown that some of its events are missing. */
 static void task_doubt(struct analysis *analysis, struct task *task)
 {
 	task_place(analysis, task, TASK_UNKNOWN, 0);
@@ -95,7 +96,10 @@ static void switch_take(struct analysis *analysis, const struct event *event, st
 	cpu->depth = 0;
 }
 
-/* An interrupt wakes a task in the name of whichever other it happened to interrupt. */
+/*
+ * Finds who woke a task. A wake-up from an interrupt is recorded under the task that happened to be
+ * interrupted, which must not be named as the waker.
+ */
 static struct cause waker_find(struct analysis *analysis, const struct event *event,
 			       const struct task *running)
 {
@@ -214,7 +218,10 @@ static void trace_begin(struct analysis *analysis, const struct event *event, st
 	task->traced = true;
 	task->traced_ns = event->time_ns;
 	task_advance(analysis, task, event->time_ns);
-	/* What came before would be blended with its life. Only a span of two threads needs it. */
+	/*
+	 * Drop the earlier history, which would be blended with the traced part. Only a span that
+	 * crosses threads needs it.
+	 */
 	if (task->history.segments && !analysis->spans.has_keyed)
 		g_array_set_size(task->history.segments, 0);
 }
@@ -262,7 +269,7 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 	}
 }
 
-/* The scheduler's events cover the whole machine. If some threads were traced, those matter. */
+/* The scheduler's events cover the whole machine. If any thread was traced, list only those. */
 void sched_report(struct analysis *analysis)
 {
 	const GPtrArray *all = analysis->threads.all;

@@ -9,7 +9,7 @@
 
 struct span_choice span_choice;
 
-/* Ends with NULL, and lasts until the command ends. */
+/* Splits @value at its commas. The array ends with NULL, and is never freed. */
 static char **words_parse(const char *value, guint least, guint most, const char *usage)
 {
 	char **words = g_strsplit(value, ",", 0);
@@ -86,7 +86,9 @@ void choice_check(void)
 		usage_error("--names names the values of a field, which --by has to give");
 }
 
-/* The output of the session of that name, or of the current one; or NULL. */
+/*
+ * Returns the output folder of session @name, or of the current session, or NULL if there is none.
+ */
 static const char *session_folder(const char *name)
 {
 	AUTO_JSON *reply = NULL;

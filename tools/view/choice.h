@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The flags and operands that the commands which read traces have in common. */
-#ifndef WEFT_READ_CHOICE_H
-#define WEFT_READ_CHOICE_H
+#ifndef WEFT_VIEW_CHOICE_H
+#define WEFT_VIEW_CHOICE_H
 
 #include "tools/cli/control.h"
 #include "tools/read/spans.h"
@@ -12,7 +12,7 @@ enum {
 	FLAG_SPAN,
 	FLAG_BY,
 	FLAG_NAMES,
-	FLAG_READER_OWN, /* the first key that is a command's to use */
+	FLAG_READER_OWN, /* a command's own keys start here */
 };
 
 /* clang-format off */
@@ -29,15 +29,15 @@ enum {
 /* What SPAN_FLAGS have asked for. */
 extern struct span_choice span_choice;
 
-/* Takes the flags above. */
+/* Handles the flags above, and passes any other to control_take_flag(). */
 void choice_take_flag(int key, const char *value);
 
 /* Refuses flags that do not go together. */
 void choice_check(void);
 
 /*
- * The folder that @name stands for: itself, or a session's output. With NULL, the current session's
- * or the newest recording. Ends the command if there is none.
+ * Returns the folder to read. @name is a folder or a session. If it is NULL, the current session is
+ * read, or else the newest recording. Exits with a message if there is nothing to read.
  */
 const char *choice_folder(const char *name);
 

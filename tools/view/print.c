@@ -15,7 +15,7 @@ struct view {
 	struct events events;
 	struct threads threads;
 	struct maps maps;
-	GHashTable *wanted_names; /* what the globs made of each interned name */
+	GHashTable *wanted_names; /* for each interned name, whether a glob matches it */
 	bool has_window;
 	int64_t begin_ns, end_ns;
 	bool is_over;
@@ -79,7 +79,7 @@ static size_t number_print(const char *prefix, int64_t number)
 	return length < 0 ? 0 : (size_t)length;
 }
 
-/* The id as the program saw it if the trace has that, and else as the kernel did. */
+/* Finds the id that the program saw, or the kernel's id if the trace has only that. */
 static const bt_field *id_find(const bt_field *context, const char *virtual_name, int64_t *id)
 {
 	const bt_field *field = trace_member(context, virtual_name);
@@ -200,7 +200,10 @@ static void loss_print_json(const struct trace_loss *loss)
 	puts("}");
 }
 
-/* A time of day is on whichever day puts it within half a day before the first event, or after. */
+/*
+ * Converts @time to the trace's clock. A time of day is taken on the day of the first event, or on
+ * the next day if it would lie more than 12 hours before that event.
+ */
 static int64_t time_resolve(const struct view_time *time, int64_t first_ns, int64_t otherwise_ns)
 {
 	const int64_t ns_per_s = NS_PER_S;
@@ -285,7 +288,7 @@ static bool event_is_wanted(struct view *view, const struct event *event)
 		view->has_window = true;
 	}
 	view->is_over = event->time_ns > view->end_ns;
-	/* This comes first, since the threads must hear of every event. */
+	/* Test this first, because task_is_wanted() must see every event to follow the threads. */
 	if ((options->pids || options->tids) && !task_is_wanted(view, event))
 		return false;
 	return !view->is_over && event->time_ns >= view->begin_ns &&
@@ -324,7 +327,7 @@ static bool event_take(const struct event *event, void *data)
 	return view_goes_on(view);
 }
 
-/* Whatever was lost might have been selected, so only time leaves a loss out. */
+/* A lost event might have matched any selection, so only --begin and --end can hide a loss. */
 static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
 {
 	struct view *view = data;

@@ -21,16 +21,16 @@ struct view_options {
 	bool show_progress;
 };
 
-/* A view keeps what one folder leaves to the next: column widths, times, threads and symbols. */
+/* A view carries column widths, times, threads and symbols from one folder to the next. */
 struct view *view_new(const struct view_options *options);
 
-/* Returns 0, or -1, which may follow some lines. */
+/* Prints the events in @folder. Returns 0, or -1 on an error, even after printing some. */
 int view_print(struct view *view, const char *folder, struct error *error);
 
 /* Whether more folders would add nothing: the time of --end has passed, or a write has failed. */
 bool view_is_over(const struct view *view);
 
-/* Explains an empty output, and leaves in errno why a write failed, for command_line_run(). */
+/* Explains an empty output. If a write failed, leaves its errno for command_line_run(). */
 void view_finish(struct view *view, const char *folder);
 
 #endif

@@ -3,8 +3,8 @@
 #ifndef WEFT_CONTROL_H
 #define WEFT_CONTROL_H
 
-#include "tools/client/client.h"
 #include "tools/cli/flags.h"
+#include "tools/client/client.h"
 
 enum {
 	FLAG_JSON = FLAG_LONG_ONLY,

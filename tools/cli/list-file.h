@@ -3,8 +3,8 @@
 #ifndef WEFT_LIST_FILE_H
 #define WEFT_LIST_FILE_H
 
-#include "daemon/event/description.h"
 #include "daemon/base/util.h"
+#include "daemon/event/description.h"
 
 struct file_events {
 	/* Sorted by name, without duplicates. The labels of enums are not read. */

@@ -3,8 +3,8 @@
 #ifndef WEFT_TOOLS_PROBE_H
 #define WEFT_TOOLS_PROBE_H
 
-#include "daemon/event/rule.h"
 #include "daemon/base/wire.h"
+#include "daemon/event/rule.h"
 
 /* Each flag's key is @first plus its probe_kind. @more is "..." for repeatable flags, or "". */
 /* clang-format off */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/real-lttng.h"
 
-#include "tools/cli/control.h"
 #include "daemon/base/process.h"
+#include "tools/cli/control.h"
 #include "tools/cli/list-file.h"
 
 /* Matches liblttng-ust, and the library that a program with dynamic probe linkage opens. */

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "tools/cli/control.h"
 #include "daemon/base/relay-url.h"
+#include "tools/cli/control.h"
 #include "tools/cli/value.h"
 
 #define DEFAULT_LIVE_US 1000000

@@ -8,14 +8,14 @@
 
 #include <uapi/device.h>
 
-#include "tools/cli/control.h"
-#include "daemon/base/kernel-limits.h"
-#include "daemon/base/tracefs.h"
-#include "daemon/base/module.h"
 #include "daemon/base/clock.h"
+#include "daemon/base/kernel-limits.h"
+#include "daemon/base/module.h"
+#include "daemon/base/tracefs.h"
 #include "lib/identity.h"
 #include "lib/rseq.h"
 #include "lib/shared/instance.h"
+#include "tools/cli/control.h"
 #include "tools/cli/list-file.h"
 #include "tools/cli/real-lttng.h"
 

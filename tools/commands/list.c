@@ -7,8 +7,8 @@
 #include "tools/cli/control.h"
 #include "tools/cli/level.h"
 #include "tools/cli/list-file.h"
-#include "tools/commands/status.h"
 #include "tools/cli/text.h"
+#include "tools/commands/status.h"
 
 #define MAX_KIND_BYTES (WEFT_MAX_NAME + sizeof("enum()"))
 

@@ -8,10 +8,10 @@
 
 #include <uapi/device.h>
 
-#include "tools/cli/control.h"
 #include "daemon/ctf/trim.h"
-#include "lib/shared/instance.h"
 #include "daemon/drain/salvage.h"
+#include "lib/shared/instance.h"
+#include "tools/cli/control.h"
 
 static struct salvage salvage;
 static bool failed;

@@ -5,10 +5,10 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
-#include "tools/cli/control.h"
 #include "daemon/base/output.h"
-#include "tools/commands/saved-file.h"
+#include "tools/cli/control.h"
 #include "tools/cli/streaming.h"
+#include "tools/commands/saved-file.h"
 
 enum {
 	FLAG_OVERRIDE_NAME = FLAG_OWN,

@@ -3,12 +3,12 @@
 
 #include <inttypes.h>
 
-#include "tools/cli/control.h"
 #include "daemon/event/rule.h"
+#include "tools/cli/control.h"
 #include "tools/cli/level.h"
-#include "tools/commands/snapshot.h"
 #include "tools/cli/streaming.h"
 #include "tools/cli/summary.h"
+#include "tools/commands/snapshot.h"
 
 static void rule_print(const json_t *rule)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "tools/ctl/call.h"
 #include "daemon/event/settings.h"
+#include "tools/ctl/call.h"
 
 static uint64_t default_block_bytes(const struct lttng_domain *domain)
 {

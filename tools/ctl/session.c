@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "tools/ctl/call.h"
 #include "daemon/base/relay-url.h"
+#include "tools/ctl/call.h"
 
 struct lttng_clear_handle {
 	enum lttng_error_code result;

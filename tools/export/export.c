@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "tools/export/perfetto.h"
-#include "tools/view/choice.h"
 #include "tools/read/out-file.h"
 #include "tools/read/spans.h"
+#include "tools/view/choice.h"
 
 enum {
 	FLAG_PERFETTO = FLAG_READER_OWN

@@ -6,8 +6,8 @@
 #include <uapi/counter.h>
 
 #include "daemon/base/nearest.h"
-#include "tools/read/progress.h"
 #include "tools/cli/text.h"
+#include "tools/read/progress.h"
 
 static const char *const context_names[NR_CONTEXT_SLOTS] = {
 	"pid", "tid", "vpid", "vtid", "procname", "pid_ns", "ip", "callstack_user", "interrupt",

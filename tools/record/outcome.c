@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "tools/cli/control.h"
 #include "tools/cli/real-lttng.h"
-#include "tools/record/record.h"
 #include "tools/cli/streaming.h"
 #include "tools/cli/summary.h"
+#include "tools/record/record.h"
 
 static void emptiness_explain(const json_t *status, const char *command)
 {

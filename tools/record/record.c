@@ -5,12 +5,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "tools/record/child.h"
-#include "tools/cli/control.h"
 #include "daemon/base/output.h"
+#include "tools/cli/control.h"
+#include "tools/cli/streaming.h"
+#include "tools/record/child.h"
 #include "tools/record/helpers.h"
 #include "tools/record/record.h"
-#include "tools/cli/streaming.h"
 
 /* env and timeout use this status too, so that it is not mistaken for the command's own. */
 #define EXIT_WEFT_FAILED 125

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <sys/param.h>
 
-#include "tools/cli/control.h"
 #include "daemon/event/context.h"
+#include "tools/cli/control.h"
+#include "tools/cli/value.h"
 #include "tools/record/helpers.h"
 #include "tools/record/record.h"
-#include "tools/cli/value.h"
 
 #define CHANNEL "channel0"
 #define DEFAULT_RING_BYTES (4 * MIB)

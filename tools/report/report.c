@@ -4,13 +4,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "tools/cli/text.h"
+#include "tools/cli/value.h"
+#include "tools/read/out-file.h"
 #include "tools/report/analysis.h"
 #include "tools/report/compare.h"
 #include "tools/report/layout.h"
 #include "tools/view/choice.h"
-#include "tools/read/out-file.h"
-#include "tools/cli/value.h"
-#include "tools/cli/text.h"
 
 #define EXIT_SLOWER 3
 #define MAX_SLOWEST 1000

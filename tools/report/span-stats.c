@@ -4,8 +4,8 @@
  */
 #include <math.h>
 
-#include "tools/report/span-counters.h"
 #include "tools/read/field.h"
+#include "tools/report/span-counters.h"
 
 #define DEFAULT_KEPT 3
 #define DEFAULT_EXPLAINED 5

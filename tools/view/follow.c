@@ -3,8 +3,8 @@
 
 #include <poll.h>
 
-#include "tools/cli/control.h"
 #include "lib/shared/instance.h"
+#include "tools/cli/control.h"
 
 #define PERIOD_MS 100
 

@@ -5,10 +5,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "lib/shared/rules.h"
+#include "tools/cli/text.h"
 #include "tools/read/field.h"
 #include "tools/read/threads.h"
-#include "tools/cli/text.h"
-#include "lib/shared/rules.h"
 
 struct view {
 	struct view_options options;

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "tools/view/choice.h"
 #include "tools/cli/value.h"
+#include "tools/view/choice.h"
 #include "tools/view/follow.h"
 
 enum {

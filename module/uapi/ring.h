@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The ring, for programs and the kernel alike. Documentation/internals/architecture.md has the protocol.
+ * The ring, for programs and the kernel alike. Documentation/internals/architecture.md has the
+ * protocol.
  *
  * A ring is a power of two of blocks, at least two, each a power of two of bytes. Positions count
  * bytes modulo 2^32. A record never reaches the end of its block, so there is always room for an

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * An expression has the value that Documentation/reference/rules.md gives it. Any other text is compiled, or
- * refused at a column. Any code at all is safe to bind and to run.
+ * An expression has the value that Documentation/reference/rules.md gives it. Any other text is
+ * compiled, or refused at a column. Any code at all is safe to bind and to run.
  */
 #include <fnmatch.h>
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The arm64 port. arch.h has the contract, and Documentation/internals/arm-ordering.md argues the barriers.
+ * The arm64 port. arch.h has the contract, and Documentation/internals/arm-ordering.md argues the
+ * barriers.
  */
 #ifndef WEFT_ARCH_ARM64_H
 #define WEFT_ARCH_ARM64_H

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 
 #include "daemon/arena/arenas.h"
-#include "daemon/control/chores.h"
+#include "daemon/session/chores.h"
 #include "daemon/session/follow.h"
 #include "daemon/kernel/buffer.h"
 #include "daemon/control/request.h"

@@ -4,7 +4,7 @@
 
 #include "daemon/event/counter.h"
 #include "daemon/control/request.h"
-#include "daemon/session/retention.h"
+#include "daemon/session/retained-channel.h"
 
 static struct channel *channel_find(const struct request *request, const char *name)
 {

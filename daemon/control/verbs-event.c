@@ -10,7 +10,7 @@
 #include "daemon/base/nearest.h"
 #include "daemon/arena/registry.h"
 #include "daemon/control/request.h"
-#include "daemon/session/retention.h"
+#include "daemon/session/retained-channel.h"
 #include "daemon/user/statedump.h"
 #include "daemon/session/status.h"
 

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/control/chores.h"
+#include "daemon/session/chores.h"
 #include "daemon/ctf/encode.h"
 #include "daemon/drain/ledger.h"
 #include "daemon/event/realtime.h"

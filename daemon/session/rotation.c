@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/control/chores.h"
+#include "daemon/session/chores.h"
 #include "daemon/base/clock.h"
 #include "daemon/drain/drain.h"
 #include "daemon/drain/ledger.h"

@@ -12,7 +12,7 @@
 #include "daemon/kernel/buffer.h"
 #include "daemon/relay/relay.h"
 #include "daemon/control/resume.h"
-#include "daemon/session/retention.h"
+#include "daemon/session/retained-channel.h"
 #include "daemon/control/state.h"
 #include "daemon/arena/rule-set.h"
 #include "daemon/trigger/trigger.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/control/chores.h"
+#include "daemon/session/chores.h"
 #include "daemon/base/clock.h"
 #include "daemon/event/filter.h"
 #include "daemon/control/request.h"

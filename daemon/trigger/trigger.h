@@ -4,7 +4,7 @@
 #define WEFTD_TRIGGER_H
 
 #include "daemon/session/session.h"
-#include "daemon/trigger/watch.h"
+#include "daemon/trigger/condition.h"
 
 #define MAX_ACTIONS 16
 

@@ -11,7 +11,7 @@
 #include "lib/shared/rules.h"
 #include "daemon/event/filter.h"
 #include "daemon/event/record-subject.h"
-#include "daemon/session/retention.h"
+#include "daemon/session/retained-channel.h"
 
 const char *const statedump_globs[] = { "lttng_ust_statedump:*", "lttng_ust_lib:*", NULL };
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/session/retention.h"
+#include "daemon/session/retained-channel.h"
 
 #include "daemon/user/statedump.h"
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/trigger/watch.h"
+#include "daemon/trigger/condition.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/control/chores.h"
+#include "daemon/session/chores.h"
 #include "daemon/drain/drain.h"
 #include "daemon/event/filter.h"
 #include "lib/shared/hash.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/control/chores.h"
+#include "daemon/session/chores.h"
 
 #include <sys/eventfd.h>
 #include <sys/param.h>

@@ -10,19 +10,22 @@
 #include <sys/signalfd.h>
 
 #include "daemon/arena/arenas.h"
-#include "daemon/base/clock.h"
-#include "daemon/kernel/buffer.h"
-#include "lib/shared/instance.h"
-#include "daemon/control/listener.h"
 #include "daemon/arena/registry.h"
-#include "daemon/relay/link.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/socket.h"
+#include "daemon/control/listener.h"
 #include "daemon/control/resume.h"
 #include "daemon/control/server.h"
+#include "daemon/control/state.h"
+#include "daemon/drain/state-folder.h"
+#include "daemon/kernel/buffer.h"
+#include "daemon/relay/link.h"
+#include "daemon/session/lifecycle.h"
+#include "daemon/session/publish.h"
 #include "daemon/session/session.h"
 #include "daemon/startup.h"
-#include "daemon/drain/state-folder.h"
-#include "daemon/control/state.h"
 #include "daemon/trigger/trigger.h"
+#include "lib/shared/instance.h"
 
 static const char usage[] =
 	"Usage: weftd [FLAG]...\n\n"
@@ -66,7 +69,10 @@ static int process_setup(void)
 		files.rlim_cur = files.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
-	/* Or glibc raises it, and then keeps the memory of each large copy of a ring. */
+	/*
+	 * Pin the mmap threshold. glibc would raise it after a large free, and then keep each copy
+	 * of a ring on its heap.
+	 */
 #ifdef M_MMAP_THRESHOLD
 	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
 #endif
@@ -81,18 +87,17 @@ static int process_setup(void)
 	arena_guard_install();
 	registry_thread_enter();
 	clock_init();
+	socket_close_init();
+	thread_checks_init();
+	control_lock();
 	return signalfd(-1, &ending, SFD_CLOEXEC);
 }
 
 static void sessions_end(void)
 {
-	struct session *session, *next;
-
+	triggers_end();
+	sessions_destroy_all();
 	triggers_destroy();
-	cds_list_for_each_entry_safe(session, next, &sessions, link) {
-		session_destroy(session);
-		state_save();
-	}
 	state_folder_remove();
 	arenas_close();
 }
@@ -111,8 +116,8 @@ static int private_run(const char *backend, struct error *error)
 	AUTO_FREE char *real_parent = realpath(parent, NULL);
 	AUTO_FREE char *rundir =
 		format_text("%s/weft-record-XXXXXX", real_parent ? real_parent : parent);
-	struct arenas_config config = { rundir, BACKEND_AUTO, true, sessions_adopt,
-					sessions_forget };
+	struct arenas_config config = { rundir,		BACKEND_AUTO,	 true,
+					sessions_adopt, sessions_forget, NULL };
 	struct server_config server = { process_setup(), -1, STDIN_FILENO, NULL };
 	int result;
 
@@ -149,8 +154,8 @@ static int private_main(const char *backend)
 static int lasting_run(struct startup *startup, const char *group, struct error *error)
 {
 	AUTO_FREE char *rundir = rundir_setting() ? realpath(rundir_setting(), NULL) : NULL;
-	struct arenas_config config = { rundir, BACKEND_AUTO, false, sessions_adopt,
-					sessions_forget };
+	struct arenas_config config = { rundir,		BACKEND_AUTO,	 false,
+					sessions_adopt, sessions_forget, resume_reserve };
 	struct server_config server = { .client_fd = -1, .is_reachable = listener_is_reachable };
 
 	if (rundir_setting() && !rundir)
@@ -161,6 +166,7 @@ static int lasting_run(struct startup *startup, const char *group, struct error 
 	server.signal_fd = process_setup();
 	if (listener_claim(rundir ? rundir : WEFT_DEFAULT_RUNDIR, error))
 		return -1;
+	sessions_save_hook = state_save;
 	resume_begin(rundir ? rundir : WEFT_DEFAULT_RUNDIR);
 	server.listen_fd = arenas_open(&config, error) ? -1 : listener_open(group, error);
 	if (server.listen_fd < 0 || startup_finish(startup, error)) {
@@ -168,7 +174,7 @@ static int lasting_run(struct startup *startup, const char *group, struct error 
 		return -1;
 	}
 	/* A daemon that was killed may have left its mark. */
-	if (!resume_is_under_way())
+	if (!sessions_are_being_rebuilt)
 		arenas_announce(false);
 	resume_finish();
 	server_run(&server);

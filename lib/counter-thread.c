@@ -7,7 +7,7 @@
 #include "counter-ask.h"
 #include "identity.h"
 
-#define MAX_HELD 32
+#define MAX_OPEN_COUNTERS 32
 
 /* A new thread asks the kernel about this many others, so that its cost does not grow with them. */
 #define OWNERS_PER_SWEEP 64
@@ -17,36 +17,40 @@
 /* In weft_thread.counting, above the count of reads that are under way. */
 #define CHANGING 0x80000000U
 
-struct held {
+struct open_counter {
 	struct weft_counter counter;
 	struct weft_perf perf;
-	uint32_t slots; /* that use it; none if this item is free */
+	uint32_t slots; /* a mask of the channels that use it; 0 if this item is free */
 };
 
-/* Only its owner touches all but the first two members. It is reused, and never unmapped. */
-struct weft_holdings {
-	struct weft_holdings *next;
+/*
+ * The table of one thread's open counters. Other threads touch only its first two members. A table
+ * is reused when its thread has died, and is never unmapped.
+ */
+struct weft_thread_counters {
+	struct weft_thread_counters *next;
 	uint64_t owner __attribute__((aligned(8))); /* the process's epoch, over the thread's id */
 	uint32_t generations[WEFT_NR_SLOTS]; /* of the channels that it has attached to */
-	struct held items[MAX_HELD];
+	struct open_counter items[MAX_OPEN_COUNTERS];
 };
 
-static struct weft_holdings *all_holdings;
-static uint32_t nr_holdings, nr_sweeps;
+static struct weft_thread_counters *all_tables;
+static uint32_t nr_tables, nr_sweeps;
 
 static uint64_t own_name(void)
 {
 	return (uint64_t)weft_thread.epoch << 32 | (uint32_t)weft_thread.ids.tid;
 }
 
-static void holdings_empty(struct weft_holdings *holdings, bool inherited)
+static void table_empty(struct weft_thread_counters *table, bool inherited)
 {
-	for (struct held *held = holdings->items; held < holdings->items + MAX_HELD; held++) {
+	for (struct open_counter *held = table->items; held < table->items + MAX_OPEN_COUNTERS;
+	     held++) {
 		weft_perf_release(&held->perf, inherited);
 		held->slots = 0;
 	}
 	for (unsigned int slot = 0; slot < WEFT_NR_SLOTS; slot++)
-		holdings->generations[slot] = 0;
+		table->generations[slot] = 0;
 }
 
 /* One with our own name is a dead thread's, since we hold nothing yet. */
@@ -59,52 +63,52 @@ static bool is_abandoned(uint64_t owner, bool ask_kernel)
 }
 
 /* Releases what the dead and the parent process held, and returns one of their records, or NULL. */
-static struct weft_holdings *holdings_sweep(void)
+static struct weft_thread_counters *table_sweep(void)
 {
-	uint32_t count = READ_ONCE(nr_holdings) + 1;
+	uint32_t count = READ_ONCE(nr_tables) + 1;
 	uint32_t place = add_relaxed(&nr_sweeps, 1) * OWNERS_PER_SWEEP % count;
-	struct weft_holdings *holdings = load_acquire(&all_holdings), *kept = NULL;
+	struct weft_thread_counters *table = load_acquire(&all_tables), *kept = NULL;
 
-	for (; holdings; holdings = holdings->next) {
-		uint64_t owner = READ_ONCE(holdings->owner);
+	for (; table; table = table->next) {
+		uint64_t owner = READ_ONCE(table->owner);
 
 		if (!is_abandoned(owner, place++ % count < OWNERS_PER_SWEEP) ||
 		    (owner == NO_OWNER && kept) ||
-		    !compare_and_swap(&holdings->owner, &owner, own_name()))
+		    !compare_and_swap(&table->owner, &owner, own_name()))
 			continue;
-		holdings_empty(holdings, owner >> 32 != weft_thread.epoch);
+		table_empty(table, owner >> 32 != weft_thread.epoch);
 		/* Pairs with the swap above: the next owner could otherwise release them again. */
 		if (kept)
-			store_release(&holdings->owner, NO_OWNER);
+			store_release(&table->owner, NO_OWNER);
 		else
-			kept = holdings;
+			kept = table;
 	}
 	return kept;
 }
 
-static struct weft_holdings *holdings_take(void)
+static struct weft_thread_counters *table_take(void)
 {
-	struct weft_holdings *holdings = holdings_sweep();
+	struct weft_thread_counters *table = table_sweep();
 
-	if (holdings)
-		return holdings;
-	holdings = mmap(NULL, sizeof(*holdings), PROT_READ | PROT_WRITE,
-			MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (holdings == MAP_FAILED)
+	if (table)
+		return table;
+	table = mmap(NULL, sizeof(*table), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		     0);
+	if (table == MAP_FAILED)
 		return NULL;
-	holdings->owner = own_name();
-	add_relaxed(&nr_holdings, 1);
-	/* Pairs with the acquire in holdings_sweep(), which could otherwise see no owner. */
-	while (!compare_and_swap(&all_holdings, &holdings->next, holdings))
+	table->owner = own_name();
+	add_relaxed(&nr_tables, 1);
+	/* Pairs with the acquire in table_sweep(), which could otherwise see no owner. */
+	while (!compare_and_swap(&all_tables, &table->next, table))
 		;
-	return holdings;
+	return table;
 }
 
-static struct weft_holdings *own_holdings(void)
+static struct weft_thread_counters *own_table(void)
 {
-	struct weft_holdings *holdings = weft_thread.holdings;
+	struct weft_thread_counters *table = weft_thread.counters;
 
-	return holdings && READ_ONCE(holdings->owner) == own_name() ? holdings : NULL;
+	return table && READ_ONCE(table->owner) == own_name() ? table : NULL;
 }
 
 static bool is_same(const struct weft_counter *a, const struct weft_counter *b)
@@ -119,27 +123,29 @@ static bool is_live(unsigned int slot, uint32_t generation)
 }
 
 /* Gives the CPU's counters back first, since the new channel may need them. */
-static void stale_release(struct weft_holdings *holdings)
+static void stale_release(struct weft_thread_counters *table)
 {
 	uint32_t live = 0;
 
 	for (unsigned int slot = 0; slot < WEFT_NR_SLOTS; slot++)
-		live |= (uint32_t)is_live(slot, holdings->generations[slot]) << slot;
-	for (struct held *held = holdings->items; held < holdings->items + MAX_HELD; held++) {
+		live |= (uint32_t)is_live(slot, table->generations[slot]) << slot;
+	for (struct open_counter *held = table->items; held < table->items + MAX_OPEN_COUNTERS;
+	     held++) {
 		held->slots &= live;
 		if (!held->slots || !weft_perf_is_sound(&held->perf))
 			weft_perf_release(&held->perf, false);
 	}
 }
 
-static void counter_attach(struct weft_holdings *holdings, unsigned int slot,
+static void counter_attach(struct weft_thread_counters *table, unsigned int slot,
 			   struct weft_counter counter, bool brokered)
 {
 	struct perf_event_attr attr;
-	struct held *spare = NULL;
+	struct open_counter *spare = NULL;
 	int fd;
 
-	for (struct held *held = holdings->items; held < holdings->items + MAX_HELD; held++) {
+	for (struct open_counter *held = table->items; held < table->items + MAX_OPEN_COUNTERS;
+	     held++) {
 		if (!held->slots && !spare)
 			spare = held;
 		if (held->slots && is_same(&held->counter, &counter) &&
@@ -165,24 +171,24 @@ static bool is_borrower(void)
 	return syscall(SYS_gettid) != weft_thread.ids.tid;
 }
 
-static NOINLINE struct weft_holdings *channel_attach(unsigned int slot, uint32_t generation)
+static NOINLINE struct weft_thread_counters *channel_attach(unsigned int slot, uint32_t generation)
 {
 	const struct weft_counter_set *set = weft_view_counters(&weft_view, slot);
-	struct weft_holdings *holdings = own_holdings();
+	struct weft_thread_counters *table = own_table();
 
 	if (!is_live(slot, generation) || is_borrower())
 		return NULL;
-	if (!holdings)
-		holdings = weft_thread.holdings = holdings_take();
-	if (!holdings)
+	if (!table)
+		table = weft_thread.counters = table_take();
+	if (!table)
 		return NULL;
-	stale_release(holdings);
+	stale_release(table);
 	for (unsigned int i = 0; i < READ_ONCE(set->nr_counters) && i < WEFT_MAX_COUNTERS; i++) {
 		if (READ_ONCE(set->counters[i].source) == WEFT_COUNTER_PERF)
-			counter_attach(holdings, slot, set->counters[i], READ_ONCE(set->brokered));
+			counter_attach(table, slot, set->counters[i], READ_ONCE(set->brokered));
 	}
-	holdings->generations[slot] = generation;
-	return holdings;
+	table->generations[slot] = generation;
+	return table;
 }
 
 /* A signal handler's probe may read while the thread reads, but changes nothing under it. */
@@ -199,20 +205,20 @@ uint64_t weft_thread_counter_read(unsigned int slot, uint32_t generation,
 {
 	uint32_t outer = READ_ONCE(weft_thread.counting);
 	uint64_t value = WEFT_COUNTER_UNREAD;
-	struct weft_holdings *holdings;
+	struct weft_thread_counters *table;
 
 	*trouble = WEFT_COUNTER_UNOPENED;
 	if (unlikely(outer & CHANGING))
 		return value;
 	counting_set(outer + 1);
-	holdings = own_holdings();
-	if (unlikely(!holdings || holdings->generations[slot] != generation)) {
+	table = own_table();
+	if (unlikely(!table || table->generations[slot] != generation)) {
 		counting_set(CHANGING);
-		holdings = outer ? NULL : channel_attach(slot, generation);
+		table = outer ? NULL : channel_attach(slot, generation);
 		counting_set(outer + 1);
 	}
-	for (unsigned int i = 0; holdings && i < MAX_HELD; i++) {
-		struct held *held = &holdings->items[i];
+	for (unsigned int i = 0; table && i < MAX_OPEN_COUNTERS; i++) {
+		struct open_counter *held = &table->items[i];
 
 		if (!(held->slots & 1U << slot) || !is_same(&held->counter, counter))
 			continue;

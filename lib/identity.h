@@ -45,7 +45,7 @@ struct weft_thread {
 	struct weft_context_credentials credentials;
 	struct weft_context_namespaces namespaces;
 	struct weft_stack stack;
-	struct weft_holdings *holdings; /* its perf counters */
+	struct weft_thread_counters *counters; /* its perf counters */
 	uint32_t counting; /* what it is doing with them, for a signal handler to see */
 	struct weft_rseq *own_rseq; /* kept here once a child of vfork() has had to do without it */
 };

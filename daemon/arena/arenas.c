@@ -11,17 +11,16 @@
 
 #include <uapi/device.h>
 
+#include "daemon/arena/slot.h"
 #include "daemon/base/clock.h"
 #include "lib/shared/instance.h"
-#include "daemon/control/resume.h"
-#include "daemon/arena/slot.h"
 
-/* A user needs one of each kind, and more only after removing one. Each costs the daemon. */
+/* A user needs one arena of each kind, and more only after removing one. */
 #define MAX_ARENAS_PER_USER 16
 
 CDS_LIST_HEAD(arenas);
 
-/* No longer served, but still mapped until their slots have retired. */
+/* These arenas are no longer served, but stay mapped until their slots have retired. */
 static CDS_LIST_HEAD(leaving);
 
 static struct {
@@ -30,9 +29,9 @@ static struct {
 	DIR *folder;
 	int poll_fd;
 	int inotify_fd;
-	int watch_fd;
+	int module_fd;
 	const char *fallback_cause;
-} finder = { .watch_fd = -1 };
+} finder = { .module_fd = -1 };
 
 const char *arenas_folder(void)
 {
@@ -70,7 +69,7 @@ static bool arena_is_removed(const struct arena *arena)
 	return false;
 }
 
-/* Closes those that are ready, and returns how many of the user's are left. */
+/* Closes the leaving arenas whose slots are free. Returns how many of the user's are left. */
 static unsigned int leaving_reap(uid_t uid)
 {
 	struct arena *arena, *next;
@@ -99,8 +98,6 @@ static bool removed_arena_drop(uid_t uid)
 		if (arena->uid != uid || !arena_is_removed(arena))
 			continue;
 		finder.config.forget(arena);
-		if (arena->uid == geteuid())
-			slots_settle(arena);
 		cds_list_del(&arena->link);
 		cds_list_add(&arena->link, &leaving);
 		return true;
@@ -128,7 +125,8 @@ static int arena_add(int fd, bool module, uid_t uid, struct error *error)
 	if (!arena)
 		return -1;
 	cds_list_add_tail(&arena->link, &arenas);
-	resume_reserve(arena);
+	if (finder.config.reserve)
+		finder.config.reserve(arena);
 	slots_take_over(arena);
 	finder.config.adopt(arena);
 	return 0;
@@ -140,7 +138,7 @@ static bool file_is_ours_to_serve(const struct stat *st)
 	       arena_is_new(false, st->st_uid, st->st_ino);
 }
 
-/* It is kept for "weft recover", and its name is free again. */
+/* An arena of an earlier boot is renamed: "weft recover" can read it, and its name is free. */
 static void stale_set_aside(int fd, const char *name)
 {
 	AUTO_FREE char *aside = NULL;
@@ -187,7 +185,7 @@ static void module_read(void)
 	struct error error;
 	uint32_t uid;
 
-	while (finder.watch_fd >= 0 && read(finder.watch_fd, &uid, sizeof(uid)) == sizeof(uid)) {
+	while (finder.module_fd >= 0 && read(finder.module_fd, &uid, sizeof(uid)) == sizeof(uid)) {
 		int fd = arena_is_new(true, uid, 0) ?
 				 weft_module_arena_open(&finder.instance,
 							uid == geteuid() ? WEFT_UID_SELF : uid, 0) :
@@ -205,7 +203,7 @@ static int poll_add(int fd)
 }
 
 /* Returns a negative errno. */
-static int module_watch(void)
+static int module_listen(void)
 {
 	struct weft_watch_request request = {
 		.instance = finder.instance.id,
@@ -223,7 +221,7 @@ static int module_watch(void)
 		return own_fd;
 	}
 	close(own_fd);
-	finder.watch_fd = fd;
+	finder.module_fd = fd;
 	clock_use_module(open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC));
 	return 0;
 }
@@ -232,11 +230,11 @@ void arenas_update(void)
 {
 	char events[4096] __attribute__((aligned(8)));
 
-	/* They say only that something has changed, and the folder is small. */
+	/* The events only tell us to look, since reading the whole folder is cheap. */
 	while (read(finder.inotify_fd, events, sizeof(events)) > 0)
 		;
-	if (finder.watch_fd < 0 && finder.config.backend == BACKEND_AUTO &&
-	    !finder.config.transient && !module_watch())
+	if (finder.module_fd < 0 && finder.config.backend == BACKEND_AUTO &&
+	    !finder.config.transient && !module_listen())
 		finder.fallback_cause = NULL;
 	module_read();
 	folder_for_each(file_consider);
@@ -284,7 +282,7 @@ int arenas_open(const struct arenas_config *config, struct error *error)
 
 	if (config->backend == BACKEND_SHM)
 		finder.fallback_cause = "as asked";
-	else if ((err = module_watch()))
+	else if ((err = module_listen()))
 		finder.fallback_cause = module_trouble(-err);
 	if (err && config->backend == BACKEND_MODULE)
 		return fail(error, "--backend=module cannot work: %s.\n%s", finder.fallback_cause,

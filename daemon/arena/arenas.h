@@ -18,8 +18,10 @@ struct arenas_config {
 	bool transient; /* the instance ends with the daemon */
 	/* Publishes the running sessions in an arena that has just joined the list. */
 	void (*adopt)(struct arena *arena);
-	/* Lets go of one that is about to leave it. */
+	/* Starts to let go of an arena that is about to leave the list. */
 	void (*forget)(struct arena *arena);
+	/* Sets aside the slots of a new arena that are not to be retired. It may be NULL. */
+	void (*reserve)(struct arena *arena);
 };
 
 extern struct cds_list_head arenas;

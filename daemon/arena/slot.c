@@ -5,9 +5,9 @@
 
 #include <uapi/label.h>
 
+#include "daemon/arena/spare-lock.h"
 #include "daemon/base/cpus.h"
 #include "lib/shared/hash.h"
-#include "daemon/arena/spare-lock.h"
 
 /* A command waits this long for a retirement, which is nearly always over within a millisecond. */
 #define RETIRE_WAIT_NS (100 * NS_PER_MS)
@@ -167,11 +167,11 @@ static void *retire_run(void *arg)
 
 	cpus_visit_all();
 	for (unsigned int i = 0; i < nr_controls(); i++) {
-		struct lock_watch watch = { 0 };
+		struct lock_sighting sighting = { 0 };
 		uint64_t first = READ_ONCE(slot->controls[i].lock);
 
 		/* Whoever takes the lock after the present owner finds the new generation. */
-		while (!spare_lock_reclaim(&slot->controls[i], &watch) && watch.lock == first)
+		while (!spare_lock_reclaim(&slot->controls[i], &sighting) && sighting.lock == first)
 			usleep(LOCK_POLL_US);
 	}
 	if (slot->data_bytes)
@@ -201,7 +201,7 @@ void slots_settle(struct arena *arena)
 	}
 }
 
-json_t *slot_bequeath(const struct slot *slot)
+json_t *slot_save(const struct slot *slot)
 {
 	const struct arena *arena = slot->arena;
 
@@ -211,23 +211,23 @@ json_t *slot_bequeath(const struct slot *slot)
 			 (json_int_t)slot->data_offset, "bytes", (json_int_t)slot->data_bytes);
 }
 
-void slot_reserve(struct arena *arena, const json_t *bequest)
+void slot_reserve(struct arena *arena, const json_t *saved)
 {
-	struct slot *slot = &arena->slots[json_count(bequest, "slot") % WEFT_SIDE_SLOTS];
+	struct slot *slot = &arena->slots[json_count(saved, "slot") % WEFT_SIDE_SLOTS];
 
-	if (slot->generation != json_count(bequest, "generation") || !(slot->generation & 1) ||
+	if (slot->generation != json_count(saved, "generation") || !(slot->generation & 1) ||
 	    !controls_map(slot))
 		return;
 	slot->use = SLOT_RESERVED;
-	slot->data_offset = json_count(bequest, "offset");
-	slot->data_bytes = json_count(bequest, "bytes");
+	slot->data_offset = json_count(saved, "offset");
+	slot->data_bytes = json_count(saved, "bytes");
 }
 
-struct slot *slot_inherit(struct arena *arena, const json_t *bequest)
+struct slot *slot_inherit(struct arena *arena, const json_t *saved)
 {
-	struct slot *slot = &arena->slots[json_count(bequest, "slot") % WEFT_SIDE_SLOTS];
+	struct slot *slot = &arena->slots[json_count(saved, "slot") % WEFT_SIDE_SLOTS];
 
-	if (!bequest || load_acquire(&slot->use) != SLOT_RESERVED)
+	if (!saved || load_acquire(&slot->use) != SLOT_RESERVED)
 		return NULL;
 	slot->use = SLOT_TAKEN;
 	return slot;
@@ -265,7 +265,8 @@ void slots_take_over(struct arena *arena)
 		if (!old.generation || !controls_map(slot))
 			continue;
 		/*
-		 * A hint of what to keep clear of and then free: a false one hurts only its author.
+		 * The old layout says what to keep clear of and then free. If the arena's owner has
+		 * forged it, only they are hurt.
 		 */
 		read_barrier();
 		size_bytes = weft_label_offset(&old) + WEFT_GRANULE;

@@ -6,15 +6,19 @@
 #include "daemon/arena/arena.h"
 #include "daemon/base/wire.h"
 
-/* What a successor needs to find the slot again. */
-json_t *slot_bequeath(const struct slot *slot);
+/* Returns what the next daemon needs to find the slot again. */
+json_t *slot_save(const struct slot *slot);
 
-/* Sets that slot aside, if its channel is still there; and then takes it, or returns NULL. */
-void slot_reserve(struct arena *arena, const json_t *bequest);
-struct slot *slot_inherit(struct arena *arena, const json_t *bequest);
+/* Sets the saved slot aside, if its channel is still there. */
+void slot_reserve(struct arena *arena, const json_t *saved);
 
-/* Retire what a previous daemon left in the arena's slots: the others, and then those set aside. */
+/* Takes the slot that was set aside, or returns NULL. */
+struct slot *slot_inherit(struct arena *arena, const json_t *saved);
+
+/* Retires what an earlier daemon left in the slots, except in those that are set aside. */
 void slots_take_over(struct arena *arena);
+
+/* Retires the slots that were set aside and then not taken. */
 void slots_retire_reserved(struct arena *arena);
 
 /* Publishes an inherited slot's channel again as it was, whatever was written over it. */

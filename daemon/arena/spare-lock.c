@@ -84,11 +84,11 @@ static bool proc_has_our_numbers(void)
 	       strtol(number, NULL, 10) == getpid();
 }
 
-static bool owner_is_dead(struct lock_watch *watch, uint64_t now_ns)
+static bool owner_is_dead(struct lock_sighting *sighting, uint64_t now_ns)
 {
 	uint32_t ours = weft_namespace_id("/proc/self/ns/pid");
-	uint32_t theirs = (uint32_t)(watch->lock >> WEFT_LOCK_NS_SHIFT);
-	pid_t tid = (pid_t)(watch->lock & WEFT_LOCK_TID_MASK);
+	uint32_t theirs = (uint32_t)(sighting->lock >> WEFT_LOCK_NS_SHIFT);
+	pid_t tid = (pid_t)(sighting->lock & WEFT_LOCK_TID_MASK);
 	AUTO_FREE char *folder = format_text("/proc/%d", tid);
 
 	if (!theirs)
@@ -96,14 +96,14 @@ static bool owner_is_dead(struct lock_watch *watch, uint64_t now_ns)
 	if (theirs == ours && kill(tid, 0) && errno == ESRCH)
 		return true;
 	if (theirs == ours)
-		return proc_has_our_numbers() && task_cannot_own(folder, watch->since_ns);
-	if (ours != FIRST_PID_NAMESPACE || now_ns < watch->next_search_ns)
+		return proc_has_our_numbers() && task_cannot_own(folder, sighting->since_ns);
+	if (ours != FIRST_PID_NAMESPACE || now_ns < sighting->next_search_ns)
 		return false;
-	watch->next_search_ns = now_ns + SEARCH_INTERVAL_NS;
-	return dead_in_other_namespace(theirs, tid, watch->since_ns);
+	sighting->next_search_ns = now_ns + SEARCH_INTERVAL_NS;
+	return dead_in_other_namespace(theirs, tid, sighting->since_ns);
 }
 
-bool spare_lock_reclaim(struct weft_ring_control *control, struct lock_watch *watch)
+bool spare_lock_reclaim(struct weft_ring_control *control, struct lock_sighting *sighting)
 {
 	__u64 lock = load_acquire(&control->lock);
 	struct timespec now;
@@ -113,9 +113,9 @@ bool spare_lock_reclaim(struct weft_ring_control *control, struct lock_watch *wa
 		return true;
 	clock_gettime(CLOCK_BOOTTIME, &now);
 	now_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
-	if (lock != watch->lock)
-		*watch = (struct lock_watch){ lock, now_ns, now_ns + SEARCH_INTERVAL_NS };
+	if (lock != sighting->lock)
+		*sighting = (struct lock_sighting){ lock, now_ns, now_ns + SEARCH_INTERVAL_NS };
 	/* A swap, since the owner may have unlocked before it died, and another may hold it now. */
-	return owner_is_dead(watch, now_ns) &&
+	return owner_is_dead(sighting, now_ns) &&
 	       compare_and_swap(&control->lock, &lock, lock & WEFT_LOCK_COUNT_MASK);
 }

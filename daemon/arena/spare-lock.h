@@ -8,13 +8,13 @@
 #include "daemon/base/util.h"
 
 /* What the caller last saw of one lock; zeroes at first. */
-struct lock_watch {
+struct lock_sighting {
 	uint64_t lock;
 	uint64_t since_ns; /* CLOCK_BOOTTIME */
 	uint64_t next_search_ns;
 };
 
 /* Returns whether the lock is free now. Without proof of death it stays as it is. */
-bool spare_lock_reclaim(struct weft_ring_control *control, struct lock_watch *watch);
+bool spare_lock_reclaim(struct weft_ring_control *control, struct lock_sighting *sighting);
 
 #endif

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "daemon/base/control-lock.h"
 #include "daemon/base/util.h"
 
 int regular_file_open(const char *path)
@@ -15,6 +16,7 @@ int regular_file_open(const char *path)
 	AUTO_FREE char *place = format_text("/proc/self/fd/%d", place_fd);
 	struct stat st;
 
+	ASSERT_CONTROL_FREE();
 	/* The path is another user's, and merely opening a device can do something. */
 	if (fstat(place_fd, &st) || !S_ISREG(st.st_mode))
 		return -1;

@@ -8,14 +8,15 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-/* A trace may show what other users did, so only its owner and their group can read it. */
-#define FILE_MODE 0660
-#define FOLDER_MODE 0770
-
 #define MAX_READ_BYTES (1 << 28)
+
+#define IN_FOLDER(output)                        \
+	MAY_WAIT_IF(!(output)->is_state_folder); \
+	WITH_RIGHTS(&(output)->rights)
 
 int folders_make(int parent_fd, const char *path)
 {
+	MAY_WAIT;
 	AUTO_FREE char *partial = format_text("%s/", path);
 
 	for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
@@ -36,10 +37,13 @@ static int entry_remove(const char *path, const struct stat *st, int type, struc
 
 void tree_remove(const char *path)
 {
+	MAY_WAIT;
+
 	nftw(path, entry_remove, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }
 
-static uint64_t walked_bytes;
+/* nftw() passes no argument to its visitor. */
+static __thread uint64_t walked_bytes;
 
 static int entry_count(const char *path, const struct stat *st, int type, struct FTW *walk)
 {
@@ -49,13 +53,18 @@ static int entry_count(const char *path, const struct stat *st, int type, struct
 
 uint64_t tree_bytes(const char *path)
 {
+	MAY_WAIT;
+
 	walked_bytes = 0;
 	nftw(path, entry_count, 8, FTW_PHYS | FTW_MOUNT);
 	return walked_bytes;
 }
 
-static int folder_claim(struct output *output, const char *path, struct error *error)
+/* Sets *@fd once the folder is open, even if it then fails. */
+static int folder_claim(const struct output *output, int *fd, struct error *error)
 {
+	IN_FOLDER(output);
+	const char *path = output->path;
 	static const char *const signs[] = { "ust", "kernel", "archives", "metadata" };
 	int err = folders_make(AT_FDCWD, path);
 	struct stat st;
@@ -64,19 +73,19 @@ static int folder_claim(struct output *output, const char *path, struct error *e
 		return fail(error,
 			    "cannot make the output folder \"%s\": %s.\nChoose another with -o.",
 			    path, strerror(-err));
-	output->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (output->fd < 0 || faccessat(output->fd, ".", W_OK | X_OK, AT_EACCESS))
+	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (*fd < 0 || faccessat(*fd, ".", W_OK | X_OK, AT_EACCESS))
 		return fail(
 			error,
 			"cannot write to the output folder \"%s\": %s.\nChoose another with -o.",
 			path, strerror(errno));
-	if (flock(output->fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+	if (flock(*fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
 		return fail(
 			error,
 			"another recording is writing to \"%s\".\nChoose another folder with -o.",
 			path);
 	for (size_t i = 0; !output->resumed && i < ARRAY_SIZE(signs); i++) {
-		if (!fstatat(output->fd, signs[i], &st, AT_SYMLINK_NOFOLLOW))
+		if (!fstatat(*fd, signs[i], &st, AT_SYMLINK_NOFOLLOW))
 			return fail(
 				error,
 				"\"%s\" already holds a trace.\nChoose another folder with -o, or remove that one.",
@@ -100,24 +109,29 @@ void output_free(struct output *output)
 
 int output_claim(struct output *output, struct error *error)
 {
-	WITH_RIGHTS(&output->rights);
+	int fd = -1, result;
 
-	if (!output->path || output->relay || output->fd >= 0 ||
-	    !folder_claim(output, output->path, error))
+	if (!output->path || output->fd >= 0)
 		return 0;
-	output_release(output);
-	return -1;
+	result = folder_claim(output, &fd, error);
+	output->fd = fd;
+	if (result)
+		output_release(output);
+	return result;
 }
 
 void output_release(struct output *output)
 {
-	close_at(&output->fd);
+	int fd = output->fd;
+
 	output->fd = -1;
+	MAY_WAIT_IF(fd >= 0);
+	close_at(&fd);
 }
 
 char *output_dated_path(const char *parent, const char *name, const struct rights *rights)
 {
-	WITH_RIGHTS(rights);
+	ON_FILES_OF(rights);
 	const char *date = DATE_STAMP();
 	char *path;
 
@@ -139,13 +153,13 @@ char *output_path_to(const struct output *output, const char *name)
 
 int output_make_folder(struct output *output, const char *path)
 {
-	WITH_RIGHTS(&output->rights);
+	IN_FOLDER(output);
 	return folders_make(output->fd, path);
 }
 
 int output_open(struct output *output, const char *path, int flags)
 {
-	WITH_RIGHTS(&output->rights);
+	IN_FOLDER(output);
 	/* The folder is its owner's, who may have put a pipe there. */
 	int fd = openat(output->fd, path, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
 			FILE_MODE);
@@ -160,6 +174,7 @@ int output_create(struct output *output, const char *path)
 
 void *output_read(struct output *output, const char *path, size_t *size_bytes)
 {
+	MAY_WAIT_IF(!output->is_state_folder);
 	AUTO_CLOSE int fd = output_open(output, path, O_RDONLY);
 	off_t length = lseek(fd, 0, SEEK_END);
 	char *bytes = length >= 0 && length < MAX_READ_BYTES ? calloc(1, (size_t)length + 1) : NULL;
@@ -174,14 +189,14 @@ void *output_read(struct output *output, const char *path, size_t *size_bytes)
 
 void output_remove(struct output *output, const char *path)
 {
-	WITH_RIGHTS(&output->rights);
+	IN_FOLDER(output);
 
 	unlinkat(output->fd, path, 0);
 }
 
 int output_rename(struct output *output, const char *from, const char *to)
 {
-	WITH_RIGHTS(&output->rights);
+	IN_FOLDER(output);
 
 	return renameat(output->fd, from, output->fd, to) ? -errno : 0;
 }
@@ -189,6 +204,7 @@ int output_rename(struct output *output, const char *from, const char *to)
 int output_replace(struct output *output, const char *folder, const char *name, const void *data,
 		   size_t size_bytes)
 {
+	MAY_WAIT_IF(!output->is_state_folder);
 	/* Readers pass over a name that starts with a dot. */
 	AUTO_FREE char *draft = format_text("%s/.%s", folder, name);
 	AUTO_FREE char *path = format_text("%s/%s", folder, name);

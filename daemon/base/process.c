@@ -5,12 +5,15 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "daemon/base/control-lock.h"
 #include "lib/shared/namespace.h"
 
-static FILE *file_open(const char *task, const char *name)
+static FILE *file_open(pid_t pid, const char *name)
 {
-	AUTO_FREE char *path = format_text("/proc/%s/%s", task, name);
+	AUTO_FREE char *path =
+		pid ? format_text("/proc/%d/%s", pid, name) : format_text("/proc/self/%s", name);
 
+	ASSERT_CONTROL_FREE();
 	return fopen(path, "re");
 }
 
@@ -30,12 +33,13 @@ static bool mapping_parse(char *line, struct mapping *mapping)
 	return mapping->inode;
 }
 
-static void process_read(const char *task, struct process *process)
+void process_read(pid_t pid, struct process *process)
 {
-	FILE *file = file_open(task, "maps");
+	FILE *file = file_open(pid, "maps");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 
+	*process = (struct process){ .pid = pid };
 	while (file && getline(&line, &capacity, file) > 0) {
 		if (process->nr_mappings % 256 == 0)
 			process->mappings =
@@ -48,7 +52,7 @@ static void process_read(const char *task, struct process *process)
 		fclose(file);
 }
 
-static void process_free(struct process *process)
+void process_free(struct process *process)
 {
 	while (process->nr_mappings)
 		free(process->mappings[--process->nr_mappings].path);
@@ -65,7 +69,7 @@ void processes_for_each(void (*visit)(const struct process *process, void *arg),
 
 		if (!process.pid || process.pid == getpid())
 			continue;
-		process_read(entry->d_name, &process);
+		process_read(process.pid, &process);
 		if (process.nr_mappings)
 			visit(&process, arg);
 		process_free(&process);
@@ -74,19 +78,15 @@ void processes_for_each(void (*visit)(const struct process *process, void *arg),
 		closedir(folder);
 }
 
-bool own_mapping_find(const void *address, struct mapping *mapping)
+const struct mapping *process_mapping_at(const struct process *process, const void *address)
 {
-	struct process self = { 0 };
-	bool found = false;
+	for (size_t i = 0; i < process->nr_mappings; i++) {
+		const struct mapping *mapping = &process->mappings[i];
 
-	process_read("self", &self);
-	for (size_t i = 0; !found && i < self.nr_mappings; i++) {
-		*mapping = self.mappings[i];
-		mapping->path = NULL;
-		found = (uintptr_t)address >= mapping->start && (uintptr_t)address < mapping->end;
+		if ((uintptr_t)address >= mapping->start && (uintptr_t)address < mapping->end)
+			return mapping;
 	}
-	process_free(&self);
-	return found;
+	return NULL;
 }
 
 static void ids_parse(char *text, uint32_t *real, uint32_t *effective, uint32_t *saved)
@@ -100,7 +100,7 @@ bool process_identify(pid_t pid, struct process_identity *identity)
 {
 	struct weft_context_credentials *ids = &identity->credentials;
 	AUTO_FREE char *folder = format_text("/proc/%d", pid);
-	FILE *file = file_open(folder + strlen("/proc/"), "status");
+	FILE *file = file_open(pid, "status");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 

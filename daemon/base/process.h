@@ -40,8 +40,12 @@ struct process_identity {
 /* Visits each process whose mappings the caller may read, but for the caller. */
 void processes_for_each(void (*visit)(const struct process *process, void *arg), void *arg);
 
-/* The caller's own mapping at @address, without its path. */
-bool own_mapping_find(const void *address, struct mapping *mapping);
+/* A @pid of 0 stands for the caller. A process that cannot be read has no mappings. */
+void process_read(pid_t pid, struct process *process);
+void process_free(struct process *process);
+
+/* Returns NULL if no file is mapped at @address. */
+const struct mapping *process_mapping_at(const struct process *process, const void *address);
 
 bool process_identify(pid_t pid, struct process_identity *identity);
 

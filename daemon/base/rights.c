@@ -64,16 +64,28 @@ static void become(uid_t uid, gid_t gid, unsigned int nr_groups, const gid_t *gr
 	errno = saved_errno;
 }
 
-const struct rights *rights_enter(const struct rights *rights)
-{
-	if (rights->uid != geteuid())
-		become(rights->uid, rights->gid, rights->nr_groups, rights->groups);
-	return rights;
-}
+/* The rights that this thread acts with, or NULL for the daemon's own. */
+static __thread const struct rights *current;
 
-void rights_leave(const struct rights *const *rights)
+static void rights_switch(const struct rights *to)
 {
 	/* Only root serves other users, and root has no need of groups. */
-	if ((*rights)->uid != geteuid())
+	if (to && to->uid != geteuid())
+		become(to->uid, to->gid, to->nr_groups, to->groups);
+	else if (current && current->uid != geteuid())
 		become(geteuid(), getegid(), 0, NULL);
+	current = to;
+}
+
+const struct rights *rights_enter(const struct rights *rights)
+{
+	const struct rights *previous = current;
+
+	rights_switch(rights);
+	return previous;
+}
+
+void rights_leave(const struct rights *const *previous)
+{
+	rights_switch(*previous);
 }

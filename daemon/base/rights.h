@@ -24,15 +24,16 @@ json_t *rights_json(const struct rights *rights);
 void rights_parse(struct rights *rights, const json_t *object);
 
 /*
- * Until rights_leave(), the calling thread alone opens and creates files as the client. Neither
- * changes errno.
+ * From rights_enter() on, the calling thread alone opens and creates files as the client. It
+ * returns the rights that the thread had before, which rights_leave() restores, so the two may
+ * nest. Neither changes errno.
  */
 const struct rights *rights_enter(const struct rights *rights);
-void rights_leave(const struct rights *const *rights);
+void rights_leave(const struct rights *const *previous);
 
-/* The same, to the end of the enclosing block. */
-#define WITH_RIGHTS(client)                                                                  \
-	const struct rights *entered_rights __attribute__((cleanup(rights_leave), unused)) = \
+/* Acts as @client until the end of the enclosing block. */
+#define WITH_RIGHTS(client)                                                                   \
+	const struct rights *previous_rights __attribute__((cleanup(rights_leave), unused)) = \
 		rights_enter(client)
 
 #endif

@@ -5,14 +5,10 @@
 
 #include "daemon/base/util.h"
 
-/* Its top folder, which stays open; or a negative errno. For the main thread. */
+#define TRACEFS_PATH "/sys/kernel/tracing"
+
+/* Returns the top folder of tracefs, which stays open; or a negative errno. */
 int tracefs_root(void);
-
-/* Says why there is no tracefs for this process, and what to do about it. Returns -1. */
-int tracefs_refuse(int err, struct error *error);
-
-/* Fails, naming the config option, if a working tracefs has no uprobes, or no kprobes. */
-int tracefs_probes_check(bool user, struct error *error);
 
 /*
  * Returns the top folder of a new mount, or a negative errno. The mount is attached nowhere, so

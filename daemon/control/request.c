@@ -7,7 +7,6 @@
 
 #include "daemon/arena/arenas.h"
 #include "daemon/session/current.h"
-#include "daemon/control/state.h"
 
 /* With a date, a CPU and a serial number after it, a name still fits in a file's. */
 #define MAX_NAME_BYTES 200
@@ -78,29 +77,12 @@ int folder_check(const char *path, struct error *error)
 	return 0;
 }
 
-bool session_is_visible(const struct session *session, const struct rights *client)
-{
-	return !session->inspector &&
-	       (client->uid == 0 || client->uid == session->output.rights.uid);
-}
-
-struct session *session_find(const char *name)
-{
-	struct session *session;
-
-	cds_list_for_each_entry(session, &sessions, link) {
-		if (!session->inspector && !strcmp(session->name, name))
-			return session;
-	}
-	return NULL;
-}
-
 static int session_resolve(struct request *request)
 {
 	AUTO_FREE char *name = member_text(request, "session");
 	AUTO_FREE char *home = member_text(request, "home");
-	struct session *session =
-		name ? session_find(name) : current_get(request->client->uid, home);
+	struct session *session = name ? session_find_for(name, request->client) :
+					 current_get(request->client->uid, home);
 
 	if (session && session_is_visible(session, request->client)) {
 		request->session = session;
@@ -174,12 +156,7 @@ static void nulls_remove(json_t *message)
 	}
 }
 
-const struct verb *const verb_tables[] = {
-	session_verbs, channel_verbs, event_verbs,   saving_verbs,
-	flight_verbs,  follow_verbs,  trigger_verbs, NULL,
-};
-
-static const struct verb *verb_find(const char *name)
+static const struct verb *verb_find(const struct verb *const *verb_tables, const char *name)
 {
 	for (size_t i = 0; name && verb_tables[i]; i++) {
 		for (const struct verb *verb = verb_tables[i]; verb->name; verb++) {
@@ -190,11 +167,56 @@ static const struct verb *verb_find(const char *name)
 	return NULL;
 }
 
+static int verb_run(struct request *request, const struct verb *verb)
+{
+	int result;
+
+	if (request->session)
+		reply_set(request, "session", wire_text(request->session->name));
+	result = verb->run(request);
+	if (!request->loading && !(verb->flags & VERB_QUERY))
+		sessions_save();
+	return result;
+}
+
+/* Returns false if the session has gone while we waited. */
+static bool session_admit(struct session *session, bool takes_turn)
+{
+	if (!takes_turn && session->phase != SESSION_RESUMING)
+		return true;
+	/* The worker that resumes a session has its turn until the session's counts are known. */
+	if (!session_take_turn(session))
+		return false;
+	if (!takes_turn)
+		session_end_turn(session);
+	return true;
+}
+
+static int verb_run_on_session(struct request *request, const struct verb *verb)
+{
+	struct session *session;
+	bool takes_turn = !(verb->flags & VERB_NO_TURN);
+	int result;
+
+	/* While we wait for its turn, the session may be destroyed, or replaced by a load. */
+	do {
+		if (session_resolve(request))
+			return -1;
+		session = request->session;
+	} while (!session_admit(session, takes_turn));
+
+	session_get(session);
+	result = verb_run(request, verb);
+	if (takes_turn)
+		session_end_turn(session);
+	session_put(session);
+	return result;
+}
+
 int request_dispatch(struct request *request)
 {
 	AUTO_FREE char *name = member_text(request, "verb");
-	const struct verb *verb = verb_find(name);
-	int result;
+	const struct verb *verb = verb_find(request->verb_tables, name);
 
 	if (!verb)
 		return fail(&request->error, "the daemon does not know the request \"%s\".",
@@ -204,26 +226,19 @@ int request_dispatch(struct request *request)
 	if (members_check(request, verb))
 		return -1;
 	nulls_remove(request->message);
-	if (verb->flags & VERB_SESSION && !request->session && session_resolve(request))
-		return -1;
-	if (request->session)
-		reply_set(request, "session", wire_text(request->session->name));
-	result = verb->run(request);
-	if (!request->loading && !(verb->flags & VERB_QUERY))
-		state_save();
-	return result;
+	if (verb->flags & VERB_SESSION && !request->session)
+		return verb_run_on_session(request, verb);
+	return verb_run(request, verb);
 }
 
-json_t *request_run(json_t *message, const struct rights *client)
+struct request request_step(const struct request *parent, json_t *message, struct session *session,
+			    json_t *reply)
 {
-	struct request request = { .message = message, .client = client, .reply = json_object() };
-
-	/* A program may have made its arena just now, and the command must cover it. */
-	arenas_update();
-	if (request_dispatch(&request)) {
-		reply_set(&request, "error", wire_text(request.error.text));
-		if (request.error.code)
-			reply_set(&request, "code", json_string(request.error.code));
-	}
-	return request.reply;
+	return (struct request){ .verb_tables = parent->verb_tables,
+				 .message = message,
+				 .client = parent->client,
+				 .session = session,
+				 .reply = reply,
+				 .loading = parent->loading,
+				 .inheritance = parent->inheritance };
 }

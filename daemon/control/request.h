@@ -3,22 +3,29 @@
 #ifndef WEFTD_REQUEST_H
 #define WEFTD_REQUEST_H
 
-#include "daemon/session/session.h"
 #include "daemon/base/wire.h"
+#include "daemon/session/channel.h"
+
+struct verb;
 
 struct request {
+	const struct verb *const *verb_tables; /* the list ends with NULL */
 	json_t *message;
 	const struct rights *client;
 	struct session *session;
 	json_t *reply;
 	struct error error;
-	bool loading; /* part of a load: its session is not yet there for anyone else */
+	struct follower **follower; /* where the connection keeps its own; NULL within the daemon */
+	bool loading; /* it is part of a load, so its session is hidden, and the load has the turn
+		       */
+	const json_t *inheritance; /* if that load is a new daemon's: the saved session */
 };
 
 enum verb_flag {
 	VERB_SESSION = 1 << 0, /* it is about a session that exists */
 	VERB_LOADABLE = 1 << 1,
-	VERB_QUERY = 1 << 2, /* it changes nothing that a successor would need */
+	VERB_QUERY = 1 << 2, /* it changes nothing that the next daemon would need */
+	VERB_NO_TURN = 1 << 3, /* it runs even while another command on its session is waiting */
 };
 
 struct verb {
@@ -33,20 +40,19 @@ struct verb {
 	int (*run)(struct request *request);
 };
 
-/* Each ends with a verb that has no name. */
+/* Each of these tables ends with a verb that has no name. verbs.h lists them. */
 extern const struct verb session_verbs[], channel_verbs[], event_verbs[], saving_verbs[],
 	flight_verbs[], follow_verbs[], trigger_verbs[];
 
-/* All of those, up to a NULL. */
-extern const struct verb *const verb_tables[];
-
-/* Returns the reply, which has the member "error" if the request failed. */
-json_t *request_run(json_t *message, const struct rights *client);
-
-/* For the verbs. */
-
-/* Checks the message and runs its verb. If request->session is set, that is its session. */
+/*
+ * It waits. Checks the message, and runs its verb in the turn of the session that it names. If
+ * request->session is set, that is its session, and the caller has the turn.
+ */
 int request_dispatch(struct request *request);
+
+/* Returns a request that the daemon makes of itself, on behalf of @parent's client. */
+struct request request_step(const struct request *parent, json_t *message, struct session *session,
+			    json_t *reply);
 
 json_t *member(const struct request *request, const char *key);
 bool member_is_true(const struct request *request, const char *key);
@@ -58,13 +64,13 @@ char *member_text(const struct request *request, const char *key);
 void reply_set(struct request *request, const char *key, json_t *value);
 void reply_warn(struct request *request, const char *format, ...) PRINTF_LIKE(2);
 
-/* A name that will be a file's. @what is its kind, such as "session". */
+/* Checks a name that will be a file's. @what is its kind, such as "session". */
 int name_check(const char *what, const char *name, struct error *error);
 
-/* A folder for output. */
+/* Checks the path of a folder for output. */
 int folder_check(const char *path, struct error *error);
 
-/* The requests that would make the session again. */
+/* Returns the requests that would make the session again. */
 json_t *session_requests(struct session *session);
 
 #define DEFAULT_SNAPSHOT_NAME "snapshot-1"
@@ -74,10 +80,8 @@ int snapshot_output_parse(struct snapshot_output *output, const json_t *object,
 			  struct error *error);
 int snapshot_folder_make(const char *path, const struct rights *rights, struct error *error);
 
-bool session_is_visible(const struct session *session, const struct rights *client);
-
-/* The oldest session of that name, whoever's it is; or NULL. */
-struct session *session_find(const char *name);
+/* Returns what the next daemon needs to add the triggers again. */
+json_t *triggers_json(void);
 
 /*
  * The channel that the request names, or else the default one. If @made is not NULL and there is no

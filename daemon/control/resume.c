@@ -6,23 +6,30 @@
 #include <string.h>
 
 #include "daemon/arena/arenas.h"
-#include "daemon/drain/buffer.h"
-#include "daemon/base/clock.h"
-#include "daemon/session/current.h"
-#include "daemon/kernel/buffer.h"
-#include "daemon/drain/ledger.h"
-#include "daemon/control/verbs-relay.h"
-#include "daemon/control/request.h"
 #include "daemon/arena/slot.h"
-#include "daemon/drain/state-folder.h"
+#include "daemon/base/wake.h"
+#include "daemon/base/worker.h"
 #include "daemon/control/state.h"
-#include "daemon/trigger/trigger.h"
+#include "daemon/control/verbs.h"
 #include "daemon/ctf/trim.h"
+#include "daemon/drain/drain.h"
+#include "daemon/drain/ledger.h"
+#include "daemon/drain/state-folder.h"
+#include "daemon/kernel/buffer.h"
+#include "daemon/session/current.h"
+#include "daemon/session/inheritance.h"
+#include "daemon/session/publish.h"
+#include "daemon/session/rotation.h"
+#include "daemon/session/snapshot.h"
+#include "daemon/trigger/trigger.h"
 
+/* A new daemon serves clients after this time, even if it is still mending some session's files. */
+#define MENDING_WAIT_NS (2 * NS_PER_S)
+
+/* What the last daemon saved, from resume_begin() until the sessions are rebuilt. */
 static json_t *state;
 
-/* Of the session that is being made. */
-static const json_t *noted;
+static unsigned int nr_resuming;
 
 void resume_begin(const char *rundir)
 {
@@ -32,7 +39,7 @@ void resume_begin(const char *rundir)
 	size_t size_bytes;
 
 	state_folder_open(rundir);
-	text = state_folder ? output_read(state_folder, STATE_SESSIONS, &size_bytes) : NULL;
+	text = state_folder ? output_read(state_folder, WEFT_STATE_SESSIONS, &size_bytes) : NULL;
 	state = text ? json_loadb(text, size_bytes, 0, NULL) : NULL;
 	boot_id = json_string_value(json_object_get(state, "boot_id"));
 	machine_read(&machine);
@@ -43,105 +50,70 @@ void resume_begin(const char *rundir)
 	}
 	last_buffer_id = json_count(state, "last_buffer_id");
 	state_clock_open(state);
-}
-
-bool resume_is_under_way(void)
-{
-	return state;
-}
-
-static bool buffer_is_in(const json_t *buffer, const struct arena *arena)
-{
-	return !arena || (json_count(buffer, "uid") == arena->uid &&
-			  json_count(buffer, "inode") == (arena->module ? 0 : arena->inode));
+	sessions_are_being_rebuilt = state;
 }
 
 void resume_reserve(struct arena *arena)
 {
-	json_t *session, *channel, *buffer;
-	size_t i, j, k;
+	json_t *session, *channel;
+	size_t i, j;
 
 	json_array_foreach(json_object_get(state, "sessions"), i, session) {
 		json_array_foreach(json_object_get(session, "channels"), j, channel) {
-			json_array_foreach(json_object_get(channel, "buffers"), k, buffer) {
-				if (!json_flag(channel, "kernel") && buffer_is_in(buffer, arena))
-					slot_reserve(arena, buffer);
-			}
+			const json_t *buffer = inheritance_buffer(channel, arena);
+
+			if (buffer && !json_flag(channel, "kernel"))
+				slot_reserve(arena, buffer);
 		}
 	}
 }
 
-static const json_t *channel_noted(const struct channel *channel)
+/* This comes before the session has channels, since those take its clock and its date. */
+static void session_restore(struct session *session, json_t *saved)
 {
-	json_t *object;
-	size_t i;
-
-	json_array_foreach(json_object_get(noted, "channels"), i, object) {
-		AUTO_FREE char *name = wire_bytes(json_object_get(object, "name"));
-
-		if (!strcmp(name, channel->name) &&
-		    json_flag(object, "kernel") == (channel->domain == DOMAIN_KERNEL))
-			return object;
-	}
-	return NULL;
-}
-
-const json_t *resume_find(const struct channel *channel, const struct arena *arena)
-{
-	json_t *buffer;
-	size_t i;
-
-	json_array_foreach(json_object_get(channel_noted(channel), "buffers"), i, buffer) {
-		if (buffer_is_in(buffer, arena))
-			return buffer;
-	}
-	return NULL;
-}
-
-/* Before it has channels, which take its clock. */
-static void session_restore(struct session *session)
-{
-	char **folder =
-		session->snapshots.mode ? &session->snapshots.output.path : &session->output.path;
-	const json_t *archiving = json_object_get(noted, "archiving");
+	const json_t *archiving = json_object_get(saved, "archiving");
 	struct rotation *rotation = &session->rotation;
-	json_t *note;
+	json_t *item;
 	size_t i;
 
-	if (session->output_parent) {
-		free(*folder);
-		*folder = wire_bytes(json_object_get(noted, "folder"));
-	}
-	session->output.resumed = json_flag(noted, "claimed");
-	session->output.write_errno = (int)json_count(noted, "write_errno");
-	session->created = (time_t)json_count(noted, "created");
-	session->clock_source = (enum weft_clock_source)json_count(noted, "clock");
-	session->epoch_offset_ns = (int64_t)json_count(noted, "epoch_offset_ns");
-	session->began_ns = json_count(noted, "began_ns");
-	session->first_stream_id = (uint32_t)json_count(noted, "streams");
-	session->snapshots.count = json_count(noted, "snapshots");
-	rotation->nr_chunks = json_count(noted, "chunks");
-	rotation->began = (time_t)json_count(noted, "chunk_began");
+	session->phase = SESSION_RESUMING;
+	session->inheritance = json_incref(saved);
+	session->output.resumed = json_flag(saved, "claimed");
+	session->files.sink.write_errno = (int)json_count(saved, "write_errno");
+	session->created = (time_t)json_count(saved, "created");
+	session->clock_source = (enum weft_clock_source)json_count(saved, "clock");
+	session->epoch_offset_ns = (int64_t)json_count(saved, "epoch_offset_ns");
+	session->began_ns = json_count(saved, "began_ns");
+	session->first_stream_id = (uint32_t)json_count(saved, "streams");
+	session->snapshots.count = json_count(saved, "snapshots");
+	rotation->nr_chunks = json_count(saved, "chunks");
+	rotation->began = (time_t)json_count(saved, "chunk_began");
 	rotation->archiving = json_is_string(archiving) ? wire_bytes(archiving) : NULL;
-	rotation->asked = json_flag(noted, "rotated");
-	current_restore(session, json_object_get(noted, "current"));
-	json_array_foreach(json_object_get(noted, "notes"), i, note) {
-		AUTO_FREE char *text = wire_bytes(note);
+	rotation->asked = json_flag(saved, "rotated");
+	current_restore(session, json_object_get(saved, "current"));
+	json_array_foreach(json_object_get(saved, "notes"), i, item) {
+		AUTO_FREE char *text = wire_bytes(item);
 
-		session_note(session, "%s", text);
+		note(&session->notes, "%s", text);
 	}
 }
 
-/* A request that no longer works costs only itself. */
-static struct session *session_rebuild(const struct rights *owner, bool *recording)
+/* Keeps the session's turn. A request that no longer works costs only what it asked for. */
+static struct session *session_rebuild(json_t *saved)
 {
+	struct rights owner;
+	struct request load = {
+		.verb_tables = verb_tables, .client = &owner, .loading = true, .inheritance = saved
+	};
 	struct session *session = NULL;
+	bool recording = false;
 	json_t *message;
 	size_t i;
 
-	json_array_foreach(json_object_get(noted, "requests"), i, message) {
+	rights_parse(&owner, json_object_get(saved, "owner"));
+	json_array_foreach(json_object_get(saved, "requests"), i, message) {
 		AUTO_JSON *reply = json_object();
-		struct request step = { message, owner, session, reply, .loading = true };
+		struct request step = request_step(&load, message, session, reply);
 		bool failed = request_dispatch(&step);
 
 		if (failed && !session) {
@@ -149,13 +121,26 @@ static struct session *session_rebuild(const struct rights *owner, bool *recordi
 			return NULL;
 		}
 		if (failed)
-			session_note(session, "a new daemon could not restore all of it: %s",
-				     step.error.text);
+			note(&session->notes, "a new daemon could not restore all of it: %s",
+			     step.error.text);
 		if (!session)
-			session_restore(session = step.session);
-		*recording |= json_object_get(reply, "start") != NULL;
+			session_restore(session = step.session, saved);
+		recording |= json_object_get(reply, "start") != NULL;
+	}
+	if (session) {
+		session->recording = recording;
+		session->hidden = false;
 	}
 	return session;
+}
+
+/* Sets @found to the matches of a pattern within the session's folder. */
+static size_t folder_glob(struct session *session, const char *pattern, glob_t *found)
+{
+	ON_FILES_OF(&session->output.rights);
+	AUTO_FREE char *path = output_path_to(&session->output, pattern);
+
+	return glob(path, 0, NULL, found) ? 0 : found->gl_pathc;
 }
 
 /* The folder may have been moved or removed since it was claimed, and its name used again. */
@@ -167,17 +152,12 @@ static bool folder_is_anothers(struct session *session)
 	bool anothers = false;
 	size_t count = 0;
 
-	/* The first that is found tells. */
+	/* The first metadata file that is found decides. */
 	for (size_t i = 0; !count && i < ARRAY_SIZE(patterns); i++) {
-		AUTO_FREE char *pattern = output_path_to(&session->output, patterns[i]);
 		AUTO_FREE char *whole = NULL;
 		glob_t found = { 0 };
 
-		{
-			WITH_RIGHTS(&session->output.rights);
-
-			count = glob(pattern, 0, NULL, &found) ? 0 : found.gl_pathc;
-		}
+		count = folder_glob(session, patterns[i], &found);
 		if (count)
 			whole = output_read(&session->output, *found.gl_pathv, &(size_t){ 0 });
 		anothers = whole && !metadata_is_of(whole, session->name, session->created);
@@ -186,7 +166,7 @@ static bool folder_is_anothers(struct session *session)
 	return anothers;
 }
 
-/* If it fails, the folder is from then on like any that the session has yet to claim. */
+/* If this fails, the folder is from then on like one that the session has yet to claim. */
 static int folder_reclaim(struct session *session, struct error *error)
 {
 	struct output *output = &session->output;
@@ -203,9 +183,42 @@ static int folder_reclaim(struct session *session, struct error *error)
 	return -1;
 }
 
+/* The main thread may need any user's trace later, and could not read it then. */
+static void traces_resume(struct session *session)
+{
+	const struct channel *channel;
+	glob_t found = { 0 };
+	size_t count = folder_glob(session, "ust/uid/[0-9]*", &found);
+
+	for (size_t i = 0; i < count; i++) {
+		uid_t uid = (uid_t)strtoul(strrchr(found.gl_pathv[i], '/') + 1, NULL, 10);
+		struct trace *trace = session_trace(session, DOMAIN_USER, uid);
+
+		if (!trace->resumed)
+			file_sink_resume_trace(&session->files, trace);
+	}
+	globfree(&found);
+	cds_list_for_each_entry(channel, &session->channels, link) {
+		struct trace *trace = channel->config->domain == DOMAIN_KERNEL ?
+					      session_trace(session, DOMAIN_KERNEL, 0) :
+					      NULL;
+
+		if (trace && !trace->resumed)
+			file_sink_resume_trace(&session->files, trace);
+	}
+}
+
+static void files_trim(struct output *output)
+{
+	ON_FILES_OF(&output->rights);
+
+	trim_folder(output->fd, "kernel", &(struct trim){ 0 });
+	trim_folder(output->fd, "ust", &(struct trim){ 0 });
+}
+
 static void files_mend(struct session *session)
 {
-	json_t *unfinished = json_object_get(noted, "unfinished"), *item;
+	json_t *unfinished = json_object_get(session->inheritance, "unfinished"), *item;
 	struct error error;
 	const char *key;
 
@@ -217,16 +230,12 @@ static void files_mend(struct session *session)
 	if (!session->output.resumed)
 		return;
 	if (folder_reclaim(session, &error)) {
-		session_note(session, "%s", error.text);
+		note(&session->notes, "%s", error.text);
 		return;
 	}
 	rotation_resume_files(session);
-	{
-		WITH_RIGHTS(&session->output.rights);
-
-		trim_folder(session->output.fd, "kernel", &(struct trim){ 0 });
-		trim_folder(session->output.fd, "ust", &(struct trim){ 0 });
-	}
+	files_trim(&session->output);
+	traces_resume(session);
 }
 
 static bool channel_has_buffer(const struct channel *channel, uint64_t id)
@@ -242,9 +251,9 @@ static bool channel_has_buffer(const struct channel *channel, uint64_t id)
 
 static void channel_resume(struct channel *channel)
 {
-	const json_t *object = channel_noted(channel);
+	const json_t *object = inheritance_channel(channel->session->inheritance, channel->config);
 	json_t *buffers = json_object_get(object, "buffers"), *buffer;
-	bool whole = channel->domain == DOMAIN_USER || json_array_size(buffers);
+	bool whole = channel->config->domain == DOMAIN_USER || json_array_size(buffers);
 	struct error error;
 	size_t i;
 
@@ -252,10 +261,11 @@ static void channel_resume(struct channel *channel)
 	counts_parse(&channel->cleared_counts, json_object_get(object, "cleared"));
 	if (!json_flag(object, "opened"))
 		return;
-	channel->contexts.unshown_mask = (uint32_t)json_count(object, "unshown");
+	channel->config->contexts.unshown_mask = (uint32_t)json_count(object, "unshown");
 	channel->has_past = channel->dumped = true;
-	if (channel_open(channel, &error))
-		session_note(channel->session, "%s", error.text);
+	/* If the folder could not be claimed again, this fails, and the channel stays shut. */
+	if (channel_store_traces(channel, &error) || channel_open(channel, &error))
+		note(channel->config->notes, "%s", error.text);
 	json_array_foreach(buffers, i, buffer) {
 		if (channel_has_buffer(channel, json_count(buffer, "id")))
 			continue;
@@ -263,75 +273,149 @@ static void channel_resume(struct channel *channel)
 		whole = false;
 	}
 	if (!whole)
-		session_note(
-			channel->session,
-			"buffers of channel \"%s\" did not outlive a daemon that was killed. Their last events, and those until the next daemon, are missing and not counted.",
-			channel->name);
+		note(channel->config->notes,
+		     "buffers of channel \"%s\" did not outlive a daemon that was killed. Their last events, and those until the next daemon, are missing and not counted.",
+		     channel->config->name);
 }
 
-static void session_resume(void)
+static void relay_resume(struct session *session)
 {
+	struct error error;
+
+	if (relay_start(session->relay, &error))
+		note(&session->notes, "%s", error.text);
+	if (session->relay && session->began_ns)
+		note(&session->notes,
+		     "a daemon was killed, and this one streams to a new folder. Up to 2 MiB of events that the first had yet to send may be missing, though counted as recorded.");
+}
+
+/* The keys of channels that were not taken over are about to be forgotten. */
+static void kernel_leftovers_end(const json_t *saved)
+{
+	json_t *channel;
+	size_t i;
+
+	json_array_foreach(json_object_get(saved, "channels"), i, channel) {
+		if (json_flag(channel, "kernel"))
+			kernel_buffer_abandon(inheritance_buffer(channel, NULL));
+	}
+}
+
+static void channel_reopen(struct channel *channel)
+{
+	struct error error;
+
+	if (channel->opened && channel_open(channel, &error))
+		note(channel->config->notes, "%s", error.text);
+}
+
+/* Takes over the session's turn, and ends it. */
+static void session_resume(void *arg)
+{
+	struct session *session = arg;
 	struct channel *channel;
-	struct session *session;
-	bool recording = false;
-	struct rights owner;
+	struct error error;
 
-	rights_parse(&owner, json_object_get(noted, "owner"));
-	session = session_rebuild(&owner, &recording);
-	if (!session)
-		return;
-	files_mend(session);
-	relay_resume(session);
-	session->loading = false;
-	session->recording = recording;
-	session->rotation.due_ns = clock_now_ns() + session->rotation.period_ns;
-	session->applied_ns = clock_now_ns();
-	cds_list_for_each_entry(channel, &session->channels, link)
-		channel_resume(channel);
-	rotation_resume_chunk(session);
+	if (session->phase == SESSION_RESUMING) {
+		files_mend(session);
+		relay_resume(session);
+		session->rotation.due_ns = clock_now_ns() + session->rotation.period_ns;
+		session->applied_ns = clock_now_ns();
+		cds_list_for_each_entry(channel, &session->channels, link)
+			channel_resume(channel);
+		rotation_resume_chunk(session);
+		kernel_leftovers_end(session->inheritance);
+		/* An arena may have come since its channel was opened. */
+		cds_list_for_each_entry(channel, &session->channels, link) {
+			if (channel->config->domain == DOMAIN_USER)
+				channel_reopen(channel);
+		}
+		session->phase = SESSION_LIVE;
+	}
+	if (session_apply(session, &error))
+		note(&session->notes, "%s", error.text);
+	if (!session->recording)
+		session_flush(session);
+	sessions_save();
+	nr_resuming--;
+	session_end_turn(session);
+	wake_main_thread();
 }
 
-/* Their keys are about to be forgotten, and they would record until the module is removed. */
-static void kernel_leftovers_end(void)
+static void triggers_restore(const json_t *list)
 {
-	json_t *session, *channel;
-	size_t i, j;
+	json_t *object;
+	size_t i;
 
-	json_array_foreach(json_object_get(state, "sessions"), i, session) {
-		json_array_foreach(json_object_get(session, "channels"), j, channel) {
-			if (json_flag(channel, "kernel"))
-				kernel_buffer_abandon(
-					json_array_get(json_object_get(channel, "buffers"), 0));
+	json_array_foreach(list, i, object) {
+		AUTO_JSON *reply = json_object();
+		struct trigger *trigger;
+		struct rights owner;
+		struct request request = { .verb_tables = verb_tables,
+					   .message = json_object_get(object, "request"),
+					   .client = &owner,
+					   .reply = reply };
+
+		rights_parse(&owner, json_object_get(object, "owner"));
+		if (request_dispatch(&request)) {
+			warnx("a trigger of the last daemon is lost: %s", request.error.text);
+			continue;
+		}
+		trigger = cds_list_entry(triggers.prev, struct trigger, link);
+		add_relaxed(&trigger->condition.nr_fired, json_count(object, "fired"));
+		trigger->nr_taken = json_count(object, "fired");
+		for (unsigned int j = 0; j < trigger->nr_actions; j++) {
+			trigger->actions[j].nr_seen = trigger->nr_taken;
+			trigger->actions[j].nr_runs = (uint64_t)json_integer_value(
+				json_array_get(json_object_get(object, "runs"), j));
 		}
 	}
 }
 
-void resume_finish(void)
+/* Leaves the caller with the turn of every session. */
+static void sessions_rebuild(void)
 {
-	AUTO_JSON *old = state;
 	struct session *session;
 	struct arena *arena;
-	struct error error;
+	json_t *saved;
 	size_t i;
 
-	json_array_foreach(json_object_get(state, "sessions"), i, noted)
-		session_resume();
-	noted = NULL;
-	kernel_leftovers_end();
+	json_array_foreach(json_object_get(state, "sessions"), i, saved) {
+		if (!session_rebuild(saved))
+			kernel_leftovers_end(saved);
+	}
 	cds_list_for_each_entry(arena, &arenas, link)
 		slots_retire_reserved(arena);
 	triggers_restore(json_object_get(state, "triggers"));
+	cds_list_for_each_entry(session, &sessions, link) {
+		if (session->condition)
+			session_take_turn(session);
+	}
+	json_decref(state);
 	state = NULL;
-	state_save();
+	sessions_are_being_rebuilt = false;
+}
+
+void resume_finish(void)
+{
+	bool has_inheritance = state;
+	struct session *session;
+	uint64_t deadline_ns, now_ns;
+	struct arena *arena;
+
+	sessions_rebuild();
+	cds_list_for_each_entry(session, &sessions, link) {
+		nr_resuming++;
+		if (worker_start(session_resume, session))
+			session_resume(session);
+	}
+	deadline_ns = weft_now_ns() + MENDING_WAIT_NS;
+	while (nr_resuming && (now_ns = weft_now_ns()) < deadline_ns)
+		control_await(deadline_ns - now_ns);
+
+	sessions_save();
 	cds_list_for_each_entry(arena, &arenas, link) {
-		if (old)
+		if (has_inheritance)
 			sessions_publish(arena);
 	}
-	cds_list_for_each_entry(session, &sessions, link) {
-		if (session_apply(session, &error))
-			session_note(session, "%s", error.text);
-		if (!session->recording)
-			session_flush(session);
-	}
-	state_save();
 }

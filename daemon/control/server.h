@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The main thread's loop. It never waits for a client, so one that stalls holds up no other. */
+/*
+ * The main thread's loop. It accepts clients, adopts new arenas and finds the chores that are due.
+ * It leaves everything that may wait to workers.
+ */
 #ifndef WEFTD_SERVER_H
 #define WEFTD_SERVER_H
 
@@ -12,6 +15,7 @@ struct server_config {
 	bool (*is_reachable)(void); /* asked when the run folder changes; may be NULL */
 };
 
+/* The caller holds the control lock. Commands may still be running when this returns. */
 void server_run(const struct server_config *config);
 
 #endif

@@ -3,31 +3,16 @@
 
 #include <string.h>
 
-#include "daemon/drain/buffer.h"
 #include "daemon/base/clock.h"
-#include "daemon/session/current.h"
 #include "daemon/control/request.h"
-#include "daemon/control/resume.h"
+#include "daemon/drain/buffer.h"
 #include "daemon/drain/state-folder.h"
+#include "daemon/session/current.h"
+#include "daemon/session/publish.h"
+#include "daemon/session/session.h"
 #include "daemon/trigger/trigger.h"
 
 #define NR_COUNTS (sizeof(struct counts) / sizeof(uint64_t))
-
-static struct weft_clock_page *clock_page;
-
-void state_clock_open(bool inherit)
-{
-	clock_page = state_file_map("clock", sizeof(*clock_page), inherit);
-	if (clock_page && inherit)
-		clock_import(clock_page);
-}
-
-void state_note_clock(enum weft_clock_source source)
-{
-	clock_cursor_init(&(struct clock_cursor){ 0 }, source);
-	if (clock_page)
-		clock_publish(clock_page);
-}
 
 static json_t *counts_json(const struct counts *counts)
 {
@@ -56,7 +41,7 @@ static json_t *channel_state(const struct channel *channel)
 
 	cds_list_for_each_entry(buffer, &channel->buffers, link) {
 		json_t *object =
-			buffer->open && buffer->own.ledger ? buffer->ops->bequeath(buffer) : NULL;
+			buffer->open && buffer->own.ledger ? buffer->ops->save(buffer) : NULL;
 
 		if (!object)
 			continue;
@@ -65,17 +50,17 @@ static json_t *channel_state(const struct channel *channel)
 							 "stem", wire_text(buffer->stem)));
 		json_array_append_new(buffers, object);
 	}
-	return json_pack("{so sb sb si so so so}", "name", wire_text(channel->name), "kernel",
-			 channel->domain == DOMAIN_KERNEL, "opened", channel->opened, "unshown",
-			 (int)channel->contexts.unshown_mask, "past",
-			 counts_json(&channel->past_counts), "cleared",
+	return json_pack("{so sb sb si so so so}", "name", wire_text(channel->config->name),
+			 "kernel", channel->config->domain == DOMAIN_KERNEL, "opened",
+			 channel->opened, "unshown", (int)channel->config->contexts.unshown_mask,
+			 "past", counts_json(&channel->past_counts), "cleared",
 			 counts_json(&channel->cleared_counts), "buffers", buffers);
 }
 
 static json_t *session_state(struct session *session)
 {
 	const struct rotation *rotation = &session->rotation;
-	const char *folder = session_folder(session);
+	const char *folder = session_destination(session);
 	uint32_t nr_streams = session->first_stream_id;
 	json_t *channels = json_array();
 	const struct channel *channel;
@@ -97,8 +82,8 @@ static json_t *session_state(struct session *session)
 			 session->snapshots.unfinished, "chunks", (json_int_t)rotation->nr_chunks,
 			 "chunk_began", (json_int_t)rotation->began, "archiving",
 			 rotation->archiving ? json_string(rotation->archiving) : NULL, "rotated",
-			 rotation->asked, "write_errno", READ_ONCE(session->output.write_errno),
-			 "notes", session_notes_json(session), "current", current_choices(session),
+			 rotation->asked, "write_errno", READ_ONCE(session->sink->write_errno),
+			 "notes", notes_json(&session->notes), "current", current_choices(session),
 			 "channels", channels);
 }
 
@@ -112,11 +97,14 @@ void state_save(void)
 	json_t *list;
 	int err;
 
-	if (resume_is_under_way() || (!state_folder && !cause))
+	if (sessions_are_being_rebuilt || (!state_folder && !cause))
 		return;
 	list = json_array();
 	cds_list_for_each_entry(session, &sessions, link) {
-		if (!session->inspector && !session->loading)
+		/* Until a session is resumed, the last daemon's account of it still holds. */
+		if (session->phase == SESSION_RESUMING)
+			json_array_append(list, session->inheritance);
+		else if (session_is_public(session))
 			json_array_append_new(list, session_state(session));
 	}
 	machine_read(&machine);
@@ -124,13 +112,14 @@ void state_save(void)
 			  (json_int_t)last_buffer_id, "sessions", list, "triggers",
 			  triggers_json());
 	text = wire_encode(state);
-	err = cause ? 0 : output_replace(state_folder, ".", STATE_SESSIONS, text, strlen(text));
+	err = cause ? 0 :
+		      output_replace(state_folder, ".", WEFT_STATE_SESSIONS, text, strlen(text));
 	if (!err && !cause)
 		return;
-	/* A successor that went by an older account could cut what was written since. */
-	state_file_remove(STATE_SESSIONS);
+	/* With an outdated account, the next daemon could cut off what was written since. */
+	state_file_remove(WEFT_STATE_SESSIONS);
 	cds_list_for_each_entry(session, &sessions, link)
-		session_note(session,
-			     "it would not outlive the daemon, which cannot keep its state (%s).",
-			     cause ? cause : strerror(-err));
+		note(&session->notes,
+		     "it would not outlive the daemon, which cannot keep its state (%s).",
+		     cause ? cause : strerror(-err));
 }

@@ -2,8 +2,9 @@
 /* The requests that are about channels and their contexts. */
 #include <string.h>
 
-#include "daemon/event/counter.h"
 #include "daemon/control/request.h"
+#include "daemon/event/counter.h"
+#include "daemon/session/publish.h"
 #include "daemon/session/retained-channel.h"
 
 static struct channel *channel_find(const struct request *request, const char *name)
@@ -11,8 +12,9 @@ static struct channel *channel_find(const struct request *request, const char *n
 	struct channel *channel;
 
 	cds_list_for_each_entry(channel, &request->session->channels, link) {
-		if (channel->domain == member_domain(request) &&
-		    (name ? !strcmp(channel->name, name) : !channel->settings.retain))
+		if (channel->config->domain == member_domain(request) &&
+		    (name ? !strcmp(channel->config->name, name) :
+			    !channel->config->settings.retain))
 			return channel;
 	}
 	return NULL;
@@ -21,7 +23,7 @@ static struct channel *channel_find(const struct request *request, const char *n
 static struct channel *channel_make(struct request *request, const char *name,
 				    struct channel_settings *settings)
 {
-	if (settings->retain && retention_find(request->session)) {
+	if (settings->retain && retained_channel_find(request->session)) {
 		fail(&request->error, "a session has one channel of retained events.");
 		return NULL;
 	}
@@ -52,7 +54,7 @@ struct channel *request_channel(struct request *request, bool *made)
 		(void)fail_as(
 			&request->error, "channel-needed",
 			"session \"%s\" has channels of its own, and none is %s.\nName one, as with -c %s.",
-			request->session->name, name, other->name);
+			request->session->name, name, other->config->name);
 		return NULL;
 	}
 	if (!made) {
@@ -146,19 +148,19 @@ static int contexts_check(const struct channel *channel, const struct contexts *
 		return fail_as(
 			error, "started",
 			"channel \"%s\" has been recording, so its contexts are fixed.\nAdd contexts before \"weft start\", or to a new channel.",
-			channel->name);
-	if (!contexts_merge(&all, &channel->contexts) || !contexts_merge(&all, more))
+			channel->config->name);
+	if (!contexts_merge(&all, &channel->config->contexts) || !contexts_merge(&all, more))
 		return fail(
 			error,
 			"channel \"%s\" would have more than %d counters, or %d names for them.\nGive the rest to another channel.",
-			channel->name, WEFT_MAX_COUNTERS, MAX_COUNTER_NAMES);
-	return more->nr_counter_names ? counters_prove(&all, channel->domain, error) : 0;
+			channel->config->name, WEFT_MAX_COUNTERS, MAX_COUNTER_NAMES);
+	return more->nr_counter_names ? counters_prove(&all, channel->config->domain, error) : 0;
 }
 
 static bool is_addressed(const struct request *request, const struct channel *channel,
 			 const struct channel *only)
 {
-	return only ? channel == only : channel->domain == member_domain(request);
+	return only ? channel == only : channel->config->domain == member_domain(request);
 }
 
 static int run_add_context(struct request *request)
@@ -182,7 +184,7 @@ static int run_add_context(struct request *request)
 	}
 	cds_list_for_each_entry(channel, channels, link) {
 		if (is_addressed(request, channel, only))
-			contexts_merge(&channel->contexts, &contexts);
+			contexts_merge(&channel->config->contexts, &contexts);
 	}
 	return 0;
 }

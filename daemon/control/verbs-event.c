@@ -3,15 +3,17 @@
 #include <string.h>
 
 #include "daemon/arena/arenas.h"
+#include "daemon/arena/registry.h"
+#include "daemon/base/nearest.h"
+#include "daemon/base/tracefs-refusal.h"
+#include "daemon/base/tracefs.h"
+#include "daemon/control/request.h"
 #include "daemon/event/filter.h"
 #include "daemon/kernel/buffer.h"
 #include "daemon/kernel/probe.h"
-#include "daemon/base/tracefs.h"
-#include "daemon/base/nearest.h"
-#include "daemon/arena/registry.h"
-#include "daemon/control/request.h"
+#include "daemon/session/dump.h"
+#include "daemon/session/publish.h"
 #include "daemon/session/retained-channel.h"
-#include "daemon/user/statedump.h"
 #include "daemon/session/status.h"
 
 #define MAX_RULES 2048
@@ -153,14 +155,14 @@ static void change_switch(struct change *change, struct rule *rule)
 static int change_add(struct request *request, struct change *change, struct channel *channel,
 		      struct rule *rule)
 {
-	struct rule *equal = rule_find_equal(&channel->rules, rule), *other;
+	struct rule *equal = rule_find_equal(&channel->config->rules, rule), *other;
 	unsigned int nr_rules = 0;
 	int result = 0;
 
-	cds_list_for_each_entry(other, &channel->rules, link)
+	cds_list_for_each_entry(other, &channel->config->rules, link)
 		nr_rules++;
 	if (!equal && nr_rules < MAX_RULES) {
-		cds_list_add_tail(&rule->link, &channel->rules);
+		cds_list_add_tail(&rule->link, &channel->config->rules);
 		change->added[change->count] = true;
 		change->rules[change->count++] = rule;
 		return 0;
@@ -173,8 +175,8 @@ static int change_add(struct request *request, struct change *change, struct cha
 		change_switch(change, equal);
 	else if (!change_has(change, equal))
 		result = fail_as(&request->error, "rule-exists",
-				 "channel \"%s\" already has the rule \"%s\".", channel->name,
-				 rule->patterns);
+				 "channel \"%s\" already has the rule \"%s\".",
+				 channel->config->name, rule->patterns);
 	rule_destroy(rule);
 	return result;
 }
@@ -191,8 +193,8 @@ static int rules_add(struct request *request, struct change *change, struct chan
 		if (!rule)
 			return -1;
 		if (rule_fill(request, rule) ||
-		    (channel->domain == DOMAIN_KERNEL &&
-		     kernel_filter_check(channel, rule->filter, &request->error))) {
+		    (channel->config->domain == DOMAIN_KERNEL && channel->opened &&
+		     kernel_filter_check(channel->config, rule->filter, &request->error))) {
 			rule_destroy(rule);
 			return -1;
 		}
@@ -217,7 +219,7 @@ static void filter_check(struct request *request, const struct channel *channel,
 			rule->patterns, json_string_value(field));
 }
 
-/* Other channels leave out what is retained, which they can tell only by its name. */
+/* Other channels leave out the retained events, and can tell those only by their names. */
 static int retained_rule_check(struct request *request)
 {
 	if (member_domain(request) == DOMAIN_KERNEL)
@@ -234,9 +236,10 @@ static int retained_rule_check(struct request *request)
 
 static struct channel *retaining_channel(struct request *request, bool *made)
 {
-	*made = !retention_find(request->session);
-	return retained_rule_check(request) ? NULL :
-					      retention_get(request->session, &request->error);
+	*made = !retained_channel_find(request->session);
+	return retained_rule_check(request) ?
+		       NULL :
+		       retained_channel_get(request->session, &request->error);
 }
 
 static int run_enable_event(struct request *request)
@@ -249,7 +252,7 @@ static int run_enable_event(struct request *request)
 
 	channel = member_is_true(request, "retain") ? retaining_channel(request, &made) :
 						      request_channel(request, &made);
-	if (!channel || (channel->settings.retain && retained_rule_check(request)))
+	if (!channel || (channel->config->settings.retain && retained_rule_check(request)))
 		return -1;
 	if (rules_add(request, change, channel) || session_apply(session, &request->error)) {
 		change_undo(change);
@@ -261,10 +264,10 @@ static int run_enable_event(struct request *request)
 	for (unsigned int i = 0; i < change->count; i++)
 		filter_check(request, channel, change->rules[i]);
 	if (session->recording) {
-		statedump_new_channels(session);
+		session_dump_new_channels(session);
 		sessions_ask_for_state();
 	}
-	reply_set(request, "channel", wire_text(channel->name));
+	reply_set(request, "channel", wire_text(channel->config->name));
 	return 0;
 }
 
@@ -275,7 +278,7 @@ static bool rules_disable(struct request *request, struct change *change, struct
 	bool syscall = member_is_true(request, "syscall"), found = false;
 	struct rule *rule;
 
-	cds_list_for_each_entry(rule, &channel->rules, link) {
+	cds_list_for_each_entry(rule, &channel->config->rules, link) {
 		if ((glob && strcmp(rule->patterns, glob) != 0) ||
 		    (member(request, "syscall") && syscall != rule->syscall))
 			continue;
@@ -307,14 +310,14 @@ static int run_disable_event(struct request *request)
 		return fail_as(
 			&request->error, "no-rule",
 			"channel \"%s\" has no rule \"%s\".\nA rule is disabled by the name that enabled it; \"weft status\" shows them.",
-			channel->name, glob);
+			channel->config->name, glob);
 	}
 	if (session_apply(channel->session, &request->error)) {
 		change_undo(change);
 		session_apply(channel->session, &ignored);
 		return -1;
 	}
-	reply_set(request, "channel", wire_text(channel->name));
+	reply_set(request, "channel", wire_text(channel->config->name));
 	return 0;
 }
 

@@ -5,13 +5,21 @@
 
 #include "daemon/arena/arenas.h"
 #include "daemon/base/clock.h"
+#include "daemon/base/wake.h"
 #include "daemon/control/request.h"
-#include "daemon/user/statedump.h"
+#include "daemon/session/archives.h"
+#include "daemon/session/dump.h"
+#include "daemon/session/publish.h"
+#include "daemon/session/rotation.h"
+#include "daemon/session/snapshot.h"
 
-/* Less would leave no room for an event, or rotate faster than a disk makes folders. */
+/* A smaller size has no room for an event, and a disk cannot make folders much faster. */
 #define MIN_SIZE_BYTES (4 * KIB)
 #define MIN_PERIOD_US 10000
 #define MAX_PERIOD_US (INT64_MAX / NS_PER_US / 2)
+
+/* Each snapshot holds a copy of the rings, so further commands wait before they take one. */
+#define MAX_ASKED_SNAPSHOTS 4
 
 int snapshot_output_parse(struct snapshot_output *output, const json_t *object, struct error *error)
 {
@@ -32,15 +40,20 @@ int snapshot_output_parse(struct snapshot_output *output, const json_t *object, 
 
 static int run_snapshot(struct request *request)
 {
+	struct snapshots *snapshots = &request->session->snapshots;
 	struct snapshot_output wanted;
 	struct snapshot *snapshot;
 	json_t *result;
 
 	if (snapshot_output_parse(&wanted, request->message, &request->error))
 		return -1;
+	CONTROL_AWAIT(snapshots->nr_asked < MAX_ASKED_SNAPSHOTS);
+	snapshots->nr_asked++;
 	snapshot = snapshot_begin(request->session, &wanted, request->client, &request->error);
 	snapshot_output_free(&wanted);
 	result = snapshot ? snapshot_end(snapshot, &request->error) : NULL;
+	snapshots->nr_asked--;
+	control_notify();
 	if (result)
 		reply_set(request, "snapshot", result);
 	return result ? 0 : -1;
@@ -48,7 +61,7 @@ static int run_snapshot(struct request *request)
 
 int snapshot_folder_make(const char *path, const struct rights *rights, struct error *error)
 {
-	WITH_RIGHTS(rights);
+	ON_FILES_OF(rights);
 	int err = folders_make(AT_FDCWD, path);
 
 	if (!err && faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS))
@@ -63,7 +76,7 @@ static int run_add_output(struct request *request)
 	struct session *session = request->session;
 	struct snapshot_output output;
 
-	if (session->output.path)
+	if (session_streams(session))
 		return fail_as(&request->error, "not-snapshot",
 			       "session \"%s\" was not made with --snapshot.", session->name);
 	if (session->snapshots.output.path)
@@ -137,7 +150,8 @@ static int run_enable_rotation(struct request *request)
 	if (schedule_check(request))
 		return -1;
 	if (member(request, "size_bytes"))
-		WRITE_ONCE(rotation->size_bytes, json_count(request->message, "size_bytes"));
+		WRITE_ONCE(session->files.sink.chunk_limit_bytes,
+			   json_count(request->message, "size_bytes"));
 	if (member(request, "period_us")) {
 		rotation->period_ns = json_count(request->message, "period_us") * NS_PER_US;
 		rotation->due_ns = clock_now_ns() + rotation->period_ns;
@@ -146,10 +160,12 @@ static int run_enable_rotation(struct request *request)
 		rotation->keep_bytes = json_count(request->message, "keep_bytes");
 	if (!session->recording)
 		return 0;
-	rotation_prune(session);
+	/* The main thread keeps the time for the schedule. */
+	wake_main_thread();
+	archives_prune(&session->output, rotation->keep_bytes);
 	if (session_apply(session, &request->error))
 		return -1;
-	statedump_new_channels(session);
+	session_dump_new_channels(session);
 	return 0;
 }
 
@@ -159,7 +175,7 @@ static int run_disable_rotation(struct request *request)
 	const struct {
 		const char *name;
 		uint64_t *value;
-	} schedules[] = { { "size", &rotation->size_bytes },
+	} schedules[] = { { "size", &request->session->files.sink.chunk_limit_bytes },
 			  { "timer", &rotation->period_ns },
 			  { "keep", &rotation->keep_bytes } };
 
@@ -179,7 +195,7 @@ static int run_disable_rotation(struct request *request)
 #define OUTPUT_MEMBERS "name:s output:s max_bytes:n"
 
 const struct verb flight_verbs[] = {
-	{ "snapshot", VERB_SESSION, OUTPUT_MEMBERS, run_snapshot },
+	{ "snapshot", VERB_SESSION | VERB_NO_TURN, OUTPUT_MEMBERS, run_snapshot },
 	{ "add-snapshot-output", VERB_SESSION | VERB_LOADABLE, OUTPUT_MEMBERS, run_add_output },
 	{ "del-snapshot-output", VERB_SESSION, "name:s", run_del_output },
 	{ "rotate", VERB_SESSION, "", run_rotate },

@@ -2,10 +2,10 @@
 /* A saved session is the requests that would make it again. */
 #include <string.h>
 
-#include "daemon/session/current.h"
-#include "daemon/control/verbs-relay.h"
 #include "daemon/control/request.h"
-#include "daemon/user/statedump.h"
+#include "daemon/session/current.h"
+#include "daemon/session/dump.h"
+#include "daemon/session/lifecycle.h"
 #include "daemon/session/status.h"
 
 /* Takes over @members. */
@@ -15,10 +15,10 @@ static void request_add(json_t *requests, const char *verb, const struct channel
 	json_t *message = json_pack("{ss}", "verb", verb), *value;
 	const char *key;
 
-	if (channel && channel->domain == DOMAIN_KERNEL)
+	if (channel && channel->config->domain == DOMAIN_KERNEL)
 		json_object_set_new(message, "kernel", json_true());
 	if (channel)
-		json_object_set_new(message, "channel", wire_text(channel->name));
+		json_object_set_new(message, "channel", wire_text(channel->config->name));
 	json_object_foreach(members, key, value) {
 		if (!json_is_null(value))
 			json_object_set(message, key, value);
@@ -42,11 +42,11 @@ static void channel_save(json_t *requests, const struct channel *channel)
 {
 	const struct rule *rule;
 
-	request_add(requests, "enable-channel", channel, settings_json(&channel->settings));
-	if (channel->contexts.count)
+	request_add(requests, "enable-channel", channel, settings_json(&channel->config->settings));
+	if (channel->config->contexts.count)
 		request_add(requests, "add-context", channel,
-			    json_pack("{so}", "names", contexts_json(&channel->contexts)));
-	cds_list_for_each_entry(rule, &channel->rules, link)
+			    json_pack("{so}", "names", contexts_json(&channel->config->contexts)));
+	cds_list_for_each_entry(rule, &channel->config->rules, link)
 		request_add(requests, "enable-event", channel, rule_members(rule));
 	if (!channel->enabled)
 		request_add(requests, "disable-channel", channel, NULL);
@@ -90,10 +90,10 @@ static void flight_save(json_t *requests, const struct session *session)
 			    json_pack("{so so so*}", "name", wire_text(output->name), "output",
 				      wire_text(output->path), "max_bytes",
 				      setting_json(output->most_bytes)));
-	if (rotation->size_bytes || rotation->period_ns || rotation->keep_bytes)
+	if (rotation_size_bytes(session) || rotation->period_ns || rotation->keep_bytes)
 		request_add(requests, "enable-rotation", NULL,
 			    json_pack("{so* so* so*}", "size_bytes",
-				      setting_json(rotation->size_bytes), "period_us",
+				      setting_json(rotation_size_bytes(session)), "period_us",
 				      setting_json(rotation->period_ns / NS_PER_US), "keep_bytes",
 				      setting_json(rotation->keep_bytes)));
 }
@@ -105,11 +105,12 @@ json_t *session_requests(struct session *session)
 	const struct channel *channel;
 
 	request_add(requests, "create", NULL,
-		    json_pack("{so so* so?}", "session", wire_text(session->name), "snapshot",
-			      session->snapshots.mode ? json_true() : NULL,
+		    json_pack("{so so* so? so? so*}", "session", wire_text(session->name),
+			      "snapshot", session->snapshots.mode ? json_true() : NULL,
 			      session->output_parent ? "output_parent" : "output",
-			      folder ? wire_text(folder) : NULL));
-	relay_request_save(json_array_get(requests, 0), session);
+			      folder ? wire_text(folder) : NULL, "url",
+			      session->url ? wire_text(session->url) : NULL, "live_us",
+			      setting_json(session->sink->live_us)));
 	cds_list_for_each_entry(channel, &session->channels, link)
 		channel_save(requests, channel);
 	trackers_save(requests, session);
@@ -126,8 +127,8 @@ static int run_save(struct request *request)
 }
 
 struct loaded {
-	struct session *session;
-	struct session *replaced;
+	struct session *session; /* the load has its turn */
+	struct session *replaced; /* the load keeps it from being freed */
 	size_t start_index; /* of the request that starts it; 0 if there is none */
 };
 
@@ -137,6 +138,19 @@ struct load {
 	size_t count;
 	size_t index; /* of the request in hand */
 };
+
+/* Whether another command is building a session of the same name. */
+static bool name_is_being_loaded(const struct session *session)
+{
+	const struct session *other;
+
+	cds_list_for_each_entry(other, &sessions, link) {
+		if (other != session && other->hidden && !other->condition &&
+		    !strcmp(other->name, session->name))
+			return true;
+	}
+	return false;
+}
 
 static int name_claim(struct load *load, struct loaded *loaded)
 {
@@ -151,12 +165,13 @@ static int name_claim(struct load *load, struct loaded *loaded)
 	}
 	if (first == loaded->session)
 		return 0;
-	if (!member_is_true(request, "force") || !session_is_visible(first, request->client))
+	if (!member_is_true(request, "force") || !session_is_visible(first, request->client) ||
+	    name_is_being_loaded(loaded->session))
 		return fail_as(
 			&request->error, "session-exists",
 			"there is already a session \"%s\".\nReplace it with --force, or use --override-name.",
 			name);
-	loaded->replaced = first;
+	loaded->replaced = session_get(first);
 	return 0;
 }
 
@@ -167,14 +182,9 @@ static int load_step(struct load *load, json_t *message)
 	struct loaded *loaded =
 		&load->sessions[creates || !load->count ? load->count : load->count - 1];
 	AUTO_JSON *reply = json_object();
-	struct request step = {
-		.message = message,
-		.client = load->request->client,
-		.session = loaded->session,
-		.reply = reply,
-		.loading = true,
-	};
+	struct request step = request_step(load->request, message, loaded->session, reply);
 
+	step.loading = true;
 	if (!creates && !loaded->session)
 		return fail(&load->request->error, "a saved session starts with \"create\".");
 	if (request_dispatch(&step)) {
@@ -190,7 +200,17 @@ static int load_step(struct load *load, json_t *message)
 	return name_claim(load, loaded);
 }
 
-/* Every folder first, since that is what may well fail, and a start leaves files behind. */
+/* The session that replaces this one may want the same folder. */
+static void unused_folder_release(struct session *session)
+{
+	if (!session_take_turn(session))
+		return;
+	if (!session->recording && cds_list_empty(&session->traces))
+		output_release(&session->output);
+	session_end_turn(session);
+}
+
+/* All folders are claimed first, since that may well fail, and a start leaves files behind. */
 static int load_start(struct load *load)
 {
 	struct loaded *end = load->sessions + load->count;
@@ -198,9 +218,8 @@ static int load_start(struct load *load)
 
 	for (struct loaded *loaded = load->sessions; loaded < end; loaded++) {
 		load->index = loaded->start_index;
-		if (loaded->replaced && !loaded->replaced->recording &&
-		    cds_list_empty(&loaded->replaced->traces))
-			output_release(&loaded->replaced->output);
+		if (loaded->replaced)
+			unused_folder_release(loaded->replaced);
 		if (loaded->start_index && output_claim(&loaded->session->output, error))
 			return -1;
 	}
@@ -223,6 +242,37 @@ static int load_build(struct load *load)
 	return load_start(load);
 }
 
+static void loaded_undo(struct loaded *loaded)
+{
+	session_destroy(loaded->session);
+	session_end_turn(loaded->session);
+	if (loaded->replaced)
+		session_put(loaded->replaced);
+}
+
+/* At every moment, the name stands for either the old session or the new. */
+static void loaded_show(struct loaded *loaded)
+{
+	struct session *replaced = loaded->replaced;
+	bool replaces = replaced && session_take_turn(replaced);
+
+	if (replaces) {
+		session_finish(replaced);
+		output_release(&replaced->output);
+		current_replace(replaced, loaded->session);
+	}
+	loaded->session->hidden = false;
+	if (replaces) {
+		session_destroy(replaced);
+		session_end_turn(replaced);
+	}
+	if (replaced)
+		session_put(replaced);
+	if (loaded->session->recording)
+		session_dump_state(loaded->session);
+	session_end_turn(loaded->session);
+}
+
 static int run_load(struct request *request)
 {
 	AUTO_FREE struct loaded *all =
@@ -233,26 +283,21 @@ static int run_load(struct request *request)
 	if (load_build(&load)) {
 		reply_set(request, "index", json_integer((json_int_t)load.index));
 		while (load.count)
-			session_destroy(all[--load.count].session);
+			loaded_undo(&all[--load.count]);
 		return -1;
 	}
+
 	names = json_array();
 	for (struct loaded *loaded = all; loaded < all + load.count; loaded++) {
-		if (loaded->replaced) {
-			current_replace(loaded->replaced, loaded->session);
-			session_destroy(loaded->replaced);
-		}
-		loaded->session->loading = false;
-		if (loaded->session->recording)
-			statedump_session(loaded->session);
 		json_array_append_new(names, wire_text(loaded->session->name));
+		loaded_show(loaded);
 	}
 	reply_set(request, "sessions", names);
 	return 0;
 }
 
 const struct verb saving_verbs[] = {
-	{ "save", VERB_SESSION | VERB_QUERY, "", run_save },
+	{ "save", VERB_SESSION | VERB_QUERY | VERB_NO_TURN, "", run_save },
 	{ "load", 0, "requests:O force:b", run_load },
 	{ 0 },
 };

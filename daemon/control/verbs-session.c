@@ -4,10 +4,11 @@
 
 #include "daemon/arena/arenas.h"
 #include "daemon/base/clock.h"
-#include "daemon/session/current.h"
-#include "daemon/control/verbs-relay.h"
 #include "daemon/control/request.h"
-#include "daemon/user/statedump.h"
+#include "daemon/session/current.h"
+#include "daemon/session/dump.h"
+#include "daemon/session/lifecycle.h"
+#include "daemon/session/publish.h"
 #include "daemon/session/status.h"
 
 #define MAX_SESSIONS 256
@@ -46,7 +47,7 @@ static int create_check(struct request *request, const char *name, const char *f
 	if (folder && folder_check(folder, &request->error))
 		return -1;
 	cds_list_for_each_entry(session, &sessions, link)
-		nr_sessions += !session->inspector;
+		nr_sessions += !session->condition;
 	if (nr_sessions >= MAX_SESSIONS)
 		return fail(&request->error,
 			    "the daemon has %d sessions, which is its limit.\nDestroy some first.",
@@ -54,12 +55,64 @@ static int create_check(struct request *request, const char *name, const char *f
 	return 0;
 }
 
+/* Only a load does not wait for the relay to answer. */
+static int relay_set(struct request *request, struct session *session, bool has_folder)
+{
+	uint64_t live_us = json_count(request->message, "live_us");
+	struct error *error = &request->error;
+
+	session->url = member_text(request, "url");
+	if (!session->url && !live_us)
+		return 0;
+	if (session->snapshots.mode)
+		return fail(error, "snapshots cannot go to a relay.\nGive them a folder with -o.");
+	if (!session->url || has_folder)
+		return fail(error, "a session with %s.",
+			    session->url ? "a \"url\" has no other output" :
+					   "\"live_us\" needs a \"url\"");
+
+	session->relay = relay_create(session->url, session->name, live_us, error);
+	if (!session->relay)
+		return -1;
+	session->sink = relay_sink(session->relay);
+	if (request->loading)
+		return 0;
+	return relay_start(session->relay, error) ? -1 : relay_await(session->relay, error);
+}
+
+static int folder_set(struct request *request, struct session *session, const char *given)
+{
+	AUTO_FREE char *path = NULL;
+
+	/* A resumed session has its dated name already. */
+	if (session->output_parent && request->inheritance)
+		path = wire_bytes(json_object_get(request->inheritance, "folder"));
+	else if (session->output_parent)
+		path = output_dated_path(session->output_parent, session->name, request->client);
+	else if (given)
+		path = must(strdup(given));
+	else
+		return 0;
+
+	if (session->snapshots.mode)
+		session->snapshots.output =
+			(struct snapshot_output){ must(strdup(DEFAULT_SNAPSHOT_NAME)),
+						  must(strdup(path)), 0 };
+	else
+		session_set_folder(session, path);
+	/* A load may yet fail, and must leave no folder behind if it does. */
+	if (request->loading)
+		return 0;
+	return session->snapshots.mode ?
+		       snapshot_folder_make(path, request->client, &request->error) :
+		       output_claim(&session->output, &request->error);
+}
+
 static int run_create(struct request *request)
 {
 	AUTO_FREE char *name = member_text(request, "session");
 	AUTO_FREE char *parent = member_text(request, "output_parent");
 	AUTO_FREE char *path = member_text(request, "output");
-	bool snapshots = member_is_true(request, "snapshot");
 	struct session *session;
 
 	if (path && parent)
@@ -67,52 +120,40 @@ static int run_create(struct request *request)
 			    "a session has either \"output\" or \"output_parent\".");
 	if (create_check(request, name, path ? path : parent))
 		return -1;
-	if (parent)
-		path = output_dated_path(parent, name, request->client);
-	session = session_create(name, snapshots ? NULL : path, request->client);
-	session->loading = request->loading;
-	session->snapshots.mode = snapshots;
-	if (snapshots && path)
-		session->snapshots.output =
-			(struct snapshot_output){ must(strdup(DEFAULT_SNAPSHOT_NAME)),
-						  must(strdup(path)), 0 };
+
+	session = session_create(name, request->client);
+	session->snapshots.mode = member_is_true(request, "snapshot");
 	session->output_parent = parent ? must(strdup(parent)) : NULL;
-	/* A load may yet fail, and must leave no folder behind if it does. */
-	if (relay_request_apply(request, session) ||
-	    (!request->loading && path &&
-	     (snapshots ? snapshot_folder_make(path, request->client, &request->error) :
-			  output_claim(&session->output, &request->error)))) {
+	if (relay_set(request, session, path || parent) || folder_set(request, session, path)) {
 		session_destroy(session);
+		session_end_turn(session);
 		return -1;
 	}
+
 	request->session = session;
 	reply_set(request, "session", wire_text(name));
 	reply_set(request, "output",
-		  session_folder(session) ? wire_text(session_folder(session)) : json_null());
-	return member_is_true(request, "current") && !request->loading ? run_set_session(request) :
-									 0;
+		  session_destination(session) ? wire_text(session_destination(session)) :
+						 json_null());
+	/* A load keeps the session hidden, and keeps its turn. */
+	if (request->loading)
+		return 0;
+	session->hidden = false;
+	if (member_is_true(request, "current"))
+		run_set_session(request);
+	session_end_turn(session);
+	return 0;
 }
 
 static int run_start(struct request *request)
 {
-	struct session *session = request->session;
+	if (!request->loading)
+		return session_start_and_dump(request->session, &request->error);
 
-	if (session->recording)
-		return fail_as(&request->error, "started", "session \"%s\" is already recording.",
-			       session->name);
-	if (cds_list_empty(&session->channels))
-		return fail_as(
-			&request->error, "no-channel",
-			"session \"%s\" has no channel, so it would record nothing.\nAdd a rule first, as with \"weft enable-event -u -a\".",
-			session->name);
 	/* A load starts its sessions once it has built them all. */
-	if (request->loading) {
-		reply_set(request, "start", json_true());
-		return 0;
-	}
-	if (session_start(session, &request->error))
+	if (session_check_start(request->session, &request->error))
 		return -1;
-	statedump_session(session);
+	reply_set(request, "start", json_true());
 	return 0;
 }
 
@@ -124,18 +165,13 @@ static int run_status(struct request *request)
 
 static int run_stop(struct request *request)
 {
-	if (!request->session->recording)
-		return fail_as(&request->error, "stopped", "session \"%s\" is not recording.",
-			       request->session->name);
-	session_stop(request->session);
-	return run_status(request);
+	return session_stop(request->session, &request->error) ? -1 : run_status(request);
 }
 
 static int run_destroy(struct request *request)
 {
 	session_finish(request->session);
 	run_status(request);
-	current_replace(request->session, NULL);
 	session_destroy(request->session);
 	return 0;
 }
@@ -158,21 +194,7 @@ static int run_list(struct request *request)
 
 static int run_clear(struct request *request)
 {
-	struct session *session = request->session;
-	uint64_t cleared_ns = clock_now_ns();
-	struct channel *channel;
-
-	if (relay_refuse(session, "cleared", &request->error))
-		return -1;
-	cds_list_for_each_entry(channel, &session->channels, link)
-		channel_clear(channel);
-	WRITE_ONCE(session->output.write_errno, 0);
-	WRITE_ONCE(session->output.chunk_bytes, 0);
-	session->applied_ns = cleared_ns;
-	session->began_ns = session->began_ns ? cleared_ns : 0;
-	if (session->recording)
-		statedump_session(session);
-	return 0;
+	return session_clear(request->session, &request->error);
 }
 
 static int run_regenerate(struct request *request)
@@ -181,7 +203,7 @@ static int run_regenerate(struct request *request)
 	struct session *session = request->session;
 
 	if (what && !strcmp(what, "metadata"))
-		return relay_refuse_redate(request) ? -1 : session_redate(session, &request->error);
+		return session_redate(session, &request->error);
 	if (!what || strcmp(what, "statedump") != 0)
 		return fail(&request->error,
 			    "what can be regenerated is \"metadata\" or \"statedump\".");
@@ -190,7 +212,7 @@ static int run_regenerate(struct request *request)
 			       "session \"%s\" is not recording.\nStarting it makes a state dump.",
 			       session->name);
 	session->applied_ns = clock_now_ns();
-	statedump_session(session);
+	session_dump_state(session);
 	return 0;
 }
 
@@ -257,11 +279,11 @@ const struct verb session_verbs[] = {
 	{ "hello", VERB_QUERY, "", run_hello },
 	{ "create", VERB_LOADABLE, "output:s output_parent:s url:s live_us:n current:b snapshot:b",
 	  run_create },
-	{ "set-session", VERB_SESSION, "", run_set_session },
+	{ "set-session", VERB_SESSION | VERB_NO_TURN, "", run_set_session },
 	{ "start", VERB_SESSION | VERB_LOADABLE, "", run_start },
 	{ "stop", VERB_SESSION, "", run_stop },
 	{ "destroy", VERB_SESSION, "", run_destroy },
-	{ "status", VERB_SESSION | VERB_QUERY, "", run_status },
+	{ "status", VERB_SESSION | VERB_QUERY | VERB_NO_TURN, "", run_status },
 	{ "list", VERB_QUERY, "", run_list },
 	{ "clear", VERB_SESSION, "", run_clear },
 	{ "regenerate", VERB_SESSION, "what:s", run_regenerate },

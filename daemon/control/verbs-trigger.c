@@ -3,9 +3,10 @@
 #include <err.h>
 #include <string.h>
 
+#include "daemon/control/request.h"
 #include "daemon/event/filter.h"
 #include "daemon/kernel/filter.h"
-#include "daemon/control/request.h"
+#include "daemon/session/lifecycle.h"
 #include "daemon/session/status.h"
 #include "daemon/trigger/trigger.h"
 
@@ -13,25 +14,22 @@
 #define MAX_TIME_NS (3600 * NS_PER_S)
 
 /*
- * Enough for the events of some milliseconds at the highest rate. Only their count matters to the
- * other kind, whose every event wakes the daemon.
+ * A span's channel holds the events of some milliseconds at the highest rate. The channel for a
+ * program's event can be tiny, since only the count matters, and each event wakes the daemon.
  */
 #define BLOCK_BYTES (64 * KIB)
 #define NR_BLOCKS 128
 #define URGENT_BLOCK_BYTES (4 * KIB)
 
-/* Those that an enable-event request has too. */
+/* An enable-event request has these members too. */
 #define RULE_MEMBERS \
 	"kernel:b exclusions:S filter:s level:n level_only:b syscall:b probe:s userspace_probe:s"
 
-static const struct {
-	const char *name;
-	const char *verb;
-} action_kinds[] = {
-	{ "start-session", "start" },
-	{ "stop-session", "stop" },
-	{ "rotate-session", "rotate" },
-	{ "snapshot-session", "snapshot" },
+static const char *const action_names[NR_ACTION_KINDS] = {
+	[ACTION_START] = "start-session",
+	[ACTION_STOP] = "stop-session",
+	[ACTION_ROTATE] = "rotate-session",
+	[ACTION_SNAPSHOT] = "snapshot-session",
 };
 
 static int action_parse(struct action *action, json_t *object, struct error *error)
@@ -45,16 +43,14 @@ static int action_parse(struct action *action, json_t *object, struct error *err
 			   "after_ns", &after_ns, "name", &name, "output", &output, "max_bytes",
 			   &max_bytes))
 		return fail(error, "an action is malformed: %s.", cause.text);
-	for (size_t i = 0; i < ARRAY_SIZE(action_kinds); i++) {
-		if (!strcmp(kind, action_kinds[i].name))
-			action->verb = action_kinds[i].verb;
-	}
-	if (!action->verb)
+	while (action->kind < NR_ACTION_KINDS && strcmp(kind, action_names[action->kind]) != 0)
+		action->kind++;
+	if (action->kind == NR_ACTION_KINDS)
 		return fail(
 			error,
 			"an action is start-session, stop-session, rotate-session or snapshot-session, not \"%s\".",
 			kind);
-	if ((after_ns || name || output || max_bytes) && strcmp(action->verb, "snapshot") != 0)
+	if ((after_ns || name || output || max_bytes) && action->kind != ACTION_SNAPSHOT)
 		return fail(error, "only a snapshot has a time after, a name, a folder or a size.");
 	action->repeats = !json_object_get(object, "once_after");
 	if ((action->repeats ? every : once_after) < 1)
@@ -81,13 +77,13 @@ static int actions_parse(struct request *request, struct trigger *trigger)
 
 		if (action_parse(action, object, &request->error))
 			return -1;
-		session = session_find(action->session);
-		if (!session || !session_is_visible(session, request->client))
+		session = session_find_for(action->session, request->client);
+		if (!session)
 			reply_warn(
 				request,
 				"there is no session \"%s\", so that action does nothing until there is.",
 				action->session);
-		else if (!strcmp(action->verb, "snapshot") && session->output.path)
+		else if (action->kind == ACTION_SNAPSHOT && session_streams(session))
 			reply_warn(request, "session \"%s\" was not made with --snapshot.",
 				   action->session);
 	}
@@ -95,54 +91,54 @@ static int actions_parse(struct request *request, struct trigger *trigger)
 }
 
 /* A system call's events have their direction in their names. */
-static int syscall_globs(struct request *request, struct watch *watch)
+static int syscall_globs(struct request *request, struct condition *condition)
 {
 	AUTO_FREE char *direction = member_text(request, "direction");
 
-	if (direction && (watch->limit_ns ||
+	if (direction && (condition->limit_ns ||
 			  (strcmp(direction, "entry") != 0 && strcmp(direction, "exit") != 0)))
 		return fail(&request->error,
 			    "a system call's direction is entry or exit, and a span has both.");
-	watch->event = format_text("*syscall_%s_*", watch->limit_ns ? "entry" :
-						    direction	    ? direction :
-								      "*");
-	watch->end = watch->limit_ns ? format_text("*syscall_exit_*") : NULL;
+	condition->event = format_text("*syscall_%s_*", condition->limit_ns ? "entry" :
+							direction	    ? direction :
+									      "*");
+	condition->end = condition->limit_ns ? format_text("*syscall_exit_*") : NULL;
 	return 0;
 }
 
-static int condition_parse(struct request *request, struct watch *watch)
+static int condition_parse(struct request *request, struct condition *condition)
 {
 	AUTO_FREE char *filter = member_text(request, "filter");
 	bool syscall = member_is_true(request, "syscall");
 
-	watch_init(watch);
-	watch->limit_ns = json_count(request->message, "limit_ns");
-	watch->key = member_text(request, "key");
+	condition_init(condition);
+	condition->limit_ns = json_count(request->message, "limit_ns");
+	condition->key = member_text(request, "key");
 	if (!member(request, "event"))
 		return fail(&request->error, "a trigger needs the name of an event.");
-	if (!member(request, "limit_ns") && (member(request, "end") || watch->key))
+	if (!member(request, "limit_ns") && (member(request, "end") || condition->key))
 		return fail(&request->error, "a span needs a limit.");
 	if (member(request, "limit_ns") &&
-	    (watch->limit_ns < NS_PER_US || watch->limit_ns > MAX_TIME_NS))
+	    (condition->limit_ns < NS_PER_US || condition->limit_ns > MAX_TIME_NS))
 		return fail(&request->error, "a span's limit is from 1 us to an hour.");
-	if (watch->limit_ns && syscall == !!member(request, "end"))
+	if (condition->limit_ns && syscall == !!member(request, "end"))
 		return fail(&request->error,
 			    "a span is a system call, or has an event that ends it.");
-	if (watch->limit_ns && filter) {
-		watch->filter = filter_compile(filter, member_domain(request), &request->error);
-		if (!watch->filter)
+	if (condition->limit_ns && filter) {
+		condition->filter = filter_compile(filter, member_domain(request), &request->error);
+		if (!condition->filter)
 			return -1;
 	}
 	if (syscall)
-		return syscall_globs(request, watch);
+		return syscall_globs(request, condition);
 	/* The channel of any other condition has only what its rule has matched. */
-	watch->event = watch->limit_ns ? member_text(request, "event") : must(strdup("*"));
-	watch->end = member_text(request, "end");
-	if (watch->end && member_domain(request) == DOMAIN_KERNEL &&
-	    (strchr(watch->event, ':') || strchr(watch->end, ':')))
+	condition->event = condition->limit_ns ? member_text(request, "event") : must(strdup("*"));
+	condition->end = member_text(request, "end");
+	if (condition->end && member_domain(request) == DOMAIN_KERNEL &&
+	    (strchr(condition->event, ':') || strchr(condition->end, ':')))
 		return fail(&request->error,
 			    "a span takes kernel events by the names that \"weft list -k\" shows.");
-	if (watch->end && !strcmp(watch->event, watch->end))
+	if (condition->end && !strcmp(condition->event, condition->end))
 		return fail(&request->error, "a span cannot begin and end with the same event.");
 	return 0;
 }
@@ -152,8 +148,7 @@ static int session_step(struct request *request, struct trigger *trigger, const 
 			json_t *message)
 {
 	AUTO_JSON *reply = json_object();
-	struct request step = { message, request->client, trigger->session, reply,
-				.loading = false };
+	struct request step = request_step(request, message, trigger->session, reply);
 	json_t *warning;
 	int result;
 	size_t i;
@@ -170,8 +165,9 @@ static int session_step(struct request *request, struct trigger *trigger, const 
 	return result;
 }
 
-/* A span's filter is left to the watch: a beginning that it rejects still has an end to match. */
-static json_t *rule_message(const struct request *request, const struct watch *watch)
+/* A span's filter is left to the condition: a beginning that it rejects still has an end to match.
+ */
+static json_t *rule_message(const struct request *request, const struct condition *condition)
 {
 	json_t *message = json_pack("{s[OO*]}", "names", member(request, "event"),
 				    member(request, "end")),
@@ -181,53 +177,63 @@ static json_t *rule_message(const struct request *request, const struct watch *w
 	json_object_foreach(request->message, key, value) {
 		AUTO_FREE char *label = format_text(" %s:", key);
 
-		if (strstr(" " RULE_MEMBERS, label) && !(watch->end && !strcmp(key, "filter")))
+		if (strstr(" " RULE_MEMBERS, label) && !(condition->end && !strcmp(key, "filter")))
 			json_object_set(message, key, value);
 	}
 	return message;
 }
 
-static int session_build(struct request *request, struct trigger *trigger)
+static int session_fill(struct request *request, struct trigger *trigger)
 {
 	enum domain domain = member_domain(request);
-	const struct watch *watch = &trigger->watch;
-	bool urgent = domain == DOMAIN_USER && !watch->end;
+	const struct condition *condition = &trigger->condition;
+	bool urgent = domain == DOMAIN_USER && !condition->end;
 	struct channel *channel;
 
-	trigger->session = session_create(trigger->name, NULL, request->client);
-	trigger->session->inspector = &watch->inspector;
 	if (session_step(request, trigger, "enable-channel",
 			 json_pack("{ss si si sb}", "mode", "overwrite", "block_bytes",
 				   (int)(urgent ? URGENT_BLOCK_BYTES : BLOCK_BYTES), "blocks",
-				   urgent     ? 2 :
-				   watch->end ? NR_BLOCKS :
-						NR_BLOCKS / 8,
+				   urgent	  ? 2 :
+				   condition->end ? NR_BLOCKS :
+						    NR_BLOCKS / 8,
 				   "sized", false)))
 		return -1;
 	channel = cds_list_first_entry(&trigger->session->channels, struct channel, link);
-	channel->urgent = urgent;
-	if (watch->end)
-		contexts_add(&channel->contexts,
+	channel->config->urgent = urgent;
+	if (condition->end)
+		contexts_add(&channel->config->contexts,
 			     context_find(domain == DOMAIN_USER ? "vtid" : "tid", domain));
-	channel->contexts.unshown_mask = filter_context_mask(watch->filter);
-	return session_step(request, trigger, "enable-event", rule_message(request, watch)) ||
+	channel->config->contexts.unshown_mask = filter_context_mask(condition->filter);
+	return session_step(request, trigger, "enable-event", rule_message(request, condition)) ||
 	       session_start(trigger->session, &request->error);
+}
+
+static int session_build(struct request *request, struct trigger *trigger)
+{
+	int result;
+
+	trigger->session = session_create(trigger->name, request->client);
+	trigger->session->condition = &trigger->condition.consumer;
+	result = session_fill(request, trigger);
+	session_end_turn(trigger->session);
+	return result;
 }
 
 static bool trigger_is_visible(const struct trigger *trigger, const struct rights *client)
 {
-	return !client->uid || client->uid == trigger->owner.uid;
+	return trigger->message && (!client->uid || client->uid == trigger->owner.uid);
 }
 
-/* The client's own comes first. */
+/* Prefers the client's own trigger. With @only_own it also finds one that is being added. */
 static struct trigger *trigger_find(const char *name, const struct rights *client, bool only_own)
 {
 	struct trigger *trigger, *found = NULL;
 
 	cds_list_for_each_entry(trigger, &triggers, link) {
 		if (!strcmp(trigger->name, name) &&
-		    (trigger->owner.uid == client->uid ||
-		     (!only_own && !found && trigger_is_visible(trigger, client))))
+		    (only_own ? trigger->owner.uid == client->uid :
+				trigger_is_visible(trigger, client) &&
+					(!found || trigger->owner.uid == client->uid)))
 			found = trigger;
 	}
 	return found;
@@ -261,15 +267,20 @@ static int run_add_trigger(struct request *request)
 
 	CDS_INIT_LIST_HEAD(&trigger->link);
 	trigger->owner = *request->client;
-	if (name_choose(request, trigger) || actions_parse(request, trigger) ||
-	    condition_parse(request, &trigger->watch) || session_build(request, trigger)) {
+	if (name_choose(request, trigger)) {
+		trigger_destroy(trigger);
+		return -1;
+	}
+	/* The name is taken from here on, though building the session may wait. */
+	cds_list_add_tail(&trigger->link, &triggers);
+	if (actions_parse(request, trigger) || condition_parse(request, &trigger->condition) ||
+	    session_build(request, trigger) || trigger_start(trigger, &request->error)) {
 		trigger_destroy(trigger);
 		return -1;
 	}
 	trigger->message = json_deep_copy(request->message);
 	json_object_del(trigger->message, "home");
 	json_object_set_new(trigger->message, "trigger", wire_text(trigger->name));
-	cds_list_add_tail(&trigger->link, &triggers);
 	reply_set(request, "trigger", wire_text(trigger->name));
 	return 0;
 }
@@ -298,17 +309,18 @@ static json_t *trigger_status(const struct trigger *trigger)
 
 	json_array_foreach(json_object_get(status, "actions"), i, action)
 		json_object_set_new(action, "runs",
-				    json_integer((json_int_t)trigger->actions[i].nr_runs));
-	cds_list_for_each_entry(rule, &channel->rules, link)
+				    json_integer((json_int_t)trigger->actions[i].nr_runs -
+						 trigger->actions[i].is_pending));
+	cds_list_for_each_entry(rule, &channel->config->rules, link)
 		json_array_append_new(rules, rule_status(channel, rule));
 	json_object_del(status, "verb");
 	json_object_update_new(
 		status, json_pack("{sI sI sI so so? so}", "uid", (json_int_t)trigger->owner.uid,
-				  "fired", (json_int_t)READ_ONCE(trigger->watch.nr_fired), "unseen",
-				  (json_int_t)READ_ONCE(trigger->watch.nr_unseen), "rules", rules,
-				  "failure",
+				  "fired", (json_int_t)READ_ONCE(trigger->condition.nr_fired),
+				  "unseen", (json_int_t)READ_ONCE(trigger->condition.nr_unseen),
+				  "rules", rules, "failure",
 				  *trigger->failure.text ? wire_text(trigger->failure.text) : NULL,
-				  "notes", session_notes_json(trigger->session)));
+				  "notes", notes_json(&trigger->session->notes)));
 	return status;
 }
 
@@ -331,8 +343,11 @@ json_t *triggers_json(void)
 	json_t *list = json_array();
 
 	cds_list_for_each_entry(trigger, &triggers, link) {
-		json_t *runs = json_array();
+		json_t *runs;
 
+		if (!trigger->message)
+			continue;
+		runs = json_array();
 		for (unsigned int i = 0; i < trigger->nr_actions; i++)
 			json_array_append_new(
 				runs, json_integer((json_int_t)trigger->actions[i].nr_runs));
@@ -342,34 +357,6 @@ json_t *triggers_json(void)
 						(json_int_t)trigger->nr_taken, "runs", runs));
 	}
 	return list;
-}
-
-void triggers_restore(const json_t *list)
-{
-	json_t *object;
-	size_t i;
-
-	json_array_foreach(list, i, object) {
-		AUTO_JSON *reply = json_object();
-		struct trigger *trigger;
-		struct rights owner;
-		struct request request = { json_object_get(object, "request"), &owner, NULL, reply,
-					   .loading = false };
-
-		rights_parse(&owner, json_object_get(object, "owner"));
-		if (request_dispatch(&request)) {
-			warnx("a trigger of the last daemon is lost: %s", request.error.text);
-			continue;
-		}
-		trigger = cds_list_entry(triggers.prev, struct trigger, link);
-		add_relaxed(&trigger->watch.nr_fired, json_count(object, "fired"));
-		trigger->nr_taken = json_count(object, "fired");
-		for (unsigned int j = 0; j < trigger->nr_actions; j++) {
-			trigger->actions[j].nr_seen = trigger->nr_taken;
-			trigger->actions[j].nr_runs = (uint64_t)json_integer_value(
-				json_array_get(json_object_get(object, "runs"), j));
-		}
-	}
 }
 
 const struct verb trigger_verbs[] = {

@@ -4,7 +4,7 @@
 void event_classes_init(struct event_classes *classes, bool resumed)
 {
 	pthread_mutex_init(&classes->lock, NULL);
-	/* A predecessor's events keep their ids, and are declared again under new ones. */
+	/* The last daemon's classes keep their ids, and we declare our events under new ones. */
 	if (resumed)
 		classes->count =
 			trace_resume_stream(classes->trace, classes->stream_id, classes->contexts);

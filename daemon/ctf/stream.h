@@ -1,34 +1,52 @@
 /* SPDX-License-Identifier: MIT */
-/* One CTF stream: a file of packets and its index, both made when the first packet comes. */
-#ifndef WEFTD_STREAM_H
-#define WEFTD_STREAM_H
+/*
+ * One CTF stream: the packets of one ring, numbered and in order of time. One thread at a time may
+ * use a stream. All functions but the first may wait for the sink, so none may be called with the
+ * control lock held.
+ */
+#ifndef WEFTD_CTF_STREAM_H
+#define WEFTD_CTF_STREAM_H
 
 #include "daemon/ctf/trace.h"
 
+/* The ledger keeps this, so its layout is part of the state folder's format. */
 struct stream_progress {
 	uint64_t nr_files; /* that were filled and closed */
 	uint64_t size_bytes; /* of the open file */
 	uint64_t file_packets;
 	uint64_t nr_packets;
 	uint64_t last_ns;
-	uint64_t discarded; /* as the latest packet has it */
+	uint64_t discarded; /* the total of losses in the latest packet */
+};
+
+/* When a stream has packets, which matters to live readers. */
+enum stream_habit {
+	STREAM_STEADY, /* an online CPU's ring */
+	STREAM_RARE, /* a spare ring, or an offline CPU's */
+	STREAM_ON_DEMAND, /* the daemon's own events */
 };
 
 struct stream {
 	struct trace *trace;
-	struct relay_stream *relayed; /* if its packets go there, and not to files */
 	char *name;
 	uint32_t class_id;
-	uint32_t instance_id;
+	uint32_t instance_id; /* CTF's name for the stream's number within its class */
+	uint32_t cpu;
+	enum stream_habit habit;
+	const void *owner; /* only compared: see count_unconfirmed() in sink.h */
 	uint64_t file_limit_bytes; /* if not 0, the stream is a row of numbered files */
 	uint64_t most_files; /* if not 0, the numbers wrap, and a file replaces the oldest */
+	struct stream_progress done;
+
+	/* These are the sink's. */
 	int fd;
 	int index_fd;
-	struct stream_progress done;
+	void *sink_data;
 };
 
 /*
- * Events in CTF, between room for a struct ctf_packet, which the size includes, and for a trailer.
+ * Encoded events. @bytes starts with room for a struct ctf_packet, which @size_bytes includes, and
+ * has room for a trailer after that size.
  */
 struct packet {
 	uint8_t *bytes;
@@ -40,38 +58,28 @@ struct packet {
 	uint32_t ring_pos;
 };
 
-/* Keeps @name. */
+/* Takes over @name. @trace may be NULL, and set before the first write. */
 void stream_init(struct stream *stream, struct trace *trace, char *name, uint32_t class_id,
 		 uint32_t instance_id);
 void stream_close(struct stream *stream);
 
-/* Removes the stream's files. It starts again with the next packet. */
+/* Removes what the sink has stored. The stream starts again with its next packet. */
 void stream_clear(struct stream *stream);
 
-/* Lets go of its files. It starts again with the next packet, in whatever folder is there then. */
+/* Leaves what is stored. The stream starts again with its next packet, in new files. */
 void stream_restart(struct stream *stream);
 
-/*
- * Opens the files that its progress describes, and cuts off what is beyond that. If they are
- * shorter, or another's, it fails, and the stream is to start again under another name.
- */
-int stream_resume(struct stream *stream);
+/* Has the sink go on from the stream's progress, which is that of a daemon that was killed. */
+enum stream_remains stream_resume(struct stream *stream, bool rotated);
 
-/* Whether the file that its progress describes is in the trace's folder. */
-bool stream_is_in_place(const struct stream *stream);
-
-/* Whether a packet of a sound size starts there. */
-bool packet_header_read(int fd, uint64_t offset, struct ctf_packet *header);
-
-static inline uint64_t index_offset(uint64_t nr_entries)
-{
-	return sizeof(struct ctf_index_header) + nr_entries * sizeof(struct ctf_index_entry);
-}
-
-/* Writes the entry of packet @number, which is at @offset; and before the first, the header. */
-int index_append(int index_fd, uint64_t number, uint64_t offset, const struct ctf_packet *header);
-
-/* Appends the whole packet, or nothing. @discarded is the running total of lost events. */
+/* Writes the whole packet, or nothing. @discarded is the running total of lost events. */
 int stream_write(struct stream *stream, const struct packet *packet, uint64_t discarded);
+
+/*
+ * Promises live readers that the stream's later packets have no event before @from_ns, and makes it
+ * so. STREAM_SILENT promises no more packets, until a promise of 0 takes that back.
+ */
+#define STREAM_SILENT UINT64_MAX
+void stream_promise(struct stream *stream, uint64_t from_ns);
 
 #endif

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/ctf/trace.h"
 
+#include <errno.h>
 #include <string.h>
 
-#include "daemon/relay/relay.h"
+#include "daemon/base/compat.h"
+#include "daemon/base/control-lock.h"
 
 /* Readers join traces with one UUID. An early boot has no entropy yet, and must not wait for it. */
 void uuid_generate(uint8_t *uuid)
@@ -18,32 +20,14 @@ void uuid_generate(uint8_t *uuid)
 	uuid[8] = 0x80 | (uuid[8] & 0x3f);
 }
 
-static int trace_folders_make(struct trace *trace)
-{
-	AUTO_FREE char *index = format_text("%s/index", trace->folder);
-	int err = output_make_folder(trace->output, index);
-
-	trace->has_folder = !err;
-	return err;
-}
-
-static void metadata_resume(struct trace *trace)
-{
-	AUTO_FREE char *path = format_text("%s/metadata", trace->folder);
-	AUTO_FREE char *whole = output_read(trace->output, path, &(size_t){ 0 });
-	const char *text = whole ? metadata_split(whole, trace->identity.uuid) : NULL;
-
-	if (text)
-		fputs(text, trace->metadata);
-}
-
-static struct trace *trace_alloc(struct output *output, const struct trace_identity *identity)
+struct trace *trace_create(struct sink *sink, const struct trace_identity *identity)
 {
 	struct trace *trace = NEW(struct trace);
 
 	CDS_INIT_LIST_HEAD(&trace->link);
+	pthread_mutex_init(&trace->commit_lock, NULL);
 	pthread_mutex_init(&trace->lock, NULL);
-	trace->output = output;
+	trace->sink = sink;
 	trace->identity = *identity;
 	uuid_generate(trace->identity.uuid);
 	trace->folder = identity->domain == DOMAIN_KERNEL ?
@@ -54,30 +38,15 @@ static struct trace *trace_alloc(struct output *output, const struct trace_ident
 	return trace;
 }
 
-struct trace *trace_create_copy(struct output *output, struct trace *origin)
+struct trace *trace_create_copy(struct sink *sink, struct trace *origin)
 {
-	struct trace *trace = trace_alloc(output, &origin->identity);
+	struct trace *trace;
 
+	pthread_mutex_lock(&origin->lock);
+	trace = trace_create(sink, &origin->identity);
+	pthread_mutex_unlock(&origin->lock);
 	trace->origin = origin;
 	return trace;
-}
-
-struct trace *trace_create(struct output *output, const struct trace_identity *identity,
-			   struct error *error)
-{
-	struct trace *trace = trace_alloc(output, identity);
-	int err;
-
-	/* A full disk must not cost a resumed session its rings. */
-	if (output->resumed)
-		metadata_resume(trace);
-	err = output->resumed ? 0 : trace_commit(trace);
-	if (!err)
-		return trace;
-	fail(error, "cannot write the trace in \"%s/%s\": %s.", output->path, trace->folder,
-	     strerror(-err));
-	trace_destroy(trace);
-	return NULL;
 }
 
 void trace_destroy(struct trace *trace)
@@ -87,7 +56,17 @@ void trace_destroy(struct trace *trace)
 	free(trace->text);
 	free(trace->folder);
 	pthread_mutex_destroy(&trace->lock);
+	pthread_mutex_destroy(&trace->commit_lock);
 	free(trace);
+}
+
+void trace_resume(struct trace *trace, const char *whole)
+{
+	const char *text = whole ? metadata_split(whole, trace->identity.uuid) : NULL;
+
+	trace->resumed = true;
+	if (text)
+		fputs(text, trace->metadata);
 }
 
 uint32_t trace_declare_stream(struct trace *trace, const struct contexts *contexts)
@@ -96,11 +75,10 @@ uint32_t trace_declare_stream(struct trace *trace, const struct contexts *contex
 
 	pthread_mutex_lock(&trace->lock);
 	fflush(trace->metadata);
-	/* A predecessor's metadata may have reached the disk before its count of classes did. */
+	/* The last daemon may have written a class, and died before it saved their count. */
 	do
 		stream_id = trace->nr_stream_classes++;
-	while (trace->output->resumed &&
-	       metadata_has_stream(trace->text, stream_id, &(uint32_t){ 0 }));
+	while (trace->resumed && metadata_has_stream(trace->text, stream_id, &(uint32_t){ 0 }));
 	metadata_write_stream(trace->metadata, stream_id, contexts);
 	trace->stale = true;
 	pthread_mutex_unlock(&trace->lock);
@@ -130,20 +108,66 @@ void trace_declare_event(struct trace *trace, uint32_t stream_id, uint32_t event
 	pthread_mutex_unlock(&trace->lock);
 }
 
-static int metadata_replace(struct trace *trace)
+char *trace_metadata(struct trace *trace, size_t *size_bytes)
 {
-	AUTO_FREE char *whole = NULL;
-	size_t whole_bytes;
-	FILE *out;
+	char *whole = NULL;
+	FILE *out = must(open_memstream(&whole, size_bytes));
+	bool failed;
 
-	if (fflush(trace->metadata) || ferror(trace->metadata))
-		return -ENOMEM;
-	out = must(open_memstream(&whole, &whole_bytes));
+	pthread_mutex_lock(&trace->lock);
+	failed = fflush(trace->metadata) || ferror(trace->metadata);
 	metadata_write_preamble(out, &trace->identity);
 	fwrite(trace->text, 1, trace->text_bytes, out);
-	if (fclose(out))
-		return -ENOMEM;
-	return output_replace(trace->output, trace->folder, "metadata", whole, whole_bytes);
+	pthread_mutex_unlock(&trace->lock);
+	if (!fclose(out) && !failed)
+		return whole;
+	free(whole);
+	return NULL;
+}
+
+/* The origin's text only grows, so the copy needs no more than its end. */
+static void origin_follow(struct trace *trace, struct trace *origin)
+{
+	pthread_mutex_lock(&origin->lock);
+	fflush(origin->metadata);
+	fflush(trace->metadata);
+	if (origin->text_bytes > trace->text_bytes) {
+		fputs(origin->text + trace->text_bytes, trace->metadata);
+		trace->stale = true;
+	}
+	pthread_mutex_unlock(&origin->lock);
+}
+
+/* Returns what the flag was. */
+static bool stale_swap(struct trace *trace, bool stale)
+{
+	bool was_stale;
+
+	pthread_mutex_lock(&trace->lock);
+	if (trace->origin)
+		origin_follow(trace, trace->origin);
+	was_stale = trace->stale;
+	trace->stale = stale;
+	pthread_mutex_unlock(&trace->lock);
+	return was_stale;
+}
+
+int trace_commit(struct trace *trace)
+{
+	MAY_WAIT;
+	struct sink *sink = trace->sink;
+	int err = 0;
+
+	/* A thread that finds nothing stale must not pass one that is still storing it. */
+	pthread_mutex_lock(&trace->commit_lock);
+	if (sink->ops->put_metadata && stale_swap(trace, false))
+		err = sink->ops->put_metadata(sink, trace);
+	if (err)
+		stale_swap(trace, true);
+	else
+		WRITE_ONCE(trace->is_stored, true);
+	pthread_mutex_unlock(&trace->commit_lock);
+	return err;
 }
 
 int trace_redate(struct trace *trace, int64_t epoch_offset_ns)
@@ -162,48 +186,21 @@ void trace_seal(struct trace *trace, int64_t date_shift_ns)
 	trace->stale |= trace->identity.date_shift_ns != date_shift_ns;
 	trace->identity.date_shift_ns = date_shift_ns;
 	pthread_mutex_unlock(&trace->lock);
-	trace_commit(trace);
+	/* A trace that no buffer has used in this chunk has no folder, and gets none. */
+	if (READ_ONCE(trace->is_stored))
+		trace_commit(trace);
 }
 
 void trace_renew(struct trace *trace)
 {
+	MAY_WAIT;
+
+	pthread_mutex_lock(&trace->commit_lock);
+	WRITE_ONCE(trace->is_stored, false);
 	pthread_mutex_lock(&trace->lock);
 	uuid_generate(trace->identity.uuid);
 	trace->identity.date_shift_ns = 0;
-	trace->has_folder = false;
 	trace->stale = true;
 	pthread_mutex_unlock(&trace->lock);
-}
-
-/* The text only grows. */
-static void origin_follow(struct trace *trace, struct trace *origin)
-{
-	pthread_mutex_lock(&origin->lock);
-	fflush(origin->metadata);
-	fflush(trace->metadata);
-	if (origin->text_bytes > trace->text_bytes) {
-		fputs(origin->text + trace->text_bytes, trace->metadata);
-		trace->stale = true;
-	}
-	pthread_mutex_unlock(&origin->lock);
-}
-
-int trace_commit(struct trace *trace)
-{
-	int err = 0;
-
-	pthread_mutex_lock(&trace->lock);
-	if (trace->origin)
-		origin_follow(trace, trace->origin);
-	if (trace->stale && trace->output->relay) {
-		err = relay_commit(trace->output->relay, trace);
-		trace->stale = err;
-	} else if (trace->stale && trace->output->path) {
-		err = trace->has_folder ? 0 : trace_folders_make(trace);
-		if (!err)
-			err = metadata_replace(trace);
-		trace->stale = err;
-	}
-	pthread_mutex_unlock(&trace->lock);
-	return err;
+	pthread_mutex_unlock(&trace->commit_lock);
 }

@@ -1,59 +1,72 @@
 /* SPDX-License-Identifier: MIT */
-/* One CTF trace, the kernel's or one user's: its folder and its metadata. Any thread may use it. */
-#ifndef WEFTD_TRACE_H
-#define WEFTD_TRACE_H
+/*
+ * One CTF trace, the kernel's or one user's: its identity and its metadata. Any thread may use it.
+ */
+#ifndef WEFTD_CTF_TRACE_H
+#define WEFTD_CTF_TRACE_H
 
 #include <pthread.h>
 #include <urcu/list.h>
 
 #include "daemon/ctf/metadata.h"
-#include "daemon/base/output.h"
+#include "daemon/ctf/sink.h"
 
 struct trace {
 	struct cds_list_head link;
-	struct output *output;
-	struct trace_identity identity;
+	struct sink *sink;
 	char *folder; /* within the output */
+	struct trace *origin; /* if its text is a copy of another trace's */
+	bool resumed; /* a daemon that was killed began it */
 
-	pthread_mutex_t lock;
+	pthread_mutex_t commit_lock; /* held while the sink stores the metadata; before @lock */
+	bool is_stored; /* the sink has had metadata since the trace was made or renewed */
+
+	pthread_mutex_t lock; /* guards what follows, and is never held during a wait */
+	struct trace_identity identity;
 	FILE *metadata; /* all but the preamble */
 	char *text;
 	size_t text_bytes;
-	bool stale; /* the file lacks some of the text */
-	bool has_folder;
-	struct trace *origin; /* if its text is a copy of another's */
+	bool stale; /* the sink lacks some of the metadata */
 	uint32_t nr_stream_classes;
 	uint64_t nr_redates;
 };
 
 void uuid_generate(uint8_t *uuid);
 
-/* Takes all of @identity but the UUID. In a resumed output, it goes on with the trace there. */
-struct trace *trace_create(struct output *output, const struct trace_identity *identity,
-			   struct error *error);
-/* A trace with the classes of @origin, present and future. It is on disk from its first commit. */
-struct trace *trace_create_copy(struct output *output, struct trace *origin);
+/* Takes all of @identity but the UUID. The sink hears of the trace at its first commit. */
+struct trace *trace_create(struct sink *sink, const struct trace_identity *identity);
+
+/* Makes a trace with the identity of @origin, and with its classes, present and future. */
+struct trace *trace_create_copy(struct sink *sink, struct trace *origin);
 void trace_destroy(struct trace *trace);
+
+/* Makes a new trace go on from @whole, the metadata that a killed daemon wrote, or NULL. */
+void trace_resume(struct trace *trace, const char *whole);
 
 /* Returns the id of a new class of streams. */
 uint32_t trace_declare_stream(struct trace *trace, const struct contexts *contexts);
-/* Makes sure that a predecessor's class is declared. Returns the id for its next event. */
+
+/* Makes sure that a killed daemon's class is declared. Returns the id for its next event. */
 uint32_t trace_resume_stream(struct trace *trace, uint32_t stream_id,
 			     const struct contexts *contexts);
-
 void trace_declare_event(struct trace *trace, uint32_t stream_id, uint32_t event_id,
 			 const struct description *description);
 
-/* Dates the trace anew, for a machine that has learnt the time since. */
+/* Returns all of the metadata, for the caller to free, or NULL if memory has run out. */
+char *trace_metadata(struct trace *trace, size_t *size_bytes);
+
+/* The rest of these wait. */
+
+/* Gives the sink the metadata that it lacks, as must happen before a packet is written. */
+int trace_commit(struct trace *trace);
+
+/* Dates the trace anew, for a machine that has learnt the time since the trace began. */
 int trace_redate(struct trace *trace, int64_t epoch_offset_ns);
 
-/* Before its folder is moved away: notes how far the date has been set since the trace's was. */
+/* Notes how far the machine's date has been set, before the trace's folder is archived. */
 void trace_seal(struct trace *trace, int64_t date_shift_ns);
 
-/* Afterwards: it is a new trace, with the same classes, from the next commit. */
+/* Makes it a new trace with the same classes, after its folder is archived. */
 void trace_renew(struct trace *trace);
-
-/* Brings the metadata file up to date, as it must be before a packet is written. */
-int trace_commit(struct trace *trace);
 
 #endif

@@ -9,7 +9,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "daemon/ctf/stream.h"
+#include "daemon/base/output.h"
+#include "daemon/ctf/index.h"
 
 #define MAX_DEPTH 16
 #define OPEN_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -160,5 +161,6 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 
 void trim_folder(int parent_fd, const char *path, struct trim *trim)
 {
+	MAY_WAIT;
 	folder_walk(parent_fd, path, 0, trim);
 }

@@ -3,22 +3,24 @@
 
 #include <string.h>
 
+#include "daemon/base/control-lock.h"
 #include "daemon/drain/drain.h"
-#include "daemon/session/extract.h"
 #include "daemon/drain/ledger.h"
-#include "daemon/relay/relay.h"
-#include "daemon/drain/retained.h"
-#include "daemon/control/state.h"
+#include "daemon/drain/state-folder.h"
+#include "daemon/drain/threads.h"
 
 uint64_t last_buffer_id;
 
-void buffer_init(struct buffer *buffer, const struct buffer_ops *ops, struct channel *channel)
+void buffer_init(struct buffer *buffer, const struct buffer_ops *ops, struct channel_config *config)
 {
+	CDS_INIT_LIST_HEAD(&buffer->link);
+	buffer->nr_users = 1;
 	buffer->ops = ops;
-	buffer->channel = channel;
+	buffer->config = config;
+	config->nr_users++;
+	buffer->consumer = &idle_consumer;
 	buffer->id = ++last_buffer_id;
 	pthread_mutex_init(&buffer->turnstile, NULL);
-	cds_list_add_tail(&buffer->link, &channel->buffers);
 }
 
 void buffer_rings_init(struct buffer *buffer, unsigned int nr_cpus, unsigned int nr_spares)
@@ -28,7 +30,8 @@ void buffer_rings_init(struct buffer *buffer, unsigned int nr_cpus, unsigned int
 	buffer->nr_threads = drain_threads_for(nr_cpus);
 	if (buffer->nr_threads > WEFT_MAX_DOORBELLS)
 		buffer->nr_threads = WEFT_MAX_DOORBELLS;
-	if (buffer->channel->inspector)
+	/* A trigger's condition must see the records of all rings in order of time. */
+	if (buffer->config->internal)
 		buffer->nr_threads = 1;
 	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
 		buffer->rings[i].index = i;
@@ -37,9 +40,26 @@ void buffer_rings_init(struct buffer *buffer, unsigned int nr_cpus, unsigned int
 	}
 }
 
+uint64_t layout_ring_offset(const struct weft_channel *layout, unsigned int index)
+{
+	unsigned int spares = index > layout->nr_cpus ? index - layout->nr_cpus : 0;
+
+	return (uint64_t)(index - spares) * layout->ring_bytes +
+	       (uint64_t)spares * layout->spare_bytes;
+}
+
+void buffer_rings_lay_out(struct buffer *buffer, const struct weft_channel *layout)
+{
+	buffer_rings_init(buffer, layout->nr_cpus, layout->nr_spares);
+	for (struct ring *ring = buffer->rings; ring < buffer->rings + buffer->nr_rings; ring++) {
+		ring->ring_bytes = ring->spare ? layout->spare_bytes : layout->ring_bytes;
+		ring->block_bytes = ring->spare ? layout->spare_block_bytes : layout->block_bytes;
+	}
+}
+
 static void streams_init(struct buffer *buffer, struct trace *trace, const char *stem)
 {
-	static const struct weft_ring_control no_losses;
+	const struct channel_settings *settings = &buffer->config->settings;
 	unsigned int nr_spares = 0;
 
 	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
@@ -47,47 +67,47 @@ static void streams_init(struct buffer *buffer, struct trace *trace, const char 
 		char *name = ring->spare ? format_text("%s_spare%u", stem, nr_spares++) :
 					   format_text("%s_%u", stem, i);
 
+		ring->channel_state = i ? NULL : buffer->state;
 		stream_init(&ring->stream, trace, name, buffer->classes.stream_id, i);
-		ring->stream.file_limit_bytes = buffer->channel->settings.file_bytes;
-		ring->stream.most_files = buffer->channel->settings.file_count;
+		ring->stream.cpu = ring->spare ? 0 : i;
+		ring->stream.habit = ring->data && !ring->spare ? STREAM_STEADY : STREAM_RARE;
+		ring->stream.file_limit_bytes = settings->file_bytes;
+		ring->stream.most_files = settings->file_count;
 	}
-	buffer->own.control = &no_losses;
+
 	buffer->own.index = buffer->nr_rings;
-	buffer->own.block_bytes = (uint32_t)buffer->channel->settings.block_bytes;
-	buffer->own.spare = buffer->own.detached = true;
+	buffer->own.block_bytes = (uint32_t)settings->block_bytes;
+	buffer->own.spare = true;
 	stream_init(&buffer->own.stream, trace, format_text("%s_dump", stem),
 		    buffer->classes.stream_id, buffer->nr_rings);
+	buffer->own.stream.habit = STREAM_ON_DEMAND;
 }
 
-void ring_init_like(struct ring *copy, const struct ring *ring, struct trace *trace)
+static void streams_attach(struct buffer *buffer)
 {
-	copy->control = ring->control;
-	copy->block_bytes = ring->block_bytes;
-	copy->index = ring->index;
-	copy->spare = ring->spare;
-	copy->detached = true;
-	stream_init(&copy->stream, trace, must(strdup(ring->stream.name)), ring->stream.class_id,
-		    ring->stream.instance_id);
-}
+	AUTO_FREE struct stream **streams = must(calloc(buffer->nr_rings + 1, sizeof(void *)));
+	struct sink *sink = buffer_sink(buffer);
 
-void ring_restart_stream(struct ring *ring)
-{
-	ring->cleared_losses += ring->stream.done.discarded;
-	stream_restart(&ring->stream);
+	for (unsigned int i = 0; i <= buffer->nr_rings; i++) {
+		streams[i] = &buffer_ring(buffer, i)->stream;
+		streams[i]->owner = buffer->config;
+	}
+	if (sink->ops->attach)
+		sink->ops->attach(sink, streams, buffer->nr_rings + 1, buffer->config->notes);
 }
 
 int buffer_open(struct buffer *buffer, struct trace *trace, const char *stem, struct error *error)
 {
 	const json_t *inherited;
 
-	/* No tick may come before the first pair. */
-	state_note_clock(buffer->channel->clock_source);
+	/* A tick that is earlier than the first clock pair could not be converted. */
+	state_note_clock(buffer->config->clock_source);
 	if (buffer->ops->open(buffer, error))
 		return -1;
-	inherited = buffer->inherited;
 
+	inherited = buffer->inherited;
 	buffer->classes.trace = trace;
-	buffer->classes.contexts = &buffer->channel->contexts;
+	buffer->classes.contexts = &buffer->config->contexts;
 	buffer->classes.describe = buffer->ops->describe;
 	buffer->classes.source = buffer;
 	if (inherited) {
@@ -98,14 +118,24 @@ int buffer_open(struct buffer *buffer, struct trace *trace, const char *stem, st
 		inherited ? wire_bytes(json_object_get(inherited, "stem")) : must(strdup(stem));
 	event_classes_init(&buffer->classes, inherited);
 	streams_init(buffer, trace, buffer->stem);
-	if (buffer->ops->bequeath && !buffer->channel->inspector)
+	if (buffer->ops->save && !buffer->config->internal)
 		ledger_open(buffer);
-	relay_attach(buffer);
-	if (buffer->channel->settings.retain)
-		retained_open(buffer);
+	streams_attach(buffer);
+	if (buffer->consumer->open)
+		buffer->consumer->open(buffer);
 	buffer->inherited = NULL;
 	buffer->open = true;
 	return 0;
+}
+
+static void streams_finish(struct buffer *buffer)
+{
+	MAY_WAIT;
+
+	drain_threads_stop(buffer);
+	drain_flush(buffer);
+	for (unsigned int i = 0; i < buffer->nr_rings; i++)
+		stream_promise(&buffer->rings[i].stream, STREAM_SILENT);
 }
 
 void buffer_finish(struct buffer *buffer)
@@ -113,123 +143,69 @@ void buffer_finish(struct buffer *buffer)
 	if (!buffer->open || buffer->finished)
 		return;
 	buffer->ops->shut(buffer);
-	drain_stop(buffer);
-	drain_flush(buffer);
-	relay_detach(buffer);
+	streams_finish(buffer);
 	buffer->finished = true;
 }
 
-void buffer_destroy(struct buffer *buffer)
+struct buffer *buffer_get(struct buffer *buffer)
 {
+	buffer->nr_users++;
+	return buffer;
+}
+
+static void streams_close(struct buffer *buffer)
+{
+	MAY_WAIT;
+
+	for (unsigned int i = 0; i <= buffer->nr_rings; i++)
+		stream_close(&buffer_ring(buffer, i)->stream);
+}
+
+void buffer_put(struct buffer *buffer)
+{
+	struct channel_config *config = buffer->config;
 	struct ring *rings = buffer->rings;
 
-	buffer_finish(buffer);
+	if (--buffer->nr_users)
+		return;
 	if (buffer->open) {
-		extracts_forget(buffer);
-		if (buffer->channel->inspector)
-			buffer->channel->inspector->forget(buffer);
-		retained_close(buffer);
+		if (buffer->consumer->close)
+			buffer->consumer->close(buffer);
 		ledger_remove(buffer);
 		free(buffer->stem);
-		buffer->channel->has_past = true;
-		buffer_count(buffer, &buffer->channel->past_counts);
-		for (unsigned int i = 0; i < buffer->nr_rings; i++)
-			stream_close(&rings[i].stream);
-		stream_close(&buffer->own.stream);
+		streams_close(buffer);
 		event_classes_free(&buffer->classes);
 	}
-	cds_list_del(&buffer->link);
 	buffer->ops->free(buffer);
 	free(rings);
-}
-
-uint64_t buffer_settled_ticks(const struct buffer *buffer)
-{
-	/*
-	 * Pairs with the release in pump_round(), or we could miss records from before that time.
-	 */
-	uint64_t ticks = load_acquire(&buffer->settled_ticks);
-
-	return ticks ? ticks : clock_ticks(buffer->channel->clock_source);
-}
-
-static uint64_t loss_read(const __u64 *count)
-{
-	return READ_ONCE(*count) & WEFT_LOSS_COUNT_MASK;
+	channel_config_put(config);
 }
 
 void buffer_count(const struct buffer *buffer, struct counts *counts)
 {
 	if (!buffer->open)
 		return;
-	counts_add(counts, &buffer->own.counts);
-	counts->waited_ns += READ_ONCE(buffer->state->waited_ns);
-	for (int cause = 0; cause < WEFT_NR_LOSSES; cause++)
-		counts->lost[cause] += loss_read(&buffer->state->lost[cause]);
-	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
-		counts_add(counts, &buffer->rings[i].counts);
-		counts->lost[LOSS_FULL] += loss_read(&buffer->rings[i].control->lost_full);
-	}
+	ring_count(&buffer->own, counts);
+	for (unsigned int i = 0; i < buffer->nr_rings; i++)
+		ring_count(&buffer->rings[i], counts);
 }
 
-static uint64_t ring_all_losses(const struct buffer *buffer, const struct ring *ring)
+void buffer_clear(struct buffer *buffer, struct counts *cleared)
 {
-	uint64_t total = counts_lost(&ring->counts) + loss_read(&ring->control->lost_full);
+	MAY_WAIT;
 
-	/* The first stream also reports the losses that belong to no ring. */
-	for (int cause = 0; !ring->index && cause < WEFT_NR_LOSSES; cause++)
-		total += loss_read(&buffer->state->lost[cause]);
-	return total;
-}
-
-uint64_t ring_losses(const struct buffer *buffer, const struct ring *ring)
-{
-	int64_t total = (int64_t)(ring_all_losses(buffer, ring) - ring->cleared_losses);
-
-	/* A reader would take a total that was scribbled lower for a loss of nearly 2^64 events. */
-	return total > (int64_t)ring->stream.done.discarded ? (uint64_t)total :
-							      ring->stream.done.discarded;
-}
-
-void buffer_clear(struct buffer *buffer)
-{
-	struct ring *end = buffer->rings + buffer->nr_rings;
-
-	if (buffer->ops->sync)
-		buffer->ops->sync(buffer);
-	/* All at once, so that the counts start from the same moment as the streams. */
+	drain_sync(buffer);
+	/* All rings are held at once, so that the counts start at the same moment as the streams.
+	 */
 	drain_hold(buffer);
-	for (struct ring *ring = buffer->rings; ring < end; ring++) {
-		drain_skip(buffer, ring);
-		stream_clear(&ring->stream);
-		ring->cleared_losses = ring_all_losses(buffer, ring);
+	for (unsigned int i = 0; i <= buffer->nr_rings; i++) {
+		struct ring *ring = buffer_ring(buffer, i);
+
+		if (ring->control)
+			drain_skip(buffer, ring);
+		ring_clear_stream(ring);
 		ledger_commit(buffer, ring);
 	}
-	stream_clear(&buffer->own.stream);
-	buffer->own.cleared_losses = ring_all_losses(buffer, &buffer->own);
-	ledger_commit(buffer, &buffer->own);
-	buffer_count(buffer, &buffer->channel->cleared_counts);
+	buffer_count(buffer, cleared);
 	drain_release(buffer);
-}
-
-bool ring_needs_drain(const struct ring *ring)
-{
-	uint32_t head_pos = READ_ONCE(ring->control->head_pos);
-
-	return ring->data && weft_ring_at_watermark(head_pos, READ_ONCE(ring->tail_pos),
-						    ring->ring_bytes, ring->block_bytes);
-}
-
-bool buffer_needs_drain(const struct buffer *buffer, unsigned int thread)
-{
-	for (unsigned int i = thread; buffer->channel->drained && i < buffer->nr_rings;
-	     i += buffer->nr_threads) {
-		const struct ring *ring = &buffer->rings[i];
-
-		if (buffer->channel->urgent ?
-			    ring->data && (uint32_t)ring_head(ring) != ring->tail_pos :
-			    ring_needs_drain(ring))
-			return true;
-	}
-	return false;
 }

@@ -1,37 +1,46 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The threads that empty a buffer's rings into its streams. Each buffer has its own, so a slow disk
- * or a hostile program holds up no other session and no other user.
+ * Draining: the consumer that empties a buffer's rings into its sink, and the operations on all
+ * of a buffer's rings. A ring's lock may be held while the sink is slow, so a thread that holds the
+ * control lock must never ask for one.
  */
-#ifndef WEFTD_DRAIN_H
-#define WEFTD_DRAIN_H
+#ifndef WEFTD_DRAIN_DRAIN_H
+#define WEFTD_DRAIN_DRAIN_H
 
-#include "daemon/drain/records.h"
+#include "daemon/drain/buffer.h"
 
-/* Starts the threads that are missing. If this fails, drain_stop() is still to be called. */
-int drain_start(struct buffer *buffer, struct error *error);
-void drain_stop(struct buffer *buffer);
+/* This consumer leaves the records in the rings, for snapshots and followers to copy. */
+extern const struct consumer idle_consumer;
+
+extern const struct consumer drain_consumer;
+
+/* These are its operations, for consumers that do the same and more. */
+uint64_t drain_serve(struct buffer *buffer, const struct round *round);
+void drain_all(struct buffer *buffer);
+
+/* Whether one of the rings of a drain thread has filled enough to be worth a pass. */
+bool buffer_needs_drain(const struct buffer *buffer, unsigned int thread);
+
+/* No event that reaches the rings after this call has ended can rightly have an earlier time. */
+uint64_t buffer_settled_ticks(const struct buffer *buffer);
+
+/* Passes over all that is in a ring. The caller holds the ring's lock. */
+void drain_skip(struct buffer *buffer, struct ring *ring);
+
+/* Writes records that the daemon has made, with nanoseconds for ticks, to a detached ring. */
+void drain_inject(struct buffer *buffer, struct ring *to, const void *records, uint32_t size_bytes);
+
+/* The rest of these wait. */
+
+/* Has the source bring all that has happened so far into the rings. */
+void drain_sync(struct buffer *buffer);
 
 /* Takes the lock of every ring, even from a thread that never runs out of work. */
 void drain_hold(struct buffer *buffer);
 void drain_release(struct buffer *buffer);
 
-/* Pass over all that is in a ring, or all up to a mark. The caller holds its lock. */
-void drain_skip(struct buffer *buffer, struct ring *ring);
-void drain_skip_to(struct buffer *buffer, struct ring *ring, struct ring_mark mark);
-
-/* Writes out, on the calling thread, every event and every loss up to now. */
+/* Has the consumer take, on the calling thread, every event and every loss up to now. */
 void drain_flush(struct buffer *buffer);
 void drain_flush_held(struct buffer *buffer);
-
-/* Writes private records of sound sizes to a detached ring's stream. Their ticks are @source's. */
-void drain_records(struct buffer *buffer, struct ring *ring, const struct records *records,
-		   enum weft_clock_source source);
-
-/* Gives the ring's stream the losses that it has yet to report, dated @ns. */
-void drain_losses(struct buffer *buffer, struct ring *ring, uint64_t ns);
-
-/* Writes records that the daemon has made, with nanoseconds for ticks. For the main thread. */
-void drain_inject(struct buffer *buffer, const uint8_t *records, uint32_t size_bytes);
 
 #endif

@@ -5,20 +5,19 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "daemon/session/session.h"
 #include "daemon/drain/state-folder.h"
 
 struct ledger_entry {
 	uint32_t tail_pos;
 	uint32_t nr_records;
-	uint64_t has_memory; /* without it the tail means nothing: its CPU may have come since */
+	uint64_t has_memory; /* if 0, the CPU was offline, and the tail means nothing */
 	uint64_t chunk;
 	uint64_t cleared_losses;
 	struct counts counts;
 	struct stream_progress progress;
 };
 
-/* A file has one for each ring, and then one for the buffer's own stream. */
+/* A buffer's file has one ledger for each ring, and then one for the buffer's own stream. */
 struct ledger {
 	uint32_t current; /* 0 until the first commit; its lowest bit picks the entry that holds */
 	uint32_t nr_renames; /* how often the stream has had to leave its files behind */
@@ -45,12 +44,12 @@ void ledger_commit(const struct buffer *buffer, const struct ring *ring)
 		.tail_pos = ring->tail_pos,
 		.nr_records = ring->nr_records,
 		.has_memory = ring->data != NULL,
-		.chunk = buffer->channel->session->rotation.nr_chunks,
+		.chunk = buffer->chunk,
 		.cleared_losses = ring->cleared_losses,
 		.counts = ring->counts,
 		.progress = ring->stream.done,
 	};
-	/* The only reader comes after our death, which may be at any instruction. */
+	/* The next daemon reads this after we are killed, which may be at any instruction. */
 	store_release(&ledger->current, ledger->current == 1 ? 2 : 1);
 }
 
@@ -60,24 +59,24 @@ static void stream_rename(struct stream *stream, const char *first_name, uint32_
 	stream->name = format_text("%s+%u", first_name, nr_renames);
 }
 
-static void files_resume(struct session *session, struct ring *ring, uint64_t chunk)
+static void stream_take_over(struct buffer *buffer, struct ring *ring, uint64_t chunk)
 {
 	AUTO_FREE char *first_name = must(strdup(ring->stream.name));
 	struct stream *stream = &ring->stream;
 	struct ledger *ledger = ring->ledger;
+	enum stream_remains remains;
 
 	if (ledger->nr_renames)
 		stream_rename(stream, first_name, ledger->nr_renames);
-	/* The new chunk has no file yet. If the old one still has, it could not be archived. */
-	if (chunk != session->rotation.nr_chunks && !stream_is_in_place(stream)) {
+	remains = stream_resume(stream, chunk != buffer->chunk);
+	if (remains == STREAM_ARCHIVED)
 		ring_restart_stream(ring);
+	if (remains != STREAM_CHANGED)
 		return;
-	}
-	if (!stream_resume(stream))
-		return;
-	session_note(session, "the file %s was changed while no daemon ran, and was not continued.",
-		     stream->name);
-	/* Before the new progress is entered, or a successor would cut the old file back to it. */
+
+	note(buffer->config->notes,
+	     "the file %s was changed while no daemon ran, and was not continued.", stream->name);
+	/* The new name is entered first, or the next daemon would cut the old file back. */
 	store_release(&ledger->nr_renames, ledger->nr_renames + 1);
 	stream_rename(stream, first_name, ledger->nr_renames);
 	stream_restart(stream);
@@ -85,8 +84,8 @@ static void files_resume(struct session *session, struct ring *ring, uint64_t ch
 
 static void ring_resume(struct buffer *buffer, struct ring *ring)
 {
+	MAY_WAIT;
 	const struct ledger_entry *entry = &ring->ledger->entries[ring->ledger->current & 1];
-	struct session *session = buffer->channel->session;
 
 	if (entry->has_memory)
 		ring->tail_pos = entry->tail_pos;
@@ -94,9 +93,8 @@ static void ring_resume(struct buffer *buffer, struct ring *ring)
 	ring->cleared_losses = entry->cleared_losses;
 	ring->counts = entry->counts;
 	ring->stream.done = entry->progress;
-	if (session->output.path && !session->output.relay)
-		files_resume(session, ring, entry->chunk);
-	if (!ring->detached && ring->data)
+	stream_take_over(buffer, ring, entry->chunk);
+	if (ring->data)
 		buffer->ops->release(buffer, ring);
 }
 
@@ -106,12 +104,11 @@ void ledger_open(struct buffer *buffer)
 	struct ledger *ledgers = state_file_map(name, ledger_bytes(buffer), buffer->inherited);
 
 	if (!ledgers && state_folder)
-		session_note(
-			buffer->channel->session,
-			"the buffers of channel \"%s\" would not outlive the daemon: %s has no room.",
-			buffer->channel->name, state_folder->path);
+		note(buffer->config->notes,
+		     "the buffers of channel \"%s\" would not outlive the daemon: %s has no room.",
+		     buffer->config->name, state_folder->path);
 	for (unsigned int i = 0; ledgers && i <= buffer->nr_rings; i++) {
-		struct ring *ring = i < buffer->nr_rings ? &buffer->rings[i] : &buffer->own;
+		struct ring *ring = buffer_ring(buffer, i);
 
 		ring->ledger = &ledgers[i];
 		if (ring->ledger->current)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * How far each ring of a buffer is drained and written, in a file that outlives the daemon. A
- * packet is written, then entered here, and only then does its tail move. So a successor that cuts
+ * packet is written, then entered here, and only then does its tail move. So a new daemon that cuts
  * the streams back to the ledger finds all the rest still in the rings.
  */
 #ifndef WEFTD_LEDGER_H
@@ -9,7 +9,7 @@
 
 #include "daemon/drain/buffer.h"
 
-/* Makes the buffer's ledger; or, if the buffer is inherited, sets its rings and streams by it. */
+/* Makes the buffer's ledger. For an inherited buffer it waits, and restores rings and streams. */
 void ledger_open(struct buffer *buffer);
 void ledger_remove(struct buffer *buffer);
 

@@ -10,18 +10,11 @@
 /* A record that is dated further ahead than this is damaged, and must not hold up the rest. */
 #define NEAR_TICKS (1ULL << 32)
 
-/* The first position that writers leave alone while the head is in its present block. */
-static uint32_t oldest_pos(const struct ring *ring, uint32_t head_pos)
-{
-	return (head_pos & -ring->block_bytes) + ring->block_bytes - ring->ring_bytes;
-}
-
 /* Returns how many bytes, at the start, writers may have changed meanwhile. */
-static uint32_t span_copy(struct records *records, const struct ring *ring, uint32_t pos,
-			  uint32_t size_bytes)
+static uint32_t bytes_take(struct records *records, const struct ring *ring, uint32_t pos,
+			   uint32_t size_bytes)
 {
-	uint32_t offset = pos & (ring->ring_bytes - 1), head_pos;
-	uint32_t before_wrap = MIN(size_bytes, ring->ring_bytes - offset);
+	uint32_t stale_bytes;
 
 	/* The encoder copies by whole words. */
 	if (records->capacity < size_bytes + sizeof(uint64_t)) {
@@ -29,14 +22,8 @@ static uint32_t span_copy(struct records *records, const struct ring *ring, uint
 		records->capacity = size_bytes + sizeof(uint64_t);
 		records->memory = must(malloc(records->capacity));
 	}
-	memcpy(records->memory, ring->data + offset, before_wrap);
-	memcpy(records->memory + before_wrap, ring->data, size_bytes - before_wrap);
-	/* Pairs with the barrier before a block's first record: if we saw it, we see its head. */
-	read_barrier();
-	head_pos = READ_ONCE(ring->control->head_pos);
-	if (head_pos - pos <= head_pos - oldest_pos(ring, head_pos))
-		return 0;
-	return MIN(oldest_pos(ring, head_pos) - pos, size_bytes);
+	stale_bytes = ring_read(ring, records->memory, pos, size_bytes);
+	return MIN(stale_bytes, size_bytes);
 }
 
 /* Closes the gaps at the ends of blocks. @head moves back over the records that are too new. */
@@ -82,21 +69,21 @@ void records_copy(struct records *records, const struct ring *ring, struct ring_
 	int tries = 0;
 
 	*records = (struct records){ .memory = records->memory, .capacity = records->capacity };
-	if (!ring->data)
+	if (!READ_ONCE(ring->data))
 		return;
 	do {
-		uint64_t word = ring_head(ring);
-		uint32_t behind = (uint32_t)word - mark->pos;
+		uint32_t behind;
 
-		head = (struct ring_mark){ (uint32_t)word, (uint32_t)(word >> 32) };
+		head = ring_head(ring);
+		behind = head.pos - mark->pos;
 		/* The count tells a mark that is 4 GiB behind from one that is close. */
 		records->lapped =
-			behind > head.pos - oldest_pos(ring, head.pos) ||
+			behind > head.pos - ring_oldest_pos(ring, head.pos) ||
 			head.nr_records - mark->nr_records > behind / sizeof(struct weft_record);
-		pos = records->lapped ? oldest_pos(ring, head.pos) : mark->pos;
+		pos = records->lapped ? ring_oldest_pos(ring, head.pos) : mark->pos;
 		if (pos == head.pos)
 			return;
-		stale_bytes = span_copy(records, ring, pos, head.pos - pos);
+		stale_bytes = bytes_take(records, ring, pos, head.pos - pos);
 	} while (stale_bytes == head.pos - pos && ++tries < MAX_TRIES);
 
 	records->lapped |= stale_bytes != 0;
@@ -105,22 +92,6 @@ void records_copy(struct records *records, const struct ring *ring, struct ring_
 	if (head.nr_records - mark->nr_records > records->count)
 		records->nr_missed = head.nr_records - mark->nr_records - records->count;
 	*mark = head;
-}
-
-void records_encoding(struct encoding *encoding, const struct records *records,
-		      const struct ring *ring, struct event_classes *classes)
-{
-	*encoding = (struct encoding){
-		.classes = classes,
-		.ring = records->first,
-		.ring_bytes = WEFT_MAX_RING_BYTES,
-		.block_bytes = WEFT_MAX_RING_BYTES,
-		.most_array_bytes = ring->block_bytes,
-		.spare = ring->spare,
-		.packet_bytes = PACKET_BYTES,
-		.head_pos = (uint32_t)(records->end - records->first),
-		.last_ns = ring->stream.done.last_ns,
-	};
 }
 
 void records_free(struct records *records)

@@ -3,16 +3,9 @@
 #ifndef WEFTD_RECORDS_H
 #define WEFTD_RECORDS_H
 
-#include "daemon/drain/buffer.h"
-#include "daemon/ctf/encode.h"
+#include "daemon/drain/ring.h"
 
-/* How far a reader has come. */
-struct ring_mark {
-	uint32_t pos;
-	uint32_t nr_records;
-};
-
-/* The records lie side by side, from @first up to @end. Zeroes are an empty set. */
+/* The records lie side by side, from @first up to @end. A structure of zeroes holds none. */
 struct records {
 	uint8_t *first;
 	uint8_t *end;
@@ -39,9 +32,5 @@ static inline struct weft_record *record_at(const uint8_t *at)
 void records_copy(struct records *records, const struct ring *ring, struct ring_mark *mark,
 		  uint64_t until_ticks);
 void records_free(struct records *records);
-
-/* Readies all but the clock of @encoding to make packets of them for the ring's stream. */
-void records_encoding(struct encoding *encoding, const struct records *records,
-		      const struct ring *ring, struct event_classes *classes);
 
 #endif

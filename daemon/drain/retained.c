@@ -7,13 +7,16 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/base/clock.h"
-#include "daemon/drain/drain.h"
+#include "daemon/arena/arena.h"
 #include "daemon/arena/registry.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/survey.h"
+#include "daemon/drain/drain.h"
+#include "daemon/drain/packets.h"
 #include "daemon/drain/state-folder.h"
-#include "daemon/user/statedump.h"
+#include "daemon/event/binary-map.h"
 
-/* The newest are kept of a program that has ended: it may have crashed, or left a child behind. */
+/* An ended program may have crashed, or left a child behind, so its newest events are kept. */
 #define ENDED_BINARIES_BYTES (512 * KIB)
 #define ENDED_OTHERS_BYTES MIB
 #define SWEEP_STEP_BYTES (512 * KIB)
@@ -30,7 +33,7 @@ struct entry {
 #define ENTRY_PREFIX_BYTES offsetof(struct entry, record)
 
 struct retained {
-	pthread_mutex_t lock; /* after a ring's */
+	pthread_mutex_t lock; /* it is taken after a ring's lock */
 	uint8_t *bytes;
 	size_t size_bytes;
 	size_t capacity;
@@ -45,7 +48,7 @@ static size_t entry_bytes(const struct entry *entry)
 	return ENTRY_PREFIX_BYTES + entry->record.size_bytes;
 }
 
-/* Oldest first, up to a NULL, and up to where a predecessor was killed. The caller frees it. */
+/* Lists the whole entries, oldest first and then NULL. The caller frees the list. */
 static struct entry **entries_list(const struct retained *retained, size_t *count)
 {
 	struct entry **entries =
@@ -92,7 +95,7 @@ static void entries_keep(struct retained *retained, struct entry **entries, size
 			       -1;
 }
 
-void retained_open(struct buffer *buffer)
+static void retained_open(struct buffer *buffer)
 {
 	struct retained *retained = NEW(struct retained);
 	AUTO_FREE struct entry **entries = NULL;
@@ -104,22 +107,20 @@ void retained_open(struct buffer *buffer)
 	if (buffer->inherited)
 		retained->bytes = output_read(state_folder, retained->name, &retained->size_bytes);
 	entries = entries_list(retained, &count);
-	/* What is past a tail will be taken again. */
+	/* The records past a ring's tail will be taken from the ring again. */
 	for (size_t i = 0; i < count; i++) {
 		if (entries[i]->ring < buffer->nr_rings &&
 		    (int32_t)(entries[i]->number - buffer->rings[entries[i]->ring].nr_records) >= 0)
 			entries[i] = NULL;
 	}
 	entries_keep(retained, entries, count);
-	buffer->retained = retained;
+	buffer->consumer_data = retained;
 }
 
-void retained_close(struct buffer *buffer)
+static void retained_close(struct buffer *buffer)
 {
-	struct retained *retained = buffer->retained;
+	struct retained *retained = buffer->consumer_data;
 
-	if (!retained)
-		return;
 	close_at(&retained->fd);
 	state_file_remove(retained->name);
 	free(retained->name);
@@ -137,15 +138,19 @@ static uint32_t entry_pid(const struct entry *entry)
 		       (uint32_t)ids->pid % NR_PIDS;
 }
 
-static void program_mark(const struct process *process, const struct process_identity *identity,
-			 void *running)
+static void programs_mark(const struct arena *arena, uint8_t *running)
 {
-	setbit((uint8_t *)running, (uint32_t)identity->ids.pid % NR_PIDS);
+	struct survey survey;
+
+	survey_take(&survey, &(const void *){ arena->base }, 1, false);
+	for (const struct program *program = survey.programs; program; program = program->next)
+		setbit(running, (uint32_t)program->identity.ids.pid % NR_PIDS);
+	survey_free(&survey);
 }
 
 static void sweep(struct buffer *buffer, size_t ended_binaries_bytes)
 {
-	struct retained *retained = buffer->retained;
+	struct retained *retained = buffer->consumer_data;
 	size_t room[] = { MAX_RETAINED_BYTES, ENDED_OTHERS_BYTES, ended_binaries_bytes }, count;
 	AUTO_FREE struct entry **entries = entries_list(retained, &count);
 	AUTO_FREE uint8_t *running = must(calloc(2, NR_PIDS / NBBY));
@@ -155,15 +160,15 @@ static void sweep(struct buffer *buffer, size_t ended_binaries_bytes)
 	for (size_t i = count; i--;) {
 		const struct description *event = registry_find(
 			buffer->arena->registry, entries[i]->record.id_cpu & WEFT_RECORD_ID_MASK);
-		bool is_map = !event || statedump_has(event->name);
+		bool is_map = !event || binary_map_has(event->name);
 		uint32_t pid = entry_pid(entries[i]);
 		size_t *left = &room[1 + is_map];
 
 		if (pid && isclr(running, pid) && (!kill((pid_t)pid, 0) || errno == EPERM))
 			setbit(running, pid);
-		/* Only this finds those in other pid namespaces. A chunk grows while it runs. */
+		/* Only the slow search of /proc finds programs in other pid namespaces. */
 		if (isclr(running, pid) && !searched) {
-			programs_for_each(buffer->arena, program_mark, running);
+			programs_mark(buffer->arena, running);
 			searched = true;
 		}
 		/* A later dump of the same process tells all that an earlier one did. */
@@ -186,7 +191,7 @@ static void entries_add(struct buffer *buffer, const struct ring *ring,
 			const struct records *records, enum weft_clock_source source)
 {
 	size_t most_bytes = (size_t)(records->end - records->first) * 3 / 2, start;
-	struct retained *retained = buffer->retained;
+	struct retained *retained = buffer->consumer_data;
 	uint32_t number = ring->nr_records;
 	const struct weft_record *record;
 	struct clock_cursor clock;
@@ -196,8 +201,7 @@ static void entries_add(struct buffer *buffer, const struct ring *ring,
 	start = retained->size_bytes;
 	if (retained->capacity < start + most_bytes)
 		capacity_set(retained, start + most_bytes);
-	records_for_each(record, records)
-	{
+	records_for_each(record, records) {
 		struct entry *entry = (void *)(retained->bytes + retained->size_bytes);
 
 		memcpy((uint8_t *)entry + ENTRY_PREFIX_BYTES, record, record->size_bytes);
@@ -219,19 +223,19 @@ static void entries_add(struct buffer *buffer, const struct ring *ring,
 	pthread_mutex_unlock(&retained->lock);
 }
 
-uint64_t retained_take(struct buffer *buffer, const struct ring *ring)
+static struct ring_mark retained_take(struct buffer *buffer, const struct ring *ring)
 {
-	struct ring_mark mark = { ring->tail_pos, ring->nr_records };
+	struct ring_mark mark = ring_tail(ring);
 	struct records records = { 0 };
 
 	records_copy(&records, ring, &mark, 0);
 	if (records.count)
-		entries_add(buffer, ring, &records, buffer->channel->clock_source);
+		entries_add(buffer, ring, &records, buffer->config->clock_source);
 	records_free(&records);
-	return (uint64_t)mark.nr_records << 32 | mark.pos;
+	return mark;
 }
 
-void retained_add(struct buffer *buffer, const struct records *records)
+static void retained_add(struct buffer *buffer, const struct records *records)
 {
 	if (records->first != records->end)
 		entries_add(buffer, &buffer->own, records, WEFT_CLOCK_MONOTONIC);
@@ -239,9 +243,12 @@ void retained_add(struct buffer *buffer, const struct records *records)
 
 void retained_sweep(struct buffer *buffer)
 {
-	pthread_mutex_lock(&buffer->retained->lock);
+	MAY_WAIT;
+	struct retained *retained = buffer->consumer_data;
+
+	pthread_mutex_lock(&retained->lock);
 	sweep(buffer, 0);
-	pthread_mutex_unlock(&buffer->retained->lock);
+	pthread_mutex_unlock(&retained->lock);
 }
 
 static int entry_compare(const void *left, const void *right)
@@ -253,9 +260,9 @@ static int entry_compare(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-void retained_replay(struct buffer *buffer, struct ring *ring, uint64_t earliest_ns)
+static void retained_replay(struct buffer *buffer, struct ring *ring, uint64_t earliest_ns)
 {
-	struct retained *retained = buffer->retained;
+	struct retained *retained = buffer->consumer_data;
 	AUTO_FREE struct entry **entries = NULL;
 	struct records records = { 0 };
 	size_t count;
@@ -270,11 +277,23 @@ void retained_replay(struct buffer *buffer, struct ring *ring, uint64_t earliest
 	pthread_mutex_unlock(&retained->lock);
 
 	ring->stream.done.last_ns = MAX(ring->stream.done.last_ns, earliest_ns);
-	drain_records(buffer, ring, &records, WEFT_CLOCK_MONOTONIC);
+	packets_from_records(buffer, ring, &records, WEFT_CLOCK_MONOTONIC);
 	records_free(&records);
 }
 
 uint64_t retained_nr_forgotten(const struct buffer *buffer)
 {
-	return buffer->retained ? READ_ONCE(buffer->retained->nr_forgotten) : 0;
+	const struct retained *retained = buffer->consumer_data;
+
+	return READ_ONCE(retained->nr_forgotten);
 }
+
+const struct consumer retaining_consumer = {
+	.open = retained_open,
+	.close = retained_close,
+	.serve = drain_serve,
+	.observe = retained_take,
+	.observe_own = retained_add,
+	.flush = drain_all,
+	.repeat = retained_replay,
+};

@@ -10,9 +10,9 @@
 #include <uapi/label.h>
 
 #include "daemon/arena/arena.h"
-#include "daemon/ctf/encode.h"
-#include "daemon/drain/records.h"
 #include "daemon/arena/registry.h"
+#include "daemon/ctf/files.h"
+#include "daemon/drain/copy.h"
 #include "lib/shared/hash.h"
 #include "lib/shared/subject.h"
 
@@ -27,11 +27,13 @@ struct salvaged_trace {
 	struct machine machine;
 	char *session;
 	struct output output;
+	struct file_sink files;
 	struct trace *trace;
 };
 
 /* One channel, as it is being read. */
 struct reading {
+	struct buffer buffer;
 	struct salvage *salvage;
 	int fd;
 	uid_t owner;
@@ -44,7 +46,6 @@ struct reading {
 	struct weft_label label;
 	struct context items[MAX_CONTEXTS];
 	struct contexts contexts;
-	struct event_classes classes;
 };
 
 /* What lies past the end of a file reads as zeroes. */
@@ -207,23 +208,40 @@ static struct trace *trace_find(struct reading *reading, struct error *error)
 	identity.name = found->session = must(strdup(label->session));
 	identity.machine = &found->machine;
 	output_init(&found->output, path, &self);
-	if (!output_claim(&found->output, error))
-		found->trace = trace_create(&found->output, &identity, error);
-	if (!found->trace) {
+	file_sink_init(&found->files, &found->output);
+	if (output_claim(&found->output, error)) {
 		output_free(&found->output);
 		free(found->session);
 		free(found);
 		return NULL;
 	}
+	found->trace = trace_create(&found->files.sink, &identity);
 	found->next = salvage->traces;
 	salvage->traces = found;
 	return found->trace;
 }
 
-static const struct description *describe(void *registry, uint32_t id)
+static const struct description *remains_describe(void *buffer, uint32_t id)
 {
-	return registry_find(registry, id);
+	return registry_find(caa_container_of(buffer, struct reading, buffer)->registry, id);
 }
+
+static int remains_open(struct buffer *buffer, struct error *error)
+{
+	return 0;
+}
+
+static void remains_leave(struct buffer *buffer)
+{
+}
+
+/* The rings are mapped read-only, and nothing that we do reaches their writers. */
+static const struct buffer_ops remains_ops = {
+	.open = remains_open,
+	.shut = remains_leave,
+	.free = remains_leave,
+	.describe = remains_describe,
+};
 
 static void clock_set(const struct reading *reading)
 {
@@ -236,56 +254,78 @@ static void clock_set(const struct reading *reading)
 	clock_freeze();
 }
 
-static void ring_write(struct reading *reading, struct ring *ring, const struct records *records)
+static void buffer_make(struct reading *reading, const struct weft_ring_control *controls,
+			const uint8_t *data)
 {
-	AUTO_FREE uint8_t *memory = must(malloc(packet_capacity(ring->block_bytes)));
-	struct salvage *salvage = reading->salvage;
-	struct encoding encoding;
+	const struct weft_arena_state *state = (const void *)(reading->base + WEFT_STATE_OFFSET);
+	const struct weft_channel *layout = &reading->channel;
+	struct channel_settings settings = { .block_bytes = layout->block_bytes };
+	struct channel_config *config =
+		channel_config_create(reading->label.channel, DOMAIN_USER, &settings);
+	struct buffer *buffer = memset(&reading->buffer, 0, sizeof(*buffer));
 
-	records_encoding(&encoding, records, ring, &reading->classes);
-	clock_cursor_init(&encoding.clock, reading->channel.clock_source);
-	while (encoding.pos != encoding.head_pos) {
-		struct packet packet = { .bytes = memory, .cpu = ring->spare ? 0 : ring->index };
+	config->clock_source = layout->clock_source;
+	config->contexts = reading->contexts;
+	buffer_init(buffer, &remains_ops, config);
+	channel_config_put(config);
+	buffer->state = &state->channels[reading->slot];
+	buffer_rings_lay_out(buffer, layout);
+	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
+		struct ring *ring = &buffer->rings[i];
+		struct ring_mark head;
 
-		encode_packet(&encoding, &packet);
-		if (packet.nr_events && !stream_write(&ring->stream, &packet,
-						      encoding.nr_damaged + encoding.nr_too_large))
-			salvage->nr_events += packet.nr_events;
+		ring->control = &controls[i];
+		if (!READ_ONCE(controls[i].absent))
+			ring->data = data + layout_ring_offset(layout, i);
+		head = ring_head(ring);
+		ring->nr_records = head.nr_records;
+		/* Blocks that were never written hold zeroes, which are end marks. */
+		ring->tail_pos = reading->salvage->only_unwritten ?
+					 READ_ONCE(controls[i].tail_pos) & -WEFT_RECORD_ALIGN :
+					 head.pos - ring->ring_bytes;
 	}
-	salvage->nr_lost += encoding.nr_damaged + encoding.nr_too_large;
 }
 
-static void ring_salvage(struct reading *reading, struct ring *ring)
+/* The date of a channel's losses if none of its events is left. */
+static uint64_t label_latest_ns(const struct weft_label *label)
 {
-	const struct weft_channel *channel = &reading->channel;
-	uint32_t id = reading->classes.stream_id;
-	uint64_t head = ring_head(ring);
-	struct ring_mark mark = { READ_ONCE(ring->control->tail_pos) & -WEFT_RECORD_ALIGN,
-				  (uint32_t)(head >> 32) };
-	struct records records = { 0 };
+	return label->clock.pairs[(label->clock.nr_pairs - 1) % WEFT_CLOCK_PAIRS].ns %
+	       (MAX_OFFSET_NS / 4);
+}
 
-	/* Blocks that were never written hold zeroes, which are end marks. */
-	if (!reading->salvage->only_unwritten)
-		mark.pos = (uint32_t)head - ring->ring_bytes;
-	if (READ_ONCE(ring->control->absent))
-		return;
-	records_copy(&records, ring, &mark, 0);
-	stream_init(&ring->stream, reading->classes.trace,
-		    format_text("%s@%u_%s%u", reading->label.channel, id,
-				ring->spare ? "spare" : "",
-				ring->index - (ring->spare ? channel->nr_cpus : 0)),
-		    id, ring->index);
-	ring_write(reading, ring, &records);
-	stream_close(&ring->stream);
-	records_free(&records);
-	reading->salvage->nr_lost += READ_ONCE(ring->control->lost_full) & WEFT_LOSS_COUNT_MASK;
+/* Losses are dated at the channel's last event, since the rings do not say when they were. */
+static void buffer_write(struct reading *reading)
+{
+	struct buffer *buffer = &reading->buffer;
+	AUTO_FREE struct ring_copy *copies = must(calloc(buffer->nr_rings + 1, sizeof(*copies)));
+	struct ring_copy *end = copies + buffer->nr_rings;
+	uint64_t last_ns = 0;
+
+	for (struct ring_copy *copy = copies; copy < end; copy++) {
+		ring_copy_init(copy, &buffer->rings[copy - copies]);
+		copy->ring.stream.trace = buffer->classes.trace;
+		ring_copy_take(copy, 0);
+		ring_copy_write_records(buffer, copy);
+		records_free(&copy->records);
+		last_ns = MAX(last_ns, copy->ring.stream.done.last_ns);
+	}
+	for (struct ring_copy *copy = copies; copy < end; copy++) {
+		ring_copy_write_losses(buffer, copy,
+				       last_ns ? last_ns : label_latest_ns(&reading->label));
+		reading->salvage->nr_events += copy->ring.counts.recorded;
+		reading->salvage->nr_lost += ring_copy_losses(copy);
+		ring_copy_free(copy);
+	}
 }
 
 static int rings_salvage(struct reading *reading, const struct weft_ring_control *controls,
 			 const uint8_t *data, struct error *error)
 {
 	const struct weft_channel *channel = &reading->channel;
+	const struct file_sink *files;
+	AUTO_FREE char *stem = NULL;
 	struct trace *trace;
+	int cause;
 
 	label_read(reading, data);
 	if (reading->label.flags & WEFT_LABEL_INTERNAL)
@@ -297,31 +337,19 @@ static int rings_salvage(struct reading *reading, const struct weft_ring_control
 	if (!trace)
 		return -1;
 	clock_set(reading);
-	reading->classes = (struct event_classes){ .trace = trace,
-						   .contexts = &reading->contexts,
-						   .describe = describe,
-						   .source = reading->registry };
-	event_classes_init(&reading->classes, false);
-	for (unsigned int i = 0; i < channel->nr_cpus + channel->nr_spares; i++) {
-		bool spare = i >= channel->nr_cpus;
-		struct ring ring = {
-			.control = &controls[i],
-			.data = data,
-			.ring_bytes = spare ? channel->spare_bytes : channel->ring_bytes,
-			.block_bytes = spare ? channel->spare_block_bytes : channel->block_bytes,
-			.index = i,
-			.spare = spare,
-		};
-
-		ring_salvage(reading, &ring);
-		data += ring.ring_bytes;
-	}
-	event_classes_free(&reading->classes);
+	stem = format_text("%s@%u", reading->label.channel, trace->nr_stream_classes);
+	buffer_make(reading, controls, data);
+	buffer_open(&reading->buffer, trace, stem, error);
+	buffer_write(reading);
+	buffer_finish(&reading->buffer);
+	buffer_put(&reading->buffer);
 	reading->salvage->nr_channels++;
-	if (!trace->output->write_errno)
+
+	cause = trace->sink->write_errno ? trace->sink->write_errno : -trace_commit(trace);
+	if (!cause)
 		return 0;
-	return fail(error, "writing to \"%s\" failed: %s.", trace->output->path,
-		    strerror(trace->output->write_errno));
+	files = caa_container_of(trace->sink, struct file_sink, sink);
+	return fail(error, "writing to \"%s\" failed: %s.", files->output->path, strerror(cause));
 }
 
 static int channel_salvage(struct reading *reading, struct error *error)
@@ -406,7 +434,6 @@ void salvage_finish(struct salvage *salvage)
 		struct salvaged_trace *found = salvage->traces;
 
 		salvage->traces = found->next;
-		trace_commit(found->trace);
 		trace_destroy(found->trace);
 		output_free(&found->output);
 		free(found->session);

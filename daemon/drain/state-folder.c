@@ -8,10 +8,11 @@
 
 struct output *state_folder;
 static struct error trouble;
+static struct weft_clock_page *clock_page;
 
 void state_folder_open(const char *rundir)
 {
-	AUTO_FREE char *path = format_text(STATE_FOLDER_FORMAT, rundir, geteuid());
+	AUTO_FREE char *path = format_text(WEFT_STATE_FOLDER_FORMAT, rundir, geteuid());
 	AUTO_FREE char *aside = format_text("%s-of-another-user-%d", path, getpid());
 	static struct output folder;
 	struct stat st;
@@ -29,6 +30,7 @@ void state_folder_open(const char *rundir)
 	}
 	output_init(&folder, path, &(struct rights){ .uid = geteuid(), .gid = getegid() });
 	folder.fd = fd;
+	folder.is_state_folder = true;
 	state_folder = &folder;
 }
 
@@ -65,4 +67,18 @@ void state_file_remove(const char *name)
 {
 	if (state_folder)
 		output_remove(state_folder, name);
+}
+
+void state_clock_open(bool inherit)
+{
+	clock_page = state_file_map("clock", sizeof(*clock_page), inherit);
+	if (clock_page && inherit)
+		clock_import(clock_page);
+}
+
+void state_note_clock(enum weft_clock_source source)
+{
+	clock_cursor_init(&(struct clock_cursor){ 0 }, source);
+	if (clock_page)
+		clock_publish(clock_page);
 }

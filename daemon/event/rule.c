@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "daemon/base/control-lock.h"
 #include "daemon/event/filter.h"
 #include "lib/shared/rules.h"
 
@@ -58,6 +59,9 @@ void rule_destroy(struct rule *rule)
 	if (rule->filter)
 		filter_free(rule->filter);
 	if (rule->probe) {
+		/* The binary may be on a file system that hangs. */
+		MAY_WAIT_IF(rule->probe->fd >= 0);
+
 		close_at(&rule->probe->fd);
 		free(rule->probe->place);
 		free(rule->probe->targets);

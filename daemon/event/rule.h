@@ -5,8 +5,8 @@
 
 #include <urcu/list.h>
 
-#include "daemon/event/description.h"
 #include "daemon/base/util.h"
+#include "daemon/event/description.h"
 
 enum probe_kind {
 	PROBE_PLAIN,
@@ -23,7 +23,7 @@ static inline const char *probe_member_name(enum probe_kind kind)
 					"userspace_probe";
 }
 
-/* What a kernel rule plants, in place of naming events that exist. See kernel-probe.h. */
+/* What a kernel rule plants, in place of naming events that exist. See kernel/probe.h. */
 struct probe {
 	enum probe_kind kind;
 	char *place; /* as it was asked for */
@@ -49,6 +49,8 @@ struct rule {
 struct rule *rule_create(const char *glob, struct error *error);
 int rule_exclude(struct rule *rule, const char *glob, struct error *error);
 bool rules_are_equal(const struct rule *a, const struct rule *b);
+
+/* It waits if the rule probes a binary. */
 void rule_destroy(struct rule *rule);
 
 bool rule_matches(const struct rule *rule, const struct description *event);

@@ -1,62 +1,37 @@
 // SPDX-License-Identifier: MIT
 /* Turns a channel's rules into what its source is to record. */
-#include <linux/netlink.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 
 #include "daemon/base/cpus.h"
+#include "daemon/base/kernel-limits.h"
+#include "daemon/base/module.h"
+#include "daemon/base/tracefs-refusal.h"
+#include "daemon/base/tracefs.h"
 #include "daemon/drain/drain.h"
 #include "daemon/kernel/filter.h"
-#include "daemon/base/kernel-limits.h"
+#include "daemon/kernel/hotplug.h"
 #include "daemon/kernel/probe.h"
 #include "daemon/kernel/source.h"
-#include "daemon/base/tracefs.h"
-#include "daemon/base/module.h"
-#include "daemon/session/session.h"
-
-bool kernel_buffers_refused;
-
-static CDS_LIST_HEAD(open_buffers);
-static int watch_fd = -1;
 
 static const struct kernel_source *source_of(const struct kernel_buffer *kernel)
 {
 	return caa_container_of(kernel->buffer.ops, const struct kernel_source, ops);
 }
 
-struct buffer *kernel_buffer_create(struct channel *channel, struct error *error)
-{
-	struct buffer *buffer;
-
-	if (kernel_buffers_refused) {
-		(void)fail_as(error, "no-kernel",
-			      "the daemon was started with --no-kernel.\nStart it again without.");
-		return NULL;
-	}
-	if (kernel_events_refresh() && kernel_events_are_restricted() && !module_probes()) {
-		tracefs_refuse(-EPERM, error);
-		return NULL;
-	}
-	buffer = kernel_module_create(channel);
-	return buffer ? buffer : kernel_instance_create(channel, error);
-}
-
 void kernel_buffer_init(struct kernel_buffer *kernel, const struct kernel_source *source,
-			struct channel *channel)
+			struct channel_config *config)
 {
-	CDS_INIT_LIST_HEAD(&kernel->link);
 	CDS_INIT_LIST_HEAD(&kernel->formats);
 	pthread_mutex_init(&kernel->formats_lock, NULL);
 	kernel->made_in_lockdown = kernel_events_are_restricted();
-	buffer_init(&kernel->buffer, &source->ops, channel);
+	buffer_init(&kernel->buffer, &source->ops, config);
 }
 
 void kernel_buffer_fini(struct kernel_buffer *kernel)
 {
 	struct kernel_format *format, *next;
 
-	cds_list_del(&kernel->link);
 	cds_list_for_each_entry_safe(format, next, &kernel->formats, link)
 		kernel_format_free(format);
 	gates_free(kernel->gates);
@@ -75,7 +50,7 @@ struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const c
 			continue;
 		if (format->enabled || format->wanted || kernel_format_is_current(format))
 			return format;
-		format->gone = true;
+		WRITE_ONCE(format->gone, true);
 	}
 	format = kernel->nr_reissued <= UINT16_MAX ? kernel_format_load(origin, name) : NULL;
 	if (!format)
@@ -86,7 +61,7 @@ struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const c
 	cds_list_for_each_entry(other, &kernel->formats, link) {
 		if (other->id != format->id)
 			continue;
-		other->gone = true;
+		WRITE_ONCE(other->gone, true);
 		if (!kernel->in_module)
 			format->id = 2 * WEFT_KERNEL_TAPS + kernel->nr_reissued++;
 	}
@@ -172,7 +147,7 @@ static void event_choose(const struct kernel_event *event, void *arg)
 static int rules_choose(struct choice *choice, bool disabled_too, struct error *error)
 {
 	struct kernel_buffer *kernel = choice->kernel;
-	struct cds_list_head *rules = &kernel->buffer.channel->rules;
+	struct cds_list_head *rules = &kernel->buffer.config->rules;
 	int result = 0;
 
 	cds_list_for_each_entry(choice->rule, rules, link) {
@@ -196,7 +171,7 @@ static int rules_choose(struct choice *choice, bool disabled_too, struct error *
  */
 static int rules_review(struct kernel_buffer *kernel, struct error *error)
 {
-	const struct channel *channel = kernel->buffer.channel;
+	const struct channel_config *config = kernel->buffer.config;
 	bool starts = !kernel->recording && !kernel->buffer.inherited;
 	const struct rule *rule;
 	struct error cause;
@@ -205,7 +180,7 @@ static int rules_review(struct kernel_buffer *kernel, struct error *error)
 		return 0;
 	if (starts && !kernel->in_module)
 		return tracefs_refuse(-EPERM, error);
-	cds_list_for_each_entry(rule, &channel->rules, link) {
+	cds_list_for_each_entry(rule, &config->rules, link) {
 		enum rule_reach reach =
 			rule->enabled ? kernel_rule_reach(rule, &cause) : REACH_WHOLE;
 
@@ -213,12 +188,11 @@ static int rules_review(struct kernel_buffer *kernel, struct error *error)
 			return fail_as(error, cause.code, "%s Or disable that rule.", cause.text);
 		if (reach == REACH_NONE || (reach == REACH_PART && !kernel->made_in_lockdown) ||
 		    !kernel->in_module)
-			session_note(
-				channel->session,
-				LOCKDOWN_CAUSE
-				", so channel \"%s\" now records %s. The rest is missing and not counted.",
-				channel->name,
-				kernel->in_module ? "only the module's own probes" : "nothing");
+			note(config->notes,
+			     LOCKDOWN_CAUSE
+			     ", so channel \"%s\" now records %s. The rest is missing and not counted.",
+			     config->name,
+			     kernel->in_module ? "only the module's own probes" : "nothing");
 	}
 	return 0;
 }
@@ -228,7 +202,7 @@ static void gates_apply(struct kernel_buffer *kernel)
 	if (!kernel->gates)
 		return;
 	/* What is in the rings is judged by the rules of its own time. */
-	if (kernel->recording && kernel->buffer.channel->drained &&
+	if (kernel->recording && kernel->buffer.config->drained &&
 	    gates_would_change(kernel->gates))
 		drain_flush(&kernel->buffer);
 	gates_publish(kernel->gates);
@@ -244,37 +218,22 @@ static void formats_unwant(struct kernel_buffer *kernel)
 		format->wanted = false;
 }
 
-static void watch_start(void)
-{
-	struct sockaddr_nl address = { .nl_family = AF_NETLINK, .nl_groups = 1 };
-
-	if (watch_fd >= 0)
-		return;
-	watch_fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
-			  NETLINK_KOBJECT_UEVENT);
-	if (watch_fd >= 0 && bind(watch_fd, (const void *)&address, sizeof(address))) {
-		close(watch_fd);
-		watch_fd = -1;
-	}
-}
-
-void kernel_filters_add_contexts(struct channel *channel)
+void kernel_filters_add_contexts(struct channel_config *config)
 {
 	const struct rule *rule;
 
-	cds_list_for_each_entry(rule, &channel->rules, link)
-		channel->contexts.unshown_mask |= filter_context_mask(rule->filter);
+	cds_list_for_each_entry(rule, &config->rules, link)
+		config->contexts.unshown_mask |= filter_context_mask(rule->filter);
 }
 
 void kernel_format_note_refusal(struct kernel_buffer *kernel, const struct kernel_format *format,
 				int cause)
 {
-	session_note(
-		kernel->buffer.channel->session, "the kernel does not let %s be recorded: %s.",
-		format->description->name,
-		cause == EINTR ?
-			"another tool is using that uprobe, in a way that cannot be shared.\nMake a new one at the same place, with --userspace-probe" :
-			strerror(cause));
+	note(kernel->buffer.config->notes, "the kernel does not let %s be recorded: %s.",
+	     format->description->name,
+	     cause == EINTR ?
+		     "another tool is using that uprobe, in a way that cannot be shared.\nMake a new one at the same place, with --userspace-probe" :
+		     strerror(cause));
 }
 
 void kernel_buffer_prepare(struct kernel_buffer *kernel, unsigned int nr_rings)
@@ -284,18 +243,16 @@ void kernel_buffer_prepare(struct kernel_buffer *kernel, unsigned int nr_rings)
 	AUTO_FREE struct cpus *cpus = NEW(struct cpus);
 	struct error ignored;
 
-	watch_start();
-	cds_list_del(&kernel->link);
-	cds_list_add(&kernel->link, &open_buffers);
-	kernel->context_mask = contexts_mask(&buffer->channel->contexts);
+	hotplug_listen();
+	kernel->context_mask = contexts_mask(&buffer->config->contexts);
 
 	/* A machine may have room for far more CPUs than it has. */
 	cpus_read(cpus);
 	buffer_rings_init(buffer, nr_rings, 0);
 	buffer->nr_threads = MIN(buffer->nr_threads, drain_threads_for(cpus->nr_online));
 	for (unsigned int i = 0; i < nr_rings; i++) {
-		buffer->rings[i].ring_bytes = channel_ring_bytes(buffer->channel);
-		buffer->rings[i].block_bytes = (uint32_t)buffer->channel->settings.block_bytes;
+		buffer->rings[i].ring_bytes = channel_ring_bytes(buffer->config);
+		buffer->rings[i].block_bytes = (uint32_t)buffer->config->settings.block_bytes;
 	}
 
 	/*
@@ -310,8 +267,10 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 {
 	struct kernel_buffer *kernel = kernel_of(buffer);
 	struct choice choice = { .kernel = kernel };
-	int result = recording ? rules_choose(&choice, false, error) : 0;
+	int result;
 
+	kernel_probes_hold();
+	result = recording ? rules_choose(&choice, false, error) : 0;
 	if (recording && !result)
 		result = rules_review(kernel, error);
 	gates_apply(kernel);
@@ -320,8 +279,12 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 		if (choice.declared_mask >> i & 1)
 			event_class_get(&buffer->classes, choice.declared[i]);
 	}
-	if (!result)
+	if (!result) {
+		MAY_WAIT;
+
 		result = source_of(kernel)->select(kernel, &choice.selection, error);
+	}
+	kernel_probes_release();
 	formats_unwant(kernel);
 	if (!result)
 		kernel->recording = recording;
@@ -341,22 +304,26 @@ int kernel_buffer_track(struct buffer *buffer, const struct tracker *pids, struc
 
 	if (trackers_are_equal(&kernel->pids, pids))
 		return 0;
-	if (source_of(kernel)->track(kernel, pids, error))
-		return -1;
+	{
+		MAY_WAIT;
+
+		if (source_of(kernel)->track(kernel, pids, error))
+			return -1;
+	}
 	tracker_reset(&kernel->pids, true);
 	tracker_copy(&kernel->pids, pids);
 	return 0;
 }
 
-int kernel_filter_check(const struct channel *channel, const struct filter *filter,
+int kernel_filter_check(const struct channel_config *config, const struct filter *filter,
 			struct error *error)
 {
-	if (!channel->opened || !(filter_context_mask(filter) & ~contexts_mask(&channel->contexts)))
+	if (!(filter_context_mask(filter) & ~contexts_mask(&config->contexts)))
 		return 0;
 	return fail_as(
 		error, "started",
 		"channel \"%s\" has been recording without a context that this filter needs.\nAdd the rule before \"weft start\", or to a new channel.",
-		channel->name);
+		config->name);
 }
 
 void kernel_ring_arrive(struct kernel_buffer *kernel, struct ring *ring, const void *data)
@@ -365,16 +332,12 @@ void kernel_ring_arrive(struct kernel_buffer *kernel, struct ring *ring, const v
 	WRITE_ONCE(ring->tail_pos, ring->control->tail_pos);
 	WRITE_ONCE(ring->data, data);
 	pthread_mutex_unlock(&ring->lock);
-	kernel->buffer.memory_bytes += ring->ring_bytes;
+	add_relaxed(&kernel->buffer.memory_bytes, ring->ring_bytes);
 }
 
-int kernel_watch_fd(void)
+void kernel_buffer_reselect(struct buffer *buffer)
 {
-	return watch_fd;
-}
-
-static void buffer_reselect(struct kernel_buffer *kernel)
-{
+	struct kernel_buffer *kernel = kernel_of(buffer);
 	struct kernel_format *format;
 	struct error error;
 
@@ -382,29 +345,21 @@ static void buffer_reselect(struct kernel_buffer *kernel)
 	cds_list_for_each_entry(format, &kernel->formats, link) {
 		if (kernel->in_module || format->gone)
 			continue;
-		format->gone = !kernel_format_is_current(format);
+		WRITE_ONCE(format->gone, !kernel_format_is_current(format));
 		format->doubted = true;
 	}
 	if (kernel->recording && kernel_buffer_select(&kernel->buffer, true, &error))
-		session_note(kernel->buffer.channel->session, "%s", error.text);
+		note(kernel->buffer.config->notes, "%s", error.text);
 }
 
-void kernel_watch_update(void)
+void kernel_buffer_keep_pids(struct buffer *buffer)
 {
-	struct kernel_buffer *kernel;
-	bool modules = false;
-	char news[256] = "";
-	ssize_t got;
+	kernel_of(buffer)->has_kept_pids = true;
+}
 
-	/* Each starts as "add@/module/name". If some were lost, any may have been that. */
-	while ((got = recv(watch_fd, news, sizeof(news) - 1, 0)) > 0 ||
-	       (got < 0 && errno == ENOBUFS))
-		modules |= got < 0 || strstr(news, "@/module/");
-	cds_list_for_each_entry(kernel, &open_buffers, link) {
-		if (!kernel->buffer.open || kernel->buffer.finished)
-			continue;
-		kernel->buffer.ops->sync(&kernel->buffer);
-		if (modules)
-			buffer_reselect(kernel);
-	}
+/* tracefs can stamp events with the TSC, but with no other CPU's counter. */
+bool kernel_buffer_has_clock(struct buffer *buffer, enum weft_clock_source source)
+{
+	return kernel_of(buffer)->in_module || source == WEFT_CLOCK_TSC ||
+	       source == WEFT_CLOCK_MONOTONIC;
 }

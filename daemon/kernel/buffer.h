@@ -8,30 +8,35 @@
 
 extern bool kernel_buffers_refused;
 
-/* Fails, with the cause and the cure, where this daemon cannot have kernel events. */
-struct buffer *kernel_buffer_create(struct channel *channel, struct error *error);
+/*
+ * Fails, with the cause and the cure, where this daemon cannot have kernel events. @saved is what
+ * the last daemon saved of the buffer, or NULL.
+ */
+struct buffer *kernel_buffer_create(struct channel_config *config, const json_t *saved,
+				    struct error *error);
 
 /* Ends a channel that the module has kept since the last daemon, unless this one took it over. */
-void kernel_buffer_abandon(const json_t *bequest);
+void kernel_buffer_abandon(const json_t *saved);
 
-/* Makes an open buffer record what its channel's rules ask for, or nothing. */
-int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *error);
+/* Whether the buffer's source can stamp events with that clock. */
+bool kernel_buffer_has_clock(struct buffer *buffer, enum weft_clock_source source);
 
-/* Narrows an open buffer to the processes of @pids. */
-int kernel_buffer_track(struct buffer *buffer, const struct tracker *pids, struct error *error);
+/* Tells an inherited buffer, before it opens, that the module has its set of tracked processes. */
+void kernel_buffer_keep_pids(struct buffer *buffer);
 
-/* Whether a rule with this filter can join the channel, whose records may lack its contexts. */
-int kernel_filter_check(const struct channel *channel, const struct filter *filter,
+/* Fails if the records of an open channel lack a context that @filter needs. */
+int kernel_filter_check(const struct channel_config *config, const struct filter *filter,
 			struct error *error);
 
-/*
- * kernel-dump.c: writes the state of the machine into an open buffer, dated @ns, as far as its
- * rules ask for it. Returns whether they ask for any.
- */
-bool kernel_buffer_dump(struct buffer *buffer, uint64_t ns);
+/* The rest take an open buffer. They wait, and the caller has the turn of the buffer's session. */
 
-/* Readable when a CPU or a module has come or gone; -1 until a kernel buffer has opened. */
-int kernel_watch_fd(void);
-void kernel_watch_update(void);
+/* Makes the buffer record what its channel's rules ask for, or nothing. */
+int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *error);
+
+/* Applies the rules again, after a kernel module has come or gone. */
+void kernel_buffer_reselect(struct buffer *buffer);
+
+/* Narrows the buffer to the processes of @pids. */
+int kernel_buffer_track(struct buffer *buffer, const struct tracker *pids, struct error *error);
 
 #endif

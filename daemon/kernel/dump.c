@@ -5,17 +5,19 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "daemon/base/tracefs.h"
 #include "daemon/drain/drain.h"
 #include "daemon/kernel/events.h"
 #include "daemon/kernel/source.h"
 #include "daemon/kernel/task.h"
-#include "daemon/base/tracefs.h"
 #include "lib/shared/subject.h"
 
 #define BATCH_BYTES (128 * KIB)
 
 struct dump {
 	struct kernel_buffer *kernel;
+	struct ring *to;
+	struct tracker pids; /* a copy, since a command may change the buffer's meanwhile */
 	uint64_t ns;
 	unsigned int wanted; /* by enum kernel_dump_event, from DUMP_START */
 	struct kernel_task task; /* that the contexts are about */
@@ -23,7 +25,7 @@ struct dump {
 	uint64_t records[(BATCH_BYTES + 4 * PATH_MAX) / sizeof(uint64_t)];
 };
 
-/* The scalars, as kernel-fixed.c describes them. */
+/* The scalars, as fixed.c describes them. */
 struct process_state {
 	int32_t tid, pid, ppid;
 	char name[WEFT_PROCNAME_BYTES];
@@ -55,8 +57,7 @@ static bool wants(const struct dump *dump, enum kernel_dump_event event)
 
 static void batch_flush(struct dump *dump)
 {
-	drain_inject(&dump->kernel->buffer, (const void *)dump->records,
-		     (uint32_t)dump->used_bytes);
+	drain_inject(&dump->kernel->buffer, dump->to, dump->records, (uint32_t)dump->used_bytes);
 	dump->used_bytes = 0;
 }
 
@@ -154,7 +155,7 @@ static void thread_dump(pid_t tid, void *arg)
 {
 	static const struct tracker nobody = { .narrowed = true };
 	struct dump *dump = arg;
-	const struct tracker *pids = &dump->kernel->pids;
+	const struct tracker *pids = &dump->pids;
 	bool tracked;
 
 	if (!kernel_task_read(tid, &dump->task))
@@ -225,19 +226,9 @@ static void event_want(const struct kernel_event *event, void *arg)
 		dump->wanted |= 1U << (event->id - DUMP_START);
 }
 
-bool kernel_buffer_dump(struct buffer *buffer, uint64_t ns)
+static void machine_dump(struct dump *dump)
 {
-	AUTO_FREE struct dump *dump = NEW(struct dump);
-	const struct rule *rule;
-
-	dump->kernel = kernel_of(buffer);
-	dump->ns = ns;
-	cds_list_for_each_entry(rule, &buffer->channel->rules, link) {
-		if (rule->enabled && !rule->syscall)
-			kernel_rule_for_each(rule, event_want, dump);
-	}
-	if (!dump->wanted)
-		return false;
+	MAY_WAIT;
 
 	emit(dump, DUMP_START, "", 0, NULL, NULL);
 	/* Within a container, /proc has other ids than the events do. */
@@ -252,5 +243,25 @@ bool kernel_buffer_dump(struct buffer *buffer, uint64_t ns)
 		folder_dump(dump, "/sys/class/block", disk_dump);
 	emit(dump, DUMP_END, "", 0, NULL, NULL);
 	batch_flush(dump);
+}
+
+bool kernel_buffer_dump(struct buffer *buffer, struct ring *to, uint64_t ns)
+{
+	AUTO_FREE struct dump *dump = NEW(struct dump);
+	const struct rule *rule;
+
+	dump->kernel = kernel_of(buffer);
+	dump->to = to;
+	dump->ns = ns;
+	cds_list_for_each_entry(rule, &buffer->config->rules, link) {
+		if (rule->enabled && !rule->syscall)
+			kernel_rule_for_each(rule, event_want, dump);
+	}
+	if (!dump->wanted)
+		return false;
+
+	tracker_copy(&dump->pids, &dump->kernel->pids);
+	machine_dump(dump);
+	tracker_reset(&dump->pids, true);
 	return true;
 }

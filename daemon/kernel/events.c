@@ -3,13 +3,14 @@
 
 #include <string.h>
 
-#include "daemon/kernel/format.h"
 #include "daemon/base/kernel-limits.h"
-#include "daemon/kernel/probe.h"
-#include "daemon/base/tracefs.h"
-#include "lib/shared/rules.h"
 #include "daemon/base/module.h"
 #include "daemon/base/nearest.h"
+#include "daemon/base/tracefs-refusal.h"
+#include "daemon/base/tracefs.h"
+#include "daemon/kernel/format.h"
+#include "daemon/kernel/probe.h"
+#include "lib/shared/rules.h"
 
 #define STARTS(text, start) (!strncmp(text, start, strlen(start)))
 
@@ -192,12 +193,28 @@ static void syscalls_match(struct search *search)
 	}
 }
 
+static unsigned int probe_for_each(const struct rule *rule, kernel_event_fn *visit, void *arg)
+{
+	unsigned int count = rule->probe->kind == PROBE_FUNCTION ? 2 : 1;
+
+	for (unsigned int i = 0; i < count; i++) {
+		const char *event = i ? "return" : "entry";
+		AUTO_FREE char *origin = format_text("%s:%s", rule->probe->system, event);
+		AUTO_FREE char *name = format_text("%s_%s", rule->patterns, event);
+
+		visit(&(struct kernel_event){ count > 1 ? name : rule->patterns, origin,
+					      GENERIC_EVENT },
+		      arg);
+	}
+	return count;
+}
+
 unsigned int kernel_rule_for_each(const struct rule *rule, kernel_event_fn *visit, void *arg)
 {
 	struct search search = { rule, visit, arg, 0 };
 
 	if (rule->probe)
-		return restricted ? 0 : kernel_probe_for_each(rule, visit, arg);
+		return restricted ? 0 : probe_for_each(rule, visit, arg);
 	if (!rule->syscall)
 		tracepoints_for_each(tracepoint_match, &search);
 	syscalls_match(&search);

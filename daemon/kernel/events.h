@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* All the events that the kernel offers, by LTTng's names and its own. For the main thread. */
+/* All the events that the kernel offers, by LTTng's names and its own. Hold the control lock. */
 #ifndef WEFTD_KERNEL_EVENTS_H
 #define WEFTD_KERNEL_EVENTS_H
 
 #include <jansson.h>
 
-#include "daemon/kernel/fixed.h"
 #include "daemon/event/rule.h"
+#include "daemon/kernel/fixed.h"
 
 #define GENERIC_EVENT UINT32_MAX
 
 struct kernel_event {
 	const char *name;
 	const char *origin; /* "system:event" in tracefs, or NULL */
-	uint32_t id; /* as in kernel-fixed.h, or GENERIC_EVENT */
+	uint32_t id; /* as in fixed.h, or GENERIC_EVENT */
 };
 
 typedef void kernel_event_fn(const struct kernel_event *event, void *arg);

@@ -48,7 +48,7 @@ static const struct {
 	/* clang-format on */
 };
 
-/* In the order of enum kernel_dump_event, and of the structures in kernel-dump.c. */
+/* In the order of enum kernel_dump_event, and of the structures in dump.c. */
 static const char *const dump_events[] = {
 	"start",
 	"process_state tid:i pid:i ppid:i name:c type:i mode:i submode:i status:i cpu:u file_table_address:p",

@@ -8,12 +8,12 @@
 #include <traceevent/kbuffer.h>
 
 #include "daemon/base/cpus.h"
-#include "daemon/kernel/pump.h"
-#include "daemon/base/tracefs.h"
 #include "daemon/base/module.h"
-#include "daemon/session/session.h"
+#include "daemon/base/tracefs-refusal.h"
+#include "daemon/base/tracefs.h"
+#include "daemon/kernel/pump.h"
 
-#define INSTANCE_PREFIX "weft-"
+#define FOLDER_PREFIX "weft-"
 #define MIN_KERNEL_BYTES (1 * MIB)
 #define MAX_KERNEL_BYTES (64 * MIB)
 #define MAX_FILTERED_CALLS 32
@@ -31,26 +31,26 @@ static const char helper_origins[NR_HELPERS][28] = {
 	[HELPER_STACK] = "ftrace:kernel_stack",
 };
 
-struct instance {
+struct ftrace {
 	struct pump pump;
 	char *path; /* within tracefs, once it is made */
 	int guard_fd; /* when it closes, as at a kill, the kernel stops and frees the buffers */
 	pthread_t thread;
 	bool running;
 	struct cpus cpus;
-	bool selected; /* anything is */
-	bool nobody; /* is tracked, which an empty list of the kernel's cannot say */
+	bool selected; /* at least one event is selected */
+	bool nobody; /* no process is tracked; an empty list would mean all to the kernel */
 	uint8_t enabled[UINT16_MAX + 1]; /* by the kernel's id */
 };
 
-static struct instance *instance_of(struct buffer *buffer)
+static struct ftrace *ftrace_of(struct buffer *buffer)
 {
-	return caa_container_of(buffer, struct instance, pump.kernel.buffer);
+	return caa_container_of(buffer, struct ftrace, pump.kernel.buffer);
 }
 
-#define SET(instance, file, ...) kernel_file_write((instance)->pump.folder_fd, file, __VA_ARGS__)
+#define SET(ftrace, file, ...) kernel_file_write((ftrace)->pump.folder_fd, file, __VA_ARGS__)
 
-/* Those of daemons that were killed. The kernel refuses to remove one that has a file open. */
+/* Removes the tracefs instances of killed daemons. The kernel keeps any with a file open. */
 static void leftovers_remove(int root)
 {
 	DIR *folder = fdopendir(openat(root, "instances", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -60,9 +60,9 @@ static void leftovers_remove(int root)
 		char *end;
 		long pid;
 
-		if (strncmp(entry->d_name, INSTANCE_PREFIX, strlen(INSTANCE_PREFIX)) != 0)
+		if (strncmp(entry->d_name, FOLDER_PREFIX, strlen(FOLDER_PREFIX)) != 0)
 			continue;
-		pid = strtol(entry->d_name + strlen(INSTANCE_PREFIX), &end, 10);
+		pid = strtol(entry->d_name + strlen(FOLDER_PREFIX), &end, 10);
 		if (pid > 0 && *end == '.' && kill((pid_t)pid, 0) && errno == ESRCH)
 			unlinkat(dirfd(folder), entry->d_name, AT_REMOVEDIR);
 	}
@@ -70,7 +70,7 @@ static void leftovers_remove(int root)
 		closedir(folder);
 }
 
-static int folder_make(struct instance *instance)
+static int folder_make(struct ftrace *ftrace)
 {
 	static unsigned int serial;
 	int root = tracefs_root();
@@ -78,42 +78,42 @@ static int folder_make(struct instance *instance)
 	if (root < 0)
 		return root;
 	leftovers_remove(root);
-	while (!instance->path) {
-		char *path = format_text("instances/" INSTANCE_PREFIX "%d.%u", getpid(), serial++);
+	while (!ftrace->path) {
+		char *path = format_text("instances/" FOLDER_PREFIX "%d.%u", getpid(), serial++);
 		int err = mkdirat(root, path, 0700) ? -errno : 0;
 
 		if (!err)
-			instance->path = path;
+			ftrace->path = path;
 		else
 			free(path);
 		if (err && err != -EEXIST)
 			return err;
 	}
-	instance->pump.folder_fd = openat(root, instance->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	instance->guard_fd = openat(instance->pump.folder_fd, "free_buffer", O_WRONLY | O_CLOEXEC);
-	return instance->guard_fd < 0 ? -errno : SET(instance, "tracing_on", "0");
+	ftrace->pump.folder_fd = openat(root, ftrace->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	ftrace->guard_fd = openat(ftrace->pump.folder_fd, "free_buffer", O_WRONLY | O_CLOEXEC);
+	return ftrace->guard_fd < 0 ? -errno : SET(ftrace, "tracing_on", "0");
 }
 
-/* An instance starts with the options of the top level, whatever someone has made them. */
-static int options_set(struct instance *instance)
+/* A tracefs instance starts with the options of the top level, whatever someone has made them. */
+static int options_set(struct ftrace *ftrace)
 {
-	const struct channel *channel = instance->pump.kernel.buffer.channel;
-	bool stacks = contexts_mask(&channel->contexts) & 1U << WEFT_CONTEXT_CALLSTACK;
+	const struct channel_config *config = ftrace->pump.kernel.buffer.config;
+	bool stacks = contexts_mask(&config->contexts) & 1U << WEFT_CONTEXT_CALLSTACK;
 	const char *const options[] = { "nooverwrite",	   "event-fork",
 					"disable_on_free", "nouserstacktrace",
 					"norecord-cmd",	   stacks ? "stacktrace" : "nostacktrace" };
-	int err = SET(instance, "trace_clock",
-		      channel->clock_source == WEFT_CLOCK_TSC ? "x86-tsc" : "mono");
+	int err = SET(ftrace, "trace_clock",
+		      config->clock_source == WEFT_CLOCK_TSC ? "x86-tsc" : "mono");
 
 	for (size_t i = 0; !err && i < ARRAY_SIZE(options); i++)
-		err = SET(instance, "trace_options", "%s", options[i]);
+		err = SET(ftrace, "trace_options", "%s", options[i]);
 	return err;
 }
 
 /* Gives a ring to each CPU that has come online. The kernel has been recording there already. */
-static void cpus_equip(struct instance *instance)
+static void cpus_equip(struct ftrace *ftrace)
 {
-	struct pump *pump = &instance->pump;
+	struct pump *pump = &ftrace->pump;
 	struct buffer *buffer = &pump->kernel.buffer;
 
 	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
@@ -124,7 +124,7 @@ static void cpus_equip(struct instance *instance)
 				      NULL;
 
 		/* It may have left records, and be offline again. */
-		if (!stats || (!instance->cpus.online[i] && !strncmp(stats, "entries: 0\n", 11)))
+		if (!stats || (!ftrace->cpus.online[i] && !strncmp(stats, "entries: 0\n", 11)))
 			continue;
 		cpu->fd = openat(pump->folder_fd, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 		if (cpu->fd < 0)
@@ -139,15 +139,15 @@ static void cpus_equip(struct instance *instance)
 	}
 }
 
-static void instance_sync(struct buffer *buffer)
+static void ftrace_sync(struct buffer *buffer)
 {
-	struct instance *instance = instance_of(buffer);
+	struct ftrace *ftrace = ftrace_of(buffer);
 
-	cpus_read(&instance->cpus);
-	pthread_mutex_lock(&instance->pump.lock);
-	cpus_equip(instance);
-	pump_round(&instance->pump, true);
-	pthread_mutex_unlock(&instance->pump.lock);
+	pthread_mutex_lock(&ftrace->pump.lock);
+	cpus_read(&ftrace->cpus);
+	cpus_equip(ftrace);
+	pump_round(&ftrace->pump, true);
+	pthread_mutex_unlock(&ftrace->pump.lock);
 }
 
 static void pump_prepare(struct pump *pump)
@@ -176,57 +176,60 @@ static void pump_prepare(struct pump *pump)
 	}
 }
 
-static int instance_open(struct buffer *buffer, struct error *error)
+static int ftrace_open(struct buffer *buffer, struct error *error)
 {
-	struct instance *instance = instance_of(buffer);
-	struct channel *channel = buffer->channel;
+	struct ftrace *ftrace = ftrace_of(buffer);
+	struct channel_config *config = buffer->config;
 	uint64_t kernel_bytes =
-		MIN(MAX(2ULL * channel_ring_bytes(channel), MIN_KERNEL_BYTES), MAX_KERNEL_BYTES);
+		MIN(MAX(2ULL * channel_ring_bytes(config), MIN_KERNEL_BYTES), MAX_KERNEL_BYTES);
 	int err;
 
-	kernel_filters_add_contexts(channel);
-	if (contexts_mask(&channel->contexts) & ~(TASK_CONTEXTS | 1U << WEFT_CONTEXT_CALLSTACK))
+	kernel_filters_add_contexts(config);
+	if (contexts_mask(&config->contexts) & ~(TASK_CONTEXTS | 1U << WEFT_CONTEXT_CALLSTACK))
 		return fail(error, "the counters of channel \"%s\" need the weft module.\n%s",
-			    channel->name, module_cure());
-	err = options_set(instance);
+			    config->name, module_cure());
+	err = options_set(ftrace);
 	if (err)
 		return tracefs_refuse(err, error);
-	err = SET(instance, "buffer_size_kb", "%u", (unsigned int)(kernel_bytes / KIB));
+	err = SET(ftrace, "buffer_size_kb", "%u", (unsigned int)(kernel_bytes / KIB));
 	if (err)
 		return fail(
 			error,
 			"the kernel cannot give channel \"%s\" %s for each CPU: %s.\nChoose smaller buffers.",
-			channel->name, SIZE_TEXT(kernel_bytes), strerror(-err));
-	if (!instance->pump.cpus)
-		pump_prepare(&instance->pump);
-	instance_sync(buffer);
-	err = pthread_create(&instance->thread, NULL, pump_run, &instance->pump);
+			config->name, SIZE_TEXT(kernel_bytes), strerror(-err));
+	if (!ftrace->pump.cpus)
+		pump_prepare(&ftrace->pump);
+	ftrace_sync(buffer);
+	err = pthread_create(&ftrace->thread, NULL, pump_run, &ftrace->pump);
 	if (err)
-		return fail(error, "cannot start a thread for channel \"%s\": %s.", channel->name,
+		return fail(error, "cannot start a thread for channel \"%s\": %s.", config->name,
 			    strerror(err));
-	pthread_setname_np(instance->thread, "weftd-pump");
-	instance->running = true;
+	pthread_setname_np(ftrace->thread, "weftd-pump");
+	ftrace->running = true;
 	return 0;
 }
 
-static void instance_free(struct buffer *buffer)
+static void ftrace_free(struct buffer *buffer)
 {
-	struct instance *instance = instance_of(buffer);
-	struct pump *pump = &instance->pump;
+	struct ftrace *ftrace = ftrace_of(buffer);
+	struct pump *pump = &ftrace->pump;
 
 	WRITE_ONCE(pump->stopping, true);
-	if (instance->running)
-		pthread_join(instance->thread, NULL);
+	if (ftrace->running) {
+		MAY_WAIT;
+
+		pthread_join(ftrace->thread, NULL);
+	}
 	for (struct pump_cpu *cpu = pump->cpus; cpu && cpu < pump->cpus + buffer->nr_rings; cpu++) {
 		close_at(&cpu->fd);
 		kbuffer_free(cpu->reader);
 		free(cpu->page);
 		free(cpu->data);
 	}
-	close_at(&instance->guard_fd);
+	close_at(&ftrace->guard_fd);
 	close_at(&pump->folder_fd);
-	if (instance->path)
-		unlinkat(tracefs_root(), instance->path, AT_REMOVEDIR);
+	if (ftrace->path)
+		unlinkat(tracefs_root(), ftrace->path, AT_REMOVEDIR);
 	for (unsigned int i = 0; i < NR_HELPERS; i++)
 		kernel_format_free(pump->helpers[i]);
 	kernel_buffer_fini(&pump->kernel);
@@ -234,22 +237,22 @@ static void instance_free(struct buffer *buffer)
 	free(pump->cpus);
 	free(pump->tasks);
 	free(pump->scratch);
-	free(instance->path);
-	free(instance);
+	free(ftrace->path);
+	free(ftrace);
 }
 
-static void instance_release(struct buffer *buffer, struct ring *ring)
+static void ftrace_release(struct buffer *buffer, struct ring *ring)
 {
-	uint32_t *tail_pos = &instance_of(buffer)->pump.cpus[ring - buffer->rings].control.tail_pos;
+	uint32_t *tail_pos = &ftrace_of(buffer)->pump.cpus[ring - buffer->rings].control.tail_pos;
 
 	/* Pairs with room_await(). */
 	store_release(tail_pos, ring->tail_pos);
 	weft_futex_wake(tail_pos);
 }
 
-static void instance_sleep(struct buffer *buffer, unsigned int thread, uint64_t timeout_ns)
+static void ftrace_sleep(struct buffer *buffer, unsigned int thread, uint64_t timeout_ns)
 {
-	const uint32_t *bell = &instance_of(buffer)->pump.bell;
+	const uint32_t *bell = &ftrace_of(buffer)->pump.bell;
 	uint32_t rung = load_acquire(bell);
 
 	if (!buffer_needs_drain(buffer, thread))
@@ -259,7 +262,7 @@ static void instance_sleep(struct buffer *buffer, unsigned int thread, uint64_t 
 /*
  * Returns how many numbers are selected. Where they are few, the kernel need not record the rest.
  */
-static unsigned int calls_narrow(struct instance *instance,
+static unsigned int calls_narrow(struct ftrace *ftrace,
 				 const struct weft_event_selection *selection)
 {
 	char filter[(MAX_FILTERED_CALLS + 2) * sizeof("id==1023||")], *end = filter;
@@ -276,18 +279,18 @@ static unsigned int calls_narrow(struct instance *instance,
 	}
 	/* If the kernel refuses a filter it has none, and that costs only time. */
 	if (count)
-		SET(instance, "events/raw_syscalls/filter", "%s",
+		SET(ftrace, "events/raw_syscalls/filter", "%s",
 		    count > MAX_FILTERED_CALLS ? "0" : filter);
 	return count;
 }
 
-static unsigned int helpers_needed(struct instance *instance,
+static unsigned int helpers_needed(struct ftrace *ftrace,
 				   const struct weft_event_selection *selection)
 {
-	uint32_t contexts = instance->pump.kernel.context_mask;
+	uint32_t contexts = ftrace->pump.kernel.context_mask;
 	unsigned int needed = 1U << HELPER_NEW_TASK | 1U << HELPER_RENAME;
 
-	if (calls_narrow(instance, selection))
+	if (calls_narrow(ftrace, selection))
 		needed |= 1U << HELPER_SYS_ENTER | 1U << HELPER_SYS_EXIT | 1U << HELPER_EXEC;
 	if (selection->events)
 		needed |= 1U << HELPER_FORK;
@@ -297,26 +300,26 @@ static unsigned int helpers_needed(struct instance *instance,
 	return needed | (contexts & 1U << WEFT_CONTEXT_PRIORITY ? 1U << HELPER_SWITCH : 0);
 }
 
-static int event_switch(struct instance *instance, const struct kernel_format *format, bool on)
+static int event_switch(struct ftrace *ftrace, const struct kernel_format *format, bool on)
 {
-	uint8_t *enabled = &instance->enabled[format->tap.event];
+	uint8_t *enabled = &ftrace->enabled[format->tap.event];
 	int err = 0;
 
 	if (*enabled != on)
-		err = SET(instance, "set_event", "%s%s\n", on ? "" : "!", format->origin);
+		err = SET(ftrace, "set_event", "%s%s\n", on ? "" : "!", format->origin);
 	*enabled = on && !err;
 	return on ? err : 0;
 }
 
-static void recording_switch(struct instance *instance, bool on)
+static void recording_switch(struct ftrace *ftrace, bool on)
 {
-	SET(instance, "tracing_on", "%d", on && instance->selected && !instance->nobody);
+	SET(ftrace, "tracing_on", "%d", on && ftrace->selected && !ftrace->nobody);
 }
 
 /* The caller holds the pump's lock. */
-static int events_switch(struct instance *instance, unsigned int helpers)
+static int events_switch(struct ftrace *ftrace, unsigned int helpers)
 {
-	struct pump *pump = &instance->pump;
+	struct pump *pump = &ftrace->pump;
 	struct kernel_format *format;
 	int err = 0;
 
@@ -324,7 +327,7 @@ static int events_switch(struct instance *instance, unsigned int helpers)
 		struct route *route = &pump->routes[format->tap.event];
 
 		if (format->doubted)
-			instance->enabled[format->tap.event] &= !format->wanted && !format->gone;
+			ftrace->enabled[format->tap.event] &= !format->wanted && !format->gone;
 		format->doubted = false;
 		if (route->format == format)
 			route->format = NULL;
@@ -333,7 +336,7 @@ static int events_switch(struct instance *instance, unsigned int helpers)
 		struct route *route = &pump->routes[format->tap.event];
 		bool helps = route->helper && helpers >> (route->helper - 1) & 1;
 		int cause =
-			format->gone ? 0 : event_switch(instance, format, format->wanted || helps);
+			format->gone ? 0 : event_switch(ftrace, format, format->wanted || helps);
 
 		format->enabled = format->wanted && !cause;
 		if (format->enabled)
@@ -344,34 +347,34 @@ static int events_switch(struct instance *instance, unsigned int helpers)
 	for (unsigned int i = 0; i < HELPER_STACK; i++) {
 		format = pump->helpers[i];
 		if (format)
-			event_switch(instance, format,
+			event_switch(ftrace, format,
 				     helpers >> i & 1 || pump->routes[format->tap.event].format);
 		if (i <= HELPER_SYS_EXIT && helpers >> i & 1 &&
-		    !(format && instance->enabled[format->tap.event]))
+		    !(format && ftrace->enabled[format->tap.event]))
 			err = -1;
 	}
 	return err;
 }
 
-static int instance_select(struct kernel_buffer *kernel,
-			   const struct weft_event_selection *selection, struct error *error)
+static int ftrace_select(struct kernel_buffer *kernel, const struct weft_event_selection *selection,
+			 struct error *error)
 {
 	static const struct weft_event_selection none;
-	struct instance *instance = instance_of(&kernel->buffer);
-	struct pump *pump = &instance->pump;
-	bool any = memcmp(selection, &none, sizeof(none)) != 0, was_idle = !instance->selected;
+	struct ftrace *ftrace = ftrace_of(&kernel->buffer);
+	struct pump *pump = &ftrace->pump;
+	bool any = memcmp(selection, &none, sizeof(none)) != 0, was_idle = !ftrace->selected;
 	struct kernel_format *format;
 	int err;
 
 	cds_list_for_each_entry(format, &kernel->formats, link)
 		any |= format->wanted;
 	if (!any)
-		recording_switch(instance, false);
+		recording_switch(ftrace, false);
 	pthread_mutex_lock(&pump->lock);
 	pump_round(pump, false);
 	pump->selection = *selection;
-	err = events_switch(instance, any ? helpers_needed(instance, selection) : 0);
-	/* What it knew of threads is from before a gap. */
+	err = events_switch(ftrace, any ? helpers_needed(ftrace, selection) : 0);
+	/* What the pump knows of threads may have changed while nothing was recorded. */
 	if (any && was_idle) {
 		free(pump->tasks);
 		pump->tasks = NULL;
@@ -382,8 +385,8 @@ static int instance_select(struct kernel_buffer *kernel,
 		}
 	}
 	pthread_mutex_unlock(&pump->lock);
-	instance->selected = any;
-	recording_switch(instance, true);
+	ftrace->selected = any;
+	recording_switch(ftrace, true);
 	return err ? fail(error, "this kernel has no tracepoints for system calls.") : 0;
 }
 
@@ -392,39 +395,38 @@ static void thread_list(pid_t tid, void *list)
 	fprintf(list, "%d ", tid);
 }
 
-static void threads_keep(struct instance *instance, const struct tracker *pids, FILE *list)
+static void threads_keep(struct ftrace *ftrace, const struct tracker *pids, FILE *list)
 {
-	AUTO_FREE char *text = kernel_file_read(instance->pump.folder_fd, "set_event_pid");
+	AUTO_FREE char *text = kernel_file_read(ftrace->pump.folder_fd, "set_event_pid");
 	char *at = text;
 
 	for (long tid; at && (tid = strtol(at, &at, 10)) > 0;) {
-		if (!kernel_task_leaves((pid_t)tid, &instance->pump.kernel.pids, pids))
+		if (!kernel_task_leaves((pid_t)tid, &ftrace->pump.kernel.pids, pids))
 			thread_list((pid_t)tid, list);
 	}
 }
 
 /* The kernel's list can shrink only by way of an empty one, which lets every process through. */
-static void threads_clear(struct instance *instance, bool narrowed, bool any_left)
+static void threads_clear(struct ftrace *ftrace, bool narrowed, bool any_left)
 {
-	const struct channel *channel = instance->pump.kernel.buffer.channel;
+	const struct channel_config *config = ftrace->pump.kernel.buffer.config;
 
-	if (narrowed && instance->pump.kernel.pids.narrowed) {
-		recording_switch(instance, false);
-		if (any_left && instance->selected && !instance->nobody)
-			session_note(
-				channel->session,
-				"with no module, channel \"%s\" paused while a process was untracked. Events of that moment are missing and not counted.",
-				channel->name);
+	if (narrowed && ftrace->pump.kernel.pids.narrowed) {
+		recording_switch(ftrace, false);
+		if (any_left && ftrace->selected && !ftrace->nobody)
+			note(config->notes,
+			     "with no module, channel \"%s\" paused while a process was untracked. Events of that moment are missing and not counted.",
+			     config->name);
 	}
-	close(openat(instance->pump.folder_fd, "set_event_pid", O_WRONLY | O_TRUNC | O_CLOEXEC));
+	close(openat(ftrace->pump.folder_fd, "set_event_pid", O_WRONLY | O_TRUNC | O_CLOEXEC));
 }
 
-static int instance_track(struct kernel_buffer *kernel, const struct tracker *pids,
-			  struct error *error)
+static int ftrace_track(struct kernel_buffer *kernel, const struct tracker *pids,
+			struct error *error)
 {
-	struct instance *instance = instance_of(&kernel->buffer);
+	struct ftrace *ftrace = ftrace_of(&kernel->buffer);
 	const struct tracker *before = &kernel->pids;
-	struct pump *pump = &instance->pump;
+	struct pump *pump = &ftrace->pump;
 	bool only_adds = before->narrowed && pids->narrowed && before->count;
 	AUTO_FREE char *text = NULL;
 	size_t text_bytes;
@@ -439,7 +441,7 @@ static int instance_track(struct kernel_buffer *kernel, const struct tracker *pi
 	for (size_t i = 0; i < before->count; i++)
 		only_adds &= tracker_has(pids, before->values[i]);
 	if (!only_adds && pids->count)
-		threads_keep(instance, pids, list);
+		threads_keep(ftrace, pids, list);
 	for (size_t i = 0; i < pids->count; i++) {
 		if ((pid_t)pids->values[i] > 0 &&
 		    !(before->narrowed && tracker_has(before, pids->values[i])))
@@ -449,71 +451,50 @@ static int instance_track(struct kernel_buffer *kernel, const struct tracker *pi
 
 	pthread_mutex_lock(&pump->lock);
 	if (!only_adds)
-		threads_clear(instance, pids->narrowed, text_bytes);
+		threads_clear(ftrace, pids->narrowed, text_bytes);
 	pump_round(pump, false);
 	tracker_reset(&pump->alone, true);
 	if (pids->alone)
 		tracker_copy(&pump->alone, pids);
 	pthread_mutex_unlock(&pump->lock);
-	err = text_bytes ? SET(instance, "set_event_pid", "%s", text) : 0;
-	instance->nobody =
-		pids->narrowed && (err || (!text_bytes && (!only_adds || instance->nobody)));
-	recording_switch(instance, true);
+	err = text_bytes ? SET(ftrace, "set_event_pid", "%s", text) : 0;
+	ftrace->nobody = pids->narrowed && (err || (!text_bytes && (!only_adds || ftrace->nobody)));
+	recording_switch(ftrace, true);
 	if (err == -EPERM)
 		return tracefs_refuse(err, error);
 	return err ? fail(error, "cannot track those processes: %s.", strerror(-err)) : 0;
 }
 
-static const struct kernel_source instance_source = {
+static const struct kernel_source ftrace_source = {
 	.ops = {
-		.open = instance_open,
+		.open = ftrace_open,
 		.shut = kernel_buffer_shut,
-		.free = instance_free,
+		.free = ftrace_free,
 		.describe = kernel_buffer_describe,
-		.release = instance_release,
-		.sleep = instance_sleep,
-		.sync = instance_sync,
+		.release = ftrace_release,
+		.sleep = ftrace_sleep,
+		.sync = ftrace_sync,
+		.dump_state = kernel_buffer_dump,
 	},
-	.select = instance_select,
-	.track = instance_track,
+	.select = ftrace_select,
+	.track = ftrace_track,
 };
 
-/* tracefs can stamp with the TSC, but with no other CPU's counter. */
-static void clock_choose(struct session *session)
+struct buffer *kernel_ftrace_create(struct channel_config *config, struct error *error)
 {
-	struct channel *channel;
-
-	if (session->clock_source == WEFT_CLOCK_TSC ||
-	    session->clock_source == WEFT_CLOCK_MONOTONIC)
-		return;
-	session->clock_source = WEFT_CLOCK_MONOTONIC;
-	cds_list_for_each_entry(channel, &session->channels, link) {
-		if (!channel->opened)
-			channel->clock_source = WEFT_CLOCK_MONOTONIC;
-		else
-			session_note(
-				session,
-				"channel \"%s\" started on another clock than the kernel's events have, so those that are close in time may be out of order.",
-				channel->name);
-	}
-}
-
-struct buffer *kernel_instance_create(struct channel *channel, struct error *error)
-{
-	struct instance *instance = NEW(struct instance);
-	struct kernel_buffer *kernel = &instance->pump.kernel;
+	struct ftrace *ftrace = NEW(struct ftrace);
+	struct kernel_buffer *kernel = &ftrace->pump.kernel;
 	int err;
 
-	instance->pump.folder_fd = instance->guard_fd = -1;
-	pthread_mutex_init(&instance->pump.lock, NULL);
+	ftrace->pump.folder_fd = ftrace->guard_fd = -1;
+	pthread_mutex_init(&ftrace->pump.lock, NULL);
 	kernel->direct_events = 1ULL << WEFT_KERNEL_SCHED_PROCESS_FORK_NS;
-	kernel_buffer_init(kernel, &instance_source, channel);
-	err = folder_make(instance);
+	kernel_buffer_init(kernel, &ftrace_source, config);
+	err = folder_make(ftrace);
 	if (err) {
 		tracefs_refuse(err, error);
-		buffer_destroy(&kernel->buffer);
+		buffer_put(&kernel->buffer);
 		return NULL;
 	}
-	clock_choose(channel->session);
 	return &kernel->buffer;
 }

@@ -6,13 +6,10 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-#include "daemon/user/counter-channel.h"
+#include "daemon/drain/state-folder.h"
 #include "daemon/kernel/filter.h"
 #include "daemon/kernel/source.h"
 #include "daemon/kernel/task.h"
-#include "daemon/control/resume.h"
-#include "daemon/session/session.h"
-#include "daemon/drain/state-folder.h"
 
 #define REOPEN_TRIES 1000
 #define REOPEN_PAUSE_US 10000
@@ -22,7 +19,7 @@ struct module_buffer {
 	int fd;
 	int poll_fds[WEFT_MAX_DOORBELLS];
 	uint64_t key; /* or 0 */
-	bool has_kept_set; /* of tracked processes, from a predecessor */
+	pthread_mutex_t sync_lock; /* held to map the rings of new CPUs */
 	struct weft_channel_request request;
 	uint8_t *controls;
 };
@@ -39,7 +36,7 @@ static void *map(const struct module_buffer *module, uint64_t offset, size_t siz
 	return address == MAP_FAILED ? NULL : address;
 }
 
-/* Maps the rings that it has not yet. */
+/* Maps the rings that are not mapped yet. */
 static int rings_map(struct module_buffer *module)
 {
 	const struct weft_channel_request *request = &module->request;
@@ -105,6 +102,8 @@ static int strings_declare(const struct module_buffer *module)
 /* A daemon that was killed may let go of its lock before it does of the channel. */
 static int channel_reopen(struct module_buffer *module, struct weft_reopen_request *kept)
 {
+	MAY_WAIT;
+
 	for (int tries = 0; ioctl(module->fd, WEFT_IOC_REOPEN, kept); tries++) {
 		if (errno != EBUSY || tries == REOPEN_TRIES)
 			return -1;
@@ -118,45 +117,63 @@ static int channel_make(struct module_buffer *module)
 	struct weft_reopen_request kept = { .key = module->key };
 
 	if (module->kernel.buffer.inherited && !channel_reopen(module, &kept)) {
-		module->has_kept_set = module->kernel.buffer.channel->session->kernel_pids.narrowed;
 		module->request.nr_rings = kept.channel.nr_rings;
 		module->request.control_bytes = kept.channel.control_bytes;
 		errno = EEXIST;
 		return memcmp(&module->request, &kept.channel, sizeof(kept.channel)) ? -1 : 0;
 	}
 	module->kernel.buffer.inherited = NULL;
+	module->kernel.has_kept_pids = false;
 	if (ioctl(module->fd, WEFT_IOC_CHANNEL, &module->request) || strings_declare(module))
 		return -1;
 	return module->key ? ioctl(module->fd, WEFT_IOC_KEEP, &module->key) : 0;
 }
 
+static int counters_install(int fd, const struct contexts *contexts, struct error *error)
+{
+	if (!contexts->counters.nr_counters || !ioctl(fd, WEFT_IOC_COUNTERS, &contexts->counters))
+		return 0;
+	/* The module has kept the channel of a daemon that died, and its counters count on. */
+	if (errno == EEXIST)
+		return 0;
+	if (errno == ENOSYS)
+		return fail(
+			error,
+			"the channel's counters are absent: this kernel was built without CONFIG_PERF_EVENTS.\nBuild it with that option.");
+	if (errno == EBUSY)
+		return fail(
+			error,
+			"a CPU has no room left for the channel's counters.\nChoose fewer, or end what else counts, such as another session.");
+	return fail(error, "the module cannot open the channel's counters: %s.", strerror(errno));
+}
+
 static int module_open(struct buffer *buffer, struct error *error)
 {
 	struct module_buffer *module = module_of(buffer);
-	struct channel *channel = buffer->channel;
+	struct channel_config *config = buffer->config;
 
-	kernel_filters_add_contexts(channel);
+	kernel_filters_add_contexts(config);
 	module->request = (struct weft_channel_request){
-		.ring_bytes = channel_ring_bytes(channel),
-		.block_bytes = (uint32_t)channel->settings.block_bytes,
-		.mode = channel->settings.mode,
-		.clock_source = channel->clock_source,
-		.flags = channel_flags(channel),
-		.context_mask = contexts_mask(&channel->contexts),
+		.ring_bytes = channel_ring_bytes(config),
+		.block_bytes = (uint32_t)config->settings.block_bytes,
+		.mode = config->settings.mode,
+		.clock_source = config->clock_source,
+		.flags = channel_flags(config),
+		.context_mask = contexts_mask(&config->contexts),
 	};
 	if (!channel_make(module) && !controls_map(module) && !rings_map(module) &&
 	    !polls_create(module))
-		return counters_install(module->fd, &channel->contexts, error);
+		return counters_install(module->fd, &config->contexts, error);
 	if (errno == EPERM)
 		return fail_as(error, "no-kernel",
 			       "kernel events need CAP_SYS_ADMIN outside any container.");
 	if (errno == EEXIST)
 		return fail(error, "the module keeps another channel in the place of \"%s\".",
-			    channel->name);
+			    config->name);
 	return fail(
 		error,
 		"the kernel cannot give channel \"%s\" %s for each CPU: %s.\nChoose smaller buffers.",
-		channel->name, SIZE_TEXT(module->request.ring_bytes), strerror(errno));
+		config->name, SIZE_TEXT(module->request.ring_bytes), strerror(errno));
 }
 
 static void module_free(struct buffer *buffer)
@@ -173,7 +190,12 @@ static void module_free(struct buffer *buffer)
 		close_at(&module->poll_fds[i]);
 	if (module->key)
 		ioctl(module->fd, WEFT_IOC_DROP, &module->key);
-	close(module->fd);
+	{
+		/* The kernel waits until no CPU is inside one of the channel's probes. */
+		MAY_WAIT;
+
+		close(module->fd);
+	}
 	kernel_buffer_fini(&module->kernel);
 	free(module);
 }
@@ -183,23 +205,28 @@ static void hidden_note(struct module_buffer *module)
 	const struct kernel_format *format;
 	uint64_t event = 0;
 
+	pthread_mutex_lock(&module->kernel.formats_lock);
 	while (!ioctl(module->fd, WEFT_IOC_HIDDEN, &event) && event) {
 		cds_list_for_each_entry(format, &module->kernel.formats, link) {
-			if (format->tap.event == event && !format->gone)
-				session_note(
-					module->kernel.buffer.channel->session,
-					"another tool can hide events of %s, which are then missing and not counted.\nEither it has a BPF program on that uprobe: make a new one, with --userspace-probe. Or it has changed instances/weft.ko in tracefs: make the session anew.",
-					format->description->name);
+			if (format->tap.event == event && !READ_ONCE(format->gone))
+				note(module->kernel.buffer.config->notes,
+				     "another tool can hide events of %s, which are then missing and not counted.\nEither it has a BPF program on that uprobe: make a new one, with --userspace-probe. Or it has changed instances/weft.ko in tracefs: make the session anew.",
+				     format->description->name);
 		}
 	}
+	pthread_mutex_unlock(&module->kernel.formats_lock);
 }
 
 static void module_sync(struct buffer *buffer)
 {
-	hidden_note(module_of(buffer));
-	if (rings_map(module_of(buffer)))
-		session_note(buffer->channel->session,
-			     "a CPU that came online is not recorded: %s.", strerror(errno));
+	struct module_buffer *module = module_of(buffer);
+
+	hidden_note(module);
+	pthread_mutex_lock(&module->sync_lock);
+	if (rings_map(module))
+		note(buffer->config->notes, "a CPU that came online is not recorded: %s.",
+		     strerror(errno));
+	pthread_mutex_unlock(&module->sync_lock);
 }
 
 static void module_release(struct buffer *buffer, struct ring *ring)
@@ -218,7 +245,7 @@ static void module_sleep(struct buffer *buffer, unsigned int thread, uint64_t ti
 			   (int)(timeout_ns / NS_PER_MS) + 1);
 }
 
-/* Where the module's own probe on system calls does not fit the kernel. */
+/* Taps a tracepoint in place of the module's own probe, where that does not fit the kernel. */
 static int stand_in(struct module_buffer *module, int probe, const char *origin, uint32_t flag)
 {
 	struct kernel_format *format;
@@ -262,7 +289,7 @@ static int module_select(struct kernel_buffer *kernel, const struct weft_event_s
 	if (!cause)
 		return 0;
 	return fail(error, "the kernel cannot record the events of channel \"%s\": %s.",
-		    kernel->buffer.channel->name,
+		    kernel->buffer.config->name,
 		    cause == ENOENT ? "it lacks one of their tracepoints" : strerror(cause));
 }
 
@@ -295,9 +322,9 @@ static int module_track(struct kernel_buffer *kernel, const struct tracker *pids
 {
 	struct tracking tracking = { module_of(&kernel->buffer), pids, 0 };
 	const struct tracker *before = &kernel->pids;
-	/* A kept channel's set stays: it has descendants that the list does not. */
-	bool stays =
-		before->narrowed ? before->alone || !pids->alone : tracking.module->has_kept_set;
+	/* The set of processes in a kept channel stays, since it has descendants that @pids lacks.
+	 */
+	bool stays = before->narrowed ? before->alone || !pids->alone : kernel->has_kept_pids;
 
 	if (!pids->narrowed)
 		track_call(&tracking, 0, WEFT_TRACK_ALL);
@@ -305,7 +332,7 @@ static int module_track(struct kernel_buffer *kernel, const struct tracker *pids
 		track_call(&tracking, 0, WEFT_TRACK_ALL | WEFT_TRACK_REMOVE);
 	else if (before->narrowed)
 		kernel_threads_for_each(0, thread_untrack, &tracking);
-	tracking.module->has_kept_set = false;
+	kernel->has_kept_pids = false;
 	for (size_t i = 0; i < pids->count; i++) {
 		if (!before->narrowed || before->alone != pids->alone ||
 		    !tracker_has(before, pids->values[i]))
@@ -316,7 +343,7 @@ static int module_track(struct kernel_buffer *kernel, const struct tracker *pids
 		       0;
 }
 
-static json_t *module_bequeath(struct buffer *buffer)
+static json_t *module_save(struct buffer *buffer)
 {
 	return json_pack("{sI}", "key", (json_int_t)module_of(buffer)->key);
 }
@@ -330,35 +357,36 @@ static const struct kernel_source module_source = {
 		.release = module_release,
 		.sleep = module_sleep,
 		.sync = module_sync,
-		.bequeath = module_bequeath,
+		.save = module_save,
+		.dump_state = kernel_buffer_dump,
 	},
 	.select = module_select,
 	.track = module_track,
 };
 
 /* With a key, the module goes on recording if the daemon dies. Time and pid make it unique. */
-static void key_choose(struct module_buffer *module)
+static void key_choose(struct module_buffer *module, const json_t *saved)
 {
 	struct buffer *buffer = &module->kernel.buffer;
 
-	buffer->inherited = resume_find(buffer->channel, NULL);
+	buffer->inherited = saved;
 	if (buffer->inherited)
 		module->key = json_count(buffer->inherited, "key");
-	else if (state_folder && !buffer->channel->inspector)
+	else if (state_folder && !buffer->config->internal)
 		module->key = weft_now_ns() ^ (uint64_t)getpid() << 40;
 }
 
 /* Only a channel that nobody has open can be reopened. */
-void kernel_buffer_abandon(const json_t *bequest)
+void kernel_buffer_abandon(const json_t *saved)
 {
-	struct weft_reopen_request kept = { .key = json_count(bequest, "key") };
+	struct weft_reopen_request kept = { .key = json_count(saved, "key") };
 	AUTO_CLOSE int fd = kept.key ? open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC) : -1;
 
 	if (fd >= 0 && !ioctl(fd, WEFT_IOC_REOPEN, &kept))
 		ioctl(fd, WEFT_IOC_DROP, &kept.key);
 }
 
-struct buffer *kernel_module_create(struct channel *channel)
+struct buffer *kernel_module_create(struct channel_config *config, const json_t *saved)
 {
 	int fd = geteuid() ? -1 : open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC);
 	struct module_buffer *module;
@@ -370,10 +398,11 @@ struct buffer *kernel_module_create(struct channel *channel)
 	}
 	module = NEW(struct module_buffer);
 	module->fd = fd;
+	pthread_mutex_init(&module->sync_lock, NULL);
 	memset(module->poll_fds, -1, sizeof(module->poll_fds));
 	module->kernel.direct_events = probes;
 	module->kernel.in_module = true;
-	kernel_buffer_init(&module->kernel, &module_source, channel);
-	key_choose(module);
+	kernel_buffer_init(&module->kernel, &module_source, config);
+	key_choose(module, saved);
 	return &module->kernel.buffer;
 }

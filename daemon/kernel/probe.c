@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 
 #include "daemon/base/kernel-limits.h"
+#include "daemon/base/output.h"
+#include "daemon/base/tracefs-refusal.h"
 #include "daemon/base/tracefs.h"
 
 /* Where a function that has just been entered has its return address. */
@@ -22,11 +24,13 @@
 
 #define PLACE_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:+"
 
-static bool any_defined;
+static bool any_defined, sweep_is_owed;
+static unsigned int nr_holds;
 
-/* The same for the same rule in any daemon, and another once the binary is replaced. */
+/* The hash is the same for the same rule in any daemon, but changes if the binary is replaced. */
 static uint64_t probe_hash(const struct rule *rule)
 {
+	MAY_WAIT;
 	const struct probe *probe = rule->probe;
 	uint64_t hash = 0xcbf29ce484222325;
 	struct stat file = { 0 };
@@ -43,6 +47,8 @@ static uint64_t probe_hash(const struct rule *rule)
 
 static int target_define(const struct probe *probe, const char *target, int length)
 {
+	/* The kernel looks the binary up, on a file system that may hang. */
+	MAY_WAIT_IF(probe->kind == PROBE_USER);
 	int root = tracefs_root(), err;
 
 	/* By descriptor: the path may have spaces, or mean another file by now. */
@@ -86,12 +92,14 @@ int kernel_probe_define(const struct rule *rule, struct error *error)
 		return 0;
 	if (tracefs_probes_check(probe->kind == PROBE_USER, error))
 		return -1;
+	kernel_probes_hold();
 	for (const char *target = probe->targets; *target && (!err || err == -EEXIST);) {
 		size_t length = strcspn(target, " ");
 
 		err = target_define(probe, target, (int)length);
 		target += length + (target[length] != '\0');
 	}
+	kernel_probes_release();
 	if (!err || err == -EEXIST)
 		return 0;
 	if (err == -EACCES || err == -EPERM)
@@ -112,6 +120,7 @@ int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
 		     const struct rights *client, struct error *error)
 {
 	struct probe *probe = NEW(struct probe);
+	uint64_t hash;
 
 	*probe = (struct probe){ .kind = kind, .place = must(strdup(place)), .fd = -1 };
 	rule->probe = probe;
@@ -124,7 +133,7 @@ int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
 	if (kernel_events_refresh() && kernel_rule_reach(rule, error) == REACH_NONE)
 		return -1;
 	if (kind == PROBE_USER) {
-		WITH_RIGHTS(client);
+		ON_FILES_OF(client);
 
 		if (uprobe_resolve(probe, error))
 			return -1;
@@ -136,25 +145,9 @@ int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
 	} else {
 		probe->targets = must(strdup(place));
 	}
-	snprintf(probe->system, sizeof(probe->system), PROBE_SYSTEM_PREFIX "%016" PRIx64,
-		 probe_hash(rule));
+	hash = probe_hash(rule);
+	snprintf(probe->system, sizeof(probe->system), PROBE_SYSTEM_PREFIX "%016" PRIx64, hash);
 	return kernel_probe_define(rule, error);
-}
-
-unsigned int kernel_probe_for_each(const struct rule *rule, kernel_event_fn *visit, void *arg)
-{
-	unsigned int count = rule->probe->kind == PROBE_FUNCTION ? 2 : 1;
-
-	for (unsigned int i = 0; i < count; i++) {
-		const char *event = i ? "return" : "entry";
-		AUTO_FREE char *origin = format_text("%s:%s", rule->probe->system, event);
-		AUTO_FREE char *name = format_text("%s_%s", rule->patterns, event);
-
-		visit(&(struct kernel_event){ count > 1 ? name : rule->patterns, origin,
-					      GENERIC_EVENT },
-		      arg);
-	}
-	return count;
 }
 
 /*
@@ -172,10 +165,11 @@ static bool sweep_must_wait(void)
  */
 void kernel_probes_sweep(void)
 {
-	AUTO_FREE char *all = any_defined && !sweep_must_wait() ?
+	AUTO_FREE char *all = any_defined && !nr_holds && !sweep_must_wait() ?
 				      kernel_file_read(tracefs_root(), "dynamic_events") :
 				      NULL;
 
+	sweep_is_owed = nr_holds;
 	for (char *rest = all, *line; rest && (line = strsep(&rest, "\n"));) {
 		const char *name = strchr(line, ':');
 
@@ -183,4 +177,15 @@ void kernel_probes_sweep(void)
 			kernel_file_write(tracefs_root(), "dynamic_events", "-:%.*s\n",
 					  (int)strcspn(name, " "), name);
 	}
+}
+
+void kernel_probes_hold(void)
+{
+	nr_holds++;
+}
+
+void kernel_probes_release(void)
+{
+	if (!--nr_holds && sweep_is_owed)
+		kernel_probes_sweep();
 }

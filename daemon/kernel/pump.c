@@ -8,90 +8,9 @@
 #include "daemon/base/tracefs.h"
 #include "lib/arch/arch.h"
 
-/* Waiting in poll() would wake it for the events that its own waking causes. */
+/* The pump sleeps for a fixed time. poll() would wake it for the events of its own waking. */
 #define PERIOD_US 10000
 #define ROUNDS_PER_COUNT 50
-#define ROOM_WAIT_NS NS_PER_S
-
-static void bell_ring(struct pump *pump)
-{
-	/*
-	 * Pairs with the drain thread's acquire: it sees the head, or its wait finds this changed.
-	 */
-	__atomic_add_fetch(&pump->bell, 1, __ATOMIC_RELEASE);
-	weft_futex_wake(&pump->bell);
-}
-
-static void head_publish(struct pump_cpu *cpu)
-{
-	store_release((uint64_t *)(void *)&cpu->control,
-		      (uint64_t)cpu->nr_records << 32 | cpu->head_pos);
-}
-
-/* The kernel's own buffer takes the strain meanwhile, so nothing is lost that it has room for. */
-static bool room_await(struct pump *pump, struct pump_cpu *cpu, uint32_t block_pos)
-{
-	const struct channel *channel = pump->kernel.buffer.channel;
-	uint64_t deadline_ns = 0;
-
-	while (channel->settings.mode != WEFT_MODE_OVERWRITE) {
-		/* Pairs with the release of the tail: the drain has finished with what we reuse. */
-		uint32_t tail_pos = load_acquire(&cpu->control.tail_pos);
-
-		if (block_pos + (uint32_t)channel->settings.block_bytes - tail_pos <=
-		    channel_ring_bytes(channel))
-			break;
-		if (!channel->drained || (cpu->stalled && cpu->stalled_tail_pos == tail_pos))
-			return false;
-		deadline_ns = deadline_ns ? deadline_ns : weft_now_ns() + ROOM_WAIT_NS;
-		cpu->stalled = weft_now_ns() > deadline_ns;
-		cpu->stalled_tail_pos = tail_pos;
-		bell_ring(pump);
-		weft_futex(&cpu->control.tail_pos, FUTEX_WAIT, tail_pos, 10 * NS_PER_MS);
-	}
-	return true;
-}
-
-struct weft_record *pump_write_begin(struct pump *pump, struct pump_cpu *cpu, uint32_t size_bytes)
-{
-	const struct channel *channel = pump->kernel.buffer.channel;
-	uint32_t block_bytes = (uint32_t)channel->settings.block_bytes;
-	uint32_t ring_bytes = channel_ring_bytes(channel);
-	uint32_t next_pos = (cpu->head_pos | (block_bytes - 1)) + 1;
-	struct weft_record *record = (void *)(cpu->data + (cpu->head_pos & (ring_bytes - 1)));
-
-	if (unlikely(size_bytes >= next_pos - cpu->head_pos)) {
-		if (size_bytes >= block_bytes || !room_await(pump, cpu, next_pos)) {
-			add_relaxed(size_bytes >= block_bytes ?
-					    &pump->state.lost[WEFT_LOSS_TOO_LARGE] :
-					    &cpu->control.lost_full,
-				    1);
-			return NULL;
-		}
-		record->size_bytes = 0;
-		cpu->head_pos = next_pos;
-		head_publish(cpu);
-		/*
-		 * Pairs with a reader that may be overwritten: if it saw a new byte, it sees this
-		 * head.
-		 */
-		full_barrier();
-		if (!(channel_flags(channel) & WEFT_CHANNEL_NO_WAKE) &&
-		    weft_ring_at_watermark(next_pos, READ_ONCE(cpu->control.tail_pos), ring_bytes,
-					   block_bytes))
-			bell_ring(pump);
-		record = (void *)(cpu->data + (next_pos & (ring_bytes - 1)));
-	}
-	record->size_bytes = size_bytes;
-	return record;
-}
-
-void pump_write_commit(struct pump_cpu *cpu, const struct weft_record *record)
-{
-	cpu->head_pos += record->size_bytes;
-	cpu->nr_records++;
-	head_publish(cpu);
-}
 
 static void cpu_advance(struct pump_cpu *cpu)
 {
@@ -169,7 +88,7 @@ void pump_round(struct pump *pump, bool count_losses)
 {
 	struct buffer *buffer = &pump->kernel.buffer;
 	struct pump_cpu *end = pump->cpus + buffer->nr_rings;
-	uint64_t until = buffer->channel->clock_source == WEFT_CLOCK_MONOTONIC ?
+	uint64_t until = buffer->config->clock_source == WEFT_CLOCK_MONOTONIC ?
 				 clock_now_ns() :
 				 weft_arch_ticks(true);
 
@@ -210,7 +129,7 @@ void *pump_run(void *arg)
 		pthread_mutex_lock(&pump->lock);
 		pump_round(pump, round % ROUNDS_PER_COUNT == 0);
 		pthread_mutex_unlock(&pump->lock);
-		/* Always for a moment, or the main thread might never get the lock. */
+		/* The pump always sleeps a little, or a command might never get the lock. */
 		took_us = (weft_now_ns() - start_ns) / NS_PER_US;
 		usleep(took_us > PERIOD_US / 10 ? PERIOD_US / 20 : PERIOD_US);
 	}

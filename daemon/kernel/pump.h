@@ -41,7 +41,7 @@ struct pump_cpu {
 	uint8_t *data;
 	uint32_t head_pos;
 	uint32_t nr_records;
-	bool stalled; /* it has waited in vain for this tail to move: */
+	bool stalled; /* the pump has waited in vain for the tail to leave the next position */
 	uint32_t stalled_tail_pos;
 };
 
@@ -78,11 +78,13 @@ void pump_round(struct pump *pump, bool count_losses);
 /* The thread's body. */
 void *pump_run(void *pump);
 
+/* pump-ring.c */
+
 /* Puts a record's header at the head of a ring, or counts a loss and returns NULL. */
 struct weft_record *pump_write_begin(struct pump *pump, struct pump_cpu *cpu, uint32_t size_bytes);
 void pump_write_commit(struct pump_cpu *cpu, const struct weft_record *record);
 
-/* kernel-convert.c */
+/* convert.c */
 
 #define PUMP_MAX_FRAMES 32
 

@@ -3,6 +3,8 @@
 #ifndef WEFTD_KERNEL_SOURCE_H
 #define WEFTD_KERNEL_SOURCE_H
 
+#include "daemon/base/control-lock.h"
+#include "daemon/drain/drain.h"
 #include "daemon/kernel/buffer.h"
 #include "daemon/kernel/fixed.h"
 #include "daemon/kernel/format.h"
@@ -10,7 +12,8 @@
 struct kernel_buffer;
 
 struct kernel_source {
-	struct buffer_ops ops; /* first: the buffer's point here */
+	struct buffer_ops ops; /* the buffer's pointer to these also finds the rest */
+	/* These two are called without the control lock. */
 	/* Records @selection, and the formats that are wanted. It marks those as enabled. */
 	int (*select)(struct kernel_buffer *kernel, const struct weft_event_selection *selection,
 		      struct error *error);
@@ -21,19 +24,19 @@ struct kernel_source {
 /* Each source's own structure starts with this. */
 struct kernel_buffer {
 	struct buffer buffer;
-	struct cds_list_head link; /* among the open ones */
-	uint64_t direct_events; /* the others need a format */
+	uint64_t direct_events; /* a mask of the events that need no format from tracefs */
 	uint32_t context_mask;
 	bool in_module;
 	bool made_in_lockdown;
 	bool recording;
 	struct tracker pids;
+	bool has_kept_pids; /* the module still tracks the processes that the last daemon did */
 	struct gates *gates;
 
 	pthread_mutex_t formats_lock; /* held to add one, and by other threads to look */
 	struct cds_list_head formats;
 	uint32_t nr_reissued; /* formats whose usual id was taken */
-	struct description *described; /* the latest, until the next is asked for */
+	struct description *described; /* the latest description of a fixed event */
 };
 
 static inline struct kernel_buffer *kernel_of(struct buffer *buffer)
@@ -42,15 +45,16 @@ static inline struct kernel_buffer *kernel_of(struct buffer *buffer)
 }
 
 /* NULL if there is no module that this daemon can use. */
-struct buffer *kernel_module_create(struct channel *channel);
-struct buffer *kernel_instance_create(struct channel *channel, struct error *error);
+struct buffer *kernel_module_create(struct channel_config *config, const json_t *saved);
+struct buffer *kernel_ftrace_create(struct channel_config *config, struct error *error);
 
 /* For the sources, in the order of a buffer's life. */
 void kernel_buffer_init(struct kernel_buffer *kernel, const struct kernel_source *source,
-			struct channel *channel);
-void kernel_filters_add_contexts(struct channel *channel);
+			struct channel_config *config);
+void kernel_filters_add_contexts(struct channel_config *config);
 void kernel_buffer_prepare(struct kernel_buffer *kernel, unsigned int nr_rings);
 const struct description *kernel_buffer_describe(void *buffer, uint32_t id);
+bool kernel_buffer_dump(struct buffer *buffer, struct ring *to, uint64_t ns); /* dump.c */
 void kernel_buffer_shut(struct buffer *buffer);
 void kernel_buffer_fini(struct kernel_buffer *kernel);
 

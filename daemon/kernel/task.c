@@ -8,9 +8,10 @@
 
 #include "lib/shared/namespace.h"
 
-#include "daemon/event/context.h"
-#include "daemon/base/tracefs.h"
+#include "daemon/base/control-lock.h"
 #include "daemon/base/process.h"
+#include "daemon/base/tracefs.h"
+#include "daemon/event/context.h"
 
 #define PF_KTHREAD 0x200000
 
@@ -63,6 +64,7 @@ bool kernel_task_read(pid_t tid, struct kernel_task *task)
 	int32_t pids[MAX_PID_LEVELS];
 	uint32_t count;
 
+	ASSERT_CONTROL_FREE();
 	*task = UNKNOWN_TASK(tid);
 	if (!status || !stat_parse(stat, task))
 		return false;

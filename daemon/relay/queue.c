@@ -29,6 +29,7 @@ bool relay_await_change(struct relay *relay, uint64_t deadline_ns)
 {
 	struct timespec deadline;
 
+	ASSERT_CONTROL_FREE();
 	if (relay->nr_flushes)
 		deadline_ns = MIN(deadline_ns, relay->flush_deadline_ns);
 	if (weft_now_ns() >= deadline_ns)
@@ -37,11 +38,6 @@ bool relay_await_change(struct relay *relay, uint64_t deadline_ns)
 	deadline.tv_nsec = (long)(deadline_ns % NS_PER_S);
 	pthread_cond_timedwait(&relay->changed, &relay->lock, &deadline);
 	return true;
-}
-
-uint32_t relay_live_us(const struct relay *relay)
-{
-	return relay ? relay->session.live_us : 0;
 }
 
 uint64_t relay_overdue_ns(const struct relay *relay)
@@ -113,7 +109,7 @@ void relay_show_stream(struct relay_stream *stream)
 int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t nr_events)
 {
 	struct relay_packet *packet = malloc(queued_size(header));
-	struct relay_stream *stream = source->relayed;
+	struct relay_stream *stream = source->sink_data;
 	struct relay *relay = stream->relay;
 	bool full;
 
@@ -157,11 +153,14 @@ struct relay_trace *relay_find_trace(struct relay *relay, const struct trace *so
 	return trace;
 }
 
-int relay_commit(struct relay *relay, struct trace *source)
+int relay_commit(struct sink *sink, struct trace *source)
 {
+	struct relay *relay = relay_of(sink);
 	struct relay_trace *trace;
-	int err = fflush(source->metadata);
+	int err;
 
+	pthread_mutex_lock(&source->lock);
+	err = fflush(source->metadata);
 	pthread_mutex_lock(&relay->lock);
 	trace = relay_find_trace(relay, source);
 	if (trace->version != source->nr_redates + 1) {
@@ -183,22 +182,22 @@ int relay_commit(struct relay *relay, struct trace *source)
 	relay->undeclared = true;
 	relay_wake_sender(relay);
 	pthread_mutex_unlock(&relay->lock);
+	pthread_mutex_unlock(&source->lock);
 	return err;
 }
 
 static void mark_advance(struct relay *relay)
 {
 	const struct relay_stream *stream;
-	uint64_t mark_ns = RELAY_SILENT;
+	uint64_t mark_ns = STREAM_SILENT;
 
 	/* Backwards, as streams promise in order: one that holds the mark back is soon found. */
-	cds_list_for_each_entry_reverse(stream, &relay->streams, link)
-	{
+	cds_list_for_each_entry_reverse(stream, &relay->streams, link) {
 		mark_ns = MIN(mark_ns, stream->promised_ns);
 		if (mark_ns <= relay->mark_ns)
 			return;
 	}
-	if (mark_ns == RELAY_SILENT)
+	if (mark_ns == STREAM_SILENT)
 		return;
 	relay->mark_ns = mark_ns;
 	relay_wake_sender(relay);
@@ -206,15 +205,40 @@ static void mark_advance(struct relay *relay)
 
 void relay_promise(struct stream *source, uint64_t from_ns)
 {
-	struct relay_stream *stream = source->relayed;
-	struct relay *relay = stream ? stream->relay : NULL;
+	struct relay_stream *stream = source->sink_data;
+	struct relay *relay = stream->relay;
 
-	if (!relay_live_us(relay))
+	if (!relay->session.live_us)
 		return;
 	pthread_mutex_lock(&relay->lock);
 	stream->promised_ns = MAX(from_ns, relay->mark_ns);
-	if (from_ns != RELAY_SILENT)
+	if (from_ns != STREAM_SILENT)
 		source->done.last_ns = MAX(source->done.last_ns, stream->promised_ns + 1);
 	mark_advance(relay);
 	pthread_mutex_unlock(&relay->lock);
+}
+
+void relay_free(struct relay *relay)
+{
+	struct relay_stream *stream, *next_stream;
+	struct relay_trace *trace, *next_trace;
+
+	while (!cds_list_empty(&relay->queue))
+		relay_dequeue(relay);
+	cds_list_for_each_entry_safe(stream, next_stream, &relay->streams, link) {
+		free(stream->name);
+		free(stream);
+	}
+	cds_list_for_each_entry_safe(trace, next_trace, &relay->traces, link) {
+		fclose(trace->metadata);
+		free(trace->text);
+		free(trace->folder);
+		free(trace);
+	}
+	close_at(&relay->wake_fd);
+	free(relay->session.name);
+	free(relay->session.folder);
+	free(relay->failure);
+	free(relay->folder);
+	free(relay);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What is on its way to a relay. Drain threads fill the queue, and relay-sender.c empties it.
+ * What is on its way to a relay. Drain threads fill the queue, and sender.c empties it.
  *
  * A live reader merges streams as they come, and fails on anything older than what it has shown. So
  * no stream is declared idle beyond the mark: the earliest time that any stream has promised, even
@@ -9,6 +9,10 @@
 #ifndef WEFTD_RELAY_QUEUE_H
 #define WEFTD_RELAY_QUEUE_H
 
+#include <urcu/compiler.h>
+
+#include "daemon/base/control-lock.h"
+#include "daemon/ctf/stream.h"
 #include "daemon/relay/link.h"
 #include "daemon/relay/relay.h"
 
@@ -37,7 +41,7 @@ struct relay_stream {
 	struct cds_list_head link;
 	struct relay *relay;
 	struct relay_trace *trace;
-	const struct channel *channel; /* only compared */
+	const void *owner; /* as the source has it */
 	char *name;
 	uint64_t file_bytes;
 	uint64_t file_count;
@@ -65,12 +69,13 @@ struct relay_packet {
 };
 
 struct relay {
+	struct sink sink;
 	struct relay_session session;
 	int wake_fd; /* of the sender; -1 until that runs */
 
 	pthread_mutex_t lock; /* over what follows, and what is in the lists */
-	pthread_cond_t
-		changed; /* the queue has shrunk, the link has changed, or a flush has begun */
+	/* Signalled when the queue has shrunk, the link has changed, or a flush has begun. */
+	pthread_cond_t changed;
 	/* These two only grow. */
 	struct cds_list_head traces;
 	struct cds_list_head streams;
@@ -94,7 +99,22 @@ struct relay {
 	bool abandoned; /* the sender frees it all */
 };
 
-/* The caller of these holds the lock. */
+static inline struct relay *relay_of(struct sink *sink)
+{
+	return caa_container_of(sink, struct relay, sink);
+}
+
+/* These three are operations of the sink. */
+
+/* Queues the metadata that the relay lacks. */
+int relay_commit(struct sink *sink, struct trace *source);
+
+/* Queues a whole packet, or returns -ENOBUFS. It waits for room only while the relay keeps up. */
+int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t nr_events);
+
+void relay_promise(struct stream *source, uint64_t from_ns);
+
+/* The caller of the rest holds the relay's lock. */
 
 /* Queues a packet with no event at the mark. Returns false if the stream is there already. */
 bool relay_queue_filler(struct relay_stream *stream);

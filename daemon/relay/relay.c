@@ -3,10 +3,8 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#include "daemon/drain/buffer.h"
 #include "daemon/base/clock.h"
 #include "daemon/relay/queue.h"
-#include "daemon/session/session.h"
 
 /* The most that a command waits. */
 #define COMMAND_NS (5 * NS_PER_S)
@@ -16,70 +14,6 @@
  * is left. Readers look every 100 ms, so a live session stays open for this long after its end.
  */
 #define LINGER_NS NS_PER_S
-
-/* The relay overwrites what is there, and boards may well share a name and a date. */
-static char *folder_name(const struct relay_url *url, const char *name)
-{
-	uint8_t random[CTF_UUID_BYTES];
-
-	uuid_generate(random);
-	return format_text("%s%s%.200s-%s-%02x%02x%02x%02x", url->folder, *url->folder ? "/" : "",
-			   name, DATE_STAMP(), random[0], random[1], random[2], random[3]);
-}
-
-struct relay *relay_create(const char *url, const char *session_name, uint64_t live_us,
-			   struct error *error)
-{
-	struct relay_url parsed;
-	pthread_condattr_t clock;
-	struct relay *relay;
-
-	if (relay_url_parse(&parsed, url, error))
-		return NULL;
-	if (live_us && (live_us < RELAY_MIN_LIVE_US || live_us > UINT32_MAX)) {
-		fail(error, "a live timer is from 1 ms to 71 minutes, not %llu us.",
-		     (unsigned long long)live_us);
-		return NULL;
-	}
-	relay = NEW(struct relay);
-	relay->session =
-		(struct relay_session){ parsed, must(strdup(session_name)),
-					folder_name(&parsed, session_name), (uint32_t)live_us };
-	relay->wake_fd = -1;
-	pthread_mutex_init(&relay->lock, NULL);
-	pthread_condattr_init(&clock);
-	pthread_condattr_setclock(&clock, CLOCK_MONOTONIC);
-	pthread_cond_init(&relay->changed, &clock);
-	CDS_INIT_LIST_HEAD(&relay->traces);
-	CDS_INIT_LIST_HEAD(&relay->streams);
-	CDS_INIT_LIST_HEAD(&relay->queue);
-	return relay;
-}
-
-void relay_free(struct relay *relay)
-{
-	struct relay_stream *stream, *next_stream;
-	struct relay_trace *trace, *next_trace;
-
-	while (!cds_list_empty(&relay->queue))
-		relay_dequeue(relay);
-	cds_list_for_each_entry_safe(stream, next_stream, &relay->streams, link) {
-		free(stream->name);
-		free(stream);
-	}
-	cds_list_for_each_entry_safe(trace, next_trace, &relay->traces, link) {
-		fclose(trace->metadata);
-		free(trace->text);
-		free(trace->folder);
-		free(trace);
-	}
-	close_at(&relay->wake_fd);
-	free(relay->session.name);
-	free(relay->session.folder);
-	free(relay->failure);
-	free(relay->folder);
-	free(relay);
-}
 
 int relay_start(struct relay *relay, struct error *error)
 {
@@ -113,6 +47,7 @@ void relay_destroy(struct relay *relay)
 
 int relay_await(struct relay *relay, struct error *error)
 {
+	MAY_WAIT;
 	uint64_t deadline_ns = weft_now_ns() + COMMAND_NS;
 	const struct relay_url *url = &relay->session.url;
 	int result = 0;
@@ -146,63 +81,51 @@ static struct relay_stream *stream_add(struct relay *relay, const struct stream 
 	return stream;
 }
 
-static struct relay_stream *ring_attach(struct relay *relay, const struct buffer *buffer,
-					struct ring *ring)
+static void stream_attach(struct relay *relay, struct stream *source)
 {
-	struct stream *source = &ring->stream;
 	struct relay_stream *stream = stream_add(relay, source, source->name, source->instance_id);
 
-	stream->channel = buffer->channel;
+	stream->owner = source->owner;
 	/* lttng-relayd 2.13 divides by the count, and dies if there is none. */
 	stream->file_bytes = source->most_files ? source->file_limit_bytes : 0;
 	stream->file_count = source->most_files;
 	stream->latest.events_discarded = source->done.discarded;
-	stream->promised_ns = relay->mark_ns;
+	stream->latest.cpu = source->cpu;
+	stream->promised_ns = source->habit == STREAM_ON_DEMAND ? STREAM_SILENT : relay->mark_ns;
 	source->done.last_ns = MAX(source->done.last_ns, relay->mark_ns + 1);
-	return source->relayed = stream;
+	source->sink_data = stream;
+	/* Most other streams never have a packet, and are shown only with their first. */
+	if (relay->pacer && source->habit == STREAM_STEADY)
+		relay_show_stream(stream);
 }
 
-void relay_attach(struct buffer *buffer)
+/* From now on, live readers go no further than each of these streams has promised. */
+static void relay_attach(struct sink *sink, struct stream *const *streams, unsigned int count,
+			 struct notes *notes)
 {
-	struct relay *relay = buffer->classes.trace->output->relay;
+	struct relay *relay = relay_of(sink);
 
-	if (!relay)
-		return;
-	if (buffer->channel->settings.file_bytes && !buffer->channel->settings.file_count)
-		session_note(
-			buffer->channel->session,
-			"a relay ignores --tracefile-size unless there is a --tracefile-count.");
-	/* A filler needs its class of streams to be declared. */
-	trace_commit(buffer->classes.trace);
+	if (streams[0]->file_limit_bytes && !streams[0]->most_files)
+		note(notes,
+		     "a relay ignores --tracefile-size unless there is a --tracefile-count.");
+	/* A filler packet needs its class of streams to be declared. */
+	relay_commit(sink, streams[0]->trace);
+
 	pthread_mutex_lock(&relay->lock);
 	if (relay->session.live_us && !relay->pacer) {
-		relay->pacer = stream_add(relay, &buffer->own.stream, "pacer", UINT32_MAX);
-		relay->pacer->promised_ns = RELAY_SILENT;
+		relay->pacer = stream_add(relay, streams[0], "pacer", UINT32_MAX);
+		relay->pacer->promised_ns = STREAM_SILENT;
 		relay_show_stream(relay->pacer);
 	}
-	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
-		struct ring *ring = &buffer->rings[i];
-		struct relay_stream *stream = ring_attach(relay, buffer, ring);
-
-		stream->latest.cpu = ring->spare ? 0 : i;
-		/* Most of the others never have a packet, and are shown only with their first. */
-		if (relay->pacer && ring->data && !ring->spare)
-			relay_show_stream(stream);
-	}
-	ring_attach(relay, buffer, &buffer->own)->promised_ns = RELAY_SILENT;
+	for (unsigned int i = 0; i < count; i++)
+		stream_attach(relay, streams[i]);
 	pthread_mutex_unlock(&relay->lock);
 }
 
-void relay_detach(struct buffer *buffer)
+static void relay_flush_begin(struct sink *sink)
 {
-	for (unsigned int i = 0; i < buffer->nr_rings; i++)
-		relay_promise(&buffer->rings[i].stream, RELAY_SILENT);
-}
+	struct relay *relay = relay_of(sink);
 
-void relay_flush_begin(struct relay *relay)
-{
-	if (!relay)
-		return;
 	pthread_mutex_lock(&relay->lock);
 	if (!relay->nr_flushes++) {
 		relay->progress_ns = weft_now_ns();
@@ -225,10 +148,10 @@ static void live_finish(struct relay *relay)
 	}
 }
 
-void relay_flush_end(struct relay *relay, bool for_good)
+static void relay_flush_end(struct sink *sink, bool for_good)
 {
-	if (!relay)
-		return;
+	struct relay *relay = relay_of(sink);
+
 	pthread_mutex_lock(&relay->lock);
 	if (relay->nr_flushes == 1 && !relay->finished) {
 		relay->finished = for_good;
@@ -267,28 +190,78 @@ json_t *relay_status(struct relay *relay)
 	return status;
 }
 
-void relay_discount(const struct channel *channel, struct counts *counts)
+static void relay_count_unconfirmed(struct sink *sink, const void *owner, bool recording,
+				    uint64_t *nr_events, uint64_t *size_bytes)
 {
-	struct relay *relay = channel->session->output.relay;
+	struct relay *relay = relay_of(sink);
 	const struct relay_packet *packet;
-	uint64_t nr_events = 0, size_bytes = 0;
 
-	if (!relay)
-		return;
 	pthread_mutex_lock(&relay->lock);
-	cds_list_for_each_entry(packet, &relay->queue, link) {
-		if (packet->stream->channel == channel && packet->nr_events) {
-			nr_events += packet->nr_events;
-			size_bytes += packet->header.packet_bits / 8;
+	if (!recording || !relay->connected || weft_now_ns() >= relay_overdue_ns(relay)) {
+		cds_list_for_each_entry(packet, &relay->queue, link) {
+			if (packet->stream->owner != owner || !packet->nr_events)
+				continue;
+			*nr_events += packet->nr_events;
+			*size_bytes += packet->header.packet_bits / 8;
 		}
 	}
-	if (channel->session->recording && relay->connected &&
-	    weft_now_ns() < relay_overdue_ns(relay))
-		nr_events = size_bytes = 0;
 	pthread_mutex_unlock(&relay->lock);
-	/* A drain thread may have queued a packet that it has yet to count. */
-	nr_events = MIN(nr_events, counts->recorded);
-	counts->recorded -= nr_events;
-	counts->lost[LOSS_UNCONFIRMED] += nr_events;
-	counts->written_bytes -= MIN(size_bytes, counts->written_bytes);
+}
+
+static const struct sink_ops relay_ops = {
+	.put_metadata = relay_commit,
+	.put_packet = relay_write,
+	.attach = relay_attach,
+	.promise = relay_promise,
+	.flush_begin = relay_flush_begin,
+	.flush_end = relay_flush_end,
+	.count_unconfirmed = relay_count_unconfirmed,
+};
+
+/* The relay overwrites what is there, and boards may well share a name and a date. */
+static char *folder_name(const struct relay_url *url, const char *name)
+{
+	uint8_t random[CTF_UUID_BYTES];
+
+	uuid_generate(random);
+	return format_text("%s%s%.200s-%s-%02x%02x%02x%02x", url->folder, *url->folder ? "/" : "",
+			   name, DATE_STAMP(), random[0], random[1], random[2], random[3]);
+}
+
+struct relay *relay_create(const char *url, const char *session_name, uint64_t live_us,
+			   struct error *error)
+{
+	struct relay_url parsed;
+	pthread_condattr_t clock;
+	struct relay *relay;
+
+	if (relay_url_parse(&parsed, url, error))
+		return NULL;
+	if (live_us && (live_us < RELAY_MIN_LIVE_US || live_us > UINT32_MAX)) {
+		fail(error, "a live timer is from 1 ms to 71 minutes, not %llu us.",
+		     (unsigned long long)live_us);
+		return NULL;
+	}
+	relay = NEW(struct relay);
+	relay->session =
+		(struct relay_session){ parsed, must(strdup(session_name)),
+					folder_name(&parsed, session_name), (uint32_t)live_us };
+	relay->sink = (struct sink){ .ops = &relay_ops,
+				     .packet_bytes = RELAY_PACKET_BYTES,
+				     .live_us = (uint32_t)live_us,
+				     .is_remote = true };
+	relay->wake_fd = -1;
+	pthread_mutex_init(&relay->lock, NULL);
+	pthread_condattr_init(&clock);
+	pthread_condattr_setclock(&clock, CLOCK_MONOTONIC);
+	pthread_cond_init(&relay->changed, &clock);
+	CDS_INIT_LIST_HEAD(&relay->traces);
+	CDS_INIT_LIST_HEAD(&relay->streams);
+	CDS_INIT_LIST_HEAD(&relay->queue);
+	return relay;
+}
+
+struct sink *relay_sink(struct relay *relay)
+{
+	return &relay->sink;
 }

@@ -2,51 +2,127 @@
 #include "daemon/session/channel.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "daemon/arena/arenas.h"
-#include "daemon/base/clock.h"
 #include "daemon/drain/drain.h"
+#include "daemon/drain/retained.h"
+#include "daemon/drain/threads.h"
 #include "daemon/kernel/buffer.h"
-#include "daemon/session/session.h"
+#include "daemon/session/inheritance.h"
 #include "daemon/user/buffer.h"
 
-void counts_add(struct counts *counts, const struct counts *more)
+static const json_t *buffer_saved(const struct channel *channel, const struct arena *arena)
 {
-	counts->recorded += READ_ONCE(more->recorded);
-	counts->through_spares += READ_ONCE(more->through_spares);
-	counts->written_bytes += READ_ONCE(more->written_bytes);
-	counts->waited_ns += READ_ONCE(more->waited_ns);
-	for (int cause = 0; cause < NR_LOSSES; cause++)
-		counts->lost[cause] += READ_ONCE(more->lost[cause]);
+	const struct session *session = channel->session;
+
+	if (session->phase != SESSION_RESUMING)
+		return NULL;
+	return inheritance_buffer(inheritance_channel(session->inheritance, channel->config),
+				  arena);
 }
 
-uint64_t counts_lost(const struct counts *counts)
+static void buffer_add(struct channel *channel, struct buffer *buffer)
 {
-	uint64_t total = 0;
+	if (channel->session->condition)
+		buffer->consumer = channel->session->condition;
+	else if (channel->config->settings.retain)
+		buffer->consumer = &retaining_consumer;
+	else if (channel->config->drained)
+		buffer->consumer = &drain_consumer;
+	cds_list_add_tail(&buffer->link, &channel->buffers);
+}
 
-	for (int cause = 0; cause < NR_LOSSES; cause++)
-		total += READ_ONCE(counts->lost[cause]);
-	return total;
+static struct trace *buffer_trace(struct channel *channel, const struct buffer *buffer)
+{
+	return session_trace(channel->session, channel->config->domain,
+			     buffer->arena ? buffer->arena->uid : 0);
+}
+
+/* A user's arenas, present and past, share a trace, so their files need different names. */
+static char *stream_stem(const struct channel *channel, const struct trace *trace)
+{
+	bool taken = channel->has_past;
+	const struct buffer *other;
+
+	cds_list_for_each_entry(other, &channel->buffers, link)
+		taken |= other->open && other->classes.trace == trace;
+	return taken ? format_text("%s@%u", channel->config->name, trace->nr_stream_classes) :
+		       must(strdup(channel->config->name));
+}
+
+/* Lets writers in. During a rotation, the threads are left for its end to start. */
+static int buffer_start(struct channel *channel, struct buffer *buffer, struct error *error)
+{
+	struct session *session = channel->session;
+
+	if (!buffer->open) {
+		struct trace *trace = buffer_trace(channel, buffer);
+		AUTO_FREE char *stem = stream_stem(channel, trace);
+
+		if (!buffer->arena && buffer->inherited && session->kernel_pids.narrowed)
+			kernel_buffer_keep_pids(buffer);
+		buffer->chunk = session->rotation.nr_chunks;
+		if (buffer_open(buffer, trace, stem, error))
+			return -1;
+	}
+	channel->opened = true;
+	return session->rotation.switching ? 0 : drain_threads_start(buffer, error);
 }
 
 int channel_add_arena(struct channel *channel, struct arena *arena, struct error *error)
 {
-	if (user_buffer_create(channel, arena, error))
-		return 0;
+	struct buffer *buffer =
+		user_buffer_create(channel->config, arena, buffer_saved(channel, arena), error);
+
+	if (buffer) {
+		buffer_add(channel, buffer);
+		/* While the session resumes, its own worker opens every buffer. */
+		if (!channel->opened || channel->session->phase == SESSION_RESUMING)
+			return 0;
+		return buffer_start(channel, buffer, error);
+	}
 	/* Another user can spoil their own arena, and that must not stop the session. */
 	if (arena->uid == geteuid())
 		return -1;
-	session_note(channel->session, "the programs of user %u are not recorded: %s", arena->uid,
-		     error->text);
+	note(channel->config->notes, "the programs of user %u are not recorded: %s", arena->uid,
+	     error->text);
 	return 0;
 }
 
-static int buffers_create(struct channel *channel, struct error *error)
+/* Each channel keeps the clock that it was opened with. */
+static void clock_fall_back(struct session *session)
+{
+	struct channel *channel;
+
+	session->clock_source = WEFT_CLOCK_MONOTONIC;
+	cds_list_for_each_entry(channel, &session->channels, link) {
+		if (!channel->opened)
+			channel->config->clock_source = WEFT_CLOCK_MONOTONIC;
+		else
+			note(&session->notes,
+			     "channel \"%s\" started on another clock than the kernel's events have, so those that are close in time may be out of order.",
+			     channel->config->name);
+	}
+}
+
+static int kernel_buffer_add(struct channel *channel, struct error *error)
+{
+	struct buffer *buffer =
+		kernel_buffer_create(channel->config, buffer_saved(channel, NULL), error);
+
+	if (!buffer)
+		return -1;
+	buffer_add(channel, buffer);
+	if (!kernel_buffer_has_clock(buffer, channel->session->clock_source))
+		clock_fall_back(channel->session);
+	return 0;
+}
+
+static int user_buffers_add(struct channel *channel, struct error *error)
 {
 	struct arena *arena;
 
-	if (channel->domain == DOMAIN_KERNEL)
-		return kernel_buffer_create(channel, error) ? 0 : -1;
 	cds_list_for_each_entry(arena, &arenas, link) {
 		if (channel_add_arena(channel, arena, error))
 			return -1;
@@ -57,62 +133,73 @@ static int buffers_create(struct channel *channel, struct error *error)
 struct channel *channel_create(struct session *session, const char *name, enum domain domain,
 			       const struct channel_settings *settings, struct error *error)
 {
+	struct channel_config *config = channel_config_create(name, domain, settings);
 	struct channel *channel = NEW(struct channel);
 
-	channel->session = session;
-	channel->name = must(strdup(name));
-	channel->domain = domain;
-	channel->settings = *settings;
-	channel->enabled = true;
-	channel->inspector = session->inspector;
-	channel->drained = session->output.path || settings->retain || channel->inspector;
+	config->clock_source = session->clock_source;
+	config->internal = session->condition;
+	config->drained = session_streams(session) || settings->retain || config->internal;
+	config->session_name = session->name;
+	config->session_created = session->created;
+	config->notes = &session->notes;
 	if (settings->per_pid)
-		contexts_add(&channel->contexts, context_find("vpid", domain));
-	channel->clock_source = session->clock_source;
-	CDS_INIT_LIST_HEAD(&channel->rules);
+		contexts_add(&config->contexts, context_find("vpid", domain));
+
+	channel->session = session;
+	channel->config = config;
+	channel->enabled = true;
 	CDS_INIT_LIST_HEAD(&channel->buffers);
 	cds_list_add_tail(&channel->link, &session->channels);
-	if (!buffers_create(channel, error))
+	if (!(domain == DOMAIN_KERNEL ? kernel_buffer_add : user_buffers_add)(channel, error))
 		return channel;
 	channel_destroy(channel);
 	return NULL;
 }
 
+static void buffer_remove(struct channel *channel, struct buffer *buffer)
+{
+	buffer_finish(buffer);
+	channel->has_past |= buffer->open;
+	buffer_count(buffer, &channel->past_counts);
+	cds_list_del(&buffer->link);
+	buffer_put(buffer);
+}
+
 void channel_destroy(struct channel *channel)
 {
-	struct buffer *buffer, *next_buffer;
-	struct rule *rule, *next_rule;
-
-	cds_list_for_each_entry_safe(buffer, next_buffer, &channel->buffers, link)
-		buffer_destroy(buffer);
-	cds_list_for_each_entry_safe(rule, next_rule, &channel->rules, link)
-		rule_destroy(rule);
 	cds_list_del(&channel->link);
-	free(channel->name);
+	while (!cds_list_empty(&channel->buffers))
+		buffer_remove(channel, channel_first_buffer(channel));
+	channel_config_put(channel->config);
 	free(channel);
 }
 
-/* A user's arenas, present and past, share a trace, so their files need different names. */
-static char *stream_stem(const struct buffer *buffer, const struct trace *trace)
+void channel_finish_abandoned(struct channel *channel)
 {
-	const struct channel *channel = buffer->channel;
-	bool taken = channel->has_past;
-	const struct buffer *other;
+	struct buffer *buffer, *next;
 
-	cds_list_for_each_entry(other, &channel->buffers, link)
-		taken |= other->open && other->classes.trace == trace;
-	return taken ? format_text("%s@%u", channel->name, trace->nr_stream_classes) :
-		       must(strdup(channel->name));
+	cds_list_for_each_entry_safe(buffer, next, &channel->buffers, link) {
+		if (buffer->abandoned)
+			buffer_remove(channel, buffer);
+	}
 }
 
-static int buffer_start(struct buffer *buffer, struct error *error)
+int channel_store_traces(struct channel *channel, struct error *error)
 {
-	struct channel *channel = buffer->channel;
-	struct trace *trace = session_trace(channel->session, channel->domain,
-					    buffer->arena ? buffer->arena->uid : 0, error);
-	AUTO_FREE char *stem = trace ? stream_stem(buffer, trace) : NULL;
+	struct buffer *buffer;
 
-	return trace ? buffer_open(buffer, trace, stem, error) : -1;
+	cds_list_for_each_entry(buffer, &channel->buffers, link) {
+		struct trace *trace = buffer_trace(channel, buffer);
+		/* A full disk must not cost a resumed session its rings. */
+		bool is_due = !buffer->open && !trace->resumed && !READ_ONCE(trace->is_stored);
+		int err = is_due ? trace_commit(trace) : 0;
+
+		if (err)
+			return fail(error, "cannot write the trace in \"%s/%s\": %s.",
+				    session_destination(channel->session), trace->folder,
+				    strerror(-err));
+	}
+	return 0;
 }
 
 int channel_open(struct channel *channel, struct error *error)
@@ -120,39 +207,51 @@ int channel_open(struct channel *channel, struct error *error)
 	struct buffer *buffer;
 
 	cds_list_for_each_entry(buffer, &channel->buffers, link) {
-		if (!buffer->open && buffer_start(buffer, error))
-			return -1;
-		channel->opened = true;
-		if (drain_start(buffer, error))
+		if (buffer_start(channel, buffer, error))
 			return -1;
 	}
 	channel->opened = true;
 	return 0;
 }
 
+/* Moves the events that the sink may never store from recorded to lost. */
+static void unconfirmed_discount(const struct channel *channel, struct counts *counts)
+{
+	struct sink *sink = channel->session->sink;
+	uint64_t nr_events = 0, size_bytes = 0;
+
+	if (sink->ops->count_unconfirmed)
+		sink->ops->count_unconfirmed(sink, channel->config, channel->session->recording,
+					     &nr_events, &size_bytes);
+	/* A drain thread may have handed over a packet that it has yet to count. */
+	nr_events = MIN(nr_events, counts->recorded);
+	counts->recorded -= nr_events;
+	counts->lost[LOSS_UNCONFIRMED] += nr_events;
+	counts->written_bytes -= MIN(size_bytes, counts->written_bytes);
+}
+
 void channel_count(const struct channel *channel, struct counts *counts)
 {
-	const struct counts *cleared = &channel->cleared_counts;
 	const struct buffer *buffer;
 
-	*counts = channel->past_counts;
+	*counts = (struct counts){ 0 };
+	if (channel->session->phase == SESSION_RESUMING)
+		return;
+	counts_add(counts, &channel->past_counts);
 	cds_list_for_each_entry(buffer, &channel->buffers, link)
 		buffer_count(buffer, counts);
-	counts->recorded -= cleared->recorded;
-	counts->through_spares -= cleared->through_spares;
-	counts->written_bytes -= cleared->written_bytes;
-	counts->waited_ns -= cleared->waited_ns;
-	for (int cause = 0; cause < NR_LOSSES; cause++)
-		counts->lost[cause] -= cleared->lost[cause];
+	counts_subtract(counts, &channel->cleared_counts);
+	unconfirmed_discount(channel, counts);
 }
 
 void channel_clear(struct channel *channel)
 {
+	struct counts cleared = channel->past_counts;
 	struct buffer *buffer;
 
-	channel->cleared_counts = channel->past_counts;
 	cds_list_for_each_entry(buffer, &channel->buffers, link) {
 		if (buffer->open)
-			buffer_clear(buffer);
+			buffer_clear(buffer, &cleared);
 	}
+	channel->cleared_counts = cleared;
 }

@@ -1,19 +1,17 @@
 /* SPDX-License-Identifier: MIT */
-/* What the main thread does with no client asking: scheduled rotations, and triggers' actions. */
-#ifndef WEFTD_CHORES_H
-#define WEFTD_CHORES_H
+/*
+ * What sessions do with no client asking: scheduled rotations, and following CPUs, kernel modules
+ * and arenas as they come and go. The main thread finds what is due, and a worker does it in the
+ * session's turn.
+ */
+#ifndef WEFTD_SESSION_CHORES_H
+#define WEFTD_SESSION_CHORES_H
 
-#include <stdint.h>
+/* Has workers do what is due. Returns the milliseconds until more is, or -1, as poll() takes them.
+ */
+int chores_start(void);
 
-#define NEVER UINT64_MAX
-
-/* Becomes readable when chores_run() has work. */
-int chores_poll_fd(void);
-
-/* For any thread. */
-void chores_wake(void);
-
-/* Does what is due. Returns the milliseconds until more is, or -1, as poll() takes them. */
-int chores_run(void);
+/* Reads the kernel's news of CPUs and modules, and makes chores of it. */
+void chores_add_hotplug(void);
 
 #endif

@@ -9,10 +9,10 @@
 struct session *current_get(uid_t uid, const char *home);
 void current_set(uid_t uid, const char *home, struct session *session);
 
-/* For a session that is about to go. @successor, which may be NULL, is current in its place. */
+/* Makes @successor, which may be NULL, current wherever @session is. */
 void current_replace(const struct session *session, struct session *successor);
 
-/* Who has chosen the session, for a successor to restore. */
+/* Lists who has chosen the session, for the next daemon to restore. */
 json_t *current_choices(const struct session *session);
 void current_restore(struct session *session, const json_t *list);
 

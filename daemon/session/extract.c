@@ -1,31 +1,30 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/session/extract.h"
 
+#include <string.h>
 #include <sys/param.h>
 
-#include "daemon/base/clock.h"
+#include "daemon/drain/copy.h"
 #include "daemon/drain/drain.h"
-#include "daemon/drain/retained.h"
-#include "daemon/kernel/buffer.h"
+#include "daemon/drain/packets.h"
 
-struct extract_ring {
-	struct ring ring; /* detached */
-	struct ring_mark mark;
-	struct records records;
-};
+#define NR_CLOCK_SOURCES (WEFT_CLOCK_CNTVCT + 1)
 
-struct extract_buffer {
+/* The copies of one buffer's rings. */
+struct part {
 	struct cds_list_head link;
 	struct buffer *buffer;
-	unsigned int nr_rings;
-	struct extract_ring rings[]; /* and after them one for the buffer's own stream */
+	bool is_new; /* its copies are still to be set up */
+	bool is_last; /* the buffer was finished before the latest copy, so no other will follow */
+	struct ring_copy copies[]; /* the last is for the buffer's own stream */
 };
 
-#define for_each_ring(at, part, extract)                         \
-	cds_list_for_each_entry(part, &(extract)->buffers, link) \
-		for (at = (part)->rings; at <= (part)->rings + (part)->nr_rings; at++)
+#define for_each_copy(copy, part) \
+	for (copy = (part)->copies; copy <= (part)->copies + (part)->buffer->nr_rings; copy++)
 
-static CDS_LIST_HEAD(extracts);
+#define for_each_ring(copy, part, extract)                     \
+	cds_list_for_each_entry(part, &(extract)->parts, link) \
+		for_each_copy(copy, part)
 
 struct extract *extract_create(struct session *session, enum extract_kind kind)
 {
@@ -34,77 +33,109 @@ struct extract *extract_create(struct session *session, enum extract_kind kind)
 	extract->session = session;
 	extract->kind = kind;
 	extract->epoch_offset_ns = session->epoch_offset_ns;
-	CDS_INIT_LIST_HEAD(&extract->buffers);
+	CDS_INIT_LIST_HEAD(&extract->parts);
 	CDS_INIT_LIST_HEAD(&extract->traces);
-	cds_list_add(&extract->link, &extracts);
 	return extract;
 }
 
-static void part_destroy(struct extract_buffer *part)
+static void copies_free(struct part *part)
 {
-	for (unsigned int i = 0; i <= part->nr_rings; i++) {
-		stream_close(&part->rings[i].ring.stream);
-		records_free(&part->rings[i].records);
-	}
+	MAY_WAIT;
+	struct ring_copy *copy;
+
+	for_each_copy(copy, part)
+		ring_copy_free(copy);
+}
+
+static void part_destroy(struct part *part)
+{
 	cds_list_del(&part->link);
+	copies_free(part);
+	buffer_put(part->buffer);
 	free(part);
 }
 
 void extract_destroy(struct extract *extract)
 {
-	struct extract_buffer *part, *next;
+	struct part *part, *next;
 
-	cds_list_for_each_entry_safe(part, next, &extract->buffers, link)
+	cds_list_for_each_entry_safe(part, next, &extract->parts, link)
 		part_destroy(part);
-	cds_list_del(&extract->link);
 	free(extract);
-}
-
-static struct extract_buffer *part_find(struct extract *extract, const struct buffer *buffer)
-{
-	struct extract_buffer *part;
-
-	cds_list_for_each_entry(part, &extract->buffers, link) {
-		if (part->buffer == buffer)
-			return part;
-	}
-	return NULL;
-}
-
-void extracts_forget(const struct buffer *buffer)
-{
-	struct extract *extract;
-
-	cds_list_for_each_entry(extract, &extracts, link) {
-		if (part_find(extract, buffer))
-			part_destroy(part_find(extract, buffer));
-	}
 }
 
 static void part_add(struct buffer *buffer, void *arg)
 {
 	struct extract *extract = arg;
-	struct extract_buffer *part;
+	struct part *part;
 
-	if (buffer->ops->sync)
-		buffer->ops->sync(buffer);
-	if (part_find(extract, buffer))
+	cds_list_for_each_entry(part, &extract->parts, link) {
+		if (part->buffer == buffer)
+			return;
+	}
+	/* A follower has had all of this buffer, or else has come too late for it. */
+	if (extract->kind == EXTRACT_FOLLOW && buffer->finished)
 		return;
-	part = must(calloc(1, sizeof(*part) + (buffer->nr_rings + 1) * sizeof(part->rings[0])));
-	part->buffer = buffer;
-	part->nr_rings = buffer->nr_rings;
+	part = must(calloc(1, sizeof(*part) + (buffer->nr_rings + 1) * sizeof(part->copies[0])));
+	part->buffer = buffer_get(buffer);
+	part->is_new = true;
+	cds_list_add_tail(&part->link, &extract->parts);
+}
+
+/* A follower may go on for days, and must not keep the memory of buffers that have gone. */
+static void parts_update(struct extract *extract)
+{
+	struct part *part, *next;
+
+	cds_list_for_each_entry_safe(part, next, &extract->parts, link) {
+		if (part->is_last && extract->kind == EXTRACT_FOLLOW)
+			part_destroy(part);
+		else
+			part->is_last = part->buffer->finished;
+	}
+	session_for_each_buffer(extract->session, part_add, extract);
+}
+
+static void part_prepare(struct part *part, enum extract_kind kind)
+{
+	struct buffer *buffer = part->buffer;
+
+	drain_sync(buffer);
+	if (!part->is_new)
+		return;
+	part->is_new = false;
 	drain_hold(buffer);
 	for (unsigned int i = 0; i <= buffer->nr_rings; i++) {
-		const struct ring *ring = i < buffer->nr_rings ? &buffer->rings[i] : &buffer->own;
-		struct ring *copy = &part->rings[i].ring;
-
-		ring_init_like(copy, ring, NULL);
-		part->rings[i].mark = (struct ring_mark){ ring->tail_pos, ring->nr_records };
-		copy->cleared_losses = extract->kind == EXTRACT_FOLLOW ? ring_losses(buffer, copy) :
-									 ring->cleared_losses;
+		ring_copy_init(&part->copies[i], buffer_ring(buffer, i));
+		if (kind == EXTRACT_FOLLOW)
+			ring_copy_skip_losses(&part->copies[i]);
 	}
 	drain_release(buffer);
-	cds_list_add_tail(&part->link, &extract->buffers);
+}
+
+static enum weft_clock_source part_clock(const struct part *part)
+{
+	return part->buffer->config->clock_source;
+}
+
+/* Returns the first tick of the part's clock that is not earlier than @ns. */
+static uint64_t ticks_at(const struct part *part, uint64_t ns)
+{
+	uint64_t low = 0, high = clock_ticks(part_clock(part));
+	struct clock_cursor clock;
+
+	if (part_clock(part) == WEFT_CLOCK_MONOTONIC)
+		return ns;
+	clock_cursor_init(&clock, part_clock(part));
+	while (low < high) {
+		uint64_t middle = low + (high - low) / 2;
+
+		if (clock_convert(&clock, middle) < ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
 }
 
 /* Returns the first record that is not earlier than @ticks, or the end. */
@@ -112,132 +143,167 @@ static uint8_t *records_seek(const struct records *records, uint64_t ticks)
 {
 	struct weft_record *record;
 
-	records_for_each(record, records)
-	{
+	records_for_each(record, records) {
 		if (record->ticks >= ticks)
 			break;
 	}
 	return (uint8_t *)record;
 }
 
-/* Returns the size of what is not earlier than @ticks. If it is over @most_bytes, the rest goes. */
-static uint64_t copy_cut(struct extract *extract, uint64_t ticks, uint64_t most_bytes)
+static uint64_t bytes_from(const struct extract *extract, uint64_t ns)
 {
-	struct extract_buffer *part;
+	const struct ring_copy *copy;
 	uint64_t size_bytes = 0;
-	struct extract_ring *at;
+	const struct part *part;
 
-	for_each_ring(at, part, extract) size_bytes +=
-		(uint64_t)(at->records.end - records_seek(&at->records, ticks));
-	for_each_ring(at, part, extract)
-	{
-		uint8_t *first =
-			size_bytes >= most_bytes ? records_seek(&at->records, ticks) : NULL;
+	cds_list_for_each_entry(part, &extract->parts, link) {
+		uint64_t ticks = ticks_at(part, ns);
 
-		for (; first && at->records.first != first; at->records.nr_missed++) {
-			at->records.first += record_at(at->records.first)->size_bytes;
-			at->records.count--;
-		}
+		for_each_copy(copy, part)
+			size_bytes +=
+				(uint64_t)(copy->records.end - records_seek(&copy->records, ticks));
 	}
 	return size_bytes;
 }
 
-/* Cuts all rings at one time, which it finds by halving. A record is no shorter than its event. */
+static void records_drop_before(struct extract *extract, uint64_t ns)
+{
+	struct ring_copy *copy;
+	struct part *part;
+
+	cds_list_for_each_entry(part, &extract->parts, link) {
+		uint64_t ticks = ticks_at(part, ns);
+
+		for_each_copy(copy, part) {
+			struct records *records = &copy->records;
+			const uint8_t *first = records_seek(records, ticks);
+
+			for (; records->first != first; records->nr_missed++, records->count--)
+				records->first += record_at(records->first)->size_bytes;
+		}
+	}
+}
+
+/*
+ * Cuts all rings at one time, the earliest that leaves no more than @most_bytes, and returns that
+ * time or 0. It measures records, which are no shorter than their events.
+ */
 static uint64_t copy_shrink(struct extract *extract, uint64_t most_bytes)
 {
-	uint64_t low = 0, high = clock_ticks(extract->session->clock_source);
+	uint64_t low = 0, high = clock_now_ns();
 
-	if (!most_bytes || copy_cut(extract, low, UINT64_MAX) <= most_bytes)
+	if (!most_bytes || bytes_from(extract, low) <= most_bytes)
 		return 0;
 	while (high - low > 1) {
 		uint64_t middle = low + (high - low) / 2;
 
-		if (copy_cut(extract, middle, most_bytes + 1) > most_bytes)
+		if (bytes_from(extract, middle) > most_bytes)
 			low = middle;
 		else
 			high = middle;
 	}
-	copy_cut(extract, high, 0);
+	records_drop_before(extract, high);
 	return high;
 }
 
-static void window_find(struct extract *extract, uint64_t most_bytes)
+static void window_narrow(struct extract *extract, const struct part *part,
+			  const struct ring_copy *copy)
 {
-	uint64_t *window_ns = extract->window_ns, cut_ticks = copy_shrink(extract, most_bytes);
-	struct extract_buffer *part;
+	const struct weft_record *record, *last = record_at(copy->records.first);
+	uint64_t *window_ns = extract->window_ns, first_ns;
 	struct clock_cursor clock;
-	struct extract_ring *at;
 
-	clock_cursor_init(&clock, extract->session->clock_source);
-	window_ns[0] = cut_ticks ? clock_convert(&clock, cut_ticks) : extract->session->began_ns;
-	window_ns[1] = extract->earliest_ns = extract->copied_ns;
-	for_each_ring(at, part, extract)
-	{
-		const struct weft_record *record, *last = NULL;
-		uint64_t first_ns;
+	clock_cursor_init(&clock, part_clock(part));
+	first_ns = clock_convert(&clock, last->ticks);
+	extract->earliest_ns = MIN(extract->earliest_ns, first_ns);
+	if (copy->records.lapped)
+		window_ns[0] = MAX(window_ns[0], first_ns);
 
-		extract->nr_earlier += at->records.nr_missed;
-		at->records.nr_missed = 0;
-		if (!at->records.count)
-			continue;
-		first_ns = clock_convert(&clock, record_at(at->records.first)->ticks);
-		extract->earliest_ns = MIN(extract->earliest_ns, first_ns);
-		if (at->records.lapped)
-			window_ns[0] = MAX(window_ns[0], first_ns);
-		/* A ring that discards has had nothing since it filled. */
-		if (!(READ_ONCE(at->ring.control->lost_full) & WEFT_LOSS_COUNT_MASK) ||
-		    !ring_losses(part->buffer, &at->ring))
-			continue;
-		records_for_each(record, &at->records) last = record;
-		if (last)
-			window_ns[1] = MIN(window_ns[1], clock_convert(&clock, last->ticks));
+	/* A ring that discards has taken no event since it filled. */
+	if (!copy->writers.lost[LOSS_FULL] || !ring_copy_losses(copy))
+		return;
+	records_for_each(record, &copy->records)
+		last = record;
+	window_ns[1] = MIN(window_ns[1], clock_convert(&clock, last->ticks));
+}
+
+static void window_find(struct extract *extract, uint64_t began_ns, uint64_t most_bytes)
+{
+	uint64_t cut_ns = copy_shrink(extract, most_bytes);
+	struct ring_copy *copy;
+	struct part *part;
+
+	extract->window_ns[0] = cut_ns ? cut_ns : began_ns;
+	extract->window_ns[1] = extract->earliest_ns = extract->copied_ns;
+	for_each_ring(copy, part, extract) {
+		extract->nr_earlier += copy->records.nr_missed;
+		copy->records.nr_missed = 0;
+		if (copy->records.count)
+			window_narrow(extract, part, copy);
 	}
 }
 
-/* With no output, only a follower makes room. */
-static void ring_consume(struct buffer *buffer, const struct extract_ring *at)
+/* In a session with no output, only a follower makes room in the rings. */
+static void ring_consume(struct buffer *buffer, const struct ring_copy *copy)
 {
-	struct ring *ring = &buffer->rings[at->ring.index];
+	struct ring *ring = &buffer->rings[copy->ring.index];
 
-	if (buffer->channel->drained || buffer->channel->session->snapshots.mode ||
-	    (int32_t)(at->mark.pos - ring->tail_pos) <= 0)
-		return;
 	pthread_mutex_lock(&ring->lock);
-	drain_skip_to(buffer, ring, at->mark);
+	if ((int32_t)(copy->mark.pos - ring->tail_pos) > 0)
+		ring_skip_to(buffer, ring, copy->mark);
 	pthread_mutex_unlock(&ring->lock);
+}
+
+static void rings_copy(struct extract *extract)
+{
+	bool follows = extract->kind == EXTRACT_FOLLOW;
+	uint64_t until_ticks[NR_CLOCK_SOURCES] = { 0 };
+	struct part *part;
+
+	extract->copied_ns = clock_now_ns();
+	cds_list_for_each_entry(part, &extract->parts, link) {
+		if (follows && !until_ticks[part_clock(part)])
+			until_ticks[part_clock(part)] = clock_ticks(part_clock(part));
+	}
+	cds_list_for_each_entry(part, &extract->parts, link)
+		part_prepare(part, extract->kind);
+
+	cds_list_for_each_entry(part, &extract->parts, link) {
+		struct buffer *buffer = part->buffer;
+
+		for (unsigned int i = 0; i < buffer->nr_rings; i++) {
+			/* A snapshot gets retained events from their consumer, at its end. */
+			if (buffer->consumer->repeat && !follows)
+				ring_copy_take_losses(&part->copies[i]);
+			else
+				ring_copy_take(&part->copies[i], until_ticks[part_clock(part)]);
+			if (follows && !buffer->config->drained &&
+			    !extract->session->snapshots.mode)
+				ring_consume(buffer, &part->copies[i]);
+		}
+	}
 }
 
 bool extract_copy(struct extract *extract, uint64_t most_bytes)
 {
-	bool follows = extract->kind == EXTRACT_FOLLOW, first = !extract->copied_ns, any = false;
-	struct extract_buffer *part;
-	struct extract_ring *at;
-	uint64_t until_ticks, last_ns = extract->copied_ns;
+	uint64_t last_ns = extract->copied_ns, began_ns = extract->session->began_ns;
+	struct ring_copy *copy;
+	struct part *part;
+	bool any = false;
 
-	extract->copied_ns = clock_now_ns();
-	until_ticks = follows ? clock_ticks(extract->session->clock_source) : 0;
-	session_for_each_buffer(extract->session, part_add, extract);
-	for_each_ring(at, part, extract)
-	{
-		struct buffer *buffer = part->buffer;
-
-		if (at->ring.index == part->nr_rings || (buffer->retained && !follows))
-			continue;
-		records_copy(&at->records, &buffer->rings[at->ring.index], &at->mark, until_ticks);
-		if (follows)
-			ring_consume(buffer, at);
-	}
-	if (first && !follows)
-		window_find(extract, most_bytes);
+	parts_update(extract);
+	MAY_WAIT;
+	rings_copy(extract);
+	if (!last_ns && extract->kind == EXTRACT_SNAPSHOT)
+		window_find(extract, began_ns, most_bytes);
 	else if (extract->window_ns[1] == last_ns)
 		extract->window_ns[1] = extract->copied_ns;
-	for_each_ring(at, part, extract)
-	{
-		at->ring.counts.lost[LOSS_OVERWRITTEN] += at->records.nr_missed;
-		if (at->records.nr_missed)
+
+	for_each_ring(copy, part, extract) {
+		copy->ring.counts.lost[LOSS_OVERWRITTEN] += copy->records.nr_missed;
+		if (copy->records.nr_missed)
 			extract->window_ns[1] = MIN(extract->window_ns[1], last_ns);
-		any |= at->records.count ||
-		       ring_losses(part->buffer, &at->ring) != at->ring.stream.done.discarded;
+		any |= ring_copy_has_news(copy);
 	}
 	return any;
 }
@@ -246,6 +312,7 @@ int extract_open(struct extract *extract, const char *path, const struct rights 
 		 struct error *error)
 {
 	output_init(&extract->output, path, rights);
+	file_sink_init(&extract->files, &extract->output);
 	if (!output_claim(&extract->output, error))
 		return 0;
 	output_free(&extract->output);
@@ -260,82 +327,89 @@ static struct trace *trace_mirror(struct extract *extract, struct trace *origin)
 		if (trace->origin == origin)
 			return trace;
 	}
-	trace = trace_create_copy(&extract->output, origin);
+	trace = trace_create_copy(&extract->files.sink, origin);
 	trace->identity.epoch_offset_ns = extract->epoch_offset_ns;
 	cds_list_add(&trace->link, &extract->traces);
 	return trace;
 }
 
-static struct ring *ring_ready(struct extract *extract, struct extract_buffer *part,
-			       struct extract_ring *at)
-{
-	at->ring.stream.trace = trace_mirror(extract, part->buffer->classes.trace);
-	return &at->ring;
-}
-
 void extract_write(struct extract *extract)
 {
-	struct extract_buffer *part;
-	struct extract_ring *at;
+	MAY_WAIT;
+	struct ring_copy *copy;
+	struct part *part;
 
-	for_each_ring(at, part, extract)
-	{
-		struct buffer *buffer = part->buffer;
-
-		drain_records(buffer, ring_ready(extract, part, at), &at->records,
-			      buffer->channel->clock_source);
-		drain_losses(buffer, &at->ring, extract->copied_ns);
-		at->records.first = at->records.end;
+	for_each_ring(copy, part, extract) {
+		copy->ring.stream.trace = trace_mirror(extract, part->buffer->classes.trace);
+		ring_copy_write_records(part->buffer, copy);
+		ring_copy_write_losses(part->buffer, copy, extract->copied_ns);
 	}
 }
 
-/* What a reader needs to know of the time before the rings' oldest events. */
-static void state_write(struct extract *extract, struct extract_buffer *part)
+/* Writes what a reader needs to know of the time before the rings' oldest events. */
+static void state_write(struct extract *extract, struct part *part)
 {
-	struct ring *own = ring_ready(extract, part, &part->rings[part->nr_rings]);
 	struct buffer *buffer = part->buffer;
+	struct ring *own = &part->copies[buffer->nr_rings].ring;
 
-	if (buffer->retained) {
+	own->stream.trace = trace_mirror(extract, buffer->classes.trace);
+	if (buffer->consumer->repeat) {
+		MAY_WAIT;
+
 		drain_flush(buffer);
-		retained_replay(buffer, own, extract->earliest_ns - 1);
+		buffer->consumer->repeat(buffer, own, extract->earliest_ns - 1);
 	}
-	buffer->diverted = own;
-	if (!buffer->arena)
-		kernel_buffer_dump(buffer, extract->earliest_ns - 1);
-	buffer->diverted = NULL;
+	if (buffer->ops->dump_state)
+		buffer->ops->dump_state(buffer, own, extract->earliest_ns - 1);
+}
+
+static void window_store(struct extract *extract, struct trace *trace)
+{
+	int err;
+
+	trace->identity.window_ns[0] = extract->window_ns[0];
+	trace->identity.window_ns[1] = extract->window_ns[1];
+	err = trace_redate(trace, extract->epoch_offset_ns);
+	if (err)
+		extract->files.sink.write_errno = -err;
 }
 
 void extract_close(struct extract *extract)
 {
-	struct extract_buffer *part;
 	struct trace *trace, *next;
-	struct extract_ring *at;
+	struct ring_copy *copy;
+	struct part *part;
 
-	cds_list_for_each_entry(part, &extract->buffers, link) {
+	cds_list_for_each_entry(part, &extract->parts, link) {
 		if (extract->kind == EXTRACT_SNAPSHOT)
 			state_write(extract, part);
 	}
-	for_each_ring(at, part, extract) ring_restart_stream(&at->ring);
-	cds_list_for_each_entry_safe(trace, next, &extract->traces, link) {
-		if (extract->kind == EXTRACT_SNAPSHOT) {
-			int err;
+	extract->totals = extract_totals(extract);
 
-			trace->identity.window_ns[0] = extract->window_ns[0];
-			trace->identity.window_ns[1] = extract->window_ns[1];
-			err = trace_redate(trace, extract->epoch_offset_ns);
-			if (err)
-				extract->output.write_errno = -err;
-		}
+	MAY_WAIT;
+	for_each_ring(copy, part, extract) {
+		ring_restart_stream(&copy->ring);
+		copy->ring.stream.trace = NULL;
+	}
+	cds_list_for_each_entry_safe(trace, next, &extract->traces, link) {
+		if (extract->kind == EXTRACT_SNAPSHOT)
+			window_store(extract, trace);
 		trace_destroy(trace);
 	}
 	output_free(&extract->output);
 }
 
-void extract_count(const struct extract *extract, struct counts *counts)
+struct extract_totals extract_totals(const struct extract *extract)
 {
-	const struct extract_buffer *part;
-	const struct extract_ring *at;
+	struct extract_totals totals = { 0 };
+	const struct ring_copy *copy;
+	const struct part *part;
 
-	*counts = (struct counts){ 0 };
-	for_each_ring(at, part, extract) counts_add(counts, &at->ring.counts);
+	for_each_ring(copy, part, extract) {
+		totals.recorded += copy->ring.counts.recorded;
+		totals.lost += ring_copy_losses(copy);
+		totals.unwritten += copy->ring.counts.lost[LOSS_UNWRITTEN];
+		totals.written_bytes += copy->ring.counts.written_bytes;
+	}
+	return totals;
 }

@@ -1,61 +1,67 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Makes traces, in a folder of their own, of what a session's rings hold, and leaves the rings as
- * they are. Each copy takes up where the last one ended. For the main thread.
+ * they are. Each copy takes up where the last one ended. An extract needs no turn, but the session
+ * must not be destroyed before it is. All but the first and the last function wait.
  */
-#ifndef WEFTD_EXTRACT_H
-#define WEFTD_EXTRACT_H
+#ifndef WEFTD_SESSION_EXTRACT_H
+#define WEFTD_SESSION_EXTRACT_H
 
-#include "daemon/drain/records.h"
 #include "daemon/session/session.h"
 
 enum extract_kind {
-	/* What the rings no longer held at the first copy is no loss. Retained events are added. */
+	/* Events that were overwritten before the first copy are no loss. Retained ones are added.
+	 */
 	EXTRACT_SNAPSHOT,
-	/*
-	 * No event of a copy is earlier than one of the last. It empties rings that nothing else
-	 * does.
+	/* No event of a copy is earlier than one of the last. It empties rings that nothing drains.
 	 */
 	EXTRACT_FOLLOW,
 };
 
+struct extract_totals {
+	uint64_t recorded;
+	uint64_t lost; /* as the trace reports it, if that could be written */
+	uint64_t unwritten; /* a part of @lost */
+	uint64_t written_bytes;
+};
+
 struct extract {
-	struct cds_list_head link;
 	struct session *session;
 	enum extract_kind kind;
-	struct cds_list_head buffers;
+	struct cds_list_head parts; /* one for each buffer */
 	uint64_t copied_ns; /* when the latest copy began */
 
-	/* Of a snapshot. */
-	uint64_t window_ns[2];
+	/* These are a snapshot's. */
+	uint64_t window_ns[2]; /* between these times it lacks no event */
 	uint64_t earliest_ns;
-	uint64_t nr_earlier; /* events that were overwritten, or left out for their size */
+	uint64_t nr_earlier; /* events that were overwritten, or left out to keep to a size */
 
-	/* While it is open. */
+	/* These are valid from extract_open() to extract_close(). */
 	struct output output;
+	struct file_sink files;
 	struct cds_list_head traces;
 	int64_t epoch_offset_ns;
+
+	struct extract_totals totals; /* as of extract_close() */
 };
 
 struct extract *extract_create(struct session *session, enum extract_kind kind);
 void extract_destroy(struct extract *extract);
 
 /*
- * Copies the rings, which is quick. Of a snapshot's first copy, only the newest @most_bytes are
- * kept, unless that is 0. Returns whether there is anything to write.
+ * Copies the rings, which needs no disk. Of a snapshot's first copy, only the newest @most_bytes
+ * are kept, unless that is 0. Returns whether there is anything to write.
  */
 bool extract_copy(struct extract *extract, uint64_t most_bytes);
 
-/* Writes the latest copy, and the losses. A failure is left in the output's write_errno. */
 int extract_open(struct extract *extract, const char *path, const struct rights *rights,
 		 struct error *error);
+
+/* Writes the latest copy, and the losses. A failure is left in the sink's write_errno. */
 void extract_write(struct extract *extract);
 void extract_close(struct extract *extract);
 
-/* What it has written and lost so far. */
-void extract_count(const struct extract *extract, struct counts *counts);
-
-/* The buffer is about to go. */
-void extracts_forget(const struct buffer *buffer);
+/* Returns what the extract has written and lost so far. */
+struct extract_totals extract_totals(const struct extract *extract);
 
 #endif

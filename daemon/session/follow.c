@@ -1,24 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/session/follow.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "daemon/arena/arenas.h"
 #include "daemon/session/extract.h"
-#include "daemon/control/request.h"
 
+/* While a follower has a session, only the holder of that session's turn may change it. */
 struct follower {
 	struct cds_list_head link;
-	const struct rights *client; /* which stands for its connection */
-	struct extract *extract; /* NULL once the session has gone */
+	struct session *session; /* NULL once that has ended */
+	struct extract *extract;
+	struct rights client;
 	char *folder;
 	uint64_t nr_written;
 	uint64_t nr_given;
 	struct error failure;
 };
-
-static CDS_LIST_HEAD(followers);
 
 static char *piece_path(const struct follower *follower, uint64_t number)
 {
@@ -31,117 +31,116 @@ static void piece_write(struct follower *follower)
 	struct extract *extract = follower->extract;
 
 	if (!extract_copy(extract, 0) ||
-	    extract_open(extract, path, follower->client, &follower->failure))
+	    extract_open(extract, path, &follower->client, &follower->failure))
 		return;
 	extract_write(extract);
 	extract_close(extract);
 	follower->nr_written++;
-	if (extract->output.write_errno)
+	if (extract->files.sink.write_errno)
 		fail(&follower->failure, "cannot pass the events through %s: %s.", arenas_folder(),
-		     strerror(extract->output.write_errno));
+		     strerror(extract->files.sink.write_errno));
 }
 
-void followers_finish(const struct session *session)
+static void follower_detach(struct follower *follower)
 {
-	struct follower *follower;
+	extract_destroy(follower->extract);
+	cds_list_del(&follower->link);
+	follower->session = NULL;
+}
 
-	cds_list_for_each_entry(follower, &followers, link) {
-		if (!follower->extract || follower->extract->session != session)
-			continue;
+void followers_finish(struct session *session)
+{
+	struct follower *follower, *next;
+
+	cds_list_for_each_entry_safe(follower, next, &session->followers, link) {
 		piece_write(follower);
-		extract_destroy(follower->extract);
-		follower->extract = NULL;
+		follower_detach(follower);
 	}
-}
-
-static struct follower *follower_find(const struct rights *client)
-{
-	struct follower *follower;
-
-	cds_list_for_each_entry(follower, &followers, link) {
-		if (follower->client == client)
-			return follower;
-	}
-	return NULL;
 }
 
 static void folder_remove(const struct follower *follower, const char *path)
 {
-	WITH_RIGHTS(follower->client);
+	WITH_RIGHTS(&follower->client);
 
 	tree_remove(path);
 }
 
-void follower_forget(const struct rights *client)
+/* Calls @work in the turn of the follower's session, unless that has ended by then. */
+static void in_turn(struct follower *follower, void (*work)(struct follower *follower))
 {
-	struct follower *follower = follower_find(client);
+	struct session *session = follower->session;
 
+	if (!session || !session_take_turn(session))
+		return;
+	if (follower->session)
+		work(follower);
+	session_end_turn(session);
+}
+
+void follower_destroy(struct follower *follower)
+{
 	if (!follower)
 		return;
-	if (follower->extract)
-		extract_destroy(follower->extract);
+	in_turn(follower, follower_detach);
 	folder_remove(follower, follower->folder);
-	cds_list_del(&follower->link);
 	free(follower->folder);
 	free(follower);
 }
 
-static int run_follow(struct request *request)
+static char *folder_make(const struct rights *client, struct error *error)
 {
+	ON_FILES_OF(client);
 	char *folder = format_text("%s/weft-follow-XXXXXX", arenas_folder());
-	struct follower *follower;
-	bool made;
 
-	follower_forget(request->client);
-	{
-		WITH_RIGHTS(request->client);
-
-		made = mkdtemp(folder);
-	}
-	if (!made) {
-		fail(&request->error, "cannot make a folder in %s: %s.", arenas_folder(),
-		     strerror(errno));
-		free(folder);
-		return -1;
-	}
-	follower = NEW(struct follower);
-	follower->client = request->client;
-	follower->folder = folder;
-	follower->extract = extract_create(request->session, EXTRACT_FOLLOW);
-	cds_list_add(&follower->link, &followers);
-	piece_write(follower);
-	return 0;
+	if (mkdtemp(folder))
+		return folder;
+	fail(error, "cannot make a folder in %s: %s.", arenas_folder(), strerror(errno));
+	free(folder);
+	return NULL;
 }
 
-/* A piece that was handed out last time has been read. */
-static int run_follow_next(struct request *request)
+struct follower *follower_start(struct session *session, const struct rights *client,
+				struct error *error)
 {
-	struct follower *follower = follower_find(request->client);
-	AUTO_FREE char *path = NULL;
+	char *folder = folder_make(client, error);
+	struct follower *follower;
 
-	if (!follower)
-		return fail(&request->error, "this client follows no session.");
+	if (!folder)
+		return NULL;
+	follower = NEW(struct follower);
+	follower->client = *client;
+	follower->folder = folder;
+	if (!session_take_turn(session))
+		return follower;
+	follower->session = session;
+	follower->extract = extract_create(session, EXTRACT_FOLLOW);
+	cds_list_add(&follower->link, &session->followers);
+	piece_write(follower);
+	session_end_turn(session);
+	return follower;
+}
+
+static void piece_write_if_needed(struct follower *follower)
+{
+	if (follower->nr_given == follower->nr_written)
+		piece_write(follower);
+}
+
+int follower_next(struct follower *follower, char **path, bool *ended, struct error *error)
+{
 	if (follower->nr_given) {
 		AUTO_FREE char *read = piece_path(follower, follower->nr_given - 1);
 
 		folder_remove(follower, read);
 	}
-	if (follower->extract && follower->nr_given == follower->nr_written)
-		piece_write(follower);
+	in_turn(follower, piece_write_if_needed);
 	if (*follower->failure.text) {
-		request->error = follower->failure;
+		*error = follower->failure;
 		return -1;
 	}
-	if (follower->nr_given < follower->nr_written)
-		path = piece_path(follower, follower->nr_given++);
-	reply_set(request, "piece",
-		  path ? wire_text(path + strlen(arenas_folder()) + 1) : json_null());
-	reply_set(request, "ended", json_boolean(!path && !follower->extract));
+	*path = follower->nr_given < follower->nr_written ?
+			piece_path(follower, follower->nr_given++) :
+			NULL;
+	*ended = !*path && !follower->session;
 	return 0;
 }
-
-const struct verb follow_verbs[] = {
-	{ "follow", VERB_SESSION | VERB_QUERY, "", run_follow },
-	{ "follow-next", VERB_QUERY, "", run_follow_next },
-	{ 0 },
-};

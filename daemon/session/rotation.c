@@ -1,123 +1,90 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/session/rotation.h"
 
-#include <dirent.h>
-#include <fnmatch.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/session/chores.h"
-#include "daemon/base/clock.h"
 #include "daemon/drain/drain.h"
 #include "daemon/drain/ledger.h"
-#include "daemon/control/verbs-relay.h"
 #include "daemon/drain/retained.h"
-#include "daemon/session/session.h"
-#include "daemon/control/state.h"
-#include "daemon/kernel/buffer.h"
-#include "daemon/user/statedump.h"
+#include "daemon/drain/threads.h"
+#include "daemon/session/archives.h"
+#include "daemon/session/dump.h"
+#include "daemon/session/publish.h"
 
-#define ARCHIVES "archives"
-#define DIGITS2 "[0-9][0-9]"
-#define DATE_GLOB DIGITS2 DIGITS2 DIGITS2 DIGITS2 "T" DIGITS2 DIGITS2 DIGITS2 "[-+]" DIGITS2 DIGITS2
-
-static const char *const trace_folders[] = { "kernel", "ust" };
+/* The buffers that were open when a switch began. Others may be added while it waits. */
+struct buffer_set {
+	struct buffer **buffers;
+	size_t count;
+};
 
 int rotation_check(const struct session *session, struct error *error)
 {
-	if (session->output.path)
-		return relay_refuse(session, "rotated", error);
+	if (session_streams(session))
+		return session_refuse_relay(session, "rotated", error);
 	return fail_as(error, "no-rotation", "session \"%s\" writes no trace to rotate.%s",
 		       session->name,
 		       session->snapshots.mode ? "\nUse \"weft snapshot record\"." : "");
 }
 
-/* As LTTng names it. The date may have been set meanwhile, so only the number gives the order. */
-static char *archive_name(const struct rotation *rotation)
+static void set_add(struct buffer *buffer, void *arg)
 {
-	time_t times[] = { rotation->began, time(NULL) };
-	char dates[2][32];
-	struct tm tm;
+	struct buffer_set *set = arg;
 
-	for (int i = 0; i < 2; i++)
-		strftime(dates[i], sizeof(dates[i]), "%Y%m%dT%H%M%S%z",
-			 localtime_r(&times[i], &tm));
-	return format_text("%s-%s-%" PRIu64, dates[0], dates[1], rotation->nr_chunks);
-}
-
-/* Whoever waits for an archive finds it only when it is whole. This may be done twice. */
-static int files_archive(struct output *output, const char *name)
-{
-	AUTO_FREE char *draft = format_text(ARCHIVES "/.%s", name);
-	AUTO_FREE char *path = format_text(ARCHIVES "/%s", name);
-
-	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++) {
-		AUTO_FREE char *moved = format_text("%s/%s", draft, trace_folders[i]);
-		int err = output_rename(output, trace_folders[i], moved);
-
-		if (err && err != -ENOENT)
-			return err;
-	}
-	return output_rename(output, draft, path);
-}
-
-static void files_restore(struct output *output, const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++) {
-		AUTO_FREE char *moved = format_text(ARCHIVES "/.%s/%s", name, trace_folders[i]);
-
-		output_rename(output, moved, trace_folders[i]);
-	}
-}
-
-static void buffer_hold(struct buffer *buffer, void *arg)
-{
-	drain_hold(buffer);
-	drain_flush_held(buffer);
-}
-
-static void buffer_release(struct buffer *buffer, void *arg)
-{
-	drain_release(buffer);
-}
-
-static void buffer_restart(struct buffer *buffer, void *arg)
-{
-	for (unsigned int i = 0; i <= buffer->nr_rings; i++) {
-		struct ring *ring = i < buffer->nr_rings ? &buffer->rings[i] : &buffer->own;
-
-		ring_restart_stream(ring);
-		ledger_commit(buffer, ring);
-	}
+	set->buffers = must(reallocarray(set->buffers, set->count + 1, sizeof(void *)));
+	set->buffers[set->count++] = buffer;
 }
 
 static void buffer_sweep(struct buffer *buffer, void *arg)
 {
-	if (buffer->retained)
+	if (buffer->consumer == &retaining_consumer)
 		retained_sweep(buffer);
 }
 
-/* Each event is counted once, however often it is repeated. */
-static void buffer_replay(struct buffer *buffer, void *began_ns)
+static void buffer_restart(struct buffer *buffer, uint64_t chunk)
 {
-	uint64_t recorded = buffer->own.counts.recorded;
+	MAY_WAIT;
 
-	if (buffer->retained)
-		retained_replay(buffer, &buffer->own, *(uint64_t *)began_ns);
-	WRITE_ONCE(buffer->own.counts.recorded, recorded);
+	buffer->chunk = chunk;
+	for (unsigned int i = 0; i <= buffer->nr_rings; i++) {
+		ring_restart_stream(buffer_ring(buffer, i));
+		ledger_commit(buffer, buffer_ring(buffer, i));
+	}
+}
+
+static void buffer_repeat(struct buffer *buffer, uint64_t began_ns)
+{
+	MAY_WAIT;
+
+	buffer->own.repeating = true;
+	if (buffer->consumer->repeat)
+		buffer->consumer->repeat(buffer, &buffer->own, began_ns);
+	buffer->own.repeating = false;
 	ledger_commit(buffer, &buffer->own);
 }
 
 static void buffer_dump(struct buffer *buffer, void *began_ns)
 {
-	if (!buffer->arena)
-		kernel_buffer_dump(buffer, *(uint64_t *)began_ns);
+	if (buffer->ops->dump_state)
+		buffer->ops->dump_state(buffer, &buffer->own, *(uint64_t *)began_ns);
 	trace_commit(buffer->classes.trace);
 }
 
-/* All rings are held. If it fails, the session goes on in the same chunk. */
-static int chunk_switch(struct session *session, char *name)
+/* Starts the threads of a buffer that was added during the switch. */
+static void buffer_catch_up(struct buffer *buffer, void *arg)
+{
+	struct session *session = arg;
+	struct error error;
+
+	if (buffer->threads || buffer->finished)
+		return;
+	buffer->chunk = session->rotation.nr_chunks;
+	if (drain_threads_start(buffer, &error))
+		note(&session->notes, "%s", error.text);
+}
+
+/* The rings of @set are held. If this fails, the session goes on in the same chunk. */
+static int files_switch(struct session *session, const struct buffer_set *set, char *name)
 {
 	int64_t shift_ns = session_date_shift_ns(session);
 	struct rotation *rotation = &session->rotation;
@@ -128,52 +95,74 @@ static int chunk_switch(struct session *session, char *name)
 		trace_seal(trace, shift_ns);
 	rotation->archiving = name;
 	rotation->nr_chunks++;
-	state_save();
-	err = files_archive(&session->output, name);
+	sessions_save();
+
+	err = archive_fill(&session->output, name);
 	if (err) {
-		files_restore(&session->output, name);
 		rotation->nr_chunks--;
 		rotation->archiving = NULL;
-		state_save();
+		sessions_save();
 		return err;
 	}
-	session_for_each_buffer(session, buffer_restart, NULL);
+
+	for (size_t i = 0; i < set->count; i++)
+		buffer_restart(set->buffers[i], rotation->nr_chunks);
 	cds_list_for_each_entry(trace, &session->traces, link)
 		trace_renew(trace);
-	WRITE_ONCE(session->output.chunk_bytes, 0);
+	WRITE_ONCE(session->sink->chunk_bytes, 0);
 	rotation->began = session->recording ? time(NULL) : 0;
 	return 0;
 }
 
+static int chunk_switch(struct session *session, char *name, bool last, uint64_t began_ns)
+{
+	struct buffer_set set = { 0 };
+	int err;
+
+	session->rotation.switching = true;
+	session_for_each_buffer(session, set_add, &set);
+	for (size_t i = 0; i < set.count; i++) {
+		drain_hold(set.buffers[i]);
+		drain_flush_held(set.buffers[i]);
+	}
+	err = files_switch(session, &set, name);
+	for (size_t i = 0; i < set.count; i++) {
+		/* The rings are still held, or we would repeat events that the new chunk has. */
+		if (!err && !last)
+			buffer_repeat(set.buffers[i], began_ns);
+		drain_release(set.buffers[i]);
+	}
+	free(set.buffers);
+	session->rotation.switching = false;
+	session_for_each_buffer(session, buffer_catch_up, session);
+	return err;
+}
+
 static char *chunk_archive(struct session *session, bool last, struct error *error)
 {
-	AUTO_FREE char *name = archive_name(&session->rotation);
-	AUTO_FREE char *draft = format_text(ARCHIVES "/.%s", name);
-	int err = output_make_folder(&session->output, draft);
+	struct rotation *rotation = &session->rotation;
+	AUTO_FREE char *name = archive_name(rotation->began, rotation->nr_chunks);
+	int err = archive_prepare(&session->output, name);
 	uint64_t began_ns;
 
 	if (!err) {
 		session_for_each_buffer(session, buffer_sweep, NULL);
-		/* So that little is left to do while all rings are held. */
+		/* This leaves little to write while all rings are held. */
 		session_flush(session);
 		began_ns = clock_now_ns();
-		session_for_each_buffer(session, buffer_hold, NULL);
-		err = chunk_switch(session, name);
-		/* While it is held, or it would repeat events that the new chunk has anyway. */
-		if (!err && !last)
-			session_for_each_buffer(session, buffer_replay, &began_ns);
-		session_for_each_buffer(session, buffer_release, NULL);
+		err = chunk_switch(session, name, last, began_ns);
 	}
 	if (err) {
 		fail(error, "cannot make an archive in \"%s/" ARCHIVES "\": %s.",
 		     session->output.path, strerror(-err));
 		return NULL;
 	}
+
 	if (!last)
 		session_for_each_buffer(session, buffer_dump, &began_ns);
-	session->rotation.archiving = NULL;
-	state_save();
-	rotation_prune(session);
+	rotation->archiving = NULL;
+	sessions_save();
+	archives_prune(&session->output, rotation->keep_bytes);
 	return format_text("%s/" ARCHIVES "/%s", session->output.path, name);
 }
 
@@ -193,7 +182,7 @@ char *rotation_run(struct session *session, struct error *error)
 		rotation->asked = true;
 		if (session_apply(session, error))
 			return NULL;
-		statedump_new_channels(session);
+		session_dump_new_channels(session);
 	}
 	rotation->asked = true;
 	return chunk_archive(session, false, error);
@@ -202,131 +191,74 @@ char *rotation_run(struct session *session, struct error *error)
 void rotation_finish(struct session *session)
 {
 	struct rotation *rotation = &session->rotation;
+	AUTO_FREE char *path = NULL;
 	struct error error;
-	char *path;
 
 	if (!rotation->nr_chunks)
 		return;
-	if (rotation->began || session->output.chunk_bytes) {
-		rotation->began = rotation->began ? rotation->began : time(NULL);
-		path = chunk_archive(session, true, &error);
-		if (!path)
-			session_note(session, "%s", error.text);
-		free(path);
+	/* A chunk in which nothing was recorded has only the events that every chunk repeats. */
+	if (!rotation->began && !READ_ONCE(session->sink->chunk_bytes)) {
+		archives_discard_rest(&session->output);
 		return;
 	}
-	/* It has only what every chunk repeats. */
-	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++) {
-		AUTO_FREE char *folder = output_path_to(&session->output, trace_folders[i]);
-		WITH_RIGHTS(&session->output.rights);
-
-		tree_remove(folder);
-	}
-}
-
-/* One that the user has packed or renamed has more after its number, and is not ours to remove. */
-static int is_archive(const struct dirent *entry)
-{
-	return !fnmatch(DATE_GLOB "-" DATE_GLOB "-[0-9]*", entry->d_name, 0) &&
-	       fnmatch(DATE_GLOB "-" DATE_GLOB "-*[!0-9]*", entry->d_name, 0);
-}
-
-static int newest_first(const struct dirent **a, const struct dirent **b)
-{
-	uint64_t left = strtoull(strrchr((*a)->d_name, '-') + 1, NULL, 10);
-	uint64_t right = strtoull(strrchr((*b)->d_name, '-') + 1, NULL, 10);
-
-	return (left < right) - (left > right);
-}
-
-void rotation_prune(struct session *session)
-{
-	AUTO_FREE char *folder = output_path_to(&session->output, ARCHIVES);
-	AUTO_FREE struct dirent **entries = NULL;
-	WITH_RIGHTS(&session->output.rights);
-	int count = session->rotation.keep_bytes ?
-			    scandir(folder, &entries, is_archive, newest_first) :
-			    0;
-	uint64_t keep_bytes = session->rotation.keep_bytes, total_bytes = 0;
-
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *path = format_text("%s/%s", folder, entries[i]->d_name);
-		AUTO_FREE char *hidden = format_text("%s/.removed", folder);
-
-		uint64_t size_bytes = tree_bytes(path);
-		/* One that is past the cap by itself does not give way to next to nothing. */
-		bool stays = !i || (size_bytes > keep_bytes && total_bytes < keep_bytes / 2);
-
-		total_bytes += size_bytes;
-		/* Out of sight first, so that no part of an archive is ever taken for the whole. */
-		if (!stays && total_bytes > keep_bytes && !rename(path, hidden))
-			tree_remove(hidden);
-		free(entries[i]);
-	}
+	rotation->began = rotation->began ? rotation->began : time(NULL);
+	path = chunk_archive(session, true, &error);
+	if (!path)
+		note(&session->notes, "%s", error.text);
 }
 
 void rotation_resume_files(struct session *session)
 {
-	AUTO_FREE char *hidden = output_path_to(&session->output, ARCHIVES "/.removed");
-	const char *name = session->rotation.archiving;
-
-	/* The ledgers then find their streams where they were, and go on with them. */
-	if (name && files_archive(&session->output, name))
-		files_restore(&session->output, name);
-	{
-		WITH_RIGHTS(&session->output.rights);
-
-		tree_remove(hidden);
-	}
+	/* If this fails, the ledgers find their streams where they were, and go on with them. */
+	if (session->rotation.archiving)
+		archive_fill(&session->output, session->rotation.archiving);
+	archives_finish_pruning(&session->output);
 }
 
-static void buffer_replay_if_new(struct buffer *buffer, void *began_ns)
+static void buffer_begin_chunk(struct buffer *buffer, void *began_ns)
 {
-	if (!buffer->own.stream.done.nr_packets) {
-		buffer_replay(buffer, began_ns);
-		buffer_dump(buffer, began_ns);
-	}
+	if (buffer->own.stream.done.nr_packets)
+		return;
+	buffer_repeat(buffer, *(uint64_t *)began_ns);
+	buffer_dump(buffer, began_ns);
 }
 
 void rotation_resume_chunk(struct session *session)
 {
 	if (session->rotation.archiving)
-		session_for_each_buffer(session, buffer_replay_if_new, &session->applied_ns);
+		session_for_each_buffer(session, buffer_begin_chunk, &session->applied_ns);
 	free(session->rotation.archiving);
 	session->rotation.archiving = NULL;
 }
 
-static uint64_t schedule_run(struct session *session)
+uint64_t rotation_due_ns(const struct session *session)
+{
+	const struct rotation *rotation = &session->rotation;
+	uint64_t due_ns = rotation->period_ns ? rotation->due_ns : NEVER;
+	uint64_t size_bytes = rotation_size_bytes(session);
+
+	if (!session->recording)
+		return NEVER;
+	if (size_bytes && READ_ONCE(session->sink->chunk_bytes) >= size_bytes)
+		return MIN(due_ns, rotation->retry_ns);
+	return due_ns;
+}
+
+void rotation_run_if_due(struct session *session)
 {
 	struct rotation *rotation = &session->rotation;
 	uint64_t now_ns = clock_now_ns();
-	bool timed = rotation->period_ns && now_ns >= rotation->due_ns;
 	AUTO_FREE char *path = NULL;
 	struct error error;
 
-	if (timed)
+	if (now_ns < rotation_due_ns(session))
+		return;
+	if (rotation->period_ns && now_ns >= rotation->due_ns)
 		rotation->due_ns = now_ns + rotation->period_ns -
 				   (now_ns - rotation->due_ns) % rotation->period_ns;
-	if (timed || (rotation->size_bytes && now_ns >= rotation->retry_ns &&
-		      READ_ONCE(session->output.chunk_bytes) >= rotation->size_bytes)) {
-		path = rotation_run(session, &error);
-		if (!path) {
-			session_note(session, "%s", error.text);
-			rotation->retry_ns = now_ns + NS_PER_S;
-		}
-	}
-	return rotation->period_ns ? rotation->due_ns : NEVER;
-}
-
-uint64_t rotations_run(void)
-{
-	uint64_t due_ns = NEVER;
-	struct session *session;
-
-	cds_list_for_each_entry(session, &sessions, link) {
-		uint64_t next_ns = session->recording ? schedule_run(session) : NEVER;
-
-		due_ns = MIN(due_ns, next_ns);
-	}
-	return due_ns;
+	path = rotation_run(session, &error);
+	if (path)
+		return;
+	note(&session->notes, "%s", error.text);
+	rotation->retry_ns = now_ns + NS_PER_S;
 }

@@ -1,94 +1,192 @@
 /* SPDX-License-Identifier: MIT */
-/* Sessions. Only the main thread changes them. */
-#ifndef WEFTD_SESSION_H
-#define WEFTD_SESSION_H
+/*
+ * Sessions and their channels, which the control lock guards.
+ *
+ * A command that changes a session also has the session's turn. It keeps the turn while it waits,
+ * so no other command changes the session meanwhile, and commands on other sessions go on. Without
+ * the turn, a thread may read a session, take a snapshot of it, or add buffers for a new arena.
+ */
+#ifndef WEFTD_SESSION_SESSION_H
+#define WEFTD_SESSION_SESSION_H
 
-#include "daemon/arena/arena.h"
-#include "daemon/session/channel.h"
-#include "daemon/session/rotation.h"
-#include "daemon/session/snapshot.h"
-#include "daemon/ctf/trace.h"
+#include "daemon/ctf/files.h"
+#include "daemon/drain/buffer.h"
 #include "daemon/event/tracker.h"
+#include "daemon/relay/relay.h"
 
-#define MAX_NOTES 8
+struct channel {
+	struct cds_list_head link;
+	struct session *session;
+	struct channel_config *config;
+	bool enabled;
+	bool opened; /* it has been recording, so its contexts are fixed */
+	bool dumped; /* since it last started, it has had a state dump */
+	struct cds_list_head buffers; /* one in each arena, or one in the kernel */
+	bool has_past; /* a buffer that had streams is gone */
+	struct counts past_counts; /* of the buffers that are gone */
+	struct counts cleared_counts; /* all counts, when the session was last cleared */
+};
+
+struct snapshot_output {
+	char *name;
+	char *path; /* NULL if there is none */
+	uint64_t most_bytes; /* or 0 */
+};
+
+struct snapshots {
+	bool mode; /* the session writes nothing else */
+	struct snapshot_output output;
+	uint64_t count;
+	unsigned int nr_running;
+	unsigned int nr_asked; /* of those, by commands and not by triggers */
+	json_t *unfinished; /* the folders that are being written, as keys */
+};
+
+struct rotation {
+	/* Each of these is 0 if it is not set. The limit on a chunk's size is the sink's. */
+	uint64_t period_ns;
+	uint64_t keep_bytes;
+
+	uint64_t nr_chunks; /* that are archived; it changes only while all rings are held */
+	bool asked; /* there has been a rotation, or a try */
+	bool switching; /* files are being moved, so a new buffer must not write yet */
+	uint64_t due_ns;
+	uint64_t retry_ns; /* after a failure */
+	time_t began; /* the present chunk; 0 until the session has recorded into it */
+	char *archiving; /* the name of the archive that is being made */
+};
+
+/* What a session has to do with no client asking. See chores.h. */
+enum chore {
+	CHORE_FINISH_BUFFERS = 1 << 0, /* that are abandoned */
+	CHORE_CPUS = 1 << 1,
+	CHORE_MODULES = 1 << 2,
+};
+
+enum session_phase {
+	SESSION_RESUMING, /* a new daemon is mending its files, and its buffers are not open yet */
+	SESSION_LIVE,
+	SESSION_ENDING, /* it takes no new buffer and no new snapshot */
+	SESSION_FINISHED, /* its counts are final */
+	SESSION_GONE, /* only the structure is left, for those who wait for its turn */
+};
 
 struct session {
 	struct cds_list_head link;
+	unsigned int nr_users;
+	uint32_t next_turn;
+	uint32_t present_turn;
+	enum session_phase phase;
+	bool hidden; /* a create or a load is building it, and may yet fail */
+
 	char *name;
 	time_t created;
+	bool recording;
+	/* Not NULL if the session only serves a trigger. No client sees such a session. */
+	const struct consumer *condition;
+	json_t *inheritance; /* what a killed daemon saved of it, or NULL */
+
 	struct output output; /* its rights are those of the session's owner */
 	char *output_parent; /* if the folder was named for the date */
-	bool recording;
-	bool loading; /* it is part of a load that may yet fail */
-	const struct inspector *inspector; /* if it only serves a trigger, and no client sees it */
+	struct file_sink files;
+	struct relay *relay;
+	char *url; /* of the relay */
+	struct sink *sink; /* one of those two, or sink_none */
+
 	struct snapshots snapshots;
 	struct rotation rotation;
-	uint32_t first_stream_id; /* predecessors have used the lower ones */
+	struct cds_list_head followers;
+	unsigned int chores;
+	bool has_chore_worker;
+
+	uint32_t first_stream_id; /* earlier daemons have used the lower ones */
 	uint64_t began_ns; /* when it was first started, or last cleared; 0 before that */
 	uint64_t applied_ns; /* no event that its latest rules let through is earlier */
-	/* The same for all its traces, or readers would show them skewed against each other. */
-	enum weft_clock_source clock_source;
-	int64_t epoch_offset_ns;
+	enum weft_clock_source clock_source; /* for new channels */
+	int64_t epoch_offset_ns; /* one for all its traces, or readers would show them skewed */
 	struct tracker trackers[NR_USER_TRACKERS];
 	struct tracker kernel_pids; /* whose own doings the kernel records */
 	struct cds_list_head channels;
 	struct cds_list_head traces;
-	char *notes[MAX_NOTES]; /* what went wrong while no command was there to fail */
+	struct notes notes;
 };
 
 extern struct cds_list_head sessions;
 
-/* @path may be NULL. The folder is claimed by the first start, if not before. */
-struct session *session_create(const char *name, const char *path, const struct rights *owner);
-void session_destroy(struct session *session);
+/*
+ * Saves what the next daemon needs of all sessions. Call it after a change, and before programs or
+ * the file system can see that change. The hook is the control layer's, and may be NULL.
+ */
+void sessions_save(void);
+extern void (*sessions_save_hook)(void);
 
-int session_start(struct session *session, struct error *error);
+/* Makes a hidden session with no sink. The caller has its turn. */
+struct session *session_create(const char *name, const struct rights *owner);
 
-/* Makes programs and the kernel record what the session now asks for, as far as they can. */
-int session_apply(struct session *session, struct error *error);
+/* Makes the session write its traces under @path, which is claimed by its first start at latest. */
+void session_set_folder(struct session *session, const char *path);
+
+/* These keep the structure from being freed, though not the session from being destroyed. */
+struct session *session_get(struct session *session);
+void session_put(struct session *session);
+
+/* It waits. Turns are given in order. Returns false, with no turn, if the session is gone by then.
+ */
+bool session_take_turn(struct session *session);
+void session_end_turn(struct session *session);
+
+/* Returns the oldest session of that name, whoever's it is and even if it is hidden; or NULL. */
+struct session *session_find(const char *name);
+
+/* Returns the session of that name that the client may use, or NULL. */
+struct session *session_find_for(const char *name, const struct rights *client);
+
+/* Whether the session is neither hidden nor a trigger's. */
+bool session_is_public(const struct session *session);
+bool session_is_visible(const struct session *session, const struct rights *client);
+
+/* Whether its events are written as they come, to files or to a relay. */
+static inline bool session_streams(const struct session *session)
+{
+	return sink_takes_packets(session->sink);
+}
 
 /* Where its traces or its snapshots go, or NULL. */
-const char *session_folder(const struct session *session);
+const char *session_destination(const struct session *session);
+
+/* Fails if the session has a relay, and so cannot be @done, such as "cleared". */
+int session_refuse_relay(const struct session *session, const char *done, struct error *error);
+
+static inline uint64_t rotation_size_bytes(const struct session *session)
+{
+	return READ_ONCE(session->files.sink.chunk_limit_bytes);
+}
+
+static inline bool rotation_is_used(const struct session *session)
+{
+	return rotation_size_bytes(session) || session->rotation.period_ns ||
+	       session->rotation.asked;
+}
+
+void snapshot_output_free(struct snapshot_output *output);
 
 /* How far the machine's date has been set since the session took it; 0 for mere drift. */
 int64_t session_date_shift_ns(const struct session *session);
 
-/* Visits those that are open. */
+/* Returns the kernel's trace, or a user's, which is made when it is first asked for. */
+struct trace *session_trace(struct session *session, enum domain domain, uid_t uid);
+
+/* Calls @visit for each open buffer. Only with the session's turn may @visit wait. */
 void session_for_each_buffer(struct session *session,
 			     void (*visit)(struct buffer *buffer, void *arg), void *arg);
+
+/* It waits until the sink has every event and every loss up to now. */
 void session_flush(struct session *session);
 
-/* Dates its traces by the machine's present idea of the time. */
-int session_redate(struct session *session, struct error *error);
-
-/* When it returns, every event that was committed is on disk or counted as lost. */
-void session_stop(struct session *session);
-
-/* Stops it for good. A probe that was under way at a stop can no longer change the counts. */
-void session_finish(struct session *session);
-
-/* The kernel's trace, or a user's, which is made when it is first asked for. */
-struct trace *session_trace(struct session *session, enum domain domain, uid_t uid,
-			    struct error *error);
-
-/* The attributes that can be tracked, up to a NULL; and the tracker of one, or NULL. */
+/* The names of the attributes that can be tracked. The list ends with NULL. */
 extern const char *const tracker_names[];
+
+/* Returns NULL for any other name. */
 struct tracker *session_tracker(struct session *session, const char *name);
-
-void session_note(struct session *session, const char *format, ...) PRINTF_LIKE(2);
-
-json_t *session_notes_json(const struct session *session);
-
-/* Tells running programs that a session would like to have their state again. */
-void sessions_ask_for_state(void);
-
-/* Makes the arena's programs record what all sessions now ask for. */
-void sessions_publish(struct arena *arena);
-
-/* Extends every session to a new arena. */
-void sessions_adopt(struct arena *arena);
-
-/* Ends every session's use of an arena. */
-void sessions_forget(struct arena *arena);
 
 #endif

@@ -1,32 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/session/snapshot.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "daemon/base/clock.h"
-#include "daemon/session/extract.h"
-#include "daemon/control/state.h"
-#include "daemon/control/verbs-relay.h"
 #include "daemon/ctf/trim.h"
+#include "daemon/session/extract.h"
 
 struct snapshot {
 	struct extract *extract;
 	struct rights rights;
 	char *path;
-	json_t *key; /* among the unfinished */
+	json_t *key; /* among the session's unfinished snapshots */
 	uint64_t most_bytes;
 };
 
-void snapshot_output_free(struct snapshot_output *output)
-{
-	free(output->name);
-	free(output->path);
-	*output = (struct snapshot_output){ 0 };
-}
-
-/* Whoever waits for a snapshot finds it only when it is whole. */
+/* A snapshot is written under a hidden name, so that it appears only when it is whole. */
 static char *draft_path(const char *path)
 {
 	const char *name = strrchr(path, '/') + 1;
@@ -34,30 +26,58 @@ static char *draft_path(const char *path)
 	return format_text("%.*s.%s", (int)(name - path), path, name);
 }
 
-/* As LTTng names it. Another session may use the same folder. */
-static char *path_choose(struct snapshots *snapshots, const char *folder, const char *name,
-			 const struct rights *rights)
+/*
+ * Returns false if another snapshot has the name, or is being written under it. Making the draft
+ * settles that, since other sessions and daemons may use the same folder.
+ */
+static bool name_reserve(const char *folder, const char *path, const struct rights *rights)
 {
-	WITH_RIGHTS(rights);
+	ON_FILES_OF(rights);
+	AUTO_FREE char *draft = draft_path(path);
+
+	/* Claiming the draft will meet any other failure again, and explain it. */
+	if (folders_make(AT_FDCWD, folder))
+		return true;
+	if (mkdir(draft, FOLDER_MODE))
+		return errno != EEXIST;
+	if (faccessat(AT_FDCWD, path, F_OK, AT_EACCESS))
+		return true;
+	rmdir(draft);
+	return false;
+}
+
+/* Names the snapshot as LTTng does, and opens its draft. */
+static int draft_open(struct snapshot *snapshot, const char *folder, const char *name,
+		      struct error *error)
+{
+	struct snapshots *snapshots = &snapshot->extract->session->snapshots;
 	const char *date = DATE_STAMP();
+	AUTO_FREE char *draft = NULL;
+	uint64_t number;
 
-	for (;; snapshots->count++) {
-		char *path = format_text("%s/%s-%s-%" PRIu64, folder, name, date, snapshots->count);
-		AUTO_FREE char *draft = draft_path(path);
+	do {
+		free(snapshot->path);
+		number = snapshots->count++;
+		snapshot->path = format_text("%s/%s-%s-%" PRIu64, folder, name, date, number);
+	} while (!name_reserve(folder, snapshot->path, &snapshot->rights));
 
-		if (faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) &&
-		    faccessat(AT_FDCWD, draft, F_OK, AT_EACCESS))
-			return path;
-		free(path);
-	}
+	draft = draft_path(snapshot->path);
+	if (!extract_open(snapshot->extract, draft, &snapshot->rights, error))
+		return 0;
+	if (snapshots->count == number + 1)
+		snapshots->count = number;
+	return -1;
 }
 
 static int snapshot_check(const struct session *session, const struct snapshot_output *wanted,
 			  struct error *error)
 {
-	if (relay_refuse(session, "the source of a snapshot", error))
+	if (session->phase >= SESSION_ENDING)
+		return fail_as(error, "no-session", "session \"%s\" has been destroyed.",
+			       session->name);
+	if (session_refuse_relay(session, "the source of a snapshot", error))
 		return -1;
-	if (session->output.path)
+	if (session_streams(session))
 		return fail_as(
 			error, "not-snapshot",
 			"session \"%s\" writes its events as they come, so it has no snapshots.\nUse \"weft rotate\", or make a session with \"weft create --snapshot\".",
@@ -76,7 +96,11 @@ static int snapshot_check(const struct session *session, const struct snapshot_o
 
 static void snapshot_free(struct snapshot *snapshot)
 {
+	struct session *session = snapshot->extract->session;
+
 	extract_destroy(snapshot->extract);
+	session->snapshots.nr_running--;
+	control_notify();
 	json_decref(snapshot->key);
 	free(snapshot->path);
 	free(snapshot);
@@ -87,41 +111,42 @@ struct snapshot *snapshot_begin(struct session *session, const struct snapshot_o
 {
 	struct snapshots *snapshots = &session->snapshots;
 	const struct snapshot_output *base = wanted->path ? wanted : &snapshots->output;
-	const char *name = wanted->name ? wanted->name : base->name ? base->name : "snapshot";
-	AUTO_FREE char *draft = NULL;
+	AUTO_FREE char *folder = NULL;
+	AUTO_FREE char *name = NULL;
 	struct snapshot *snapshot;
 
+	CONTROL_AWAIT(session->phase != SESSION_RESUMING);
 	if (snapshot_check(session, wanted, error))
 		return NULL;
+	/* A command may remove the session's output while we wait. */
+	folder = must(strdup(base->path));
+	name = must(strdup(wanted->name ? wanted->name : base->name ? base->name : "snapshot"));
+
+	snapshots->nr_running++;
 	snapshot = NEW(struct snapshot);
 	snapshot->rights = wanted->path ? *client : session->output.rights;
 	snapshot->most_bytes = wanted->most_bytes ? wanted->most_bytes : base->most_bytes;
 	snapshot->extract = extract_create(session, EXTRACT_SNAPSHOT);
-	/* First of all, since writers do not wait. */
-	extract_copy(snapshot->extract, snapshot->most_bytes);
 	snapshot->extract->epoch_offset_ns += session_date_shift_ns(session);
-
-	snapshot->path = path_choose(snapshots, base->path, name, &snapshot->rights);
-	draft = draft_path(snapshot->path);
-	if (extract_open(snapshot->extract, draft, &snapshot->rights, error)) {
+	/* The copy comes before any use of the disk, since writers do not wait. */
+	extract_copy(snapshot->extract, snapshot->most_bytes);
+	if (draft_open(snapshot, folder, name, error)) {
 		snapshot_free(snapshot);
 		return NULL;
 	}
-	snapshots->count++;
-	/* A key that is not UTF-8 would make all of the state unreadable. */
+
+	/* A key that is not UTF-8 would make all of the saved state unreadable. */
 	snapshot->key = wire_text(snapshot->path);
 	json_object_set(snapshots->unfinished, json_string_value(snapshot->key), snapshot->key);
-	state_save();
+	sessions_save();
 	extract_write(snapshot->extract);
 	return snapshot;
 }
 
 bool snapshot_extend(struct snapshot *snapshot)
 {
-	struct counts counts;
-
-	extract_count(snapshot->extract, &counts);
-	if (snapshot->most_bytes && counts.written_bytes >= snapshot->most_bytes)
+	if (snapshot->most_bytes &&
+	    extract_totals(snapshot->extract).written_bytes >= snapshot->most_bytes)
 		return false;
 	if (extract_copy(snapshot->extract, 0))
 		extract_write(snapshot->extract);
@@ -130,51 +155,50 @@ bool snapshot_extend(struct snapshot *snapshot)
 
 static int draft_publish(const char *path, const struct rights *rights)
 {
+	ON_FILES_OF(rights);
 	AUTO_FREE char *draft = draft_path(path);
-	WITH_RIGHTS(rights);
 
 	return rename(draft, path) ? errno : 0;
 }
 
 json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
 {
+	AUTO_FREE char *draft = draft_path(snapshot->path);
 	struct extract *extract = snapshot->extract;
+	const struct extract_totals *totals = &extract->totals;
 	json_int_t offset_ns = extract->epoch_offset_ns;
 	json_t *result = NULL;
-	struct counts counts;
 	int cause;
 
 	extract_close(extract);
-	extract_count(extract, &counts);
-	cause = draft_publish(snapshot->path, &snapshot->rights);
+	cause = extract->files.sink.write_errno;
+	if (!cause)
+		cause = draft_publish(snapshot->path, &snapshot->rights);
 	json_object_del(extract->session->snapshots.unfinished, json_string_value(snapshot->key));
-	state_save();
-	if (cause || extract->output.write_errno)
+	sessions_save();
+
+	if (cause)
 		fail(error,
 		     "the snapshot in \"%s\" lacks %" PRIu64
 		     " of its events: %s.\nThe buffers still have them. Make room, or name another folder.",
-		     snapshot->path, counts.lost[LOSS_UNWRITTEN],
-		     strerror(cause ? cause : extract->output.write_errno));
+		     draft, totals->unwritten, strerror(cause));
 	else
-		result = json_pack("{so sI sI sI sI sI sI}", "path", wire_text(snapshot->path),
-				   "events", (json_int_t)counts.recorded, "earlier",
-				   (json_int_t)extract->nr_earlier, "lost",
-				   (json_int_t)counts_lost(&counts), "written_bytes",
-				   (json_int_t)counts.written_bytes, "window_begin_ns",
-				   (json_int_t)extract->window_ns[0] + offset_ns, "window_end_ns",
-				   (json_int_t)extract->window_ns[1] + offset_ns);
+		result =
+			json_pack("{so sI sI sI sI sI sI}", "path", wire_text(snapshot->path),
+				  "events", (json_int_t)totals->recorded, "earlier",
+				  (json_int_t)extract->nr_earlier, "lost", (json_int_t)totals->lost,
+				  "written_bytes", (json_int_t)totals->written_bytes,
+				  "window_begin_ns", (json_int_t)extract->window_ns[0] + offset_ns,
+				  "window_end_ns", (json_int_t)extract->window_ns[1] + offset_ns);
 	snapshot_free(snapshot);
 	return result;
 }
 
 void snapshot_salvage(const struct session *session, const char *path)
 {
+	ON_FILES_OF(&session->output.rights);
 	AUTO_FREE char *draft = draft_path(path);
 
-	{
-		WITH_RIGHTS(&session->output.rights);
-
-		trim_folder(AT_FDCWD, draft, &(struct trim){ 0 });
-	}
+	trim_folder(AT_FDCWD, draft, &(struct trim){ 0 });
 	draft_publish(path, &session->output.rights);
 }

@@ -1,40 +1,26 @@
 /* SPDX-License-Identifier: MIT */
-/* Snapshots: what a session's rings hold, as a trace that stands alone. For the main thread. */
-#ifndef WEFTD_SNAPSHOT_H
-#define WEFTD_SNAPSHOT_H
+/*
+ * Snapshots: what a session's rings hold, as a trace that stands alone. All of these wait, and none
+ * needs the session's turn, so a slow snapshot delays no command and no other snapshot.
+ */
+#ifndef WEFTD_SESSION_SNAPSHOT_H
+#define WEFTD_SESSION_SNAPSHOT_H
 
-#include "daemon/base/rights.h"
-#include "daemon/base/wire.h"
-
-struct session;
-
-struct snapshot_output {
-	char *name;
-	char *path; /* NULL if there is none */
-	uint64_t most_bytes; /* or 0 */
-};
-
-struct snapshots {
-	bool mode; /* the session writes nothing else */
-	struct snapshot_output output;
-	uint64_t count;
-	json_t *unfinished; /* the folders that are being written, as keys */
-};
-
-void snapshot_output_free(struct snapshot_output *output);
+#include "daemon/session/session.h"
 
 /*
- * Copies the rings and writes them. What @wanted lacks comes from the session's own output; a path
- * that it has is written with the rights of @client.
+ * Copies the rings and writes them. What @wanted lacks comes from the session's own output. A path
+ * in @wanted is written with the rights of @client. The caller keeps the session from being freed.
  */
 struct snapshot *snapshot_begin(struct session *session, const struct snapshot_output *wanted,
 				const struct rights *client, struct error *error);
 
-/* Adds the events since. Returns false once the snapshot has its full size. */
+/* Adds the events since the last copy. Returns false, and adds none, once it has its full size. */
 bool snapshot_extend(struct snapshot *snapshot);
 
 /*
- * Gives the folder its name, and frees the snapshot. Returns what it holds, or NULL if it failed.
+ * Frees the snapshot, and returns what it holds. If it could not be written whole, that is NULL,
+ * and its folder keeps a hidden name.
  */
 json_t *snapshot_end(struct snapshot *snapshot, struct error *error);
 

@@ -4,15 +4,16 @@
 #include <string.h>
 
 #include "daemon/arena/arenas.h"
-#include "daemon/drain/buffer.h"
+#include "daemon/arena/registry.h"
 #include "daemon/base/clock.h"
-#include "daemon/user/counter-channel.h"
+#include "daemon/base/nearest.h"
+#include "daemon/drain/buffer.h"
+#include "daemon/drain/counter-troubles.h"
+#include "daemon/drain/retained.h"
 #include "daemon/event/filter.h"
 #include "daemon/kernel/events.h"
-#include "daemon/base/nearest.h"
-#include "daemon/arena/registry.h"
 #include "daemon/relay/relay.h"
-#include "daemon/drain/retained.h"
+#include "daemon/session/channel.h"
 
 static const char *const loss_names[NR_LOSSES] = {
 	[WEFT_LOSS_TOO_LARGE] = "too_large",
@@ -32,7 +33,7 @@ static json_t *count_json(uint64_t count)
 	return json_integer((json_int_t)(count & INT64_MAX));
 }
 
-/* The search compares a rule with every event, letter by letter, and holds up all commands. */
+/* A search compares a rule with every event, letter by letter, under the control lock. */
 #define MAX_NEAREST_SEARCHES 16
 
 struct matching {
@@ -93,7 +94,7 @@ json_t *rule_status(const struct channel *channel, const struct rule *rule)
 	struct error cause;
 	size_t nr_matches;
 
-	if (channel->domain == DOMAIN_KERNEL) {
+	if (channel->config->domain == DOMAIN_KERNEL) {
 		nr_matches = kernel_rule_count(rule, fields);
 		if (kernel_rule_reach(rule, &cause) == REACH_NONE)
 			json_object_set_new(status, "refusal", wire_text(cause.text));
@@ -120,10 +121,10 @@ static void nearest_list(const struct channel *channel, const struct rule *rule,
 	struct nearest nearest = { .wanted = rule->patterns };
 	struct arena *arena;
 
-	if (channel->domain == DOMAIN_KERNEL)
+	if (channel->config->domain == DOMAIN_KERNEL)
 		kernel_events_for_each(rule->syscall, kernel_event_consider, &nearest);
 	cds_list_for_each_entry(arena, &arenas, link) {
-		if (channel->domain == DOMAIN_USER)
+		if (channel->config->domain == DOMAIN_USER)
 			registry_for_each(arena->registry, user_event_consider, &nearest);
 	}
 	for (unsigned int i = 0; i < nearest.count; i++)
@@ -136,7 +137,7 @@ static json_t *rules_status(const struct channel *channel)
 	json_t *rules = json_array();
 	const struct rule *rule;
 
-	cds_list_for_each_entry(rule, &channel->rules, link) {
+	cds_list_for_each_entry(rule, &channel->config->rules, link) {
 		json_t *status = rule_status(channel, rule);
 
 		if (!json_integer_value(json_object_get(status, "matches")) &&
@@ -164,20 +165,19 @@ static json_t *channel_status(const struct channel *channel)
 	struct counts counts;
 
 	channel_count(channel, &counts);
-	relay_discount(channel, &counts);
 	cds_list_for_each_entry(buffer, &channel->buffers, link)
-		memory_bytes += buffer->memory_bytes;
+		memory_bytes += READ_ONCE(buffer->memory_bytes);
 	for (int cause = 0; cause < NR_LOSSES; cause++)
 		json_object_set_new(lost, loss_names[cause], count_json(counts.lost[cause]));
-	return json_pack("{so ss sb so so so so so so so so so}", "name", wire_text(channel->name),
-			 "domain", channel->domain == DOMAIN_KERNEL ? "kernel" : "user", "enabled",
-			 channel->enabled, "settings", settings_json(&channel->settings),
-			 "contexts", contexts_json(&channel->contexts), "rules", rules, "recorded",
-			 count_json(counts.recorded), "lost", lost, "through_spares",
-			 count_json(counts.through_spares), "waited_ns",
-			 count_json(counts.waited_ns), "written_bytes",
-			 count_json(counts.written_bytes), "memory_bytes",
-			 count_json(memory_bytes));
+	return json_pack(
+		"{so ss sb so so so so so so so so so}", "name", wire_text(channel->config->name),
+		"domain", channel->config->domain == DOMAIN_KERNEL ? "kernel" : "user", "enabled",
+		channel->enabled, "settings", settings_json(&channel->config->settings), "contexts",
+		contexts_json(&channel->config->contexts), "rules", rules, "recorded",
+		count_json(counts.recorded), "lost", lost, "through_spares",
+		count_json(counts.through_spares), "waited_ns", count_json(counts.waited_ns),
+		"written_bytes", count_json(counts.written_bytes), "memory_bytes",
+		count_json(memory_bytes));
 }
 
 json_t *trackers_json(struct session *session)
@@ -207,28 +207,30 @@ static json_t *snapshots_json(const struct snapshots *snapshots)
 			 count_json(output->most_bytes));
 }
 
-static json_t *rotation_json(const struct rotation *rotation)
+static json_t *rotation_json(const struct session *session)
 {
+	const struct rotation *rotation = &session->rotation;
+
 	return json_pack("{so so so so}", "archived", count_json(rotation->nr_chunks), "size_bytes",
-			 count_json(rotation->size_bytes), "period_us",
+			 count_json(rotation_size_bytes(session)), "period_us",
 			 count_json(rotation->period_ns / NS_PER_US), "keep_bytes",
 			 count_json(rotation->keep_bytes));
 }
 
-static void forgetting_note(struct buffer *buffer, void *session)
+static void buffer_review(struct buffer *buffer, void *arg)
 {
-	if (retained_nr_forgotten(buffer))
-		session_note(
-			session,
-			"running programs have more than %s of retained events, so the oldest are no longer repeated.",
-			SIZE_TEXT(MAX_RETAINED_BYTES));
+	counter_troubles_note(buffer);
+	if (buffer->consumer == &retaining_consumer && retained_nr_forgotten(buffer))
+		note(buffer->config->notes,
+		     "running programs have more than %s of retained events, so the oldest are no longer repeated.",
+		     SIZE_TEXT(MAX_RETAINED_BYTES));
 }
 
 json_t *session_status(struct session *session)
 {
 	json_t *channels = json_array(), *status;
-	const char *folder = session_folder(session);
-	int write_errno = READ_ONCE(session->output.write_errno);
+	const char *folder = session_destination(session);
+	int write_errno = READ_ONCE(session->sink->write_errno);
 	const struct output *output = &session->output;
 	const struct channel *channel;
 	const struct arena *arena;
@@ -236,8 +238,7 @@ json_t *session_status(struct session *session)
 
 	cds_list_for_each_entry(channel, &session->channels, link)
 		json_array_append_new(channels, channel_status(channel));
-	counters_review(session);
-	session_for_each_buffer(session, forgetting_note, session);
+	session_for_each_buffer(session, buffer_review, NULL);
 	cds_list_for_each_entry(arena, &arenas, link)
 		nr_programs += READ_ONCE(arena->view.state->nr_programs);
 	status = json_pack(
@@ -245,10 +246,15 @@ json_t *session_status(struct session *session)
 		count_json(output->rights.uid), "output", folder ? wire_text(folder) : NULL,
 		"recording", session->recording, "clock", clock_source_name(session->clock_source),
 		"programs", count_json(nr_programs), "write_error",
-		write_errno ? strerror(write_errno) : NULL, "notes", session_notes_json(session),
+		write_errno ? strerror(write_errno) : NULL, "notes", notes_json(&session->notes),
 		"trackers", trackers_json(session), "channels", channels);
+	if (session->phase == SESSION_RESUMING)
+		json_array_append_new(
+			json_object_get(status, "notes"),
+			json_string(
+				"a new daemon is still mending its files, so its counts are not known yet."));
 	json_object_set_new(status, "snapshots", snapshots_json(&session->snapshots));
-	json_object_set_new(status, "relay", relay_status(output->relay));
-	json_object_set_new(status, "rotation", rotation_json(&session->rotation));
+	json_object_set_new(status, "relay", relay_status(session->relay));
+	json_object_set_new(status, "rotation", rotation_json(session));
 	return status;
 }

@@ -3,12 +3,12 @@
 #ifndef WEFTD_STATUS_H
 #define WEFTD_STATUS_H
 
-#include "daemon/session/session.h"
 #include "daemon/base/wire.h"
+#include "daemon/session/session.h"
 
 json_t *session_status(struct session *session);
 
-/* Parts of that. A rule's status is its JSON, and what it matches. */
+/* These are parts of a status. A rule's status is its JSON, and what it matches. */
 json_t *rule_json(const struct rule *rule);
 json_t *rule_status(const struct channel *channel, const struct rule *rule);
 json_t *contexts_json(const struct contexts *contexts);

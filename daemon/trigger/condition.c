@@ -4,31 +4,29 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/session/chores.h"
 #include "daemon/drain/drain.h"
+#include "daemon/drain/packets.h"
 #include "daemon/event/filter.h"
+#include "daemon/event/record-subject.h"
+#include "daemon/trigger/open-spans.h"
 #include "lib/shared/hash.h"
 #include "lib/shared/rules.h"
-#include "daemon/trigger/open-spans.h"
-#include "daemon/event/record-subject.h"
 
-/*
- * Where nothing wakes the thread: the kernel does not, nor does a libweft that is older than this.
- */
+/* The kernel does not wake the thread for each event, so the thread looks this often. */
 #define KERNEL_POLL_NS (10 * NS_PER_MS)
 #define LONGEST_POLL_NS (500 * NS_PER_MS)
 
-/* So that a flood of matches costs its program at most a thousand wake-ups a second. */
+/* With this pause, a flood of matches costs its program at most a thousand wake-ups a second. */
 #define URGENT_PAUSE_US 1000
 
 /* Longer than a snapshot waits for a span's end, which never comes if its program was killed. */
 #define AWAIT_NS (2 * NS_PER_S)
 
-#define NR_ROLE_BUCKETS 64
+#define NR_MEANING_BUCKETS 64
 
-/* What the records of one id mean to the watch. */
-struct role {
-	struct role *next;
+/* What the records of one id mean to the condition. */
+struct meaning {
+	struct meaning *next;
 	uint32_t id;
 	bool begins;
 	bool ends;
@@ -38,7 +36,7 @@ struct role {
 };
 
 struct inspection {
-	struct watch *watch;
+	struct condition *condition;
 	struct buffer *buffer;
 	uint32_t context_mask;
 	uint32_t ids_offset;
@@ -46,7 +44,7 @@ struct inspection {
 	uint64_t awaited_ns; /* since when */
 	uint64_t whole_from_ticks; /* an earlier span may have ended in records that were missed */
 	struct clock_cursor clock;
-	struct role *roles[NR_ROLE_BUCKETS];
+	struct meaning *meanings[NR_MEANING_BUCKETS];
 	struct open_spans spans;
 	struct records records[]; /* for each ring */
 };
@@ -56,52 +54,61 @@ static bool name_matches(const char *glob, const char *name)
 	return glob && weft_glob_matches(glob, strlen(glob), name, strlen(name));
 }
 
-static void role_fill(struct role *role, const struct watch *watch, const struct description *event)
+static void meaning_fill(struct meaning *meaning, const struct condition *condition,
+			 const struct description *event)
 {
-	size_t filter_bytes = watch->filter ? filter_code(watch->filter)->size_bytes : 0;
+	size_t filter_bytes = condition->filter ? filter_code(condition->filter)->size_bytes : 0;
 
-	if (watch->key && !description_locate(event, watch->key, &role->key))
+	if (condition->key && !description_locate(event, condition->key, &meaning->key))
 		return;
-	role->shape = record_shape_of(event);
-	role->ends = name_matches(watch->end, event->name);
-	role->begins = !role->ends && name_matches(watch->event, event->name);
-	if (!role->begins || !filter_bytes)
+	meaning->shape = record_shape_of(event);
+	meaning->ends = name_matches(condition->end, event->name);
+	meaning->begins = !meaning->ends && name_matches(condition->event, event->name);
+	if (!meaning->begins || !filter_bytes)
 		return;
-	role->filter = memcpy(must(malloc(filter_bytes)), filter_code(watch->filter), filter_bytes);
-	if (!weft_filter_bind(role->filter, filter_bytes, description_locate, event)) {
-		free(role->filter);
-		role->filter = NULL;
+	meaning->filter =
+		memcpy(must(malloc(filter_bytes)), filter_code(condition->filter), filter_bytes);
+	if (!weft_filter_bind(meaning->filter, filter_bytes, description_locate, event)) {
+		free(meaning->filter);
+		meaning->filter = NULL;
 	}
 }
 
 /* NULL for an id that stands for no event. */
-static const struct role *role_get(struct inspection *inspection, uint32_t id)
+static const struct meaning *meaning_get(struct inspection *inspection, uint32_t id)
 {
 	struct event_classes *classes = &inspection->buffer->classes;
-	struct role **bucket = &inspection->roles[id % NR_ROLE_BUCKETS], *role;
+	struct meaning **bucket = &inspection->meanings[id % NR_MEANING_BUCKETS], *meaning;
 	const struct description *event;
 
-	for (role = *bucket; role; role = role->next) {
-		if (role->id == id)
-			return role;
+	for (meaning = *bucket; meaning; meaning = meaning->next) {
+		if (meaning->id == id)
+			return meaning;
 	}
 	pthread_mutex_lock(&classes->lock);
 	event = classes->describe(classes->source, id);
 	if (event) {
-		role = NEW(struct role);
-		*role = (struct role){ .next = *bucket, .id = id };
-		role_fill(role, inspection->watch, event);
-		*bucket = role;
+		meaning = NEW(struct meaning);
+		*meaning = (struct meaning){ .next = *bucket, .id = id };
+		meaning_fill(meaning, inspection->condition, event);
+		*bucket = meaning;
 	}
 	pthread_mutex_unlock(&classes->lock);
-	return role;
+	return meaning;
 }
 
-static uint64_t fire(struct watch *watch, uint64_t count)
+void condition_ring(struct condition *condition)
 {
-	uint64_t number = __atomic_add_fetch(&watch->nr_fired, count, __ATOMIC_RELEASE);
+	/* Pairs with the acquire in trigger_run(), which must see a firing or else this change. */
+	__atomic_add_fetch(&condition->doorbell, 1, __ATOMIC_RELEASE);
+	weft_futex_wake(&condition->doorbell);
+}
 
-	chores_wake();
+static uint64_t fire(struct condition *condition, uint64_t count)
+{
+	uint64_t number = __atomic_add_fetch(&condition->nr_fired, count, __ATOMIC_RELEASE);
+
+	condition_ring(condition);
 	return number;
 }
 
@@ -110,14 +117,14 @@ static void span_close(struct inspection *inspection, struct open_span *span)
 	uint64_t firing = span->firing;
 
 	if (firing)
-		compare_and_swap(&inspection->watch->awaited, &firing, 0);
+		compare_and_swap(&inspection->condition->awaited, &firing, 0);
 	open_span_remove(&inspection->spans, span);
 }
 
-static uint64_t key_read(const struct role *role, const struct weft_subject *subject)
+static uint64_t key_read(const struct meaning *meaning, const struct weft_subject *subject)
 {
-	const struct weft_field_desc *field = &role->key.field;
-	const uint8_t *bytes = (const uint8_t *)subject->scalars + role->key.offset;
+	const struct weft_field_desc *field = &meaning->key.field;
+	const uint8_t *bytes = (const uint8_t *)subject->scalars + meaning->key.offset;
 	size_t size_bytes = (size_t)field->size_bytes * field->length;
 	uint64_t value = 0;
 
@@ -125,9 +132,9 @@ static uint64_t key_read(const struct role *role, const struct weft_subject *sub
 		memcpy(&value, bytes, field->size_bytes);
 		return value;
 	}
-	if (role->key.is_part) {
-		bytes = subject->parts[role->key.offset].data;
-		size_bytes = subject->parts[role->key.offset].size_bytes;
+	if (meaning->key.is_part) {
+		bytes = subject->parts[meaning->key.offset].data;
+		size_bytes = subject->parts[meaning->key.offset].size_bytes;
 	}
 	if (field->flags & WEFT_FIELD_TEXT)
 		size_bytes = strnlen((const char *)bytes, size_bytes);
@@ -147,35 +154,37 @@ static uint64_t thread_read(const struct inspection *inspection, const struct re
 static void span_step(struct inspection *inspection, const struct weft_record *record,
 		      const struct ring *ring)
 {
-	const struct role *role = role_get(inspection, record->id_cpu & WEFT_RECORD_ID_MASK);
+	const struct meaning *meaning =
+		meaning_get(inspection, record->id_cpu & WEFT_RECORD_ID_MASK);
 	uint64_t key, ns = clock_convert(&inspection->clock, record->ticks);
-	struct watch *watch = inspection->watch;
+	struct condition *condition = inspection->condition;
 	struct record_subject found;
 	struct open_span *span;
 
 	found.context_mask = inspection->context_mask;
 	found.cpu = ring->spare ? record->id_cpu >> WEFT_RECORD_ID_BITS : ring->index;
-	if (!role || !(role->begins || role->ends) ||
-	    !record_subject_find(&found, record, record->size_bytes, role->shape))
+	if (!meaning || !(meaning->begins || meaning->ends) ||
+	    !record_subject_find(&found, record, record->size_bytes, meaning->shape))
 		return;
-	key = watch->key ? key_read(role, &found.subject) : thread_read(inspection, &found);
+	key = condition->key ? key_read(meaning, &found.subject) : thread_read(inspection, &found);
 	/* A thread that is seen again was not stuck, and which of its spans ended is unknown. */
 	while ((span = open_span_find(&inspection->spans, key)) && span->doubtful &&
 	       record->ticks >= inspection->whole_from_ticks)
 		span_close(inspection, span);
 
-	if (role->begins) {
+	if (meaning->begins) {
 		span = open_span_add(
 			&inspection->spans, key,
-			!watch->filter || (role->filter &&
-					   weft_filter_run(role->filter, role->filter->size_bytes,
-							   &found.subject)));
+			!condition->filter ||
+				(meaning->filter &&
+				 weft_filter_run(meaning->filter, meaning->filter->size_bytes,
+						 &found.subject)));
 		span->begin_ns = ns;
 		span->ring = ring->index;
 		span->doubtful = record->ticks < inspection->whole_from_ticks;
 	} else if (span) {
-		if (span->timed && ns > span->begin_ns + watch->limit_ns)
-			fire(watch, 1);
+		if (span->timed && ns > span->begin_ns + condition->limit_ns)
+			fire(condition, 1);
 		span_close(inspection, span);
 	}
 }
@@ -190,13 +199,13 @@ static void gap_note(struct inspection *inspection, uint32_t ring, uint64_t unti
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
 		cds_list_for_each_entry_safe(span, next, lists[i], by_age) {
 			span->doubtful = true;
-			if (span->ring == ring || ring == UINT32_MAX || inspection->watch->key)
+			if (span->ring == ring || ring == UINT32_MAX || inspection->condition->key)
 				span_close(inspection, span);
 		}
 	}
 }
 
-/* In the order of time, since a thread may begin a span on one CPU and end it on another. */
+/* Takes the records in order of time, since a span may begin and end on different CPUs. */
 static void records_merge(struct inspection *inspection)
 {
 	const struct buffer *buffer = inspection->buffer;
@@ -234,28 +243,28 @@ static void records_merge(struct inspection *inspection)
  */
 static uint64_t spans_expire(struct inspection *inspection, uint64_t now_ns)
 {
-	struct watch *watch = inspection->watch;
+	struct condition *condition = inspection->condition;
 	struct open_span *span, *next;
 
 	if (now_ns > inspection->awaited_ns + AWAIT_NS)
-		WRITE_ONCE(watch->awaited, 0);
+		WRITE_ONCE(condition->awaited, 0);
 	cds_list_for_each_entry_safe(span, next, &inspection->spans.timed, by_age) {
-		if (span->begin_ns + watch->limit_ns >= now_ns)
-			return span->begin_ns + watch->limit_ns - now_ns + 1;
+		if (span->begin_ns + condition->limit_ns >= now_ns)
+			return span->begin_ns + condition->limit_ns - now_ns + 1;
 		open_span_untime(&inspection->spans, span);
-		/* Before the firing, or the main thread might not wait for the span's end. */
-		span->firing = READ_ONCE(watch->nr_fired) + 1;
-		WRITE_ONCE(watch->awaited, span->firing);
+		/* This comes before the firing, or a snapshot might not wait for the span's end. */
+		span->firing = READ_ONCE(condition->nr_fired) + 1;
+		WRITE_ONCE(condition->awaited, span->firing);
 		inspection->awaited_ns = now_ns;
-		fire(watch, 1);
+		fire(condition, 1);
 	}
-	return watch->limit_ns;
+	return condition->limit_ns;
 }
 
 static uint64_t spans_inspect(struct inspection *inspection, uint64_t until_ticks, uint64_t nr_lost)
 {
 	const struct buffer *buffer = inspection->buffer;
-	struct watch *watch = inspection->watch;
+	struct condition *condition = inspection->condition;
 	uint64_t sleep_ns;
 
 	if (nr_lost)
@@ -270,11 +279,11 @@ static uint64_t spans_inspect(struct inspection *inspection, uint64_t until_tick
 					 MIN(record_at(records->first)->ticks, until_ticks) :
 					 until_ticks);
 	}
-	add_relaxed(&watch->nr_unseen, nr_lost);
-	clock_cursor_init(&inspection->clock, buffer->channel->clock_source);
+	add_relaxed(&condition->nr_unseen, nr_lost);
+	clock_cursor_init(&inspection->clock, buffer->config->clock_source);
 	records_merge(inspection);
 	sleep_ns = spans_expire(inspection, clock_convert(&inspection->clock, until_ticks));
-	if (READ_ONCE(watch->awaited))
+	if (READ_ONCE(condition->awaited))
 		sleep_ns = MIN(sleep_ns, KERNEL_POLL_NS);
 	return MIN(MAX(sleep_ns, NS_PER_MS), LONGEST_POLL_NS);
 }
@@ -291,21 +300,20 @@ static uint64_t events_inspect(struct inspection *inspection, uint64_t nr_lost)
 		const struct records *records = &inspection->records[i];
 
 		nr_lost += records->nr_missed;
-		records_for_each(record, records)
-		{
-			const struct role *role =
-				role_get(inspection, record->id_cpu & WEFT_RECORD_ID_MASK);
+		records_for_each(record, records) {
+			const struct meaning *meaning =
+				meaning_get(inspection, record->id_cpu & WEFT_RECORD_ID_MASK);
 
-			count += role && role->begins &&
+			count += meaning && meaning->begins &&
 				 (!passes || passes(buffer, record, record->size_bytes, i));
 		}
 	}
 	if (buffer->arena)
 		count += nr_lost;
 	else
-		add_relaxed(&inspection->watch->nr_unseen, nr_lost);
+		add_relaxed(&inspection->condition->nr_unseen, nr_lost);
 	if (count) {
-		fire(inspection->watch, count);
+		fire(inspection->condition, count);
 		usleep(URGENT_PAUSE_US);
 	}
 	return buffer->arena ? LONGEST_POLL_NS : KERNEL_POLL_NS;
@@ -315,35 +323,34 @@ static struct inspection *inspection_create(struct buffer *buffer)
 {
 	struct inspection *inspection =
 		must(calloc(1, sizeof(*inspection) + buffer->nr_rings * sizeof(struct records)));
-	const struct channel *channel = buffer->channel;
 
-	inspection->watch = caa_container_of(channel->inspector, struct watch, inspector);
+	inspection->condition = caa_container_of(buffer->consumer, struct condition, consumer);
 	inspection->buffer = buffer;
-	inspection->context_mask = contexts_mask(&channel->contexts);
+	inspection->context_mask = contexts_mask(&buffer->config->contexts);
 	inspection->ids_offset = context_group_offset(
 		inspection->context_mask, buffer->arena ? WEFT_CONTEXT_VIDS : WEFT_CONTEXT_IDS);
 	open_spans_init(&inspection->spans);
 	return inspection;
 }
 
-static uint64_t inspect(struct buffer *buffer)
+static uint64_t inspect(struct buffer *buffer, const struct round *round)
 {
 	struct inspection *inspection =
-		buffer->inspection ? buffer->inspection : inspection_create(buffer);
+		buffer->consumer_data ? buffer->consumer_data : inspection_create(buffer);
 	uint64_t until_ticks = buffer_settled_ticks(buffer), nr_lost;
 	struct counts counts = { 0 };
 
-	buffer->inspection = inspection;
+	buffer->consumer_data = inspection;
 	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
 		struct ring *ring = &buffer->rings[i];
 		struct ring_mark mark;
 
 		pthread_mutex_lock(&ring->lock);
-		mark = (struct ring_mark){ ring->tail_pos, ring->nr_records };
+		mark = ring_tail(ring);
 		records_copy(&inspection->records[i], ring, &mark,
-			     inspection->watch->end ? until_ticks : 0);
+			     inspection->condition->end ? until_ticks : 0);
 		if (mark.pos != ring->tail_pos)
-			drain_skip_to(buffer, ring, mark);
+			ring_skip_to(buffer, ring, mark);
 		pthread_mutex_unlock(&ring->lock);
 	}
 	buffer_count(buffer, &counts);
@@ -351,24 +358,24 @@ static uint64_t inspect(struct buffer *buffer)
 			  counts_lost(&counts) - inspection->nr_lost :
 			  0;
 	inspection->nr_lost += nr_lost;
-	return inspection->watch->end ? spans_inspect(inspection, until_ticks, nr_lost) :
-					events_inspect(inspection, nr_lost);
+	return inspection->condition->end ? spans_inspect(inspection, until_ticks, nr_lost) :
+					    events_inspect(inspection, nr_lost);
 }
 
 static void forget(struct buffer *buffer)
 {
-	struct inspection *inspection = buffer->inspection;
+	struct inspection *inspection = buffer->consumer_data;
 
 	if (!inspection)
 		return;
-	for (struct role **bucket = inspection->roles; bucket < inspection->roles + NR_ROLE_BUCKETS;
-	     bucket++) {
+	for (struct meaning **bucket = inspection->meanings;
+	     bucket < inspection->meanings + NR_MEANING_BUCKETS; bucket++) {
 		while (*bucket) {
-			struct role *role = *bucket;
+			struct meaning *meaning = *bucket;
 
-			*bucket = role->next;
-			free(role->filter);
-			free(role);
+			*bucket = meaning->next;
+			free(meaning->filter);
+			free(meaning);
 		}
 	}
 	for (unsigned int i = 0; i < buffer->nr_rings; i++)
@@ -377,7 +384,7 @@ static void forget(struct buffer *buffer)
 	free(inspection);
 }
 
-void watch_init(struct watch *watch)
+void condition_init(struct condition *condition)
 {
-	watch->inspector = (struct inspector){ inspect, forget };
+	condition->consumer = (struct consumer){ .serve = inspect, .close = forget };
 }

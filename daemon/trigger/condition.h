@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A trigger's condition, and the reading of its channel. That channel overwrites, so it never holds
- * up a program and always has the newest events.
+ * A trigger's condition, and the consumer that tests it. The condition's channel overwrites, so it
+ * never holds up a program and always has the newest events.
  */
-#ifndef WEFTD_WATCH_H
-#define WEFTD_WATCH_H
+#ifndef WEFTD_CONDITION_H
+#define WEFTD_CONDITION_H
 
-#include "daemon/session/channel.h"
+#include "daemon/drain/buffer.h"
+#include "daemon/event/filter.h"
 
-struct watch {
-	struct inspector inspector;
+struct condition {
+	struct consumer consumer;
 
 	/* Fixed while the channel is open. */
 	char *event; /* a glob: the event, or the one that begins a span */
@@ -20,10 +21,14 @@ struct watch {
 
 	/* Updated atomically. */
 	uint64_t nr_fired;
+	uint32_t doorbell; /* a futex, which changes after each firing */
 	uint64_t nr_unseen; /* events that were overwritten or lost before they were looked at */
 	uint64_t awaited; /* the number of the latest firing, while its span has not ended; or 0 */
 };
 
-void watch_init(struct watch *watch);
+void condition_init(struct condition *condition);
+
+/* Wakes whoever waits on the doorbell. */
+void condition_ring(struct condition *condition);
 
 #endif

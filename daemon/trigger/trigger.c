@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/session/chores.h"
-#include "daemon/base/clock.h"
-#include "daemon/event/filter.h"
-#include "daemon/control/request.h"
+#include "daemon/base/worker.h"
+#include "daemon/session/lifecycle.h"
+#include "daemon/session/rotation.h"
+#include "daemon/session/snapshot.h"
 
 /* A snapshot goes on to the end of the span that set it off, if that comes within this time. */
 #define SPAN_WAIT_NS NS_PER_S
@@ -15,96 +15,88 @@
 
 CDS_LIST_HEAD(triggers);
 
-static void snapshot_finish(struct trigger *trigger)
+static bool all_are_ending;
+
+static uint32_t doorbell_read(const struct trigger *trigger)
 {
-	struct action *action = &trigger->actions[trigger->next_action - 1];
-	uint64_t nr_fired = load_acquire(&trigger->watch.nr_fired);
-	struct snapshot *snapshot = trigger->snapshot;
+	/* Pairs with the release in condition_ring(), or we could sleep through a firing. */
+	return load_acquire(&trigger->condition.doorbell);
+}
+
+static void pause_for(uint64_t ns)
+{
+	MAY_WAIT;
+
+	usleep((useconds_t)(ns / NS_PER_US));
+}
+
+/* Adds to a snapshot until the span that set it off has ended, and the time after that is over. */
+static void snapshot_grow(struct trigger *trigger, struct action *action, struct session *session,
+			  struct snapshot *snapshot, uint64_t began_ns)
+{
+	uint64_t until_ns = began_ns + action->after_ns;
+
+	while (!trigger->ending && session->phase < SESSION_ENDING) {
+		uint64_t now_ns = clock_now_ns();
+
+		if (READ_ONCE(trigger->condition.awaited) && now_ns < began_ns + SPAN_WAIT_NS)
+			until_ns = now_ns + action->after_ns + 1;
+		if (now_ns >= until_ns || !snapshot_extend(snapshot))
+			return;
+		action->is_pending = false;
+		pause_for(EXTEND_PERIOD_NS);
+	}
+}
+
+static int snapshot_take(struct trigger *trigger, struct action *action, struct session *session,
+			 struct error *error)
+{
+	uint64_t began_ns = clock_now_ns(), nr_fired;
+	struct snapshot *snapshot =
+		snapshot_begin(session, &action->output, &trigger->owner, error);
 	AUTO_JSON *result = NULL;
 	bool grew;
 
-	trigger->snapshot = NULL;
+	if (!snapshot)
+		return -1;
+	snapshot_grow(trigger, action, session, snapshot, began_ns);
+	nr_fired = load_acquire(&trigger->condition.nr_fired);
 	grew = snapshot_extend(snapshot);
-	result = snapshot_end(snapshot, &trigger->failure);
-	/* Firings since it began are in it, unless it has a gap or was cut short. */
+	result = snapshot_end(snapshot, error);
+	/* The snapshot has the firings since it began, unless it lost events or was cut short. */
 	if (grew && result && !json_count(result, "lost"))
 		action->nr_seen = nr_fired;
+	return result ? 0 : -1;
 }
 
-void triggers_let_go(const struct session *session)
+static int session_change(struct session *session, enum action_kind kind, struct error *error)
 {
-	struct trigger *trigger;
+	AUTO_FREE char *archive = NULL;
 
-	cds_list_for_each_entry(trigger, &triggers, link) {
-		if (trigger->snapshot && trigger->snapshot_of == session)
-			snapshot_finish(trigger);
+	if (kind == ACTION_START)
+		return session_start_and_dump(session, error);
+	if (kind == ACTION_STOP)
+		return session_stop(session, error);
+	archive = rotation_run(session, error);
+	return archive ? 0 : -1;
+}
+
+static int action_run(struct trigger *trigger, struct action *action, struct error *error)
+{
+	struct session *session = session_find_for(action->session, &trigger->owner);
+	int result;
+
+	if (session && action->kind == ACTION_SNAPSHOT) {
+		result = snapshot_take(trigger, action, session_get(session), error);
+		session_put(session);
+	} else if (session && session_take_turn(session)) {
+		result = session_change(session, action->kind, error);
+		sessions_save();
+		session_end_turn(session);
+	} else {
+		result = fail(error, "there was no session \"%s\".", action->session);
 	}
-}
-
-void trigger_destroy(struct trigger *trigger)
-{
-	if (trigger->snapshot)
-		snapshot_finish(trigger);
-	cds_list_del(&trigger->link);
-	if (trigger->session)
-		session_destroy(trigger->session);
-	for (unsigned int i = 0; i < MAX_ACTIONS; i++) {
-		free(trigger->actions[i].session);
-		snapshot_output_free(&trigger->actions[i].output);
-	}
-	if (trigger->watch.filter)
-		filter_free(trigger->watch.filter);
-	free(trigger->watch.event);
-	free(trigger->watch.end);
-	free(trigger->watch.key);
-	json_decref(trigger->message);
-	free(trigger->name);
-	free(trigger);
-}
-
-void triggers_destroy(void)
-{
-	while (!cds_list_empty(&triggers))
-		trigger_destroy(cds_list_first_entry(&triggers, struct trigger, link));
-}
-
-static void snapshot_start(struct trigger *trigger, const struct action *action,
-			   struct session *session)
-{
-	trigger->began_ns = clock_now_ns();
-	trigger->until_ns = trigger->began_ns + action->after_ns;
-	trigger->snapshot_of = session;
-	trigger->snapshot =
-		snapshot_begin(session, &action->output, &trigger->owner, &trigger->failure);
-}
-
-/* Returns whether it goes on. */
-static bool snapshot_step(struct trigger *trigger)
-{
-	const struct action *action = &trigger->actions[trigger->next_action - 1];
-	uint64_t now_ns = clock_now_ns();
-
-	if (READ_ONCE(trigger->watch.awaited) && now_ns < trigger->began_ns + SPAN_WAIT_NS)
-		trigger->until_ns = now_ns + action->after_ns + 1;
-	if (now_ns < trigger->until_ns && snapshot_extend(trigger->snapshot))
-		return true;
-	snapshot_finish(trigger);
-	return false;
-}
-
-static void action_run(struct trigger *trigger, const struct action *action)
-{
-	AUTO_JSON *message = json_pack("{ss}", "verb", action->verb);
-	struct session *session = session_find(action->session);
-	AUTO_JSON *reply = json_object();
-	struct request request = { message, &trigger->owner, session, reply, .loading = false };
-
-	if (!session || !session_is_visible(session, &trigger->owner))
-		fail(&trigger->failure, "there was no session \"%s\".", action->session);
-	else if (!strcmp(action->verb, "snapshot"))
-		snapshot_start(trigger, action, session);
-	else if (request_dispatch(&request))
-		trigger->failure = request.error;
+	return result;
 }
 
 static bool action_is_due(const struct action *action, uint64_t nr_fired)
@@ -114,38 +106,90 @@ static bool action_is_due(const struct action *action, uint64_t nr_fired)
 	return action->nr_seen < action->count && nr_fired >= action->count;
 }
 
-static uint64_t trigger_run(struct trigger *trigger)
+static void actions_run(struct trigger *trigger)
 {
-	if (!trigger->next_action)
-		trigger->nr_taken = load_acquire(&trigger->watch.nr_fired);
-	for (;;) {
-		struct action *action = &trigger->actions[trigger->next_action];
-		bool due;
+	trigger->nr_taken = load_acquire(&trigger->condition.nr_fired);
+	for (unsigned int i = 0; i < trigger->nr_actions && !trigger->ending; i++) {
+		struct action *action = &trigger->actions[i];
+		bool due = action_is_due(action, trigger->nr_taken);
+		struct error error;
 
-		if (trigger->snapshot && snapshot_step(trigger))
-			return clock_now_ns() + EXTEND_PERIOD_NS;
-		if (trigger->next_action == trigger->nr_actions)
-			break;
-		due = action_is_due(action, trigger->nr_taken);
 		action->nr_seen = MAX(action->nr_seen, trigger->nr_taken);
-		action->nr_runs += due;
-		trigger->next_action++;
-		if (due)
-			action_run(trigger, action);
+		if (!due)
+			continue;
+		action->nr_runs++;
+		action->is_pending = true;
+		if (action_run(trigger, action, &error))
+			trigger->failure = error;
+		action->is_pending = false;
 	}
-	trigger->next_action = 0;
-	return trigger->nr_taken == READ_ONCE(trigger->watch.nr_fired) ? NEVER : 0;
 }
 
-uint64_t triggers_run(void)
+static void trigger_run(void *arg)
 {
-	uint64_t due_ns = NEVER;
+	struct trigger *trigger = arg;
+
+	while (!trigger->ending) {
+		uint32_t rung = doorbell_read(trigger);
+
+		actions_run(trigger);
+		if (trigger->ending)
+			break;
+		MAY_WAIT;
+		weft_futex(&trigger->condition.doorbell, FUTEX_WAIT, rung, 3600 * NS_PER_S);
+	}
+	trigger->has_worker = false;
+}
+
+int trigger_start(struct trigger *trigger, struct error *error)
+{
+	int err = worker_start(trigger_run, trigger);
+
+	trigger->ending = all_are_ending;
+	trigger->has_worker = !err;
+	return err ? fail(error, "cannot start a thread for the trigger: %s.", strerror(err)) : 0;
+}
+
+static void trigger_end(struct trigger *trigger)
+{
+	trigger->ending = true;
+	condition_ring(&trigger->condition);
+}
+
+void triggers_end(void)
+{
 	struct trigger *trigger;
 
-	cds_list_for_each_entry(trigger, &triggers, link) {
-		uint64_t next_ns = trigger_run(trigger);
+	all_are_ending = true;
+	cds_list_for_each_entry(trigger, &triggers, link)
+		trigger_end(trigger);
+}
 
-		due_ns = MIN(due_ns, next_ns);
+void trigger_destroy(struct trigger *trigger)
+{
+	cds_list_del(&trigger->link);
+	trigger_end(trigger);
+	CONTROL_AWAIT(!trigger->has_worker);
+	if (trigger->session && session_take_turn(trigger->session)) {
+		session_destroy(trigger->session);
+		session_end_turn(trigger->session);
 	}
-	return due_ns;
+	for (unsigned int i = 0; i < MAX_ACTIONS; i++) {
+		free(trigger->actions[i].session);
+		snapshot_output_free(&trigger->actions[i].output);
+	}
+	if (trigger->condition.filter)
+		filter_free(trigger->condition.filter);
+	free(trigger->condition.event);
+	free(trigger->condition.end);
+	free(trigger->condition.key);
+	json_decref(trigger->message);
+	free(trigger->name);
+	free(trigger);
+}
+
+void triggers_destroy(void)
+{
+	while (!cds_list_empty(&triggers))
+		trigger_destroy(cds_list_first_entry(&triggers, struct trigger, link));
 }

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-/* A channel's rings in one arena. */
 #include "daemon/user/buffer.h"
 
 #include <string.h>
@@ -7,14 +6,14 @@
 #include <sys/param.h>
 
 #include "daemon/arena/arenas.h"
-#include "daemon/base/clock.h"
-#include "daemon/user/counter-channel.h"
-#include "daemon/base/cpus.h"
-#include "daemon/user/label.h"
 #include "daemon/arena/registry.h"
-#include "daemon/control/resume.h"
 #include "daemon/arena/slot.h"
 #include "daemon/arena/spare-lock.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/cpus.h"
+#include "daemon/drain/drain.h"
+#include "daemon/user/counter-channel.h"
+#include "daemon/user/label.h"
 
 /* A spare ring is for the odd event, or a slow emulated program, so it is small. */
 #define MAX_SPARE_BLOCK_BYTES (128 * KIB)
@@ -33,7 +32,7 @@ struct user_buffer {
 	struct weft_channel layout;
 	uint8_t *data;
 	struct weft_label *label;
-	struct lock_watch watches[NR_SPARES];
+	struct lock_sighting sightings[NR_SPARES];
 	uint64_t clock_published_ns;
 };
 
@@ -60,7 +59,8 @@ static void spares_size(struct weft_channel *layout, uint32_t most_block_bytes)
 	layout->spare_bytes = 2 * layout->spare_block_bytes;
 }
 
-/* Gives up first what matters least. Sizes that the user chose stay as they are. */
+/* Makes the layout smaller by one step, starting with what matters least. If the user has @sized
+ * the CPUs' rings, only the spare rings shrink. */
 static bool layout_shrink(struct weft_channel *layout, bool sized)
 {
 	if (layout->nr_spares > MIN_SPARES) {
@@ -78,26 +78,18 @@ static bool layout_shrink(struct weft_channel *layout, bool sized)
 	return true;
 }
 
-static void layout_choose(struct weft_channel *layout, const struct channel *channel,
+static void layout_choose(struct weft_channel *layout, const struct channel_config *config,
 			  const struct cpus *cpus, uint64_t room_bytes)
 {
 	layout->nr_cpus = cpus->limit < cpus_possible() ? cpus->limit : cpus_possible();
 	layout->nr_spares = NR_SPARES;
-	layout->block_bytes = (uint32_t)channel->settings.block_bytes;
-	layout->ring_bytes = channel_ring_bytes(channel);
+	layout->block_bytes = (uint32_t)config->settings.block_bytes;
+	layout->ring_bytes = channel_ring_bytes(config);
 	spares_size(layout, MAX_SPARE_BLOCK_BYTES);
 	while (memory_bytes(layout, cpus) >
 		       MIN(room_bytes / ROOM_DIVISOR, settings_memory_share()) &&
-	       layout_shrink(layout, channel->settings.sized))
+	       layout_shrink(layout, config->settings.sized))
 		;
-}
-
-static uint64_t ring_offset(const struct weft_channel *layout, unsigned int index)
-{
-	unsigned int spares = index > layout->nr_cpus ? index - layout->nr_cpus : 0;
-
-	return (uint64_t)(index - spares) * layout->ring_bytes +
-	       (uint64_t)spares * layout->spare_bytes;
 }
 
 static int rings_allocate(struct user_buffer *user, const struct cpus *cpus)
@@ -111,21 +103,19 @@ static int rings_allocate(struct user_buffer *user, const struct cpus *cpus)
 		return -errno;
 	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
 		struct ring *ring = &buffer->rings[i];
-		uint64_t from = ring_offset(layout, i) & -(uint64_t)WEFT_GRANULE;
-		uint64_t to = ALIGN_UP(ring_offset(layout, i + 1), WEFT_GRANULE);
+		uint64_t from = layout_ring_offset(layout, i) & -(uint64_t)WEFT_GRANULE;
+		uint64_t to = ALIGN_UP(layout_ring_offset(layout, i + 1), WEFT_GRANULE);
 		int err;
 
 		ring->control = &user->slot->controls[i];
-		ring->ring_bytes = ring->spare ? layout->spare_bytes : layout->ring_bytes;
-		ring->block_bytes = ring->spare ? layout->spare_block_bytes : layout->block_bytes;
 		if (!ring->spare && !cpus->online[i])
 			continue;
 		err = arena_allocate(buffer->arena, start + from, to - from);
 		if (err)
 			return err;
-		ring->data = user->data + ring_offset(layout, i);
-		/* If our limit allows, since a program would fault on a page that was reclaimed. */
-		if (buffer->channel->settings.realtime)
+		ring->data = user->data + layout_ring_offset(layout, i);
+		/* A program would fault on a reclaimed page. This fails if our limit is too low. */
+		if (buffer->config->settings.realtime)
 			mlock(ring->data, ring->ring_bytes);
 	}
 	user->label = (void *)(user->data + weft_label_offset(layout));
@@ -136,7 +126,7 @@ static void ring_reset(struct ring *ring, struct weft_ring_control *control)
 {
 	uint32_t old_pos = READ_ONCE(control->head_pos);
 
-	/* Onwards from the slot's last channel, or a writer that waited there could wait here. */
+	/* Positions go on from the slot's last channel, so its waiting writers cannot wait here. */
 	ring->tail_pos = old_pos ? (old_pos | (ring->ring_bytes - 1)) + 1 :
 				   -LAPS_BEFORE_WRAP * ring->ring_bytes;
 	/* With no room in its block, the fast path needs no test of its own for an absent ring. */
@@ -149,20 +139,20 @@ static void ring_reset(struct ring *ring, struct weft_ring_control *control)
 
 static int user_open(struct buffer *buffer, struct error *error)
 {
-	const struct channel *channel = buffer->channel;
+	const struct channel_config *config = buffer->config;
 	struct user_buffer *user = user_of(buffer);
 	struct weft_channel *layout = &user->layout;
 
-	if (counters_publish(user->slot, &channel->contexts, error))
+	if (counters_publish(user->slot, &config->contexts, error))
 		return -1;
-	layout->mode = channel->settings.mode;
+	layout->mode = config->settings.mode;
 	layout->flags =
-		channel_flags(channel) | (channel->settings.realtime ? WEFT_CHANNEL_PREFAULT : 0);
-	layout->clock_source = channel->clock_source;
-	layout->context_mask = contexts_mask(&channel->contexts);
+		channel_flags(config) | (config->settings.realtime ? WEFT_CHANNEL_PREFAULT : 0);
+	layout->clock_source = config->clock_source;
+	layout->context_mask = contexts_mask(&config->contexts);
 	layout->context_bytes = contexts_bytes(layout->context_mask);
 	layout->nr_doorbells = buffer->nr_threads;
-	layout->timeout_us = (uint32_t)channel->settings.timeout_us;
+	layout->timeout_us = (uint32_t)config->settings.timeout_us;
 	buffer->state = slot_state(user->slot);
 	label_write(user->label, buffer, user->slot->generation | 1);
 	if (buffer->inherited) {
@@ -175,10 +165,10 @@ static int user_open(struct buffer *buffer, struct error *error)
 	return 0;
 }
 
-static json_t *user_bequeath(struct buffer *buffer)
+static json_t *user_save(struct buffer *buffer)
 {
 	const struct weft_channel *layout = &user_of(buffer)->layout;
-	json_t *object = slot_bequeath(user_of(buffer)->slot), *absent = json_array();
+	json_t *object = slot_save(user_of(buffer)->slot), *absent = json_array();
 
 	for (unsigned int i = 0; i < layout->nr_cpus; i++) {
 		if (!buffer->rings[i].data)
@@ -258,7 +248,7 @@ static void clock_page_update(struct user_buffer *user)
 		return;
 	user->clock_published_ns = now_ns;
 	/* One pair gives no rate. */
-	clock_cursor_init(&(struct clock_cursor){ 0 }, user->buffer.channel->clock_source);
+	clock_cursor_init(&(struct clock_cursor){ 0 }, user->buffer.config->clock_source);
 	label_refresh(user->label);
 	if (!arena->module && arena->side == WEFT_SIDE_OWNER &&
 	    !arena_allocate(arena, WEFT_CLOCK_OFFSET, sizeof(struct weft_clock_page)))
@@ -284,7 +274,7 @@ static void user_sleep(struct buffer *buffer, unsigned int thread, uint64_t time
 
 	for (unsigned int i = 0; i < user->layout.nr_spares; i++) {
 		if ((nr_cpus + i) % buffer->nr_threads == thread)
-			spare_lock_reclaim(&user->slot->controls[nr_cpus + i], &user->watches[i]);
+			spare_lock_reclaim(&user->slot->controls[nr_cpus + i], &user->sightings[i]);
 	}
 }
 
@@ -295,7 +285,7 @@ static const struct buffer_ops user_ops = {
 	.describe = user_describe,
 	.release = user_release,
 	.sleep = user_sleep,
-	.bequeath = user_bequeath,
+	.save = user_save,
 };
 
 static void failure_explain(const struct user_buffer *user, const struct cpus *cpus, int err,
@@ -307,7 +297,7 @@ static void failure_explain(const struct user_buffer *user, const struct cpus *c
 	if (err == -EMFILE) {
 		fail(error,
 		     "channel \"%s\" would be more than the %d user channels that one daemon can have.\nDestroy a session, or remove a trigger, first.",
-		     buffer->channel->name, WEFT_SIDE_SLOTS);
+		     buffer->config->name, WEFT_SIDE_SLOTS);
 		return;
 	}
 	if (err == -ENOSPC && room_bytes != UINT64_MAX)
@@ -320,32 +310,33 @@ static void failure_explain(const struct user_buffer *user, const struct cpus *c
 	else
 		cause = format_text("cannot have it: %s.\nChoose smaller buffers", strerror(-err));
 	fail(error, "channel \"%s\" needs %s (%u CPUs x %s, and spare rings), and %s.",
-	     buffer->channel->name, SIZE_TEXT(buffer->memory_bytes), cpus->nr_online,
+	     buffer->config->name, SIZE_TEXT(buffer->memory_bytes), cpus->nr_online,
 	     SIZE_TEXT(user->layout.ring_bytes), cause);
 }
 
-struct buffer *user_buffer_create(struct channel *channel, struct arena *arena, struct error *error)
+struct buffer *user_buffer_create(struct channel_config *config, struct arena *arena,
+				  const json_t *saved, struct error *error)
 {
-	const json_t *bequest = resume_find(channel, arena);
 	struct user_buffer *user = NEW(struct user_buffer);
 	struct buffer *buffer = &user->buffer;
 	uint64_t room_bytes;
 	struct cpus cpus;
 	int err = -ENOSPC;
 
-	/* The memory of a channel that has just gone may be needed. Others must not hold us up. */
+	/* We may need the memory of a channel that has just gone, but wait for no other user. */
 	if (arena->uid == geteuid())
 		slots_settle(arena);
 	room_bytes = arena_room_bytes(arena);
 
 	cpus_read(&cpus);
-	user->slot = slot_inherit(arena, bequest);
+	user->slot = slot_inherit(arena, saved);
 	if (user->slot)
-		layout_inherit(&user->layout, &cpus, buffer->inherited = bequest);
+		layout_inherit(&user->layout, &cpus, buffer->inherited = saved);
 	else
-		layout_choose(&user->layout, channel, &cpus, room_bytes);
-	buffer_init(buffer, &user_ops, channel);
-	buffer_rings_init(buffer, user->layout.nr_cpus, user->layout.nr_spares);
+		layout_choose(&user->layout, config, &cpus, room_bytes);
+	buffer_init(buffer, &user_ops, config);
+	buffer_rings_lay_out(buffer, &user->layout);
+	buffer->continues = buffer->inherited;
 	buffer->arena = arena;
 	buffer->memory_bytes = memory_bytes(&user->layout, &cpus);
 
@@ -358,6 +349,6 @@ struct buffer *user_buffer_create(struct channel *channel, struct arena *arena, 
 	if (!err)
 		return buffer;
 	failure_explain(user, &cpus, err, room_bytes, error);
-	buffer_destroy(buffer);
+	buffer_put(buffer);
 	return NULL;
 }

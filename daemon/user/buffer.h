@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: MIT */
+/* The buffer of a user channel: its rings in one arena. */
 #ifndef WEFTD_USER_BUFFER_H
 #define WEFTD_USER_BUFFER_H
 
+#include "daemon/arena/arena.h"
 #include "daemon/drain/buffer.h"
 
-/* Allocates the memory, which programs do not see until the buffer is opened. */
-struct buffer *user_buffer_create(struct channel *channel, struct arena *arena,
-				  struct error *error);
+/*
+ * Allocates the memory, which programs do not see until the buffer is opened. If @saved is not
+ * NULL, and the slot that it describes is still there, the buffer takes over those rings.
+ */
+struct buffer *user_buffer_create(struct channel_config *config, struct arena *arena,
+				  const json_t *saved, struct error *error);
 
 unsigned int user_buffer_slot(struct buffer *buffer);
 

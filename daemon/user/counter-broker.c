@@ -9,10 +9,10 @@
 #include <sys/un.h>
 
 #include "daemon/arena/arenas.h"
+#include "daemon/base/control-lock.h"
+#include "daemon/base/socket.h"
 #include "daemon/user/counter-task.h"
-
-/* A thread sends its request as it connects, so few ever wait. */
-#define MAX_WAITING 64
+#include "daemon/user/user-queue.h"
 
 struct offer {
 	struct cds_list_head link;
@@ -69,6 +69,7 @@ static void request_serve(int socket_fd)
 	AUTO_CLOSE int fd = -1;
 	struct ucred peer;
 
+	MAY_WAIT;
 	if (recv(socket_fd, &request, sizeof(request), MSG_DONTWAIT | MSG_TRUNC) !=
 		    sizeof(request) ||
 	    !is_offered(&request.counter) ||
@@ -79,42 +80,30 @@ static void request_serve(int socket_fd)
 		descriptor_send(socket_fd, fd);
 }
 
-/* A new connection takes the place of the oldest, so those that say nothing hold up nobody. */
-static void *broker_run(void *listen_fd)
+static void *broker_run(void *arg)
 {
-	struct pollfd fds[MAX_WAITING + 1], *listening = &fds[MAX_WAITING];
-	unsigned int next = 0;
+	struct pollfd listening = { .fd = (int)(intptr_t)arg, .events = POLLIN };
 
-	for (unsigned int i = 0; i < ARRAY_SIZE(fds); i++)
-		fds[i] = (struct pollfd){ .fd = -1, .events = POLLIN };
-	listening->fd = (int)(intptr_t)listen_fd;
-	while (!(listening->revents & POLLHUP)) {
-		if (poll(fds, ARRAY_SIZE(fds), -1) < 0)
-			continue;
-		for (struct pollfd *waiting = fds; waiting < listening; waiting++) {
-			if (!waiting->revents)
-				continue;
-			request_serve(waiting->fd);
-			close(waiting->fd);
-			waiting->fd = -1;
-		}
-		if (!listening->revents)
-			continue;
-		next = (next + 1) % MAX_WAITING;
-		close_at(&fds[next].fd);
-		fds[next].fd = accept4(listening->fd, NULL, NULL, SOCK_CLOEXEC);
+	pthread_setname_np(pthread_self(), "weftd-broker");
+	thread_set_shared(true);
+	while (!(listening.revents & POLLHUP)) {
+		int fd = poll(&listening, 1, -1) < 0 ?
+				 -1 :
+				 accept4(listening.fd, NULL, NULL, SOCK_CLOEXEC);
+
+		if (fd >= 0)
+			user_queue_add(fd, request_serve);
 		/* With no descriptor left, the socket stays readable. */
-		if (fds[next].fd < 0 && (errno == EMFILE || errno == ENFILE))
+		else if (errno == EMFILE || errno == ENFILE)
 			usleep(10000);
 	}
-	for (unsigned int i = 0; i < ARRAY_SIZE(fds); i++)
-		close_at(&fds[i].fd);
+	socket_close_promptly(listening.fd);
 	return NULL;
 }
 
 /*
- * Not by the umask, which would hold for the files that other threads make meanwhile; nor by name,
- * which may have become a link. With no /proc, no thread could be told from another anyway.
+ * The mode is set through a descriptor. A umask would also hold for the files that other threads
+ * make meanwhile, and the name may have become a link. This needs /proc, as the whole broker does.
  */
 static void socket_open_to_all(const char *path)
 {
@@ -155,10 +144,7 @@ static int broker_start(struct error *error)
 	return fail(error, "cannot listen on %s: %s.", path, strerror(err));
 }
 
-/*
- * The thread closes the socket, and nothing waits for it. Any user can hold it up for as long as
- * they like, as by sending a descriptor that lingers when it is closed.
- */
+/* The broker's thread sees the shutdown, and closes the socket. Nothing waits for that. */
 static void broker_stop(void)
 {
 	unlink(broker.address.sun_path);

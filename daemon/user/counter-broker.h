@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Root's daemon opens a counter for a thread that the kernel denies, if a channel has that counter.
- * A thread of its own serves them, so that no command holds a program up. Its socket exists only
- * while there is something on offer.
+ * Each user's requests are served by a thread of their own, so that neither a command nor another
+ * user holds a program up. The broker's socket exists only while a counter is on offer.
  */
 #ifndef WEFTD_COUNTER_BROKER_H
 #define WEFTD_COUNTER_BROKER_H
@@ -11,7 +11,7 @@
 
 #include "daemon/base/util.h"
 
-/* Both are for the main thread. @key names the offer; one that was never made can be withdrawn. */
+/* Hold the control lock. @key names the offer. Withdrawing an unknown key does nothing. */
 int broker_offer(const void *key, const struct weft_counter_set *set, struct error *error);
 void broker_withdraw(const void *key);
 

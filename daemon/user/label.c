@@ -3,8 +3,8 @@
 
 #include <string.h>
 
+#include "daemon/arena/arena.h"
 #include "daemon/base/clock.h"
-#include "daemon/session/session.h"
 
 _Static_assert(MAX_CONTEXTS <= WEFT_LABEL_CONTEXTS, "a label has room for them all");
 
@@ -18,21 +18,21 @@ void label_refresh(struct weft_label *label)
 
 void label_write(struct weft_label *label, const struct buffer *buffer, uint32_t generation)
 {
-	const struct channel *channel = buffer->channel;
+	const struct channel_config *config = buffer->config;
 	struct machine machine;
 
 	machine_read(&machine);
 	label->generation = generation;
-	label->flags = channel->inspector ? WEFT_LABEL_INTERNAL : 0;
-	label->created_s = (uint64_t)channel->session->created;
+	label->flags = config->internal ? WEFT_LABEL_INTERNAL : 0;
+	label->created_s = (uint64_t)config->session_created;
 	label->uid = buffer->arena->uid;
-	label->nr_contexts = channel->contexts.count;
+	label->nr_contexts = config->contexts.count;
 	TEXT_SET(label->boot_id, machine.boot_id);
 	TEXT_SET(label->hostname, machine.hostname);
-	TEXT_SET(label->session, channel->session->name);
-	TEXT_SET(label->channel, channel->name);
-	for (unsigned int i = 0; i < channel->contexts.count; i++) {
-		const struct context *context = channel->contexts.items[i];
+	TEXT_SET(label->session, config->session_name);
+	TEXT_SET(label->channel, config->name);
+	for (unsigned int i = 0; i < config->contexts.count; i++) {
+		const struct context *context = config->contexts.items[i];
 		const struct field *field = &context->field;
 
 		label->contexts[i] = (struct weft_label_context){

@@ -1,26 +1,30 @@
 /* SPDX-License-Identifier: MIT */
-/* The state dump of programs that are already running. Others dump their own as they start. */
-#ifndef WEFTD_STATEDUMP_H
-#define WEFTD_STATEDUMP_H
+/*
+ * The state dump of a program that is already running. A program that starts later dumps its own
+ * state.
+ */
+#ifndef WEFTD_USER_STATEDUMP_H
+#define WEFTD_USER_STATEDUMP_H
 
-#include "daemon/base/process.h"
-#include "daemon/session/session.h"
+#include "daemon/base/survey.h"
+#include "daemon/drain/buffer.h"
+#include "lib/shared/subject.h"
 
-#define STATEDUMP_START "lttng_ust_statedump:start"
+struct statedump {
+	struct description *descriptions[WEFT_NR_DUMP_EVENTS];
+	uint64_t ns; /* the time of every event */
+	/* Whether the buffer's channel records this event, with these values. */
+	bool (*wants)(void *arg, const struct description *event,
+		      const struct weft_subject *subject);
+	void *arg;
+};
 
-/* The events that make up the map of binaries, up to a NULL; and whether a name is one of them. */
-extern const char *const statedump_globs[];
-bool statedump_has(const char *name);
+/* Fills in the descriptions. The caller sets the rest. */
+void statedump_init(struct statedump *statedump);
+void statedump_free(struct statedump *statedump);
 
-/* Visits each running program that uses the arena, as far as /proc shows them. */
-typedef void program_fn(const struct process *process, const struct process_identity *identity,
-			void *arg);
-void programs_for_each(const struct arena *arena, program_fn *visit, void *arg);
-
-/* Into each channel whose rules want it, dated when the session's rules were last applied. */
-void statedump_session(struct session *session);
-
-/* The same, for the channels that have not had one. */
-void statedump_new_channels(struct session *session);
+/* Writes a program's state to its arena's open buffer. The caller lacks the control lock. */
+void statedump_write(const struct statedump *statedump, struct buffer *buffer,
+		     const struct program *program);
 
 #endif

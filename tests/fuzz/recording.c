@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "daemon/ctf/encode.h"
+#include "daemon/ctf/files.h"
 #include "reader.h"
 
 #define NOW_NS (1ULL << 50)
@@ -181,6 +182,7 @@ char *recording_write(const struct recording *recording, struct tally *tally)
 {
 	struct rights rights = { .uid = geteuid() };
 	struct output output;
+	struct file_sink files;
 	struct trace *trace;
 	struct error error;
 	char *folder;
@@ -188,8 +190,9 @@ char *recording_write(const struct recording *recording, struct tally *tally)
 	folder_empty(AT_FDCWD, scratch_folder());
 	output_init(&output, scratch_folder(), &rights);
 	REQUIRE(!output_claim(&output, &error), "%s", error.text);
-	trace = trace_create(&output, &(struct trace_identity){ .name = "fuzz" }, &error);
-	REQUIRE(trace, "%s", error.text);
+	file_sink_init(&files, &output);
+	trace = trace_create(&files.sink, &(struct trace_identity){ .name = "fuzz" });
+	REQUIRE(!trace_commit(trace), "%m");
 	*tally = ring_encode(recording, trace);
 	folder = format_text("%s/%s", scratch_folder(), trace->folder);
 	trace_destroy(trace);

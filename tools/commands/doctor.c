@@ -18,6 +18,7 @@
 #include "tools/cli/control.h"
 #include "tools/cli/list-file.h"
 #include "tools/cli/real-lttng.h"
+#include "daemon/base/tracefs-refusal.h"
 
 /* With less free room than this, the default buffers shrink too far to hold a burst. */
 #define COMFORTABLE_ROOM_BYTES (8 * MIB)

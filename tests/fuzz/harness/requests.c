@@ -9,11 +9,13 @@
 #include <signal.h>
 
 #include "daemon/arena/arenas.h"
-#include "daemon/base/clock.h"
-#include "daemon/kernel/buffer.h"
 #include "daemon/arena/registry.h"
-#include "daemon/control/request.h"
 #include "daemon/arena/slot.h"
+#include "daemon/base/clock.h"
+#include "daemon/control/verbs.h"
+#include "daemon/kernel/buffer.h"
+#include "daemon/session/follow.h"
+#include "daemon/session/publish.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/jail.h"
 
@@ -23,6 +25,7 @@
 static const struct verb *verbs[MAX_VERBS];
 static uint32_t nr_verbs, nr_fds;
 static const struct rights client = { .uid = 0 };
+static struct follower *follower;
 
 /* What a member usually is, with bars between. The others get a word of any of these. */
 static const char *const vocabulary[][2] = {
@@ -64,6 +67,7 @@ void harness_init(void)
 	jail_enter();
 	registry_thread_enter();
 	clock_init();
+	control_lock();
 	REQUIRE(!arenas_open(&config, &error), "%s", error.text);
 	jail_leave();
 }
@@ -143,7 +147,7 @@ static json_t *request_choose(const char *name, bool nested)
 /* Takes over @message. */
 static json_t *call(json_t *message)
 {
-	json_t *reply = request_run(must(message), &client);
+	json_t *reply = request_run(must(message), &client, &follower);
 
 	json_decref(message);
 	return reply;
@@ -208,6 +212,8 @@ static void sessions_destroy(const json_t *state)
 
 	json_array_foreach(json_object_get(state, "saved"), i, saved)
 		json_decref(session_call("destroy", json_object_get(saved, "session")));
+	follower_destroy(follower);
+	follower = NULL;
 	REQUIRE(cds_list_empty(&sessions), "a session is left that no list shows");
 	cds_list_for_each_entry(arena, &arenas, link)
 		slots_settle(arena);

@@ -14,6 +14,8 @@ export MANY=${WEFT_MANY:-500000}
 # How often a test repeats a race.
 export ROUNDS=${WEFT_ROUNDS:-25}
 unset WEFT_BACKEND WEFT_DISABLE WEFT_RUNDIR GLIBC_TUNABLES
+# The daemon aborts if one of its threads waits where it must not.
+export WEFT_CHECK_THREADS=1
 
 setup()
 {

@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/base/survey.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <urcu/list.h>
+
+#include "daemon/base/control-lock.h"
+#include "daemon/base/elf-info.h"
+#include "module/uapi/arena.h"
+
+/* A process is passed over when one read of its mappings, or of a binary, takes this long. */
+#define PATIENCE_NS (3 * NS_PER_S)
+
+/* Once this many reads of one user's processes hang, the rest of them are not tried. */
+#define MAX_HANGS_PER_USER 3
+
+struct arena_file {
+	const void *base;
+	struct mapping mapping;
+};
+
+/* One thread's walk through /proc. */
+struct reader {
+	struct cds_list_head link; /* among the hanging ones */
+	struct survey *survey; /* NULL once the survey has given this reader up */
+	struct program **last;
+	pid_t pid; /* that is being read; the reader starts after the first value */
+	uid_t uid;
+	uint32_t nr_steps; /* updated atomically */
+	uint32_t done; /* a futex */
+	bool with_binaries;
+	size_t nr_arenas;
+	struct arena_file arenas[];
+};
+
+/* Guards the list, and the members of each reader up to @uid. */
+static pthread_mutex_t readers_lock = PTHREAD_MUTEX_INITIALIZER;
+static CDS_LIST_HEAD(hanging);
+
+static bool same_file(const struct mapping *a, const struct mapping *b)
+{
+	return a->device == b->device && a->inode == b->inode;
+}
+
+static void *bytes_copy(const void *bytes, size_t size_bytes)
+{
+	return bytes ? memcpy(must(calloc(1, size_bytes + 1)), bytes, size_bytes) : NULL;
+}
+
+/* A binary is a file that is mapped from its start, and in part executable. */
+static void binary_add(struct program *program, const struct process *process,
+		       const struct mapping *first)
+{
+	struct weft_binary binary = { .address = first->start, .is_pic = true };
+	const struct mapping *end = process->mappings + process->nr_mappings;
+	AUTO_FREE char *path = NULL;
+	AUTO_CLOSE int fd = -1;
+	bool executable = false;
+	Elf *elf;
+
+	for (const struct mapping *at = first; at < end && same_file(at, first); at++) {
+		executable |= at->executable;
+		binary.size_bytes = at->end - first->start;
+	}
+	if (first->offset || !executable ||
+	    (first > process->mappings && same_file(first - 1, first)))
+		return;
+
+	path = format_text("/proc/%d/root%s", process->pid, first->path);
+	elf = elf_open(path, &fd);
+	if (elf)
+		elf_describe(elf, &binary);
+	binary.path = must(strdup(first->path));
+	binary.build_id = bytes_copy(binary.build_id, binary.build_id_bytes);
+	binary.debug_link = bytes_copy(binary.debug_link, binary.debug_link_bytes);
+	elf_end(elf);
+	program->binaries =
+		must(reallocarray(program->binaries, program->nr_binaries + 1, sizeof(binary)));
+	program->binaries[program->nr_binaries++] = binary;
+}
+
+/* Another daemon maps the same file, but only a program maps the state as a piece by itself. */
+static bool process_uses(const struct process *process, const struct arena_file *arena)
+{
+	for (size_t i = 0; i < process->nr_mappings; i++) {
+		if (same_file(&process->mappings[i], &arena->mapping) &&
+		    process->mappings[i].offset == WEFT_STATE_OFFSET)
+			return true;
+	}
+	return false;
+}
+
+/* Returns a list, with the process once for each of the arenas that it uses. */
+static struct program *programs_read(struct reader *reader, pid_t pid)
+{
+	struct process_identity identity;
+	struct program *programs = NULL;
+	struct process process;
+
+	process_read(pid, &process);
+	for (size_t i = 0; i < reader->nr_arenas; i++) {
+		struct program *program;
+
+		if (!process_uses(&process, &reader->arenas[i]) ||
+		    !process_identify(pid, &identity))
+			continue;
+		program = NEW(struct program);
+		*program = (struct program){ programs, reader->arenas[i].base, identity, NULL, 0 };
+		programs = program;
+		for (size_t j = 0; reader->with_binaries && j < process.nr_mappings; j++) {
+			add_relaxed(&reader->nr_steps, 1);
+			binary_add(program, &process, &process.mappings[j]);
+		}
+	}
+	process_free(&process);
+	return programs;
+}
+
+static bool would_hang(pid_t pid, uid_t uid)
+{
+	const struct reader *reader;
+	unsigned int count = 0;
+
+	cds_list_for_each_entry(reader, &hanging, link)
+		count += reader->pid == pid ? MAX_HANGS_PER_USER : reader->uid == uid;
+	return count >= MAX_HANGS_PER_USER;
+}
+
+/* The caller holds the readers' lock, which this lets go of while it reads. */
+static void process_visit(struct reader *reader, pid_t pid, uid_t uid)
+{
+	struct survey found = { 0 };
+
+	if (would_hang(pid, uid)) {
+		reader->survey->silent_pid = pid;
+		return;
+	}
+	reader->pid = pid;
+	reader->uid = uid;
+	add_relaxed(&reader->nr_steps, 1);
+	pthread_mutex_unlock(&readers_lock);
+	found.programs = programs_read(reader, pid);
+	pthread_mutex_lock(&readers_lock);
+	if (!reader->survey) {
+		survey_free(&found);
+		return;
+	}
+	for (*reader->last = found.programs; *reader->last;)
+		reader->last = &(*reader->last)->next;
+}
+
+/* /proc lists processes in the order of their pids. */
+static void *reader_run(void *arg)
+{
+	DIR *folder = opendir("/proc");
+	struct reader *reader = arg;
+	const struct dirent *entry;
+	struct stat st;
+
+	pthread_mutex_lock(&readers_lock);
+	while (reader->survey && folder && (entry = readdir(folder))) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (pid > reader->pid && pid != getpid() &&
+		    !fstatat(dirfd(folder), entry->d_name, &st, 0))
+			process_visit(reader, pid, st.st_uid);
+	}
+	if (folder)
+		closedir(folder);
+	if (reader->survey) {
+		WRITE_ONCE(reader->done, 1);
+		weft_futex_wake(&reader->done);
+	} else {
+		cds_list_del(&reader->link);
+		free(reader);
+	}
+	pthread_mutex_unlock(&readers_lock);
+	return NULL;
+}
+
+/* Returns once the reader is done, or has made no step for too long. */
+static void reader_await(struct reader *reader)
+{
+	uint32_t nr_steps = READ_ONCE(reader->nr_steps);
+
+	/* Short sleeps are counted, so that a daemon which was stopped blames no process. */
+	for (unsigned int idle = 0; idle < 10 && !READ_ONCE(reader->done);) {
+		weft_futex(&reader->done, FUTEX_WAIT, 0, PATIENCE_NS / 10);
+		idle = nr_steps == READ_ONCE(reader->nr_steps) ? idle + 1 : 0;
+		nr_steps = READ_ONCE(reader->nr_steps);
+	}
+}
+
+/* Walks on from where @position stands. Returns false if a process has made the walk hang. */
+static bool walk_continue(struct reader *position, size_t size_bytes)
+{
+	struct reader *reader = bytes_copy(position, size_bytes);
+	pthread_t thread;
+	bool done;
+
+	if (pthread_create(&thread, NULL, reader_run, reader)) {
+		reader_run(reader);
+	} else {
+		pthread_detach(thread);
+		reader_await(reader);
+	}
+
+	pthread_mutex_lock(&readers_lock);
+	done = READ_ONCE(reader->done);
+	position->pid = reader->pid;
+	position->last = reader->last;
+	if (done) {
+		free(reader);
+	} else {
+		reader->survey->silent_pid = reader->pid;
+		reader->survey = NULL;
+		cds_list_add(&reader->link, &hanging);
+	}
+	pthread_mutex_unlock(&readers_lock);
+	return done;
+}
+
+void survey_take(struct survey *survey, const void *const *arena_bases, size_t nr_arenas,
+		 bool with_binaries)
+{
+	MAY_WAIT;
+	size_t size_bytes = sizeof(struct reader) + nr_arenas * sizeof(struct arena_file);
+	AUTO_FREE struct reader *position = must(calloc(1, size_bytes));
+	struct process self;
+
+	*survey = (struct survey){ 0 };
+	position->survey = survey;
+	position->last = &survey->programs;
+	position->with_binaries = with_binaries;
+	process_read(0, &self);
+	for (size_t i = 0; i < nr_arenas; i++) {
+		const struct mapping *mapping = process_mapping_at(&self, arena_bases[i]);
+
+		if (mapping)
+			position->arenas[position->nr_arenas++] =
+				(struct arena_file){ arena_bases[i],
+						     { .device = mapping->device,
+						       .inode = mapping->inode } };
+	}
+	process_free(&self);
+	while (position->nr_arenas && !walk_continue(position, size_bytes))
+		;
+}
+
+void survey_free(struct survey *survey)
+{
+	while (survey->programs) {
+		struct program *program = survey->programs;
+
+		survey->programs = program->next;
+		for (size_t i = 0; i < program->nr_binaries; i++) {
+			free((void *)program->binaries[i].path);
+			free((void *)program->binaries[i].build_id);
+			free((void *)program->binaries[i].debug_link);
+		}
+		free(program->binaries);
+		free(program);
+	}
+}

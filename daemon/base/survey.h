@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Finds the running programs that use Weft, in /proc. Reading there can hang for as long as a
+ * process, or the file system of one of its binaries, does. So a thread of its own reads, and a
+ * process that makes it hang is passed over.
+ */
+#ifndef WEFTD_BASE_SURVEY_H
+#define WEFTD_BASE_SURVEY_H
+
+#include "daemon/base/process.h"
+#include "lib/shared/dump.h"
+
+struct program {
+	struct program *next;
+	const void *arena_base; /* one of those that the survey asked for */
+	struct process_identity identity;
+	struct weft_binary *binaries;
+	size_t nr_binaries;
+};
+
+struct survey {
+	struct program *programs; /* in the order of their pids */
+	pid_t silent_pid; /* the last process that was passed over, or 0 */
+};
+
+/*
+ * It waits. @arena_bases are the caller's own mappings of the arenas whose programs it wants.
+ * Binaries are read only if @with_binaries.
+ */
+void survey_take(struct survey *survey, const void *const *arena_bases, size_t nr_arenas,
+		 bool with_binaries);
+void survey_free(struct survey *survey);
+
+#endif

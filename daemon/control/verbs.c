@@ -1,0 +1,27 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/control/verbs.h"
+
+#include "daemon/arena/arenas.h"
+
+const struct verb *const verb_tables[] = {
+	session_verbs, channel_verbs, event_verbs,   saving_verbs,
+	flight_verbs,  follow_verbs,  trigger_verbs, NULL,
+};
+
+json_t *request_run(json_t *message, const struct rights *client, struct follower **follower)
+{
+	struct request request = { .verb_tables = verb_tables,
+				   .message = message,
+				   .client = client,
+				   .reply = json_object(),
+				   .follower = follower };
+
+	/* A program may have made its arena just now, and the command must cover it. */
+	arenas_update();
+	if (request_dispatch(&request)) {
+		reply_set(&request, "error", wire_text(request.error.text));
+		if (request.error.code)
+			reply_set(&request, "code", json_string(request.error.code));
+	}
+	return request.reply;
+}

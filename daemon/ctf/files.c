@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/ctf/files.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <urcu/compiler.h>
+
+#include "daemon/ctf/index.h"
+#include "daemon/ctf/stream.h"
+
+static struct output *output_of(const struct trace *trace)
+{
+	return caa_container_of(trace->sink, struct file_sink, sink)->output;
+}
+
+static int files_put_metadata(struct sink *sink, struct trace *trace)
+{
+	AUTO_FREE char *index = format_text("%s/index", trace->folder);
+	int err = trace->is_stored ? 0 : output_make_folder(output_of(trace), index);
+	AUTO_FREE char *text = NULL;
+	size_t size_bytes;
+
+	if (err)
+		return err;
+	text = trace_metadata(trace, &size_bytes);
+	return text ? output_replace(output_of(trace), trace->folder, "metadata", text,
+				     size_bytes) :
+		      -ENOMEM;
+}
+
+static char *file_path(const struct stream *stream, uint64_t serial, bool index)
+{
+	char number[24] = "";
+
+	if (stream->file_limit_bytes)
+		snprintf(number, sizeof(number), "_%" PRIu64,
+			 stream->most_files ? serial % stream->most_files : serial);
+	return format_text("%s/%s%s%s%s", stream->trace->folder, index ? "index/" : "",
+			   stream->name, number, index ? ".idx" : "");
+}
+
+static void files_close(struct stream *stream)
+{
+	close_at(&stream->fd);
+	close_at(&stream->index_fd);
+	stream->fd = stream->index_fd = -1;
+	stream->done.size_bytes = stream->done.file_packets = 0;
+}
+
+static void files_remove(const struct stream *stream, uint64_t serial)
+{
+	AUTO_FREE char *data = file_path(stream, serial, false);
+	AUTO_FREE char *index = file_path(stream, serial, true);
+
+	output_remove(output_of(stream->trace), data);
+	output_remove(output_of(stream->trace), index);
+}
+
+static void open_files_remove(struct stream *stream)
+{
+	if (stream->fd >= 0)
+		files_remove(stream, stream->done.nr_files);
+	files_close(stream);
+}
+
+enum finding {
+	FILE_ABSENT,
+	FILE_NOTED,
+	FILE_UNNOTED, /* it was begun after the stream's progress was last noted */
+	FILE_UNKNOWN, /* it cannot be read, or is not this stream's */
+};
+
+static enum finding file_examine(const struct stream *stream, uint64_t serial)
+{
+	AUTO_FREE char *path = file_path(stream, serial, false);
+	AUTO_CLOSE int fd = output_open(output_of(stream->trace), path, O_RDONLY);
+	struct ctf_packet header;
+
+	if (fd < 0)
+		return fd == -ENOENT ? FILE_ABSENT : FILE_UNKNOWN;
+	if (!lseek(fd, 0, SEEK_END))
+		return FILE_UNNOTED;
+	if (!packet_header_read(fd, 0, &header) || header.stream_id != stream->class_id ||
+	    header.stream_instance_id != stream->instance_id)
+		return FILE_UNKNOWN;
+	return header.sequence < stream->done.nr_packets ? FILE_NOTED : FILE_UNNOTED;
+}
+
+/* Removes an unnoted file, whose events are still in the ring, or the index of an absent one. */
+static enum finding file_withdraw(const struct stream *stream, uint64_t serial)
+{
+	enum finding finding = file_examine(stream, serial);
+
+	if (finding == FILE_ABSENT || finding == FILE_UNNOTED)
+		files_remove(stream, serial);
+	return finding;
+}
+
+static bool file_reopen(struct stream *stream, bool index, uint64_t size_bytes)
+{
+	AUTO_FREE char *path = file_path(stream, stream->done.nr_files, index);
+	int *fd = index ? &stream->index_fd : &stream->fd;
+
+	*fd = output_open(output_of(stream->trace), path, O_WRONLY);
+	return lseek(*fd, 0, SEEK_END) >= (off_t)size_bytes && !ftruncate(*fd, (off_t)size_bytes);
+}
+
+/* Fails if the files are shorter than the stream's progress says, or are another stream's. */
+static int files_reopen(struct stream *stream)
+{
+	enum finding finding;
+
+	if (stream->file_limit_bytes)
+		file_withdraw(stream, stream->done.nr_files + 1);
+	finding = file_withdraw(stream, stream->done.nr_files);
+	if (finding == FILE_UNKNOWN)
+		return -1;
+	if (finding != FILE_NOTED || !stream->done.file_packets) {
+		files_close(stream);
+		return 0;
+	}
+	if (!file_reopen(stream, false, stream->done.size_bytes) ||
+	    !file_reopen(stream, true, index_offset(stream->done.file_packets)))
+		return -1;
+	add_relaxed(&stream->trace->sink->chunk_bytes, stream->done.size_bytes);
+	return 0;
+}
+
+static enum stream_remains files_resume(struct stream *stream, bool rotated)
+{
+	/* The new chunk has no file yet. If the old one still has, it could not be archived. */
+	if (rotated && file_examine(stream, stream->done.nr_files) != FILE_NOTED)
+		return STREAM_ARCHIVED;
+	return files_reopen(stream) ? STREAM_CHANGED : STREAM_CONTINUES;
+}
+
+static void files_clear(struct stream *stream)
+{
+	open_files_remove(stream);
+	if (stream->most_files && stream->done.nr_files > stream->most_files)
+		stream->done.nr_files = stream->most_files;
+	while (stream->done.nr_files)
+		files_remove(stream, --stream->done.nr_files);
+}
+
+static int files_create(struct stream *stream)
+{
+	AUTO_FREE char *data = file_path(stream, stream->done.nr_files, false);
+	AUTO_FREE char *index = file_path(stream, stream->done.nr_files, true);
+
+	if (stream->most_files && stream->done.nr_files >= stream->most_files)
+		files_remove(stream, stream->done.nr_files);
+
+	stream->fd = output_create(output_of(stream->trace), data);
+	if (stream->fd < 0)
+		return stream->fd;
+	stream->index_fd = output_create(output_of(stream->trace), index);
+	return stream->index_fd < 0 ? stream->index_fd : 0;
+}
+
+static int packet_append(struct stream *stream, const struct ctf_packet *header)
+{
+	int err = stream->fd < 0 ? files_create(stream) : 0;
+
+	if (!err)
+		err = output_append(stream->fd, stream->done.size_bytes, header,
+				    (size_t)(header->packet_bits / 8));
+	if (err)
+		return err;
+	err = index_append(stream->index_fd, stream->done.file_packets, stream->done.size_bytes,
+			   header);
+	return err && ftruncate(stream->fd, (off_t)stream->done.size_bytes) ? -errno : err;
+}
+
+static int files_put_packet(struct stream *stream, const struct ctf_packet *header,
+			    uint64_t nr_events)
+{
+	int err;
+
+	if (stream->file_limit_bytes && stream->done.size_bytes &&
+	    stream->done.size_bytes + header->packet_bits / 8 > stream->file_limit_bytes) {
+		files_close(stream);
+		stream->done.nr_files++;
+	}
+	err = packet_append(stream, header);
+	/* Readers refuse a file with no packet. */
+	if (err && !stream->done.file_packets)
+		open_files_remove(stream);
+	return err;
+}
+
+static const struct sink_ops file_ops = {
+	.put_metadata = files_put_metadata,
+	.put_packet = files_put_packet,
+	.close = files_close,
+	.clear = files_clear,
+	.resume = files_resume,
+};
+
+void file_sink_init(struct file_sink *files, struct output *output)
+{
+	*files = (struct file_sink){ .sink.ops = &file_ops, .output = output };
+}
+
+void file_sink_resume_trace(struct file_sink *files, struct trace *trace)
+{
+	AUTO_FREE char *path = format_text("%s/metadata", trace->folder);
+	AUTO_FREE char *whole = output_read(files->output, path, &(size_t){ 0 });
+
+	trace_resume(trace, whole);
+}

@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/drain/copy.h"
+
+#include <string.h>
+
+#include "daemon/drain/packets.h"
+
+void ring_copy_init(struct ring_copy *copy, const struct ring *source)
+{
+	const struct stream *stream = &source->stream;
+
+	*copy = (struct ring_copy){
+		.source = source,
+		.ring = { .block_bytes = source->block_bytes,
+			  .index = source->index,
+			  .spare = source->spare },
+	};
+	stream_init(&copy->ring.stream, NULL, must(strdup(stream->name)), stream->class_id,
+		    stream->instance_id);
+	copy->ring.stream.cpu = stream->cpu;
+	if (!source->control)
+		return;
+	copy->mark = ring_tail(source);
+	copy->ring.cleared_losses = source->cleared_losses;
+}
+
+void ring_copy_free(struct ring_copy *copy)
+{
+	stream_close(&copy->ring.stream);
+	records_free(&copy->records);
+}
+
+void ring_copy_take_losses(struct ring_copy *copy)
+{
+	copy->writers = (struct counts){ 0 };
+	ring_count_writers(copy->source, &copy->writers);
+}
+
+void ring_copy_skip_losses(struct ring_copy *copy)
+{
+	ring_copy_take_losses(copy);
+	copy->reported = copy->writers;
+	copy->ring.cleared_losses = 0;
+}
+
+void ring_copy_take(struct ring_copy *copy, uint64_t until_ticks)
+{
+	records_copy(&copy->records, copy->source, &copy->mark, until_ticks);
+	ring_copy_take_losses(copy);
+}
+
+static void writers_report(const struct ring_copy *copy, struct ring *ring)
+{
+	counts_add(&ring->counts, &copy->writers);
+	counts_subtract(&ring->counts, &copy->reported);
+}
+
+uint64_t ring_copy_losses(const struct ring_copy *copy)
+{
+	struct ring ring = copy->ring;
+
+	writers_report(copy, &ring);
+	return ring_losses(&ring);
+}
+
+bool ring_copy_has_news(const struct ring_copy *copy)
+{
+	return copy->records.first != copy->records.end ||
+	       ring_copy_losses(copy) != copy->ring.stream.done.discarded;
+}
+
+void ring_copy_write_records(struct buffer *buffer, struct ring_copy *copy)
+{
+	packets_from_records(buffer, &copy->ring, &copy->records, buffer->config->clock_source);
+	copy->records.first = copy->records.end;
+}
+
+/* Writers discard only once a ring is full, so their losses come after the ring's records. */
+void ring_copy_write_losses(struct buffer *buffer, struct ring_copy *copy, uint64_t ns)
+{
+	writers_report(copy, &copy->ring);
+	copy->reported = copy->writers;
+	packets_for_losses(buffer, &copy->ring, ns);
+}

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/drain/ring.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+uint32_t ring_read(const struct ring *ring, uint8_t *to, uint32_t pos, uint32_t size_bytes)
+{
+	uint32_t offset = pos & (ring->ring_bytes - 1), head_pos, oldest_pos;
+	uint32_t before_wrap = MIN(size_bytes, ring->ring_bytes - offset);
+
+	memcpy(to, ring->data + offset, before_wrap);
+	memcpy(to + before_wrap, ring->data, size_bytes - before_wrap);
+	/*
+	 * Pairs with a writer's barrier before a block's first record. If we copied a byte of that
+	 * record, we now see the head that entered its block.
+	 */
+	read_barrier();
+	head_pos = READ_ONCE(ring->control->head_pos);
+	oldest_pos = ring_oldest_pos(ring, head_pos);
+	return head_pos - pos <= head_pos - oldest_pos ? 0 : oldest_pos - pos;
+}
+
+bool ring_needs_drain(const struct ring *ring)
+{
+	uint32_t head_pos = READ_ONCE(ring->control->head_pos);
+
+	return READ_ONCE(ring->data) && weft_ring_at_watermark(head_pos, READ_ONCE(ring->tail_pos),
+							       ring->ring_bytes, ring->block_bytes);
+}
+
+static uint64_t loss_read(const __u64 *count)
+{
+	return READ_ONCE(*count) & WEFT_LOSS_COUNT_MASK;
+}
+
+void ring_count_writers(const struct ring *ring, struct counts *counts)
+{
+	if (ring->control)
+		counts->lost[LOSS_FULL] += loss_read(&ring->control->lost_full);
+	if (!ring->channel_state)
+		return;
+	counts->waited_ns += READ_ONCE(ring->channel_state->waited_ns);
+	for (int cause = 0; cause < WEFT_NR_LOSSES; cause++)
+		counts->lost[cause] += loss_read(&ring->channel_state->lost[cause]);
+}
+
+void ring_count(const struct ring *ring, struct counts *counts)
+{
+	counts_add(counts, &ring->counts);
+	ring_count_writers(ring, counts);
+}
+
+static uint64_t ring_all_losses(const struct ring *ring)
+{
+	struct counts counts = { 0 };
+
+	ring_count(ring, &counts);
+	return counts_lost(&counts);
+}
+
+uint64_t ring_losses(const struct ring *ring)
+{
+	int64_t total = (int64_t)(ring_all_losses(ring) - ring->cleared_losses);
+
+	/* A reader would take a total that was scribbled lower for a loss of nearly 2^64 events. */
+	return total > (int64_t)ring->stream.done.discarded ? (uint64_t)total :
+							      ring->stream.done.discarded;
+}
+
+void ring_restart_stream(struct ring *ring)
+{
+	ring->cleared_losses += ring->stream.done.discarded;
+	stream_restart(&ring->stream);
+}
+
+void ring_clear_stream(struct ring *ring)
+{
+	stream_clear(&ring->stream);
+	ring->cleared_losses = ring_all_losses(ring);
+}

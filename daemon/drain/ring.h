@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A ring as the daemon reads it, with the stream that it feeds. Every figure of losses, in a
+ * status, a trace, a snapshot or a recovery, comes from ring_count().
+ */
+#ifndef WEFTD_DRAIN_RING_H
+#define WEFTD_DRAIN_RING_H
+
+#include "daemon/ctf/stream.h"
+#include "daemon/drain/counts.h"
+
+struct ring {
+	/* NULL if the ring is detached: it has no writers, and takes records that we copied or
+	 * made. */
+	const struct weft_ring_control *control;
+	/* Only in a buffer's first ring, which also answers for the losses that belong to none. */
+	const struct weft_channel_state *channel_state;
+	const uint8_t *data; /* NULL for a CPU that was offline */
+	uint32_t ring_bytes;
+	uint32_t block_bytes;
+	unsigned int index;
+	bool spare;
+
+	pthread_mutex_t lock; /* held to drain the ring, and guards what follows */
+	uint32_t tail_pos; /* we only write the tail in the control words, and never read it */
+	uint32_t nr_records; /* up to the tail, by the writers' count */
+	struct counts counts; /* what the daemon itself has seen; updated atomically */
+	uint64_t cleared_losses; /* the part of all losses that came before the stream began */
+	bool repeating; /* the events that it is writing were counted as recorded before */
+	struct stream stream;
+	struct ledger *ledger; /* or NULL */
+};
+
+/* How far a reader has come in a ring. */
+struct ring_mark {
+	uint32_t pos;
+	uint32_t nr_records;
+};
+
+/* Returns how far the writers have come. */
+static inline struct ring_mark ring_head(const struct ring *ring)
+{
+	const __u64 *words = (const void *)ring->control;
+	/* Pairs with a writer's release, or we could copy the previous lap's bytes. */
+	uint64_t head = load_acquire(words) & -(uint64_t)WEFT_RECORD_ALIGN;
+
+	return (struct ring_mark){ (uint32_t)head, (uint32_t)(head >> 32) };
+}
+
+static inline struct ring_mark ring_tail(const struct ring *ring)
+{
+	return (struct ring_mark){ ring->tail_pos, ring->nr_records };
+}
+
+/* Returns the first position that writers leave alone while the head is in its present block. */
+static inline uint32_t ring_oldest_pos(const struct ring *ring, uint32_t head_pos)
+{
+	return (head_pos & -ring->block_bytes) + ring->block_bytes - ring->ring_bytes;
+}
+
+/*
+ * Copies bytes that writers may be overwriting. Returns 0 if the copy is good. Otherwise it returns
+ * how far past @pos the good bytes begin, which may be more than @size_bytes.
+ */
+uint32_t ring_read(const struct ring *ring, uint8_t *to, uint32_t pos, uint32_t size_bytes);
+
+/* Whether the ring has filled enough to be worth a pass. */
+bool ring_needs_drain(const struct ring *ring);
+
+/* Adds to @counts what the ring's writers have counted. */
+void ring_count_writers(const struct ring *ring, struct counts *counts);
+
+/* Adds to @counts all that the ring has recorded and lost: its writers' counts, and the daemon's.
+ */
+void ring_count(const struct ring *ring, struct counts *counts);
+
+/* Returns the running total of losses that the ring's stream is to report. */
+uint64_t ring_losses(const struct ring *ring);
+
+/* Ends the ring's stream. The next stream reports the losses that this one has not. */
+void ring_restart_stream(struct ring *ring);
+
+/* Removes the ring's stream. The next stream reports only the losses from now on. */
+void ring_clear_stream(struct ring *ring);
+
+#endif

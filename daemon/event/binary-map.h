@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The names of the events that tell readers which binaries a program has loaded. */
+#ifndef WEFTD_EVENT_BINARY_MAP_H
+#define WEFTD_EVENT_BINARY_MAP_H
+
+#include <stdbool.h>
+
+/* The first event of one program's state dump. */
+#define STATEDUMP_START "lttng_ust_statedump:start"
+
+/* The list ends with NULL. */
+extern const char *const binary_map_globs[];
+
+bool binary_map_has(const char *event_name);
+
+#endif

@@ -1,0 +1,124 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/session/archives.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <string.h>
+#include <time.h>
+
+#define DIGITS2 "[0-9][0-9]"
+#define DATE_GLOB DIGITS2 DIGITS2 DIGITS2 DIGITS2 "T" DIGITS2 DIGITS2 DIGITS2 "[-+]" DIGITS2 DIGITS2
+
+static const char *const trace_folders[] = { "kernel", "ust" };
+
+char *archive_name(time_t began, uint64_t number)
+{
+	time_t times[] = { began, time(NULL) };
+	char dates[2][32];
+	struct tm tm;
+
+	for (int i = 0; i < 2; i++)
+		strftime(dates[i], sizeof(dates[i]), "%Y%m%dT%H%M%S%z",
+			 localtime_r(&times[i], &tm));
+	return format_text("%s-%s-%" PRIu64, dates[0], dates[1], number);
+}
+
+int archive_prepare(struct output *output, const char *name)
+{
+	AUTO_FREE char *draft = format_text(ARCHIVES "/.%s", name);
+
+	return output_make_folder(output, draft);
+}
+
+static int files_archive(struct output *output, const char *name)
+{
+	AUTO_FREE char *draft = format_text(ARCHIVES "/.%s", name);
+	AUTO_FREE char *path = format_text(ARCHIVES "/%s", name);
+
+	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++) {
+		AUTO_FREE char *moved = format_text("%s/%s", draft, trace_folders[i]);
+		int err = output_rename(output, trace_folders[i], moved);
+
+		if (err && err != -ENOENT)
+			return err;
+	}
+	return output_rename(output, draft, path);
+}
+
+static void files_restore(struct output *output, const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++) {
+		AUTO_FREE char *moved = format_text(ARCHIVES "/.%s/%s", name, trace_folders[i]);
+
+		output_rename(output, moved, trace_folders[i]);
+	}
+}
+
+int archive_fill(struct output *output, const char *name)
+{
+	int err = files_archive(output, name);
+
+	if (err)
+		files_restore(output, name);
+	return err;
+}
+
+void archives_discard_rest(struct output *output)
+{
+	ON_FILES_OF(&output->rights);
+
+	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++) {
+		AUTO_FREE char *folder = output_path_to(output, trace_folders[i]);
+
+		tree_remove(folder);
+	}
+}
+
+/* An archive that the user has packed or renamed has more after its number, and is left alone. */
+static int is_archive(const struct dirent *entry)
+{
+	return !fnmatch(DATE_GLOB "-" DATE_GLOB "-[0-9]*", entry->d_name, 0) &&
+	       fnmatch(DATE_GLOB "-" DATE_GLOB "-*[!0-9]*", entry->d_name, 0);
+}
+
+static int newest_first(const struct dirent **a, const struct dirent **b)
+{
+	uint64_t left = strtoull(strrchr((*a)->d_name, '-') + 1, NULL, 10);
+	uint64_t right = strtoull(strrchr((*b)->d_name, '-') + 1, NULL, 10);
+
+	return (left < right) - (left > right);
+}
+
+void archives_prune(struct output *output, uint64_t keep_bytes)
+{
+	ON_FILES_OF(&output->rights);
+	AUTO_FREE char *folder = output_path_to(output, ARCHIVES);
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = keep_bytes ? scandir(folder, &entries, is_archive, newest_first) : 0;
+	uint64_t total_bytes = 0;
+
+	for (int i = 0; i < count; i++) {
+		AUTO_FREE char *path = format_text("%s/%s", folder, entries[i]->d_name);
+		AUTO_FREE char *hidden = format_text("%s/.removed", folder);
+		uint64_t size_bytes = tree_bytes(path);
+		/* An archive that alone is over the limit stays until newer ones fill half of it.
+		 */
+		bool stays = !i || (size_bytes > keep_bytes && total_bytes < keep_bytes / 2);
+
+		total_bytes += size_bytes;
+		/* It is hidden first, so that no part of an archive is ever taken for the whole. */
+		if (!stays && total_bytes > keep_bytes && !rename(path, hidden))
+			tree_remove(hidden);
+		free(entries[i]);
+	}
+}
+
+void archives_finish_pruning(struct output *output)
+{
+	ON_FILES_OF(&output->rights);
+	AUTO_FREE char *hidden = output_path_to(output, ARCHIVES "/.removed");
+
+	tree_remove(hidden);
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* The folder in which a session's rotated chunks are kept. All but the first of these wait. */
+#ifndef WEFTD_SESSION_ARCHIVES_H
+#define WEFTD_SESSION_ARCHIVES_H
+
+#include "daemon/base/output.h"
+
+#define ARCHIVES "archives"
+
+/* Names an archive as LTTng does. The date may have been set, so only @number gives the order. */
+char *archive_name(time_t began, uint64_t number);
+
+/* These two return a negative errno. */
+
+/* Makes the hidden folder into which archive_fill() moves the traces. */
+int archive_prepare(struct output *output, const char *name);
+
+/*
+ * Moves the output's traces into the archive, and only then shows it under its name. If that fails,
+ * it moves them back. It may be called again for an archive that a killed daemon was filling.
+ */
+int archive_fill(struct output *output, const char *name);
+
+/* Removes the traces that are not in an archive. */
+void archives_discard_rest(struct output *output);
+
+/* Removes the oldest archives until the rest fit in @keep_bytes. The newest always stays. */
+void archives_prune(struct output *output, uint64_t keep_bytes);
+
+/* Removes what is left of an archive that a killed daemon was pruning. */
+void archives_finish_pruning(struct output *output);
+
+#endif

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* Chooses what each channel of a session gets of the state of programs and of the machine. */
+#ifndef WEFTD_SESSION_DUMP_H
+#define WEFTD_SESSION_DUMP_H
+
+#include "daemon/session/session.h"
+
+/* Both wait, and the caller has the session's turn. */
+
+/* Gives a state dump to each channel whose rules want one, dated when they were last applied. */
+void session_dump_state(struct session *session);
+
+/* Does the same for the channels that have not had one. */
+void session_dump_new_channels(struct session *session);
+
+#endif

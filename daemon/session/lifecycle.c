@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/session/lifecycle.h"
+
+#include <string.h>
+
+#include "daemon/base/wake.h"
+#include "daemon/base/worker.h"
+#include "daemon/session/current.h"
+#include "daemon/session/dump.h"
+#include "daemon/session/follow.h"
+#include "daemon/session/publish.h"
+#include "daemon/session/rotation.h"
+
+int session_check_start(struct session *session, struct error *error)
+{
+	if (session->recording)
+		return fail_as(error, "started", "session \"%s\" is already recording.",
+			       session->name);
+	if (cds_list_empty(&session->channels))
+		return fail_as(
+			error, "no-channel",
+			"session \"%s\" has no channel, so it would record nothing.\nAdd a rule first, as with \"weft enable-event -u -a\".",
+			session->name);
+	return 0;
+}
+
+static void recording_end(struct session *session)
+{
+	struct error error;
+
+	session->recording = false;
+	if (session_apply(session, &error))
+		note(&session->notes, "%s", error.text);
+	session_flush(session);
+}
+
+int session_start(struct session *session, struct error *error)
+{
+	if (relay_start(session->relay, error) || output_claim(&session->output, error))
+		return -1;
+	session->recording = true;
+	session->began_ns = session->began_ns ? session->began_ns : clock_now_ns();
+	session->rotation.began = session->rotation.began ? session->rotation.began : time(NULL);
+	session->rotation.due_ns = clock_now_ns() + session->rotation.period_ns;
+	/* The main thread keeps the time for a rotation's schedule. */
+	wake_main_thread();
+	if (!session_apply(session, error))
+		return 0;
+	recording_end(session);
+	return -1;
+}
+
+int session_start_and_dump(struct session *session, struct error *error)
+{
+	if (session_check_start(session, error) || session_start(session, error))
+		return -1;
+	session_dump_state(session);
+	return 0;
+}
+
+int session_stop(struct session *session, struct error *error)
+{
+	if (!session->recording)
+		return fail_as(error, "stopped", "session \"%s\" is not recording.", session->name);
+	recording_end(session);
+	return 0;
+}
+
+int session_clear(struct session *session, struct error *error)
+{
+	uint64_t cleared_ns = clock_now_ns();
+	struct channel *channel;
+
+	if (session_refuse_relay(session, "cleared", error))
+		return -1;
+	cds_list_for_each_entry(channel, &session->channels, link)
+		channel_clear(channel);
+	WRITE_ONCE(session->files.sink.write_errno, 0);
+	WRITE_ONCE(session->files.sink.chunk_bytes, 0);
+	session->applied_ns = cleared_ns;
+	session->began_ns = session->began_ns ? cleared_ns : 0;
+	if (session->recording)
+		session_dump_state(session);
+	return 0;
+}
+
+int session_redate(struct session *session, struct error *error)
+{
+	struct trace *trace;
+	int err = 0;
+
+	if (session->sink->live_us)
+		return session_refuse_relay(session, "dated again while readers may follow it",
+					    error);
+	session->epoch_offset_ns = clock_epoch_offset_ns();
+	cds_list_for_each_entry(trace, &session->traces, link) {
+		int trace_err = trace_redate(trace, session->epoch_offset_ns);
+
+		err = err ? err : trace_err;
+	}
+	return err ? fail(error, "cannot write the metadata: %s.", strerror(-err)) : 0;
+}
+
+static void finish_visit(struct buffer *buffer, void *arg)
+{
+	buffer_finish(buffer);
+}
+
+void session_finish(struct session *session)
+{
+	if (session->phase >= SESSION_FINISHED)
+		return;
+	sink_flush_begin(session->sink);
+	if (session->recording)
+		recording_end(session);
+	/* A trigger's snapshot that is still growing sees this, adds what is left, and ends. */
+	session->phase = SESSION_ENDING;
+	CONTROL_AWAIT(!session->snapshots.nr_running);
+	followers_finish(session);
+	session_for_each_buffer(session, finish_visit, NULL);
+	rotation_finish(session);
+	sink_flush_end(session->sink, true);
+	session->phase = SESSION_FINISHED;
+}
+
+void session_destroy(struct session *session)
+{
+	struct trace *trace, *next;
+
+	session_finish(session);
+	/* The folder is released while the name is still taken, so a new session can have both. */
+	output_release(&session->output);
+	session->phase = SESSION_GONE;
+	current_replace(session, NULL);
+	cds_list_del(&session->link);
+
+	while (!cds_list_empty(&session->channels))
+		channel_destroy(cds_list_first_entry(&session->channels, struct channel, link));
+	cds_list_for_each_entry_safe(trace, next, &session->traces, link)
+		trace_destroy(trace);
+	relay_destroy(session->relay);
+	session->relay = NULL;
+	session->sink = &sink_none;
+	session_put(session);
+}
+
+static void destroy_run(void *session)
+{
+	if (session_take_turn(session)) {
+		session_destroy(session);
+		sessions_save();
+		session_end_turn(session);
+	}
+	session_put(session);
+}
+
+static struct session *ordinary_session_find(void)
+{
+	struct session *session;
+
+	cds_list_for_each_entry(session, &sessions, link) {
+		if (!session->condition)
+			return session;
+	}
+	return NULL;
+}
+
+void sessions_destroy_all(void)
+{
+	struct session *session;
+
+	cds_list_for_each_entry(session, &sessions, link) {
+		if (!session->condition && !worker_start(destroy_run, session))
+			session_get(session);
+	}
+	workers_await();
+	/* A command may have added a session meanwhile, or no thread was to be had. */
+	while ((session = ordinary_session_find()))
+		destroy_run(session_get(session));
+}

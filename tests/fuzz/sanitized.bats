@@ -22,6 +22,17 @@ passes()
 	passes library/values 'every kind of field'
 }
 
+@test "the library, with sanitizers" {
+	local linked=$WEFT_BUILD/sanitized/linked
+
+	record -- "$linked/tour"
+	events_are <"$TOP/tests/system/programs/tour.txt"
+	record -- "$linked/stress" run 20000
+	all_arrived
+	without_rseq record -- "$linked/stress" run 20000
+	all_arrived
+}
+
 @test "control: a fault in a daemon that no test watches fails the run" {
 	# shellcheck disable=SC2016 # for the inner shell
 	run -1 "$TOP/tests/fuzz/sanitized" sh -c '"$WEFT_BUILD/bin/weftd" --daemonize

@@ -242,6 +242,7 @@ is_quiet()
 }
 
 @test "a span whose program has gone does not keep the daemon awake" {
+	need_no_thread_sanitizer
 	flight_session
 	on_slow_callback --limit 400ms --action stop-session s
 	"$CALLBACKS" hang 7

@@ -121,6 +121,11 @@ need_no_sanitizer()
 	[ -z "${WEFT_SANITIZED:-}" ] || skip "$1"
 }
 
+need_no_thread_sanitizer()
+{
+	[ "${WEFT_SANITIZED:-}" != threads ] || skip "ThreadSanitizer has a thread that wakes ten times a second"
+}
+
 need_two_cpus()
 {
 	(($(nproc) >= 2)) || skip "it takes two CPUs"

@@ -223,6 +223,7 @@ refused()
 @test "a quiet session wakes the daemon at most twice a second, connected or not" {
 	local round before from
 
+	need_no_thread_sanitizer
 	wakes()
 	{
 		cat "/proc/$(own_daemon)"/task/*/status | awk '/^voluntary/ { n += $2 } END { print n }'

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-/* More than a shell or a test runner leaves open. */
+/* This is more descriptors than a shell or a test runner leaves open. */
 #define INHERITED_FDS 1024
 
 /* Returns 0 once the daemon is ready, or the daemon's own exit status if it ends before that. */
@@ -34,7 +34,10 @@ int startup_begin(struct startup *startup, struct error *error)
 	if (!startup->detach)
 		return 0;
 
-	/* Whoever reads a pipe that we were handed would wait for the daemon's end. */
+	/*
+	 * Close inherited descriptors. The reader of an inherited pipe would otherwise wait until
+	 * the daemon ends.
+	 */
 	for (int fd = STDERR_FILENO + 1; fd < INHERITED_FDS; fd++)
 		close(fd);
 	if (pipe2(fds, O_CLOEXEC) || (pid = fork()) < 0)
@@ -88,7 +91,8 @@ int startup_finish(struct startup *startup, struct error *error)
 			    strerror(errno));
 	startup->written[1] = lttng_pid_write();
 	/*
-	 * The umask was that of whichever command came first, and the files are other clients' too.
+	 * The inherited umask is that of whichever command started the daemon, but the daemon makes
+	 * files for other clients too.
 	 */
 	umask(0007);
 	if (chdir("/"))

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How a lasting daemon leaves whoever started it, and tells them that it is ready. */
+/* How a lasting daemon detaches from the process that started it, and reports that it is ready. */
 #ifndef WEFTD_STARTUP_H
 #define WEFTD_STARTUP_H
 
@@ -7,7 +7,7 @@
 
 struct startup {
 	bool detach;
-	bool silent; /* once it is ready */
+	bool silent; /* the daemon prints nothing once it is ready */
 	bool signal_parent;
 	const char *pid_path;
 
@@ -16,7 +16,10 @@ struct startup {
 	char *written[2]; /* the pid files */
 };
 
-/* If it detaches, the first process stays in here, and exits when the second is ready or gone. */
+/*
+ * If the daemon detaches, the parent process never returns from this call. It exits when the child
+ * is ready or has ended.
+ */
 int startup_begin(struct startup *startup, struct error *error);
 int startup_finish(struct startup *startup, struct error *error);
 void startup_undo(struct startup *startup);

@@ -20,8 +20,9 @@ static uintptr_t page_bytes;
 __thread unsigned int arena_nr_faults;
 
 /*
- * An owner can truncate their arena, or punch a hole in it that a full tmpfs cannot fill. Zeroes
- * are just one more thing that they could have written there, so every reader copes with them.
+ * An arena's owner can truncate it, or punch a hole in it that a full tmpfs cannot fill. This
+ * handler maps zeroes over the missing page. The owner could have written zeroes there anyway, so
+ * every reader copes with them.
  */
 static void guard_handle(int signal_number, siginfo_t *info, void *context)
 {
@@ -58,7 +59,7 @@ int arena_allocate(struct arena *arena, uint64_t offset, uint64_t size_bytes)
 			;
 		return -err;
 	}
-	/* The module's base never lacks room. */
+	/* The base of a module arena always has memory, so it needs no allocation. */
 	return offset >= WEFT_BASE_BYTES &&
 			       TEMP_FAILURE_RETRY(ioctl(arena->fd, WEFT_IOC_ALLOCATE, &range)) ?
 		       -errno :
@@ -93,7 +94,7 @@ uint64_t arena_room_bytes(const struct arena *arena)
 {
 	struct statvfs fs;
 
-	/* A tmpfs with no limit has no blocks. */
+	/* A tmpfs with no size limit reports 0 blocks. */
 	if (arena->module || fstatvfs(arena->fd, &fs) || !fs.f_blocks)
 		return UINT64_MAX;
 	return (uint64_t)fs.f_bavail * fs.f_frsize;
@@ -107,7 +108,10 @@ void arena_view_init(struct weft_view *view, uint8_t *base)
 		view->chunks[i] = base + WEFT_REGISTRY_OFFSET + i * WEFT_CHUNK_BYTES;
 }
 
-/* Only a file that can outlive the boot needs it, and it costs each program a read of /proc. */
+/*
+ * Writes the boot id into an arena's header, if the file can outlive the boot. Other arenas go
+ * without, because checking the id costs each program a read of /proc.
+ */
 static void boot_stamp(struct arena *arena)
 {
 	struct weft_arena_header *header = (void *)arena->base;
@@ -144,7 +148,7 @@ struct arena *arena_open(int fd, bool module, uid_t uid, struct error *error)
 	arena_view_init(&arena->view, arena->base);
 	arena->registry = registry_create(&arena->view);
 	/*
-	 * Generations go on from a previous daemon's, since programs remember those. Any value is
+	 * Generations continue from the last daemon's, because programs remember them. Any value is
 	 * safe.
 	 */
 	arena->rules_generation = READ_ONCE(arena->table->rules_generation);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* An arena as the daemon holds it, from the module or from a file. Its contents are untrusted. */
-#ifndef WEFTD_ARENA_H
-#define WEFTD_ARENA_H
+#ifndef WEFTD_ARENA_ARENA_H
+#define WEFTD_ARENA_ARENA_H
 
 #include <pthread.h>
 #include <sys/types.h>
@@ -12,7 +12,7 @@
 
 enum slot_use {
 	SLOT_FREE,
-	SLOT_RESERVED, /* a predecessor's channel, which is to be inherited */
+	SLOT_RESERVED, /* holds a channel of the last daemon, which is to be inherited */
 	SLOT_TAKEN,
 	SLOT_RETIRING,
 };
@@ -21,9 +21,12 @@ enum slot_use {
 struct slot {
 	struct arena *arena;
 	unsigned int index; /* within our side */
-	enum slot_use use; /* a retiring thread stores SLOT_FREE; the rest is the main thread's */
+	/*
+	 * The control lock guards this, except that a retiring thread stores SLOT_FREE without it.
+	 */
+	enum slot_use use;
 	uint32_t generation;
-	struct weft_ring_control *controls; /* mapped at first use, for good */
+	struct weft_ring_control *controls; /* mapped at first use, and then kept */
 	uint64_t data_offset;
 	uint64_t data_bytes;
 };
@@ -46,24 +49,24 @@ struct arena {
 /* Makes a missing page of any arena read as zeroes, instead of killing the daemon. */
 void arena_guard_install(void);
 
-/* How many pages have turned to zeroes under this thread. */
+/* How many missing pages have been replaced by zeroes while this thread touched them. */
 extern __thread unsigned int arena_nr_faults;
 
 /* @base is a mapping of all of WEFT_BASE_BYTES. */
 void arena_view_init(struct weft_view *view, uint8_t *base);
 
-/* Takes over @fd, also if it fails. */
+/* Takes over @fd, even on failure. */
 struct arena *arena_open(int fd, bool module, uid_t uid, struct error *error);
 
-/* Its slots must have been given up, with slots_give_up(). */
+/* The arena's slots must have been given up, with slots_give_up(). */
 void arena_close(struct arena *arena);
 
-/* @offset counts from the start of the arena. The first two return a negative errno. */
+/* @offset counts from the start of the arena. The first two functions return a negative errno. */
 int arena_allocate(struct arena *arena, uint64_t offset, uint64_t size_bytes);
 int arena_free(struct arena *arena, uint64_t offset, uint64_t size_bytes);
 void *arena_map(struct arena *arena, uint64_t offset, uint64_t size_bytes);
 
-/* How much more a file arena's file system can hold, or UINT64_MAX. */
+/* Returns the free space of a file arena's file system, or UINT64_MAX if there is no limit. */
 uint64_t arena_room_bytes(const struct arena *arena);
 
 #endif

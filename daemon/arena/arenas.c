@@ -15,7 +15,7 @@
 #include "daemon/base/clock.h"
 #include "lib/shared/instance.h"
 
-/* A user needs one arena of each kind, and more only after removing one. */
+/* A user needs one arena of each kind, and has more only after removing an arena. */
 #define MAX_ARENAS_PER_USER 16
 
 CDS_LIST_HEAD(arenas);
@@ -60,7 +60,7 @@ static bool arena_is_removed(const struct arena *arena)
 
 	if (!arena->module)
 		return !fstat(arena->fd, &st) && !st.st_nlink;
-	/* The module has one for each user, so a newer one has replaced it. */
+	/* The module keeps one arena for each user, so a newer arena replaces this one. */
 	for (other = arena; other->link.next != &arenas;) {
 		other = cds_list_entry(other->link.next, struct arena, link);
 		if (other->module && other->uid == arena->uid)
@@ -69,7 +69,7 @@ static bool arena_is_removed(const struct arena *arena)
 	return false;
 }
 
-/* Closes the leaving arenas whose slots are free. Returns how many of the user's are left. */
+/* Closes the leaving arenas whose slots are free. Returns how many of @uid's arenas remain. */
 static unsigned int leaving_reap(uid_t uid)
 {
 	struct arena *arena, *next;
@@ -86,7 +86,10 @@ static unsigned int leaving_reap(uid_t uid)
 	return count;
 }
 
-/* Programs may still run in an arena that was removed, so it goes only when its place is needed. */
+/*
+ * Drops one of the user's removed arenas. Programs may still run in such an arena, so the daemon
+ * keeps it until the user reaches the limit on arenas.
+ */
 static bool removed_arena_drop(uid_t uid)
 {
 	struct arena *arena;
@@ -138,7 +141,9 @@ static bool file_is_ours_to_serve(const struct stat *st)
 	       arena_is_new(false, st->st_uid, st->st_ino);
 }
 
-/* An arena of an earlier boot is renamed: "weft recover" can read it, and its name is free. */
+/*
+ * Renames an arena of an earlier boot. That frees its name, and "weft recover" can still read it.
+ */
 static void stale_set_aside(int fd, const char *name)
 {
 	AUTO_FREE char *aside = NULL;
@@ -162,7 +167,7 @@ static void file_consider(const char *name)
 	    !file_is_ours_to_serve(&st))
 		return;
 	fd = openat(folder_fd, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	/* The name may be another file's by now: only the descriptor counts. */
+	/* The name may belong to another file by now, so check the descriptor again. */
 	if (fd < 0 || fstat(fd, &st) || !file_is_ours_to_serve(&st))
 		close_at(&fd);
 	else if (weft_file_arena_is_stale(fd))
@@ -230,7 +235,7 @@ void arenas_update(void)
 {
 	char events[4096] __attribute__((aligned(8)));
 
-	/* The events only tell us to look, since reading the whole folder is cheap. */
+	/* Discard the inotify events and read the whole folder, which is cheap. */
 	while (read(finder.inotify_fd, events, sizeof(events)) > 0)
 		;
 	if (finder.module_fd < 0 && finder.config.backend == BACKEND_AUTO &&
@@ -302,7 +307,7 @@ void arenas_announce(bool recording)
 	     !fstatat(dirfd(finder.folder), WEFT_SYSTEM_MARK, &st, AT_SYMLINK_NOFOLLOW) &&
 	     st.st_uid == 0))
 		return;
-	/* Removed first, since someone else may have put a file or a link there. */
+	/* Remove the mark first, since someone else may have put a file or a link there. */
 	unlinkat(dirfd(finder.folder), WEFT_SYSTEM_MARK, 0);
 	if (recording)
 		mknodat(dirfd(finder.folder), WEFT_SYSTEM_MARK, S_IFREG | 0444, 0);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The arenas of the daemon's instance, of both kinds, found as programs create them. */
-#ifndef WEFTD_ARENAS_H
-#define WEFTD_ARENAS_H
+/* Finds the instance's arenas, both files and the module's, as programs create them. */
+#ifndef WEFTD_ARENA_ARENAS_H
+#define WEFTD_ARENA_ARENAS_H
 
 #include "daemon/arena/arena.h"
 #include "daemon/base/module.h"
@@ -20,13 +20,13 @@ struct arenas_config {
 	void (*adopt)(struct arena *arena);
 	/* Starts to let go of an arena that is about to leave the list. */
 	void (*forget)(struct arena *arena);
-	/* Sets aside the slots of a new arena that are not to be retired. It may be NULL. */
+	/* Reserves the slots of a new arena that must not be retired. This hook may be NULL. */
 	void (*reserve)(struct arena *arena);
 };
 
 extern struct cds_list_head arenas;
 
-/* Makes sure that the daemon's own user has an arena, and finds the others. */
+/* Makes sure that the daemon's own user has an arena, and finds the other arenas. */
 int arenas_open(const struct arenas_config *config, struct error *error);
 
 /* Removes the arenas of a transient instance. Programs that still run keep their memory. */
@@ -39,13 +39,16 @@ void arenas_update(void);
 /* Tells the first programs of new users whether to wait for root's daemon. */
 void arenas_announce(bool recording);
 
-/* Ends that wait, once the sessions are published. Returns false if a program had given up. */
+/*
+ * Lets the arena's programs stop waiting for root's daemon. Call it once the sessions are
+ * published. Returns false if a program had already given up.
+ */
 bool arenas_admit(struct arena *arena);
 
 const char *arenas_folder(void);
 bool arenas_are_transient(void);
 
-/* Why the daemon's own arena is not the module's, or NULL if it is. */
+/* Returns why the daemon's own arena is a file, or NULL if that arena is the module's. */
 const char *arenas_fallback_cause(void);
 
 #endif

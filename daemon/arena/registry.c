@@ -15,11 +15,11 @@ struct registry {
 	uint32_t copied_bytes;
 };
 
-/* Nothing leaves the table before the registry goes, so a copy outlives the read lock. */
+/* A copy stays in the table as long as the registry, so it may be used after the read lock ends. */
 struct copy {
 	struct cds_lfht_node node;
 	uint32_t id;
-	struct description *description; /* NULL for a gate, or what is damaged */
+	struct description *description; /* NULL for a gate, or for a damaged entry */
 };
 
 void registry_thread_enter(void)
@@ -38,7 +38,8 @@ struct registry *registry_create(struct weft_view *view)
 
 	registry->view = view;
 	/*
-	 * A fixed size: a table that resizes brings a thread with it, and ids are few and bounded.
+	 * The table has a fixed size, because resizing would need a thread, and ids are few and
+	 * bounded.
 	 */
 	registry->table = must(cds_lfht_new_flavor(4096, 4096, 4096, 0, &urcu_memb_flavor, NULL));
 	return registry;
@@ -83,7 +84,8 @@ static struct cds_lfht_node *copy_add(struct registry *registry, uint32_t id)
 
 	entry = weft_registry_entry(registry->view, id * WEFT_ENTRY_ALIGN, &size_bytes);
 	/*
-	 * Honest entries do not overlap, so forged ones cannot make us hold more than they would.
+	 * Honest entries do not overlap, so their total fits in the registry. The same limit keeps
+	 * forged entries from using more of the daemon's memory.
 	 */
 	if (!entry || READ_ONCE(registry->copied_bytes) > WEFT_REGISTRY_BYTES)
 		return NULL;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The daemon's own, checked copy of an arena's event descriptions. Any thread may use it. */
-#ifndef WEFTD_REGISTRY_H
-#define WEFTD_REGISTRY_H
+#ifndef WEFTD_ARENA_REGISTRY_H
+#define WEFTD_ARENA_REGISTRY_H
 
 #include "daemon/event/description.h"
 #include "lib/shared/view.h"
@@ -15,7 +15,10 @@ void registry_thread_leave(void);
 struct registry *registry_create(struct weft_view *view);
 void registry_destroy(struct registry *registry);
 
-/* The description of an event, which lasts as long as the registry; or NULL if it is damaged. */
+/*
+ * Returns the description of an event, or NULL if its entry is damaged. The description lasts as
+ * long as the registry.
+ */
 const struct description *registry_find(struct registry *registry, uint32_t id);
 
 /* Visits each published event that has a sound description. */

@@ -7,7 +7,7 @@
 #include "lib/shared/rules.h"
 #include "daemon/arena/registry.h"
 
-/* Only a program that scribbles without pause can beat this many swaps. */
+/* This many swaps can all fail only if a program overwrites the entry without pause. */
 #define MAX_BIND_TRIES 1000
 
 void rule_set_init(struct rule_set *set)
@@ -86,7 +86,8 @@ static void entry_bind(struct weft_entry *entry, const struct description *descr
 static uint32_t generation_after(uint32_t generation)
 {
 	/*
-	 * A new entry has generation 0, and must not pass for current. The parity still alternates.
+	 * Skip generation 0, which a new entry has and which must not look current. Adding 3 keeps
+	 * the parity alternating.
 	 */
 	return generation + ((uint16_t)(generation + 1) ? 1 : 3);
 }
@@ -105,7 +106,7 @@ int rule_set_publish(struct rule_set *set, struct arena *arena, struct error *er
 			error,
 			"the rules of all sessions take %s, and the limit is %s.\nUse fewer, with wildcards.",
 			SIZE_TEXT(set->size_bytes), SIZE_TEXT(WEFT_RULES_BYTES));
-	/* Both sets at once, so that taking rules away never needs room. */
+	/* Allocate room in both sets at once, so that removing rules never needs more room. */
 	err = arena_allocate(arena, offset, set->size_bytes);
 	if (!err)
 		err = arena_allocate(arena, weft_rule_set_offset(arena->side, generation + 1),

@@ -13,7 +13,10 @@
 #define RETIRE_WAIT_NS (100 * NS_PER_MS)
 #define LOCK_POLL_US 500000
 
-/* The most that a previous daemon's channel is believed to reach into another user's zone. */
+/*
+ * In another user's arena, a channel of the last daemon is not believed to have a larger offset or
+ * size than this.
+ */
 #define MAX_INHERITED_BYTES (256 * MIB)
 
 static unsigned int nr_controls(void)
@@ -61,7 +64,7 @@ static bool slot_overlaps(const struct slot *slot, uint64_t offset, uint64_t siz
 	       slot->data_offset < offset + size_bytes;
 }
 
-/* The lowest offset in the zone where @size_bytes overlap no other slot's rings. */
+/* Returns the lowest offset in the zone where @size_bytes overlap no other slot's rings. */
 static uint64_t first_fit(const struct arena *arena, uint64_t size_bytes)
 {
 	uint64_t offset = first_data_offset();
@@ -148,7 +151,10 @@ void slot_withdraw(struct slot *slot)
 	full_barrier();
 }
 
-/* The tail must change too, or a writer that was about to wait on it would miss this wake. */
+/*
+ * Wakes the writers that wait for room. The tail is changed too, because a writer that was about to
+ * wait on the old tail would miss the wake.
+ */
 static void waiters_release(struct slot *slot)
 {
 	for (unsigned int i = 0; i < nr_controls(); i++) {
@@ -233,7 +239,7 @@ struct slot *slot_inherit(struct arena *arena, const json_t *saved)
 	return slot;
 }
 
-/* The place of a channel that was destroyed long ago may be a living one's now. */
+/* A channel that was destroyed long ago may name memory that a reserved slot now uses. */
 static bool overlaps_reserved(const struct arena *arena, uint64_t offset, uint64_t size_bytes)
 {
 	for (int i = 0; i < WEFT_SIDE_SLOTS; i++) {
@@ -265,8 +271,8 @@ void slots_take_over(struct arena *arena)
 		if (!old.generation || !controls_map(slot))
 			continue;
 		/*
-		 * The old layout says what to keep clear of and then free. If the arena's owner has
-		 * forged it, only they are hurt.
+		 * The old layout says which memory to keep clear of, and later to free. A forged
+		 * layout hurts only the arena's owner.
 		 */
 		read_barrier();
 		size_bytes = weft_label_offset(&old) + WEFT_GRANULE;

@@ -9,7 +9,7 @@
 
 #include "daemon/base/process.h"
 
-/* Looking through all tasks is slow, and a lock is nearly always let go by itself. */
+/* Searching all tasks is slow, and a lock's owner nearly always releases it soon. */
 #define SEARCH_INTERVAL_NS NS_PER_S
 
 /* Whether the task is a zombie, or started too late to have taken a lock seen at @since_ns. */
@@ -24,7 +24,9 @@ static bool task_cannot_own(const char *folder, uint64_t since_ns)
 		return false;
 	text[fread(text, 1, sizeof(text) - 1, file)] = '\0';
 	fclose(file);
-	/* The state follows the name, which may hold anything, and the start is 19 fields later. */
+	/*
+	 * The state follows the name, which may hold any byte. The start time is 19 fields later.
+	 */
 	field = strrchr(text, ')');
 	if (!field || !field[1])
 		return false;
@@ -36,7 +38,7 @@ static bool task_cannot_own(const char *folder, uint64_t since_ns)
 		strtoull(field, NULL, 10) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK)) > since_ns);
 }
 
-/* The task's id in its own namespace, 0 if it is gone, or -1 if there is no telling. */
+/* Returns the task's id in its own namespace, 0 if the task is gone, or -1 if that is unknown. */
 static long innermost_tid(const char *folder)
 {
 	AUTO_FREE char *path = format_text("%s/status", folder);
@@ -115,7 +117,10 @@ bool spare_lock_reclaim(struct weft_ring_control *control, struct lock_sighting 
 	now_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 	if (lock != sighting->lock)
 		*sighting = (struct lock_sighting){ lock, now_ns, now_ns + SEARCH_INTERVAL_NS };
-	/* A swap, since the owner may have unlocked before it died, and another may hold it now. */
+	/*
+	 * Compare and swap, because the owner may have unlocked before it died, and another writer
+	 * may hold the lock now.
+	 */
 	return owner_is_dead(sighting, now_ns) &&
 	       compare_and_swap(&control->lock, &lock, lock & WEFT_LOCK_COUNT_MASK);
 }

@@ -15,14 +15,17 @@
 #define CLOCKSOURCE_PATH "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 
 /*
- * Dropping a pair bends the function a little, and two events must meet the same function to keep
- * their order. So only pairs far older than any unread event are thinned.
+ * Dropping a pair bends the conversion a little, and two events keep their order only if both get
+ * the same conversion. So only pairs far older than any unread event are thinned.
  */
 #define EXACT_AGE_NS (10 * NS_PER_S)
 #define THINNING 64
 #define MIN_CAPACITY 256
 
-/* How long programs may have written with no daemon, and a time that readers can still date. */
+/*
+ * A frozen clock covers this long after its last pair, since programs may have written with no
+ * daemon. The limit is a time that readers can still turn into a date.
+ */
 #define FROZEN_AHEAD_NS (NS_PER_S << 25)
 #define FROZEN_LIMIT_NS (1ULL << 61)
 
@@ -128,7 +131,10 @@ static struct weft_clock_pair pair_take(void)
 	return sample.pair;
 }
 
-/* Old pairs end up spaced in proportion to their age, so their number grows as its logarithm. */
+/*
+ * Thins the pairs. Old pairs end up spaced in proportion to their age, so the number of pairs grows
+ * as the logarithm of the oldest age.
+ */
 static void pairs_make_room(uint64_t now_ns)
 {
 	struct weft_clock_pair *pairs = timebase.pairs;
@@ -152,8 +158,7 @@ static void pair_add(struct weft_clock_pair pair)
 		struct weft_clock_pair last = timebase.pairs[timebase.nr_pairs - 1];
 
 		/*
-		 * The counter restarted, as it may after suspend: the old pairs describe another
-		 * one.
+		 * The counter restarted, as it may after suspend, so the old pairs no longer apply.
 		 */
 		if (pair.ticks < last.ticks)
 			timebase.nr_pairs = 0;
@@ -221,7 +226,7 @@ void clock_freeze(void)
 	timebase.frozen = true;
 }
 
-/* The newest pair that is not after @ticks, or else the first. */
+/* Returns the newest pair that is not after @ticks, or the first pair if all are after it. */
 static const struct weft_clock_pair *pair_before(uint64_t ticks)
 {
 	size_t low = 0, high = timebase.nr_pairs;

@@ -1,13 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /* Turns the ticks in rings into nanoseconds, with one monotone function for the whole daemon. */
-#ifndef WEFTD_CLOCK_H
-#define WEFTD_CLOCK_H
+#ifndef WEFTD_BASE_CLOCK_H
+#define WEFTD_BASE_CLOCK_H
 
 #include <uapi/clock.h>
 
 #include "daemon/base/util.h"
 
-/* The piece of that function which a reader used last. It covers ticks below @from + @span. */
+/*
+ * The linear piece of the conversion that a reader used last. The piece covers @span_ticks ticks,
+ * starting at @from_ticks.
+ */
 struct clock_cursor {
 	enum weft_clock_source source;
 	uint64_t now_ns; /* no tick converts to a later time */
@@ -22,11 +25,14 @@ void clock_init(void);
 /* From now on the module names the source and takes the pairs. Keeps @fd, a fresh /dev/weft. */
 void clock_use_module(int fd);
 
-/* What a channel made now should read. */
+/* Returns the clock source that a new channel should use. */
 enum weft_clock_source clock_best_source(void);
 const char *clock_source_name(enum weft_clock_source source);
 
-/* CLOCK_MONOTONIC with no time-namespace offset, and how far the date is ahead of it. */
+/*
+ * The first function returns CLOCK_MONOTONIC with no time-namespace offset. The second returns how
+ * far the date is ahead of that clock.
+ */
 uint64_t clock_now_ns(void);
 int64_t clock_epoch_offset_ns(void);
 
@@ -39,7 +45,7 @@ ALWAYS_INLINE bool clock_covers(const struct clock_cursor *cursor, uint64_t tick
 	return ticks - cursor->from_ticks < cursor->span_ticks;
 }
 
-/* For ticks that the cursor covers. */
+/* The cursor must cover @ticks. */
 ALWAYS_INLINE uint64_t clock_interpolate(const struct clock_cursor *cursor, uint64_t ticks)
 {
 	double elapsed = (double)(int64_t)(ticks - cursor->from_ticks);
@@ -53,13 +59,16 @@ ALWAYS_INLINE uint64_t clock_convert(struct clock_cursor *cursor, uint64_t ticks
 						     clock_cursor_seek(cursor, ticks);
 }
 
-/* What a ring of that source would hold for the present. */
+/* Returns the present time in the ticks of @source. */
 uint64_t clock_ticks(enum weft_clock_source source);
 
-/* Puts the pairs of @page, which may be torn or damaged, in the place of all others. */
+/* Replaces all pairs with the pairs of @page, which may be torn or damaged. */
 void clock_import(const struct weft_clock_page *page);
 
-/* For the rings of another time: takes no more pairs, and goes on at the rate of those it has. */
+/*
+ * Stops taking pairs, and extends the conversion at the rate of the known pairs. This serves to
+ * read rings that were written at another time.
+ */
 void clock_freeze(void);
 
 /* Copies the thinned pairs to the clock page of a file arena. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What the daemon and the command use, and musl or glibc 2.17 lacks. */
-#ifndef WEFT_COMPAT_H
-#define WEFT_COMPAT_H
+#ifndef WEFTD_BASE_COMPAT_H
+#define WEFTD_BASE_COMPAT_H
 
 #include <errno.h>
 #include <sched.h>

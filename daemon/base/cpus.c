@@ -7,7 +7,10 @@
 
 #define SET_BYTES CPU_ALLOC_SIZE(WEFT_MAX_CPUS)
 
-/* On a CPU that we may not use, a sequence of microseconds is taken to be over after this long. */
+/*
+ * The daemon cannot interrupt a restartable sequence on a CPU that it may not use. Such a sequence
+ * takes microseconds, so it is assumed to be over after this long.
+ */
 #define UNREACHABLE_WAIT_S 1
 
 static void cpus_add(struct cpus *cpus, unsigned long cpu)
@@ -46,7 +49,7 @@ static void list_read(struct cpus *cpus, const char *path)
 	AUTO_FREE cpu_set_t *allowed = must(CPU_ALLOC(WEFT_MAX_CPUS));
 	size_t capacity = 0;
 
-	/* The CPUs before a newline, or before our limit, are all that we want. */
+	/* Ignore the result: the parse may stop at the newline, or at our limit on CPUs. */
 	cpus_parse(cpus, file && getline(&line, &capacity, file) > 0 ? line : "");
 	if (file)
 		fclose(file);

@@ -17,7 +17,7 @@ int regular_file_open(const char *path)
 	struct stat st;
 
 	ASSERT_CONTROL_FREE();
-	/* The path is another user's, and merely opening a device can do something. */
+	/* Another user chose the path, and merely opening a device can have side effects. */
 	if (fstat(place_fd, &st) || !S_ISREG(st.st_mode))
 		return -1;
 	return open(place, O_RDONLY | O_NONBLOCK | O_CLOEXEC);

@@ -15,7 +15,7 @@ const char *lockdown_name(enum lockdown level)
 						   "none";
 }
 
-/* The highest level whose name follows @mark in @text, which may be NULL. */
+/* Returns the highest level whose name follows @mark in @text. @text may be NULL. */
 static enum lockdown level_find(const char *text, const char *mark)
 {
 	enum lockdown level = text ? LOCKDOWN_CONFIDENTIALITY : LOCKDOWN_NONE;
@@ -77,7 +77,7 @@ bool kernel_lacks_tracing(void)
 	return types && !strstr(types, "\ttracefs\n");
 }
 
-/* @witness is a file that would be there in any case, unless /proc or /sys is missing. */
+/* @witness is a file that always exists, unless /proc or /sys is missing. */
 static bool is_absent(const char *path, const char *witness)
 {
 	return access(path, F_OK) && errno == ENOENT && !access(witness, F_OK);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* What /dev/weft offers, and what to tell a person when it does not work. */
-#ifndef WEFTD_MODULE_H
-#define WEFTD_MODULE_H
+#ifndef WEFTD_BASE_MODULE_H
+#define WEFTD_BASE_MODULE_H
 
 #include <stdint.h>
 
@@ -10,10 +10,10 @@
 /* The mask of WEFT_IOC_PROBES, or 0 without the module. */
 uint64_t module_probes(void);
 
-/* How to get the module into this kernel. The text lasts until the next call. */
+/* Returns advice on how to load the module into this kernel. The text lasts until the next call. */
 const char *module_cure(void);
 
-/* A clause that explains why it gave this errno. */
+/* Returns a clause that explains why /dev/weft gave this errno. */
 const char *module_trouble(int error_number);
 
 #endif

@@ -7,7 +7,10 @@
 
 #include "daemon/base/util.h"
 
-/* The edits that would make @glob match @name. Case is free, and so is a forgotten provider. */
+/*
+ * Returns how many edits would make @glob match @name. A difference of case costs nothing, nor does
+ * a missing provider.
+ */
 static unsigned int distance(const char *glob, const char *name)
 {
 	size_t length = strnlen(name, WEFT_MAX_NAME);

@@ -119,7 +119,7 @@ bool process_identify(pid_t pid, struct process_identity *identity)
 			ids_parse(rest, &ids->uid, &ids->euid, &ids->suid);
 		else if (!strcmp(key, "Gid:"))
 			ids_parse(rest, &ids->gid, &ids->egid, &ids->sgid);
-		/* The last is the one in its own namespace. */
+		/* The last id on the line is the id in the process's own namespace. */
 		while (!strcmp(key, "NSpid:") && *rest)
 			identity->ids.pid = identity->ids.tid =
 				(int32_t)strtol(rest + (*rest == '\t'), &rest, 10);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* What /proc tells of other processes. With no /proc, there are none. */
-#ifndef WEFTD_PROCESS_H
-#define WEFTD_PROCESS_H
+/* What /proc tells of other processes. With no /proc, no process is found. */
+#ifndef WEFTD_BASE_PROCESS_H
+#define WEFTD_BASE_PROCESS_H
 
 #include <sys/types.h>
 
@@ -29,7 +29,7 @@ struct process {
 	size_t nr_mappings;
 };
 
-/* As the process's own contexts would have them. */
+/* A process's ids and name, as its own contexts would record them. */
 struct process_identity {
 	struct weft_context_ids ids;
 	char procname[WEFT_PROCNAME_BYTES];
@@ -37,7 +37,7 @@ struct process_identity {
 	struct weft_context_namespaces namespaces;
 };
 
-/* Visits each process whose mappings the caller may read, but for the caller. */
+/* Visits each other process whose mappings the caller may read. */
 void processes_for_each(void (*visit)(const struct process *process, void *arg), void *arg);
 
 /* A @pid of 0 stands for the caller. A process that cannot be read has no mappings. */

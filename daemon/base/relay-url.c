@@ -7,7 +7,10 @@
 #define DEFAULT_CONTROL_PORT 5342
 #define DEFAULT_DATA_PORT 5343
 
-/* Each of these moves *@at past its part, and returns what is wrong with it, or NULL. */
+/*
+ * Each of these functions moves *@at past its part of the URL, and returns what is wrong with that
+ * part, or NULL.
+ */
 
 static const char *host_take(struct relay_url *url, const char **at)
 {

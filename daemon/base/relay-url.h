@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Where a relay is: net://HOST[:CONTROL-PORT[:DATA-PORT]][/FOLDER], or the same with net6. */
-#ifndef WEFTD_RELAY_URL_H
-#define WEFTD_RELAY_URL_H
+#ifndef WEFTD_BASE_RELAY_URL_H
+#define WEFTD_BASE_RELAY_URL_H
 
 #include "daemon/base/util.h"
 
@@ -18,9 +18,9 @@ enum relay_port {
 struct relay_url {
 	char host[256]; /* with no brackets */
 	uint16_t ports[NR_RELAY_PORTS];
-	int nr_ports; /* that were given */
+	int nr_ports; /* how many ports the URL gave */
 	char folder[256]; /* may be empty */
-	bool ipv6; /* only */
+	bool ipv6; /* use only IPv6 */
 };
 
 int relay_url_parse(struct relay_url *url, const char *text, struct error *error);

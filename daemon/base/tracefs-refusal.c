@@ -30,7 +30,7 @@ int tracefs_refuse(int err, struct error *error)
 		return fail_as(
 			error, "no-kernel",
 			"this kernel was built without CONFIG_TRACING, so it has no events to record.\nBuild it with CONFIG_FTRACE and CONFIG_ENABLE_DEFAULT_TRACERS, which select that option.");
-	/* With the module, what a user lacks first is root's rights. */
+	/* If the module is loaded, tell an ordinary user about root's rights before lockdown. */
 	if (lockdown_level() == LOCKDOWN_CONFIDENTIALITY && !(geteuid() && module_probes()))
 		return lockdown_refuse(error);
 	if ((err == -EACCES || err == -EPERM) && geteuid())

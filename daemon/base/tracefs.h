@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The files of tracefs, which need not be mounted anywhere. */
-#ifndef WEFTD_KERNEL_TRACEFS_H
-#define WEFTD_KERNEL_TRACEFS_H
+#ifndef WEFTD_BASE_TRACEFS_H
+#define WEFTD_BASE_TRACEFS_H
 
 #include "daemon/base/util.h"
 
@@ -16,7 +16,10 @@ int tracefs_root(void);
  */
 int kernel_fs_mount(const char *type);
 
-/* The whole of a file that has no size, here or in /proc. NULL if it cannot be read. */
+/*
+ * Reads the whole of a file that reports no size, as in tracefs or /proc. Returns NULL if the file
+ * cannot be read.
+ */
 char *kernel_file_read(int folder_fd, const char *path_format, ...) PRINTF_LIKE(2);
 
 /* Appends to a file. Returns a negative errno. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Plumbing for the daemon and the command. */
-#ifndef WEFT_UTIL_H
-#define WEFT_UTIL_H
+#ifndef WEFTD_BASE_UTIL_H
+#define WEFTD_BASE_UTIL_H
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,14 +45,17 @@ struct error {
 /* Sets the text, and returns -1. */
 int fail(struct error *error, const char *format, ...) PRINTF_LIKE(2);
 
-/* The same, with a code. */
+/* Fails as fail() does, and also sets the code. */
 #define fail_as(error, name, ...) (fail(error, __VA_ARGS__), (error)->code = (name), -1)
 
-/* As "512 B" or "1.5 MiB". The text lasts until the end of the calling block. */
+/* Formats a size as "512 B" or "1.5 MiB". The text lasts until the end of the calling block. */
 #define SIZE_TEXT(bytes) size_text((char[16]){ 0 }, bytes)
 const char *size_text(char text[16], uint64_t bytes);
 
-/* The local time, as names of folders have it: 20260301-091500. It lasts as long. */
+/*
+ * Formats the local time as the names of folders have it: 20260301-091500. The text lasts until the
+ * end of the calling block.
+ */
 #define DATE_STAMP() date_stamp((char[32]){ 0 })
 const char *date_stamp(char text[32]);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * An ARM kernel takes the clock out of its vDSO where a counter has an erratum, is not set up alike
- * on all CPUs, or is closed to programs. It tells user space in no other way.
+ * An ARM kernel takes the clock out of its vDSO if the counter has an erratum, is not set up alike
+ * on all CPUs, or is closed to programs. The kernel gives user space no other sign of those faults.
  */
 #include "daemon/base/vdso.h"
 
@@ -14,12 +14,12 @@
 
 #include "lib/shared/sys.h"
 
-/* The same on every 32-bit machine, and no call on a 64-bit one. */
+/* This number is the same on every 32-bit machine, and is unused on 64-bit machines. */
 #define NR_CLOCK_GETTIME64 403
 
 static bool reads_clock;
 
-/* The filter binds this thread alone, and ends with it. */
+/* The seccomp filter applies only to this thread, and ends with the thread. */
 static void *try_without_calls(void *unused)
 {
 	struct sock_filter steps[] = {

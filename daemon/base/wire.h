@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The control protocol's framing: on a stream socket, one JSON object to a line. */
-#ifndef WEFTD_WIRE_H
-#define WEFTD_WIRE_H
+#ifndef WEFTD_BASE_WIRE_H
+#define WEFTD_BASE_WIRE_H
 
 #include <jansson.h>
 
@@ -19,7 +19,7 @@
 json_t *wire_text(const char *bytes);
 char *wire_bytes(const json_t *text);
 
-/* The member's number, or 0. */
+/* Returns the member's number, or 0. */
 static inline uint64_t json_count(const json_t *object, const char *key)
 {
 	return (uint64_t)json_integer_value(json_object_get(object, key));
@@ -31,10 +31,13 @@ static inline bool json_flag(const json_t *object, const char *key)
 	return json_is_true(json_object_get(object, key));
 }
 
-/* The line, with its newline. The caller frees it. */
+/* Returns the message as a line, with its newline. The caller frees the line. */
 char *wire_encode(const json_t *message);
 
-/* Block until the whole message has gone or come. They return -1 or NULL if the peer is gone. */
+/*
+ * These block until the whole message is sent or received. They return -1 or NULL if the peer is
+ * gone.
+ */
 int wire_send(int fd, const json_t *message);
 json_t *wire_receive(FILE *in);
 

@@ -16,7 +16,10 @@ static struct {
 	int pid_fd;
 } listener = { .pid_fd = -1 };
 
-/* The folder may be everyone's. Root can remove what someone else has put there; a user cannot. */
+/*
+ * The run folder may be writable by everyone. Root can remove what someone else has put there, but
+ * a user cannot.
+ */
 static int place_clear(const char *path, struct error *error)
 {
 	struct stat st;
@@ -41,7 +44,7 @@ int listener_claim(const char *rundir, struct error *error)
 		close_at(&listener.pid_fd);
 		if (place_clear(listener.pid_path, error))
 			return -1;
-		/* Whoever could open it could lock it. */
+		/* The file is private, because anyone who could open it could lock it. */
 		listener.pid_fd = open(listener.pid_path, flags, 0600);
 		if (listener.pid_fd < 0 || fstat(listener.pid_fd, &st))
 			return fail(error,
@@ -59,7 +62,7 @@ int listener_claim(const char *rundir, struct error *error)
 	return 0;
 }
 
-/* A group that this user namespace does not map is as good as none. */
+/* If this user namespace does not map the group, the socket becomes private. */
 static int socket_share(const char *path, const struct group *group)
 {
 	if (!lchown(path, 0, group->gr_gid))
@@ -67,7 +70,7 @@ static int socket_share(const char *path, const struct group *group)
 	return errno == EINVAL ? chmod(path, 0600) : -1;
 }
 
-/* It accepts connections only once it has its mode and group. */
+/* The socket accepts connections only once it has its mode and group. */
 static int socket_bind(int fd, const char *path, const struct group *group)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };

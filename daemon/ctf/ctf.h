@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The binary layouts of a trace, which metadata.c describes to readers. */
-#ifndef WEFTD_CTF_H
-#define WEFTD_CTF_H
+#ifndef WEFTD_CTF_CTF_H
+#define WEFTD_CTF_CTF_H
 
 #include <stdint.h>
 
@@ -25,11 +25,11 @@ struct ctf_packet {
 } __attribute__((packed));
 
 /*
- * After a packet's content, where readers see only padding: they warn of fields that they do not
- * know.
+ * The trailer follows a packet's content, where readers see only padding. It is not in the header,
+ * because readers warn of fields that they do not know.
  */
 struct ctf_trailer {
-	uint32_t ring_pos; /* of the first record that is in no packet up to this one */
+	uint32_t ring_pos; /* of the first record that no packet so far holds */
 };
 
 /*
@@ -43,7 +43,8 @@ struct ctf_trailer {
 #define CTF_INDEX_MAGIC 0xc1f1dcc1U
 
 /*
- * What babeltrace2 puts in an index that it has to rebuild. Readers go by the packet's own number.
+ * babeltrace2 puts this sequence number in an index that it has to rebuild. Readers use the number
+ * in the packet itself.
  */
 #define CTF_INDEX_NO_SEQUENCE UINT64_MAX
 

@@ -22,12 +22,18 @@ ALWAYS_INLINE uint8_t *header_encode(uint8_t *out, uint32_t id, uint64_t ns, uin
 	return PUT(out, uint32_t, ns);
 }
 
-/* By whole words: a record never reaches the end of its block, nor an event that of its packet. */
+/*
+ * Copies whole words, and so may go past @size_bytes. That is safe because a record never reaches
+ * the end of its block, and an event never reaches the end of its packet's memory.
+ */
 ALWAYS_INLINE uint8_t *scalars_copy(uint8_t *out, const uint8_t *in, uint32_t size_bytes)
 {
 	for (uint32_t done = 0; done < size_bytes; done += sizeof(uint64_t)) {
 		memcpy(out + done, in + done, sizeof(uint64_t));
-		/* Or the compiler makes the loop a call, which costs more than a few words. */
+		/*
+		 * Keep the compiler from turning the loop into a call, which costs more than
+		 * copying a few words.
+		 */
 		__asm__("" : "+r"(done));
 	}
 	return out + size_bytes;
@@ -39,8 +45,8 @@ static uint8_t *part_encode(uint8_t *out, const struct step *step, const uint8_t
 	switch (step->kind) {
 	case STEP_STRING:
 		/*
-		 * It may have been shortened while the probe copied it, so look for a NUL in our
-		 * copy.
+		 * The string may have been shortened while the probe copied it, so look for a NUL
+		 * in our copy.
 		 */
 		*(uint8_t *)mempcpy(out, in, size_bytes) = '\0';
 		return out + strlen((char *)out) + 1;
@@ -111,8 +117,9 @@ struct progress {
 };
 
 /*
- * Goes on while records are flat and nothing about them is unusual, and returns where that ends.
- * It makes no call, so that its state stays in registers. Such an event is shorter than its record.
+ * The fast path. Encodes records while they are flat and nothing about them is unusual, and returns
+ * where it stopped. It makes no call, so that its state stays in registers. A flat event is shorter
+ * than its record, so limiting the input keeps the output within the packet.
  */
 static NOINLINE const uint8_t *flat_encode(const struct encoding *encoding, struct progress *at,
 					   const uint8_t *in, const uint8_t *end)

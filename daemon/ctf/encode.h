@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The one pass over a ring's records: check each against its description, and encode it as CTF. */
-#ifndef WEFTD_ENCODE_H
-#define WEFTD_ENCODE_H
+#ifndef WEFTD_CTF_ENCODE_H
+#define WEFTD_CTF_ENCODE_H
 
 #include "daemon/base/clock.h"
 #include "daemon/ctf/event-class.h"
@@ -15,8 +15,8 @@ struct encoding {
 	const uint8_t *ring; /* may change at any time, so each byte that matters is read once */
 	uint32_t ring_bytes;
 	uint32_t block_bytes;
-	uint32_t most_array_bytes; /* that a packet has room for, beside a record */
-	bool spare; /* records name their CPU, and a packet holds those of one */
+	uint32_t most_array_bytes; /* the most array bytes that fit in a packet beside a record */
+	bool spare; /* records name their CPU, and a packet holds the records of one CPU */
 	size_t packet_bytes; /* at most PACKET_BYTES; only a packet of one event is longer */
 	uint32_t pos;
 	uint32_t head_pos; /* aligned, and at most a ring ahead */
@@ -33,7 +33,8 @@ static inline size_t packet_capacity(uint32_t block_bytes)
 }
 
 /*
- * Moves @encoding on by at least one record. The packet, whose bytes and CPU are set, may be empty.
+ * Encodes one packet, and moves @encoding on by at least one record. The caller sets the packet's
+ * @bytes and @cpu. The packet may end up with no event.
  */
 void encode_packet(struct encoding *encoding, struct packet *packet);
 

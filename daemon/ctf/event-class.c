@@ -24,7 +24,7 @@ void event_classes_free(struct event_classes *classes)
 	pthread_mutex_destroy(&classes->lock);
 }
 
-/* Neighbours become one step, which for most events is the only one. */
+/* Adjacent copies merge into one step, which for most events is the only step. */
 static void plan_copy(struct event_class *class, uint32_t offset, uint32_t size_bytes)
 {
 	struct step *last = class->nr_steps ? &class->steps[class->nr_steps - 1] : NULL;

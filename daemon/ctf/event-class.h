@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: MIT */
 /* For each event that a buffer has met: its id in the trace, and the steps that encode it. */
-#ifndef WEFTD_EVENT_CLASS_H
-#define WEFTD_EVENT_CLASS_H
+#ifndef WEFTD_CTF_EVENT_CLASS_H
+#define WEFTD_CTF_EVENT_CLASS_H
 
 #include "daemon/ctf/trace.h"
 
 enum step_kind {
 	STEP_COPY, /* @size_bytes, from @offset past the record's header */
 	STEP_STACK, /* the call stack at @offset, which moves all that follows it */
-	/* Each of the others takes the record's next part. */
+	/* Each of the remaining steps takes the record's next part. */
 	STEP_STRING,
 	STEP_ARRAY, /* of @size_bytes in all */
 	STEP_SEQUENCE, /* of elements of @size_bytes */
-	STEP_VERBATIM, /* its bytes, with no length */
+	STEP_VERBATIM, /* the part's bytes, with no length */
 	STEP_SKIP,
 };
 
@@ -26,7 +26,7 @@ struct event_class {
 	uint32_t ctf_id;
 	uint32_t fixed_bytes; /* of a record, up to its parts */
 	uint64_t array_bytes; /* how much longer NULL arrays can make the event than its record */
-	uint32_t flat_bytes; /* if not 0, the event is just so many bytes from after the header */
+	uint32_t flat_bytes; /* if not 0, the event is just this many bytes after the header */
 	unsigned int nr_steps;
 	struct step steps[];
 };
@@ -40,7 +40,7 @@ struct event_classes {
 	struct trace *trace;
 	uint32_t stream_id;
 	const struct contexts *contexts;
-	/* Returns NULL for an id that stands for no event. It is called under the lock. */
+	/* Returns NULL for an id that stands for no event. The caller holds @lock. */
 	const struct description *(*describe)(void *source, uint32_t id);
 	record_test_fn *passes; /* the kernel's filters, or NULL; it may be set at any time */
 	void *source;
@@ -50,7 +50,10 @@ struct event_classes {
 	struct event_class **pages[(WEFT_RECORD_ID_MASK + 1) / CLASSES_PER_PAGE];
 };
 
-/* The caller has filled in the members before the lock; the stream id only if it is @resumed. */
+/*
+ * The caller has filled in the members that come before @lock. It sets @stream_id only if @resumed
+ * is true.
+ */
 void event_classes_init(struct event_classes *classes, bool resumed);
 void event_classes_free(struct event_classes *classes);
 

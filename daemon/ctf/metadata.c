@@ -76,7 +76,10 @@ static void write_trace(FILE *out, const uint8_t *uuid)
 	fprintf(out, "\";\n%s};\n\n", packet_header);
 }
 
-/* Readers choose their analyses by LTTng's names and version, so the real ones have other keys. */
+/*
+ * Readers choose their analyses by LTTng's tracer names and version, so the trace gives those.
+ * Weft's own version has other keys.
+ */
 static void write_environment(FILE *out, const struct trace_identity *identity,
 			      const struct machine *machine)
 {
@@ -155,7 +158,7 @@ void metadata_write_preamble(FILE *out, const struct trace_identity *identity)
 	fputs(timed_types, out);
 }
 
-/* No name or label can pass for one of these lines, since write_string() escapes newlines. */
+/* No name or label can imitate the lines sought here, since write_string() escapes newlines. */
 const char *metadata_split(const char *whole, uint8_t uuid[CTF_UUID_BYTES])
 {
 	static const char key[] = "\n\tuuid = \"";
@@ -224,7 +227,7 @@ static void write_number(FILE *out, const struct field *field)
 		field->flags & WEFT_FIELD_BIG_ENDIAN ? " byte_order = be;" : "");
 }
 
-/* A reader refuses the whole trace over one range that is empty or does not fit the field. */
+/* A reader refuses the whole trace if one range is empty or does not fit its field. */
 static bool label_fits(const struct field *field, const struct label *label)
 {
 	uint64_t most = UINT64_MAX >> (64 - 8 * field->size_bytes);
@@ -307,7 +310,10 @@ static const char *scope_add(struct scope *scope, const char *wanted, bool gener
 	return scope->names[scope->count++] = name;
 }
 
-/* Readers drop one leading underscore. It keeps a name from being a keyword, except for three. */
+/*
+ * Readers drop one leading underscore. The prefix keeps a name from being a keyword, except for
+ * three names that it would turn into keywords.
+ */
 static const char *prefix_of(const char *name)
 {
 	return !strcmp(name, "Bool") || !strcmp(name, "Complex") || !strcmp(name, "Imaginary") ?
@@ -370,7 +376,7 @@ static void write_structure(FILE *out, const char *key, const struct field *fiel
 	const char *names[WEFT_MAX_FIELDS] = { 0 };
 	struct scope scope = { 0 };
 
-	/* The user's names go first, so it is a generated one that gives way. */
+	/* The user's names are added first, so that a generated name gives way in a clash. */
 	for (unsigned int i = 0; i < nr_fields; i++) {
 		if (!(fields[i].flags & WEFT_FIELD_HIDDEN))
 			names[i] = scope_add(&scope, fields[i].name, false);
@@ -387,7 +393,10 @@ static void write_structure(FILE *out, const char *key, const struct field *fiel
 		free(scope.names[--scope.count]);
 }
 
-/* babeltrace2 2.0 aborts on a class of streams with a sequence among its contexts, and no event. */
+/*
+ * babeltrace2 2.0 aborts on a class of streams that has a sequence among its contexts and no event.
+ * Such a class gets an unused event with id 0.
+ */
 uint32_t metadata_first_event_id(const struct contexts *contexts)
 {
 	for (unsigned int i = 0; i < contexts->count; i++) {

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The text of CTF 1.8 metadata. Whatever names and labels hold, it parses and they stay distinct.
+ * The text of CTF 1.8 metadata. Whatever bytes the names and labels hold, the text parses and the
+ * names stay distinct.
  */
-#ifndef WEFTD_METADATA_H
-#define WEFTD_METADATA_H
+#ifndef WEFTD_CTF_METADATA_H
+#define WEFTD_CTF_METADATA_H
 
 #include <stdio.h>
 #include <sys/types.h>
@@ -19,8 +20,8 @@ struct trace_identity {
 	const char *name;
 	time_t created;
 	int64_t epoch_offset_ns;
-	int64_t date_shift_ns; /* how far the machine's date had moved off that when it ended */
-	uint64_t window_ns[2]; /* of a snapshot: the times between which it lacks no event */
+	int64_t date_shift_ns; /* how far the date had moved from that offset by the trace's end */
+	uint64_t window_ns[2]; /* a snapshot lacks no event between these two times */
 	const struct machine *machine;
 };
 
@@ -32,20 +33,27 @@ struct machine {
 
 void machine_read(struct machine *machine);
 
-/* Finds, in all of a metadata file of ours, its UUID and the text after its preamble; or NULL. */
+/*
+ * Reads the UUID from @whole, the contents of one of Weft's metadata files. Returns the text after
+ * the preamble, or NULL.
+ */
 const char *metadata_split(const char *whole, uint8_t uuid[CTF_UUID_BYTES]);
 
-/* Whether all of a metadata file names that session, in whatever time zone it was written. */
+/* Whether the metadata in @whole names that session, in whatever time zone it was written. */
 bool metadata_is_of(const char *whole, const char *session_name, time_t created);
 
 /*
- * In such text: whether the class of streams is declared, and the first id that no event of it has.
+ * Returns whether @text, which follows a preamble, declares the class of streams. Sets
+ * @next_event_id to the first id that no event of that class has.
  */
 bool metadata_has_stream(const char *text, uint32_t stream_id, uint32_t *next_event_id);
 
 void metadata_write_preamble(FILE *out, const struct trace_identity *identity);
 
-/* The class of streams declares those below it itself, and they never occur. */
+/*
+ * Returns the first id for real events. metadata_write_stream() declares any lower id itself, as an
+ * event that never occurs.
+ */
 uint32_t metadata_first_event_id(const struct contexts *contexts);
 void metadata_write_stream(FILE *out, uint32_t stream_id, const struct contexts *contexts);
 void metadata_write_event(FILE *out, uint32_t stream_id, uint32_t event_id,

@@ -30,7 +30,10 @@ static bool packet_is_whole(int fd, uint64_t offset, uint64_t file_bytes, struct
 	       header->packet_bits / 8 <= file_bytes - offset;
 }
 
-/* Returns how many entries of the index hold, which spares reading all of a long stream. */
+/*
+ * Returns how many entries of the index are valid. Trusting them saves reading all of a long
+ * stream.
+ */
 static uint64_t index_trust(int index_fd, int fd, uint64_t file_bytes, uint64_t *end)
 {
 	off_t index_bytes = lseek(index_fd, 0, SEEK_END) - (off_t)index_offset(0);
@@ -52,13 +55,14 @@ static uint64_t index_trust(int index_fd, int fd, uint64_t file_bytes, uint64_t 
 }
 
 /*
- * By a relay, which holds no lock. The kernel refuses a lease on a file that is open for writing.
+ * Detects a relay that is writing the file, since a relay holds no lock. The kernel refuses a lease
+ * on a file that is open for writing.
  */
 static bool is_being_written(int folder_fd, const char *name)
 {
 	AUTO_CLOSE int fd = openat(folder_fd, name, O_RDONLY | OPEN_FLAGS);
 
-	/* Should the lease be broken before we close it, the usual signal would end us. */
+	/* Use SIGURG for a broken lease, because the usual signal would end the process. */
 	return !fcntl(fd, F_SETSIG, SIGURG) && fcntl(fd, F_SETLEASE, F_RDLCK) && errno == EAGAIN;
 }
 
@@ -89,7 +93,10 @@ static void stream_trim(int folder_fd, const char *name, uint64_t file_bytes, st
 	if (!mended || busy)
 		return;
 	for (; packet_is_whole(fd, end, file_bytes, &header); end += header.packet_bits / 8) {
-		/* As in a relay's index, or readers would not know the packet's twin there. */
+		/*
+		 * Match a relay's index, or readers would not recognize this packet's duplicate
+		 * there.
+		 */
 		header.sequence = CTF_INDEX_NO_SEQUENCE;
 		indexed &= !index_append(index_fd, count++, end, &header);
 	}
@@ -136,7 +143,7 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 		trim->cause = errno;
 		return;
 	}
-	/* A session's folder below the one that was named. */
+	/* Leave out a subfolder that a running session has claimed. */
 	if (depth && is_claimed(fd)) {
 		trim->cause = EBUSY;
 		trim->nr_traces++;

@@ -19,7 +19,7 @@ struct ledger_entry {
 
 /* A buffer's file has one ledger for each ring, and then one for the buffer's own stream. */
 struct ledger {
-	uint32_t current; /* 0 until the first commit; its lowest bit picks the entry that holds */
+	uint32_t current; /* 0 until the first commit; its lowest bit picks the valid entry */
 	uint32_t nr_renames; /* how often the stream has had to leave its files behind */
 	struct ledger_entry entries[2];
 };
@@ -76,7 +76,7 @@ static void stream_take_over(struct buffer *buffer, struct ring *ring, uint64_t 
 
 	note(buffer->config->notes,
 	     "the file %s was changed while no daemon ran, and was not continued.", stream->name);
-	/* The new name is entered first, or the next daemon would cut the old file back. */
+	/* Enter the new name first, or the next daemon would cut the old file back. */
 	store_release(&ledger->nr_renames, ledger->nr_renames + 1);
 	stream_rename(stream, first_name, ledger->nr_renames);
 	stream_restart(stream);

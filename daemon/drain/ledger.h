@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * How far each ring of a buffer is drained and written, in a file that outlives the daemon. A
- * packet is written, then entered here, and only then does its tail move. So a new daemon that cuts
- * the streams back to the ledger finds all the rest still in the rings.
+ * The ledger records how far each ring of a buffer is drained and written, in a file that outlives
+ * the daemon. A packet is written, then entered in the ledger, and only then does the ring's tail
+ * move. So when the next daemon cuts the streams back to the ledger, all later events are still in
+ * the rings.
  */
-#ifndef WEFTD_LEDGER_H
-#define WEFTD_LEDGER_H
+#ifndef WEFTD_DRAIN_LEDGER_H
+#define WEFTD_DRAIN_LEDGER_H
 
 #include "daemon/drain/buffer.h"
 
@@ -13,7 +14,7 @@
 void ledger_open(struct buffer *buffer);
 void ledger_remove(struct buffer *buffer);
 
-/* Enters the ring's present state, in one step. The caller holds its lock. */
+/* Enters the ring's present state, in one step. The caller holds the ring's lock. */
 void ledger_commit(const struct buffer *buffer, const struct ring *ring);
 
 /* Adds the counts of a buffer that is gone to @counts, and removes its ledger. */

@@ -7,10 +7,10 @@
 /* Only a reader that is preempted for a whole lap needs another try. */
 #define MAX_TRIES 4
 
-/* A record that is dated further ahead than this is damaged, and must not hold up the rest. */
+/* A record that is dated further ahead than this is damaged, and must not hold up later records. */
 #define NEAR_TICKS (1ULL << 32)
 
-/* Returns how many bytes, at the start, writers may have changed meanwhile. */
+/* Copies bytes of the ring. Returns how many at the start may have been overwritten meanwhile. */
 static uint32_t bytes_take(struct records *records, const struct ring *ring, uint32_t pos,
 			   uint32_t size_bytes)
 {
@@ -76,7 +76,7 @@ void records_copy(struct records *records, const struct ring *ring, struct ring_
 
 		head = ring_head(ring);
 		behind = head.pos - mark->pos;
-		/* The count tells a mark that is 4 GiB behind from one that is close. */
+		/* The count of records reveals a mark that is 4 GiB behind, yet looks close. */
 		records->lapped =
 			behind > head.pos - ring_oldest_pos(ring, head.pos) ||
 			head.nr_records - mark->nr_records > behind / sizeof(struct weft_record);

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: MIT */
 /* Reading a ring without consuming it: a private copy of its records, with sound sizes. */
-#ifndef WEFTD_RECORDS_H
-#define WEFTD_RECORDS_H
+#ifndef WEFTD_DRAIN_RECORDS_H
+#define WEFTD_DRAIN_RECORDS_H
 
 #include "daemon/drain/ring.h"
 
-/* The records lie side by side, from @first up to @end. A structure of zeroes holds none. */
+/* The records lie side by side, from @first up to @end. A structure of zeroes holds no record. */
 struct records {
 	uint8_t *first;
 	uint8_t *end;
 	uint32_t count;
-	uint32_t nr_missed; /* that were overwritten or damaged, by the writers' count */
+	uint32_t nr_missed; /* records that were overwritten or damaged, by the writers' count */
 	bool lapped; /* the ring no longer held all that followed the mark */
 	uint8_t *memory;
 	size_t capacity;
@@ -26,8 +26,9 @@ static inline struct weft_record *record_at(const uint8_t *at)
 	     record = record_at((uint8_t *)(record) + (record)->size_bytes))
 
 /*
- * Replaces @records with those after @mark, which it moves on. Writers need not stop. If
- * @until_ticks is not 0, and was read before the call, later records are left for the next.
+ * Replaces @records with the ring's records after @mark, and moves @mark on. Writers need not stop.
+ * If @until_ticks is not 0, later records are left for the next call. The caller must read that
+ * time before this call.
  */
 void records_copy(struct records *records, const struct ring *ring, struct ring_mark *mark,
 		  uint64_t until_ticks);

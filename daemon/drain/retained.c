@@ -23,7 +23,10 @@
 
 #define NR_PIDS (1U << 22)
 
-/* Followed by the rest of the record, whose ticks are nanoseconds and whose id has its CPU. */
+/*
+ * The rest of the record follows an entry. The record's ticks are nanoseconds, and its id includes
+ * its CPU.
+ */
 struct entry {
 	uint32_t ring;
 	uint32_t number; /* by the ring's count of records */
@@ -33,7 +36,7 @@ struct entry {
 #define ENTRY_PREFIX_BYTES offsetof(struct entry, record)
 
 struct retained {
-	pthread_mutex_t lock; /* it is taken after a ring's lock */
+	pthread_mutex_t lock; /* taken after a ring's lock */
 	uint8_t *bytes;
 	size_t size_bytes;
 	size_t capacity;
@@ -73,7 +76,7 @@ static void capacity_set(struct retained *retained, size_t size_bytes)
 	retained->bytes = must(realloc(retained->bytes, retained->capacity));
 }
 
-/* Keeps only the entries that are not NULL, and moves them. */
+/* Keeps only the entries whose pointers are not NULL, and moves those entries together. */
 static void entries_keep(struct retained *retained, struct entry **entries, size_t count)
 {
 	retained->size_bytes = 0;
@@ -171,7 +174,7 @@ static void sweep(struct buffer *buffer, size_t ended_binaries_bytes)
 			programs_mark(buffer->arena, running);
 			searched = true;
 		}
-		/* A later dump of the same process tells all that an earlier one did. */
+		/* A later state dump of a process repeats all that an earlier dump told. */
 		if (isset(running, pid) && !(is_map && isset(dumped, pid)))
 			left = room;
 		if (event && !strcmp(event->name, STATEDUMP_START))

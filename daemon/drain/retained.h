@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The consumer of a session's retained events, which every snapshot and chunk repeats. They have a
- * channel to themselves, where no flood can overwrite them. Each buffer of that channel is drained
- * like any other, and keeps a copy of its events.
+ * The consumer of a session's retained events, which every snapshot and chunk repeats. These events
+ * have a channel to themselves, where no flood can overwrite them. Each buffer of that channel is
+ * drained like any other, and keeps a copy of its events.
  */
 #ifndef WEFTD_DRAIN_RETAINED_H
 #define WEFTD_DRAIN_RETAINED_H
@@ -13,7 +13,7 @@
 
 extern const struct consumer retaining_consumer;
 
-/* These two take only an open buffer with that consumer. */
+/* These two functions take only an open buffer that has the retaining consumer. */
 
 /* It waits. Forgets the binaries of programs that have ended. */
 void retained_sweep(struct buffer *buffer);

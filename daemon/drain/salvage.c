@@ -172,7 +172,10 @@ static void label_read(struct reading *reading, const uint8_t *data)
 	label->created_s %= MAX_OFFSET_NS / NS_PER_S;
 }
 
-/* The first channel of a session sets the date for all, or readers would see them skewed. */
+/*
+ * The first channel of a boot sets the date for all of that boot's traces. Readers would otherwise
+ * see the traces skewed.
+ */
 static struct trace *trace_find(struct reading *reading, struct error *error)
 {
 	const struct rights self = { .uid = geteuid(), .gid = getegid() };
@@ -286,14 +289,14 @@ static void buffer_make(struct reading *reading, const struct weft_ring_control 
 	}
 }
 
-/* The date of a channel's losses if none of its events is left. */
+/* Returns the time to give a channel's losses if none of its events is left. */
 static uint64_t label_latest_ns(const struct weft_label *label)
 {
 	return label->clock.pairs[(label->clock.nr_pairs - 1) % WEFT_CLOCK_PAIRS].ns %
 	       (MAX_OFFSET_NS / 4);
 }
 
-/* Losses are dated at the channel's last event, since the rings do not say when they were. */
+/* Losses are dated at the channel's last event, since the rings do not say when they happened. */
 static void buffer_write(struct reading *reading)
 {
 	struct buffer *buffer = &reading->buffer;
@@ -381,7 +384,7 @@ static int channel_salvage(struct reading *reading, struct error *error)
 	return result;
 }
 
-/* One channel's failure does not cost the others. */
+/* If one channel fails, the other channels are still recovered. */
 static int channels_salvage(struct reading *reading, struct error *error)
 {
 	struct weft_view view = { .header = (const void *)reading->base };

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* Makes traces from the rings in an arena, which may be a damaged copy from another machine. */
-#ifndef WEFT_SALVAGE_H
-#define WEFT_SALVAGE_H
+#ifndef WEFTD_DRAIN_SALVAGE_H
+#define WEFTD_DRAIN_SALVAGE_H
 
 #include "daemon/base/output.h"
 
 struct salvage {
-	char *folder; /* chosen by the date if it is NULL */
+	char *folder; /* if NULL, a name is made from the date */
 	bool only_unwritten;
 
 	unsigned int nr_arenas;
@@ -17,8 +17,8 @@ struct salvage {
 };
 
 /*
- * Each session gets a folder of its own. The arena of an @owner who is another user is filed as
- * theirs, whatever it says.
+ * Each session gets a folder of its own. If @owner is another user, the events are filed under that
+ * user, whatever the arena says.
  */
 int salvage_arena(struct salvage *salvage, int fd, uid_t owner, struct error *error);
 void salvage_finish(struct salvage *salvage);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a channel's buffers need to know of it. There is no way from here to a session, so the code
- * that moves events depends on none.
+ * The part of a channel that its buffers need. It has no pointer to a session, so the code that
+ * moves events does not depend on sessions.
  */
 #ifndef WEFTD_EVENT_CHANNEL_CONFIG_H
 #define WEFTD_EVENT_CHANNEL_CONFIG_H
@@ -19,13 +19,13 @@ struct channel_config {
 	enum domain domain;
 	struct channel_settings settings;
 	enum weft_clock_source clock_source;
-	bool drained; /* threads take its events as they come */
-	bool urgent; /* each event wakes those threads */
-	bool internal; /* it serves a trigger, and its events belong in no trace */
+	bool drained; /* drain threads take the channel's events as they come */
+	bool urgent; /* each event wakes the drain threads */
+	bool internal; /* the channel serves a trigger, and its events belong in no trace */
 	struct contexts contexts; /* fixed once a buffer is open */
 	struct cds_list_head rules;
 
-	/* These are the session's, which outlives every buffer. */
+	/* These belong to the session, which outlives every buffer. */
 	const char *session_name;
 	time_t session_created;
 	struct notes *notes;
@@ -43,11 +43,11 @@ static inline uint32_t channel_flags(const struct channel_config *config)
 	       (config->settings.read_timer_us || !config->drained ? WEFT_CHANNEL_NO_WAKE : 0);
 }
 
-/* The caller is its first user. */
+/* The caller becomes the configuration's first user. */
 struct channel_config *channel_config_create(const char *name, enum domain domain,
 					     const struct channel_settings *settings);
 
-/* Frees the configuration, with its rules, if this was its last user. */
+/* Drops one user. Frees the configuration and its rules if that was the last user. */
 void channel_config_put(struct channel_config *config);
 
 #endif

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Contexts: fields that a channel adds to each of its events. */
-#ifndef WEFTD_CONTEXT_H
-#define WEFTD_CONTEXT_H
+#ifndef WEFTD_EVENT_CONTEXT_H
+#define WEFTD_EVENT_CONTEXT_H
 
 #include <uapi/counter.h>
 
@@ -19,8 +19,8 @@ struct context {
 	struct field field;
 	enum weft_context_group group;
 	unsigned int offset; /* within the group */
-	unsigned int domains; /* by enum domain */
-	const char *name; /* if users know it by another than its field's */
+	unsigned int domains; /* a bit for each enum domain that has the context */
+	const char *name; /* the name that users know, or NULL if that is the field's name */
 };
 
 struct counter_context {
@@ -29,17 +29,20 @@ struct counter_context {
 	char field_name[WEFT_MAX_NAME + 1];
 };
 
-/* In the order in which they were added, which is their order in the trace. Not to be copied. */
+/*
+ * A channel's contexts, in the order in which they were added, which is their order in the trace.
+ * Do not copy this structure: @items may point into it.
+ */
 struct contexts {
 	const struct context *items[MAX_CONTEXTS];
 	unsigned int count;
 	uint32_t unshown_mask; /* groups that the kernel's records have only for filters */
-	struct counter_context counter_names[MAX_COUNTER_NAMES]; /* some of the items */
+	struct counter_context counter_names[MAX_COUNTER_NAMES]; /* storage for counter items */
 	unsigned int nr_counter_names;
-	struct weft_counter_set counters; /* aliases share one */
+	struct weft_counter_set counters; /* names for the same counter share one entry */
 };
 
-/* All but the counters; the last has no name. */
+/* Every context except the counters. An entry with no name ends the array. */
 extern const struct context known_contexts[];
 
 const struct context *context_find(const char *name, enum domain domain);
@@ -49,7 +52,7 @@ static inline const char *context_name(const struct context *context)
 	return context->name ? context->name : context->field.name;
 }
 
-/* Does nothing if it is there already. A call stack stays last. */
+/* Adds @context, unless the list has it already. A call stack stays last in the list. */
 void contexts_add(struct contexts *contexts, const struct context *context);
 
 static inline const char *counter_prefix(enum domain domain)
@@ -57,7 +60,10 @@ static inline const char *counter_prefix(enum domain domain)
 	return domain == DOMAIN_USER ? "perf:thread:" : "perf:cpu:";
 }
 
-/* Whether @name has the form of one of the domain's counters, or is another of its contexts. */
+/*
+ * The first function tells whether @name has the form of one of the domain's counters. The second
+ * also accepts the domain's other contexts.
+ */
 bool context_is_counter(const char *name, enum domain domain);
 bool context_may_exist(const char *name, enum domain domain);
 
@@ -70,7 +76,7 @@ bool contexts_merge(struct contexts *contexts, const struct contexts *more);
 
 uint32_t contexts_mask(const struct contexts *contexts);
 
-/* The room in a record of the groups of @mask that come before @group. */
+/* Returns how many bytes of a record are taken by the groups of @mask that come before @group. */
 uint32_t context_group_offset(uint32_t mask, enum weft_context_group group);
 
 static inline uint32_t contexts_bytes(uint32_t mask)

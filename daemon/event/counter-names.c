@@ -16,7 +16,7 @@
 		name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##id \
 	}
 
-/* LTTng's, and perf's "page-faults". */
+/* These are LTTng's names, with the addition of perf's "page-faults". */
 static const struct {
 	char name[24];
 	uint8_t type, config;
@@ -50,7 +50,10 @@ static const struct {
 	SOFTWARE("emulation-faults", EMULATION_FAULTS),
 };
 
-/* A cache counter's name is one of each, in the order of the kernel's numbers. */
+/*
+ * A cache counter's name joins a cache and an access. Both lists are in the order of the kernel's
+ * numbers.
+ */
 static const char caches[][10] = { "L1-dcache", "L1-icache", "LLC", "dTLB", "iTLB", "branch" };
 static const char accesses[][16] = {
 	"loads", "load-misses", "stores", "store-misses", "prefetches", "prefetch-misses",

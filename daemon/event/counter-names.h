@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* From what users call a counter to what the kernel does. */
-#ifndef WEFTD_COUNTER_NAMES_H
-#define WEFTD_COUNTER_NAMES_H
+/* Translates the name of a counter into the numbers that the kernel knows it by. */
+#ifndef WEFTD_EVENT_COUNTER_NAMES_H
+#define WEFTD_EVENT_COUNTER_NAMES_H
 
 #include <uapi/counter.h>
 
 #include "daemon/base/util.h"
 
-/* @name has no prefix. Sets @counter to a perf counter with no flags, unless the name has them. */
+/*
+ * Sets @counter to the perf counter called @name, which has no prefix. The counter has no flags
+ * unless the name asks for some.
+ */
 int counter_name_resolve(const char *name, struct weft_counter *counter, struct error *error);
 
-/* Visits the names that any machine may have, and if @native, those of this machine's CPU too. */
+/* Visits the generic names. If @native is set, also visits the names of this machine's CPU. */
 void counter_names_for_each(bool native, void (*visit)(const char *name, void *arg), void *arg);
 
 #endif

@@ -8,7 +8,7 @@
 
 #include "daemon/base/util.h"
 
-/* Counts in every mode unless the name says otherwise, as with ":u". */
+/* The counter counts in every mode, unless its name has a suffix such as ":u". */
 const char *pfm_name_resolve(const char *name, struct weft_counter *counter)
 {
 	struct perf_event_attr attr = { .size = sizeof(attr) };

@@ -18,7 +18,7 @@
 	"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789" \
 	"_-.:="
 
-/* As with big.LITTLE, where each kind of CPU has counters of its own. */
+/* Whether the machine has several kinds of CPU with counters of their own, as big.LITTLE does. */
 static bool cpus_differ(void)
 {
 	glob_t found;
@@ -37,7 +37,8 @@ static bool is_hardware(const struct weft_counter *counter)
 }
 
 /*
- * Chooses how a thread reads it. A thread counts in user mode only, which takes the least rights.
+ * Chooses how a thread reads the counter. A thread counts in user mode only, which needs the fewest
+ * rights.
  */
 static void thread_adapt(struct weft_counter *counter)
 {
@@ -51,7 +52,7 @@ static void thread_adapt(struct weft_counter *counter)
 	};
 	bool software = !is_hardware(counter);
 
-	/* A migration happens in the kernel, so in user mode there would never be one. */
+	/* A migration happens in the kernel, so a count in user mode only would stay at 0. */
 	if (software && counter->config < ARRAY_SIZE(sources) && sources[counter->config])
 		*counter = (struct weft_counter){ .source = sources[counter->config] };
 	else if (software && counter->config == PERF_COUNT_SW_CPU_MIGRATIONS)
@@ -65,7 +66,7 @@ static void thread_adapt(struct weft_counter *counter)
 #endif
 }
 
-/* For this thread, or for the CPU that it is on. */
+/* Opens a user counter for this thread, or a kernel counter for the CPU that the thread is on. */
 static int trial_open(const struct weft_counter *counter, enum domain domain, int leader_fd)
 {
 	struct perf_event_attr attr;
@@ -147,7 +148,7 @@ static int counter_make(const char *name, enum domain domain, struct weft_counte
 		return 0;
 
 	fd = trial_open(counter, domain, -1);
-	/* A Cortex-A8 or A9 cannot tell the modes apart. */
+	/* A Cortex-A8 or A9 cannot count user mode apart from kernel mode. */
 	if (fd == -EOPNOTSUPP && counter->flags == WEFT_COUNTER_NO_KERNEL) {
 		counter->flags = 0;
 		fd = trial_open(counter, domain, -1);
@@ -170,7 +171,10 @@ int counters_add(struct contexts *contexts, const char *name, enum domain domain
 		name, WEFT_MAX_COUNTERS, MAX_COUNTER_NAMES);
 }
 
-/* The kernel runs a group whole or not at all. Where CPUs differ, this may be the wrong kind. */
+/*
+ * Whether the group of counters runs, which the kernel does for all of it or none. The test is
+ * skipped where CPUs differ, since this thread may be on the wrong kind of CPU.
+ */
 static bool group_runs(int leader_fd)
 {
 	struct weft_perf_reading reading;
@@ -194,8 +198,8 @@ int counters_prove(const struct contexts *contexts, enum domain domain, struct e
 		fit = fds[count++] >= 0;
 	}
 	/*
-	 * A CPU's may be there already, in a channel that the module has kept. It tells at the
-	 * start.
+	 * A kernel channel's group is not run here, because a channel that the module has kept may
+	 * hold those counters already. The module reports a lack of room when the channel starts.
 	 */
 	fit = fit && (!count || domain == DOMAIN_KERNEL || group_runs(fds[0]));
 	for (unsigned int i = 0; i < count; i++)

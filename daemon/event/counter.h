@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* Counter contexts: a name is accepted only once its counter has been opened and read here. */
-#ifndef WEFTD_COUNTER_H
-#define WEFTD_COUNTER_H
+/* Counter contexts. The daemon accepts a name only after it has opened and read that counter. */
+#ifndef WEFTD_EVENT_COUNTER_H
+#define WEFTD_EVENT_COUNTER_H
 
 #include <jansson.h>
 
@@ -12,7 +12,7 @@
 int counters_add(struct contexts *contexts, const char *name, enum domain domain,
 		 struct error *error);
 
-/* Fails unless the CPU can count all of them at once. */
+/* Fails unless the CPU can run all the hardware counters of @contexts at once. */
 int counters_prove(const struct contexts *contexts, enum domain domain, struct error *error);
 
 /* Appends the names that counters_add() would accept. */

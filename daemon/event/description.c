@@ -98,7 +98,7 @@ static bool labels_parse(struct reader items, unsigned int nr_labels, struct fie
 	return items.at == items.end;
 }
 
-/* Each enum goes to the first field that names it and has none yet. */
+/* Gives the next enum to the first field that names that enum and has no labels yet. */
 static bool enum_parse(struct reader *reader, struct description *description)
 {
 	struct reader items;

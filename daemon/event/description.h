@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Checks an event description from a program or a binary, and gives it a form that C can walk. */
-#ifndef WEFT_DESCRIPTION_H
-#define WEFT_DESCRIPTION_H
+#ifndef WEFTD_EVENT_DESCRIPTION_H
+#define WEFTD_EVENT_DESCRIPTION_H
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,14 +22,17 @@ struct field {
 	unsigned int size_bytes;
 	unsigned int flags;
 	uint32_t length; /* of an array */
-	const char *enum_name; /* empty if it is not an enum */
-	struct label *labels; /* none if the enum was not among the bytes */
+	const char *enum_name; /* empty if the field is not an enum */
+	struct label *labels; /* NULL if the parsed bytes did not include the enum */
 	unsigned int nr_labels;
 };
 
 /* Only in the daemon's own descriptions: an array that lies among the scalars, not in a part. */
 #define FIELD_INLINE 0x100
-/* The same: a part that holds a packet's headers, as uapi/device.h lays them out. */
+/*
+ * Only in the daemon's own descriptions: a part that holds a network packet's headers, as
+ * uapi/device.h lays them out.
+ */
 #define FIELD_HEADERS 0x200
 
 /* clang-format off */
@@ -46,7 +49,7 @@ struct field {
 #define PADDING_FIELD(length) \
 	FIELD("", UNSIGNED, ARRAY, 1, WEFT_FIELD_HIDDEN | FIELD_INLINE, length)
 
-/* The room that a field takes among a record's scalars, which is none if it is a part. */
+/* Returns the bytes that a field takes among a record's scalars, or 0 if the field is a part. */
 static inline unsigned int field_scalar_bytes(const struct field *field)
 {
 	if (field->flags & FIELD_INLINE)
@@ -54,7 +57,7 @@ static inline unsigned int field_scalar_bytes(const struct field *field)
 	return field->shape == WEFT_SHAPE_SCALAR ? field->size_bytes : 0;
 }
 
-/* Names are the program's, and may hold any byte but NUL. */
+/* The names come from the program, and may hold any byte but NUL. */
 struct description {
 	const char *name;
 	const struct weft_desc *raw; /* a private copy of the bytes; NULL for a kernel event */
@@ -63,7 +66,10 @@ struct description {
 	struct field fields[];
 };
 
-/* @bytes is an event and any of its enums, and is read once. Returns NULL if it is malformed. */
+/*
+ * Parses an event and any of its enums, reading @bytes only once. Returns NULL if the bytes are
+ * malformed.
+ */
 struct description *description_parse(const void *bytes, size_t size_bytes);
 void description_free(struct description *description);
 

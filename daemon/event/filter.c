@@ -19,7 +19,7 @@ struct filter {
 	uint16_t fields[WEFT_FILTER_MAX_OPS]; /* offsets of names in the code */
 };
 
-/* What is known of a value before any event is. */
+/* What the compiler knows of a value's type without seeing an event. */
 enum kind {
 	KIND_ERROR,
 	KIND_INTEGER,
@@ -42,7 +42,7 @@ struct parser {
 	char texts[MAX_TEXT_BYTES + WEFT_FILTER_MAX_OPS];
 };
 
-/* The longer spellings come first. Unlike in C, bits bind tighter than comparisons. */
+/* Longer spellings come first. Unlike in C, bit operators bind tighter than comparisons. */
 static const struct binary {
 	const char *text;
 	uint8_t precedence;
@@ -180,7 +180,7 @@ static enum kind number_parse(struct parser *parser)
 	return emit(parser, op, KIND_FLOAT);
 }
 
-/* Its escapes are a glob's, so it is kept as it is. */
+/* A string has the same escapes as a glob, so its text is stored unchanged. */
 static enum kind string_parse(struct parser *parser)
 {
 	struct weft_op op = { .code = WEFT_OP_GLOB, .type = WEFT_VALUE_TEXT };
@@ -244,7 +244,10 @@ static enum kind index_parse(struct parser *parser, uint64_t *index)
 	return accept(parser, ']') ? KIND_INTEGER : refuse(parser, parser->at, "\"]\" is expected");
 }
 
-/* No event has a member or a second index, so those stay in the name, which then matches none. */
+/*
+ * No event has a field with a member or a second index. Such a suffix stays in the name, which then
+ * matches no field.
+ */
 static enum kind field_parse(struct parser *parser)
 {
 	struct weft_op op = { .code = WEFT_OP_FIELD };
@@ -333,7 +336,7 @@ static const struct binary *binary_peek(struct parser *parser)
 	return NULL;
 }
 
-/* Returns what the operator needs and has not got, or NULL. */
+/* Returns NULL if the operands suit the operator, or else a phrase for what the operator needs. */
 static const char *operands_check(const struct binary *binary, enum kind left, enum kind right)
 {
 	bool text = left == KIND_TEXT || right == KIND_TEXT;

@@ -8,7 +8,7 @@
 
 #include "daemon/base/cpus.h"
 
-/* The default rings hold this long a burst of some ten million small events a second. */
+/* The default rings last this long in a burst of some ten million small events a second. */
 #define DEFAULT_READ_TIMER_US 10000
 
 int realtime_thread_enter(const struct channel_settings *settings)

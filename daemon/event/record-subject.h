@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* A record in a ring, as the filter engine sees it. */
-#ifndef WEFTD_RECORD_SUBJECT_H
-#define WEFTD_RECORD_SUBJECT_H
+#ifndef WEFTD_EVENT_RECORD_SUBJECT_H
+#define WEFTD_EVENT_RECORD_SUBJECT_H
 
 #include "daemon/event/description.h"
 #include "lib/shared/filter.h"
 
-/* What it takes to find an event's fields in its records. */
+/* The sizes that are needed to find an event's fields in its records. */
 struct record_shape {
 	uint32_t scalars_bytes;
 	uint32_t nr_parts;
@@ -14,13 +14,13 @@ struct record_shape {
 
 struct record_shape record_shape_of(const struct description *event);
 
-/* For an event that is a struct description. */
+/* Locates a field for the filter engine, in an event that is given as a struct description. */
 weft_locate_fn description_locate;
 
 struct record_subject {
 	struct weft_subject subject;
 	const uint8_t *contexts;
-	uint32_t context_mask; /* the caller's, like the next */
+	uint32_t context_mask; /* the caller sets this and @cpu */
 	uint32_t cpu;
 	struct weft_part parts[WEFT_MAX_FIELDS];
 };

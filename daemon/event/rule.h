@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* A rule of a channel, as the daemon keeps it. lib/shared/rules.c does the matching. */
-#ifndef WEFTD_RULE_H
-#define WEFTD_RULE_H
+/* A rule of a channel, as the daemon keeps it. lib/shared/rules.c matches rules against events. */
+#ifndef WEFTD_EVENT_RULE_H
+#define WEFTD_EVENT_RULE_H
 
 #include <urcu/list.h>
 
@@ -15,7 +15,7 @@ enum probe_kind {
 	NR_PROBE_KINDS
 };
 
-/* As the control protocol has it. */
+/* Returns the name that the control protocol has for this kind of probe. */
 static inline const char *probe_member_name(enum probe_kind kind)
 {
 	return kind == PROBE_PLAIN    ? "probe" :
@@ -23,10 +23,10 @@ static inline const char *probe_member_name(enum probe_kind kind)
 					"userspace_probe";
 }
 
-/* What a kernel rule plants, in place of naming events that exist. See kernel/probe.h. */
+/* The probe that a kernel rule plants, if the rule names no existing events. See kernel/probe.h. */
 struct probe {
 	enum probe_kind kind;
-	char *place; /* as it was asked for */
+	char *place; /* as the user wrote it */
 	char *targets; /* as tracefs takes them, with spaces between */
 	int fd; /* of the binary, or -1 */
 	char system[32];
@@ -41,7 +41,7 @@ struct rule {
 	struct filter *filter; /* or NULL */
 	struct probe *probe; /* or NULL */
 	bool enabled;
-	bool syscall; /* in the kernel: it names system calls */
+	bool syscall; /* the rule is a kernel rule that names system calls */
 };
 
 #define MAX_EXCLUSIONS 200

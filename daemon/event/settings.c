@@ -86,7 +86,10 @@ uint64_t settings_memory_share(void)
 				   (uint64_t)machine.totalram * machine.mem_unit / MEMORY_DIVISOR;
 }
 
-/* A program's buffer is fitted later, with its spare rings, to each arena. */
+/*
+ * Shrinks a kernel channel's default sizes to fit the machine's memory. A user channel is fitted
+ * later to each arena, together with its spare rings.
+ */
 static void kernel_sizes_fit(struct channel_settings *settings)
 {
 	uint64_t most_bytes = settings_memory_share();

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /* The settings of a channel, and their form in the control protocol. */
-#ifndef WEFTD_SETTINGS_H
-#define WEFTD_SETTINGS_H
+#ifndef WEFTD_EVENT_SETTINGS_H
+#define WEFTD_EVENT_SETTINGS_H
 
 #include "daemon/event/context.h"
 #include "daemon/base/wire.h"
 
-/* LTTng's. */
+/* These defaults are the same as LTTng's. */
 #define DEFAULT_CHANNEL "channel0"
 #define DEFAULT_USER_BLOCK_BYTES (512 * KIB)
 #define DEFAULT_KERNEL_BLOCK_BYTES MIB
@@ -17,7 +17,7 @@
 
 #define MAX_DRAIN_PRIORITY 99
 
-/* Documentation/reference/protocol.md explains each. */
+/* Documentation/reference/protocol.md explains each setting. */
 struct channel_settings {
 	enum weft_ring_mode mode;
 	uint64_t timeout_us;
@@ -36,17 +36,20 @@ struct channel_settings {
 	bool retain;
 };
 
-/* Their names and types, as struct verb has them. */
+/* The names and types of the settings, in the form that struct verb uses. */
 #define SETTINGS_MEMBERS                                                                             \
 	"mode:s timeout_us:n block_bytes:n blocks:n read_timer_us:n switch_timer_us:n file_bytes:n " \
 	"file_count:n sized:b per_pid:b fast_clock:b retain:b realtime:b drain_cpus:s drain_priority:n"
 
-/* Takes the defaults for what @message lacks, and it may be NULL. Returns how many it had. */
+/*
+ * Reads the settings from @message, which may be NULL, and takes the defaults for the rest. Returns
+ * how many settings the message had, or -1.
+ */
 int settings_parse(struct channel_settings *settings, const json_t *message, enum domain domain,
 		   struct error *error);
 json_t *settings_json(const struct channel_settings *settings);
 
-/* The most that one buffer takes of this machine's memory, unless the user gives it a size. */
+/* Returns the most memory that one buffer may take, unless the user gives the buffer a size. */
 uint64_t settings_memory_share(void);
 
 #endif

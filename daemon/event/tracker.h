@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The ids of the processes, users or groups that a session records. At first it records all. */
-#ifndef WEFTD_TRACKER_H
-#define WEFTD_TRACKER_H
+/* The ids of the processes, users or groups that a session records. A new session records all. */
+#ifndef WEFTD_EVENT_TRACKER_H
+#define WEFTD_EVENT_TRACKER_H
 
 #include "daemon/base/util.h"
 
@@ -22,10 +22,10 @@ struct tracker {
 	size_t count;
 };
 
-/* Makes it track everything, or nothing. Either way it then holds no memory. */
+/* Makes the tracker track every id, or no id. In both cases its memory is freed. */
 void tracker_reset(struct tracker *tracker, bool all);
 
-/* The first id narrows it to that one. */
+/* Adds @id. A tracker that tracked every id then tracks only @id. */
 int tracker_add(struct tracker *tracker, uint32_t id, struct error *error);
 int tracker_remove(struct tracker *tracker, uint32_t id, struct error *error);
 

@@ -15,7 +15,10 @@ extern bool kernel_buffers_refused;
 struct buffer *kernel_buffer_create(struct channel_config *config, const json_t *saved,
 				    struct error *error);
 
-/* Ends a channel that the module has kept since the last daemon, unless this one took it over. */
+/*
+ * Ends a channel that the module has kept since the last daemon, unless this daemon has taken the
+ * channel over.
+ */
 void kernel_buffer_abandon(const json_t *saved);
 
 /* Whether the buffer's source can stamp events with that clock. */
@@ -28,9 +31,12 @@ void kernel_buffer_keep_pids(struct buffer *buffer);
 int kernel_filter_check(const struct channel_config *config, const struct filter *filter,
 			struct error *error);
 
-/* The rest take an open buffer. They wait, and the caller has the turn of the buffer's session. */
+/*
+ * The remaining functions take an open buffer. They wait, and the caller has the turn of the
+ * buffer's session.
+ */
 
-/* Makes the buffer record what its channel's rules ask for, or nothing. */
+/* Makes the buffer record what its channel's rules ask for, or nothing if @recording is false. */
 int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *error);
 
 /* Applies the rules again, after a kernel module has come or gone. */

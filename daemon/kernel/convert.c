@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Makes a ring record of one of the kernel's own, and keeps track of what those leave out. */
+/*
+ * Converts tracefs records to ring records, and keeps track of the facts about threads that tracefs
+ * records leave out.
+ */
 #include <elf.h>
 #include <sched.h>
 
@@ -33,16 +36,16 @@ struct pump_task {
 	bool after_exec;
 };
 
-/* One event, on its way. */
+/* One event that is being converted. */
 struct passage {
 	struct pump *pump;
 	const struct raw_event *event;
-	struct pump_task *task; /* that was running */
+	struct pump_task *task; /* the task that was running */
 	enum weft_interrupt_level level;
 	struct weft_record *record;
 };
 
-/* Returns ELFCLASSNONE if it cannot tell. */
+/* Returns the file's ELF class, or ELFCLASSNONE if that is unknown. */
 static int elf_class(const char *path)
 {
 	AUTO_CLOSE int fd = regular_file_open(path);
@@ -103,7 +106,7 @@ static struct pump_task *task_get(struct pump *pump, pid_t tid)
 	return task;
 }
 
-/* NULL if this kernel's record has no such field. */
+/* Returns NULL if this kernel's record has no such field. */
 static const char *helper_field(const struct passage *passage, enum helper helper, const char *name)
 {
 	unsigned int offset = kernel_format_offset(passage->pump->helpers[helper], name);
@@ -119,7 +122,7 @@ static int32_t helper_int(const struct passage *passage, enum helper helper, con
 	return at ? *(int32_t *)memcpy(&otherwise, at, sizeof(otherwise)) : otherwise;
 }
 
-/* Returns where the fields go, or NULL. */
+/* Begins a ring record. Returns where its fields go, or NULL if the event is lost. */
 static char *write_begin(struct passage *passage, uint32_t id, uint32_t fields_bytes)
 {
 	const struct raw_event *event = passage->event;
@@ -147,7 +150,10 @@ static void write_commit(const struct passage *passage)
 	pump_write_commit(passage->event->cpu, passage->record);
 }
 
-/* The kernel's list of threads takes in every child, so children are left out here. */
+/*
+ * The kernel adds every child to its list of tracked threads, so unwanted children are filtered out
+ * here.
+ */
 static bool is_covered(const struct passage *passage)
 {
 	return likely(!passage->pump->alone.narrowed) || passage->level != WEFT_IN_TASK ||
@@ -155,7 +161,10 @@ static bool is_covered(const struct passage *passage)
 	       tracker_has(&passage->pump->alone, (uint32_t)passage->task->is.ids.pid);
 }
 
-/* The strings are in the program's memory, which has moved on by now, so their parts are empty. */
+/*
+ * A call's strings are in the program's memory, which may have changed by now, so their parts are
+ * left empty.
+ */
 static void syscall_convert(struct passage *passage, enum helper helper)
 {
 	struct pump *pump = passage->pump;
@@ -187,7 +196,10 @@ static void syscall_convert(struct passage *passage, enum helper helper)
 	write_commit(passage);
 }
 
-/* Only a child that may have other namespaces than its parent has to be looked up in time. */
+/*
+ * A child is looked up in /proc, while it still exists, only if its namespaces may differ from its
+ * parent's.
+ */
 static void task_create(struct passage *passage)
 {
 	pid_t tid = helper_int(passage, HELPER_NEW_TASK, "pid", 0);
@@ -237,7 +249,10 @@ static void fork_convert(struct passage *passage)
 	write_commit(&own);
 }
 
-/* On x86-64 the call's exit will tell. Elsewhere it takes a look at the program. */
+/*
+ * An exec may change the task's table of system calls. On x86-64 the call's exit shows the new
+ * table. Other machines have to look at the program's file.
+ */
 static void exec_note(struct passage *passage)
 {
 #ifndef __x86_64__
@@ -294,7 +309,7 @@ static void helper_run(struct passage *passage, enum helper helper)
 		struct kernel_task *task = &passage->task->is;
 		uint32_t pid_namespace = task->namespaces.pid;
 
-		/* That one cannot change, and the thread may be gone by now. */
+		/* Keep the pid namespace: it cannot change, and the thread may be gone by now. */
 		kernel_task_read_namespaces(task);
 		task->namespaces.pid = pid_namespace;
 	}

@@ -17,10 +17,10 @@
 struct dump {
 	struct kernel_buffer *kernel;
 	struct ring *to;
-	struct tracker pids; /* a copy, since a command may change the buffer's meanwhile */
+	struct tracker pids; /* a copy, since a command may change the buffer's tracker meanwhile */
 	uint64_t ns;
-	unsigned int wanted; /* by enum kernel_dump_event, from DUMP_START */
-	struct kernel_task task; /* that the contexts are about */
+	unsigned int wanted; /* a bit for each enum kernel_dump_event, from DUMP_START */
+	struct kernel_task task; /* the task that the contexts describe */
 	size_t used_bytes;
 	uint64_t records[(BATCH_BYTES + 4 * PATH_MAX) / sizeof(uint64_t)];
 };
@@ -40,7 +40,7 @@ struct descriptor {
 	uint32_t flags, mode;
 };
 
-/* LTTng's numbers. */
+/* These values are the same as LTTng's. */
 enum {
 	MODE_UNKNOWN = 5,
 	SUBMODE_UNKNOWN = 1,
@@ -71,7 +71,7 @@ static uint8_t *part_write(uint8_t *to, const char *text)
 	return to + sizeof(size_bytes) + ALIGN_UP(size_bytes, WEFT_PART_ALIGN);
 }
 
-/* The event's strings are those of @first and @second that are not NULL. */
+/* @first and @second are the event's strings. Each may be NULL if the event has no such string. */
 static void emit(struct dump *dump, enum kernel_dump_event event, const void *scalars,
 		 size_t scalars_bytes, const char *first, const char *second)
 {
@@ -95,7 +95,8 @@ static void emit(struct dump *dump, enum kernel_dump_event event, const void *sc
 }
 
 /*
- * Readers join descriptors to threads by the table's address, and the process's id serves as that.
+ * Readers join descriptors to threads by the address of the file table. The process's id stands in
+ * for that address.
  */
 static void descriptors_dump(struct dump *dump, pid_t pid)
 {
@@ -150,7 +151,10 @@ static void task_dump(struct dump *dump)
 	emit(dump, DUMP_PID_NAMESPACE, ids, sizeof(ids), NULL, NULL);
 }
 
-/* The module records how every thread is scheduled, so there the trace has to name them all. */
+/*
+ * The module records how every thread is scheduled, so with the module the dump names untracked
+ * threads too.
+ */
 static void thread_dump(pid_t tid, void *arg)
 {
 	static const struct tracker nobody = { .narrowed = true };
@@ -191,7 +195,7 @@ static void interrupt_dump(struct dump *dump, const char *folder, const char *na
 		emit(dump, DUMP_INTERRUPT, &irq, sizeof(irq), chip ? chip : "", action);
 }
 
-/* The number is the kernel's own kind, as in its block events. */
+/* The device number has the kernel's internal encoding, as in its block events. */
 static void disk_dump(struct dump *dump, const char *folder, const char *name)
 {
 	AUTO_FREE char *numbers = line_read(folder, name, "dev");

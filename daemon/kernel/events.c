@@ -69,7 +69,7 @@ static bool is_offered(uint32_t id)
 				   offered || !restricted;
 }
 
-/* An event's name starts with its system's, but for these. */
+/* An event's name starts with the name of its system, except for the renamings below. */
 static void name_of(const char *origin, char name[WEFT_MAX_NAME + 1])
 {
 	/* clang-format off */
@@ -135,7 +135,7 @@ struct search {
 	unsigned int count;
 };
 
-/* A glob with a colon is about the kernel's own names. */
+/* A glob with a colon is matched against the kernel's own "system:event" names. */
 static bool glob_selects(const char *glob, const char *name, const char *origin)
 {
 	const char *text = strchr(glob, ':') ? origin : name;
@@ -160,7 +160,7 @@ static void tracepoint_match(const struct kernel_event *event, void *arg)
 {
 	struct search *search = arg;
 
-	/* They would double every system call, so a rule has to name them. */
+	/* The raw_syscalls events would double every system call, so a rule has to name them. */
 	if (STARTS(event->name, "raw_syscalls") && !STARTS(search->rule->patterns, "raw_syscalls"))
 		return;
 	if (!rule_selects(search->rule, event->name, event->origin))
@@ -169,7 +169,7 @@ static void tracepoint_match(const struct kernel_event *event, void *arg)
 	search->visit(event, search->arg);
 }
 
-/* A system-call rule names the call; any other may name its entry or its exit. */
+/* A system-call rule names the call. Any other rule may name the call's entry or its exit. */
 static void syscalls_match(struct search *search)
 {
 	const struct rule *rule = search->rule;

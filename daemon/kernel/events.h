@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* All the events that the kernel offers, by LTTng's names and its own. Hold the control lock. */
+/*
+ * All the events that the kernel offers, under LTTng's names and the kernel's own. Callers hold the
+ * control lock.
+ */
 #ifndef WEFTD_KERNEL_EVENTS_H
 #define WEFTD_KERNEL_EVENTS_H
 
@@ -21,23 +24,26 @@ typedef void kernel_event_fn(const struct kernel_event *event, void *arg);
 /* Reads again what tracefs has, which changes as modules come and go. Returns a negative errno. */
 int kernel_events_refresh(void);
 
-/* Whether that found tracefs closed by lockdown, or absent from the kernel. */
+/* Whether the latest refresh found tracefs closed by lockdown, or absent from the kernel. */
 bool kernel_events_are_restricted(void);
 
 /* Visits what @rule matches, and returns how many events that is. */
 unsigned int kernel_rule_for_each(const struct rule *rule, kernel_event_fn *visit, void *arg);
 
-/* The same count. If the rule has a filter, the names of those events' fields join @fields. */
+/*
+ * Returns how many events @rule matches. If the rule has a filter, the names of those events'
+ * fields are added to @fields.
+ */
 unsigned int kernel_rule_count(const struct rule *rule, json_t *fields);
 
-/* How much of what a rule asks for this kernel lets anyone record. */
+/* How many of a rule's events this kernel lets anyone record. */
 enum rule_reach {
 	REACH_WHOLE,
 	REACH_PART,
 	REACH_NONE,
 };
 
-/* Unless it is the whole, @cause says why. */
+/* Unless the result is REACH_WHOLE, @cause says why. */
 enum rule_reach kernel_rule_reach(const struct rule *rule, struct error *cause);
 
 /* Whether the rule names, as "system:event", a system that a module may yet bring. */
@@ -46,10 +52,10 @@ bool kernel_rule_awaits_module(const struct rule *rule);
 /* Visits each event, or the entry of each native system call, under the name that selects it. */
 void kernel_events_for_each(bool syscalls, kernel_event_fn *visit, void *arg);
 
-/* A visitor that takes a struct nearest. */
+/* A visitor that passes each event's name to the struct nearest in its argument. */
 kernel_event_fn kernel_event_consider;
 
-/* Passes the event's description to @take, unless tracefs no longer has it. */
+/* Passes the event's description to @take, unless tracefs no longer has the event. */
 void kernel_event_describe(const struct kernel_event *event,
 			   void (*take)(const struct kernel_event *event,
 					const struct description *description, void *arg),

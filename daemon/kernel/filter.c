@@ -7,7 +7,7 @@
 #include "daemon/event/record-subject.h"
 
 struct gate {
-	struct gate *older; /* of all that were published, which a reader may still be running */
+	struct gate *older; /* published gates are kept, since a reader may still run them */
 	struct record_shape shape;
 	size_t code_bytes;
 	uint64_t code[]; /* bound filters, of which one must be true */
@@ -24,7 +24,7 @@ struct slot {
 struct gates {
 	struct gate *published;
 	struct slot *drafted;
-	struct slot slots[KERNEL_ID_LIMIT]; /* few of whose pages are ever touched */
+	struct slot slots[KERNEL_ID_LIMIT]; /* few of these pages are ever touched */
 };
 
 struct gates *gates_create(void)
@@ -123,7 +123,7 @@ bool gates_pass(const struct gates *gates, uint32_t context_mask, const struct w
 
 	found.context_mask = context_mask;
 	found.cpu = cpu;
-	/* The encoder is the one to count a damaged record. */
+	/* A damaged record passes, so that the encoder counts it. */
 	if (!gate || !record_subject_find(&found, record, size_bytes, gate->shape))
 		return true;
 	for (size_t done = 0; done < gate->code_bytes; done += filter->size_bytes) {

@@ -66,7 +66,7 @@ static const char *const syscall_prefixes[WEFT_NR_SYSCALL_SETS] = {
 	[WEFT_SYSCALL_COMPAT_EXIT] = "compat_syscall_exit_",
 };
 
-/* Native, then compat. */
+/* The spelling of each system call by its number: first native calls, then compat calls. */
 static const char *syscalls[2][WEFT_MAX_SYSCALLS];
 
 static void syscalls_index(void)
@@ -183,7 +183,7 @@ struct description *fixed_event_describe(uint32_t id)
 	while ((word = strtok_r(words, " :", &words))) {
 		*field = field_of(word, *strtok_r(words, " ", &words), long_bytes);
 		scalars_bytes += field_scalar_bytes(field++);
-		/* Each argument has 8 bytes of the record, a string's address too. */
+		/* Each argument takes 8 bytes of the record, even the address of a string. */
 		if (entry && (scalars_bytes % 8 || !field_scalar_bytes(field - 1))) {
 			*field = (struct field)PADDING_FIELD(8 - scalars_bytes % 8);
 			scalars_bytes += field_scalar_bytes(field++);

@@ -7,7 +7,7 @@
 
 #include "daemon/event/description.h"
 
-/* Ids that the module leaves free. */
+/* The state dump's events use ids that the module leaves free. */
 enum kernel_dump_event {
 	DUMP_START = WEFT_KERNEL_SYSCALLS + WEFT_NR_SYSCALL_SETS * WEFT_MAX_SYSCALLS,
 	DUMP_PROCESS,
@@ -25,20 +25,23 @@ static inline bool is_syscall_id(uint32_t id)
 	return id >= WEFT_KERNEL_SYSCALLS && id < DUMP_START;
 }
 
-/* Each returns false for an id that stands for no event. A call that the table lacks has a name. */
+/*
+ * Both functions return false for an id that stands for no event. A system call that the table
+ * lacks is not known, but still has a name.
+ */
 bool fixed_event_name(uint32_t id, char name[WEFT_MAX_NAME + 1]);
 bool syscall_is_known(uint32_t id);
 
-/* Returns NULL for such an id. The caller passes the result to free(). */
+/* Returns NULL for an id that stands for no event. The caller passes the result to free(). */
 struct description *fixed_event_describe(uint32_t id);
 
 /* The kernel's "system:event" for a direct probe's event, or NULL. */
 const char *fixed_event_origin(uint32_t id);
 
-/* How much of a system call's event name comes before the call's own. */
+/* Returns the length of the prefix, such as "syscall_entry_", in a system call's event name. */
 size_t syscall_prefix_length(uint32_t id);
 
-/* A bit for each argument of an entry that points to a string. */
+/* Returns a bit for each argument of a system call's entry that points to a string. */
 unsigned int syscall_strings(uint32_t id);
 
 #endif

@@ -26,7 +26,7 @@ static bool ends_with(const char *text, const char *end)
 	return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
 }
 
-/* What the kernel calls a pid is a thread's id, and readers know it as that. */
+/* What the kernel calls a pid is a thread's id, which readers know as a tid. */
 static char *field_name(const struct kernel_format *format, const char *name)
 {
 	char *copy;
@@ -64,7 +64,7 @@ static const struct tep_print_arg *printing_find(const struct tep_print_arg *arg
 	return found;
 }
 
-/* Some kernels leave the name of a constant in place of its value, and that label is no use. */
+/* Some kernels leave the name of a constant in place of its value. Such a label is skipped. */
 static void labels_take(struct field *field, const struct tep_print_arg *printing)
 {
 	for (const struct tep_print_flag_sym *symbol = printing ? printing->symbol.symbols : NULL;
@@ -112,7 +112,9 @@ static void scalar_describe(struct kernel_format *format, struct field *field,
 		format->tap.ip_offset = (uint32_t)from->offset;
 		format->tap.flags |= WEFT_TAP_PROBE;
 	}
-	/* Readers take these for plain integers. */
+	/*
+	 * Readers expect plain integers in scheduler and interrupt events, so those get no labels.
+	 */
 	if (!is_in(format, "sched:") && !is_in(format, "irq:"))
 		labels_take(field, printing_find(args, from->name, TEP_PRINT_SYMBOL));
 }
@@ -126,7 +128,10 @@ static void field_describe(struct kernel_format *format, struct field *field,
 	unsigned int size = text ? 1 : many ? from->elementsize : (unsigned int)from->size;
 	bool dynamic = from->flags & TEP_FIELD_IS_DYNAMIC || !from->size;
 
-	/* A structure is bytes. So is a sequence whose elements the parser could only guess at. */
+	/*
+	 * A structure is recorded as bytes. So is a sequence whose element size the parser could
+	 * only guess.
+	 */
 	bool opaque = !IS_POWER_OF_2(size) || size > 8 || (!dynamic && from->size % (int)size) ||
 		      (dynamic && (!from->size || strstr(from->type, "struct") ||
 				   strstr(from->type, "_t[") || ends_with(from->type, "_t")));
@@ -166,7 +171,9 @@ static void padding_add(struct description *event, unsigned int size_bytes)
 	event->fields[event->nr_fields++].name = must(strdup(""));
 }
 
-/* An event with more fields than a description or a plan can have keeps the first of them. */
+/*
+ * If an event has more fields than a description or a plan can hold, the last fields are dropped.
+ */
 static void fields_describe(struct kernel_format *format, const struct tep_format_field *from)
 {
 	struct description *event =
@@ -201,7 +208,10 @@ struct kernel_format *kernel_format_load(const char *origin, const char *name)
 
 	tep_set_loglevel(TEP_LOG_NONE);
 	tep_set_long_size(parser, (int)kernel_long_bytes());
-	/* It reports a print format that it cannot follow, and the fields are good all the same. */
+	/*
+	 * The result is ignored. The parser fails on a print format that it cannot follow, but the
+	 * fields are still good.
+	 */
 	if (text)
 		tep_parse_format(parser, &event, text, strlen(text), "any");
 	if (event && event->id <= UINT16_MAX) {

@@ -15,23 +15,26 @@ struct kernel_format {
 	struct description *description;
 	struct weft_tap_request tap;
 
-	/* For the buffer that has it. */
+	/* These belong to the buffer that has the format. */
 	struct cds_list_head link;
 	uint32_t id; /* of its records */
 	bool gone; /* tracefs now has no such event, or another one of that name */
 	bool wanted; /* by the selection that is being made */
 	bool enabled;
-	bool doubted; /* the kernel may have disabled it since */
+	bool doubted; /* the kernel may have disabled the event since it was enabled */
 };
 
-/* @name is what the trace will call it. Returns NULL if tracefs does not give the event. */
+/* @name is the event's name in the trace. Returns NULL if tracefs does not give the event. */
 struct kernel_format *kernel_format_load(const char *origin, const char *name);
 void kernel_format_free(struct kernel_format *format);
 
 /* Whether tracefs still has the event, under the same id. */
 bool kernel_format_is_current(const struct kernel_format *format);
 
-/* Where the kernel's own record has a scalar, by its name in the description; or 0. */
+/*
+ * Returns the offset of a scalar in the kernel's own record, or 0 if there is no such field. @name
+ * is the field's name in the description.
+ */
 unsigned int kernel_format_offset(const struct kernel_format *format, const char *name);
 
 #endif

@@ -33,8 +33,9 @@ static const char helper_origins[NR_HELPERS][28] = {
 
 struct ftrace {
 	struct pump pump;
-	char *path; /* within tracefs, once it is made */
-	int guard_fd; /* when it closes, as at a kill, the kernel stops and frees the buffers */
+	char *path; /* of the instance within tracefs; NULL until the instance is made */
+	/* When this closes, even at a kill, the kernel stops recording and frees the buffers. */
+	int guard_fd;
 	pthread_t thread;
 	bool running;
 	struct cpus cpus;
@@ -50,7 +51,10 @@ static struct ftrace *ftrace_of(struct buffer *buffer)
 
 #define SET(ftrace, file, ...) kernel_file_write((ftrace)->pump.folder_fd, file, __VA_ARGS__)
 
-/* Removes the tracefs instances of killed daemons. The kernel keeps any with a file open. */
+/*
+ * Removes the tracefs instances of killed daemons. The kernel refuses to remove an instance that
+ * has an open file.
+ */
 static void leftovers_remove(int root)
 {
 	DIR *folder = fdopendir(openat(root, "instances", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -94,7 +98,7 @@ static int folder_make(struct ftrace *ftrace)
 	return ftrace->guard_fd < 0 ? -errno : SET(ftrace, "tracing_on", "0");
 }
 
-/* A tracefs instance starts with the options of the top level, whatever someone has made them. */
+/* A tracefs instance inherits the options of the top level, which anyone may have changed. */
 static int options_set(struct ftrace *ftrace)
 {
 	const struct channel_config *config = ftrace->pump.kernel.buffer.config;
@@ -123,7 +127,7 @@ static void cpus_equip(struct ftrace *ftrace)
 			cpu->fd < 0 ? kernel_file_read(pump->folder_fd, "per_cpu/cpu%u/stats", i) :
 				      NULL;
 
-		/* It may have left records, and be offline again. */
+		/* A CPU that is offline again still needs a ring if it has left records. */
 		if (!stats || (!ftrace->cpus.online[i] && !strncmp(stats, "entries: 0\n", 11)))
 			continue;
 		cpu->fd = openat(pump->folder_fd, path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -260,7 +264,8 @@ static void ftrace_sleep(struct buffer *buffer, unsigned int thread, uint64_t ti
 }
 
 /*
- * Returns how many numbers are selected. Where they are few, the kernel need not record the rest.
+ * Returns how many system call numbers are selected. If they are few, a filter keeps the kernel
+ * from recording the other calls.
  */
 static unsigned int calls_narrow(struct ftrace *ftrace,
 				 const struct weft_event_selection *selection)
@@ -277,7 +282,7 @@ static unsigned int calls_narrow(struct ftrace *ftrace,
 		if (selection_has_syscall(selection, SYSCALL_ID(set, WEFT_MAX_SYSCALLS - 1)))
 			count += MAX_FILTERED_CALLS;
 	}
-	/* If the kernel refuses a filter it has none, and that costs only time. */
+	/* If the kernel refuses the filter, it records every call, which costs only time. */
 	if (count)
 		SET(ftrace, "events/raw_syscalls/filter", "%s",
 		    count > MAX_FILTERED_CALLS ? "0" : filter);
@@ -406,7 +411,10 @@ static void threads_keep(struct ftrace *ftrace, const struct tracker *pids, FILE
 	}
 }
 
-/* The kernel's list can shrink only by way of an empty one, which lets every process through. */
+/*
+ * The kernel's list of threads can shrink only by being emptied first, and an empty list lets every
+ * process through.
+ */
 static void threads_clear(struct ftrace *ftrace, bool narrowed, bool any_left)
 {
 	const struct channel_config *config = ftrace->pump.kernel.buffer.config;

@@ -38,7 +38,10 @@ bool hotplug_read(void)
 	char news[256] = "";
 	ssize_t got;
 
-	/* A module's news starts as "add@/module/name". News that was lost may have been such. */
+	/*
+	 * A module's message starts as "add@/module/name". A lost message may have been about a
+	 * module too.
+	 */
 	while ((got = recv(uevent_fd, news, sizeof(news) - 1, 0)) > 0 ||
 	       (got < 0 && errno == ENOBUFS))
 		modules |= got < 0 || strstr(news, "@/module/");

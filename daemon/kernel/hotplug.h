@@ -7,10 +7,13 @@
 
 void hotplug_listen(void);
 
-/* The descriptor becomes readable on any such news. It is -1 until hotplug_listen() is called. */
+/*
+ * The descriptor becomes readable when the kernel reports a change. It is -1 until hotplug_listen()
+ * is called.
+ */
 int hotplug_fd(void);
 
-/* Reads all news. Returns whether some of it may be about a module. */
+/* Reads all pending messages. Returns whether any of them may be about a module. */
 bool hotplug_read(void);
 
 #endif

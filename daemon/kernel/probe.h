@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Rules that plant a kprobe or a uprobe. Each is defined in tracefs, under a system whose name
- * follows from the rule, and is then an event like any other.
+ * Rules that plant a kprobe or a uprobe. Each probe is defined in tracefs, under a system whose
+ * name follows from the rule, and is then an event like any other.
  */
 #ifndef WEFTD_KERNEL_PROBE_H
 #define WEFTD_KERNEL_PROBE_H
@@ -11,17 +11,23 @@
 
 #define PROBE_SYSTEM_PREFIX "weft_probe_"
 
-/* Makes @rule plant a probe, and proves that it can. It waits for a binary, opened as @client. */
+/*
+ * Makes @rule plant a probe, and checks that the probe can be planted. It waits. A binary is opened
+ * as @client.
+ */
 int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
 		     const struct rights *client, struct error *error);
 
 /* Defines the rule's probe, unless tracefs has it. */
 int kernel_probe_define(const struct rule *rule, struct error *error);
 
-/* Once this daemon has defined any, removes the definitions that nobody is using. */
+/*
+ * Removes the probe definitions that nobody uses. Does nothing until this daemon has defined a
+ * probe.
+ */
 void kernel_probes_sweep(void);
 
-/* Between these two no sweep happens, so a probe that is defined stays until it is put to use. */
+/* No sweep happens between these two calls, so a new definition stays until it is put to use. */
 void kernel_probes_hold(void);
 void kernel_probes_release(void);
 

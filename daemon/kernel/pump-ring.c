@@ -19,7 +19,10 @@ static void head_publish(struct pump_cpu *cpu)
 		      (uint64_t)cpu->nr_records << 32 | cpu->head_pos);
 }
 
-/* The kernel's own buffer takes the strain meanwhile, so nothing is lost that it has room for. */
+/*
+ * Waits for room in the ring. The kernel's own buffer holds new events meanwhile, so they are lost
+ * only if that buffer fills too.
+ */
 static bool room_await(struct pump *pump, struct pump_cpu *cpu, uint32_t block_pos)
 {
 	const struct channel_config *config = pump->kernel.buffer.config;
@@ -63,8 +66,8 @@ struct weft_record *pump_write_begin(struct pump *pump, struct pump_cpu *cpu, ui
 		cpu->head_pos = next_pos;
 		head_publish(cpu);
 		/*
-		 * Pairs with a reader that may be overwritten: if it saw a new byte, it sees this
-		 * head.
+		 * Pairs with the barrier in ring_read(): a reader that saw a new byte also sees
+		 * this head.
 		 */
 		full_barrier();
 		if (!(channel_flags(config) & WEFT_CHANNEL_NO_WAKE) &&

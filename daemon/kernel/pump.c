@@ -8,7 +8,10 @@
 #include "daemon/base/tracefs.h"
 #include "lib/arch/arch.h"
 
-/* The pump sleeps for a fixed time. poll() would wake it for the events of its own waking. */
+/*
+ * The pump sleeps for a fixed time. With poll(), each wake-up would record events that woke the
+ * pump again.
+ */
 #define PERIOD_US 10000
 #define ROUNDS_PER_COUNT 50
 

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * With no module, a thread moves the records of a tracefs instance into rings of the daemon's own,
- * and makes them what the module would have written. It takes the CPUs' records in order of time,
- * so that it knows each thread's process and name as they were then.
+ * With no module, a thread called the pump moves the records of a tracefs instance into the
+ * daemon's own rings, in the form that the module would have written. The pump takes the CPUs'
+ * records in order of time, so that it knows each thread's process and name at the time of each
+ * record.
  */
 #ifndef WEFTD_KERNEL_PUMP_H
 #define WEFTD_KERNEL_PUMP_H
@@ -30,7 +31,7 @@ enum helper {
 #define I386_EXECVE 11
 
 struct pump_cpu {
-	int fd; /* of its trace_pipe_raw; -1 until it has been online */
+	int fd; /* of the CPU's trace_pipe_raw; -1 until the CPU has been online */
 	struct kbuffer *reader;
 	void *page;
 	const char *raw; /* the next record, or NULL */
@@ -47,8 +48,8 @@ struct pump_cpu {
 
 /* What to do with the records of one of the kernel's ids. */
 struct route {
-	const struct kernel_format *format; /* if the channel wants them as they are */
-	uint8_t helper; /* plus one */
+	const struct kernel_format *format; /* NULL unless the channel wants these records */
+	uint8_t helper; /* an enum helper plus one, or 0 for none */
 };
 
 struct pump {
@@ -58,7 +59,7 @@ struct pump {
 	uint32_t bell; /* a futex that drain threads sleep on */
 	bool stopping;
 
-	pthread_mutex_t lock; /* over what follows */
+	pthread_mutex_t lock; /* guards what follows */
 	struct pump_cpu *cpus;
 	struct route routes[UINT16_MAX + 1];
 	struct kernel_format *helpers[NR_HELPERS];
@@ -68,14 +69,14 @@ struct pump {
 	uint8_t nr_strings[WEFT_NR_SYSCALL_SETS * WEFT_MAX_SYSCALLS];
 	unsigned int header_bytes; /* of a record, with the contexts of a fixed size */
 	unsigned int long_bytes;
-	bool proc_has_tids; /* in a container, /proc gives the same numbers to other threads */
+	bool proc_has_tids; /* false in a container, where /proc numbers threads differently */
 	char *scratch;
 };
 
 /* Moves all that the kernel has recorded up to now. The caller holds the lock. */
 void pump_round(struct pump *pump, bool count_losses);
 
-/* The thread's body. */
+/* The body of the pump's thread. */
 void *pump_run(void *pump);
 
 /* pump-ring.c */
@@ -99,10 +100,10 @@ struct raw_event {
 
 void pump_convert(struct pump *pump, const struct raw_event *event);
 
-/* Learns of a thread from /proc while it is surely there. */
+/* Reads a thread's details from /proc, while the thread is sure to exist. */
 void pump_task_load(pid_t tid, void *pump);
 
-/* A long of the kernel's. */
+/* Reads a value of the kernel's type long. */
 static inline int64_t pump_long(const struct pump *pump, const char *at)
 {
 	int64_t wide = 0;

@@ -12,12 +12,14 @@
 struct kernel_buffer;
 
 struct kernel_source {
-	struct buffer_ops ops; /* the buffer's pointer to these also finds the rest */
+	struct buffer_ops ops; /* the source is found through the buffer's pointer to these */
 	/* These two are called without the control lock. */
-	/* Records @selection, and the formats that are wanted. It marks those as enabled. */
+	/*
+	 * Starts to record @selection and the wanted formats, and marks those formats as enabled.
+	 */
 	int (*select)(struct kernel_buffer *kernel, const struct weft_event_selection *selection,
 		      struct error *error);
-	/* The buffer's own tracker still has what was asked for before. */
+	/* Narrows recording to @pids. During the call, the buffer's own tracker has the old ids. */
 	int (*track)(struct kernel_buffer *kernel, const struct tracker *pids, struct error *error);
 };
 
@@ -33,7 +35,8 @@ struct kernel_buffer {
 	bool has_kept_pids; /* the module still tracks the processes that the last daemon did */
 	struct gates *gates;
 
-	pthread_mutex_t formats_lock; /* held to add one, and by other threads to look */
+	/* Held to add a format. Other threads hold it to read the list. */
+	pthread_mutex_t formats_lock;
 	struct cds_list_head formats;
 	uint32_t nr_reissued; /* formats whose usual id was taken */
 	struct description *described; /* the latest description of a fixed event */
@@ -44,11 +47,11 @@ static inline struct kernel_buffer *kernel_of(struct buffer *buffer)
 	return caa_container_of(buffer, struct kernel_buffer, buffer);
 }
 
-/* NULL if there is no module that this daemon can use. */
+/* Returns NULL if there is no module that this daemon can use. */
 struct buffer *kernel_module_create(struct channel_config *config, const json_t *saved);
 struct buffer *kernel_ftrace_create(struct channel_config *config, struct error *error);
 
-/* For the sources, in the order of a buffer's life. */
+/* The sources call these, which are listed in the order of a buffer's life. */
 void kernel_buffer_init(struct kernel_buffer *kernel, const struct kernel_source *source,
 			struct channel_config *config);
 void kernel_filters_add_contexts(struct channel_config *config);
@@ -58,15 +61,15 @@ bool kernel_buffer_dump(struct buffer *buffer, struct ring *to, uint64_t ns); /*
 void kernel_buffer_shut(struct buffer *buffer);
 void kernel_buffer_fini(struct kernel_buffer *kernel);
 
-/* The buffer's format of an event, which is loaded if need be; or NULL. */
+/* Returns the buffer's format of an event, which is loaded on first use, or NULL. */
 struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const char *origin,
 					   const char *name);
 
-/* The kernel would not give one event. That costs the session only that event, and a note. */
+/* Adds a note that the kernel refused one event. The session goes on without that event. */
 void kernel_format_note_refusal(struct kernel_buffer *kernel, const struct kernel_format *format,
 				int cause);
 
-/* Lets the drain threads at the ring of a CPU that has come online. */
+/* Gives the drain threads the ring of a CPU that has come online. */
 void kernel_ring_arrive(struct kernel_buffer *kernel, struct ring *ring, const void *data);
 
 static inline bool selection_has_syscall(const struct weft_event_selection *selection, uint32_t id)

@@ -15,7 +15,7 @@
 	 1U << WEFT_CONTEXT_NAMESPACES | 1U << WEFT_CONTEXT_PRIORITY |                    \
 	 1U << WEFT_CONTEXT_INTERRUPT)
 
-/* An id that is not known is -1, and a namespace 0. */
+/* An unknown id is -1, and an unknown namespace is 0. */
 struct kernel_task {
 	struct weft_context_ids ids;
 	struct weft_context_ids vids;
@@ -28,24 +28,30 @@ struct kernel_task {
 	uint32_t cpu;
 	char state;
 	bool in_kernel; /* a kernel thread */
-	bool settled; /* it is in the first pid namespace, and so will its children be */
+	bool settled; /* the thread is in the first pid namespace, as its children will be */
 };
 
 #define UNKNOWN_TASK(tid)      \
 	((struct kernel_task){ \
 		.ids = { -1, tid }, .vids = { -1, -1 }, .vtids = { tid }, .nr_levels = 1 })
 
-/* Each returns false if the thread has gone. The first leaves out the namespaces. */
+/* Both functions return false if the thread has gone. The first leaves out the namespaces. */
 bool kernel_task_read(pid_t tid, struct kernel_task *task);
 bool kernel_task_read_namespaces(struct kernel_task *task);
 
-/* Visits the threads of one process, or with 0 those of all. */
+/* Visits the threads of one process, or of all processes if @pid is 0. */
 void kernel_threads_for_each(pid_t pid, void (*visit)(pid_t tid, void *arg), void *arg);
 
-/* Whether the nearest of a thread's process and its ancestors that @before has is not in @after. */
+/*
+ * Whether a thread stops being tracked when @before gives way to @after. The nearest process that
+ * either tracker has, from the thread's own up through its ancestors, decides.
+ */
 bool kernel_task_leaves(pid_t tid, const struct tracker *before, const struct tracker *after);
 
-/* Writes the groups of a fixed size, and returns their end. Those that it lacks are all ones. */
+/*
+ * Writes the context groups that have a fixed size, and returns their end. Groups that the daemon
+ * cannot fill in are set to all ones.
+ */
 uint8_t *kernel_task_write_contexts(const struct kernel_task *task, uint64_t interrupt_level,
 				    uint32_t mask, uint8_t *to);
 

@@ -14,7 +14,7 @@
 struct search {
 	Elf *elf;
 	struct probe *probe;
-	struct nearest nearest; /* what is wanted is a symbol, or "provider:name" */
+	struct nearest nearest; /* its @wanted is a symbol, or "provider:name" */
 	unsigned int nr_targets;
 	bool thumb;
 };
@@ -31,7 +31,9 @@ static uint64_t file_offset(Elf *elf, uint64_t address)
 	return 0;
 }
 
-/* The kernel raises a probe's semaphore, so that the program runs the code that leads to it. */
+/*
+ * The kernel raises a probe's semaphore, so that the program runs the code that leads to the probe.
+ */
 static void target_add(struct search *search, uint64_t address, uint64_t semaphore)
 {
 	uint64_t offset = file_offset(search->elf, address);
@@ -49,7 +51,9 @@ static bool is_wanted(struct search *search, const char *name)
 {
 	if (!strcmp(name, search->nearest.wanted))
 		return true;
-	/* Only names that start alike: a binary may have a million. */
+	/*
+	 * Consider only names with the same first letter, since a binary may have a million names.
+	 */
 	if (strlen(name) <= WEFT_MAX_NAME && *name == *search->nearest.wanted)
 		nearest_consider(name, &search->nearest);
 	return false;
@@ -74,7 +78,10 @@ static void symbols_search(struct search *search, Elf_Data *data, const GElf_Shd
 	}
 }
 
-/* A note has three addresses: the probe's, a base's and the semaphore's. Then come its names. */
+/*
+ * A note has three addresses: the probe's, a base's and the semaphore's. The provider's name and
+ * the probe's name follow.
+ */
 static void notes_search(struct search *search, Elf_Data *data)
 {
 	size_t word = gelf_getclass(search->elf) == ELFCLASS64 ? 8 : 4, owner, at;

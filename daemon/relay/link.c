@@ -24,7 +24,10 @@
 #define GREETING_NS (4 * NS_PER_S)
 #define FINISH_NS (5 * NS_PER_S)
 #define FINISH_STEP_NS NS_PER_S
-/* The most that a stock kernel grants. It doubles that, and is writable with a third of it free. */
+/*
+ * The largest send buffer that a stock kernel grants. The kernel doubles this figure, and reports
+ * the socket as writable when a third of the buffer is free.
+ */
 #define SEND_BUFFER_BYTES 212992
 #define KEEPALIVE_S 10
 #define KEEPALIVE_PROBES 3
@@ -108,7 +111,7 @@ static const char not_a_relay[] = "it does not answer as lttng-relayd does";
 static const char silent[] = "it does not answer";
 static const char hung_up[] = "it closed the connection";
 
-static pthread_mutex_t links_lock = PTHREAD_MUTEX_INITIALIZER; /* after a relay's */
+static pthread_mutex_t links_lock = PTHREAD_MUTEX_INITIALIZER; /* taken after a relay's lock */
 static CDS_LIST_HEAD(links);
 
 void relay_link_fail(struct relay_link *link, const char *cause)
@@ -130,13 +133,13 @@ static bool socket_wait(int fd, short events, uint64_t deadline_ns)
 	return false;
 }
 
-/* Setting the option again sends what MSG_MORE has kept back. */
+/* Setting TCP_NODELAY again sends what MSG_MORE has kept back. */
 static void socket_push(int fd)
 {
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
 }
 
-/* Receives if @flags is negative. */
+/* Sends all of @bytes with @flags, or receives them if @flags is negative. */
 static void transfer(struct relay_link *link, enum relay_port port, const void *bytes,
 		     size_t size_bytes, int flags)
 {
@@ -175,7 +178,7 @@ static void get(struct relay_link *link, void *bytes, size_t size_bytes)
 	transfer(link, RELAY_CONTROL, bytes, size_bytes, -1);
 }
 
-/* The caller then puts @more_bytes of its own. */
+/* Sends a command's header and fixed part. The caller then sends @more_bytes itself. */
 static void command_put(struct relay_link *link, enum command command, const void *fixed,
 			size_t fixed_bytes, size_t more_bytes)
 {
@@ -202,7 +205,7 @@ static void replies_check(struct relay_link *link)
 	}
 }
 
-/* The reply to a command that makes something. */
+/* Reads the reply to a command that creates something, and returns the new handle. */
 static uint64_t handle_get(struct relay_link *link)
 {
 	uint64_t handle = 0;
@@ -220,7 +223,7 @@ static int port_connect(const struct addrinfo *address, uint16_t port)
 	static const int options[][3] = {
 		{ IPPROTO_TCP, TCP_NODELAY, 1 },
 		{ SOL_SOCKET, SO_SNDBUF, SEND_BUFFER_BYTES },
-		/* The kernel watches an idle link for us, so that we need not wake. */
+		/* Keep-alives let the kernel watch an idle link, so the sender need not wake. */
 		{ SOL_SOCKET, SO_KEEPALIVE, 1 },
 		{ IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_S },
 		{ IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_S },
@@ -233,7 +236,7 @@ static int port_connect(const struct addrinfo *address, uint16_t port)
 		return -errno;
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
 		setsockopt(fd, options[i][0], options[i][1], &options[i][2], sizeof(int));
-	/* Both families have their port there. */
+	/* IPv4 and IPv6 addresses have their port at the same offset. */
 	((struct sockaddr_in *)(void *)address->ai_addr)->sin_port = htons(port);
 	if (connect(fd, address->ai_addr, address->ai_addrlen) && errno != EINPROGRESS)
 		err = errno;
@@ -294,7 +297,10 @@ static void session_make(struct relay_link *link, const struct relay_session *se
 	create.name_bytes = htobe32((uint32_t)name_bytes);
 	create.host_bytes = htobe32((uint32_t)host_bytes);
 	create.folder_bytes = htobe32((uint32_t)folder_bytes);
-	/* The relay may not yet know that our last connection is dead, so we come as a stranger. */
+	/*
+	 * The relay may not yet know that our last connection is dead, so each connection has a new
+	 * sender UUID.
+	 */
 	uuid_generate(create.sender_uuid);
 	command_put(link, CREATE_SESSION, &create, sizeof(create),
 		    name_bytes + host_bytes + folder_bytes);
@@ -308,7 +314,7 @@ static void session_make(struct relay_link *link, const struct relay_session *se
 	else
 		get(link, link->folder, folder_bytes);
 
-	/* Streams live in a chunk, and the first one is the session's folder itself. */
+	/* Every stream belongs to a chunk. The first chunk is the session's folder itself. */
 	command_put(link, CREATE_TRACE_CHUNK, &chunk, sizeof(chunk), 0);
 	link->nr_unread++;
 	replies_check(link);
@@ -340,7 +346,10 @@ void relay_link_close(struct relay_link *link)
 	}
 }
 
-/* The relay hangs up once it has read everything. One that takes nothing for a step is left. */
+/*
+ * Waits for the relay to hang up, which it does once it has read everything. Gives up if the relay
+ * reads nothing for FINISH_STEP_NS.
+ */
 static void data_await(int fd, uint64_t deadline_ns)
 {
 	int before = INT_MAX, unsent;
@@ -355,7 +364,7 @@ void relay_links_finish(void)
 	uint64_t deadline_ns = weft_now_ns() + FINISH_NS;
 	struct relay_link *link;
 
-	/* It is kept, so that no sender begins a packet or closes its link. */
+	/* The lock is never released, so that no sender begins a packet or closes its link. */
 	pthread_mutex_lock(&links_lock);
 	cds_list_for_each_entry(link, &links, node)
 		shutdown(link->fds[RELAY_DATA], SHUT_WR);
@@ -413,7 +422,10 @@ static void index_put(struct relay_link *link, uint64_t handle, uint64_t serial,
 		htobe64(packet->events_discarded),
 		htobe64(packet->stream_id),
 		htobe64(packet->stream_instance_id),
-		/* Readers know a packet's twin by equal entries, and one of them may be rebuilt. */
+		/*
+		 * Readers recognize a duplicate packet by equal index entries, and one of the two
+		 * entries may have been rebuilt.
+		 */
 		CTF_INDEX_NO_SEQUENCE,
 	};
 
@@ -435,11 +447,15 @@ void relay_link_send_packet(struct relay_link *link, uint64_t handle, uint64_t s
 		    !socket_wait(room.fd, POLLOUT, weft_now_ns() + link->patience_ns))
 			relay_link_fail(link, silent);
 	}
-	/* A daemon that is ending stops us here: an unread reply would reset the connection. */
+	/*
+	 * If the daemon is ending, the sender blocks here for good. Another command would bring a
+	 * reply, and an unread reply would reset the connection.
+	 */
 	pthread_mutex_lock(&links_lock);
 	pthread_mutex_unlock(&links_lock);
 	/*
-	 * The index goes first, so that the relay can write it the moment that it has the packet.
+	 * Send the index entry first, so that the relay can write the entry as soon as it has the
+	 * packet.
 	 */
 	index_put(link, handle, serial, packet);
 	socket_push(link->fds[RELAY_CONTROL]);
@@ -481,7 +497,7 @@ void relay_link_idle(struct relay_link *link, int wake_fd, int timeout_ms)
 	replies_check(link);
 	if (link->failed || poll(fds, ARRAY_SIZE(fds), timeout_ms) <= 0)
 		return;
-	/* A relay says nothing unasked, so this finds out how the connection has ended. */
+	/* A relay sends nothing unasked, so the connection has ended. A read tells how. */
 	for (enum relay_port port = 0; port < NR_RELAY_PORTS; port++) {
 		if (!fds[port].revents)
 			continue;

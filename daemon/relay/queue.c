@@ -48,7 +48,10 @@ uint64_t relay_overdue_ns(const struct relay *relay)
 	       RELAY_OVERDUE_NS;
 }
 
-/* It counts what the queue itself takes, which is half of a small packet. */
+/*
+ * Returns the memory that a queued packet takes. That includes the queue's own fields, which are
+ * half of the total for a small packet.
+ */
 static size_t queued_size(const struct ctf_packet *header)
 {
 	return offsetof(struct relay_packet, header) + (size_t)(header->packet_bits / 8);
@@ -125,7 +128,8 @@ int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t
 		if (!stream->shown)
 			relay_show_stream(stream);
 		/*
-		 * Readers date a loss from the end of the packet before, which they may have left.
+		 * Readers date a loss from the end of the previous packet, and live readers may be
+		 * past that time. A filler packet moves that end up to the mark.
 		 */
 		if (header->events_discarded != stream->latest.events_discarded)
 			relay_queue_filler(stream);
@@ -191,7 +195,10 @@ static void mark_advance(struct relay *relay)
 	const struct relay_stream *stream;
 	uint64_t mark_ns = STREAM_SILENT;
 
-	/* Backwards, as streams promise in order: one that holds the mark back is soon found. */
+	/*
+	 * Search backwards. Streams promise in list order, so this soon finds a stream that holds
+	 * the mark back.
+	 */
 	cds_list_for_each_entry_reverse(stream, &relay->streams, link) {
 		mark_ns = MIN(mark_ns, stream->promised_ns);
 		if (mark_ns <= relay->mark_ns)

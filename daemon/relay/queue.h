@@ -27,10 +27,10 @@ struct relay_trace {
 	char *text;
 	size_t text_bytes;
 	size_t taken_bytes; /* of the source's text */
-	bool shown; /* one of its streams is */
+	bool shown; /* at least one of the trace's streams is shown */
 	uint64_t version; /* how often the text has started again */
 
-	/* The sender's, about its present connection. */
+	/* The sender owns these. They describe its present connection. */
 	bool added;
 	uint64_t handle;
 	uint64_t sent_version;
@@ -41,7 +41,7 @@ struct relay_stream {
 	struct cds_list_head link;
 	struct relay *relay;
 	struct relay_trace *trace;
-	const void *owner; /* as the source has it */
+	const void *owner; /* copied from the source stream */
 	char *name;
 	uint64_t file_bytes;
 	uint64_t file_count;
@@ -51,7 +51,7 @@ struct relay_stream {
 	uint64_t nr_packets;
 	unsigned int nr_queued;
 
-	/* The sender's, about its present connection. */
+	/* The sender owns these. They describe its present connection. */
 	bool added;
 	uint64_t handle;
 	uint64_t nr_sent;
@@ -63,24 +63,24 @@ struct relay_packet {
 	struct relay_stream *stream;
 	uint64_t nr_events;
 	uint64_t queued_ns;
-	uint64_t mark_ns; /* as it was then */
-	uint64_t serial; /* the sender's */
-	struct ctf_packet header; /* and the rest of the packet */
+	uint64_t mark_ns; /* the relay's mark when the packet was queued */
+	uint64_t serial; /* set by the sender */
+	struct ctf_packet header; /* the rest of the packet follows */
 };
 
 struct relay {
 	struct sink sink;
 	struct relay_session session;
-	int wake_fd; /* of the sender; -1 until that runs */
+	int wake_fd; /* wakes the sender; -1 until the sender is started */
 
-	pthread_mutex_t lock; /* over what follows, and what is in the lists */
+	pthread_mutex_t lock; /* guards what follows, and the items of the lists */
 	/* Signalled when the queue has shrunk, the link has changed, or a flush has begun. */
 	pthread_cond_t changed;
-	/* These two only grow. */
+	/* These two lists only grow. */
 	struct cds_list_head traces;
 	struct cds_list_head streams;
-	bool undeclared; /* they hold something that the relay has not been told */
-	bool declaring; /* the sender is telling it */
+	bool undeclared; /* the lists hold something that the relay has not been told */
+	bool declaring; /* the sender is declaring traces and streams to the relay */
 	struct cds_list_head queue; /* only the sender takes from it */
 	size_t queued_bytes;
 	struct relay_stream *pacer;
@@ -90,13 +90,13 @@ struct relay {
 	bool connected;
 	unsigned int nr_connections;
 	char *failure; /* why the latest connection, or attempt at one, ended */
-	char *folder; /* of the first connection, as the relay names it */
+	char *folder; /* the first connection's folder, as the relay names it */
 	uint64_t progress_ns; /* when the relay last confirmed a packet, or a flush began */
 	unsigned int nr_flushes;
 	uint64_t flush_deadline_ns;
 	bool retry_now;
 	bool finished;
-	bool abandoned; /* the sender frees it all */
+	bool abandoned; /* the session is gone, and the sender will free this structure */
 };
 
 static inline struct relay *relay_of(struct sink *sink)
@@ -114,26 +114,32 @@ int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t
 
 void relay_promise(struct stream *source, uint64_t from_ns);
 
-/* The caller of the rest holds the relay's lock. */
+/* The caller of the remaining functions holds the relay's lock. */
 
-/* Queues a packet with no event at the mark. Returns false if the stream is there already. */
+/*
+ * Queues an empty packet that is dated at the mark. Returns false, and queues nothing, if the
+ * stream has already reached the mark.
+ */
 bool relay_queue_filler(struct relay_stream *stream);
 
 /* Takes the oldest packet off the queue, and frees it. */
 void relay_dequeue(struct relay *relay);
 
-/* Makes it, if this is the first that is heard of @source. */
+/* Returns the relay's record of @source, which is created on first use. */
 struct relay_trace *relay_find_trace(struct relay *relay, const struct trace *source);
 void relay_show_stream(struct relay_stream *stream);
 
-/* When the relay falls behind, unless it confirms a packet. */
+/* Returns the time at which the relay will count as behind, unless it confirms a packet first. */
 uint64_t relay_overdue_ns(const struct relay *relay);
 
-/* Returns false, at once, if the deadline has passed, or that of a flush. */
+/*
+ * Waits for @changed. Returns false at once if @deadline_ns, or the deadline of a flush, has
+ * passed.
+ */
 bool relay_await_change(struct relay *relay, uint64_t deadline_ns);
 void relay_wake_sender(const struct relay *relay);
 
-/* The sender's thread, and the last thing that it does. */
+/* The body of the sender's thread, which calls relay_free() as it ends. */
 void *relay_sender_run(void *arg);
 void relay_free(struct relay *relay);
 

@@ -6,7 +6,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/relay/queue.h"
 
-/* The most that a command waits. */
+/* The longest that a command waits for the relay. */
 #define COMMAND_NS (5 * NS_PER_S)
 
 /*
@@ -94,7 +94,10 @@ static void stream_attach(struct relay *relay, struct stream *source)
 	stream->promised_ns = source->habit == STREAM_ON_DEMAND ? STREAM_SILENT : relay->mark_ns;
 	source->done.last_ns = MAX(source->done.last_ns, relay->mark_ns + 1);
 	source->sink_data = stream;
-	/* Most other streams never have a packet, and are shown only with their first. */
+	/*
+	 * Only steady streams are shown at once. Most other streams never have a packet, so each is
+	 * shown with its first packet.
+	 */
 	if (relay->pacer && source->habit == STREAM_STEADY)
 		relay_show_stream(stream);
 }
@@ -218,7 +221,10 @@ static const struct sink_ops relay_ops = {
 	.count_unconfirmed = relay_count_unconfirmed,
 };
 
-/* The relay overwrites what is there, and boards may well share a name and a date. */
+/*
+ * The folder's name has a random part, because the relay overwrites existing files, and boards may
+ * well share a name and a date.
+ */
 static char *folder_name(const struct relay_url *url, const char *name)
 {
 	uint8_t random[CTF_UUID_BYTES];

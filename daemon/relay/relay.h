@@ -8,7 +8,7 @@
 
 #include "daemon/ctf/sink.h"
 
-/* What the relay reads and writes in one step, so that it seldom ends with half a packet. */
+/* The relay reads and writes this much in one step, so it seldom ends with half a packet. */
 #define RELAY_PACKET_BYTES (60 * KIB)
 
 struct relay;
@@ -21,12 +21,12 @@ struct sink *relay_sink(struct relay *relay);
 /* It waits a few seconds for the first connection. */
 int relay_await(struct relay *relay, struct error *error);
 
-/* The rest of these do nothing if @relay is NULL. */
+/* The remaining functions do nothing if @relay is NULL. */
 
 /* Connects in the background, from now on and whenever the link is lost. */
 int relay_start(struct relay *relay, struct error *error);
 
-/* Returns at once. What is still queued goes on being sent, while the connection lasts. */
+/* Returns at once. The sender goes on sending what is queued, as long as the connection lasts. */
 void relay_destroy(struct relay *relay);
 
 /* Returns the member "relay" of a status. */

@@ -7,14 +7,20 @@
 
 #include "daemon/relay/queue.h"
 
-/* How many packets may be on their way, and how many bytes go out between two questions. */
+/*
+ * How many packets may be in flight, and how many bytes are sent before the sender asks again what
+ * is stored.
+ */
 #define WINDOW 64
 #define ROUND_BYTES (512 * KIB)
 
 #define MOST_POLL_MS 64
 #define FIRST_RETRY_MS 125
 #define MOST_RETRY_MS 2000
-/* Each connection leaves a folder, so a relay that greets us but cannot store gets few of them. */
+/*
+ * Each connection leaves a folder on the relay. So retries slow down further if the relay accepts
+ * connections but stores nothing.
+ */
 #define MOST_FUTILE_RETRY_MS 64000
 
 /* Every function here is called with the relay's lock, and drops it around the network. */
@@ -53,7 +59,7 @@ static void trace_declare(struct sender *sender, struct relay_trace *trace)
 	trace->added = true;
 }
 
-/* On return, the relay can take every packet of the queue. */
+/* Declares new traces and streams. On return, the relay can take every packet of the queue. */
 static void declarations_send(struct sender *sender)
 {
 	struct relay *relay = sender->relay;
@@ -77,14 +83,17 @@ static void declarations_send(struct sender *sender)
 						 link, stream->trace->folder, stream->name,
 						 stream->file_bytes, stream->file_count));
 		}
-		/* All at once, or a live reader might run ahead of those that come last. */
+		/*
+		 * Publish the streams all at once, or a live reader might run ahead of the streams
+		 * that come last.
+		 */
 		if (!relay->undeclared)
 			UNLOCKED(sender, relay_link_publish(link));
 	}
 	relay->declaring = false;
 }
 
-/* Returns how many of the first packets the relay has stored. */
+/* Sends more of the window. Returns how many packets at its start the relay has stored. */
 static unsigned int window_send(struct sender *sender, struct relay_packet **window,
 				unsigned int count)
 {
@@ -103,7 +112,7 @@ static unsigned int window_send(struct sender *sender, struct relay_packet **win
 	count = MIN(count, sender->nr_in_flight);
 	for (unsigned int i = 0; i < count; i++)
 		relay_link_ask_stored(link, window[i]->stream->handle, window[i]->serial);
-	/* They share one socket, so a packet that is stored vouches for those before it. */
+	/* The packets share one socket, so if a packet is stored, all earlier ones are too. */
 	for (unsigned int i = 0; i < count; i++) {
 		if (relay_link_is_stored(link))
 			nr_stored = i + 1;
@@ -142,7 +151,7 @@ static void beacons_send(struct sender *sender)
 	uint64_t mark_ns = relay->mark_ns;
 	struct relay_stream *stream;
 
-	/* A mark holds at the relay once that has all that was queued before. */
+	/* A mark is valid at the relay only once the relay has every packet queued before it. */
 	if (!cds_list_empty(&relay->queue))
 		mark_ns = cds_list_first_entry(&relay->queue, struct relay_packet, link)->mark_ns;
 	cds_list_for_each_entry(stream, &relay->streams, link) {
@@ -160,15 +169,16 @@ static void beacons_send(struct sender *sender)
 			continue;
 		}
 		/*
-		 * The relay ignores the beacons of a stream that has had no packet, and only beside
-		 * a packet does it tell readers of new streams.
+		 * Send a filler packet instead of a beacon. The relay ignores the beacons of a
+		 * stream that has had no packet, and it tells readers of new streams only along
+		 * with a packet.
 		 */
 		if (relay_queue_filler(stream) && is_pacer)
 			relay->has_news = false;
 	}
 }
 
-/* Returns when the link has failed, or the session is gone and all of it is stored. */
+/* Returns when the link has failed, or when the session is gone and all its packets are stored. */
 static void connection_serve(struct sender *sender)
 {
 	struct relay *relay = sender->relay;
@@ -200,8 +210,9 @@ static void connection_serve(struct sender *sender)
 }
 
 /*
- * The relay cannot append to a file, so each connection has a folder of its own. It starts with the
- * packets that are unconfirmed. Readers join folders by the trace's UUID, and drop a packet's twin.
+ * The relay cannot append to a file, so each connection has a folder of its own. A new connection
+ * starts with the unconfirmed packets. Readers join folders by the trace's UUID, and drop duplicate
+ * packets.
  */
 static void connection_run(struct sender *sender)
 {
@@ -246,7 +257,7 @@ void *relay_sender_run(void *arg)
 	struct relay *relay = arg;
 	int delay_ms = FIRST_RETRY_MS;
 
-	/* Nobody joins it, since nothing bounds the look-up of a name. */
+	/* Nobody joins this thread, because the look-up of a host name can take any time. */
 	pthread_detach(pthread_self());
 	pthread_setname_np(pthread_self(), "weftd-relay");
 	pthread_mutex_lock(&relay->lock);

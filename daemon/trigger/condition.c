@@ -19,7 +19,10 @@
 /* With this pause, a flood of matches costs its program at most a thousand wake-ups a second. */
 #define URGENT_PAUSE_US 1000
 
-/* Longer than a snapshot waits for a span's end, which never comes if its program was killed. */
+/*
+ * This is longer than a snapshot waits for a span's end. The end never comes if the program was
+ * killed.
+ */
 #define AWAIT_NS (2 * NS_PER_S)
 
 #define NR_MEANING_BUCKETS 64
@@ -32,7 +35,7 @@ struct meaning {
 	bool ends;
 	struct record_shape shape;
 	struct weft_place key;
-	struct weft_filter *filter; /* bound; NULL if there is none, or it is never true */
+	struct weft_filter *filter; /* bound; NULL if there is no filter, or it is never true */
 };
 
 struct inspection {
@@ -41,7 +44,7 @@ struct inspection {
 	uint32_t context_mask;
 	uint32_t ids_offset;
 	uint64_t nr_lost;
-	uint64_t awaited_ns; /* since when */
+	uint64_t awaited_ns; /* when the wait for a span's end began */
 	uint64_t whole_from_ticks; /* an earlier span may have ended in records that were missed */
 	struct clock_cursor clock;
 	struct meaning *meanings[NR_MEANING_BUCKETS];
@@ -74,7 +77,7 @@ static void meaning_fill(struct meaning *meaning, const struct condition *condit
 	}
 }
 
-/* NULL for an id that stands for no event. */
+/* Returns NULL for an id that stands for no event. */
 static const struct meaning *meaning_get(struct inspection *inspection, uint32_t id)
 {
 	struct event_classes *classes = &inspection->buffer->classes;
@@ -142,7 +145,7 @@ static uint64_t key_read(const struct meaning *meaning, const struct weft_subjec
 	       weft_hash((uint32_t)size_bytes, bytes, size_bytes);
 }
 
-/* Each CPU's idle task has the id 0. */
+/* Each CPU's idle task has the id 0, so the CPU's number tells those tasks apart. */
 static uint64_t thread_read(const struct inspection *inspection, const struct record_subject *found)
 {
 	uint64_t ids;
@@ -167,7 +170,10 @@ static void span_step(struct inspection *inspection, const struct weft_record *r
 	    !record_subject_find(&found, record, record->size_bytes, meaning->shape))
 		return;
 	key = condition->key ? key_read(meaning, &found.subject) : thread_read(inspection, &found);
-	/* A thread that is seen again was not stuck, and which of its spans ended is unknown. */
+	/*
+	 * Close a thread's doubtful spans when the thread is seen again. It was not stuck, and
+	 * there is no telling which of its spans ended.
+	 */
 	while ((span = open_span_find(&inspection->spans, key)) && span->doubtful &&
 	       record->ticks >= inspection->whole_from_ticks)
 		span_close(inspection, span);
@@ -189,7 +195,10 @@ static void span_step(struct inspection *inspection, const struct weft_record *r
 	}
 }
 
-/* A span that began in this ring has most likely ended in the gap. Others may be stuck. */
+/*
+ * Notes a gap in a ring's records. A span that began in this ring has most likely ended in the gap.
+ * Other spans may be stuck, so they become doubtful.
+ */
 static void gap_note(struct inspection *inspection, uint32_t ring, uint64_t until_ticks)
 {
 	struct cds_list_head *lists[] = { &inspection->spans.timed, &inspection->spans.untimed };
@@ -252,7 +261,7 @@ static uint64_t spans_expire(struct inspection *inspection, uint64_t now_ns)
 		if (span->begin_ns + condition->limit_ns >= now_ns)
 			return span->begin_ns + condition->limit_ns - now_ns + 1;
 		open_span_untime(&inspection->spans, span);
-		/* This comes before the firing, or a snapshot might not wait for the span's end. */
+		/* Set @awaited before firing, or a snapshot might not wait for the span's end. */
 		span->firing = READ_ONCE(condition->nr_fired) + 1;
 		WRITE_ONCE(condition->awaited, span->firing);
 		inspection->awaited_ns = now_ns;
@@ -288,7 +297,7 @@ static uint64_t spans_inspect(struct inspection *inspection, uint64_t until_tick
 	return MIN(MAX(sleep_ns, NS_PER_MS), LONGEST_POLL_NS);
 }
 
-/* A program has matched each event itself, so even one that was lost counts. */
+/* A program tests each event against the rule itself, so even a lost event counts as a match. */
 static uint64_t events_inspect(struct inspection *inspection, uint64_t nr_lost)
 {
 	struct buffer *buffer = inspection->buffer;

@@ -3,8 +3,8 @@
  * A trigger's condition, and the consumer that tests it. The condition's channel overwrites, so it
  * never holds up a program and always has the newest events.
  */
-#ifndef WEFTD_CONDITION_H
-#define WEFTD_CONDITION_H
+#ifndef WEFTD_TRIGGER_CONDITION_H
+#define WEFTD_TRIGGER_CONDITION_H
 
 #include "daemon/drain/buffer.h"
 #include "daemon/event/filter.h"
@@ -12,14 +12,14 @@
 struct condition {
 	struct consumer consumer;
 
-	/* Fixed while the channel is open. */
-	char *event; /* a glob: the event, or the one that begins a span */
-	char *end; /* NULL unless it is a span */
-	char *key; /* the field that pairs them; NULL for the thread */
-	struct filter *filter; /* of the beginning */
+	/* These members are fixed while the channel is open. */
+	char *event; /* a glob for the event, or for the event that begins a span */
+	char *end; /* NULL unless the condition is about a span */
+	char *key; /* the field that pairs a beginning with its end; NULL pairs by thread */
+	struct filter *filter; /* applies to @event, not to @end */
 	uint64_t limit_ns;
 
-	/* Updated atomically. */
+	/* These members are updated atomically. */
 	uint64_t nr_fired;
 	uint32_t doorbell; /* a futex, which changes after each firing */
 	uint64_t nr_unseen; /* events that were overwritten or lost before they were looked at */

@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The spans that have begun and not ended, by key. Those with one key nest. For one thread. */
-#ifndef WEFTD_OPEN_SPANS_H
-#define WEFTD_OPEN_SPANS_H
+/*
+ * The spans that have begun and not ended, by key. Spans with the same key nest. Only one thread
+ * may use a table.
+ */
+#ifndef WEFTD_TRIGGER_OPEN_SPANS_H
+#define WEFTD_TRIGGER_OPEN_SPANS_H
 
 #include <urcu/list.h>
 
@@ -15,7 +18,7 @@ struct open_span {
 	struct cds_list_head by_age;
 	uint64_t key;
 	uint64_t begin_ns;
-	uint64_t firing; /* its number, once the span has outlasted the limit */
+	uint64_t firing; /* the firing's number, once the span has outlasted the limit */
 	uint32_t ring;
 	bool timed;
 	bool doubtful; /* its end may have been missed */
@@ -24,7 +27,7 @@ struct open_span {
 struct open_spans {
 	struct cds_list_head buckets[1 << SPAN_BUCKET_BITS];
 	struct cds_list_head timed; /* oldest first */
-	struct cds_list_head untimed; /* they are there only for their ends to find */
+	struct cds_list_head untimed; /* kept only so that their ends find a match */
 	struct cds_list_head unused;
 	unsigned int nr_allocated;
 };
@@ -32,10 +35,13 @@ struct open_spans {
 void open_spans_init(struct open_spans *spans);
 void open_spans_free(struct open_spans *spans);
 
-/* Past the limit it takes the place of the oldest, an untimed one if there is any. */
+/*
+ * Adds a span. If the table is full, the new span replaces the oldest untimed span, or else the
+ * oldest timed span.
+ */
 struct open_span *open_span_add(struct open_spans *spans, uint64_t key, bool timed);
 
-/* The innermost, or NULL. */
+/* Returns the innermost span that has @key, or NULL. */
 struct open_span *open_span_find(struct open_spans *spans, uint64_t key);
 void open_span_untime(struct open_spans *spans, struct open_span *span);
 void open_span_remove(struct open_spans *spans, struct open_span *span);

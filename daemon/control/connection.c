@@ -157,7 +157,7 @@ static void connection_run(void *arg)
 
 static void error_send(int fd, const char *text, const char *code)
 {
-	AUTO_JSON *reply = json_pack("{ss ss*}", "error", text, "code", code);
+	AUTO_JSON *reply = json_pack("{ss ss}", "error", text, "code", code);
 	AUTO_FREE char *line = wire_encode(reply);
 
 	send(fd, line, strlen(line), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -252,7 +252,7 @@ void connection_add(int fd)
 
 	connection->fd = fd;
 	if (connection_admit(connection, &error)) {
-		error_send(fd, error.text, NULL);
+		error_send(fd, error.text, "refused");
 		socket_close_promptly(fd);
 		free(connection);
 		return;

@@ -51,7 +51,9 @@ static int run_snapshot(struct request *request)
 	snapshots->nr_asked++;
 	snapshot = snapshot_begin(request->session, &wanted, request->client, &request->error);
 	snapshot_output_free(&wanted);
-	result = snapshot ? snapshot_end(snapshot, &request->error) : NULL;
+	result = snapshot && !snapshot_write(snapshot, &request->error) ?
+			 snapshot_end(snapshot, &request->error) :
+			 NULL;
 	snapshots->nr_asked--;
 	control_notify();
 	if (result)

@@ -304,6 +304,7 @@ static json_t *trigger_status(const struct trigger *trigger)
 	const struct channel *channel =
 		cds_list_first_entry(&trigger->session->channels, struct channel, link);
 	json_t *status = json_deep_copy(trigger->message), *rules = json_array(), *action;
+	uint64_t nr_fired = READ_ONCE(trigger->condition.nr_fired);
 	const struct rule *rule;
 	size_t i;
 
@@ -314,11 +315,13 @@ static json_t *trigger_status(const struct trigger *trigger)
 	cds_list_for_each_entry(rule, &channel->config->rules, link)
 		json_array_append_new(rules, rule_status(channel, rule));
 	json_object_del(status, "verb");
+	json_object_set_new(status, "busy",
+			    json_boolean(trigger->acting || nr_fired != trigger->nr_taken));
 	json_object_update_new(
 		status, json_pack("{sI sI sI so so? so}", "uid", (json_int_t)trigger->owner.uid,
-				  "fired", (json_int_t)READ_ONCE(trigger->condition.nr_fired),
-				  "unseen", (json_int_t)READ_ONCE(trigger->condition.nr_unseen),
-				  "rules", rules, "failure",
+				  "fired", (json_int_t)nr_fired, "unseen",
+				  (json_int_t)READ_ONCE(trigger->condition.nr_unseen), "rules",
+				  rules, "failure",
 				  *trigger->failure.text ? wire_text(trigger->failure.text) : NULL,
 				  "notes", notes_json(&trigger->session->notes)));
 	return status;

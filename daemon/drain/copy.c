@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "daemon/base/compat.h"
 #include "daemon/drain/packets.h"
 
 void ring_copy_init(struct ring_copy *copy, const struct ring *source)
@@ -28,6 +29,9 @@ void ring_copy_free(struct ring_copy *copy)
 {
 	stream_close(&copy->ring.stream);
 	records_free(&copy->records);
+	while (copy->nr_backlog)
+		records_free(&copy->backlog[--copy->nr_backlog]);
+	free(copy->backlog);
 }
 
 void ring_copy_take_losses(struct ring_copy *copy)
@@ -43,8 +47,19 @@ void ring_copy_skip_losses(struct ring_copy *copy)
 	copy->ring.cleared_losses = 0;
 }
 
+static bool is_unwritten(const struct records *records)
+{
+	return records->first != records->end || records->nr_missed;
+}
+
 void ring_copy_take(struct ring_copy *copy, uint64_t until_ticks)
 {
+	if (is_unwritten(&copy->records)) {
+		copy->backlog = must(
+			reallocarray(copy->backlog, copy->nr_backlog + 1, sizeof(*copy->backlog)));
+		copy->backlog[copy->nr_backlog++] = copy->records;
+		copy->records = (struct records){ 0 };
+	}
 	records_copy(&copy->records, copy->source, &copy->mark, until_ticks);
 	ring_copy_take_losses(copy);
 }
@@ -65,14 +80,26 @@ uint64_t ring_copy_losses(const struct ring_copy *copy)
 
 bool ring_copy_has_news(const struct ring_copy *copy)
 {
-	return copy->records.first != copy->records.end ||
+	return copy->nr_backlog || is_unwritten(&copy->records) ||
 	       ring_copy_losses(copy) != copy->ring.stream.done.discarded;
+}
+
+static void records_write(struct buffer *buffer, struct ring *ring, struct records *records)
+{
+	ring->counts.lost[LOSS_OVERWRITTEN] += records->nr_missed;
+	packets_from_records(buffer, ring, records, buffer->config->clock_source);
+	records->first = records->end;
+	records->nr_missed = 0;
 }
 
 void ring_copy_write_records(struct buffer *buffer, struct ring_copy *copy)
 {
-	packets_from_records(buffer, &copy->ring, &copy->records, buffer->config->clock_source);
-	copy->records.first = copy->records.end;
+	for (size_t i = 0; i < copy->nr_backlog; i++) {
+		records_write(buffer, &copy->ring, &copy->backlog[i]);
+		records_free(&copy->backlog[i]);
+	}
+	copy->nr_backlog = 0;
+	records_write(buffer, &copy->ring, &copy->records);
 }
 
 /* Writers discard only once a ring is full, so their losses come after the ring's records. */

@@ -11,7 +11,9 @@
 struct ring_copy {
 	const struct ring *source;
 	struct ring_mark mark; /* how far the source has been copied */
-	struct records records; /* that are copied, and not yet written */
+	struct records records; /* of the latest copy, until they are written */
+	struct records *backlog; /* of earlier copies that are not written either, oldest first */
+	size_t nr_backlog;
 	struct counts writers; /* the counts of the source's writers, at the latest copy */
 	struct counts reported; /* the part of those that @ring has taken over */
 	struct ring ring; /* detached; it has the stream, whose trace the caller sets */
@@ -24,7 +26,10 @@ void ring_copy_free(struct ring_copy *copy);
 /* Makes the copy report only the losses from now on. */
 void ring_copy_skip_losses(struct ring_copy *copy);
 
-/* Copies the records after the mark, as records_copy() does, and notes the writers' losses. */
+/*
+ * Copies the records after the mark, as records_copy() does, and notes the writers' losses. The
+ * records that were missed count as overwritten, unless the caller clears their number.
+ */
 void ring_copy_take(struct ring_copy *copy, uint64_t until_ticks);
 
 /* Only notes the writers' losses. */

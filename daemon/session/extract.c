@@ -300,7 +300,7 @@ bool extract_copy(struct extract *extract, uint64_t most_bytes)
 		extract->window_ns[1] = extract->copied_ns;
 
 	for_each_ring(copy, part, extract) {
-		copy->ring.counts.lost[LOSS_OVERWRITTEN] += copy->records.nr_missed;
+		extract->copied_bytes += (uint64_t)(copy->records.end - copy->records.first);
 		if (copy->records.nr_missed)
 			extract->window_ns[1] = MIN(extract->window_ns[1], last_ns);
 		any |= ring_copy_has_news(copy);

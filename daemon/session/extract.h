@@ -30,6 +30,7 @@ struct extract {
 	enum extract_kind kind;
 	struct cds_list_head parts; /* one for each buffer */
 	uint64_t copied_ns; /* when the latest copy began */
+	uint64_t copied_bytes; /* of the records in all copies */
 
 	/* These are a snapshot's. */
 	uint64_t window_ns[2]; /* between these times it lacks no event */
@@ -57,7 +58,8 @@ bool extract_copy(struct extract *extract, uint64_t most_bytes);
 int extract_open(struct extract *extract, const char *path, const struct rights *rights,
 		 struct error *error);
 
-/* Writes the latest copy, and the losses. A failure is left in the sink's write_errno. */
+/* Writes the copies since the last write, and the losses. A failure is left in the sink's
+ * write_errno. */
 void extract_write(struct extract *extract);
 void extract_close(struct extract *extract);
 

@@ -5,17 +5,24 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #include "daemon/ctf/trim.h"
 #include "daemon/session/extract.h"
 
+/* A snapshot may hold as much again as its first copy in memory, and at least this much more. */
+#define MIN_HELD_BYTES (16 * MIB)
+
 struct snapshot {
 	struct extract *extract;
 	struct rights rights;
-	char *path;
+	char *folder;
+	char *name;
+	char *path; /* NULL until it is first written */
 	json_t *key; /* among the session's unfinished snapshots */
 	uint64_t most_bytes;
+	uint64_t most_held_bytes;
 };
 
 /* A snapshot is written under a hidden name, so that it appears only when it is whole. */
@@ -47,8 +54,7 @@ static bool name_reserve(const char *folder, const char *path, const struct righ
 }
 
 /* Names the snapshot as LTTng does, and opens its draft. */
-static int draft_open(struct snapshot *snapshot, const char *folder, const char *name,
-		      struct error *error)
+static int draft_open(struct snapshot *snapshot, struct error *error)
 {
 	struct snapshots *snapshots = &snapshot->extract->session->snapshots;
 	const char *date = DATE_STAMP();
@@ -58,8 +64,9 @@ static int draft_open(struct snapshot *snapshot, const char *folder, const char 
 	do {
 		free(snapshot->path);
 		number = snapshots->count++;
-		snapshot->path = format_text("%s/%s-%s-%" PRIu64, folder, name, date, number);
-	} while (!name_reserve(folder, snapshot->path, &snapshot->rights));
+		snapshot->path = format_text("%s/%s-%s-%" PRIu64, snapshot->folder, snapshot->name,
+					     date, number);
+	} while (!name_reserve(snapshot->folder, snapshot->path, &snapshot->rights));
 
 	draft = draft_path(snapshot->path);
 	if (!extract_open(snapshot->extract, draft, &snapshot->rights, error))
@@ -102,6 +109,8 @@ static void snapshot_free(struct snapshot *snapshot)
 	session->snapshots.nr_running--;
 	control_notify();
 	json_decref(snapshot->key);
+	free(snapshot->folder);
+	free(snapshot->name);
 	free(snapshot->path);
 	free(snapshot);
 }
@@ -109,38 +118,57 @@ static void snapshot_free(struct snapshot *snapshot)
 struct snapshot *snapshot_begin(struct session *session, const struct snapshot_output *wanted,
 				const struct rights *client, struct error *error)
 {
-	struct snapshots *snapshots = &session->snapshots;
-	const struct snapshot_output *base = wanted->path ? wanted : &snapshots->output;
-	AUTO_FREE char *folder = NULL;
-	AUTO_FREE char *name = NULL;
+	const struct snapshot_output *base = wanted->path ? wanted : &session->snapshots.output;
 	struct snapshot *snapshot;
+	uint64_t copied_bytes;
 
 	CONTROL_AWAIT(session->phase != SESSION_RESUMING);
 	if (snapshot_check(session, wanted, error))
 		return NULL;
-	/* A command may remove the session's output while we wait. */
-	folder = must(strdup(base->path));
-	name = must(strdup(wanted->name ? wanted->name : base->name ? base->name : "snapshot"));
 
-	snapshots->nr_running++;
+	session->snapshots.nr_running++;
 	snapshot = NEW(struct snapshot);
+	/* A command may remove the session's output while we wait. */
+	snapshot->folder = must(strdup(base->path));
+	snapshot->name = must(strdup(wanted->name ? wanted->name :
+				     base->name	  ? base->name :
+						    "snapshot"));
 	snapshot->rights = wanted->path ? *client : session->output.rights;
 	snapshot->most_bytes = wanted->most_bytes ? wanted->most_bytes : base->most_bytes;
 	snapshot->extract = extract_create(session, EXTRACT_SNAPSHOT);
 	snapshot->extract->epoch_offset_ns += session_date_shift_ns(session);
-	/* The copy comes before any use of the disk, since writers do not wait. */
 	extract_copy(snapshot->extract, snapshot->most_bytes);
-	if (draft_open(snapshot, folder, name, error)) {
-		snapshot_free(snapshot);
-		return NULL;
-	}
 
+	copied_bytes = snapshot->extract->copied_bytes;
+	snapshot->most_held_bytes = snapshot->most_bytes ?
+					    snapshot->most_bytes :
+					    copied_bytes + MAX(copied_bytes, MIN_HELD_BYTES);
+	return snapshot;
+}
+
+bool snapshot_hold(struct snapshot *snapshot)
+{
+	if (snapshot->extract->copied_bytes >= snapshot->most_held_bytes)
+		return false;
+	extract_copy(snapshot->extract, 0);
+	return true;
+}
+
+int snapshot_write(struct snapshot *snapshot, struct error *error)
+{
+	struct session *session = snapshot->extract->session;
+
+	if (draft_open(snapshot, error)) {
+		snapshot_free(snapshot);
+		return -1;
+	}
 	/* A key that is not UTF-8 would make all of the saved state unreadable. */
 	snapshot->key = wire_text(snapshot->path);
-	json_object_set(snapshots->unfinished, json_string_value(snapshot->key), snapshot->key);
+	json_object_set(session->snapshots.unfinished, json_string_value(snapshot->key),
+			snapshot->key);
 	sessions_save();
 	extract_write(snapshot->extract);
-	return snapshot;
+	return 0;
 }
 
 bool snapshot_extend(struct snapshot *snapshot)

@@ -9,13 +9,19 @@
 #include "daemon/session/session.h"
 
 /*
- * Copies the rings and writes them. What @wanted lacks comes from the session's own output. A path
+ * Copies the rings into memory. What @wanted lacks comes from the session's own output. A path
  * in @wanted is written with the rights of @client. The caller keeps the session from being freed.
  */
 struct snapshot *snapshot_begin(struct session *session, const struct snapshot_output *wanted,
 				const struct rights *client, struct error *error);
 
-/* Adds the events since the last copy. Returns false, and adds none, once it has its full size. */
+/* Copies the newer events too. Returns false, and copies none, once it holds all that it may. */
+bool snapshot_hold(struct snapshot *snapshot);
+
+/* Makes the folder, and writes all that is copied. If this fails, the snapshot is freed. */
+int snapshot_write(struct snapshot *snapshot, struct error *error);
+
+/* Copies and writes the newer events. Returns false, and adds none, once it has its full size. */
 bool snapshot_extend(struct snapshot *snapshot);
 
 /*

@@ -30,16 +30,46 @@ static void pause_for(uint64_t ns)
 	usleep((useconds_t)(ns / NS_PER_US));
 }
 
-/* Adds to a snapshot until the span that set it off has ended, and the time after that is over. */
-static void snapshot_grow(struct trigger *trigger, struct action *action, struct session *session,
-			  struct snapshot *snapshot, uint64_t began_ns)
+static bool may_grow(const struct trigger *trigger, const struct session *session)
 {
-	uint64_t until_ns = began_ns + action->after_ns;
+	return !trigger->ending && session->phase < SESSION_ENDING;
+}
 
-	while (!trigger->ending && session->phase < SESSION_ENDING) {
+static bool span_is_awaited(const struct trigger *trigger, uint64_t began_ns)
+{
+	return READ_ONCE(trigger->condition.awaited) && clock_now_ns() < began_ns + SPAN_WAIT_NS;
+}
+
+/*
+ * Keeps up with the rings until the span that set the snapshot off has ended, and returns when that
+ * was. Nothing is written meanwhile, since the end could be overwritten while we wait for the disk.
+ */
+static uint64_t span_await(struct trigger *trigger, struct session *session,
+			   struct snapshot *snapshot, uint64_t began_ns)
+{
+	uint64_t ended_ns = began_ns;
+	bool awaited = trigger->condition.end;
+
+	/* The last copy begins after the end was seen, and so has it. */
+	while (awaited) {
+		awaited = may_grow(trigger, session) && span_is_awaited(trigger, began_ns);
+		ended_ns = clock_now_ns();
+		if (!snapshot_hold(snapshot))
+			break;
+		if (awaited)
+			pause_for(EXTEND_PERIOD_NS);
+	}
+	return ended_ns;
+}
+
+/* Adds to a snapshot until the span has ended, and the action's time after that is over. */
+static void snapshot_grow(struct trigger *trigger, struct action *action, struct session *session,
+			  struct snapshot *snapshot, uint64_t began_ns, uint64_t until_ns)
+{
+	while (may_grow(trigger, session)) {
 		uint64_t now_ns = clock_now_ns();
 
-		if (READ_ONCE(trigger->condition.awaited) && now_ns < began_ns + SPAN_WAIT_NS)
+		if (span_is_awaited(trigger, began_ns))
 			until_ns = now_ns + action->after_ns + 1;
 		if (now_ns >= until_ns || !snapshot_extend(snapshot))
 			return;
@@ -51,7 +81,7 @@ static void snapshot_grow(struct trigger *trigger, struct action *action, struct
 static int snapshot_take(struct trigger *trigger, struct action *action, struct session *session,
 			 struct error *error)
 {
-	uint64_t began_ns = clock_now_ns(), nr_fired;
+	uint64_t began_ns = clock_now_ns(), ended_ns, nr_fired;
 	struct snapshot *snapshot =
 		snapshot_begin(session, &action->output, &trigger->owner, error);
 	AUTO_JSON *result = NULL;
@@ -59,7 +89,10 @@ static int snapshot_take(struct trigger *trigger, struct action *action, struct 
 
 	if (!snapshot)
 		return -1;
-	snapshot_grow(trigger, action, session, snapshot, began_ns);
+	ended_ns = span_await(trigger, session, snapshot, began_ns);
+	if (snapshot_write(snapshot, error))
+		return -1;
+	snapshot_grow(trigger, action, session, snapshot, began_ns, ended_ns + action->after_ns);
 	nr_fired = load_acquire(&trigger->condition.nr_fired);
 	grew = snapshot_extend(snapshot);
 	result = snapshot_end(snapshot, error);
@@ -132,7 +165,9 @@ static void trigger_run(void *arg)
 	while (!trigger->ending) {
 		uint32_t rung = doorbell_read(trigger);
 
+		trigger->acting = true;
 		actions_run(trigger);
+		trigger->acting = false;
 		if (trigger->ending)
 			break;
 		MAY_WAIT;

@@ -42,6 +42,7 @@ struct trigger {
 	unsigned int nr_actions;
 	struct error failure; /* the latest */
 	uint64_t nr_taken; /* each action runs once for all the firings up to this one */
+	bool acting; /* the worker is running the actions for those */
 	bool has_worker;
 	bool ending;
 };

@@ -115,6 +115,16 @@ static int connect_or_resume(void)
 	return 0;
 }
 
+/*
+ * A command of several requests keeps to the session that was current at its first, even if
+ * another command makes a different one current meanwhile.
+ */
+static void session_pin(const json_t *reply)
+{
+	if (!control.session && json_is_string(json_object_get(reply, "session")))
+		control.session = wire_bytes(json_object_get(reply, "session"));
+}
+
 json_t *control_try(json_t *request)
 {
 	json_t *reply, *warning;
@@ -129,6 +139,7 @@ json_t *control_try(json_t *request)
 		fputc('\n', stderr);
 	}
 	reply = client_call(&control.client, request, &control.error);
+	session_pin(reply ? reply : control.client.refusal);
 	json_array_foreach(json_object_get(reply, "warnings"), i, warning)
 		say("warning: %s", item_text(warning));
 	return reply;

@@ -271,6 +271,8 @@ static void trigger_print(const json_t *trigger)
 	}
 	json_array_foreach(json_object_get(trigger, "notes"), i, item)
 		tell("  Warning: %s", item_text(item));
+	if (json_flag(trigger, "busy"))
+		tell("  An action is running");
 	if (json_count(trigger, "unseen"))
 		tell("  Warning: %" PRIu64 " events came too fast to be looked at",
 		     json_count(trigger, "unseen"));

@@ -34,6 +34,11 @@ on_slow_callback()
 		--end frame:callback_end "$@"
 }
 
+trigger_is_idle()
+{
+	[ "$(trigger_has .busy)" = false ]
+}
+
 # Emits an event that the latest trigger matches, and waits until all that it set off is done.
 fire()
 {
@@ -42,7 +47,7 @@ fire()
 	before=$(trigger_has .fired)
 	"$PUPPET" other "${1:-x}"
 	eventually trigger_reaches .fired $((before + 1))
-	weft list-triggers >/dev/null
+	eventually trigger_is_idle
 }
 
 # The daemon must get a turn during the stall, which a busy machine does not promise.
@@ -131,6 +136,7 @@ favour_daemon()
 	wait $!
 	eventually has_snapshot
 	numbers_are 0-105 snapshots/late-*
+	eventually trigger_is_idle
 	[ "$(session_has .recording)" = false ]
 }
 
@@ -175,7 +181,8 @@ favour_daemon()
 	weft stop
 	weft start
 	kill_daemon
-	fire
+	weft list
+	"$PUPPET" other x
 	eventually bash -c 'ls -d snapshots/.snapshot*'
 	weft destroy
 	holds 2 sql:other "$(snapshots)"

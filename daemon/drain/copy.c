@@ -86,10 +86,11 @@ bool ring_copy_has_news(const struct ring_copy *copy)
 
 static void records_write(struct buffer *buffer, struct ring *ring, struct records *records)
 {
-	ring->counts.lost[LOSS_OVERWRITTEN] += records->nr_missed;
+	ring->counts.lost[LOSS_DAMAGED] += records->nr_damaged;
+	ring->counts.lost[LOSS_OVERWRITTEN] += records->nr_missed - records->nr_damaged;
 	packets_from_records(buffer, ring, records, buffer->config->clock_source);
 	records->first = records->end;
-	records->nr_missed = 0;
+	records->nr_missed = records->nr_damaged = 0;
 }
 
 void ring_copy_write_records(struct buffer *buffer, struct ring_copy *copy)

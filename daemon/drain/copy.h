@@ -28,7 +28,7 @@ void ring_copy_skip_losses(struct ring_copy *copy);
 
 /*
  * Copies the records after the mark, as records_copy() does, and notes the writers' losses. The
- * records that were missed count as overwritten, unless the caller clears their number.
+ * records that were missed count as lost, unless the caller lowers their number.
  */
 void ring_copy_take(struct ring_copy *copy, uint64_t until_ticks);
 

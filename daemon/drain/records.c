@@ -42,8 +42,11 @@ static void records_pack(struct records *records, uint32_t block_bytes, uint32_t
 
 			if (record->size_bytes < sizeof(*record) ||
 			    record->size_bytes > usable - used ||
-			    record->size_bytes % WEFT_RECORD_ALIGN)
+			    record->size_bytes % WEFT_RECORD_ALIGN) {
+				/* A size of 0 marks the end of a block. */
+				records->nr_bad_sizes += record->size_bytes != 0;
 				break;
+			}
 			if (until_ticks && head->pos == head_pos &&
 			    record->ticks - until_ticks - 1 < NEAR_TICKS)
 				head->pos = pos + used;
@@ -91,6 +94,8 @@ void records_copy(struct records *records, const struct ring *ring, struct ring_
 	records_pack(records, ring->block_bytes, pos + stale_bytes, &head, until_ticks);
 	if (head.nr_records - mark->nr_records > records->count)
 		records->nr_missed = head.nr_records - mark->nr_records - records->count;
+	records->nr_damaged = records->lapped ? MIN(records->nr_bad_sizes, records->nr_missed) :
+						records->nr_missed;
 	*mark = head;
 }
 

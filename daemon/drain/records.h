@@ -11,6 +11,8 @@ struct records {
 	uint8_t *end;
 	uint32_t count;
 	uint32_t nr_missed; /* records that were overwritten or damaged, by the writers' count */
+	uint32_t nr_damaged; /* the part of those that damage has hidden */
+	uint32_t nr_bad_sizes; /* each hides its record, and the rest of its block */
 	bool lapped; /* the ring no longer held all that followed the mark */
 	uint8_t *memory;
 	size_t capacity;

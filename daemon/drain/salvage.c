@@ -308,8 +308,11 @@ static void buffer_write(struct reading *reading)
 		ring_copy_init(copy, &buffer->rings[copy - copies]);
 		copy->ring.stream.trace = buffer->classes.trace;
 		ring_copy_take(copy, 0);
-		/* As in a snapshot, what was overwritten before the copy is no loss. */
-		copy->records.nr_missed = 0;
+		/*
+		 * As in a snapshot, what was overwritten before the copy is no loss. The arena does
+		 * not say how many records a ring should hold, so a bad size counts as one.
+		 */
+		copy->records.nr_missed = copy->records.nr_damaged = copy->records.nr_bad_sizes;
 		ring_copy_write_records(buffer, copy);
 		records_free(&copy->records);
 		last_ns = MAX(last_ns, copy->ring.stream.done.last_ns);

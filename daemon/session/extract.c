@@ -236,8 +236,8 @@ static void window_find(struct extract *extract, uint64_t began_ns, uint64_t mos
 	extract->window_ns[0] = cut_ns ? cut_ns : began_ns;
 	extract->window_ns[1] = extract->earliest_ns = extract->copied_ns;
 	for_each_ring(copy, part, extract) {
-		extract->nr_earlier += copy->records.nr_missed;
-		copy->records.nr_missed = 0;
+		extract->nr_earlier += copy->records.nr_missed - copy->records.nr_damaged;
+		copy->records.nr_missed = copy->records.nr_damaged;
 		if (copy->records.count)
 			window_narrow(extract, part, copy);
 	}
@@ -301,7 +301,7 @@ bool extract_copy(struct extract *extract, uint64_t most_bytes)
 
 	for_each_ring(copy, part, extract) {
 		extract->copied_bytes += (uint64_t)(copy->records.end - copy->records.first);
-		if (copy->records.nr_missed)
+		if (copy->records.nr_missed > copy->records.nr_damaged)
 			extract->window_ns[1] = MIN(extract->window_ns[1], last_ns);
 		any |= ring_copy_has_news(copy);
 	}

@@ -515,14 +515,14 @@ static void a_copy_leaves_later_records_for_the_next(void **state)
 	copy_begin(&copy, FIRST_CPU);
 	copy_write(&copy, FIRST_NS + 199);
 	assert_int_equal(copied.readings[FIRST_CPU].nr_events, 200);
-	assert_int_equal(copy.records.nr_missed, 0);
+	assert_int_equal(ring_copy_losses(&copy), 0);
 	copy_write(&copy, 0);
 	run_check(&copied.readings[FIRST_CPU], 0, 0, 500);
-	assert_int_equal(copy.records.nr_missed, 0);
+	assert_int_equal(ring_copy_losses(&copy), 0);
 	ring_copy_free(&copy);
 }
 
-static void a_copy_misses_what_a_drain_finds_overwritten(void **state)
+static void a_copy_loses_what_a_drain_finds_overwritten(void **state)
 {
 	struct ring_copy copy;
 
@@ -531,13 +531,14 @@ static void a_copy_misses_what_a_drain_finds_overwritten(void **state)
 	copy_begin(&copy, FIRST_CPU);
 	copy_write(&copy, 0);
 	assert_true(copy.records.lapped);
-	assert_int_equal(copy.records.nr_missed, 7 * PER_BLOCK);
+	assert_int_equal(copy.ring.counts.lost[LOSS_OVERWRITTEN], 7 * PER_BLOCK);
+	assert_int_equal(copied.readings[FIRST_CPU].discarded, 7 * PER_BLOCK);
 	run_check(&copied.readings[FIRST_CPU], 0, 7 * PER_BLOCK, 3 * PER_BLOCK + 7);
 	ring_copy_free(&copy);
 	loss_check(LOSS_OVERWRITTEN, 7 * PER_BLOCK);
 }
 
-static void a_copy_misses_what_a_drain_finds_damaged(void **state)
+static void a_copy_loses_what_a_drain_finds_damaged(void **state)
 {
 	uint32_t start = writers[FIRST_CPU].control.head_pos;
 	struct ring_copy copy;
@@ -547,7 +548,8 @@ static void a_copy_misses_what_a_drain_finds_damaged(void **state)
 	copy_begin(&copy, FIRST_CPU);
 	copy_write(&copy, 0);
 	assert_false(copy.records.lapped);
-	assert_int_equal(copy.records.nr_missed, PER_BLOCK - 10);
+	assert_int_equal(copy.ring.counts.lost[LOSS_DAMAGED], PER_BLOCK - 10);
+	assert_int_equal(copied.readings[FIRST_CPU].discarded, PER_BLOCK - 10);
 	run_check(&copied.readings[FIRST_CPU], 10, PER_BLOCK, 20);
 	ring_copy_free(&copy);
 	loss_check(LOSS_DAMAGED, PER_BLOCK - 10);
@@ -580,8 +582,8 @@ int main(void)
 		TEST(a_copy_reports_what_a_drain_does),
 		TEST(a_copy_reports_each_loss_once),
 		TEST(a_copy_leaves_later_records_for_the_next),
-		TEST(a_copy_misses_what_a_drain_finds_overwritten),
-		TEST(a_copy_misses_what_a_drain_finds_damaged),
+		TEST(a_copy_loses_what_a_drain_finds_overwritten),
+		TEST(a_copy_loses_what_a_drain_finds_damaged),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -4,36 +4,43 @@
 #include <err.h>
 #include <errno.h>
 
-#define LONG_WAIT_NS (3600 * NS_PER_S)
+#include "daemon/base/ticket.h"
 
 /* A mutex would let one busy client take the lock again and again, ahead of a trigger. */
-static uint32_t next_ticket, served_ticket;
+struct line {
+	uint32_t next;
+	uint32_t served;
+};
+
+/* Workers line up twice, so the main thread never has more than one of them ahead of it. */
+static struct line workers_line, lock_line;
 static uint32_t nr_notifications;
 static bool checking;
 
-static __thread bool holds_lock, is_shared;
+static __thread bool holds_lock, is_shared, passed_workers_line;
+
+static void line_pass(struct line *line)
+{
+	ticket_await(&line->served, add_relaxed(&line->next, 1) - 1);
+}
 
 void control_lock(void)
 {
-	uint32_t ticket = __atomic_fetch_add(&next_ticket, 1, __ATOMIC_SEQ_CST), served;
-
 	thread_check(!holds_lock, "was called by the lock's holder", __func__);
-	/* Pairs with the increment in control_unlock(), or we could miss that holder's changes. */
-	while ((served = __atomic_load_n(&served_ticket, __ATOMIC_SEQ_CST)) != ticket)
-		weft_futex(&served_ticket, FUTEX_WAIT, served, LONG_WAIT_NS);
+	passed_workers_line = !is_shared;
+	if (passed_workers_line)
+		line_pass(&workers_line);
+	line_pass(&lock_line);
 	holds_lock = true;
 }
 
 void control_unlock(void)
 {
-	uint32_t served;
-
 	ASSERT_CONTROL_HELD();
 	holds_lock = false;
-	served = __atomic_add_fetch(&served_ticket, 1, __ATOMIC_SEQ_CST);
-	/* A thread whose ticket we do not see here sees the new number, and does not sleep. */
-	if (__atomic_load_n(&next_ticket, __ATOMIC_SEQ_CST) != served)
-		weft_futex_wake(&served_ticket);
+	ticket_serve(&lock_line.served);
+	if (passed_workers_line)
+		ticket_serve(&workers_line.served);
 }
 
 bool control_is_held(void)

@@ -10,7 +10,7 @@
 #include "daemon/base/util.h"
 #include "lib/shared/sys.h"
 
-/* Threads get the lock in the order in which they asked for it. */
+/* Workers get the lock in the order in which they asked for it. The main thread goes first. */
 void control_lock(void);
 void control_unlock(void);
 
@@ -28,7 +28,10 @@ void control_unlock(void);
 bool wait_begin(void);
 void wait_end(const bool *held_lock);
 
-/* It waits until a thread calls control_notify(), or for at most @timeout_ns. */
+/*
+ * It waits until a thread calls control_notify(), or for at most @timeout_ns. A notification wakes
+ * every waiter, so a wait that many clients can be in at once uses ticket.h instead.
+ */
 void control_await(uint64_t timeout_ns);
 void control_notify(void);
 

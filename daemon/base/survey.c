@@ -18,6 +18,15 @@
 /* Once this many reads of one user's processes hang, the rest of them are not tried. */
 #define MAX_HANGS_PER_USER 3
 
+/* One survey waits no longer than this for all processes of one user. */
+#define USER_BUDGET_NS (30 * NS_PER_S)
+
+struct user_wait {
+	struct user_wait *next;
+	uid_t uid;
+	uint64_t waited_ns;
+};
+
 struct arena_file {
 	const void *base;
 	struct mapping mapping;
@@ -28,6 +37,7 @@ struct reader {
 	struct cds_list_head link; /* among the hanging ones */
 	struct survey *survey; /* NULL once the survey has given this reader up */
 	struct program **last;
+	struct user_wait **waits; /* the survey's list */
 	pid_t pid; /* that is being read; the reader starts after the first value */
 	uid_t uid;
 	uint32_t nr_steps; /* updated atomically */
@@ -94,8 +104,17 @@ static bool process_uses(const struct process *process, const struct arena_file 
 	return false;
 }
 
-/* Returns a list, with the process once for each of the arenas that it uses. */
-static struct program *programs_read(struct reader *reader, pid_t pid)
+/* Returns a clock that runs only while this thread does not. */
+static uint64_t waiting_clock_ns(void)
+{
+	struct timespec ran;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ran);
+	return weft_now_ns() - (uint64_t)ran.tv_sec * NS_PER_S - (uint64_t)ran.tv_nsec;
+}
+
+/* Returns a list, with the process once for each arena that it uses. It stops at @deadline_ns. */
+static struct program *programs_read(struct reader *reader, pid_t pid, uint64_t deadline_ns)
 {
 	struct process_identity identity;
 	struct program *programs = NULL;
@@ -112,6 +131,8 @@ static struct program *programs_read(struct reader *reader, pid_t pid)
 		*program = (struct program){ programs, reader->arenas[i].base, identity, NULL, 0 };
 		programs = program;
 		for (size_t j = 0; reader->with_binaries && j < process.nr_mappings; j++) {
+			if (waiting_clock_ns() >= deadline_ns)
+				break;
 			add_relaxed(&reader->nr_steps, 1);
 			binary_add(program, &process, &process.mappings[j]);
 		}
@@ -130,22 +151,43 @@ static bool would_hang(pid_t pid, uid_t uid)
 	return count >= MAX_HANGS_PER_USER;
 }
 
+static struct user_wait *user_wait_get(const struct reader *reader, uid_t uid)
+{
+	struct user_wait **at = reader->waits;
+
+	while (*at && (*at)->uid != uid)
+		at = &(*at)->next;
+	if (!*at) {
+		*at = NEW(struct user_wait);
+		(*at)->uid = uid;
+	}
+	return *at;
+}
+
 /* The caller holds the readers' lock, which this lets go of while it reads. */
 static void process_visit(struct reader *reader, pid_t pid, uid_t uid)
 {
+	struct user_wait *wait = user_wait_get(reader, uid);
+	uint64_t began_ns = waiting_clock_ns(), deadline_ns, ended_ns;
 	struct survey found = { 0 };
 
-	if (would_hang(pid, uid)) {
+	if (would_hang(pid, uid) || wait->waited_ns >= USER_BUDGET_NS) {
 		reader->survey->silent_pid = pid;
 		return;
 	}
 	reader->pid = pid;
 	reader->uid = uid;
 	add_relaxed(&reader->nr_steps, 1);
+	deadline_ns = began_ns + USER_BUDGET_NS - wait->waited_ns;
 	pthread_mutex_unlock(&readers_lock);
-	found.programs = programs_read(reader, pid);
+	found.programs = programs_read(reader, pid, deadline_ns);
+	ended_ns = waiting_clock_ns();
 	pthread_mutex_lock(&readers_lock);
-	if (!reader->survey) {
+	if (reader->survey && ended_ns > began_ns)
+		wait->waited_ns += ended_ns - began_ns;
+	if (reader->survey && ended_ns >= deadline_ns)
+		reader->survey->silent_pid = pid;
+	if (!reader->survey || ended_ns >= deadline_ns) {
 		survey_free(&found);
 		return;
 	}
@@ -216,6 +258,8 @@ static bool walk_continue(struct reader *position, size_t size_bytes)
 	if (done) {
 		free(reader);
 	} else {
+		user_wait_get(reader, reader->uid)->waited_ns +=
+			USER_BUDGET_NS / MAX_HANGS_PER_USER;
 		reader->survey->silent_pid = reader->pid;
 		reader->survey = NULL;
 		cds_list_add(&reader->link, &hanging);
@@ -230,11 +274,13 @@ void survey_take(struct survey *survey, const void *const *arena_bases, size_t n
 	MAY_WAIT;
 	size_t size_bytes = sizeof(struct reader) + nr_arenas * sizeof(struct arena_file);
 	AUTO_FREE struct reader *position = must(calloc(1, size_bytes));
+	struct user_wait *waits = NULL, *wait;
 	struct process self;
 
 	*survey = (struct survey){ 0 };
 	position->survey = survey;
 	position->last = &survey->programs;
+	position->waits = &waits;
 	position->with_binaries = with_binaries;
 	process_read(0, &self);
 	for (size_t i = 0; i < nr_arenas; i++) {
@@ -249,6 +295,10 @@ void survey_take(struct survey *survey, const void *const *arena_bases, size_t n
 	process_free(&self);
 	while (position->nr_arenas && !walk_continue(position, size_bytes))
 		;
+	while ((wait = waits)) {
+		waits = wait->next;
+		free(wait);
+	}
 }
 
 void survey_free(struct survey *survey)

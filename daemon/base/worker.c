@@ -38,8 +38,8 @@ static void *worker_run(void *arg)
 	while (worker->job) {
 		worker->job(worker->arg);
 		worker->job = NULL;
-		nr_jobs--;
-		control_notify();
+		if (!--nr_jobs)
+			control_notify();
 		if (idle)
 			break;
 		idle = worker;

@@ -174,7 +174,7 @@ static int verb_run(struct request *request, const struct verb *verb)
 	if (request->session)
 		reply_set(request, "session", wire_text(request->session->name));
 	result = verb->run(request);
-	if (!request->loading && !(verb->flags & VERB_QUERY))
+	if (!request->loading && !request->inheritance && !(verb->flags & VERB_QUERY))
 		sessions_save();
 	return result;
 }

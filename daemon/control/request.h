@@ -18,7 +18,7 @@ struct request {
 	struct follower **follower; /* where the connection keeps its own; NULL within the daemon */
 	bool loading; /* it is part of a load, so its session is hidden, and the load has the turn
 		       */
-	const json_t *inheritance; /* if that load is a new daemon's: the saved session */
+	const json_t *inheritance; /* if a new daemon replays it: the saved session or trigger */
 };
 
 enum verb_flag {

@@ -85,8 +85,8 @@ static void session_restore(struct session *session, json_t *saved)
 	session->epoch_offset_ns = (int64_t)json_count(saved, "epoch_offset_ns");
 	session->began_ns = json_count(saved, "began_ns");
 	session->first_stream_id = (uint32_t)json_count(saved, "streams");
-	session->snapshots.count = json_count(saved, "snapshots");
-	rotation->nr_chunks = json_count(saved, "chunks");
+	session->snapshots.count = session->snapshots.nr_taken = json_count(saved, "snapshots");
+	rotation->nr_chunks = rotation->nr_complete = json_count(saved, "chunks");
 	rotation->began = (time_t)json_count(saved, "chunk_began");
 	rotation->archiving = json_is_string(archiving) ? wire_bytes(archiving) : NULL;
 	rotation->asked = json_flag(saved, "rotated");
@@ -98,40 +98,66 @@ static void session_restore(struct session *session, json_t *saved)
 	}
 }
 
-/* Keeps the session's turn. A request that no longer works costs only what it asked for. */
+/* Such a request opens a user's binary, so the main thread leaves it to a worker. */
+static bool may_hang(const json_t *request)
+{
+	return json_object_get(request, probe_member_name(PROBE_USER));
+}
+
+/* Runs one of the saved requests. If it no longer works, that costs only what it asked for. */
+static struct session *request_replay(json_t *saved, json_t *message, struct session *session)
+{
+	AUTO_JSON *reply = json_object();
+	struct rights owner;
+	struct request request = { .verb_tables = verb_tables,
+				   .message = message,
+				   .client = &owner,
+				   .session = session,
+				   .reply = reply,
+				   .loading = true,
+				   .inheritance = saved };
+
+	rights_parse(&owner, json_object_get(saved, "owner"));
+	if (!request_dispatch(&request)) {
+		if (json_object_get(reply, "start"))
+			request.session->recording = request.session->shown_recording = true;
+		return request.session;
+	}
+	if (session)
+		note(&session->notes, "a new daemon could not restore all of it: %s",
+		     request.error.text);
+	else
+		warnx("a session of the last daemon is lost: %s", request.error.text);
+	return session;
+}
+
+/* Returns the session, and keeps its turn; or returns NULL. */
 static struct session *session_rebuild(json_t *saved)
 {
-	struct rights owner;
-	struct request load = {
-		.verb_tables = verb_tables, .client = &owner, .loading = true, .inheritance = saved
-	};
-	struct session *session = NULL;
-	bool recording = false;
+	json_t *requests = json_object_get(saved, "requests"), *message;
+	struct session *session = request_replay(saved, json_array_get(requests, 0), NULL);
+	size_t i;
+
+	if (!session)
+		return NULL;
+	session_restore(session, saved);
+	json_array_foreach(requests, i, message) {
+		if (i && !may_hang(message))
+			request_replay(saved, message, session);
+	}
+	session->hidden = false;
+	return session;
+}
+
+static void probes_rebuild(struct session *session)
+{
 	json_t *message;
 	size_t i;
 
-	rights_parse(&owner, json_object_get(saved, "owner"));
-	json_array_foreach(json_object_get(saved, "requests"), i, message) {
-		AUTO_JSON *reply = json_object();
-		struct request step = request_step(&load, message, session, reply);
-		bool failed = request_dispatch(&step);
-
-		if (failed && !session) {
-			warnx("a session of the last daemon is lost: %s", step.error.text);
-			return NULL;
-		}
-		if (failed)
-			note(&session->notes, "a new daemon could not restore all of it: %s",
-			     step.error.text);
-		if (!session)
-			session_restore(session = step.session, saved);
-		recording |= json_object_get(reply, "start") != NULL;
+	json_array_foreach(json_object_get(session->inheritance, "requests"), i, message) {
+		if (may_hang(message))
+			request_replay(session->inheritance, message, session);
 	}
-	if (session) {
-		session->recording = recording;
-		session->hidden = false;
-	}
-	return session;
 }
 
 /* Sets @found to the matches of a pattern within the session's folder. */
@@ -309,73 +335,69 @@ static void channel_reopen(struct channel *channel)
 		note(channel->config->notes, "%s", error.text);
 }
 
+static void buffers_resume(struct session *session)
+{
+	struct channel *channel;
+
+	session->rotation.due_ns = clock_now_ns() + session->rotation.period_ns;
+	session->applied_ns = clock_now_ns();
+	cds_list_for_each_entry(channel, &session->channels, link)
+		channel_resume(channel);
+	rotation_resume_chunk(session);
+	kernel_leftovers_end(session->inheritance);
+	/* An arena may have come since its channel was opened. */
+	cds_list_for_each_entry(channel, &session->channels, link) {
+		if (channel->config->domain == DOMAIN_USER)
+			channel_reopen(channel);
+	}
+}
+
 /* Takes over the session's turn, and ends it. */
 static void session_resume(void *arg)
 {
 	struct session *session = arg;
-	struct channel *channel;
 	struct error error;
 
-	if (session->phase == SESSION_RESUMING) {
-		files_mend(session);
-		relay_resume(session);
-		session->rotation.due_ns = clock_now_ns() + session->rotation.period_ns;
-		session->applied_ns = clock_now_ns();
-		cds_list_for_each_entry(channel, &session->channels, link)
-			channel_resume(channel);
-		rotation_resume_chunk(session);
-		kernel_leftovers_end(session->inheritance);
-		/* An arena may have come since its channel was opened. */
-		cds_list_for_each_entry(channel, &session->channels, link) {
-			if (channel->config->domain == DOMAIN_USER)
-				channel_reopen(channel);
-		}
-		session->phase = SESSION_LIVE;
-	}
+	probes_rebuild(session);
+	files_mend(session);
+	relay_resume(session);
+	buffers_resume(session);
+	session->phase = SESSION_LIVE;
+	control_notify();
+
 	if (session_apply(session, &error))
 		note(&session->notes, "%s", error.text);
 	if (!session->recording)
 		session_flush(session);
 	sessions_save();
-	nr_resuming--;
+	if (!--nr_resuming)
+		control_notify();
 	session_end_turn(session);
 	wake_main_thread();
 }
 
-static void triggers_restore(const json_t *list)
+/* Takes over a reference to the saved trigger. */
+static void trigger_restore(void *arg)
 {
-	json_t *object;
-	size_t i;
+	AUTO_JSON *saved = arg;
+	AUTO_JSON *reply = json_object();
+	struct rights owner;
+	struct request request = { .verb_tables = verb_tables,
+				   .message = json_object_get(saved, "request"),
+				   .client = &owner,
+				   .reply = reply,
+				   .inheritance = saved };
 
-	json_array_foreach(list, i, object) {
-		AUTO_JSON *reply = json_object();
-		struct trigger *trigger;
-		struct rights owner;
-		struct request request = { .verb_tables = verb_tables,
-					   .message = json_object_get(object, "request"),
-					   .client = &owner,
-					   .reply = reply };
-
-		rights_parse(&owner, json_object_get(object, "owner"));
-		if (request_dispatch(&request)) {
-			warnx("a trigger of the last daemon is lost: %s", request.error.text);
-			continue;
-		}
-		trigger = cds_list_entry(triggers.prev, struct trigger, link);
-		add_relaxed(&trigger->condition.nr_fired, json_count(object, "fired"));
-		trigger->nr_taken = json_count(object, "fired");
-		for (unsigned int j = 0; j < trigger->nr_actions; j++) {
-			trigger->actions[j].nr_seen = trigger->nr_taken;
-			trigger->actions[j].nr_runs = (uint64_t)json_integer_value(
-				json_array_get(json_object_get(object, "runs"), j));
-		}
-	}
+	rights_parse(&owner, json_object_get(saved, "owner"));
+	if (request_dispatch(&request))
+		warnx("a trigger of the last daemon is lost: %s", request.error.text);
+	state_drop_trigger(saved);
+	sessions_save();
 }
 
 /* Leaves the caller with the turn of every session. */
 static void sessions_rebuild(void)
 {
-	struct session *session;
 	struct arena *arena;
 	json_t *saved;
 	size_t i;
@@ -386,28 +408,32 @@ static void sessions_rebuild(void)
 	}
 	cds_list_for_each_entry(arena, &arenas, link)
 		slots_retire_reserved(arena);
-	triggers_restore(json_object_get(state, "triggers"));
-	cds_list_for_each_entry(session, &sessions, link) {
-		if (session->condition)
-			session_take_turn(session);
-	}
-	json_decref(state);
-	state = NULL;
-	sessions_are_being_rebuilt = false;
 }
 
 void resume_finish(void)
 {
-	bool has_inheritance = state;
+	AUTO_JSON *inheritance = state;
 	struct session *session;
 	uint64_t deadline_ns, now_ns;
+	json_t *saved;
+	size_t i;
 	struct arena *arena;
 
 	sessions_rebuild();
+	state = NULL;
+	json_array_foreach(json_object_get(inheritance, "triggers"), i, saved)
+		state_keep_trigger(saved);
+	sessions_are_being_rebuilt = false;
 	cds_list_for_each_entry(session, &sessions, link) {
 		nr_resuming++;
 		if (worker_start(session_resume, session))
 			session_resume(session);
+	}
+	json_array_foreach(json_object_get(inheritance, "triggers"), i, saved) {
+		json_incref(saved);
+		if (!may_hang(json_object_get(saved, "request")) ||
+		    worker_start(trigger_restore, saved))
+			trigger_restore(saved);
 	}
 	deadline_ns = weft_now_ns() + MENDING_WAIT_NS;
 	while (nr_resuming && (now_ns = weft_now_ns()) < deadline_ns)
@@ -415,7 +441,7 @@ void resume_finish(void)
 
 	sessions_save();
 	cds_list_for_each_entry(arena, &arenas, link) {
-		if (has_inheritance)
+		if (inheritance)
 			sessions_publish(arena);
 	}
 }

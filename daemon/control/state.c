@@ -87,6 +87,32 @@ static json_t *session_state(struct session *session)
 			 "channels", channels);
 }
 
+/* The last daemon's triggers that this one has yet to add again. */
+static json_t *kept_triggers;
+
+void state_keep_trigger(json_t *saved)
+{
+	if (!kept_triggers)
+		kept_triggers = json_array();
+	json_array_append(kept_triggers, saved);
+}
+
+void state_drop_trigger(const json_t *saved)
+{
+	for (size_t i = json_array_size(kept_triggers); i--;) {
+		if (json_array_get(kept_triggers, i) == saved)
+			json_array_remove(kept_triggers, i);
+	}
+}
+
+static json_t *all_triggers_json(void)
+{
+	json_t *list = triggers_json();
+
+	json_array_extend(list, kept_triggers);
+	return list;
+}
+
 void state_save(void)
 {
 	const char *cause = state_folder_trouble();
@@ -110,7 +136,7 @@ void state_save(void)
 	machine_read(&machine);
 	state = json_pack("{ss sI so so}", "boot_id", machine.boot_id, "last_buffer_id",
 			  (json_int_t)last_buffer_id, "sessions", list, "triggers",
-			  triggers_json());
+			  all_triggers_json());
 	text = wire_encode(state);
 	err = cause ? 0 :
 		      output_replace(state_folder, ".", WEFT_STATE_SESSIONS, text, strlen(text));

@@ -13,4 +13,8 @@ void state_save(void);
 
 void counts_parse(struct counts *counts, const json_t *array);
 
+/* Between these two, the saved state has a trigger as the last daemon saved it. */
+void state_keep_trigger(json_t *saved);
+void state_drop_trigger(const json_t *saved);
+
 #endif

@@ -5,6 +5,7 @@
 
 #include "daemon/arena/arenas.h"
 #include "daemon/base/clock.h"
+#include "daemon/base/ticket.h"
 #include "daemon/base/wake.h"
 #include "daemon/control/request.h"
 #include "daemon/session/archives.h"
@@ -38,6 +39,14 @@ int snapshot_output_parse(struct snapshot_output *output, const json_t *object, 
 	return -1;
 }
 
+static void snapshot_admit(struct snapshots *snapshots)
+{
+	uint32_t ticket = ++snapshots->nr_asked - MAX_ASKED_SNAPSHOTS;
+
+	MAY_WAIT_IF((int32_t)(snapshots->nr_answered - ticket) < 0);
+	ticket_await(&snapshots->nr_answered, ticket);
+}
+
 static int run_snapshot(struct request *request)
 {
 	struct snapshots *snapshots = &request->session->snapshots;
@@ -47,15 +56,15 @@ static int run_snapshot(struct request *request)
 
 	if (snapshot_output_parse(&wanted, request->message, &request->error))
 		return -1;
-	CONTROL_AWAIT(snapshots->nr_asked < MAX_ASKED_SNAPSHOTS);
-	snapshots->nr_asked++;
-	snapshot = snapshot_begin(request->session, &wanted, request->client, &request->error);
+	snapshot_admit(snapshots);
+	snapshot = snapshot_create(request->session, &wanted, request->client, &request->error);
+	if (snapshot)
+		snapshot_copy(snapshot);
 	snapshot_output_free(&wanted);
 	result = snapshot && !snapshot_write(snapshot, &request->error) ?
 			 snapshot_end(snapshot, &request->error) :
 			 NULL;
-	snapshots->nr_asked--;
-	control_notify();
+	ticket_serve(&snapshots->nr_answered);
 	if (result)
 		reply_set(request, "snapshot", result);
 	return result ? 0 : -1;

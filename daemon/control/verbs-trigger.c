@@ -261,6 +261,18 @@ static int name_choose(struct request *request, struct trigger *trigger)
 	return name_check("trigger", trigger->name, &request->error);
 }
 
+/* The trigger's worker has yet to run, since we have held the control lock since its start. */
+static void counts_restore(struct trigger *trigger, const json_t *saved)
+{
+	trigger->nr_taken = json_count(saved, "fired");
+	add_relaxed(&trigger->condition.nr_fired, trigger->nr_taken);
+	for (unsigned int i = 0; i < trigger->nr_actions; i++) {
+		trigger->actions[i].nr_seen = trigger->nr_taken;
+		trigger->actions[i].nr_runs = (uint64_t)json_integer_value(
+			json_array_get(json_object_get(saved, "runs"), i));
+	}
+}
+
 static int run_add_trigger(struct request *request)
 {
 	struct trigger *trigger = NEW(struct trigger);
@@ -278,6 +290,8 @@ static int run_add_trigger(struct request *request)
 		trigger_destroy(trigger);
 		return -1;
 	}
+	if (request->inheritance)
+		counts_restore(trigger, request->inheritance);
 	trigger->message = json_deep_copy(request->message);
 	json_object_del(trigger->message, "home");
 	json_object_set_new(trigger->message, "trigger", wire_text(trigger->name));

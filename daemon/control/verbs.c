@@ -2,6 +2,7 @@
 #include "daemon/control/verbs.h"
 
 #include "daemon/arena/arenas.h"
+#include "daemon/trigger/trigger.h"
 
 const struct verb *const verb_tables[] = {
 	session_verbs, channel_verbs, event_verbs,   saving_verbs,
@@ -16,6 +17,7 @@ json_t *request_run(json_t *message, const struct rights *client, struct followe
 				   .reply = json_object(),
 				   .follower = follower };
 
+	triggers_let_begin();
 	/* A program may have made its arena just now, and the command must cover it. */
 	arenas_update();
 	if (request_dispatch(&request)) {

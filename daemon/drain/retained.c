@@ -148,6 +148,9 @@ static void programs_mark(const struct arena *arena, uint8_t *running)
 	survey_take(&survey, &(const void *){ arena->base }, 1, false);
 	for (const struct program *program = survey.programs; program; program = program->next)
 		setbit(running, (uint32_t)program->identity.ids.pid % NR_PIDS);
+	/* A process that was passed over may be any of the programs. */
+	if (survey.silent_pid)
+		memset(running, 0xff, NR_PIDS / NBBY);
 	survey_free(&survey);
 }
 

@@ -313,6 +313,8 @@ static void buffer_write(struct reading *reading)
 		 * not say how many records a ring should hold, so a bad size counts as one.
 		 */
 		copy->records.nr_missed = copy->records.nr_damaged = copy->records.nr_bad_sizes;
+		reading->salvage->has_gap |=
+			reading->salvage->only_unwritten && copy->records.lapped;
 		ring_copy_write_records(buffer, copy);
 		records_free(&copy->records);
 		last_ns = MAX(last_ns, copy->ring.stream.done.last_ns);

@@ -13,6 +13,7 @@ struct salvage {
 	unsigned int nr_channels;
 	uint64_t nr_events;
 	uint64_t nr_lost;
+	bool has_gap; /* unwritten events were overwritten, and the arena does not say how many */
 	struct salvaged_trace *traces;
 };
 

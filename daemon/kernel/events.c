@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "daemon/base/control-lock.h"
 #include "daemon/base/kernel-limits.h"
 #include "daemon/base/module.h"
 #include "daemon/base/nearest.h"
@@ -33,13 +34,22 @@ static void origin_offer(const char *origin)
 		offered |= SYSCALL_PROBES;
 }
 
+/* tracefs does not answer while another session plants a probe in a binary that hangs. */
+static char *origins_read(int root)
+{
+	MAY_WAIT;
+
+	return root < 0 ? NULL : kernel_file_read(root, "available_events");
+}
+
 int kernel_events_refresh(void)
 {
 	int root = tracefs_root(), err;
+	char *text = origins_read(root);
 
+	err = text ? 0 : root < 0 ? root : -errno;
 	free(origins);
-	origins = origins_end = root < 0 ? NULL : kernel_file_read(root, "available_events");
-	err = origins ? 0 : root < 0 ? root : -errno;
+	origins = origins_end = text;
 	restricted =
 		err && (kernel_lacks_tracing() || lockdown_level() == LOCKDOWN_CONFIDENTIALITY);
 	/* A process that is only denied tracefs cannot tell what root could record. */

@@ -76,6 +76,7 @@ static void leftovers_remove(int root)
 
 static int folder_make(struct ftrace *ftrace)
 {
+	MAY_WAIT;
 	static unsigned int serial;
 	int root = tracefs_root();
 
@@ -83,7 +84,8 @@ static int folder_make(struct ftrace *ftrace)
 		return root;
 	leftovers_remove(root);
 	while (!ftrace->path) {
-		char *path = format_text("instances/" FOLDER_PREFIX "%d.%u", getpid(), serial++);
+		char *path = format_text("instances/" FOLDER_PREFIX "%d.%u", getpid(),
+					 add_relaxed(&serial, 1) - 1);
 		int err = mkdirat(root, path, 0700) ? -errno : 0;
 
 		if (!err)
@@ -101,6 +103,7 @@ static int folder_make(struct ftrace *ftrace)
 /* A tracefs instance inherits the options of the top level, which anyone may have changed. */
 static int options_set(struct ftrace *ftrace)
 {
+	MAY_WAIT;
 	const struct channel_config *config = ftrace->pump.kernel.buffer.config;
 	bool stacks = contexts_mask(&config->contexts) & 1U << WEFT_CONTEXT_CALLSTACK;
 	const char *const options[] = { "nooverwrite",	   "event-fork",
@@ -180,6 +183,13 @@ static void pump_prepare(struct pump *pump)
 	}
 }
 
+static int size_set(struct ftrace *ftrace, uint64_t size_bytes)
+{
+	MAY_WAIT;
+
+	return SET(ftrace, "buffer_size_kb", "%u", (unsigned int)(size_bytes / KIB));
+}
+
 static int ftrace_open(struct buffer *buffer, struct error *error)
 {
 	struct ftrace *ftrace = ftrace_of(buffer);
@@ -195,7 +205,7 @@ static int ftrace_open(struct buffer *buffer, struct error *error)
 	err = options_set(ftrace);
 	if (err)
 		return tracefs_refuse(err, error);
-	err = SET(ftrace, "buffer_size_kb", "%u", (unsigned int)(kernel_bytes / KIB));
+	err = size_set(ftrace, kernel_bytes);
 	if (err)
 		return fail(
 			error,
@@ -213,17 +223,15 @@ static int ftrace_open(struct buffer *buffer, struct error *error)
 	return 0;
 }
 
-static void ftrace_free(struct buffer *buffer)
+static void ftrace_remove(struct ftrace *ftrace)
 {
-	struct ftrace *ftrace = ftrace_of(buffer);
+	MAY_WAIT;
 	struct pump *pump = &ftrace->pump;
+	const struct buffer *buffer = &pump->kernel.buffer;
 
 	WRITE_ONCE(pump->stopping, true);
-	if (ftrace->running) {
-		MAY_WAIT;
-
+	if (ftrace->running)
 		pthread_join(ftrace->thread, NULL);
-	}
 	for (struct pump_cpu *cpu = pump->cpus; cpu && cpu < pump->cpus + buffer->nr_rings; cpu++) {
 		close_at(&cpu->fd);
 		kbuffer_free(cpu->reader);
@@ -234,6 +242,14 @@ static void ftrace_free(struct buffer *buffer)
 	close_at(&pump->folder_fd);
 	if (ftrace->path)
 		unlinkat(tracefs_root(), ftrace->path, AT_REMOVEDIR);
+}
+
+static void ftrace_free(struct buffer *buffer)
+{
+	struct ftrace *ftrace = ftrace_of(buffer);
+	struct pump *pump = &ftrace->pump;
+
+	ftrace_remove(ftrace);
 	for (unsigned int i = 0; i < NR_HELPERS; i++)
 		kernel_format_free(pump->helpers[i]);
 	kernel_buffer_fini(&pump->kernel);

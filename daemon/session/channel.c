@@ -221,8 +221,9 @@ static void unconfirmed_discount(const struct channel *channel, struct counts *c
 	uint64_t nr_events = 0, size_bytes = 0;
 
 	if (sink->ops->count_unconfirmed)
-		sink->ops->count_unconfirmed(sink, channel->config, channel->session->recording,
-					     &nr_events, &size_bytes);
+		sink->ops->count_unconfirmed(sink, channel->config,
+					     channel->session->shown_recording, &nr_events,
+					     &size_bytes);
 	/* A drain thread may have handed over a packet that it has yet to count. */
 	nr_events = MIN(nr_events, counts->recorded);
 	counts->recorded -= nr_events;

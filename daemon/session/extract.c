@@ -96,7 +96,7 @@ static void parts_update(struct extract *extract)
 	session_for_each_buffer(extract->session, part_add, extract);
 }
 
-static void part_prepare(struct part *part, enum extract_kind kind)
+static void part_prepare(struct part *part, bool skips_losses)
 {
 	struct buffer *buffer = part->buffer;
 
@@ -107,7 +107,7 @@ static void part_prepare(struct part *part, enum extract_kind kind)
 	drain_hold(buffer);
 	for (unsigned int i = 0; i <= buffer->nr_rings; i++) {
 		ring_copy_init(&part->copies[i], buffer_ring(buffer, i));
-		if (kind == EXTRACT_FOLLOW)
+		if (skips_losses)
 			ring_copy_skip_losses(&part->copies[i]);
 	}
 	drain_release(buffer);
@@ -257,6 +257,9 @@ static void ring_consume(struct buffer *buffer, const struct ring_copy *copy)
 static void rings_copy(struct extract *extract)
 {
 	bool follows = extract->kind == EXTRACT_FOLLOW;
+	/* A follower hears of no loss from before it came, but of all in a buffer that opens later.
+	 */
+	bool skips_losses = follows && !extract->copied_ns;
 	uint64_t until_ticks[NR_CLOCK_SOURCES] = { 0 };
 	struct part *part;
 
@@ -266,7 +269,7 @@ static void rings_copy(struct extract *extract)
 			until_ticks[part_clock(part)] = clock_ticks(part_clock(part));
 	}
 	cds_list_for_each_entry(part, &extract->parts, link)
-		part_prepare(part, extract->kind);
+		part_prepare(part, skips_losses);
 
 	cds_list_for_each_entry(part, &extract->parts, link) {
 		struct buffer *buffer = part->buffer;

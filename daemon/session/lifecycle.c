@@ -32,6 +32,7 @@ static void recording_end(struct session *session)
 	if (session_apply(session, &error))
 		note(&session->notes, "%s", error.text);
 	session_flush(session);
+	session->shown_recording = false;
 }
 
 int session_start(struct session *session, struct error *error)
@@ -44,10 +45,12 @@ int session_start(struct session *session, struct error *error)
 	session->rotation.due_ns = clock_now_ns() + session->rotation.period_ns;
 	/* The main thread keeps the time for a rotation's schedule. */
 	wake_main_thread();
-	if (!session_apply(session, error))
-		return 0;
-	recording_end(session);
-	return -1;
+	if (session_apply(session, error)) {
+		recording_end(session);
+		return -1;
+	}
+	session->shown_recording = true;
+	return 0;
 }
 
 int session_start_and_dump(struct session *session, struct error *error)

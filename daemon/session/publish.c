@@ -111,7 +111,7 @@ int session_apply(struct session *session, struct error *error)
 	struct arena *arena;
 	int result = 0;
 
-	if (sessions_are_being_rebuilt)
+	if (session->phase == SESSION_RESUMING)
 		return 0;
 	session->applied_ns = clock_now_ns();
 	if (session->recording && channels_open(session, error))

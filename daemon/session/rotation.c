@@ -163,6 +163,7 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 	rotation->archiving = NULL;
 	sessions_save();
 	archives_prune(&session->output, rotation->keep_bytes);
+	rotation->nr_complete = rotation->nr_chunks;
 	return format_text("%s/" ARCHIVES "/%s", session->output.path, name);
 }
 

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "daemon/base/ticket.h"
 #include "daemon/drain/drain.h"
 
 /* The offset is two readings of clocks, between which the daemon may be preempted. */
@@ -81,7 +82,11 @@ bool session_take_turn(struct session *session)
 {
 	uint32_t turn = session_get(session)->next_turn++;
 
-	CONTROL_AWAIT(session->present_turn == turn);
+	if (session->present_turn != turn) {
+		MAY_WAIT;
+
+		ticket_await(&session->present_turn, turn);
+	}
 	if (session->phase != SESSION_GONE)
 		return true;
 	session_end_turn(session);
@@ -90,8 +95,7 @@ bool session_take_turn(struct session *session)
 
 void session_end_turn(struct session *session)
 {
-	session->present_turn++;
-	control_notify();
+	ticket_serve(&session->present_turn);
 	session_put(session);
 }
 

@@ -36,9 +36,11 @@ struct snapshot_output {
 struct snapshots {
 	bool mode; /* the session writes nothing else */
 	struct snapshot_output output;
-	uint64_t count;
+	uint64_t count; /* the number in the next snapshot's name */
+	uint64_t nr_taken; /* that are complete */
 	unsigned int nr_running;
-	unsigned int nr_asked; /* of those, by commands and not by triggers */
+	uint32_t nr_asked; /* by commands, so far */
+	uint32_t nr_answered;
 	json_t *unfinished; /* the folders that are being written, as keys */
 };
 
@@ -48,6 +50,7 @@ struct rotation {
 	uint64_t keep_bytes;
 
 	uint64_t nr_chunks; /* that are archived; it changes only while all rings are held */
+	uint64_t nr_complete; /* of those, the ones whose rotation has ended */
 	bool asked; /* there has been a rotation, or a try */
 	bool switching; /* files are being moved, so a new buffer must not write yet */
 	uint64_t due_ns;
@@ -82,6 +85,7 @@ struct session {
 	char *name;
 	time_t created;
 	bool recording;
+	bool shown_recording; /* it follows @recording once a start or a stop has taken effect */
 	/* Not NULL if the session only serves a trigger. No client sees such a session. */
 	const struct consumer *condition;
 	json_t *inheritance; /* what a killed daemon saved of it, or NULL */

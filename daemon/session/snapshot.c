@@ -115,12 +115,11 @@ static void snapshot_free(struct snapshot *snapshot)
 	free(snapshot);
 }
 
-struct snapshot *snapshot_begin(struct session *session, const struct snapshot_output *wanted,
-				const struct rights *client, struct error *error)
+struct snapshot *snapshot_create(struct session *session, const struct snapshot_output *wanted,
+				 const struct rights *client, struct error *error)
 {
 	const struct snapshot_output *base = wanted->path ? wanted : &session->snapshots.output;
 	struct snapshot *snapshot;
-	uint64_t copied_bytes;
 
 	CONTROL_AWAIT(session->phase != SESSION_RESUMING);
 	if (snapshot_check(session, wanted, error))
@@ -137,13 +136,19 @@ struct snapshot *snapshot_begin(struct session *session, const struct snapshot_o
 	snapshot->most_bytes = wanted->most_bytes ? wanted->most_bytes : base->most_bytes;
 	snapshot->extract = extract_create(session, EXTRACT_SNAPSHOT);
 	snapshot->extract->epoch_offset_ns += session_date_shift_ns(session);
+	return snapshot;
+}
+
+void snapshot_copy(struct snapshot *snapshot)
+{
+	uint64_t copied_bytes;
+
 	extract_copy(snapshot->extract, snapshot->most_bytes);
 
 	copied_bytes = snapshot->extract->copied_bytes;
 	snapshot->most_held_bytes = snapshot->most_bytes ?
 					    snapshot->most_bytes :
 					    copied_bytes + MAX(copied_bytes, MIN_HELD_BYTES);
-	return snapshot;
 }
 
 bool snapshot_hold(struct snapshot *snapshot)
@@ -202,6 +207,7 @@ json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
 	cause = extract->files.sink.write_errno;
 	if (!cause)
 		cause = draft_publish(snapshot->path, &snapshot->rights);
+	extract->session->snapshots.nr_taken += !cause;
 	json_object_del(extract->session->snapshots.unfinished, json_string_value(snapshot->key));
 	sessions_save();
 

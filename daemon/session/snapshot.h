@@ -9,11 +9,15 @@
 #include "daemon/session/session.h"
 
 /*
- * Copies the rings into memory. What @wanted lacks comes from the session's own output. A path
- * in @wanted is written with the rights of @client. The caller keeps the session from being freed.
+ * From here on, the session is not destroyed before the snapshot ends. What @wanted lacks comes
+ * from the session's own output. A path in @wanted is written with the rights of @client. It waits
+ * only while the session is resuming.
  */
-struct snapshot *snapshot_begin(struct session *session, const struct snapshot_output *wanted,
-				const struct rights *client, struct error *error);
+struct snapshot *snapshot_create(struct session *session, const struct snapshot_output *wanted,
+				 const struct rights *client, struct error *error);
+
+/* Copies the rings into memory. */
+void snapshot_copy(struct snapshot *snapshot);
 
 /* Copies the newer events too. Returns false, and copies none, once it holds all that it may. */
 bool snapshot_hold(struct snapshot *snapshot);

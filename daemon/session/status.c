@@ -201,7 +201,7 @@ static json_t *snapshots_json(const struct snapshots *snapshots)
 
 	if (!snapshots->mode && !output->path)
 		return json_null();
-	return json_pack("{so so? so? so}", "taken", count_json(snapshots->count), "name",
+	return json_pack("{so so? so? so}", "taken", count_json(snapshots->nr_taken), "name",
 			 output->path ? wire_text(output->name) : NULL, "output",
 			 output->path ? wire_text(output->path) : NULL, "max_bytes",
 			 count_json(output->most_bytes));
@@ -211,8 +211,8 @@ static json_t *rotation_json(const struct session *session)
 {
 	const struct rotation *rotation = &session->rotation;
 
-	return json_pack("{so so so so}", "archived", count_json(rotation->nr_chunks), "size_bytes",
-			 count_json(rotation_size_bytes(session)), "period_us",
+	return json_pack("{so so so so}", "archived", count_json(rotation->nr_complete),
+			 "size_bytes", count_json(rotation_size_bytes(session)), "period_us",
 			 count_json(rotation->period_ns / NS_PER_US), "keep_bytes",
 			 count_json(rotation->keep_bytes));
 }
@@ -241,13 +241,14 @@ json_t *session_status(struct session *session)
 	session_for_each_buffer(session, buffer_review, NULL);
 	cds_list_for_each_entry(arena, &arenas, link)
 		nr_programs += READ_ONCE(arena->view.state->nr_programs);
-	status = json_pack(
-		"{so so so? sb ss so ss? so so so}", "name", wire_text(session->name), "uid",
-		count_json(output->rights.uid), "output", folder ? wire_text(folder) : NULL,
-		"recording", session->recording, "clock", clock_source_name(session->clock_source),
-		"programs", count_json(nr_programs), "write_error",
-		write_errno ? strerror(write_errno) : NULL, "notes", notes_json(&session->notes),
-		"trackers", trackers_json(session), "channels", channels);
+	status = json_pack("{so so so? sb ss so ss? so so so}", "name", wire_text(session->name),
+			   "uid", count_json(output->rights.uid), "output",
+			   folder ? wire_text(folder) : NULL, "recording", session->shown_recording,
+			   "clock", clock_source_name(session->clock_source), "programs",
+			   count_json(nr_programs), "write_error",
+			   write_errno ? strerror(write_errno) : NULL, "notes",
+			   notes_json(&session->notes), "trackers", trackers_json(session),
+			   "channels", channels);
 	if (session->phase == SESSION_RESUMING)
 		json_array_append_new(
 			json_object_get(status, "notes"),

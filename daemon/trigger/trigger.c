@@ -13,6 +13,12 @@
 #define SPAN_WAIT_NS NS_PER_S
 #define EXTEND_PERIOD_NS (NS_PER_MS / 2)
 
+/* A worker that was woken runs well within this time, but a trigger may fire without pause. */
+#define BEGIN_WAIT_NS (100 * NS_PER_MS)
+
+/* A daemon that is ending gives the actions this long, before it ends their sessions. */
+#define END_WAIT_NS (2 * NS_PER_S)
+
 CDS_LIST_HEAD(triggers);
 
 static bool all_are_ending;
@@ -78,28 +84,67 @@ static void snapshot_grow(struct trigger *trigger, struct action *action, struct
 	}
 }
 
-static int snapshot_take(struct trigger *trigger, struct action *action, struct session *session,
-			 struct error *error)
+/* One run of a snapshot action. */
+struct shot {
+	struct trigger *trigger;
+	struct action *action;
+	struct session *session;
+	struct snapshot *snapshot;
+};
+
+static void action_end(struct trigger *trigger, struct action *action, const struct error *failure)
 {
+	if (failure)
+		trigger->failure = *failure;
+	action->is_pending = false;
+}
+
+static void shot_run(void *arg)
+{
+	AUTO_FREE struct shot *shot = arg;
+	struct trigger *trigger = shot->trigger;
+	struct action *action = shot->action;
 	uint64_t began_ns = clock_now_ns(), ended_ns, nr_fired;
-	struct snapshot *snapshot =
-		snapshot_begin(session, &action->output, &trigger->owner, error);
 	AUTO_JSON *result = NULL;
+	struct error error;
 	bool grew;
 
-	if (!snapshot)
-		return -1;
-	ended_ns = span_await(trigger, session, snapshot, began_ns);
-	if (snapshot_write(snapshot, error))
-		return -1;
-	snapshot_grow(trigger, action, session, snapshot, began_ns, ended_ns + action->after_ns);
-	nr_fired = load_acquire(&trigger->condition.nr_fired);
-	grew = snapshot_extend(snapshot);
-	result = snapshot_end(snapshot, error);
-	/* The snapshot has the firings since it began, unless it lost events or was cut short. */
-	if (grew && result && !json_count(result, "lost"))
-		action->nr_seen = nr_fired;
-	return result ? 0 : -1;
+	snapshot_copy(shot->snapshot);
+	ended_ns = span_await(trigger, shot->session, shot->snapshot, began_ns);
+	if (!snapshot_write(shot->snapshot, &error)) {
+		snapshot_grow(trigger, action, shot->session, shot->snapshot, began_ns,
+			      ended_ns + action->after_ns);
+		nr_fired = load_acquire(&trigger->condition.nr_fired);
+		grew = snapshot_extend(shot->snapshot);
+		result = snapshot_end(shot->snapshot, &error);
+		/* It has the firings since it began, unless it lost events or was cut short. */
+		if (grew && result && !json_count(result, "lost"))
+			action->nr_seen = nr_fired;
+	}
+	action_end(trigger, action, result ? NULL : &error);
+	session_put(shot->session);
+	trigger->nr_shots--;
+	control_notify();
+}
+
+/* With @beside_next, another worker takes the snapshot, so that the next action need not wait. */
+static void shot_start(struct trigger *trigger, struct action *action, struct session *session,
+		       bool beside_next)
+{
+	struct shot *shot = NEW(struct shot);
+	struct error error;
+
+	*shot = (struct shot){ trigger, action, session_get(session), NULL };
+	shot->snapshot = snapshot_create(session, &action->output, &trigger->owner, &error);
+	if (!shot->snapshot) {
+		action_end(trigger, action, &error);
+		session_put(session);
+		free(shot);
+		return;
+	}
+	trigger->nr_shots++;
+	if (!beside_next || worker_start(shot_run, shot))
+		shot_run(shot);
 }
 
 static int session_change(struct session *session, enum action_kind kind, struct error *error)
@@ -114,22 +159,29 @@ static int session_change(struct session *session, enum action_kind kind, struct
 	return archive ? 0 : -1;
 }
 
-static int action_run(struct trigger *trigger, struct action *action, struct error *error)
+static void action_run(struct trigger *trigger, struct action *action, bool beside_next)
 {
-	struct session *session = session_find_for(action->session, &trigger->owner);
-	int result;
+	struct session *session;
+	struct error error;
 
-	if (session && action->kind == ACTION_SNAPSHOT) {
-		result = snapshot_take(trigger, action, session_get(session), error);
-		session_put(session);
-	} else if (session && session_take_turn(session)) {
-		result = session_change(session, action->kind, error);
+	action->nr_runs++;
+	action->is_pending = true;
+	/* While we wait for its turn, the session may be destroyed, or replaced by a load. */
+	do
+		session = session_find_for(action->session, &trigger->owner);
+	while (session && action->kind != ACTION_SNAPSHOT && !session_take_turn(session));
+
+	if (!session) {
+		fail(&error, "there was no session \"%s\".", action->session);
+		action_end(trigger, action, &error);
+	} else if (action->kind == ACTION_SNAPSHOT) {
+		shot_start(trigger, action, session, beside_next);
+	} else {
+		action_end(trigger, action,
+			   session_change(session, action->kind, &error) ? &error : NULL);
 		sessions_save();
 		session_end_turn(session);
-	} else {
-		result = fail(error, "there was no session \"%s\".", action->session);
 	}
-	return result;
 }
 
 static bool action_is_due(const struct action *action, uint64_t nr_fired)
@@ -139,22 +191,24 @@ static bool action_is_due(const struct action *action, uint64_t nr_fired)
 	return action->nr_seen < action->count && nr_fired >= action->count;
 }
 
+/*
+ * Snapshots that follow each other are taken together. Otherwise the events for the second could be
+ * overwritten, or its session destroyed, while the first is written.
+ */
 static void actions_run(struct trigger *trigger)
 {
+	struct action *end = trigger->actions + trigger->nr_actions;
+
 	trigger->nr_taken = load_acquire(&trigger->condition.nr_fired);
-	for (unsigned int i = 0; i < trigger->nr_actions && !trigger->ending; i++) {
-		struct action *action = &trigger->actions[i];
+	for (struct action *action = trigger->actions; action < end; action++) {
 		bool due = action_is_due(action, trigger->nr_taken);
-		struct error error;
+		bool beside_next = action->kind == ACTION_SNAPSHOT && !action->after_ns &&
+				   action + 1 < end && action[1].kind == ACTION_SNAPSHOT;
 
 		action->nr_seen = MAX(action->nr_seen, trigger->nr_taken);
-		if (!due)
-			continue;
-		action->nr_runs++;
-		action->is_pending = true;
-		if (action_run(trigger, action, &error))
-			trigger->failure = error;
-		action->is_pending = false;
+		if (due)
+			action_run(trigger, action, beside_next);
+		CONTROL_AWAIT(beside_next || !trigger->nr_shots);
 	}
 }
 
@@ -162,10 +216,11 @@ static void trigger_run(void *arg)
 {
 	struct trigger *trigger = arg;
 
-	while (!trigger->ending) {
+	for (;;) {
 		uint32_t rung = doorbell_read(trigger);
 
 		trigger->acting = true;
+		control_notify();
 		actions_run(trigger);
 		trigger->acting = false;
 		if (trigger->ending)
@@ -174,6 +229,40 @@ static void trigger_run(void *arg)
 		weft_futex(&trigger->condition.doorbell, FUTEX_WAIT, rung, 3600 * NS_PER_S);
 	}
 	trigger->has_worker = false;
+	control_notify();
+}
+
+/* Waits until @holds is true of no trigger, but for at most @timeout_ns. */
+static void triggers_await_none(bool (*holds)(const struct trigger *trigger), uint64_t timeout_ns)
+{
+	uint64_t deadline_ns = weft_now_ns() + timeout_ns, now_ns;
+
+	while ((now_ns = weft_now_ns()) < deadline_ns) {
+		const struct trigger *trigger;
+		bool any = false;
+
+		cds_list_for_each_entry(trigger, &triggers, link)
+			any |= holds(trigger);
+		if (!any)
+			return;
+		control_await(deadline_ns - now_ns);
+	}
+}
+
+static bool is_about_to_act(const struct trigger *trigger)
+{
+	return trigger->has_worker && !trigger->acting &&
+	       READ_ONCE(trigger->condition.nr_fired) != trigger->nr_taken;
+}
+
+void triggers_let_begin(void)
+{
+	triggers_await_none(is_about_to_act, BEGIN_WAIT_NS);
+}
+
+static bool has_worker(const struct trigger *trigger)
+{
+	return trigger->has_worker;
 }
 
 int trigger_start(struct trigger *trigger, struct error *error)
@@ -198,6 +287,7 @@ void triggers_end(void)
 	all_are_ending = true;
 	cds_list_for_each_entry(trigger, &triggers, link)
 		trigger_end(trigger);
+	triggers_await_none(has_worker, END_WAIT_NS);
 }
 
 void trigger_destroy(struct trigger *trigger)

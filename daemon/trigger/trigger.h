@@ -43,6 +43,7 @@ struct trigger {
 	struct error failure; /* the latest */
 	uint64_t nr_taken; /* each action runs once for all the firings up to this one */
 	bool acting; /* the worker is running the actions for those */
+	unsigned int nr_shots; /* snapshots that are being taken */
 	bool has_worker;
 	bool ending;
 };
@@ -52,7 +53,10 @@ extern struct cds_list_head triggers;
 /* Starts the worker that runs the trigger's actions. */
 int trigger_start(struct trigger *trigger, struct error *error);
 
-/* Tells the worker of every trigger, present and future, to end after its present action. */
+/* It waits until each trigger that has fired has begun to act, so that a command comes after it. */
+void triggers_let_begin(void);
+
+/* Tells every trigger, present and future, to end after its actions. It waits briefly for that. */
 void triggers_end(void);
 
 /* These wait for an action that is running. A snapshot that is still growing ends early. */

@@ -148,6 +148,8 @@ static int run(int argc, char **argv)
 	if (!salvage.nr_channels)
 		return failed || !argc || salvage.nr_arenas;
 	tell("Recovered %" PRIu64 " events into %s", salvage.nr_events, salvage.folder);
+	if (salvage.has_gap)
+		say("warning: events that no daemon had written were overwritten, and are not counted");
 	if (salvage.nr_lost)
 		say("warning: %" PRIu64 " events were lost or damaged", salvage.nr_lost);
 	return failed;

@@ -43,6 +43,11 @@ daemon_is_stuck()
 	grep -qs 'request_wait_answer\|fuse' "/proc/$(own_daemon)"/task/*/wchan
 }
 
+has_threads()
+{
+	[ "$(find "/proc/$(own_daemon)/task" -mindepth 1 -maxdepth 1 | wc -l)" -ge "$1" ]
+}
+
 # stuck COMMAND...: runs it in the background until the daemon hangs on the disk. Sets $waiter.
 stuck()
 {
@@ -184,6 +189,68 @@ slow_session()
 	"$PUPPET" emit 10
 	weft destroy s
 	numbers_are 0-9 disk/trace
+}
+
+@test "a status shows a start, a stop or a snapshot only once it has happened" {
+	slow_disk
+	weft create s -o slow/trace
+	weft enable-channel -u --read-timer 1h c
+	weft enable-event -u -c c 'sal_*'
+	stall
+	stuck weft start
+	[ "$(session_has .recording)" = false ]
+	unstall
+	"$PUPPET" emit 100
+	stall
+	stuck weft stop
+	[ "$(session_has .recording)" = true ]
+	unstall
+	weft destroy
+
+	flight_session
+	stall
+	stuck weft snapshot record "$PWD/slow/shot"
+	[ "$(session_has .snapshots.taken)" -eq 0 ]
+	unstall
+	[ "$(session_has .snapshots.taken)" -eq 1 ]
+}
+
+@test "a trigger's second snapshot does not wait for a first that hangs" {
+	slow_disk
+	weft create a --snapshot -o slow/shots
+	weft enable-event -u 'sal_*'
+	weft start
+	flight_session
+	weft add-trigger --condition event-rule-matches --type user --name 'sal_*' \
+		--action snapshot-session a --action snapshot-session s
+	stall
+	"$PUPPET" emit 1
+	eventually daemon_is_stuck
+	soon weft destroy s
+	numbers_are 0-0 snapshots
+}
+
+@test "many commands that wait for one session leave new users their first events" {
+	local i
+
+	need_other_users
+	slow_disk
+	slow_session
+	weft create other -o trace
+	weft enable-event -u 'sql:*'
+	weft start
+	stall
+	stuck weft stop s
+	for i in $(seq 120); do
+		request '{"verb": "clear", "session": "s"}' >/dev/null 3>&- &
+	done
+	eventually has_threads 120
+	for i in 1 2 3 4; do
+		soon weft list >/dev/null
+		as $((ALICE + i)) "$PUPPET" other first
+	done
+	soon weft destroy other
+	holds 4 first trace
 }
 
 @test "commands on a session that hangs run afterwards, in their order" {

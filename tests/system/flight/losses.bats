@@ -96,6 +96,35 @@ reports()
 	reports "$(jq .lost snapshot.json)" "$folder"
 }
 
+@test "a follower hears of the losses in a channel that starts after it" {
+	local truth
+
+	weft create s --no-output
+	weft enable-channel -u --discard --subbuf-size 16k --num-subbuf 4 c
+	weft enable-event -u -c c 'sal_*'
+	weft view --follow >seen 2>&1 3>&- &
+	eventually compgen -G "$WEFT_RUNDIR/weft-follow-*"
+	kill -STOP $!
+	weft start
+	"$PUPPET" cpu 0 emit 10000
+	weft destroy
+	kill -CONT $!
+	wait $!
+	truth=$((10000 - $(grep -c sal_puppet seen)))
+	((truth > 0))
+	grep -v sal_puppet seen | grep -w "$truth"
+}
+
+@test "a recovery says so if unwritten events were overwritten" {
+	session --overwrite --subbuf-size 16k --num-subbuf 4
+	kill_daemon
+	"$PUPPET" cpu 0 emit 100
+	weft recover --unwritten -o few 2>said
+	run ! grep overwritten said
+	"$PUPPET" cpu 0 emit 10000
+	weft recover --unwritten -o many 2>&1 | grep 'overwritten, and are not counted'
+}
+
 @test "a snapshot that could not be written whole fails, and does not get its name" {
 	flight_session
 	"$PUPPET" emit 50000

@@ -30,7 +30,7 @@ all_accounted()
 
 @test "many events into small buffers are each recorded or counted" {
 	session --subbuf-size=4k --num-subbuf=2
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	"$PUPPET" emit 10000 touch full emit $((MANY - 10000)) 3>&- &
 	eventually test -e full
 	kill -CONT "$(own_daemon)"
@@ -41,7 +41,7 @@ all_accounted()
 
 @test "many events into small buffers that block are all recorded" {
 	session --subbuf-size=16k --num-subbuf=4 --blocking-timeout=inf
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	"$PUPPET" emit "$MANY" 3>&- &
 	eventually grep -qs futex "/proc/$!/wchan"
 	kill -CONT "$(own_daemon)"
@@ -54,7 +54,7 @@ all_accounted()
 
 @test "a stopped daemon costs a blocking program one time-out, not one for each event" {
 	session --subbuf-size=4k --num-subbuf=2 --blocking-timeout=300000
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	timeout 60 "$PUPPET" cpu 0 emit 100000
 	kill -CONT "$(own_daemon)"
 	all_accounted 100000
@@ -73,7 +73,7 @@ all_accounted()
 
 @test "a channel that overwrites keeps the newest events, and counts the rest" {
 	session --overwrite --subbuf-size=4k --num-subbuf=4
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	"$PUPPET" cpu 0 emit 100000
 	kill -CONT "$(own_daemon)"
 	all_accounted 100000
@@ -137,7 +137,7 @@ on_disk()
 
 @test "clear drops what is on disk and in the rings, and the session goes on" {
 	session --subbuf-size=4k --num-subbuf=2
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	"$PUPPET" emit 1000 touch full await cleared emit 10 3>&- &
 	eventually test -e full
 	kill -CONT "$(own_daemon)"

@@ -181,7 +181,7 @@ counting()
 	need /usr/bin/python3
 	counting trace perf:thread:migrations
 	# The daemon is left with the last reference to a socket whose close() waits for its reader.
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	/usr/bin/python3 - "$WEFT_RUNDIR/weft-1.counters" "$(own_daemon)" <<-'EOF'
 		import os, select, signal, socket, struct, subprocess, sys
 		try:
@@ -206,7 +206,7 @@ counting()
 	need strace
 	counting trace perf:thread:migrations
 	as 54321 "$COUNTED" closes
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	strace -f -o calls -e trace=ppoll setpriv --reuid=54321 "$COUNTED" churn 80
 	kill -CONT "$(own_daemon)"
 	[ "$(grep -c ppoll calls)" -eq 1 ]

@@ -46,7 +46,7 @@ BOB=60002
 @test "root's session says so if a new user's first program could not wait for it" {
 	need_other_users
 	session
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	as $BOB "$PUPPET" emit 3
 	kill -CONT "$(own_daemon)"
 	weft status
@@ -61,7 +61,7 @@ BOB=60002
 	need strace
 	as $BOB unshare --map-root-user true || skip "other users may not create a user namespace"
 	session
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	# Holds the program as it starts to wait, so that the daemon cannot be too late.
 	as $BOB unshare --map-root-user strace -f -o calls -e trace=futex \
 		-e inject=futex:signal=STOP:when=1 "$PUPPET" emit 3 3>&- &
@@ -175,7 +175,7 @@ BOB=60002
 @test "with the daemon stopped, 1,000 programs start without waiting, and their events arrive later" {
 	need strace
 	session
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	strace -o calls "$PUPPET" emit 1
 	# The library asks the kernel to touch a page with a wait of no length, and makes no other.
 	[ "$(grep -E 'FUTEX_WAIT|sleep|poll|connect' calls | grep -cv 'tv_sec=0, tv_nsec=0}')" -eq 0 ]
@@ -190,7 +190,7 @@ BOB=60002
 @test "a writer that gives up on the spare rings does not make one that waits for room discard" {
 	session --subbuf-size=8k --blocking-timeout=inf
 	weft enable-event -u -c c 'victim:*,sequence:*'
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	without_rseq "$PROGRAMS/victims" kill-copying 32
 	"$PUPPET" touch running emit 20000 3>&- &
 	eventually test -e running

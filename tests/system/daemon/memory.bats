@@ -104,7 +104,7 @@ packet_memory_touch()
 
 	daemon=$(own_daemon)
 	for ((cpu = 0; cpu < NR_DRAIN_THREADS; cpu++)); do
-		kill -STOP "$daemon"
+		stop_process "$daemon"
 		timeout 20 taskset -c $cpu "$PROGRAMS/brief" $BACKLOG || { kill -CONT "$daemon" && false; }
 		kill -CONT "$daemon"
 		# The thread looks every two seconds, and must take the backlog before a rotation does.

@@ -90,7 +90,7 @@ flood_end()
 	flood_begin
 	eventually has_a_packet
 	for copy in 1 2 3; do
-		kill -STOP "$(own_daemon)"
+		stop_process "$(own_daemon)"
 		eventually is_stopped "$(own_daemon)"
 		cp -r trace $copy
 		kill -CONT "$(own_daemon)"

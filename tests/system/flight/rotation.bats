@@ -121,7 +121,7 @@ chunks_hold()
 @test "each chunk reports its own losses" {
 	session --subbuf-size 4k --num-subbuf 2 --read-timer 1h
 	for count in 1000 2000; do
-		kill -STOP "$(own_daemon)"
+		stop_process "$(own_daemon)"
 		"$PUPPET" cpu 0 emit $count
 		kill -CONT "$(own_daemon)"
 		range=$(numbers "$(rotate)")

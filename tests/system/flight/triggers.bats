@@ -116,7 +116,7 @@ favour_daemon()
 @test "events that came too fast to be seen are counted, and fire nothing" {
 	flight_session
 	on_slow_callback --limit 1s --action stop-session s
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	"$CALLBACKS" stall 400000 -1
 	kill -CONT "$(own_daemon)"
 	eventually trigger_reaches .unseen 1

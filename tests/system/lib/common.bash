@@ -204,6 +204,18 @@ eventually()
 	done
 }
 
+is_stopped()
+{
+	! ps -L -o stat= -p "$1" | grep -q '^[^TtZ]'
+}
+
+# stop_process PID: kill returns before the threads have stopped, and one of them may still drain.
+stop_process()
+{
+	kill -STOP "$1"
+	eventually is_stopped "$1"
+}
+
 # The daemon of the recording in the background.
 daemon_pid()
 {
@@ -223,7 +235,7 @@ with_daemon_stopped()
 	record_in_background "${options[@]}" -- sh -c 'echo $$ >ready; cat go; exec "$@"' "$@"
 	eventually test -s ready
 	daemon=$(daemon_pid)
-	kill -STOP "$daemon"
+	stop_process "$daemon"
 	: >go
 	eventually "$condition" || kill "$RECORDER"
 	kill -CONT "$daemon"

@@ -100,7 +100,7 @@ load ../lib/kernel
 	# To show this one, the reader must have had a beacon from the first stream.
 	without_rseq "$PUPPET" emit 1
 	eventually has_shown s 11
-	kill -STOP "$(own_daemon)"
+	stop_process "$(own_daemon)"
 	"$PUPPET" cpu 0 emit 1000
 	kill -CONT "$(own_daemon)"
 	ends_in_sight s

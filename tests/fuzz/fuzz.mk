@@ -32,11 +32,11 @@ $(B)/fuzzers/%: $(B)/obj/tests/fuzz/harness/%.o $(HARNESS_INPUTS)
 	@mkdir -p $(@D)
 	$(link_harness) -fsanitize=fuzzer
 
-$(B)/annotated/weftd: $(call objects,daemon/main.c tests/fuzz/threads/urcu.c) $(B)/obj/daemon.a \
-		$(B)/lib/libweft.a
+$(B)/annotated/weftd: $(call objects,daemon/main.c tests/fuzz/threads/urcu.c tests/fuzz/threads/guard.c) \
+		$(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $(filter %.o,$^) $(DAEMON_LIBS) \
-		-Wl,--wrap=cds_lfht_add_unique,--wrap=cds_lfht_lookup
+		-Wl,--wrap=cds_lfht_add_unique,--wrap=cds_lfht_lookup,--wrap=mmap64
 
 # The library is in these programs, and has the sanitizers too.
 $(B)/linked/%: $(B)/obj/tests/system/programs/%.o $(B)/lib/libweft.a

@@ -13,6 +13,7 @@
 #include "daemon/arena/registry.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/socket.h"
+#include "daemon/base/wake.h"
 #include "daemon/control/listener.h"
 #include "daemon/control/resume.h"
 #include "daemon/control/server.h"
@@ -87,6 +88,7 @@ static int process_setup(void)
 	arena_guard_install();
 	registry_thread_enter();
 	clock_init();
+	wake_init();
 	socket_close_init();
 	thread_checks_init();
 	control_lock();

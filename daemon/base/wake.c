@@ -3,22 +3,24 @@
 
 #include <sys/eventfd.h>
 
-#include "lib/shared/sys.h"
+static int event_fd = -1;
 
-static int wake_fd = -1;
-
-int wake_fd_open(void)
+void wake_init(void)
 {
-	WRITE_ONCE(wake_fd, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-	return wake_fd;
+	event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+}
+
+int wake_fd(void)
+{
+	return event_fd;
 }
 
 void wake_fd_reset(void)
 {
-	eventfd_read(wake_fd, &(eventfd_t){ 0 });
+	eventfd_read(event_fd, &(eventfd_t){ 0 });
 }
 
 void wake_main_thread(void)
 {
-	eventfd_write(READ_ONCE(wake_fd), 1);
+	eventfd_write(event_fd, 1);
 }

@@ -3,8 +3,11 @@
 #ifndef WEFTD_BASE_WAKE_H
 #define WEFTD_BASE_WAKE_H
 
-/* Returns a descriptor that wake_main_thread() makes readable. The main thread calls it first. */
-int wake_fd_open(void);
+/* Call it before any thread is started. */
+void wake_init(void);
+
+/* wake_main_thread() makes this descriptor readable, until it is reset. */
+int wake_fd(void);
 void wake_fd_reset(void);
 
 /* Any thread may call this. */

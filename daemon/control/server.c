@@ -53,7 +53,7 @@ void server_run(const struct server_config *config)
 	struct pollfd fds[NR_POLLED] = {
 		[POLL_SIGNAL] = { .fd = config->signal_fd, .events = POLLIN },
 		[POLL_ARENAS] = { .fd = arenas_poll_fd(), .events = POLLIN },
-		[POLL_WAKE] = { .fd = wake_fd_open(), .events = POLLIN },
+		[POLL_WAKE] = { .fd = wake_fd(), .events = POLLIN },
 		[POLL_HOTPLUG] = { .events = POLLIN },
 		[POLL_LISTEN] = { .events = POLLIN },
 	};

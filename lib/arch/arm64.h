@@ -138,7 +138,7 @@ ALWAYS_INLINE bool weft_arch_commit(struct weft_rseq *area, const struct weft_co
 				 ARM64_COPY_PARTS ARM64_END
 				 : [cursor] "+&r"(cursor)
 				 : ARM64_OPERANDS, [parts] "r"(draft->parts),
-				   [parts_end] "r"(draft->parts + draft->nr_parts)
+				   [parts_end] "r"((uintptr_t)draft->parts + draft->nr_parts * sizeof(*draft->parts))
 				 : "x9", "x10", "x11", "x12", "x13", "x14", "v0", "v1", "memory", "cc");
 	else
 		__asm__ volatile(ARM64_BEGIN ARM64_COPY_WORDS("contexts") ARM64_COPY_WORDS("scalars")

@@ -155,7 +155,7 @@ ALWAYS_INLINE bool weft_arch_commit(struct weft_rseq *area, const struct weft_co
 				 X86_COPY_PARTS X86_END
 				 : "+&D"(cursor)
 				 : X86_OPERANDS, [parts] "rm"(draft->parts),
-				   [parts_end] "rm"(draft->parts + draft->nr_parts)
+				   [parts_end] "rm"((uintptr_t)draft->parts + draft->nr_parts * sizeof(*draft->parts))
 				 : "rax", "rcx", "rsi", "r8", "memory", "cc");
 	else
 		__asm__ volatile(X86_BEGIN X86_COPY_WORDS("contexts") X86_COPY_WORDS("scalars")

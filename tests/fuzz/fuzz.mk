@@ -12,10 +12,6 @@ guided_make = $(MAKE) -s --no-print-directory B=$(B)/guided CC=clang \
 	CFLAGS='-O1 $(SANITIZERS) -fsanitize=fuzzer-no-link'
 tsan_make = $(MAKE) -s --no-print-directory B=$(B)/tsan CC=clang CFLAGS='-O1 -g -fsanitize=thread'
 
-# For an event with no parts, these files add 0 to a null pointer, which this check refuses.
-$(call objects,lib/emit.c lib/ring.c): ALL_CFLAGS += \
-	$(if $(findstring $(SANITIZERS),$(CFLAGS)),-fno-sanitize=pointer-overflow)
-
 $(B)/obj/fuzz.a: $(call objects,$(filter-out %/seeded.c,$(wildcard tests/fuzz/*.c)) \
 		tools/commands/saved-file.c)
 	rm -f $@

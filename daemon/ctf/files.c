@@ -191,6 +191,7 @@ static int files_put_packet(struct stream *stream, const struct ctf_packet *head
 }
 
 static const struct sink_ops file_ops = {
+	.name = "files",
 	.put_metadata = files_put_metadata,
 	.put_packet = files_put_packet,
 	.close = files_close,

@@ -20,8 +20,13 @@ enum stream_remains {
 	STREAM_CHANGED, /* its file is no longer as it was left, so it needs another name */
 };
 
-/* Each operation may be NULL. Any thread may call them, and those that return int give -errno. */
+/*
+ * Each operation may be NULL, and those that return int give a negative errno. Several threads call
+ * them at once, but never two for one stream. All of a session's traces and streams share its sink.
+ */
 struct sink_ops {
+	const char *name; /* for messages, such as "a relay" */
+
 	/* Stores the trace's present metadata. Calls for one trace do not overlap. It may wait. */
 	int (*put_metadata)(struct sink *sink, struct trace *trace);
 	/* Stores the whole packet that starts with @header, or nothing. It may wait. */

@@ -212,6 +212,7 @@ static void relay_count_unconfirmed(struct sink *sink, const void *owner, bool r
 }
 
 static const struct sink_ops relay_ops = {
+	.name = "a relay",
 	.put_metadata = relay_commit,
 	.put_packet = relay_write,
 	.attach = relay_attach,

@@ -74,7 +74,7 @@ int session_clear(struct session *session, struct error *error)
 	uint64_t cleared_ns = clock_now_ns();
 	struct channel *channel;
 
-	if (session_refuse_relay(session, "cleared", error))
+	if (session_refuse_unless_local(session, "cleared", error))
 		return -1;
 	cds_list_for_each_entry(channel, &session->channels, link)
 		channel_clear(channel);
@@ -93,8 +93,8 @@ int session_redate(struct session *session, struct error *error)
 	int err = 0;
 
 	if (session->sink->live_us)
-		return session_refuse_relay(session, "dated again while readers may follow it",
-					    error);
+		return session_refuse_unless_local(
+			session, "dated again while readers may follow it", error);
 	session->epoch_offset_ns = clock_epoch_offset_ns();
 	cds_list_for_each_entry(trace, &session->traces, link) {
 		int trace_err = trace_redate(trace, session->epoch_offset_ns);

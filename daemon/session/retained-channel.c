@@ -58,7 +58,7 @@ static void contexts_borrow(struct channel *retaining)
 	cds_list_for_each_entry(channel, &retaining->session->channels, link) {
 		for (unsigned int i = 0; i < channel->config->contexts.count; i++) {
 			if (channel->config->domain == DOMAIN_USER &&
-			    channel->config->contexts.items[i]->group <= WEFT_CONTEXT_NAMESPACES)
+			    channel->config->contexts.items[i]->group < WEFT_NR_CONTEXT_GROUPS)
 				contexts_add(&retaining->config->contexts,
 					     channel->config->contexts.items[i]);
 		}

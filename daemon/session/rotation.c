@@ -21,7 +21,7 @@ struct buffer_set {
 int rotation_check(const struct session *session, struct error *error)
 {
 	if (session_streams(session))
-		return session_refuse_relay(session, "rotated", error);
+		return session_refuse_unless_local(session, "rotated", error);
 	return fail_as(error, "no-rotation", "session \"%s\" writes no trace to rotate.%s",
 		       session->name,
 		       session->snapshots.mode ? "\nUse \"weft snapshot record\"." : "");

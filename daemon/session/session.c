@@ -139,14 +139,15 @@ const char *session_destination(const struct session *session)
 	return session->output.path ? session->output.path : session->snapshots.output.path;
 }
 
-int session_refuse_relay(const struct session *session, const char *done, struct error *error)
+int session_refuse_unless_local(const struct session *session, const char *done,
+				struct error *error)
 {
-	if (!session->relay)
+	if (session->sink == &sink_none || session->sink == &session->files.sink)
 		return 0;
 	return fail(
 		error,
-		"session \"%s\" streams to a relay, so it cannot be %s.\nUse another session for that.",
-		session->name, done);
+		"session \"%s\" streams to %s, so it cannot be %s.\nUse another session for that.",
+		session->name, session->sink->ops->name, done);
 }
 
 void snapshot_output_free(struct snapshot_output *output)

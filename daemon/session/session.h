@@ -158,8 +158,9 @@ static inline bool session_streams(const struct session *session)
 /* Where its traces or its snapshots go, or NULL. */
 const char *session_destination(const struct session *session);
 
-/* Fails if the session has a relay, and so cannot be @done, such as "cleared". */
-int session_refuse_relay(const struct session *session, const char *done, struct error *error);
+/* Fails if the session's sink is neither files nor none. @done is a word such as "cleared". */
+int session_refuse_unless_local(const struct session *session, const char *done,
+				struct error *error);
 
 static inline uint64_t rotation_size_bytes(const struct session *session)
 {

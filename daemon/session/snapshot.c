@@ -82,7 +82,7 @@ static int snapshot_check(const struct session *session, const struct snapshot_o
 	if (session->phase >= SESSION_ENDING)
 		return fail_as(error, "no-session", "session \"%s\" has been destroyed.",
 			       session->name);
-	if (session_refuse_relay(session, "the source of a snapshot", error))
+	if (session_refuse_unless_local(session, "the source of a snapshot", error))
 		return -1;
 	if (session_streams(session))
 		return fail_as(

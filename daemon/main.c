@@ -111,7 +111,7 @@ static const char *rundir_setting(void)
 	return rundir && *rundir ? rundir : NULL;
 }
 
-/* One client, on standard input, and an instance that ends with it. */
+/* Serves one client, on standard input, in an instance that ends with that client. */
 static int private_run(const char *backend, struct error *error)
 {
 	const char *parent = rundir_setting() ? rundir_setting() : WEFT_DEFAULT_RUNDIR;
@@ -175,7 +175,7 @@ static int lasting_run(struct startup *startup, const char *group, struct error 
 		listener_close();
 		return -1;
 	}
-	/* A daemon that was killed may have left its mark. */
+	/* A killed daemon may have left the file that tells new programs to wait for it. */
 	if (!sessions_are_being_rebuilt)
 		arenas_announce(false);
 	resume_finish();

@@ -135,7 +135,7 @@ char *output_dated_path(const char *parent, const char *name, const struct right
 	const char *date = DATE_STAMP();
 	char *path;
 
-	/* A name that was made up from the date does not get it twice. */
+	/* A session that was named for the date does not get the date twice. */
 	if (!fnmatch("auto-2[0-9]*-[0-9]*", name, 0))
 		name = "auto";
 	path = format_text("%s/%s-%s", parent, name, date);

@@ -53,8 +53,8 @@ static void become(uid_t uid, gid_t gid, unsigned int nr_groups, const gid_t *gr
 	int saved_errno = errno;
 
 	/*
-	 * libc's setgroups() would change every thread. The other two report no failure but by a
-	 * query.
+	 * libc's setgroups() would change every thread. setfsuid() and setfsgid() report no
+	 * failure, so their effect is read back.
 	 */
 	setfsgid(gid);
 	setfsuid(uid);

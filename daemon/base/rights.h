@@ -1,13 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Who a client is, by the kernel's word, and acting on files as that client. */
-#ifndef WEFTD_RIGHTS_H
-#define WEFTD_RIGHTS_H
+/* A client's identity, as the kernel reports it, and acting on files as that client. */
+#ifndef WEFTD_BASE_RIGHTS_H
+#define WEFTD_BASE_RIGHTS_H
 
 #include <sys/types.h>
 
 #include "daemon/base/wire.h"
 
-/* A client in more groups than this acts with the first of them. */
+/* A client in more groups than this acts with only the first 256. */
 #define MAX_GROUPS 256
 
 struct rights {

@@ -225,7 +225,8 @@ static int worker_find(struct connection *connection, struct error *error)
 
 static int connection_admit(struct connection *connection, struct error *error)
 {
-	/* The socket's mode keeps others out of root's daemon. Any other serves only its own user.
+	/*
+	 * The socket's mode keeps others out of root's daemon. Any other serves only its own user.
 	 */
 	if (rights_of_peer(&connection->rights, connection->fd) ||
 	    (geteuid() != 0 && connection->rights.uid != geteuid()))

@@ -13,7 +13,8 @@ void connections_init(void);
 /* Takes over @fd. If there are too many connections, the oldest of some user is closed. */
 void connection_add(int fd);
 
-/* Closes a connection to free its descriptor, which takes a moment. Returns false if there is none.
+/*
+ * Closes a connection to free its descriptor, which takes a moment. Returns false if there is none.
  */
 bool connection_evict(void);
 

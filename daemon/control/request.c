@@ -11,7 +11,7 @@
 /* With a date, a CPU and a serial number after it, a name still fits in a file's. */
 #define MAX_NAME_BYTES 200
 
-/* Of names or numbers. Each may be held against every rule, or every tracked id. */
+/* Each name or number in a list may be compared with every rule, or every tracked id. */
 #define MAX_LIST_ITEMS 4096
 
 json_t *member(const struct request *request, const char *key)
@@ -131,7 +131,7 @@ static int members_check(struct request *request, const struct verb *verb)
 		if (!found)
 			return fail(&request->error, "\"%s\" has no member \"%s\".", verb->name,
 				    key);
-		/* As a status has it, null stands for a member that is absent. */
+		/* A null stands for an absent member, as it does in a status. */
 		if (!json_is_null(value) && !has_type(value, found[strlen(label)]))
 			return fail(&request->error,
 				    "the member \"%s\" of \"%s\" has the wrong type.", key,

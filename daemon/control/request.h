@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Requests of the control protocol, which Documentation/reference/protocol.md describes. */
-#ifndef WEFTD_REQUEST_H
-#define WEFTD_REQUEST_H
+#ifndef WEFTD_CONTROL_REQUEST_H
+#define WEFTD_CONTROL_REQUEST_H
 
 #include "daemon/base/wire.h"
 #include "daemon/session/channel.h"
@@ -15,7 +15,7 @@ struct request {
 	struct session *session;
 	json_t *reply;
 	struct error error;
-	struct follower **follower; /* where the connection keeps its own; NULL within the daemon */
+	struct follower **follower; /* the connection's; NULL in the daemon's own requests */
 	bool loading; /* it is part of a load, so its session is hidden, and the load has the turn
 		       */
 	const json_t *inheritance; /* if a new daemon replays it: the saved session or trigger */
@@ -58,7 +58,7 @@ json_t *member(const struct request *request, const char *key);
 bool member_is_true(const struct request *request, const char *key);
 enum domain member_domain(const struct request *request);
 
-/* NULL if it is absent. The caller frees it. */
+/* Returns the member's text, for the caller to free, or NULL if the member is absent. */
 char *member_text(const struct request *request, const char *key);
 
 void reply_set(struct request *request, const char *key, json_t *value);

@@ -3,8 +3,8 @@
  * The main thread's loop. It accepts clients, adopts new arenas and finds the chores that are due.
  * It leaves everything that may wait to workers.
  */
-#ifndef WEFTD_SERVER_H
-#define WEFTD_SERVER_H
+#ifndef WEFTD_CONTROL_SERVER_H
+#define WEFTD_CONTROL_SERVER_H
 
 #include "daemon/base/util.h"
 

@@ -138,7 +138,7 @@ static int contexts_parse(struct request *request, struct contexts *contexts)
 	return counters_prove(contexts, domain, &request->error);
 }
 
-/* Whether the channel can take them beside those that it has. */
+/* Fails unless the channel can take @more contexts beside those that it has. */
 static int contexts_check(const struct channel *channel, const struct contexts *more,
 			  struct error *error)
 {

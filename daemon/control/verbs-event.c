@@ -271,7 +271,7 @@ static int run_enable_event(struct request *request)
 	return 0;
 }
 
-/* Returns whether any rule has that glob; all have, if it is NULL. */
+/* Disables the rules with @glob, or all if that is NULL. Returns whether there was any. */
 static bool rules_disable(struct request *request, struct change *change, struct channel *channel,
 			  const char *glob)
 {
@@ -321,7 +321,7 @@ static int run_disable_event(struct request *request)
 	return 0;
 }
 
-/* @set maps each event's text to the event, which leaves out those that two arenas both have. */
+/* @set has each event under its text, so an event that is in two arenas is listed once. */
 static void event_add(json_t *set, const struct description *event, const char *name,
 		      const char *origin)
 {

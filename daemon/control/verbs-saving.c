@@ -74,7 +74,7 @@ static void trackers_save(json_t *requests, struct session *session)
 	}
 }
 
-/* A number that is left out if it is 0. */
+/* Returns NULL for 0, so that the member is left out. */
 static json_t *setting_json(uint64_t value)
 {
 	return value ? json_integer((json_int_t)value) : NULL;

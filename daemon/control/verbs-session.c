@@ -55,7 +55,7 @@ static int create_check(struct request *request, const char *name, const char *f
 	return 0;
 }
 
-/* Only a load does not wait for the relay to answer. */
+/* Waits for the relay to answer, unless the request is part of a load. */
 static int relay_set(struct request *request, struct session *session, bool has_folder)
 {
 	uint64_t live_us = json_count(request->message, "live_us");

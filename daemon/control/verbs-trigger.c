@@ -131,7 +131,9 @@ static int condition_parse(struct request *request, struct condition *condition)
 	}
 	if (syscall)
 		return syscall_globs(request, condition);
-	/* The channel of any other condition has only what its rule has matched. */
+	/*
+	 * Unless the condition is a span, its channel holds only events that its rule has matched.
+	 */
 	condition->event = condition->limit_ns ? member_text(request, "event") : must(strdup("*"));
 	condition->end = member_text(request, "end");
 	if (condition->end && member_domain(request) == DOMAIN_KERNEL &&
@@ -165,7 +167,9 @@ static int session_step(struct request *request, struct trigger *trigger, const 
 	return result;
 }
 
-/* A span's filter is left to the condition: a beginning that it rejects still has an end to match.
+/*
+ * The condition, not the rule, applies a span's filter. A beginning that the filter rejects must
+ * still be seen, or its end would be paired with another beginning.
  */
 static json_t *rule_message(const struct request *request, const struct condition *condition)
 {

@@ -195,7 +195,8 @@ void buffer_clear(struct buffer *buffer, struct counts *cleared)
 	MAY_WAIT;
 
 	drain_sync(buffer);
-	/* All rings are held at once, so that the counts start at the same moment as the streams.
+	/*
+	 * All rings are held at once, so that the counts start at the same moment as the streams.
 	 */
 	drain_hold(buffer);
 	for (unsigned int i = 0; i <= buffer->nr_rings; i++) {

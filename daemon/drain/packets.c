@@ -90,8 +90,10 @@ static void encoding_run(struct buffer *buffer, struct ring *ring, struct encodi
 		ring_lose(ring, WEFT_LOSS_TOO_LARGE, encoding->nr_too_large);
 		if (packet.nr_events)
 			packet_write(ring, &packet);
-		/* The tail moves last, so that a daemon that is killed leaves the events in the
-		 * ring. */
+		/*
+		 * The tail moves last, so that a daemon that is killed leaves the events in the
+		 * ring.
+		 */
 		tail_move(buffer, ring, encoding->pos);
 	}
 }
@@ -140,7 +142,8 @@ void packets_from_ring(struct buffer *buffer, struct ring *ring, struct ring_mar
 		ring_lose(ring, LOSS_OVERWRITTEN, head.nr_records - ring->nr_records);
 	} else if (size_bytes <= ring->ring_bytes) {
 		encoding_run(buffer, ring, &encoding, memory);
-		/* Damage hides the rest of its block. The writers' count tells how much that was.
+		/*
+		 * Damage hides the rest of its block. The writers' count tells how much that was.
 		 */
 		nr_unseen = head.nr_records - ring->nr_records;
 		if (nr_unseen <= size_bytes / sizeof(struct weft_record))

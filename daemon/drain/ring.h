@@ -10,8 +10,10 @@
 #include "daemon/drain/counts.h"
 
 struct ring {
-	/* NULL if the ring is detached: it has no writers, and takes records that we copied or
-	 * made. */
+	/*
+	 * NULL if the ring is detached: it has no writers, and takes records that we copied or
+	 * made.
+	 */
 	const struct weft_ring_control *control;
 	/* Only in a buffer's first ring, which also answers for the losses that belong to none. */
 	const struct weft_channel_state *channel_state;
@@ -70,7 +72,8 @@ bool ring_needs_drain(const struct ring *ring);
 /* Adds to @counts what the ring's writers have counted. */
 void ring_count_writers(const struct ring *ring, struct counts *counts);
 
-/* Adds to @counts all that the ring has recorded and lost: its writers' counts, and the daemon's.
+/*
+ * Adds to @counts all that the ring has recorded and lost: its writers' counts, and the daemon's.
  */
 void ring_count(const struct ring *ring, struct counts *counts);
 

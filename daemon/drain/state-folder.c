@@ -18,7 +18,7 @@ void state_folder_open(const char *rundir)
 	struct stat st;
 	int fd;
 
-	/* The run folder may be everyone's. Only root can move what another has put there. */
+	/* Anyone may have taken the name in the run folder. Only root can move their file aside. */
 	if (!lstat(path, &st) && st.st_uid != geteuid())
 		rename(path, aside);
 	mkdir(path, 0700);

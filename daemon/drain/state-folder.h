@@ -3,8 +3,8 @@
  * The folder, beside the arenas, in which a daemon keeps what the next daemon needs. Only the
  * daemon's user can enter it, so unlike an arena it is trusted. A private daemon has none.
  */
-#ifndef WEFTD_STATE_FOLDER_H
-#define WEFTD_STATE_FOLDER_H
+#ifndef WEFTD_DRAIN_STATE_FOLDER_H
+#define WEFTD_DRAIN_STATE_FOLDER_H
 
 #include "daemon/base/clock.h"
 #include "daemon/base/output.h"
@@ -13,7 +13,7 @@
 /* NULL if there is none. */
 extern struct output *state_folder;
 
-/* If it fails, there is none, and state_folder_trouble() says why. */
+/* If this fails, the daemon has no state folder, and state_folder_trouble() says why. */
 void state_folder_open(const char *rundir);
 const char *state_folder_trouble(void);
 void state_folder_remove(void);

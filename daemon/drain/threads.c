@@ -10,7 +10,8 @@
 #include "daemon/drain/state-folder.h"
 #include "daemon/event/realtime.h"
 
-/* Events that trickle in reach the sink within this time, and so do those whose wake-up was lost.
+/*
+ * Events that trickle in reach the sink within this time, and so do those whose wake-up was lost.
  */
 #define IDLE_PERIOD_NS (2 * NS_PER_S)
 

@@ -55,7 +55,7 @@ struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const c
 	format = kernel->nr_reissued <= UINT16_MAX ? kernel_format_load(origin, name) : NULL;
 	if (!format)
 		return NULL;
-	/* The module holds on to its events, so only with tracefs is an id ever given out again. */
+	/* The kernel may reuse an event's id, but not while our module is holding that event. */
 	format->id = WEFT_KERNEL_TAPS + format->tap.event;
 	pthread_mutex_lock(&kernel->formats_lock);
 	cds_list_for_each_entry(other, &kernel->formats, link) {
@@ -114,7 +114,7 @@ static void event_choose(const struct kernel_event *event, void *arg)
 	struct kernel_format *format = NULL;
 	uint32_t id = event->id;
 
-	/* The module has been loaded since the channel was made, and only it is allowed these. */
+	/* Under lockdown only the module can record these, and this channel was made without it. */
 	if (kernel_events_are_restricted() && !kernel->in_module)
 		return;
 	if (id == GENERIC_EVENT ||
@@ -201,7 +201,7 @@ static void gates_apply(struct kernel_buffer *kernel)
 {
 	if (!kernel->gates)
 		return;
-	/* What is in the rings is judged by the rules of its own time. */
+	/* Records that are already in the rings are filtered by the old rules. */
 	if (kernel->recording && kernel->buffer.config->drained &&
 	    gates_would_change(kernel->gates))
 		drain_flush(&kernel->buffer);
@@ -256,7 +256,8 @@ void kernel_buffer_prepare(struct kernel_buffer *kernel, unsigned int nr_rings)
 	}
 
 	/*
-	 * Rings that are taken over hold the records of any of the rules, before any is selected.
+	 * Inherited rings may hold the records of any rule, even a disabled one, so the formats of
+	 * all rules are loaded.
 	 */
 	rules_choose(&choice, true, &ignored);
 	formats_unwant(kernel);
@@ -274,7 +275,7 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 	if (recording && !result)
 		result = rules_review(kernel, error);
 	gates_apply(kernel);
-	/* Readers decide what they can analyse by what is declared, so do not wait for these. */
+	/* Readers go by the declared events, so these are declared even if they never occur. */
 	for (unsigned int i = 0; i < WEFT_NR_KERNEL_EVENTS; i++) {
 		if (choice.declared_mask >> i & 1)
 			event_class_get(&buffer->classes, choice.declared[i]);
@@ -341,7 +342,7 @@ void kernel_buffer_reselect(struct buffer *buffer)
 	struct kernel_format *format;
 	struct error error;
 
-	/* A module that went took its events with it, and may be back with others. */
+	/* A kernel module that was removed took its events along, and may return with others. */
 	cds_list_for_each_entry(format, &kernel->formats, link) {
 		if (kernel->in_module || format->gone)
 			continue;

@@ -99,7 +99,7 @@ static int strings_declare(const struct module_buffer *module)
 	return 0;
 }
 
-/* A daemon that was killed may let go of its lock before it does of the channel. */
+/* A killed daemon may release its pid file before it has closed the channel. */
 static int channel_reopen(struct module_buffer *module, struct weft_reopen_request *kept)
 {
 	MAY_WAIT;
@@ -322,7 +322,8 @@ static int module_track(struct kernel_buffer *kernel, const struct tracker *pids
 {
 	struct tracking tracking = { module_of(&kernel->buffer), pids, 0 };
 	const struct tracker *before = &kernel->pids;
-	/* The set of processes in a kept channel stays, since it has descendants that @pids lacks.
+	/*
+	 * The set of processes in a kept channel stays, since it has descendants that @pids lacks.
 	 */
 	bool stays = before->narrowed ? before->alone || !pids->alone : kernel->has_kept_pids;
 

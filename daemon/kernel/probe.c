@@ -51,7 +51,7 @@ static int target_define(const struct probe *probe, const char *target, int leng
 	MAY_WAIT_IF(probe->kind == PROBE_USER);
 	int root = tracefs_root(), err;
 
-	/* By descriptor: the path may have spaces, or mean another file by now. */
+	/* The binary is named by descriptor: its path may have spaces, or be another file's now. */
 	if (probe->kind == PROBE_USER)
 		return kernel_file_write(root, "uprobe_events",
 					 "p:%s/entry /proc/self/fd/%d:%.*s\n", probe->system,
@@ -161,7 +161,8 @@ static bool sweep_must_wait(void)
 }
 
 /*
- * The kernel refuses to remove one that is in use, and a rule defines its own again when it must.
+ * The kernel refuses to remove a probe that is in use. A rule whose unused probe is removed defines
+ * that probe again when it needs it.
  */
 void kernel_probes_sweep(void)
 {

@@ -103,7 +103,8 @@ void archives_prune(struct output *output, uint64_t keep_bytes)
 		AUTO_FREE char *path = format_text("%s/%s", folder, entries[i]->d_name);
 		AUTO_FREE char *hidden = format_text("%s/.removed", folder);
 		uint64_t size_bytes = tree_bytes(path);
-		/* An archive that alone is over the limit stays until newer ones fill half of it.
+		/*
+		 * An archive that alone is over the limit stays until newer ones fill half of it.
 		 */
 		bool stays = !i || (size_bytes > keep_bytes && total_bytes < keep_bytes / 2);
 

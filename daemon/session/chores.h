@@ -7,7 +7,8 @@
 #ifndef WEFTD_SESSION_CHORES_H
 #define WEFTD_SESSION_CHORES_H
 
-/* Has workers do what is due. Returns the milliseconds until more is, or -1, as poll() takes them.
+/*
+ * Has workers do what is due. Returns the milliseconds until more is, or -1, as poll() takes them.
  */
 int chores_start(void);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The current session of each user and home folder, which requests that name none are about. */
-#ifndef WEFTD_CURRENT_H
-#define WEFTD_CURRENT_H
+/* Each user has a current session for each home folder. A request with no name is about it. */
+#ifndef WEFTD_SESSION_CURRENT_H
+#define WEFTD_SESSION_CURRENT_H
 
 #include "daemon/session/session.h"
 

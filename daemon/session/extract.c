@@ -257,7 +257,8 @@ static void ring_consume(struct buffer *buffer, const struct ring_copy *copy)
 static void rings_copy(struct extract *extract)
 {
 	bool follows = extract->kind == EXTRACT_FOLLOW;
-	/* A follower hears of no loss from before it came, but of all in a buffer that opens later.
+	/*
+	 * A follower hears of no loss from before it came, but of all in a buffer that opens later.
 	 */
 	bool skips_losses = follows && !extract->copied_ns;
 	uint64_t until_ticks[NR_CLOCK_SOURCES] = { 0 };

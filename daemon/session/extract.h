@@ -10,10 +10,12 @@
 #include "daemon/session/session.h"
 
 enum extract_kind {
-	/* Events that were overwritten before the first copy are no loss. Retained ones are added.
+	/*
+	 * Events that were overwritten before the first copy are no loss. Retained ones are added.
 	 */
 	EXTRACT_SNAPSHOT,
-	/* No event of a copy is earlier than one of the last. It empties rings that nothing drains.
+	/*
+	 * No event of a copy is earlier than one of the last. It empties rings that nothing drains.
 	 */
 	EXTRACT_FOLLOW,
 };
@@ -58,8 +60,10 @@ bool extract_copy(struct extract *extract, uint64_t most_bytes);
 int extract_open(struct extract *extract, const char *path, const struct rights *rights,
 		 struct error *error);
 
-/* Writes the copies since the last write, and the losses. A failure is left in the sink's
- * write_errno. */
+/*
+ * Writes the copies since the last write, and the losses. A failure is left in the sink's
+ * write_errno.
+ */
 void extract_write(struct extract *extract);
 void extract_close(struct extract *extract);
 

@@ -21,7 +21,8 @@ static struct buffer *buffer_in(const struct channel *channel, const struct aren
 	if (!channel || !channel->enabled || !channel->session->recording)
 		return NULL;
 	cds_list_for_each_entry(buffer, &channel->buffers, link) {
-		/* The rings that a killed daemon left take events even before we have opened them.
+		/*
+		 * The rings that a killed daemon left take events even before we have opened them.
 		 */
 		if (buffer->arena == arena &&
 		    (channel->session->phase == SESSION_RESUMING ? buffer->continues :
@@ -116,7 +117,8 @@ int session_apply(struct session *session, struct error *error)
 	session->applied_ns = clock_now_ns();
 	if (session->recording && channels_open(session, error))
 		return -1;
-	/* We also publish the buffers that another session's command has opened, and not yet saved.
+	/*
+	 * We also publish the buffers that another session's command has opened, and not yet saved.
 	 */
 	if (any_session_records())
 		sessions_save();

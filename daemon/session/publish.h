@@ -9,7 +9,8 @@
 /* While a new daemon rebuilds the sessions, programs keep the rules that the last one published. */
 extern bool sessions_are_being_rebuilt;
 
-/* It waits, and needs the turn. Puts the session's rules into effect, as far as that is possible.
+/*
+ * It waits, and needs the turn. Puts the session's rules into effect, as far as that is possible.
  */
 int session_apply(struct session *session, struct error *error);
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A session's channel of retained events: when it is made, and what its rules take from others. */
-#ifndef WEFTD_RETAINED_CHANNEL_H
-#define WEFTD_RETAINED_CHANNEL_H
+#ifndef WEFTD_SESSION_RETAINED_CHANNEL_H
+#define WEFTD_SESSION_RETAINED_CHANNEL_H
 
 #include "daemon/session/channel.h"
 

@@ -134,7 +134,8 @@ void session_set_folder(struct session *session, const char *path);
 struct session *session_get(struct session *session);
 void session_put(struct session *session);
 
-/* It waits. Turns are given in order. Returns false, with no turn, if the session is gone by then.
+/*
+ * It waits. Turns are given in order. Returns false, with no turn, if the session is gone by then.
  */
 bool session_take_turn(struct session *session);
 void session_end_turn(struct session *session);

@@ -38,7 +38,7 @@ static json_t *count_json(uint64_t count)
 
 struct matching {
 	const struct rule *rule;
-	/* Sets of names. One event may be in several arenas. */
+	/* These are sets of names, since one event may be in several arenas. */
 	json_t *names;
 	json_t *fields;
 };

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* A session's state and counts, as JSON. */
-#ifndef WEFTD_STATUS_H
-#define WEFTD_STATUS_H
+#ifndef WEFTD_SESSION_STATUS_H
+#define WEFTD_SESSION_STATUS_H
 
 #include "daemon/base/wire.h"
 #include "daemon/session/session.h"

@@ -59,8 +59,10 @@ static void spares_size(struct weft_channel *layout, uint32_t most_block_bytes)
 	layout->spare_bytes = 2 * layout->spare_block_bytes;
 }
 
-/* Makes the layout smaller by one step, starting with what matters least. If the user has @sized
- * the CPUs' rings, only the spare rings shrink. */
+/*
+ * Makes the layout smaller by one step, starting with what matters least. If the user has @sized
+ * the CPUs' rings, only the spare rings shrink.
+ */
 static bool layout_shrink(struct weft_channel *layout, bool sized)
 {
 	if (layout->nr_spares > MIN_SPARES) {
@@ -129,7 +131,7 @@ static void ring_reset(struct ring *ring, struct weft_ring_control *control)
 	/* Positions go on from the slot's last channel, so its waiting writers cannot wait here. */
 	ring->tail_pos = old_pos ? (old_pos | (ring->ring_bytes - 1)) + 1 :
 				   -LAPS_BEFORE_WRAP * ring->ring_bytes;
-	/* With no room in its block, the fast path needs no test of its own for an absent ring. */
+	/* An absent ring's block has no room, so a probe's fast path needs no test for it. */
 	WRITE_ONCE(control->head_pos,
 		   ring->tail_pos + (ring->data ? 0 : ring->block_bytes - WEFT_RECORD_ALIGN));
 	WRITE_ONCE(control->nr_records, 0);
@@ -238,7 +240,7 @@ static void user_release(struct buffer *buffer, struct ring *ring)
 		weft_futex_wake(&control->tail_pos);
 }
 
-/* These pairs are all that can date the rings after a crash. */
+/* After a crash, only these clock pairs can turn the rings' ticks into times. */
 static void clock_page_update(struct user_buffer *user)
 {
 	struct arena *arena = user->buffer.arena;
@@ -247,7 +249,7 @@ static void clock_page_update(struct user_buffer *user)
 	if (now_ns - user->clock_published_ns < NS_PER_S)
 		return;
 	user->clock_published_ns = now_ns;
-	/* One pair gives no rate. */
+	/* This takes one more pair, since the clock's rate needs at least two. */
 	clock_cursor_init(&(struct clock_cursor){ 0 }, user->buffer.config->clock_source);
 	label_refresh(user->label);
 	if (!arena->module && arena->side == WEFT_SIDE_OWNER &&

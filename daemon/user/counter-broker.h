@@ -4,8 +4,8 @@
  * Each user's requests are served by a thread of their own, so that neither a command nor another
  * user holds a program up. The broker's socket exists only while a counter is on offer.
  */
-#ifndef WEFTD_COUNTER_BROKER_H
-#define WEFTD_COUNTER_BROKER_H
+#ifndef WEFTD_USER_COUNTER_BROKER_H
+#define WEFTD_USER_COUNTER_BROKER_H
 
 #include <uapi/counter.h>
 

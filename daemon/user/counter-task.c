@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "lib/shared/counter-perf.h"
 #include "daemon/base/util.h"
+#include "lib/shared/counter-perf.h"
 
 struct task_status {
 	pid_t own_tid;
@@ -89,7 +89,7 @@ int task_counter_open(const struct ucred *peer, pid_t own_tid, const struct weft
 
 	if (!tasks)
 		return -ESRCH;
-	/* Only in another pid namespace does it have another number. */
+	/* The thread's own number is ours too, unless it is in another pid namespace. */
 	fd = task_try(tasks, same, peer, own_tid, counter);
 	while (fd == -ESRCH && (entry = readdir(tasks))) {
 		if (entry->d_name[0] != '.')

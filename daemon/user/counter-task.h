@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Opening a counter on behalf of a thread, for that thread and no other. */
-#ifndef WEFTD_COUNTER_TASK_H
-#define WEFTD_COUNTER_TASK_H
+#ifndef WEFTD_USER_COUNTER_TASK_H
+#define WEFTD_USER_COUNTER_TASK_H
 
 #include <sys/socket.h>
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-#ifndef WEFTD_LABEL_H
-#define WEFTD_LABEL_H
+#ifndef WEFTD_USER_LABEL_H
+#define WEFTD_USER_LABEL_H
 
 #include <uapi/label.h>
 
@@ -9,7 +9,7 @@
 /* Fills in the label of a user buffer, whose channel has @generation. */
 void label_write(struct weft_label *label, const struct buffer *buffer, uint32_t generation);
 
-/* Brings its clock and its date up to the present. */
+/* Brings the label's clock pairs and date up to the present. */
 void label_refresh(struct weft_label *label);
 
 #endif

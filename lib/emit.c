@@ -33,7 +33,10 @@ ALWAYS_INLINE uint32_t parts_measure(struct weft_part *parts, size_t nr_parts)
 {
 	uint64_t total_bytes = 0;
 
-	for (struct weft_part *part = parts; nr_parts; nr_parts--, part++) {
+	/* An event with no parts passes NULL, to which not even 0 may be added. */
+	if (!nr_parts)
+		return 0;
+	for (struct weft_part *part = parts; part < parts + nr_parts; part++) {
 		if (part->size_bytes == WEFT_PART_STRING) {
 			part->data = part->data ? part->data : "(null)";
 			part->size_bytes = strlen(part->data);

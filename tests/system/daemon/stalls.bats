@@ -14,8 +14,8 @@ eval "instance_$(declare -f teardown)"
 teardown()
 {
 	[ -z "${server:-}" ] || kill -CONT "$server"
-	[ -z "${server:-}" ] || umount --lazy "$work/slow"
-	[ ! -e "$work/lingering" ] || kill "$(<"$work/lingering")"
+	[ -z "${server:-}" ] || umount --lazy slow
+	[ ! -e lingering ] || kill "$(<lingering)"
 	instance_teardown
 }
 
@@ -278,7 +278,7 @@ slow_session()
 		stall
 		# shellcheck disable=SC2086 # a command and its flags
 		stuck weft $command
-		as $((ALICE++)) "$PUPPET" emit 30
+		as $((ALICE + ${#command})) "$PUPPET" emit 30
 		unstall
 		weft destroy s 2>&1 | tee summary
 		grep -q ' recorded, 0 lost' summary

@@ -29,7 +29,7 @@ $(B)/bench/%: $(B)/obj/tests/bench/%.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(call link_probes,..)
 
-$(B)/bench/excess: $(B)/obj/tests/system/excess.o $(B)/lib/libweft.so
+$(B)/bench/excess: $(B)/obj/tests/system/programs/excess.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(call link_probes,..)
 

@@ -99,12 +99,22 @@ static void action_end(struct trigger *trigger, struct action *action, const str
 	action->is_pending = false;
 }
 
+/* Returns how many firings are over. A snapshot that is extended now has all of their events. */
+static uint64_t firings_over(const struct condition *condition)
+{
+	/* Pairs with fire(), so @awaited is at least as new as the count. */
+	uint64_t nr_fired = load_acquire(&condition->nr_fired);
+	uint64_t awaited = READ_ONCE(condition->awaited);
+
+	return awaited ? MIN(awaited - 1, nr_fired) : nr_fired;
+}
+
 static void shot_run(void *arg)
 {
 	AUTO_FREE struct shot *shot = arg;
 	struct trigger *trigger = shot->trigger;
 	struct action *action = shot->action;
-	uint64_t began_ns = clock_now_ns(), ended_ns, nr_fired;
+	uint64_t began_ns = clock_now_ns(), ended_ns, nr_over;
 	AUTO_JSON *result = NULL;
 	struct error error;
 	bool grew;
@@ -114,12 +124,12 @@ static void shot_run(void *arg)
 	if (!snapshot_write(shot->snapshot, &error)) {
 		snapshot_grow(trigger, action, shot->session, shot->snapshot, began_ns,
 			      ended_ns + action->after_ns);
-		nr_fired = load_acquire(&trigger->condition.nr_fired);
+		nr_over = firings_over(&trigger->condition);
 		grew = snapshot_extend(shot->snapshot);
 		result = snapshot_end(shot->snapshot, &error);
 		/* It has the firings since it began, unless it lost events or was cut short. */
 		if (grew && result && !json_count(result, "lost"))
-			action->nr_seen = nr_fired;
+			action->nr_seen = MAX(action->nr_seen, nr_over);
 	}
 	action_end(trigger, action, result ? NULL : &error);
 	session_put(shot->session);

@@ -137,7 +137,7 @@ slow_session()
 	weft add-trigger --condition span-exceeds --begin frame:callback_start \
 		--end frame:callback_end --limit 10ms --action snapshot-session s
 	stall
-	taskset -c "$(taskset -pc $$ | grep -oP ': \K\d+')" "$CALLBACKS" stall 1 0
+	taskset -c "$(taskset -pc $$ | grep -oP ': \K\d+')" "$CALLBACKS" stall 1 0 30
 	eventually daemon_is_stuck
 	"$PUPPET" cpu 0 emit 20000
 	kill -CONT "$server"

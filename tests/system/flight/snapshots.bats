@@ -45,7 +45,7 @@ load ../lib/flight
 	weft enable-event -u --retain frame:named
 	weft add-context -u -t ip -t vpid
 	weft start
-	"$CALLBACKS" stall 100000 -1
+	"$CALLBACKS" stall 100000 -1 0
 	folder=$(snapshot)
 	holds 3 'frame:named' "$folder"
 	holds 1 'bin_info.*tests/system/programs/callbacks' "$folder"

@@ -50,39 +50,35 @@ fire()
 	eventually trigger_is_idle
 }
 
-# The daemon must get a turn during the stall, which a busy machine does not promise.
-favour_daemon()
-{
-	local task
-
-	for task in "/proc/$(own_daemon)/task"/*; do
-		renice -n -20 -p "${task##*/}" >/dev/null 2>&1 || true
-	done
-}
-
+# The calls before the stall lap the rings many times, and those after it fit in them. So the result
+# does not depend on when the daemon runs. The limit is far above the stalls of a busy machine.
 @test "one stall among a million calls gives one snapshot, with the stall and the names" {
-	need_no_sanitizer "with sanitizers, the daemon falls a whole buffer behind these calls"
-	flight_session --subbuf-size 1M --num-subbuf 8
-	on_slow_callback --limit 10ms --action snapshot-session s
-	favour_daemon
-	slow=$(nice -n -20 "$CALLBACKS" stall 1000000 600000)
+	flight_session --subbuf-size 256k --num-subbuf 8
+	on_slow_callback --limit 1s --action snapshot-session s
+	"$CALLBACKS" stall 1000000 999000 1100
 	eventually has_snapshot
-	fired=$(trigger_has .fired)
+	eventually trigger_is_idle
+	[ "$(trigger_has .fired)" -eq 1 ]
 	weft destroy
-	echo "$slow calls were slow, and the trigger fired $fired times"
-	((fired >= 1 && fired <= slow && $(snapshots | wc -l) <= fired))
-	for folder in $(snapshots); do
-		trace_text "$folder" | grep -E 'named|callback = 2' >found
-		! grep -q 'n = 600000' found || break
-	done
+	[ "$(snapshots | wc -l)" -eq 1 ]
+	trace_text "$(snapshots)" | grep -E 'named|callback = 2' >found
 	[ "$(grep -c named found)" -eq 3 ]
-	((slow == 1)) || grep -q 'n = 600000' found ||
-		skip "this machine stalled other calls, whose snapshots kept the daemon busy"
 	grep 'callback = 2, symbol = "on_stall"' found
 	grep callback_ found | tr -d '[]' | awk '
-		/callback_start.*n = 600000/ { start = $1 }
+		/callback_start.*n = 999000/ { start = $1 }
 		/callback_end/ { end = $1 }
-		END { exit !(start && end - start >= 30000000) }'
+		END { exit !(start && end - start >= 1100000000) }'
+}
+
+@test "a span that is still open when an earlier snapshot ends gets its own, with its end" {
+	flight_session
+	on_slow_callback --limit 20ms --action snapshot-session s
+	# The first snapshot waits a second for a span that never ends. The next span outlasts that.
+	"$CALLBACKS" hang 7
+	eventually trigger_reaches .fired 1
+	"$CALLBACKS" stall 1 0 1300
+	eventually trigger_is_idle
+	holds 2 'callback_.*callback = 2' "$(snapshots | tail -n 1)"
 }
 
 @test "a span fires though its end never comes, unless its filter is false" {
@@ -117,7 +113,7 @@ favour_daemon()
 	flight_session
 	on_slow_callback --limit 1s --action stop-session s
 	stop_process "$(own_daemon)"
-	"$CALLBACKS" stall 400000 -1
+	"$CALLBACKS" stall 400000 -1 0
 	kill -CONT "$(own_daemon)"
 	eventually trigger_reaches .unseen 1
 	"$CALLBACKS" hang 1

@@ -9,8 +9,6 @@
 #include "testing.h"
 
 #define NR_CALLBACKS 3
-#define STALL_US 30000
-#define LIMIT_NS 10000000
 
 WEFT_EVENT(frame, named, (u64, callback), (string, symbol));
 WEFT_EVENT(frame, callback_start, (u64, callback), (u64, n));
@@ -33,27 +31,25 @@ static uint64_t now_ns(void)
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-/* Prints how many calls may have been slow: a busy machine adds its own stalls. */
+/* The arguments are the number of calls, the one that stalls, and for how many milliseconds. */
 static void stall(char **args)
 {
-	uint64_t count = number(args[0]), stalled = number(args[1]), nr_slow = 0;
+	uint64_t count = number(args[0]), stalled = number(args[1]);
 
 	names_state();
 	for (uint64_t n = 0; n < count; n++) {
-		uint64_t callback = n == stalled ? 2 : n % 2, start_ns = now_ns();
+		uint64_t callback = n == stalled ? 2 : n % 2;
 
 		weft_trace(frame, callback_start, callback, n);
 		if (n == stalled)
-			usleep(STALL_US);
+			usleep((useconds_t)number(args[2]) * 1000);
 		weft_trace(frame, callback_end, callback);
-		nr_slow += now_ns() - start_ns >= LIMIT_NS;
 	}
-	printf("%llu\n", (unsigned long long)nr_slow);
 }
 
 static void crash(char **args)
 {
-	stall((char *[]){ args[0], args[0] });
+	stall((char *[]){ args[0], args[0], args[0] });
 	raise(SIGSEGV);
 }
 
@@ -109,7 +105,7 @@ static void restate(char **args)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "stall", stall, 2 }, { "crash", crash, 1 },	    { "hang", hang, 1 },
+		{ "stall", stall, 3 }, { "crash", crash, 1 },	    { "hang", hang, 1 },
 		{ "nest", nest, 1 },   { "handover", handover, 1 }, { "restate", restate, 1 },
 	};
 

@@ -135,10 +135,10 @@ calls_lock_and_leak_are_found()
 		weft add-context -s $name -u -t vpid -t vtid
 		weft start $name
 	done
-	"$PROGRAMS/callbacks" stall 100 50
+	"$PROGRAMS/callbacks" stall 100 50 30
 	weft rotate s
 	weft snapshot record -s t
-	"$PROGRAMS/callbacks" stall 100 50
+	"$PROGRAMS/callbacks" stall 100 50 30
 	weft snapshot record -s t
 	weft destroy -a
 	for name in rotated snapshots/*-1; do

@@ -11,6 +11,7 @@
 #include <sys/utsname.h>
 
 #include "daemon/base/compat.h"
+#include "daemon/base/control-lock.h"
 #include "lib/shared/sys.h"
 
 int kernel_fs_mount(const char *type)
@@ -47,17 +48,15 @@ int tracefs_root(void)
 	return fd;
 }
 
-char *kernel_file_read(int folder_fd, const char *path_format, ...)
+static __attribute__((format(printf, 2, 0))) char *file_read(int folder_fd, const char *path_format,
+							     va_list args)
 {
 	size_t done = 0, capacity = 0;
 	char path[PATH_MAX], *text = NULL;
 	AUTO_CLOSE int fd = -1;
 	ssize_t got = 1;
-	va_list args;
 
-	va_start(args, path_format);
 	vsnprintf(path, sizeof(path), path_format, args);
-	va_end(args);
 	fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
 		return NULL;
@@ -74,8 +73,37 @@ char *kernel_file_read(int folder_fd, const char *path_format, ...)
 	return NULL;
 }
 
+char *kernel_file_read(int folder_fd, const char *path_format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, path_format);
+	text = file_read(folder_fd, path_format, args);
+	va_end(args);
+	return text;
+}
+
+char *tracefs_read(const char *path_format, ...)
+{
+	MAY_WAIT;
+	int root = tracefs_root();
+	va_list args;
+	char *text;
+
+	if (root < 0) {
+		errno = -root;
+		return NULL;
+	}
+	va_start(args, path_format);
+	text = file_read(root, path_format, args);
+	va_end(args);
+	return text;
+}
+
 int kernel_file_write(int folder_fd, const char *path, const char *format, ...)
 {
+	MAY_WAIT;
 	AUTO_CLOSE int fd = openat(folder_fd, path, O_WRONLY | O_APPEND | O_CLOEXEC);
 	AUTO_FREE char *text = NULL;
 	va_list args;

@@ -22,7 +22,13 @@ int kernel_fs_mount(const char *type);
  */
 char *kernel_file_read(int folder_fd, const char *path_format, ...) PRINTF_LIKE(2);
 
-/* Appends to a file. Returns a negative errno. */
+/*
+ * Reads a file by its path within tracefs, or returns NULL and sets errno. It waits, since tracefs
+ * has one lock, which another tool can hold while it waits for a disk.
+ */
+char *tracefs_read(const char *path_format, ...) PRINTF_LIKE(1);
+
+/* Appends to a file of tracefs or of an instance. It waits. Returns a negative errno. */
 int kernel_file_write(int folder_fd, const char *path, const char *format, ...) PRINTF_LIKE(3);
 
 /* The size of the kernel's long, which a 32-bit daemon need not share. */

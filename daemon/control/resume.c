@@ -29,7 +29,7 @@
 /* What the last daemon saved, from resume_begin() until the sessions are rebuilt. */
 static json_t *state;
 
-static unsigned int nr_resuming;
+static unsigned int nr_resuming; /* sessions and triggers */
 
 void resume_begin(const char *rundir)
 {
@@ -98,10 +98,10 @@ static void session_restore(struct session *session, json_t *saved)
 	}
 }
 
-/* Such a request opens a user's binary, so the main thread leaves it to a worker. */
+/* Such a request reads tracefs or a user's binary, so the main thread leaves it to a worker. */
 static bool may_hang(const json_t *request)
 {
-	return json_object_get(request, probe_member_name(PROBE_USER));
+	return json_flag(request, "kernel");
 }
 
 /* Runs one of the saved requests. If it no longer works, that costs only what it asked for. */
@@ -149,7 +149,24 @@ static struct session *session_rebuild(json_t *saved)
 	return session;
 }
 
-static void probes_rebuild(struct session *session)
+static void channels_reorder(struct session *session)
+{
+	struct channel *channel;
+	json_t *saved;
+	size_t i;
+
+	json_array_foreach(json_object_get(session->inheritance, "channels"), i, saved) {
+		cds_list_for_each_entry(channel, &session->channels, link) {
+			if (inheritance_channel(session->inheritance, channel->config) != saved)
+				continue;
+			cds_list_del(&channel->link);
+			cds_list_add_tail(&channel->link, &session->channels);
+			break;
+		}
+	}
+}
+
+static void kernel_channels_rebuild(struct session *session)
 {
 	json_t *message;
 	size_t i;
@@ -158,6 +175,7 @@ static void probes_rebuild(struct session *session)
 		if (may_hang(message))
 			request_replay(session->inheritance, message, session);
 	}
+	channels_reorder(session);
 }
 
 /* Sets @found to the matches of a pattern within the session's folder. */
@@ -358,7 +376,7 @@ static void session_resume(void *arg)
 	struct session *session = arg;
 	struct error error;
 
-	probes_rebuild(session);
+	kernel_channels_rebuild(session);
 	files_mend(session);
 	relay_resume(session);
 	buffers_resume(session);
@@ -393,6 +411,8 @@ static void trigger_restore(void *arg)
 		warnx("a trigger of the last daemon is lost: %s", request.error.text);
 	state_drop_trigger(saved);
 	sessions_save();
+	if (!--nr_resuming)
+		control_notify();
 }
 
 /* Leaves the caller with the turn of every session. */
@@ -431,6 +451,7 @@ void resume_finish(void)
 	}
 	json_array_foreach(json_object_get(inheritance, "triggers"), i, saved) {
 		json_incref(saved);
+		nr_resuming++;
 		if (!may_hang(json_object_get(saved, "request")) ||
 		    worker_start(trigger_restore, saved))
 			trigger_restore(saved);

@@ -37,7 +37,7 @@ static int probe_take(struct request *request, struct rule *rule)
 }
 
 /* Unlike a program's, the kernel's events are known, so a name that matches none is wrong. */
-static int kernel_rule_check(struct request *request, const struct rule *rule)
+static int kernel_rule_check(struct request *request, struct rule *rule)
 {
 	struct nearest nearest = { .wanted = rule->patterns };
 	int err = kernel_events_refresh();
@@ -52,8 +52,9 @@ static int kernel_rule_check(struct request *request, const struct rule *rule)
 		request->error = cause;
 		return -1;
 	}
+	kernel_rule_find_fields(rule);
 	/* A saved session may well be loaded before the modules that it traces. */
-	if (kernel_rule_count(rule, NULL) || request->loading)
+	if (kernel_rule_count(rule) || request->loading)
 		return 0;
 	if (kernel_rule_awaits_module(rule)) {
 		reply_warn(request, "\"%s\" matches no kernel event until a module brings one.",

@@ -150,8 +150,11 @@ static int run_start(struct request *request)
 	if (!request->loading)
 		return session_start_and_dump(request->session, &request->error);
 
-	/* A load starts its sessions once it has built them all. */
-	if (session_check_start(request->session, &request->error))
+	/*
+	 * A load starts its sessions once it has built them all. A session that a new daemon takes
+	 * over gets its kernel channels later.
+	 */
+	if (!request->inheritance && session_check_start(request->session, &request->error))
 		return -1;
 	reply_set(request, "start", json_true());
 	return 0;

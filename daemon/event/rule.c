@@ -67,6 +67,7 @@ void rule_destroy(struct rule *rule)
 		free(rule->probe->targets);
 		free(rule->probe);
 	}
+	field_search_free(&rule->fields);
 	free(rule->patterns);
 	free(rule);
 }

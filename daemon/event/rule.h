@@ -7,6 +7,7 @@
 
 #include "daemon/base/util.h"
 #include "daemon/event/description.h"
+#include "daemon/event/field-search.h"
 
 enum probe_kind {
 	PROBE_PLAIN,
@@ -40,6 +41,7 @@ struct rule {
 	uint8_t level_max;
 	struct filter *filter; /* or NULL */
 	struct probe *probe; /* or NULL */
+	struct field_search fields; /* of a kernel rule */
 	bool enabled;
 	bool syscall; /* the rule is a kernel rule that names system calls */
 };

@@ -99,7 +99,7 @@ static bool record_passes(void *buffer, const struct weft_record *record, uint32
 
 struct choice {
 	struct kernel_buffer *kernel;
-	const struct rule *rule;
+	struct rule *rule;
 	struct weft_event_selection selection;
 	uint32_t declared[WEFT_NR_KERNEL_EVENTS];
 	uint64_t declared_mask;
@@ -161,6 +161,7 @@ static int rules_choose(struct choice *choice, bool disabled_too, struct error *
 		if (choice->rule->probe && !kernel_events_are_restricted())
 			result |= kernel_probe_define(choice->rule, error);
 		kernel_rule_for_each(choice->rule, event_choose, choice);
+		kernel_rule_find_fields(choice->rule);
 	}
 	return result;
 }
@@ -259,7 +260,9 @@ void kernel_buffer_prepare(struct kernel_buffer *kernel, unsigned int nr_rings)
 	 * Inherited rings may hold the records of any rule, even a disabled one, so the formats of
 	 * all rules are loaded.
 	 */
+	kernel_probes_hold();
 	rules_choose(&choice, true, &ignored);
+	kernel_probes_release();
 	formats_unwant(kernel);
 	gates_apply(kernel);
 }
@@ -270,7 +273,8 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 	struct choice choice = { .kernel = kernel };
 	int result;
 
-	kernel_probes_hold();
+	if (recording)
+		kernel_probes_hold();
 	result = recording ? rules_choose(&choice, false, error) : 0;
 	if (recording && !result)
 		result = rules_review(kernel, error);
@@ -285,7 +289,8 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 
 		result = source_of(kernel)->select(kernel, &choice.selection, error);
 	}
-	kernel_probes_release();
+	if (recording)
+		kernel_probes_release();
 	formats_unwant(kernel);
 	if (!result)
 		kernel->recording = recording;

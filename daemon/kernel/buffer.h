@@ -17,7 +17,7 @@ struct buffer *kernel_buffer_create(struct channel_config *config, const json_t 
 
 /*
  * Ends a channel that the module has kept since the last daemon, unless this daemon has taken the
- * channel over.
+ * channel over. It waits.
  */
 void kernel_buffer_abandon(const json_t *saved);
 

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "daemon/base/control-lock.h"
 #include "daemon/base/kernel-limits.h"
 #include "daemon/base/module.h"
 #include "daemon/base/nearest.h"
@@ -15,8 +14,19 @@
 
 #define STARTS(text, start) (!strncmp(text, start, strlen(start)))
 
-/* The lines of available_events, each ended by a NUL. */
-static char *origins, *origins_end;
+/* The lines of available_events. A visitor may wait, so a search keeps the list that it began with.
+ */
+struct origins {
+	unsigned int nr_users;
+	char *text; /* each line is ended by a NUL */
+	char *end;
+};
+
+static struct origins *latest; /* NULL if tracefs could not be read */
+
+#define for_each_origin(origin, origins)                              \
+	for (const char *origin = (origins) ? (origins)->text : NULL; \
+	     origin && origin < (origins)->end; origin += strlen(origin) + 1)
 
 #define SYSCALL_PROBES (1ULL << WEFT_PROBE_SYSCALL_ENTRY | 1ULL << WEFT_PROBE_SYSCALL_EXIT)
 
@@ -34,35 +44,46 @@ static void origin_offer(const char *origin)
 		offered |= SYSCALL_PROBES;
 }
 
-/* tracefs does not answer while another session plants a probe in a binary that hangs. */
-static char *origins_read(int root)
+/* Takes over @text. */
+static struct origins *origins_create(char *text)
 {
-	MAY_WAIT;
+	struct origins *origins = NEW(struct origins);
 
-	return root < 0 ? NULL : kernel_file_read(root, "available_events");
+	*origins = (struct origins){ 1, text, text + strlen(text) };
+	while ((text = strchr(text, '\n')))
+		*text++ = '\0';
+	return origins;
+}
+
+static struct origins *origins_get(void)
+{
+	if (latest)
+		latest->nr_users++;
+	return latest;
+}
+
+static void origins_put(struct origins *origins)
+{
+	if (!origins || --origins->nr_users)
+		return;
+	free(origins->text);
+	free(origins);
 }
 
 int kernel_events_refresh(void)
 {
-	int root = tracefs_root(), err;
-	char *text = origins_read(root);
+	char *text = tracefs_read("available_events");
+	int err = text ? 0 : -errno;
 
-	err = text ? 0 : root < 0 ? root : -errno;
-	free(origins);
-	origins = origins_end = text;
+	origins_put(latest);
+	latest = text ? origins_create(text) : NULL;
 	restricted =
 		err && (kernel_lacks_tracing() || lockdown_level() == LOCKDOWN_CONFIDENTIALITY);
 	/* A process that is only denied tracefs cannot tell what root could record. */
 	offered = err && !restricted ? UINT64_MAX : module_probes();
-	if (!origins)
-		return err;
-	for (; *origins_end; origins_end++) {
-		if (*origins_end == '\n')
-			*origins_end = '\0';
-	}
-	for (const char *origin = origins; origin < origins_end; origin += strlen(origin) + 1)
+	for_each_origin(origin, latest)
 		origin_offer(origin);
-	return 0;
+	return err;
 }
 
 bool kernel_events_are_restricted(void)
@@ -122,6 +143,7 @@ static bool has_fixed_event(const char *origin)
 
 static void tracepoints_for_each(kernel_event_fn *visit, void *arg)
 {
+	struct origins *origins = origins_get();
 	char name[WEFT_MAX_NAME + 1];
 
 	for (uint32_t id = 0; id <= DUMP_END;
@@ -129,13 +151,14 @@ static void tracepoints_for_each(kernel_event_fn *visit, void *arg)
 		if (is_offered(id) && fixed_event_name(id, name))
 			visit(&(struct kernel_event){ name, fixed_event_origin(id), id }, arg);
 	}
-	for (const char *origin = origins; origin < origins_end; origin += strlen(origin) + 1) {
+	for_each_origin(origin, origins) {
 		if (!strchr(origin, ':') || has_fixed_event(origin) ||
 		    STARTS(origin, PROBE_SYSTEM_PREFIX))
 			continue;
 		name_of(origin, name);
 		visit(&(struct kernel_event){ name, origin, GENERIC_EVENT }, arg);
 	}
+	origins_put(origins);
 }
 
 struct search {
@@ -245,22 +268,32 @@ void kernel_event_describe(const struct kernel_event *event,
 	kernel_format_free(format);
 }
 
-static void fields_note(const struct kernel_event *event, const struct description *description,
-			void *fields)
+static void event_pass_over(const struct kernel_event *event, void *arg)
 {
-	for (unsigned int i = 0; i < description->nr_fields; i++)
-		json_object_set_new_nocheck(fields, description->fields[i].name, json_null());
 }
 
-static void event_note(const struct kernel_event *event, void *fields)
+unsigned int kernel_rule_count(const struct rule *rule)
 {
-	if (fields)
-		kernel_event_describe(event, fields_note, fields);
+	return kernel_rule_for_each(rule, event_pass_over, NULL);
 }
 
-unsigned int kernel_rule_count(const struct rule *rule, json_t *fields)
+static void fields_take(const struct kernel_event *event, const struct description *description,
+			void *search)
 {
-	return kernel_rule_for_each(rule, event_note, rule->filter ? fields : NULL);
+	field_search_add(search, description);
+}
+
+static void event_search_fields(const struct kernel_event *event, void *search)
+{
+	if (!field_search_is_over(search))
+		kernel_event_describe(event, fields_take, search);
+}
+
+void kernel_rule_find_fields(struct rule *rule)
+{
+	rule->fields.filter = rule->filter;
+	if (!field_search_is_over(&rule->fields))
+		kernel_rule_for_each(rule, event_search_fields, &rule->fields);
 }
 
 /* Whether all the events that the rule could match are known without tracefs. */
@@ -287,7 +320,7 @@ enum rule_reach kernel_rule_reach(const struct rule *rule, struct error *cause)
 	}
 	if (!restricted || rule_is_within_offer(rule))
 		return REACH_WHOLE;
-	count = kernel_rule_count(rule, NULL);
+	count = kernel_rule_count(rule);
 	if (count && !strchr(rule->patterns, '*'))
 		return REACH_WHOLE;
 	tracefs_refuse(-EPERM, &refusal);
@@ -305,11 +338,11 @@ bool kernel_rule_awaits_module(const struct rule *rule)
 {
 	size_t length = strcspn(rule->patterns, ":");
 
-	for (const char *origin = origins; origin < origins_end; origin += strlen(origin) + 1) {
+	for_each_origin(origin, latest) {
 		if (!strncmp(origin, rule->patterns, length + 1))
 			return false;
 	}
-	return origins && !rule->syscall && rule->patterns[length];
+	return latest && !rule->syscall && rule->patterns[length];
 }
 
 void kernel_events_for_each(bool syscalls, kernel_event_fn *visit, void *arg)

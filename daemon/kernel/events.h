@@ -6,8 +6,6 @@
 #ifndef WEFTD_KERNEL_EVENTS_H
 #define WEFTD_KERNEL_EVENTS_H
 
-#include <jansson.h>
-
 #include "daemon/event/rule.h"
 #include "daemon/kernel/fixed.h"
 
@@ -21,20 +19,25 @@ struct kernel_event {
 
 typedef void kernel_event_fn(const struct kernel_event *event, void *arg);
 
-/* Reads again what tracefs has, which changes as modules come and go. Returns a negative errno. */
+/*
+ * Reads again what tracefs has, which changes as modules come and go. It waits. Returns a negative
+ * errno.
+ */
 int kernel_events_refresh(void);
 
 /* Whether the latest refresh found tracefs closed by lockdown, or absent from the kernel. */
 bool kernel_events_are_restricted(void);
 
-/* Visits what @rule matches, and returns how many events that is. */
+/* Visits what @rule matches, and returns how many events that is. A visitor may wait. */
 unsigned int kernel_rule_for_each(const struct rule *rule, kernel_event_fn *visit, void *arg);
 
+unsigned int kernel_rule_count(const struct rule *rule);
+
 /*
- * Returns how many events @rule matches. If the rule has a filter, the names of those events'
- * fields are added to @fields.
+ * Looks for the fields of the rule's filter in the events that the rule matches. It waits. The rule
+ * keeps the result, so that a status need not read tracefs.
  */
-unsigned int kernel_rule_count(const struct rule *rule, json_t *fields);
+void kernel_rule_find_fields(struct rule *rule);
 
 /* How many of a rule's events this kernel lets anyone record. */
 enum rule_reach {
@@ -55,7 +58,7 @@ void kernel_events_for_each(bool syscalls, kernel_event_fn *visit, void *arg);
 /* A visitor that passes each event's name to the struct nearest in its argument. */
 kernel_event_fn kernel_event_consider;
 
-/* Passes the event's description to @take, unless tracefs no longer has the event. */
+/* Passes the event's description to @take, unless tracefs no longer has the event. It waits. */
 void kernel_event_describe(const struct kernel_event *event,
 			   void (*take)(const struct kernel_event *event,
 					const struct description *description, void *arg),

@@ -12,8 +12,8 @@ static char *event_file_read(const char *origin, const char *file)
 {
 	int system_length = (int)strcspn(origin, ":");
 
-	return kernel_file_read(tracefs_root(), "events/%.*s/%s/%s", system_length, origin,
-				origin + system_length + 1, file);
+	return tracefs_read("events/%.*s/%s/%s", system_length, origin, origin + system_length + 1,
+			    file);
 }
 
 static bool is_in(const struct kernel_format *format, const char *system)

@@ -24,11 +24,14 @@ struct kernel_format {
 	bool doubted; /* the kernel may have disabled the event since it was enabled */
 };
 
-/* @name is the event's name in the trace. Returns NULL if tracefs does not give the event. */
+/*
+ * @name is the event's name in the trace. It waits. Returns NULL if tracefs does not give the
+ * event.
+ */
 struct kernel_format *kernel_format_load(const char *origin, const char *name);
 void kernel_format_free(struct kernel_format *format);
 
-/* Whether tracefs still has the event, under the same id. */
+/* Whether tracefs still has the event, under the same id. It waits. */
 bool kernel_format_is_current(const struct kernel_format *format);
 
 /*

@@ -103,7 +103,6 @@ static int folder_make(struct ftrace *ftrace)
 /* A tracefs instance inherits the options of the top level, which anyone may have changed. */
 static int options_set(struct ftrace *ftrace)
 {
-	MAY_WAIT;
 	const struct channel_config *config = ftrace->pump.kernel.buffer.config;
 	bool stacks = contexts_mask(&config->contexts) & 1U << WEFT_CONTEXT_CALLSTACK;
 	const char *const options[] = { "nooverwrite",	   "event-fork",
@@ -148,6 +147,7 @@ static void cpus_equip(struct ftrace *ftrace)
 
 static void ftrace_sync(struct buffer *buffer)
 {
+	MAY_WAIT;
 	struct ftrace *ftrace = ftrace_of(buffer);
 
 	pthread_mutex_lock(&ftrace->pump.lock);
@@ -183,13 +183,6 @@ static void pump_prepare(struct pump *pump)
 	}
 }
 
-static int size_set(struct ftrace *ftrace, uint64_t size_bytes)
-{
-	MAY_WAIT;
-
-	return SET(ftrace, "buffer_size_kb", "%u", (unsigned int)(size_bytes / KIB));
-}
-
 static int ftrace_open(struct buffer *buffer, struct error *error)
 {
 	struct ftrace *ftrace = ftrace_of(buffer);
@@ -205,7 +198,7 @@ static int ftrace_open(struct buffer *buffer, struct error *error)
 	err = options_set(ftrace);
 	if (err)
 		return tracefs_refuse(err, error);
-	err = size_set(ftrace, kernel_bytes);
+	err = SET(ftrace, "buffer_size_kb", "%u", (unsigned int)(kernel_bytes / KIB));
 	if (err)
 		return fail(
 			error,

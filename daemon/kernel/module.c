@@ -112,6 +112,16 @@ static int channel_reopen(struct module_buffer *module, struct weft_reopen_reque
 	return 0;
 }
 
+static int channel_create(struct module_buffer *module)
+{
+	/* The kernel allocates and clears the rings. */
+	MAY_WAIT;
+
+	if (ioctl(module->fd, WEFT_IOC_CHANNEL, &module->request) || strings_declare(module))
+		return -1;
+	return module->key ? ioctl(module->fd, WEFT_IOC_KEEP, &module->key) : 0;
+}
+
 static int channel_make(struct module_buffer *module)
 {
 	struct weft_reopen_request kept = { .key = module->key };
@@ -124,9 +134,7 @@ static int channel_make(struct module_buffer *module)
 	}
 	module->kernel.buffer.inherited = NULL;
 	module->kernel.has_kept_pids = false;
-	if (ioctl(module->fd, WEFT_IOC_CHANNEL, &module->request) || strings_declare(module))
-		return -1;
-	return module->key ? ioctl(module->fd, WEFT_IOC_KEEP, &module->key) : 0;
+	return channel_create(module);
 }
 
 static int counters_install(int fd, const struct contexts *contexts, struct error *error)
@@ -381,6 +389,7 @@ static void key_choose(struct module_buffer *module, const json_t *saved)
 void kernel_buffer_abandon(const json_t *saved)
 {
 	struct weft_reopen_request kept = { .key = json_count(saved, "key") };
+	MAY_WAIT;
 	AUTO_CLOSE int fd = kept.key ? open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC) : -1;
 
 	if (fd >= 0 && !ioctl(fd, WEFT_IOC_REOPEN, &kept))

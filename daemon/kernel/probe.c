@@ -24,7 +24,7 @@
 
 #define PLACE_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:+"
 
-static bool any_defined, sweep_is_owed;
+static bool any_defined, sweep_is_owed, is_sweeping;
 static unsigned int nr_holds;
 
 /* The hash is the same for the same rule in any daemon, but changes if the binary is replaced. */
@@ -47,8 +47,6 @@ static uint64_t probe_hash(const struct rule *rule)
 
 static int target_define(const struct probe *probe, const char *target, int length)
 {
-	/* The kernel looks the binary up, on a file system that may hang. */
-	MAY_WAIT_IF(probe->kind == PROBE_USER);
 	int root = tracefs_root(), err;
 
 	/* The binary is named by descriptor: its path may have spaces, or be another file's now. */
@@ -73,25 +71,21 @@ static int target_define(const struct probe *probe, const char *target, int leng
 
 static bool is_defined(const struct probe *probe, const char *event)
 {
-	AUTO_FREE char *format =
-		kernel_file_read(tracefs_root(), "events/%s/%s/format", probe->system, event);
+	AUTO_FREE char *format = tracefs_read("events/%s/%s/format", probe->system, event);
 
 	return format;
 }
 
-int kernel_probe_define(const struct rule *rule, struct error *error)
+static bool is_whole(const struct probe *probe)
 {
-	const struct probe *probe = rule->probe;
-	int root = tracefs_root(), err = 0;
+	return is_defined(probe, "entry") &&
+	       (probe->kind != PROBE_FUNCTION || is_defined(probe, "return"));
+}
 
-	if (root < 0)
-		return tracefs_refuse(root, error);
-	any_defined = true;
-	if (is_defined(probe, "entry") &&
-	    (probe->kind != PROBE_FUNCTION || is_defined(probe, "return")))
-		return 0;
-	if (tracefs_probes_check(probe->kind == PROBE_USER, error))
-		return -1;
+static int targets_define(const struct probe *probe)
+{
+	int err = 0;
+
 	kernel_probes_hold();
 	for (const char *target = probe->targets; *target && (!err || err == -EEXIST);) {
 		size_t length = strcspn(target, " ");
@@ -100,6 +94,24 @@ int kernel_probe_define(const struct rule *rule, struct error *error)
 		target += length + (target[length] != '\0');
 	}
 	kernel_probes_release();
+	return err;
+}
+
+int kernel_probe_define(const struct rule *rule, struct error *error)
+{
+	const struct probe *probe = rule->probe;
+	int root = tracefs_root(), err;
+
+	if (root < 0)
+		return tracefs_refuse(root, error);
+	any_defined = true;
+	if (probe->kind == PROBE_USER)
+		uprobe_load_pages(probe);
+	if (is_whole(probe))
+		return 0;
+	if (tracefs_probes_check(probe->kind == PROBE_USER, error))
+		return -1;
+	err = targets_define(probe);
 	if (!err || err == -EEXIST)
 		return 0;
 	if (err == -EACCES || err == -EPERM)
@@ -164,13 +176,11 @@ static bool sweep_must_wait(void)
  * The kernel refuses to remove a probe that is in use. A rule whose unused probe is removed defines
  * that probe again when it needs it.
  */
-void kernel_probes_sweep(void)
+static void unused_remove(void)
 {
-	AUTO_FREE char *all = any_defined && !nr_holds && !sweep_must_wait() ?
-				      kernel_file_read(tracefs_root(), "dynamic_events") :
-				      NULL;
+	MAY_WAIT;
+	AUTO_FREE char *all = sweep_must_wait() ? NULL : tracefs_read("dynamic_events");
 
-	sweep_is_owed = nr_holds;
 	for (char *rest = all, *line; rest && (line = strsep(&rest, "\n"));) {
 		const char *name = strchr(line, ':');
 
@@ -180,8 +190,22 @@ void kernel_probes_sweep(void)
 	}
 }
 
+void kernel_probes_sweep(void)
+{
+	/* A sweep that is under way may have passed a probe that has only now become unused. */
+	CONTROL_AWAIT(!is_sweeping);
+	sweep_is_owed = nr_holds;
+	if (!any_defined || nr_holds)
+		return;
+	is_sweeping = true;
+	unused_remove();
+	is_sweeping = false;
+	control_notify();
+}
+
 void kernel_probes_hold(void)
 {
+	CONTROL_AWAIT(!is_sweeping);
 	nr_holds++;
 }
 

@@ -18,20 +18,29 @@
 int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
 		     const struct rights *client, struct error *error);
 
-/* Defines the rule's probe, unless tracefs has it. */
+/* Defines the rule's probe, unless tracefs has it. It waits. */
 int kernel_probe_define(const struct rule *rule, struct error *error);
 
 /*
  * Removes the probe definitions that nobody uses. Does nothing until this daemon has defined a
- * probe.
+ * probe. It waits.
  */
 void kernel_probes_sweep(void);
 
-/* No sweep happens between these two calls, so a new definition stays until it is put to use. */
+/*
+ * No sweep happens between these two calls, so a new definition stays until it is put to use. Both
+ * wait.
+ */
 void kernel_probes_hold(void);
 void kernel_probes_release(void);
 
 /* uprobe.c: finds @place, and sets the probe's descriptor and definitions. */
 int uprobe_resolve(struct probe *probe, struct error *error);
+
+/*
+ * Brings the bytes that the probe changes into the page cache. It waits. The kernel reads them
+ * while it holds up tracefs and every fork(), so a file system that hangs must hang here instead.
+ */
+void uprobe_load_pages(const struct probe *probe);
 
 #endif

@@ -61,7 +61,7 @@ bool kernel_buffer_dump(struct buffer *buffer, struct ring *to, uint64_t ns); /*
 void kernel_buffer_shut(struct buffer *buffer);
 void kernel_buffer_fini(struct kernel_buffer *kernel);
 
-/* Returns the buffer's format of an event, which is loaded on first use, or NULL. */
+/* Returns the buffer's format of an event, which is loaded on first use, or NULL. It waits. */
 struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const char *origin,
 					   const char *name);
 

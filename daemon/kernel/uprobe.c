@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "daemon/base/control-lock.h"
 #include "daemon/base/elf-info.h"
 #include "daemon/kernel/probe.h"
 #include "daemon/base/nearest.h"
@@ -166,4 +167,16 @@ int uprobe_resolve(struct probe *probe, struct error *error)
 		    sdt			 ? "\"readelf -n\" shows those that it has" :
 					   "It may be stripped, or the function inlined; see \"nm\"",
 		    search.nearest.names[0]);
+}
+
+void uprobe_load_pages(const struct probe *probe)
+{
+	MAY_WAIT;
+	char byte;
+
+	/* Each target has two offsets, the instruction's and the semaphore's. */
+	for (char *at = probe->targets; (at = strchr(at, '0'));) {
+		if (pread(probe->fd, &byte, 1, (off_t)strtoull(at, &at, 16)) < 0)
+			return;
+	}
 }

@@ -38,9 +38,8 @@ static json_t *count_json(uint64_t count)
 
 struct matching {
 	const struct rule *rule;
-	/* These are sets of names, since one event may be in several arenas. */
-	json_t *names;
-	json_t *fields;
+	json_t *names; /* a set, since one event may be in several arenas */
+	struct field_search fields;
 };
 
 static void user_event_match(struct weft_entry *entry, const struct description *event, void *arg)
@@ -50,19 +49,7 @@ static void user_event_match(struct weft_entry *entry, const struct description 
 	if (!rule_matches(matching->rule, event))
 		return;
 	json_object_set_new_nocheck(matching->names, event->name, json_null());
-	for (unsigned int i = 0; matching->rule->filter && i < event->nr_fields; i++)
-		json_object_set_new_nocheck(matching->fields, event->fields[i].name, json_null());
-}
-
-static json_t *missing_fields(const struct filter *filter, const json_t *fields)
-{
-	json_t *missing = json_array();
-
-	for (unsigned int i = 0; filter && i < filter_nr_fields(filter); i++) {
-		if (!json_object_get(fields, filter_field(filter, i)))
-			json_array_append_new(missing, wire_text(filter_field(filter, i)));
-	}
-	return missing;
+	field_search_add(&matching->fields, event);
 }
 
 json_t *rule_json(const struct rule *rule)
@@ -87,15 +74,16 @@ json_t *rule_json(const struct rule *rule)
 json_t *rule_status(const struct channel *channel, const struct rule *rule)
 {
 	AUTO_JSON *names = json_object();
-	AUTO_JSON *fields = json_object();
-	struct matching matching = { rule, names, fields };
+	struct matching matching = { rule, names, { .filter = rule->filter } };
+	const struct field_search *fields = &matching.fields;
 	json_t *status = rule_json(rule);
 	struct arena *arena;
 	struct error cause;
 	size_t nr_matches;
 
 	if (channel->config->domain == DOMAIN_KERNEL) {
-		nr_matches = kernel_rule_count(rule, fields);
+		nr_matches = kernel_rule_count(rule);
+		fields = &rule->fields;
 		if (kernel_rule_reach(rule, &cause) == REACH_NONE)
 			json_object_set_new(status, "refusal", wire_text(cause.text));
 	} else {
@@ -106,7 +94,8 @@ json_t *rule_status(const struct channel *channel, const struct rule *rule)
 	json_object_set_new(status, "matches", count_json(nr_matches));
 	json_object_set_new(status, "nearest", json_array());
 	json_object_set_new(status, "missing_fields",
-			    missing_fields(nr_matches ? rule->filter : NULL, fields));
+			    nr_matches ? field_search_result(fields) : json_array());
+	field_search_free(&matching.fields);
 	return status;
 }
 

@@ -163,6 +163,35 @@ static void probed(char **args)
 	}
 }
 
+static void *file_map(const char *path, size_t *size_bytes)
+{
+	int fd = open(path, O_RDONLY);
+	void *address;
+
+	*size_bytes = (size_t)lseek(fd, 0, SEEK_END);
+	address = mmap(NULL, *size_bytes, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
+	CHECK(address != MAP_FAILED);
+	return address;
+}
+
+/* Maps a binary as the loader does, says so, and never touches its pages. */
+static void hold(char **args)
+{
+	file_map(args[0], &(size_t){ 0 });
+	puts("mapped");
+	fflush(stdout);
+	pause();
+}
+
+/* Prints a file from a mapping, so that the kernel reads the disk from within write(). */
+static void print(char **args)
+{
+	size_t size_bytes;
+	const void *text = file_map(args[0], &size_bytes);
+
+	CHECK(write(STDOUT_FILENO, text, size_bytes) > 0);
+}
+
 /* For each number on standard input: marks it, has a new child mark it plus 100, and echoes it. */
 static void obey(char **args)
 {
@@ -205,7 +234,8 @@ int main(int argc, char **argv)
 	static const struct scenario scenarios[] = {
 		{ "mixed", mixed, 1 },		 { "packets", packets, 0 }, { "marks", marks, 2 },
 		{ "strings", strings, 0 },	 { "probed", probed, 1 },   { "obey", obey, 0 },
-		{ "namespaces", namespaces, 0 }, { "threads", threads, 1 },
+		{ "namespaces", namespaces, 0 }, { "threads", threads, 1 }, { "hold", hold, 1 },
+		{ "print", print, 1 },
 	};
 
 	return scenario_run(scenarios, ARRAY_SIZE(scenarios), argc, argv);

@@ -176,6 +176,8 @@ static void kernel_channels_rebuild(struct session *session)
 			request_replay(session->inheritance, message, session);
 	}
 	channels_reorder(session);
+	if (cds_list_empty(&session->channels))
+		session->recording = session->shown_recording = false;
 }
 
 /* Sets @found to the matches of a pattern within the session's folder. */
@@ -345,6 +347,14 @@ static void kernel_leftovers_end(const json_t *saved)
 	}
 }
 
+/* Takes over a reference to a saved session that could not be rebuilt. */
+static void lost_session_end(void *arg)
+{
+	AUTO_JSON *saved = arg;
+
+	kernel_leftovers_end(saved);
+}
+
 static void channel_reopen(struct channel *channel)
 {
 	struct error error;
@@ -423,8 +433,8 @@ static void sessions_rebuild(void)
 	size_t i;
 
 	json_array_foreach(json_object_get(state, "sessions"), i, saved) {
-		if (!session_rebuild(saved))
-			kernel_leftovers_end(saved);
+		if (!session_rebuild(saved) && worker_start(lost_session_end, json_incref(saved)))
+			lost_session_end(saved);
 	}
 	cds_list_for_each_entry(arena, &arenas, link)
 		slots_retire_reserved(arena);
@@ -450,7 +460,7 @@ void resume_finish(void)
 			session_resume(session);
 	}
 	json_array_foreach(json_object_get(inheritance, "triggers"), i, saved) {
-		json_incref(saved);
+		json_object_set_new(json_incref(saved), "place", json_integer((json_int_t)i));
 		nr_resuming++;
 		if (!may_hang(json_object_get(saved, "request")) ||
 		    worker_start(trigger_restore, saved))

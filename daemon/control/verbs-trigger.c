@@ -277,6 +277,21 @@ static void counts_restore(struct trigger *trigger, const json_t *saved)
 	}
 }
 
+/* A new daemon restores some triggers on workers, which run in any order. */
+static void trigger_insert(struct trigger *trigger, const json_t *saved)
+{
+	struct trigger *next;
+
+	trigger->place = saved ? json_count(saved, "place") : UINT64_MAX;
+	cds_list_for_each_entry(next, &triggers, link) {
+		if (next->place > trigger->place) {
+			cds_list_add_tail(&trigger->link, &next->link);
+			return;
+		}
+	}
+	cds_list_add_tail(&trigger->link, &triggers);
+}
+
 static int run_add_trigger(struct request *request)
 {
 	struct trigger *trigger = NEW(struct trigger);
@@ -288,7 +303,7 @@ static int run_add_trigger(struct request *request)
 		return -1;
 	}
 	/* The name is taken from here on, though building the session may wait. */
-	cds_list_add_tail(&trigger->link, &triggers);
+	trigger_insert(trigger, request->inheritance);
 	if (actions_parse(request, trigger) || condition_parse(request, &trigger->condition) ||
 	    session_build(request, trigger) || trigger_start(trigger, &request->error)) {
 		trigger_destroy(trigger);

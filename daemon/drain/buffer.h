@@ -41,6 +41,9 @@ struct buffer_ops {
 
 	/* Brings all that has happened so far into the rings. The caller holds no lock. */
 	void (*sync)(struct buffer *buffer);
+	/* Notes events that the source may be missing. Unlike @sync, it may wait for other tools.
+	 */
+	void (*review)(struct buffer *buffer);
 	/* Returns what the next daemon needs to take over the open buffer. */
 	json_t *(*save)(struct buffer *buffer);
 	/*

@@ -120,6 +120,14 @@ void drain_sync(struct buffer *buffer)
 		buffer->ops->sync(buffer);
 }
 
+void drain_review(struct buffer *buffer)
+{
+	MAY_WAIT;
+
+	if (buffer->ops->review)
+		buffer->ops->review(buffer);
+}
+
 void drain_hold(struct buffer *buffer)
 {
 	MAY_WAIT;
@@ -153,4 +161,5 @@ void drain_flush(struct buffer *buffer)
 	drain_flush_held(buffer);
 	drain_release(buffer);
 	trace_commit(buffer->classes.trace);
+	drain_review(buffer);
 }

@@ -35,6 +35,9 @@ void drain_inject(struct buffer *buffer, struct ring *to, const void *records, u
 /* Has the source bring all that has happened so far into the rings. */
 void drain_sync(struct buffer *buffer);
 
+/* Has the source note events that it may be missing. */
+void drain_review(struct buffer *buffer);
+
 /* Takes the lock of every ring, even from a thread that never runs out of work. */
 void drain_hold(struct buffer *buffer);
 void drain_release(struct buffer *buffer);

@@ -293,7 +293,7 @@ void kernel_rule_find_fields(struct rule *rule)
 {
 	rule->fields.filter = rule->filter;
 	if (!field_search_is_over(&rule->fields))
-		kernel_rule_for_each(rule, event_search_fields, &rule->fields);
+		rule->nr_searched = kernel_rule_for_each(rule, event_search_fields, &rule->fields);
 }
 
 /* Whether all the events that the rule could match are known without tracefs. */

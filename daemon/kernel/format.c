@@ -2,11 +2,15 @@
 #include "daemon/kernel/format.h"
 
 #include <ctype.h>
+#include <pthread.h>
 #include <string.h>
 #include <traceevent/event-parse.h>
 
 #include "daemon/kernel/probe.h"
 #include "daemon/base/tracefs.h"
+
+/* libtraceevent keeps the text that it is parsing in static variables. */
+static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static char *event_file_read(const char *origin, const char *file)
 {
@@ -212,8 +216,10 @@ struct kernel_format *kernel_format_load(const char *origin, const char *name)
 	 * The result is ignored. The parser fails on a print format that it cannot follow, but the
 	 * fields are still good.
 	 */
+	pthread_mutex_lock(&parser_lock);
 	if (text)
 		tep_parse_format(parser, &event, text, strlen(text), "any");
+	pthread_mutex_unlock(&parser_lock);
 	if (event && event->id <= UINT16_MAX) {
 		format = NEW(struct kernel_format);
 		format->origin = must(strdup(origin));

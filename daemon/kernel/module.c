@@ -196,40 +196,41 @@ static void module_free(struct buffer *buffer)
 		munmap(module->controls, module->request.control_bytes);
 	for (size_t i = 0; i < ARRAY_SIZE(module->poll_fds); i++)
 		close_at(&module->poll_fds[i]);
-	if (module->key)
-		ioctl(module->fd, WEFT_IOC_DROP, &module->key);
 	{
 		/* The kernel waits until no CPU is inside one of the channel's probes. */
 		MAY_WAIT;
 
+		if (module->key)
+			ioctl(module->fd, WEFT_IOC_DROP, &module->key);
 		close(module->fd);
 	}
 	kernel_buffer_fini(&module->kernel);
 	free(module);
 }
 
-static void hidden_note(struct module_buffer *module)
+static void hidden_note(struct buffer *buffer)
 {
+	struct module_buffer *module = module_of(buffer);
 	const struct kernel_format *format;
 	uint64_t event = 0;
 
-	pthread_mutex_lock(&module->kernel.formats_lock);
+	/* The call may wait for tracefs, and the control lock's holder may want the formats. */
 	while (!ioctl(module->fd, WEFT_IOC_HIDDEN, &event) && event) {
+		pthread_mutex_lock(&module->kernel.formats_lock);
 		cds_list_for_each_entry(format, &module->kernel.formats, link) {
 			if (format->tap.event == event && !READ_ONCE(format->gone))
-				note(module->kernel.buffer.config->notes,
+				note(buffer->config->notes,
 				     "another tool can hide events of %s, which are then missing and not counted.\nEither it has a BPF program on that uprobe: make a new one, with --userspace-probe. Or it has changed instances/weft.ko in tracefs: make the session anew.",
 				     format->description->name);
 		}
+		pthread_mutex_unlock(&module->kernel.formats_lock);
 	}
-	pthread_mutex_unlock(&module->kernel.formats_lock);
 }
 
 static void module_sync(struct buffer *buffer)
 {
 	struct module_buffer *module = module_of(buffer);
 
-	hidden_note(module);
 	pthread_mutex_lock(&module->sync_lock);
 	if (rings_map(module))
 		note(buffer->config->notes, "a CPU that came online is not recorded: %s.",
@@ -279,7 +280,7 @@ static int module_select(struct kernel_buffer *kernel, const struct weft_event_s
 	struct kernel_format *format;
 	int cause = 0;
 
-	hidden_note(module);
+	hidden_note(&kernel->buffer);
 	cds_list_for_each_entry(format, &kernel->formats, link) {
 		format->enabled = format->wanted && !ioctl(module->fd, WEFT_IOC_TAP, &format->tap);
 		if (format->wanted && !format->enabled)
@@ -293,7 +294,7 @@ static int module_select(struct kernel_buffer *kernel, const struct weft_event_s
 		cause = errno;
 	if (ioctl(module->fd, WEFT_IOC_SELECT, selection))
 		cause = errno;
-	hidden_note(module);
+	hidden_note(&kernel->buffer);
 	if (!cause)
 		return 0;
 	return fail(error, "the kernel cannot record the events of channel \"%s\": %s.",
@@ -366,6 +367,7 @@ static const struct kernel_source module_source = {
 		.release = module_release,
 		.sleep = module_sleep,
 		.sync = module_sync,
+		.review = hidden_note,
 		.save = module_save,
 		.dump_state = kernel_buffer_dump,
 	},

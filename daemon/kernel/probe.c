@@ -105,8 +105,8 @@ int kernel_probe_define(const struct rule *rule, struct error *error)
 	if (root < 0)
 		return tracefs_refuse(root, error);
 	any_defined = true;
-	if (probe->kind == PROBE_USER)
-		uprobe_load_pages(probe);
+	if (probe->kind == PROBE_USER && uprobe_load_pages(probe, error))
+		return -1;
 	if (is_whole(probe))
 		return 0;
 	if (tracefs_probes_check(probe->kind == PROBE_USER, error))

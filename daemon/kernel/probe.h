@@ -38,9 +38,9 @@ void kernel_probes_release(void);
 int uprobe_resolve(struct probe *probe, struct error *error);
 
 /*
- * Brings the bytes that the probe changes into the page cache. It waits. The kernel reads them
+ * Reads the bytes that the probe changes. It waits. The kernel reads them
  * while it holds up tracefs and every fork(), so a file system that hangs must hang here instead.
  */
-void uprobe_load_pages(const struct probe *probe);
+int uprobe_load_pages(const struct probe *probe, struct error *error);
 
 #endif

@@ -11,6 +11,7 @@
 
 #define SDT_NOTE_TYPE 3
 #define MAX_TARGETS 256
+#define MAX_INSTRUCTION_BYTES 16 /* as the kernel copies on x86 */
 
 struct search {
 	Elf *elf;
@@ -169,14 +170,16 @@ int uprobe_resolve(struct probe *probe, struct error *error)
 		    search.nearest.names[0]);
 }
 
-void uprobe_load_pages(const struct probe *probe)
+int uprobe_load_pages(const struct probe *probe, struct error *error)
 {
 	MAY_WAIT;
-	char byte;
+	char bytes[MAX_INSTRUCTION_BYTES];
 
 	/* Each target has two offsets, the instruction's and the semaphore's. */
 	for (char *at = probe->targets; (at = strchr(at, '0'));) {
-		if (pread(probe->fd, &byte, 1, (off_t)strtoull(at, &at, 16)) < 0)
-			return;
+		if (pread(probe->fd, bytes, sizeof(bytes), (off_t)strtoull(at, &at, 16)) < 0)
+			return fail(error, "cannot read the binary of \"%s\": %s.", probe->place,
+				    strerror(errno));
 	}
+	return 0;
 }

@@ -363,6 +363,7 @@ static void state_write(struct extract *extract, struct part *part)
 		drain_flush(buffer);
 		buffer->consumer->repeat(buffer, own, extract->earliest_ns - 1);
 	}
+	drain_review(buffer);
 	if (buffer->ops->dump_state)
 		buffer->ops->dump_state(buffer, own, extract->earliest_ns - 1);
 }

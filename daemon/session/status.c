@@ -83,7 +83,9 @@ json_t *rule_status(const struct channel *channel, const struct rule *rule)
 
 	if (channel->config->domain == DOMAIN_KERNEL) {
 		nr_matches = kernel_rule_count(rule);
-		fields = &rule->fields;
+		/* A module that came since the search may have the fields. */
+		if (nr_matches == rule->nr_searched)
+			fields = &rule->fields;
 		if (kernel_rule_reach(rule, &cause) == REACH_NONE)
 			json_object_set_new(status, "refusal", wire_text(cause.text));
 	} else {
@@ -93,8 +95,7 @@ json_t *rule_status(const struct channel *channel, const struct rule *rule)
 	}
 	json_object_set_new(status, "matches", count_json(nr_matches));
 	json_object_set_new(status, "nearest", json_array());
-	json_object_set_new(status, "missing_fields",
-			    nr_matches ? field_search_result(fields) : json_array());
+	json_object_set_new(status, "missing_fields", field_search_result(fields));
 	field_search_free(&matching.fields);
 	return status;
 }

@@ -33,6 +33,7 @@ struct action {
 
 struct trigger {
 	struct cds_list_head link;
+	uint64_t place; /* in the last daemon's list, or UINT64_MAX */
 	char *name;
 	struct rights owner;
 	json_t *message; /* that would add it again; NULL while it is still being added */

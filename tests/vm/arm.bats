@@ -291,6 +291,23 @@ musl_takes_the_fast_path()
 		NR == 13 && gap < 10 { exit 1 }' text
 }
 
+@test "arm64, armhf: a snapshot dates each channel by its own clock" {
+	for flavour in arm64 armhf; do
+		results $flavour clocks
+		grep 'started on another clock' summary
+		trace_text trace | tr -d '[]' >text
+		[ "$(grep -c order:turn text)" -eq 4 ]
+		# The two clocks agree to well within 10 ms.
+		awk '/order:turn/ { first = first ? first : $1; last = $1 }
+			/entry_getppid/ { calls[NR] = $1 }
+			END {
+				for (i in calls)
+					count += calls[i] > first - 1e7 && calls[i] < last + 1e7
+				exit count < 3
+			}' text
+	done
+}
+
 @test "armhf: the date is right in the year 2040" {
 	results armhf late-date
 	calls_lie_between 3

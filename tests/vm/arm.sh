@@ -78,3 +78,15 @@ if [ -e /proc/cpu/alignment ]; then
 	mount -o remount,noatime /
 	recording late-date "dated 2208988800 $record --syscall getppid -- order getppid 3"
 fi
+
+# tracefs lacks the CPU's counter, so a kernel channel that comes late has another clock.
+rmmod weft
+recording clocks '
+	weft create clocks --snapshot -o trace
+	weft enable-event -u "order:*"
+	weft start
+	weft enable-event -k --syscall getppid
+	order getppid 3
+	weft snapshot record --max-size 1M
+	weft destroy'
+daemon_end

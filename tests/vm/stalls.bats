@@ -32,6 +32,7 @@ results()
 		results $source/new_daemon
 		numbers_are 0-9 programs
 		diff -r before after
+		[ "$(jq -r '.[].trigger' triggers.json | xargs)" = 't u' ]
 	done
 }
 

@@ -121,6 +121,8 @@ new_daemon()
 	weft start
 	weft add-trigger --name t --condition event-rule-matches --type kernel \
 		--name kmem_mm_page_alloc --filter 'order == 99' --action stop-session running
+	weft add-trigger --name u --condition event-rule-matches --type user --name 'none:*' \
+		--action stop-session running
 	weft save running -o before
 	daemon_end -KILL
 	tracefs_hang
@@ -128,13 +130,22 @@ new_daemon()
 	weft save running -o after &
 	resume $!
 	eventually sh -c 'weft list-triggers | grep kmem_mm_page_alloc'
+	weft list-triggers --json >triggers.json
 	weft remove-trigger t
+	weft remove-trigger u
 	workload marks 1 3
 	weft destroy -a
 }
 
 own_probe()
 {
+	local holder
+
+	# The kernel reads only a binary that some process has mapped.
+	cp /bin/workload /disk/
+	workload hold /disk/workload >mapped &
+	holder=$!
+	eventually test -s mapped
 	weft create hanging -o hanging
 	weft enable-event -k x --userspace-probe=/disk/workload:plain_function
 	daemon >$SLOW/cgroup.procs
@@ -146,6 +157,8 @@ own_probe()
 	workload marks 1 3
 	soon weft destroy running
 	resume $!
+	kill $holder
+	wait $holder || rm /disk/workload
 }
 
 round()
@@ -159,14 +172,10 @@ round()
 mkdir /disk
 mke2fs /dev/vda 8192 >/dev/null
 mount -t ext4 /dev/vda /disk
-cp /bin/workload /disk/
 echo 1 >/disk/pids
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
 echo +io >/sys/fs/cgroup/cgroup.subtree_control
 mkdir $SLOW
-workload hold /disk/workload >mapped &
-holder=$!
-eventually test -s mapped
 mkdir $T/instances/other
 
 round module
@@ -174,6 +183,4 @@ rmmod weft
 round tracefs
 
 rmdir $T/instances/other
-kill $holder
-wait
 umount /disk

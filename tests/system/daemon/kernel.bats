@@ -3,7 +3,7 @@
 #
 # Kernel events with no module. Each test records only processes of its own.
 
-load ../lib/instance
+load ../lib/flight
 load ../lib/kernel
 
 # tracking PID: makes the session "s", whose kernel events are those of that process.
@@ -164,6 +164,32 @@ tracking()
 	run -125 as 1000 weft record -o trace --kernel -- true
 	[[ $output == *'only root may record kernel events'*'Use sudo'* ]]
 	[ ! -e trace ]
+}
+
+@test "a kernel session that a new daemon may not have comes back stopped, and says why" {
+	need_tracefs
+	tracking $$
+	weft enable-event -k --syscall getpgid
+	weft start
+	kill_daemon
+	weftd --daemonize --no-kernel
+	weft status --json s | jq -e '(.recording | not) and (.notes | any(test("--no-kernel")))'
+	record --syscall getpgid -- true
+}
+
+@test "a new daemon that restores kernel rules asks no program for its state" {
+	need_tracefs
+	tracking $$
+	weft enable-event -k --syscall getpgid
+	weft start
+	"$CALLBACKS" restate end >said 3>&- &
+	eventually grep -q stated said
+	kill_daemon
+	weft status s
+	sleep 0.2
+	touch end
+	wait $!
+	[ "$(grep -c stated said)" -eq 1 ]
 }
 
 @test "a killed daemon's instance stops at once, and the next one removes it" {

@@ -76,7 +76,8 @@ fire()
 	# The first snapshot waits a second for a span that never ends. The next span outlasts that.
 	"$CALLBACKS" hang 7
 	eventually trigger_reaches .fired 1
-	"$CALLBACKS" stall 1 0 1300
+	sleep 0.5
+	"$CALLBACKS" stall 1 0 600
 	eventually trigger_is_idle
 	holds 2 'callback_.*callback = 2' "$(snapshots | tail -n 1)"
 }

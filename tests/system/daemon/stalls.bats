@@ -230,27 +230,27 @@ slow_session()
 	numbers_are 0-0 snapshots
 }
 
-@test "many commands that wait for one session leave new users their first events" {
-	local i
+# Prints, for each of the daemon's threads, how often it has gone to sleep.
+sleeps()
+{
+	grep -s ^voluntary_ctxt_switches "/proc/$(own_daemon)"/task/*/status | sort
+}
 
-	need_other_users
+@test "the commands that wait for one session sleep through another session's commands" {
 	slow_disk
 	slow_session
-	weft create other -o trace
-	weft enable-event -u 'sql:*'
-	weft start
 	stall
 	stuck weft stop s
-	for i in $(seq 120); do
+	for _ in $(seq 120); do
 		request '{"verb": "clear", "session": "s"}' >/dev/null 3>&- &
 	done
 	eventually has_threads 120
-	for i in 1 2 3 4; do
-		soon weft list >/dev/null
-		as $((ALICE + i)) "$PUPPET" other first
-	done
-	soon weft destroy other
-	holds 4 first trace
+	# Workers get the control lock in order, so most have reached their wait by now.
+	soon weft list >/dev/null
+	sleeps >before
+	others_go_on
+	sleeps | comm -12 before - | wc -l | tee undisturbed
+	[ "$(<undisturbed)" -gt 60 ]
 }
 
 @test "commands on a session that hangs run afterwards, in their order" {

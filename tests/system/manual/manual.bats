@@ -102,7 +102,8 @@ has_stopped()
 	cp "$WEFT_BUILD/examples/orders" .
 	follow reports './orders'
 	grep -Eq '^ +shop:order +2,?000 ' out
-	grep -q 'waiting for lock stock_lock .* held by saver' out
+	# On a busy machine, the slowest spans need not be those that waited for the lock.
+	grep -Eq '^ +stock_lock .* saver [0-9]+ +save_stock' out
 	grep -q '<svg' report.html
 
 	weft record -- ./app

@@ -295,6 +295,11 @@ static bool channel_has_buffer(const struct channel *channel, uint64_t id)
 	return false;
 }
 
+static bool folder_is_lost(const struct session *session)
+{
+	return session->sink == &session->files.sink && session->output.fd < 0;
+}
+
 static void channel_resume(struct channel *channel)
 {
 	const json_t *object = inheritance_channel(channel->session->inheritance, channel->config);
@@ -309,9 +314,10 @@ static void channel_resume(struct channel *channel)
 		return;
 	channel->config->contexts.unshown_mask = (uint32_t)json_count(object, "unshown");
 	channel->has_past = channel->dumped = true;
-	/* If the folder could not be claimed again, this fails, and the channel stays shut. */
-	if (channel_store_traces(channel, &error) || channel_open(channel, &error))
+	/* No metadata is written first, since a full disk must not cost the channel its rings. */
+	if (!folder_is_lost(channel->session) && channel_open(channel, &error))
 		note(channel->config->notes, "%s", error.text);
+	channel_replace_unopened(channel);
 	json_array_foreach(buffers, i, buffer) {
 		if (channel_has_buffer(channel, json_count(buffer, "id")))
 			continue;

@@ -184,14 +184,29 @@ void channel_finish_abandoned(struct channel *channel)
 	}
 }
 
+void channel_replace_unopened(struct channel *channel)
+{
+	struct buffer *buffer, *next;
+	struct error error;
+
+	cds_list_for_each_entry_safe(buffer, next, &channel->buffers, link) {
+		struct arena *arena = buffer->arena;
+
+		if (!arena || !buffer->inherited || buffer->abandoned)
+			continue;
+		buffer_remove(channel, buffer);
+		if (channel_add_arena(channel, arena, &error))
+			note(channel->config->notes, "%s", error.text);
+	}
+}
+
 int channel_store_traces(struct channel *channel, struct error *error)
 {
 	struct buffer *buffer;
 
 	cds_list_for_each_entry(buffer, &channel->buffers, link) {
 		struct trace *trace = buffer_trace(channel, buffer);
-		/* A full disk must not cost a resumed session its rings. */
-		bool is_due = !buffer->open && !trace->resumed && !READ_ONCE(trace->is_stored);
+		bool is_due = !buffer->open && !READ_ONCE(trace->is_stored);
 		int err = is_due ? trace_commit(trace) : 0;
 
 		if (err)

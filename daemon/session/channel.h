@@ -30,6 +30,12 @@ int channel_open(struct channel *channel, struct error *error);
 /* It waits. Finishes the buffers that are abandoned, and keeps only their counts. */
 void channel_finish_abandoned(struct channel *channel);
 
+/*
+ * Replaces the user buffers of a killed daemon that could not be opened with new ones, which are
+ * shut. Nothing would drain the old rings, and a writer could wait there for ever.
+ */
+void channel_replace_unopened(struct channel *channel);
+
 /* Sets @counts to what the channel has recorded and lost since it was last cleared. */
 void channel_count(const struct channel *channel, struct counts *counts);
 

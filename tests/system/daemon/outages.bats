@@ -53,6 +53,41 @@ disk_fills()
 	disk_fills --blocking-timeout=inf
 }
 
+# The daemon is killed between the two chunks, before it has made the folders of the second.
+resume_without_room()
+{
+	weft create s -o disk/trace
+	weft enable-channel -u --subbuf-size=4k --blocking-timeout=inf c
+	weft enable-event -u -c c 'sal_*'
+	weft start
+	timeout 60 "$PUPPET" emit 100 touch began await killed emit 20000 touch resumed \
+		await freed emit 100 3>&- &
+	until [ -e began ]; do sleep 0.02; done
+	weft rotate
+	pid=$(cat "$WEFT_RUNDIR/weft-1-0.pid")
+	kill -KILL "$pid"
+	while ps -L -o stat= -p "$pid" | grep -q '^[^Z]'; do sleep 0.02; done
+	rm -r disk/trace/ust
+	cat /dev/zero >disk/filler 2>/dev/null || true
+	touch killed
+	weft status s
+	timeout 60 sh -c 'until [ -e resumed ]; do sleep 0.02; done'
+	rm disk/filler
+	touch freed
+	wait $!
+	weft stop s 2>summary || true
+	weft status s --json >reply
+	weft destroy s 2>/dev/null || true
+}
+
+@test "a new daemon keeps a session's rings although the disk has no room for the new chunk" {
+	on_small_disk resume_without_room
+	cat summary
+	run ! grep 'not counted' summary
+	[ "$(jq '.channels[0] | .recorded + (.lost | add)' reply)" = 20200 ]
+	[[ $(numbers trace/archives/*-1) == *-20199 ]]
+}
+
 # The trace is the puppet's steps from 0, with none missing, and at least one.
 is_a_beginning()
 {

@@ -213,6 +213,19 @@ die_at()
 	diff -r before trace
 }
 
+@test "a writer that waits for room goes on when a new daemon cannot have the session's folder" {
+	session --subbuf-size=4k --blocking-timeout=inf
+	timeout 60 "$PUPPET" emit 5 touch began await killed touch flooding emit 20000 3>&- &
+	eventually test -e began
+	kill_daemon
+	touch killed
+	eventually test -e flooding
+	rm -r trace
+	touch trace
+	weft status s | grep 'the output folder'
+	wait $!
+}
+
 @test "a class of streams that only the metadata knows of is not declared twice" {
 	session
 	"$PUPPET" emit 5

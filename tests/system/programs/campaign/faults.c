@@ -114,6 +114,13 @@ static void process_await(pid_t pid, int states)
 	waitid(P_PID, (id_t)pid, &info, states | WNOWAIT);
 }
 
+static bool process_is_stopped(pid_t pid)
+{
+	siginfo_t info = { 0 };
+
+	return !waitid(P_PID, (id_t)pid, &info, WSTOPPED | WNOHANG | WNOWAIT) && info.si_pid;
+}
+
 /* Returns whether the wire has tripped since the last call. */
 static bool trips_settle(void)
 {
@@ -195,7 +202,8 @@ static void copy_recover(bool copied)
 static void daemon_stop(void)
 {
 	pid_t pid = daemon_pid(), command = daemon_signal(pid, SIGSTOP);
-	bool copied = below(2);
+	/* If that daemon was dead, the command has started another, which writes during a copy. */
+	bool copied = below(2) && (!command || process_is_stopped(pid));
 
 	writers_grant();
 	copied = copied && command_run("cp -r disk/trace copy");

@@ -5,6 +5,7 @@
 #include "daemon/arena/arenas.h"
 #include "daemon/base/clock.h"
 #include "daemon/control/request.h"
+#include "daemon/session/chores.h"
 #include "daemon/session/current.h"
 #include "daemon/session/dump.h"
 #include "daemon/session/lifecycle.h"
@@ -160,21 +161,30 @@ static int run_start(struct request *request)
 	return 0;
 }
 
-static int run_status(struct request *request)
+static int status_reply(struct request *request)
 {
 	reply_set(request, "status", session_status(request->session));
 	return 0;
 }
 
+static int run_status(struct request *request)
+{
+	chores_await_hotplug(request->session);
+	if (request->session->phase == SESSION_GONE)
+		return fail_as(&request->error, "no-session", "session \"%s\" has been destroyed.",
+			       request->session->name);
+	return status_reply(request);
+}
+
 static int run_stop(struct request *request)
 {
-	return session_stop(request->session, &request->error) ? -1 : run_status(request);
+	return session_stop(request->session, &request->error) ? -1 : status_reply(request);
 }
 
 static int run_destroy(struct request *request)
 {
 	session_finish(request->session);
-	run_status(request);
+	status_reply(request);
 	session_destroy(request->session);
 	return 0;
 }

@@ -32,18 +32,20 @@ int hotplug_fd(void)
 	return uevent_fd;
 }
 
-bool hotplug_read(void)
+unsigned int hotplug_read(void)
 {
-	bool modules = false;
-	char news[256] = "";
+	unsigned int news = 0;
+	char message[256] = "";
 	ssize_t got;
 
-	/*
-	 * A module's message starts as "add@/module/name". A lost message may have been about a
-	 * module too.
+	/* A message starts as "add@/module/name". One that was lost may have been about anything.
 	 */
-	while ((got = recv(uevent_fd, news, sizeof(news) - 1, 0)) > 0 ||
-	       (got < 0 && errno == ENOBUFS))
-		modules |= got < 0 || strstr(news, "@/module/");
-	return modules;
+	while ((got = recv(uevent_fd, message, sizeof(message) - 1, 0)) > 0 ||
+	       (got < 0 && errno == ENOBUFS)) {
+		if (got < 0 || strstr(message, "@/devices/system/cpu/"))
+			news |= HOTPLUG_CPU;
+		if (got < 0 || strstr(message, "@/module/"))
+			news |= HOTPLUG_MODULE;
+	}
+	return news;
 }

@@ -3,7 +3,10 @@
 #ifndef WEFTD_KERNEL_HOTPLUG_H
 #define WEFTD_KERNEL_HOTPLUG_H
 
-#include <stdbool.h>
+enum hotplug_news {
+	HOTPLUG_CPU = 1 << 0,
+	HOTPLUG_MODULE = 1 << 1,
+};
 
 void hotplug_listen(void);
 
@@ -13,7 +16,7 @@ void hotplug_listen(void);
  */
 int hotplug_fd(void);
 
-/* Reads all pending messages. Returns whether any of them may be about a module. */
-bool hotplug_read(void);
+/* Reads all pending messages. Returns what they may be about, as a set of enum hotplug_news. */
+unsigned int hotplug_read(void);
 
 #endif

@@ -14,6 +14,9 @@
 
 #define THREAD_RETRY_NS (100 * NS_PER_MS)
 
+/* Following a change takes far less, unless the session's turn or tracefs is held up. */
+#define HOTPLUG_WAIT_NS (5 * NS_PER_S)
+
 static bool is_open_kernel_channel(const struct channel *channel)
 {
 	return channel->config->domain == DOMAIN_KERNEL && channel->opened;
@@ -21,14 +24,35 @@ static bool is_open_kernel_channel(const struct channel *channel)
 
 void chores_add_hotplug(void)
 {
-	unsigned int chores = CHORE_CPUS | (hotplug_read() ? CHORE_MODULES : 0);
+	unsigned int news = hotplug_read();
+	unsigned int chores =
+		(news & HOTPLUG_CPU ? CHORE_CPUS : 0) | (news & HOTPLUG_MODULE ? CHORE_MODULES : 0);
 	const struct channel *channel;
 	struct session *session;
 
+	if (!chores)
+		return;
 	cds_list_for_each_entry(session, &sessions, link) {
 		cds_list_for_each_entry(channel, &session->channels, link)
 			session->chores |= channel->config->domain == DOMAIN_KERNEL ? chores : 0;
 	}
+	wake_main_thread();
+}
+
+bool chores_lag_hotplug(const struct session *session)
+{
+	return (session->chores | session->chores_in_hand) & (CHORE_CPUS | CHORE_MODULES);
+}
+
+void chores_await_hotplug(struct session *session)
+{
+	uint64_t deadline_ns = weft_now_ns() + HOTPLUG_WAIT_NS, now_ns;
+
+	/* The main thread may not have read the news yet, and will now find none. */
+	chores_add_hotplug();
+	while (chores_lag_hotplug(session) && session->phase == SESSION_LIVE &&
+	       (now_ns = weft_now_ns()) < deadline_ns)
+		control_await(deadline_ns - now_ns);
 }
 
 static void chores_do(struct session *session)
@@ -37,6 +61,7 @@ static void chores_do(struct session *session)
 	struct channel *channel;
 
 	session->chores = 0;
+	session->chores_in_hand = chores;
 	cds_list_for_each_entry(channel, &session->channels, link) {
 		if (chores & CHORE_FINISH_BUFFERS)
 			channel_finish_abandoned(channel);
@@ -45,6 +70,8 @@ static void chores_do(struct session *session)
 		if (chores & CHORE_MODULES && is_open_kernel_channel(channel))
 			kernel_buffer_reselect(channel_first_buffer(channel));
 	}
+	session->chores_in_hand = 0;
+	control_notify();
 	if (chores & CHORE_FINISH_BUFFERS)
 		sessions_save();
 	rotation_run_if_due(session);
@@ -59,6 +86,8 @@ static void chores_run(void *arg)
 		session_end_turn(session);
 	}
 	session->has_chore_worker = false;
+	/* The session may have gone with chores that a status is waiting for. */
+	control_notify();
 	session_put(session);
 	wake_main_thread();
 }

@@ -7,6 +7,8 @@
 #ifndef WEFTD_SESSION_CHORES_H
 #define WEFTD_SESSION_CHORES_H
 
+#include "daemon/session/session.h"
+
 /*
  * Has workers do what is due. Returns the milliseconds until more is, or -1, as poll() takes them.
  */
@@ -14,5 +16,11 @@ int chores_start(void);
 
 /* Reads the kernel's news of CPUs and modules, and makes chores of it. */
 void chores_add_hotplug(void);
+
+/* Whether the session has yet to follow a CPU or a kernel module that has come or gone. */
+bool chores_lag_hotplug(const struct session *session);
+
+/* It waits, for a few seconds at most, until the session has followed all such changes so far. */
+void chores_await_hotplug(struct session *session);
 
 #endif

@@ -100,7 +100,8 @@ struct session {
 	struct snapshots snapshots;
 	struct rotation rotation;
 	struct cds_list_head followers;
-	unsigned int chores;
+	unsigned int chores; /* that are due */
+	unsigned int chores_in_hand;
 	bool has_chore_worker;
 
 	uint32_t first_stream_id; /* earlier daemons have used the lower ones */

@@ -14,6 +14,7 @@
 #include "daemon/kernel/events.h"
 #include "daemon/relay/relay.h"
 #include "daemon/session/channel.h"
+#include "daemon/session/chores.h"
 
 static const char *const loss_names[NR_LOSSES] = {
 	[WEFT_LOSS_TOO_LARGE] = "too_large",
@@ -244,6 +245,11 @@ json_t *session_status(struct session *session)
 			json_object_get(status, "notes"),
 			json_string(
 				"a new daemon is still mending its files, so its counts are not known yet."));
+	else if (session->recording && chores_lag_hotplug(session))
+		json_array_append_new(
+			json_object_get(status, "notes"),
+			json_string(
+				"a CPU or a kernel module has come or gone, and the session has yet to follow that."));
 	json_object_set_new(status, "snapshots", snapshots_json(&session->snapshots));
 	json_object_set_new(status, "relay", relay_status(session->relay));
 	json_object_set_new(status, "rotation", rotation_json(session));

@@ -125,9 +125,13 @@ late_module()
 	weft create s -o trace
 	weft enable-event -k 'late:*'
 	weft start
-	insmod /bin/late.ko
-	weft list -k >listed
+	# The daemon meets the news of the module and the request together.
+	kill -STOP "$(cat /dev/shm/weft-1-0.pid)"
+	insmod /bin/late.ko || :
+	(sleep 1 && kill -CONT "$(cat /dev/shm/weft-1-0.pid)") &
+	weft status --json >loaded.json
 	echo 3 >/sys/module/late/parameters/fire
+	weft list -k >listed
 	weft status >/dev/null
 	if [ ! -e /dev/weft ]; then
 		weft stop

@@ -50,8 +50,8 @@ RED_PROBES=./red-provider.so BLUE_PROBES=./blue-provider.so
 }
 
 @test "a provider comes and goes 1,000 times under threads that call it" {
-	record --discard --buffer-size=64k ./host +$RED +$BLUE +$BLUE_PROBES "*$RED" "*$RED" \
-		'[1000' +$RED_PROBES -$RED_PROBES ']'
+	record --discard --buffer-size=64k ./host +$RED +$BLUE +$BLUE_PROBES "*$RED" "*$RED" = \
+		'[1000' +$RED_PROBES -$RED_PROBES ']' +$RED_PROBES = -$RED_PROBES
 	[ "$(counted recorded)" -gt 0 ]
 }
 

@@ -8,6 +8,7 @@
  *	!FILE		call its fire()
  *	>FILE		the same in a thread, which lingers inside the probe for 0.3 s
  *	*FILE		start a thread that calls it until the host exits
+ *	=		wait until one of those threads has made a whole call
  *	$COMMAND	run a shell command
  *	#		print the kilobytes that are mapped, and that malloc has handed out
  *	[N ... ]	repeat N times
@@ -17,6 +18,8 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -26,6 +29,8 @@ typedef void fire_fn(int n, int (*inside)(int n));
 static sem_t is_inside;
 static pthread_t lingerer;
 static int count;
+static atomic_bool is_call_awaited;
+static sem_t has_called;
 
 static void *handle_of(const char *path)
 {
@@ -60,8 +65,13 @@ static void *fire_slowly(void *fire)
 
 static void *fire_for_ever(void *fire)
 {
-	for (;;)
+	for (;;) {
+		bool awaited = is_call_awaited && atomic_exchange(&is_call_awaited, false);
+
 		((fire_fn *)fire)(0, NULL);
+		if (awaited)
+			sem_post(&has_called);
+	}
 	return NULL;
 }
 
@@ -100,6 +110,10 @@ static void step(char kind, const char *operand)
 	case '*':
 		pthread_create(&thread, NULL, fire_for_ever, (void *)fire_of(operand));
 		break;
+	case '=':
+		is_call_awaited = true;
+		sem_wait(&has_called);
+		break;
 	case '$':
 		if (system(operand)) /* NOLINT(cert-env33-c): the test's own command */
 			errx(1, "%s failed", operand);
@@ -118,6 +132,7 @@ int main(int argc, char **argv)
 	int loop = 0;
 
 	sem_init(&is_inside, 0, 0);
+	sem_init(&has_called, 0, 0);
 	setvbuf(stdout, NULL, _IONBF, 0);
 	unsetenv("LD_PRELOAD");
 	for (int i = 1; i < argc; i++) {

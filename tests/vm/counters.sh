@@ -70,7 +70,7 @@ wait $churner
 
 pid=$(cat /dev/shm/weft-1-0.pid)
 kill "$pid"
-while [ -e "/proc/$pid/fd/0" ]; do
+while [ -e "/proc/$pid" ]; do
 	sleep 0.1
 done
 sleep 1

@@ -14,7 +14,7 @@ await()
 
 is_gone()
 {
-	[ ! -e "/proc/$1/fd/0" ]
+	[ ! -e "/proc/$1" ]
 }
 
 end_daemon()

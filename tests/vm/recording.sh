@@ -34,7 +34,7 @@ daemon_end()
 
 	pid=$(cat /dev/shm/weft-1-0.pid 2>/dev/null) || return 0
 	kill "$@" "$pid"
-	while [ -e "/proc/$pid/fd/0" ]; do
+	while [ -e "/proc/$pid" ]; do
 		sleep 0.1
 	done
 	sleep 1

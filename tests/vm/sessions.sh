@@ -38,7 +38,7 @@ weft status --json >status.json
 weft destroy
 for pid in "$(cat /dev/shm/weft-1-0.pid)" "$(cat /dev/shm/weft-1-1000.pid)"; do
 	kill "$pid"
-	while [ -e "/proc/$pid/fd/0" ]; do
+	while [ -e "/proc/$pid" ]; do
 		sleep 0.1
 	done
 done

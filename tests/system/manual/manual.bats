@@ -362,7 +362,7 @@ lttng_sources()
 		weft destroy
 		pid=\$(cat /dev/shm/weft-1-0.pid)
 		kill \$pid
-		while [ -e /proc/\$pid/fd/0 ]; do sleep 0.1; done
+		while [ -e /proc/\$pid ]; do sleep 0.1; done
 	EOF
 	"$TOP/tests/vm/run" --add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" --add app x86-6.12 script guest
 	holds guest/box 200 shop:order

@@ -45,6 +45,6 @@ weft destroy
 wait $reader
 daemon=$(cat /dev/shm/weft-1-0.pid)
 kill $relay "$daemon"
-await test ! -e "/proc/$daemon/fd/0"
+await test ! -e "/proc/$daemon"
 wait
 sleep 1

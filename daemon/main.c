@@ -9,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include "daemon/arena/adoption.h"
 #include "daemon/arena/arenas.h"
 #include "daemon/arena/registry.h"
 #include "daemon/base/clock.h"

@@ -298,31 +298,9 @@ int arenas_open(const struct arenas_config *config, struct error *error)
 	return 0;
 }
 
-void arenas_announce(bool recording)
+void arenas_for_each_folder(void (*visit)(int folder_fd, void *arg), void *arg)
 {
-	struct stat st;
-
-	if (geteuid() != 0 ||
-	    (recording &&
-	     !fstatat(dirfd(finder.folder), WEFT_SYSTEM_MARK, &st, AT_SYMLINK_NOFOLLOW) &&
-	     st.st_uid == 0))
-		return;
-	/* Remove the mark first, since someone else may have put a file or a link there. */
-	unlinkat(dirfd(finder.folder), WEFT_SYSTEM_MARK, 0);
-	if (recording)
-		mknodat(dirfd(finder.folder), WEFT_SYSTEM_MARK, S_IFREG | 0444, 0);
-}
-
-bool arenas_admit(struct arena *arena)
-{
-	uint32_t before;
-
-	if (geteuid() != 0)
-		return true;
-	/* Pairs with the acquire in wait_for_adoption(), which must find our rules. */
-	before = exchange(&arena->view.state->adopted, WEFT_ADOPTION_DONE);
-	weft_futex_wake(&arena->view.state->adopted);
-	return before != WEFT_ADOPTION_OVERDUE;
+	visit(dirfd(finder.folder), arg);
 }
 
 static void file_remove(const char *name)

@@ -36,14 +36,8 @@ void arenas_close(void);
 int arenas_poll_fd(void);
 void arenas_update(void);
 
-/* Tells the first programs of new users whether to wait for root's daemon. */
-void arenas_announce(bool recording);
-
-/*
- * Lets the arena's programs stop waiting for root's daemon. Call it once the sessions are
- * published. Returns false if a program had already given up.
- */
-bool arenas_admit(struct arena *arena);
+/* Calls @visit with each folder in which programs make their arenas. */
+void arenas_for_each_folder(void (*visit)(int folder_fd, void *arg), void *arg);
 
 const char *arenas_folder(void);
 bool arenas_are_transient(void);

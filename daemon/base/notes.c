@@ -13,6 +13,7 @@ void notes_free(struct notes *notes)
 {
 	for (int i = 0; i < MAX_NOTES; i++)
 		free(notes->texts[i]);
+	free(notes->gaps.list.items);
 }
 
 void note(struct notes *notes, const char *format, ...)

@@ -8,13 +8,14 @@
 
 #include <pthread.h>
 
-#include "daemon/base/wire.h"
+#include "daemon/base/gaps.h"
 
 #define MAX_NOTES 8
 
 struct notes {
 	pthread_mutex_t lock;
 	char *texts[MAX_NOTES];
+	struct gaps gaps;
 };
 
 void notes_init(struct notes *notes);

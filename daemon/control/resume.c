@@ -90,6 +90,7 @@ static void session_restore(struct session *session, json_t *saved)
 	rotation->began = (time_t)json_count(saved, "chunk_began");
 	rotation->archiving = json_is_string(archiving) ? wire_bytes(archiving) : NULL;
 	rotation->asked = json_flag(saved, "rotated");
+	gaps_restore(&session->notes, json_object_get(saved, "gaps"));
 	current_restore(session, json_object_get(saved, "current"));
 	json_array_foreach(json_object_get(saved, "notes"), i, item) {
 		AUTO_FREE char *text = wire_bytes(item);
@@ -145,6 +146,8 @@ static struct session *session_rebuild(json_t *saved)
 		if (i && !may_hang(message))
 			request_replay(saved, message, session);
 	}
+	if (session->recording)
+		gaps_start(&session->notes, session->began_ns);
 	session->hidden = false;
 	return session;
 }
@@ -325,9 +328,12 @@ static void channel_resume(struct channel *channel)
 		whole = false;
 	}
 	if (!whole)
-		note(channel->config->notes,
-		     "buffers of channel \"%s\" did not outlive a daemon that was killed. Their last events, and those until the next daemon, are missing and not counted.",
-		     channel->config->name);
+		gap_note(channel->config->notes,
+			 &(struct gap){ .cause = GAP_DAEMON_KILLED,
+					.domain = channel->config->domain,
+					.uid = GAP_ANY_USER,
+					.end_ns = clock_now_ns() },
+			 "channel %s", channel->config->name);
 }
 
 static void relay_resume(struct session *session)

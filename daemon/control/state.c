@@ -71,20 +71,20 @@ static json_t *session_state(struct session *session)
 	cds_list_for_each_entry(trace, &session->traces, link)
 		nr_streams = trace->nr_stream_classes > nr_streams ? trace->nr_stream_classes :
 								     nr_streams;
-	return json_pack("{so so so? sb sI si sI sI si sI sO sI sI so? sb si so so so}", "requests",
-			 session_requests(session), "owner", rights_json(&session->output.rights),
-			 "folder", folder ? wire_text(folder) : NULL, "claimed",
-			 session->output.fd >= 0, "created", (json_int_t)session->created, "clock",
-			 (int)session->clock_source, "epoch_offset_ns",
-			 (json_int_t)session->epoch_offset_ns, "began_ns",
-			 (json_int_t)session->began_ns, "streams", (int)nr_streams, "snapshots",
-			 (json_int_t)session->snapshots.count, "unfinished",
-			 session->snapshots.unfinished, "chunks", (json_int_t)rotation->nr_chunks,
-			 "chunk_began", (json_int_t)rotation->began, "archiving",
-			 rotation->archiving ? json_string(rotation->archiving) : NULL, "rotated",
-			 rotation->asked, "write_errno", READ_ONCE(session->sink->write_errno),
-			 "notes", notes_json(&session->notes), "current", current_choices(session),
-			 "channels", channels);
+	return json_pack(
+		"{so so so? sb sI si sI sI si sI sO sI sI so? sb si so so so so}", "requests",
+		session_requests(session), "owner", rights_json(&session->output.rights), "folder",
+		folder ? wire_text(folder) : NULL, "claimed", session->output.fd >= 0, "created",
+		(json_int_t)session->created, "clock", (int)session->clock_source,
+		"epoch_offset_ns", (json_int_t)session->epoch_offset_ns, "began_ns",
+		(json_int_t)session->began_ns, "streams", (int)nr_streams, "snapshots",
+		(json_int_t)session->snapshots.count, "unfinished", session->snapshots.unfinished,
+		"chunks", (json_int_t)rotation->nr_chunks, "chunk_began",
+		(json_int_t)rotation->began, "archiving",
+		rotation->archiving ? json_string(rotation->archiving) : NULL, "rotated",
+		rotation->asked, "write_errno", READ_ONCE(session->sink->write_errno), "notes",
+		notes_json(&session->notes), "gaps", gaps_save(&session->notes), "current",
+		current_choices(session), "channels", channels);
 }
 
 /* The last daemon's triggers that this one has yet to add again. */

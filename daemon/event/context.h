@@ -5,15 +5,11 @@
 
 #include <uapi/counter.h>
 
+#include "daemon/base/domain.h"
 #include "daemon/event/description.h"
 
 #define MAX_COUNTER_NAMES 24
 #define MAX_CONTEXTS (48 + MAX_COUNTER_NAMES)
-
-enum domain {
-	DOMAIN_USER,
-	DOMAIN_KERNEL,
-};
 
 struct context {
 	struct field field;

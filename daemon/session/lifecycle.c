@@ -31,6 +31,7 @@ static void recording_end(struct session *session)
 	session->recording = false;
 	if (session_apply(session, &error))
 		note(&session->notes, "%s", error.text);
+	gaps_stop(&session->notes, clock_now_ns());
 	session_flush(session);
 	session->shown_recording = false;
 }
@@ -41,6 +42,7 @@ int session_start(struct session *session, struct error *error)
 		return -1;
 	session->recording = true;
 	session->began_ns = session->began_ns ? session->began_ns : clock_now_ns();
+	gaps_start(&session->notes, clock_now_ns());
 	session->rotation.began = session->rotation.began ? session->rotation.began : time(NULL);
 	session->rotation.due_ns = clock_now_ns() + session->rotation.period_ns;
 	/* The main thread keeps the time for a rotation's schedule. */
@@ -82,6 +84,7 @@ int session_clear(struct session *session, struct error *error)
 	WRITE_ONCE(session->files.sink.chunk_bytes, 0);
 	session->applied_ns = cleared_ns;
 	session->began_ns = session->began_ns ? cleared_ns : 0;
+	gaps_clear(&session->notes, cleared_ns);
 	if (session->recording)
 		session_dump_state(session);
 	return 0;

@@ -4,6 +4,7 @@
 #include <err.h>
 #include <string.h>
 
+#include "daemon/arena/adoption.h"
 #include "daemon/arena/arenas.h"
 #include "daemon/arena/rule-set.h"
 #include "daemon/base/wake.h"

@@ -162,8 +162,8 @@ static json_t *channel_status(const struct channel *channel)
 		json_object_set_new(lost, loss_names[cause], count_json(counts.lost[cause]));
 	return json_pack(
 		"{so ss sb so so so so so so so so so}", "name", wire_text(channel->config->name),
-		"domain", channel->config->domain == DOMAIN_KERNEL ? "kernel" : "user", "enabled",
-		channel->enabled, "settings", settings_json(&channel->config->settings), "contexts",
+		"domain", domain_name(channel->config->domain), "enabled", channel->enabled,
+		"settings", settings_json(&channel->config->settings), "contexts",
 		contexts_json(&channel->config->contexts), "rules", rules, "recorded",
 		count_json(counts.recorded), "lost", lost, "through_spares",
 		count_json(counts.through_spares), "waited_ns", count_json(counts.waited_ns),
@@ -208,6 +208,15 @@ static json_t *rotation_json(const struct session *session)
 			 count_json(rotation->keep_bytes));
 }
 
+static json_t *gaps_json(struct session *session)
+{
+	struct gap_list gaps = gaps_select(&session->notes, 0, 0);
+	json_t *list = gap_list_json(&gaps, session->epoch_offset_ns);
+
+	free(gaps.items);
+	return list;
+}
+
 static void buffer_review(struct buffer *buffer, void *arg)
 {
 	counter_troubles_note(buffer);
@@ -250,6 +259,7 @@ json_t *session_status(struct session *session)
 			json_object_get(status, "notes"),
 			json_string(
 				"a CPU or a kernel module has come or gone, and the session has yet to follow that."));
+	json_object_set_new(status, "gaps", gaps_json(session));
 	json_object_set_new(status, "snapshots", snapshots_json(&session->snapshots));
 	json_object_set_new(status, "relay", relay_status(session->relay));
 	json_object_set_new(status, "rotation", rotation_json(session));

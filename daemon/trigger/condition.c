@@ -196,10 +196,10 @@ static void span_step(struct inspection *inspection, const struct weft_record *r
 }
 
 /*
- * Notes a gap in a ring's records. A span that began in this ring has most likely ended in the gap.
- * Other spans may be stuck, so they become doubtful.
+ * Notes a hole in a ring's records. A span that began in this ring has most likely ended in the
+ * hole. Other spans may be stuck, so they become doubtful.
  */
-static void gap_note(struct inspection *inspection, uint32_t ring, uint64_t until_ticks)
+static void unseen_note(struct inspection *inspection, uint32_t ring, uint64_t until_ticks)
 {
 	struct cds_list_head *lists[] = { &inspection->spans.timed, &inspection->spans.untimed };
 	struct open_span *span, *next;
@@ -277,16 +277,16 @@ static uint64_t spans_inspect(struct inspection *inspection, uint64_t until_tick
 	uint64_t sleep_ns;
 
 	if (nr_lost)
-		gap_note(inspection, UINT32_MAX, until_ticks);
+		unseen_note(inspection, UINT32_MAX, until_ticks);
 	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
 		const struct records *records = &inspection->records[i];
 
 		nr_lost += records->nr_missed;
 		if (records->nr_missed)
-			gap_note(inspection, i,
-				 records->count ?
-					 MIN(record_at(records->first)->ticks, until_ticks) :
-					 until_ticks);
+			unseen_note(inspection, i,
+				    records->count ?
+					    MIN(record_at(records->first)->ticks, until_ticks) :
+					    until_ticks);
 	}
 	add_relaxed(&condition->nr_unseen, nr_lost);
 	clock_cursor_init(&inspection->clock, buffer->config->clock_source);

@@ -133,7 +133,7 @@ die_at()
 	weft start
 	kill_daemon
 	rm "$WEFT_RUNDIR"/*.arena
-	weft status | grep 'did not outlive a daemon'
+	weft status --json | jq -e '.gaps | map(.cause) == ["daemon_killed"]'
 	"$PUPPET" emit 3
 	[ "$(weft stop 2>&1 | grep events:)" = "weft: events:  8 recorded, 0 lost" ]
 	numbers_are "0-4 0-2"

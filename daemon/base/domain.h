@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: MIT */
+/* The two sources of events. */
+#ifndef WEFTD_BASE_DOMAIN_H
+#define WEFTD_BASE_DOMAIN_H
+
+enum domain {
+	DOMAIN_USER,
+	DOMAIN_KERNEL,
+};
+
+static inline const char *domain_name(enum domain domain)
+{
+	return domain == DOMAIN_KERNEL ? "kernel" : "user";
+}
+
+#endif

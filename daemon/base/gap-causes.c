@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/base/gap-causes.h"
+
+/* Documentation/guide/losses.md lists the same tokens. */
+const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
+	[GAP_DAEMON_KILLED] = { "daemon_killed",
+				"The daemon was killed, and the buffers did not outlive it." },
+};

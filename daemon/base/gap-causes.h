@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* The causes of gaps, and what is said of each. */
+#ifndef WEFTD_BASE_GAP_CAUSES_H
+#define WEFTD_BASE_GAP_CAUSES_H
+
+/* A trace has room for this much of a cause's token and detail together. */
+#define GAP_CAUSE_BYTES 320
+
+enum gap_cause {
+	GAP_DAEMON_KILLED,
+	NR_GAP_CAUSES
+};
+
+struct gap_cause_text {
+	const char *token; /* for programs; it never changes */
+	const char *detail; /* for people: why events are missing, and any cure */
+};
+
+extern const struct gap_cause_text gap_causes[NR_GAP_CAUSES];
+
+#endif

@@ -112,13 +112,24 @@ static const char *rundir_setting(void)
 	return rundir && *rundir ? rundir : NULL;
 }
 
+static int rundir_make(struct error *error)
+{
+	int err = weft_rundir_make(rundir_setting());
+
+	if (!err)
+		return 0;
+	return fail(error,
+		    "cannot make the run folder %s: %s.\nSet WEFT_RUNDIR to a folder on a tmpfs.",
+		    rundir_setting(), strerror(-err));
+}
+
 /* Serves one client, on standard input, in an instance that ends with that client. */
 static int private_run(const char *backend, struct error *error)
 {
 	const char *parent = rundir_setting() ? rundir_setting() : WEFT_DEFAULT_RUNDIR;
 	AUTO_FREE char *real_parent = realpath(parent, NULL);
 	AUTO_FREE char *rundir =
-		format_text("%s/weft-record-XXXXXX", real_parent ? real_parent : parent);
+		format_text("%s/" WEFT_PRIVATE_PREFIX "XXXXXX", real_parent ? real_parent : parent);
 	struct arenas_config config = { rundir,		BACKEND_AUTO,	 true,
 					sessions_adopt, sessions_forget, NULL };
 	struct server_config server = { process_setup(), -1, STDIN_FILENO, NULL };
@@ -147,7 +158,7 @@ static int private_main(const char *backend)
 	AUTO_JSON *reply = NULL;
 	struct error error;
 
-	if (!private_run(backend, &error))
+	if (!rundir_make(&error) && !private_run(backend, &error))
 		return EXIT_SUCCESS;
 	reply = json_pack("{so}", "error", wire_text(error.text));
 	wire_send(STDIN_FILENO, reply);
@@ -227,7 +238,7 @@ int main(int argc, char **argv)
 	}
 	if (optind < argc)
 		errx(2, "\"%s\" is not a flag; see --help", argv[optind]);
-	if (lasting_run(&startup, group ? group : "tracing", &error))
+	if (rundir_make(&error) || lasting_run(&startup, group ? group : "tracing", &error))
 		errx(error.code && !strcmp(error.code, "running") ? WEFT_EXIT_DAEMON_RUNNING :
 								    EXIT_FAILURE,
 		     "%s", error.text);

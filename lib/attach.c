@@ -192,11 +192,12 @@ static bool setting_is(const char *name, const char *value)
 
 static bool attach(void)
 {
+	const char *rundir = secure_getenv("WEFT_RUNDIR");
 	bool mapped;
 	int fd = -1;
 
-	if (setting_is("WEFT_DISABLE", "1") ||
-	    weft_instance_init(&arena.instance, secure_getenv("WEFT_RUNDIR")))
+	if (setting_is("WEFT_DISABLE", "1") || weft_rundir_make(rundir) ||
+	    weft_instance_init(&arena.instance, rundir))
 		return false;
 
 	if (!setting_is("WEFT_BACKEND", "shm"))

@@ -18,6 +18,44 @@
 
 #define BOOT_ID_BYTES 36
 
+/* Makes the folder at @path, and those above it, as far as they are missing. */
+static int folders_make(char *path)
+{
+	for (char *end = path; *end;) {
+		char separator;
+		int err = 0;
+
+		end = strchrnul(end + 1, '/');
+		separator = *end;
+		*end = '\0';
+		/* The umask may have taken the owner's own rights. */
+		if (mkdir(path, S_IRWXU) || chmod(path, S_IRWXU))
+			err = -errno;
+		*end = separator;
+		if (err && err != -EEXIST)
+			return err;
+	}
+	return 0;
+}
+
+int weft_rundir_make(const char *rundir)
+{
+	char path[WEFT_MAX_RUNDIR + 1];
+	struct stat st;
+
+	if (!rundir || !*rundir)
+		return 0;
+	if (!stat(rundir, &st))
+		return S_ISDIR(st.st_mode) ? 0 : -ENOTDIR;
+	/* A program may start after its recording has ended, and nothing would remove the folder.
+	 */
+	if (errno != ENOENT || strstr(rundir, "/" WEFT_PRIVATE_PREFIX))
+		return -errno;
+	if (strlen(rundir) > WEFT_MAX_RUNDIR)
+		return -ENAMETOOLONG;
+	return folders_make(memcpy(path, rundir, strlen(rundir) + 1));
+}
+
 int weft_instance_init(struct weft_instance *instance, const char *rundir)
 {
 	struct stat st;

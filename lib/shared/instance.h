@@ -13,6 +13,9 @@
 #define WEFT_MAX_RUNDIR 200
 #define WEFT_MAX_PATH (WEFT_MAX_RUNDIR + 56)
 
+/* The name of the run folder of one "weft record" starts with this. */
+#define WEFT_PRIVATE_PREFIX "weft-record-"
+
 /* The 1 is WEFT_ARENA_VERSION, so that programs of different releases never meet in one file. */
 #define WEFT_ARENA_PREFIX "weft-1-"
 #define WEFT_ARENA_SUFFIX ".arena"
@@ -40,6 +43,10 @@ struct weft_instance {
 };
 
 /* All of these return a negative errno on failure. @rundir is NULL for the default instance. */
+
+/* Makes a run folder that does not exist yet, for this user alone. */
+HIDDEN int weft_rundir_make(const char *rundir);
+
 HIDDEN int weft_instance_init(struct weft_instance *instance, const char *rundir);
 
 /* Return a descriptor for the arena of @uid (WEFT_UID_SELF), or for the caller's file arena. */

@@ -86,7 +86,8 @@ static enum verdict memory_check(struct error *finding)
 	uint64_t room_bytes;
 	struct statfs fs;
 
-	if (access(rundir, W_OK | X_OK) || statfs(rundir, &fs))
+	errno = -weft_rundir_make(getenv("WEFT_RUNDIR"));
+	if (errno || access(rundir, W_OK | X_OK) || statfs(rundir, &fs))
 		return fail(
 			finding,
 			"cannot use %s: %s\nMount a tmpfs there, or set WEFT_RUNDIR to a folder on one.",

@@ -164,8 +164,8 @@ PREFIX_BIN=$WEFT_BUILD/lib/weft/lttng/bin
 	[ "$(jq -r '[.checks[].name][:6] | join(",")' <<<"$output")" = "module,rseq,clock,shared memory,counters,tracefs" ]
 	jq -e 'all(.checks[]; (.verdict == "ok") == (.cure == null))' <<<"$output"
 	without_rseq weft doctor | grep '^limited  *rseq'
-	WEFT_RUNDIR=/nowhere run -1 weft doctor
-	[[ $output == *"cannot use /nowhere"*"Mount a tmpfs"* ]]
+	WEFT_RUNDIR=/dev/null/run run -1 weft doctor
+	[[ $output == *"cannot use /dev/null/run"*"Mount a tmpfs"* ]]
 }
 
 @test "doctor and an empty recording point out a program that has the real LTTng" {

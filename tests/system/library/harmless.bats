@@ -51,6 +51,7 @@ library_calls()
 		[ "$(counted lost)" -eq 1 ]
 	done
 	WEFT_RUNDIR=$PWD/absent "$HARMLESS" errno 1
+	WEFT_RUNDIR=/dev/null/absent "$HARMLESS" errno 1
 }
 
 @test "after its first event a program needs no system call but futex" {

@@ -10,9 +10,8 @@
 #include "daemon/base/control-lock.h"
 #include "daemon/base/util.h"
 
-int regular_file_open(const char *path)
+static int regular_file_reopen(int place_fd)
 {
-	AUTO_CLOSE int place_fd = open(path, O_PATH | O_CLOEXEC);
 	AUTO_FREE char *place = format_text("/proc/self/fd/%d", place_fd);
 	struct stat st;
 
@@ -23,17 +22,31 @@ int regular_file_open(const char *path)
 	return open(place, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-Elf *elf_open(const char *path, int *fd)
+int regular_file_open(const char *path)
+{
+	AUTO_CLOSE int place_fd = open(path, O_PATH | O_CLOEXEC);
+
+	return regular_file_reopen(place_fd);
+}
+
+Elf *elf_reopen(int place_fd, int *fd)
 {
 	Elf *elf;
 
-	*fd = regular_file_open(path);
+	*fd = regular_file_reopen(place_fd);
 	elf_version(EV_CURRENT);
 	elf = *fd < 0 ? NULL : elf_begin(*fd, ELF_C_READ, NULL);
 	if (elf_kind(elf) == ELF_K_ELF)
 		return elf;
 	elf_end(elf);
 	return NULL;
+}
+
+Elf *elf_open(const char *path, int *fd)
+{
+	AUTO_CLOSE int place_fd = open(path, O_PATH | O_CLOEXEC);
+
+	return elf_reopen(place_fd, fd);
 }
 
 static void build_id_find(Elf_Data *notes, struct weft_binary *binary)

@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <ftw.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -13,52 +12,6 @@
 #define IN_FOLDER(output)                        \
 	MAY_WAIT_IF(!(output)->is_state_folder); \
 	WITH_RIGHTS(&(output)->rights)
-
-int folders_make(int parent_fd, const char *path)
-{
-	MAY_WAIT;
-	AUTO_FREE char *partial = format_text("%s/", path);
-
-	for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		*slash = '\0';
-		if (faccessat(parent_fd, partial, F_OK, AT_EACCESS) &&
-		    mkdirat(parent_fd, partial, FOLDER_MODE) && errno != EEXIST)
-			return -errno;
-		*slash = '/';
-	}
-	return 0;
-}
-
-static int entry_remove(const char *path, const struct stat *st, int type, struct FTW *walk)
-{
-	remove(path);
-	return 0;
-}
-
-void tree_remove(const char *path)
-{
-	MAY_WAIT;
-
-	nftw(path, entry_remove, 8, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
-}
-
-/* nftw() passes no argument to its visitor. */
-static __thread uint64_t walked_bytes;
-
-static int entry_count(const char *path, const struct stat *st, int type, struct FTW *walk)
-{
-	walked_bytes += type == FTW_F ? (uint64_t)st->st_size : 0;
-	return 0;
-}
-
-uint64_t tree_bytes(const char *path)
-{
-	MAY_WAIT;
-
-	walked_bytes = 0;
-	nftw(path, entry_count, 8, FTW_PHYS | FTW_MOUNT);
-	return walked_bytes;
-}
 
 /* Sets *@fd once the folder is open, even if it then fails. */
 static int folder_claim(const struct output *output, int *fd, struct error *error)
@@ -72,13 +25,13 @@ static int folder_claim(const struct output *output, int *fd, struct error *erro
 	if (err)
 		return fail(error,
 			    "cannot make the output folder \"%s\": %s.\nChoose another with -o.",
-			    path, strerror(-err));
-	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+			    path, path_strerror(-err));
+	*fd = path_open_folder(AT_FDCWD, path);
 	if (*fd < 0 || faccessat(*fd, ".", W_OK | X_OK, AT_EACCESS))
 		return fail(
 			error,
 			"cannot write to the output folder \"%s\": %s.\nChoose another with -o.",
-			path, strerror(errno));
+			path, path_strerror(*fd < 0 ? -*fd : errno));
 	if (flock(*fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
 		return fail(
 			error,
@@ -139,16 +92,11 @@ char *output_dated_path(const char *parent, const char *name, const struct right
 	if (!fnmatch("auto-2[0-9]*-[0-9]*", name, 0))
 		name = "auto";
 	path = format_text("%s/%s-%s", parent, name, date);
-	for (int serial = 2; !faccessat(AT_FDCWD, path, F_OK, AT_EACCESS); serial++) {
+	for (int serial = 2; path_exists(AT_FDCWD, path); serial++) {
 		free(path);
 		path = format_text("%s/%s-%s-%d", parent, name, date, serial);
 	}
 	return path;
-}
-
-char *output_path_to(const struct output *output, const char *name)
-{
-	return format_text("/proc/self/fd/%d/%s", output->fd, name);
 }
 
 int output_make_folder(struct output *output, const char *path)
@@ -160,11 +108,7 @@ int output_make_folder(struct output *output, const char *path)
 int output_open(struct output *output, const char *path, int flags)
 {
 	IN_FOLDER(output);
-	/* The folder is its owner's, who may have put a pipe there. */
-	int fd = openat(output->fd, path, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC,
-			FILE_MODE);
-
-	return fd < 0 ? -errno : fd;
+	return path_open(output->fd, path, flags);
 }
 
 int output_create(struct output *output, const char *path)
@@ -174,7 +118,7 @@ int output_create(struct output *output, const char *path)
 
 void *output_read(struct output *output, const char *path, size_t *size_bytes)
 {
-	MAY_WAIT_IF(!output->is_state_folder);
+	IN_FOLDER(output);
 	AUTO_CLOSE int fd = output_open(output, path, O_RDONLY);
 	off_t length = lseek(fd, 0, SEEK_END);
 	char *bytes = length >= 0 && length < MAX_READ_BYTES ? calloc(1, (size_t)length + 1) : NULL;
@@ -191,20 +135,20 @@ void output_remove(struct output *output, const char *path)
 {
 	IN_FOLDER(output);
 
-	unlinkat(output->fd, path, 0);
+	path_unlink(output->fd, path);
 }
 
 int output_rename(struct output *output, const char *from, const char *to)
 {
 	IN_FOLDER(output);
 
-	return renameat(output->fd, from, output->fd, to) ? -errno : 0;
+	return path_rename(output->fd, from, to);
 }
 
 int output_replace(struct output *output, const char *folder, const char *name, const void *data,
 		   size_t size_bytes)
 {
-	MAY_WAIT_IF(!output->is_state_folder);
+	IN_FOLDER(output);
 	/* Readers pass over a name that starts with a dot. */
 	AUTO_FREE char *draft = format_text("%s/.%s", folder, name);
 	AUTO_FREE char *path = format_text("%s/%s", folder, name);

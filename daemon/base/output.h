@@ -7,11 +7,9 @@
 #define WEFTD_BASE_OUTPUT_H
 
 #include "daemon/base/control-lock.h"
+#include "daemon/base/path.h"
 #include "daemon/base/rights.h"
-
-/* A trace may show what other users did, so only its owner and their group can read it. */
-#define FILE_MODE 0660
-#define FOLDER_MODE 0770
+#include "daemon/base/tree.h"
 
 struct output {
 	char *path; /* NULL if there is no folder */
@@ -26,15 +24,6 @@ struct output {
 	MAY_WAIT;           \
 	WITH_RIGHTS(client)
 
-/* As mkdir -p, with the caller's rights. Returns a negative errno. */
-int folders_make(int parent_fd, const char *path);
-
-/* As rm -r. */
-void tree_remove(const char *path);
-
-/* The sum of the sizes of the files that tree_remove() would remove. */
-uint64_t tree_bytes(const char *path);
-
 void output_init(struct output *output, const char *path, const struct rights *rights);
 void output_free(struct output *output);
 
@@ -47,9 +36,6 @@ void output_release(struct output *output);
 
 /* Returns @parent/@name-DATE-TIME, with a number after it if that exists. The caller frees it. */
 char *output_dated_path(const char *parent, const char *name, const struct rights *rights);
-
-/* A path to @name that follows the claimed folder if it is moved. The caller frees it. */
-char *output_path_to(const struct output *output, const char *name);
 
 /* These take a path within the folder, and return a negative errno. */
 int output_make_folder(struct output *output, const char *path);

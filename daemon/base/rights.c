@@ -2,6 +2,7 @@
 #include "daemon/base/rights.h"
 
 #include <err.h>
+#include <linux/capability.h>
 #include <string.h>
 #include <sys/fsuid.h>
 #include <sys/param.h>
@@ -48,10 +49,31 @@ void rights_parse(struct rights *rights, const json_t *object)
 		rights->groups[i] = (gid_t)json_integer_value(json_array_get(groups, i));
 }
 
+/* The rights that this thread acts with, or NULL for the daemon's own. */
+static __thread const struct rights *current;
+
+/* What the thread had before it began to act as another user. */
+static __thread struct __user_cap_data_struct own_capabilities[_LINUX_CAPABILITY_U32S_3];
+
+/* @call is SYS_capget or SYS_capset. Both concern the calling thread alone. */
+static void capabilities_call(long call, struct __user_cap_data_struct *sets)
+{
+	if (syscall(call, &(struct __user_cap_header_struct){ _LINUX_CAPABILITY_VERSION_3, 0 },
+		    sets))
+		err(EXIT_FAILURE, "cannot change the daemon's capabilities");
+}
+
+/* setfsuid() alone would leave those that are not about files, such as CAP_SYS_PTRACE. */
+static void capabilities_suspend(void)
+{
+	struct __user_cap_data_struct sets[] = { own_capabilities[0], own_capabilities[1] };
+
+	sets[0].effective = sets[1].effective = 0;
+	capabilities_call(SYS_capset, sets);
+}
+
 static void become(uid_t uid, gid_t gid, unsigned int nr_groups, const gid_t *groups)
 {
-	int saved_errno = errno;
-
 	/*
 	 * libc's setgroups() would change every thread. setfsuid() and setfsgid() report no
 	 * failure, so their effect is read back.
@@ -61,20 +83,36 @@ static void become(uid_t uid, gid_t gid, unsigned int nr_groups, const gid_t *gr
 	if (syscall(SYS_setgroups32, nr_groups, groups) || (gid_t)setfsgid((gid_t)-1) != gid ||
 	    (uid_t)setfsuid((uid_t)-1) != uid)
 		errx(EXIT_FAILURE, "cannot act as user %u", uid);
-	errno = saved_errno;
 }
 
-/* The rights that this thread acts with, or NULL for the daemon's own. */
-static __thread const struct rights *current;
+static bool is_another_user(const struct rights *rights)
+{
+	return rights && rights->uid != geteuid();
+}
 
 static void rights_switch(const struct rights *to)
 {
+	int saved_errno = errno;
+
+	if (to == current)
+		return;
 	/* Only root serves other users, and root has no need of groups. */
-	if (to && to->uid != geteuid())
-		become(to->uid, to->gid, to->nr_groups, to->groups);
-	else if (current && current->uid != geteuid())
+	if (is_another_user(current)) {
+		capabilities_call(SYS_capset, own_capabilities);
 		become(geteuid(), getegid(), 0, NULL);
+	}
+	if (is_another_user(to)) {
+		capabilities_call(SYS_capget, own_capabilities);
+		become(to->uid, to->gid, to->nr_groups, to->groups);
+		capabilities_suspend();
+	}
 	current = to;
+	errno = saved_errno;
+}
+
+bool rights_are_entered(void)
+{
+	return current;
 }
 
 const struct rights *rights_enter(const struct rights *rights)

@@ -24,12 +24,15 @@ json_t *rights_json(const struct rights *rights);
 void rights_parse(struct rights *rights, const json_t *object);
 
 /*
- * From rights_enter() on, the calling thread alone opens and creates files as the client. It
- * returns the rights that the thread had before, which rights_leave() restores, so the two may
- * nest. Neither changes errno.
+ * From rights_enter() on, the calling thread alone opens and creates files as the client. For any
+ * user but the daemon's own, it also has no capability in effect. It returns the rights that the
+ * thread had before, which rights_leave() restores, so the two may nest. Neither changes errno.
  */
 const struct rights *rights_enter(const struct rights *rights);
 void rights_leave(const struct rights *const *previous);
+
+/* Whether the calling thread acts as a client, even one of the daemon's own user. */
+bool rights_are_entered(void);
 
 /* Acts as @client until the end of the enclosing block. */
 #define WITH_RIGHTS(client)                                                                   \

@@ -80,6 +80,9 @@ int snapshot_output_parse(struct snapshot_output *output, const json_t *object,
 			  struct error *error);
 int snapshot_folder_make(const char *path, const struct rights *rights, struct error *error);
 
+/* It waits. Fails if the path leads through a link of /proc. Any other fault may yet be mended. */
+int snapshot_folder_vet(const char *path, const struct rights *rights, struct error *error);
+
 /* Returns what the next daemon needs to add the triggers again. */
 json_t *triggers_json(void);
 

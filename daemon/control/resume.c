@@ -2,7 +2,6 @@
 #include "daemon/control/resume.h"
 
 #include <err.h>
-#include <glob.h>
 #include <string.h>
 
 #include "daemon/arena/arenas.h"
@@ -183,13 +182,11 @@ static void kernel_channels_rebuild(struct session *session)
 		session->recording = session->shown_recording = false;
 }
 
-/* Sets @found to the matches of a pattern within the session's folder. */
-static size_t folder_glob(struct session *session, const char *pattern, glob_t *found)
+static json_t *folder_glob(struct session *session, const char *pattern)
 {
 	ON_FILES_OF(&session->output.rights);
-	AUTO_FREE char *path = output_path_to(&session->output, pattern);
 
-	return glob(path, 0, NULL, found) ? 0 : found->gl_pathc;
+	return path_glob(session->output.fd, pattern);
 }
 
 /* The folder may have been moved or removed since it was claimed, and its name used again. */
@@ -203,14 +200,13 @@ static bool folder_is_anothers(struct session *session)
 
 	/* The first metadata file that is found decides. */
 	for (size_t i = 0; !count && i < ARRAY_SIZE(patterns); i++) {
-		AUTO_FREE char *whole = NULL;
-		glob_t found = { 0 };
+		AUTO_JSON *found = folder_glob(session, patterns[i]);
+		const char *path = json_string_value(json_array_get(found, 0));
+		AUTO_FREE char *whole =
+			path ? output_read(&session->output, path, &(size_t){ 0 }) : NULL;
 
-		count = folder_glob(session, patterns[i], &found);
-		if (count)
-			whole = output_read(&session->output, *found.gl_pathv, &(size_t){ 0 });
+		count = json_array_size(found);
 		anothers = whole && !metadata_is_of(whole, session->name, session->created);
-		globfree(&found);
 	}
 	return anothers;
 }
@@ -236,17 +232,16 @@ static int folder_reclaim(struct session *session, struct error *error)
 static void traces_resume(struct session *session)
 {
 	const struct channel *channel;
-	glob_t found = { 0 };
-	size_t count = folder_glob(session, "ust/uid/[0-9]*", &found);
+	AUTO_JSON *found = folder_glob(session, "ust/uid/[0-9]*");
 
-	for (size_t i = 0; i < count; i++) {
-		uid_t uid = (uid_t)strtoul(strrchr(found.gl_pathv[i], '/') + 1, NULL, 10);
+	for (size_t i = 0; i < json_array_size(found); i++) {
+		const char *path = json_string_value(json_array_get(found, i));
+		uid_t uid = (uid_t)strtoul(strrchr(path, '/') + 1, NULL, 10);
 		struct trace *trace = session_trace(session, DOMAIN_USER, uid);
 
 		if (!trace->resumed)
 			file_sink_resume_trace(&session->files, trace);
 	}
-	globfree(&found);
 	cds_list_for_each_entry(channel, &session->channels, link) {
 		struct trace *trace = channel->config->domain == DOMAIN_KERNEL ?
 					      session_trace(session, DOMAIN_KERNEL, 0) :

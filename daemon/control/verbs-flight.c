@@ -74,12 +74,21 @@ int snapshot_folder_make(const char *path, const struct rights *rights, struct e
 {
 	ON_FILES_OF(rights);
 	int err = folders_make(AT_FDCWD, path);
+	AUTO_CLOSE int fd = err ? err : path_find(AT_FDCWD, path);
 
-	if (!err && faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS))
-		err = -errno;
+	if (fd < 0 || faccessat(fd, ".", W_OK | X_OK, AT_EACCESS))
+		err = fd < 0 ? fd : -errno;
 	return err ? fail(error, "cannot write snapshots to \"%s\": %s.\nChoose another folder.",
-			  path, strerror(-err)) :
+			  path, path_strerror(-err)) :
 		     0;
+}
+
+int snapshot_folder_vet(const char *path, const struct rights *rights, struct error *error)
+{
+	ON_FILES_OF(rights);
+	AUTO_CLOSE int fd = path_find(AT_FDCWD, path);
+
+	return fd == -EPROCLINK ? snapshot_folder_make(path, rights, error) : 0;
 }
 
 static int run_add_output(struct request *request)

@@ -77,6 +77,9 @@ static int actions_parse(struct request *request, struct trigger *trigger)
 
 		if (action_parse(action, object, &request->error))
 			return -1;
+		if (action->output.path && !request->inheritance &&
+		    snapshot_folder_vet(action->output.path, request->client, &request->error))
+			return -1;
 		session = session_find_for(action->session, request->client);
 		if (!session)
 			reply_warn(

@@ -176,6 +176,8 @@ static int packet_append(struct stream *stream, const struct ctf_packet *header)
 static int files_put_packet(struct stream *stream, const struct ctf_packet *header,
 			    uint64_t nr_events)
 {
+	/* Root's capabilities would let a client pass a quota, and use a disk's reserved blocks. */
+	WITH_RIGHTS(&output_of(stream->trace)->rights);
 	int err;
 
 	if (stream->file_limit_bytes && stream->done.size_bytes &&

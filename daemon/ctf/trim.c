@@ -84,7 +84,7 @@ static void stream_trim(int folder_fd, const char *name, uint64_t file_bytes, st
 	/* A file that the user has put there is not ours to cut. */
 	if (read(fd, &found, sizeof(found)) < 0 || found != magic)
 		return;
-	index_fd = openat(folder_fd, index, O_RDWR | OPEN_FLAGS);
+	index_fd = path_open(folder_fd, index, O_RDWR);
 	count = index_trust(index_fd, fd, file_bytes, &end);
 	mended = !count || end != file_bytes ||
 		 lseek(index_fd, 0, SEEK_END) != (off_t)index_offset(count);
@@ -102,7 +102,7 @@ static void stream_trim(int folder_fd, const char *name, uint64_t file_bytes, st
 	}
 	/* Readers do without an index, and refuse a file with no packet. */
 	if (!end || !indexed || ftruncate(index_fd, (off_t)index_offset(count)))
-		unlinkat(folder_fd, index, 0);
+		path_unlink(folder_fd, index);
 	if (end ? ftruncate(fd, (off_t)end) : unlinkat(folder_fd, name, 0))
 		trim->cause = errno;
 	trim->nr_mended += index_fd >= 0 || !end || end != file_bytes;
@@ -133,14 +133,15 @@ bool trim_is_busy(const char *path)
 
 static void folder_walk(int parent_fd, const char *path, int depth, struct trim *trim)
 {
-	int fd = openat(parent_fd, path, O_RDONLY | O_DIRECTORY | (depth ? OPEN_FLAGS : O_CLOEXEC));
+	int fd = depth ? path_open(parent_fd, path, O_RDONLY | O_DIRECTORY) :
+			 path_open_folder(parent_fd, path);
 	DIR *folder = fd < 0 ? NULL : must(fdopendir(fd));
 	bool is_trace = folder && is_our_trace(fd);
 	const struct dirent *entry;
 	struct stat st;
 
 	if (!folder) {
-		trim->cause = errno;
+		trim->cause = -fd;
 		return;
 	}
 	/* Leave out a subfolder that a running session has claimed. */

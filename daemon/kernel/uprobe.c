@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Finds where a function or an SDT probe lies in a binary's file. */
+#include <fcntl.h>
 #include <gelf.h>
 #include <inttypes.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "daemon/base/elf-info.h"
 #include "daemon/kernel/probe.h"
 #include "daemon/base/nearest.h"
+#include "daemon/base/path.h"
 
 #define SDT_NOTE_TYPE 3
 #define MAX_TARGETS 256
@@ -132,6 +134,7 @@ int uprobe_resolve(struct probe *probe, struct error *error)
 		must(strdup(probe->place + (sdt || !strncmp(probe->place, "elf:", 4) ? 4 : 0)));
 	struct search search = { .probe = probe };
 	char *colon = strrchr(path, ':');
+	AUTO_CLOSE int place_fd = -1;
 
 	if (sdt && colon)
 		colon = memrchr(path, ':', (size_t)(colon - path));
@@ -142,8 +145,11 @@ int uprobe_resolve(struct probe *probe, struct error *error)
 			probe->place);
 	*colon = '\0';
 	search.nearest.wanted = colon + 1;
+	place_fd = path_find(AT_FDCWD, path);
+	if (place_fd < 0)
+		return fail(error, "cannot read \"%s\": %s.", path, path_strerror(-place_fd));
 	errno = 0;
-	search.elf = elf_open(path, &probe->fd);
+	search.elf = elf_reopen(place_fd, &probe->fd);
 	if (!search.elf)
 		return fail(error, "cannot read \"%s\": %s.", path,
 			    probe->fd < 0 && errno ? strerror(errno) : "it is not an ELF binary");

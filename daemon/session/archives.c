@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/session/archives.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -10,6 +9,7 @@
 
 #define DIGITS2 "[0-9][0-9]"
 #define DATE_GLOB DIGITS2 DIGITS2 DIGITS2 DIGITS2 "T" DIGITS2 DIGITS2 DIGITS2 "[-+]" DIGITS2 DIGITS2
+#define REMOVED ".removed"
 
 static const char *const trace_folders[] = { "kernel", "ust" };
 
@@ -69,40 +69,32 @@ void archives_discard_rest(struct output *output)
 {
 	ON_FILES_OF(&output->rights);
 
-	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++) {
-		AUTO_FREE char *folder = output_path_to(output, trace_folders[i]);
-
-		tree_remove(folder);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++)
+		tree_remove_at(output->fd, trace_folders[i]);
 }
 
 /* An archive that the user has packed or renamed has more after its number, and is left alone. */
-static int is_archive(const struct dirent *entry)
+static bool is_archive(const char *name)
 {
-	return !fnmatch(DATE_GLOB "-" DATE_GLOB "-[0-9]*", entry->d_name, 0) &&
-	       fnmatch(DATE_GLOB "-" DATE_GLOB "-*[!0-9]*", entry->d_name, 0);
+	return !fnmatch(DATE_GLOB "-" DATE_GLOB "-[0-9]*", name, 0) &&
+	       fnmatch(DATE_GLOB "-" DATE_GLOB "-*[!0-9]*", name, 0);
 }
 
-static int newest_first(const struct dirent **a, const struct dirent **b)
+static int newest_first(const void *a, const void *b)
 {
-	uint64_t left = strtoull(strrchr((*a)->d_name, '-') + 1, NULL, 10);
-	uint64_t right = strtoull(strrchr((*b)->d_name, '-') + 1, NULL, 10);
+	uint64_t left = strtoull(strrchr(*(const char *const *)a, '-') + 1, NULL, 10);
+	uint64_t right = strtoull(strrchr(*(const char *const *)b, '-') + 1, NULL, 10);
 
 	return (left < right) - (left > right);
 }
 
-void archives_prune(struct output *output, uint64_t keep_bytes)
+static void oldest_remove(int folder_fd, const char **names, size_t count, uint64_t keep_bytes)
 {
-	ON_FILES_OF(&output->rights);
-	AUTO_FREE char *folder = output_path_to(output, ARCHIVES);
-	AUTO_FREE struct dirent **entries = NULL;
-	int count = keep_bytes ? scandir(folder, &entries, is_archive, newest_first) : 0;
 	uint64_t total_bytes = 0;
 
-	for (int i = 0; i < count; i++) {
-		AUTO_FREE char *path = format_text("%s/%s", folder, entries[i]->d_name);
-		AUTO_FREE char *hidden = format_text("%s/.removed", folder);
-		uint64_t size_bytes = tree_bytes(path);
+	qsort(names, count, sizeof(*names), newest_first);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t size_bytes = tree_bytes_at(folder_fd, names[i]);
 		/*
 		 * An archive that alone is over the limit stays until newer ones fill half of it.
 		 */
@@ -110,16 +102,31 @@ void archives_prune(struct output *output, uint64_t keep_bytes)
 
 		total_bytes += size_bytes;
 		/* It is hidden first, so that no part of an archive is ever taken for the whole. */
-		if (!stays && total_bytes > keep_bytes && !rename(path, hidden))
-			tree_remove(hidden);
-		free(entries[i]);
+		if (!stays && total_bytes > keep_bytes &&
+		    !path_rename(folder_fd, names[i], REMOVED))
+			tree_remove_at(folder_fd, REMOVED);
 	}
+}
+
+void archives_prune(struct output *output, uint64_t keep_bytes)
+{
+	ON_FILES_OF(&output->rights);
+	AUTO_CLOSE int fd = keep_bytes ? path_find(output->fd, ARCHIVES) : -1;
+	AUTO_JSON *entries = fd < 0 ? NULL : path_glob(fd, "*");
+	AUTO_FREE const char **names = must(calloc(json_array_size(entries) + 1, sizeof(*names)));
+	size_t count = 0, i;
+	json_t *entry;
+
+	json_array_foreach(entries, i, entry) {
+		if (is_archive(json_string_value(entry)))
+			names[count++] = json_string_value(entry);
+	}
+	oldest_remove(fd, names, count, keep_bytes);
 }
 
 void archives_finish_pruning(struct output *output)
 {
 	ON_FILES_OF(&output->rights);
-	AUTO_FREE char *hidden = output_path_to(output, ARCHIVES "/.removed");
 
-	tree_remove(hidden);
+	tree_remove_at(output->fd, ARCHIVES "/" REMOVED);
 }

@@ -154,7 +154,7 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 	}
 	if (err) {
 		fail(error, "cannot make an archive in \"%s/" ARCHIVES "\": %s.",
-		     session->output.path, strerror(-err));
+		     session->output.path, path_strerror(-err));
 		return NULL;
 	}
 

@@ -41,15 +41,18 @@ static bool name_reserve(const char *folder, const char *path, const struct righ
 {
 	ON_FILES_OF(rights);
 	AUTO_FREE char *draft = draft_path(path);
+	const char *name;
+	AUTO_CLOSE int fd =
+		folders_make(AT_FDCWD, folder) ? -1 : path_find_parent(AT_FDCWD, draft, &name);
 
 	/* Claiming the draft will meet any other failure again, and explain it. */
-	if (folders_make(AT_FDCWD, folder))
+	if (fd < 0)
 		return true;
-	if (mkdir(draft, FOLDER_MODE))
+	if (mkdirat(fd, name, FOLDER_MODE))
 		return errno != EEXIST;
-	if (faccessat(AT_FDCWD, path, F_OK, AT_EACCESS))
+	if (!path_exists(AT_FDCWD, path))
 		return true;
-	rmdir(draft);
+	unlinkat(fd, name, AT_REMOVEDIR);
 	return false;
 }
 
@@ -191,7 +194,7 @@ static int draft_publish(const char *path, const struct rights *rights)
 	ON_FILES_OF(rights);
 	AUTO_FREE char *draft = draft_path(path);
 
-	return rename(draft, path) ? errno : 0;
+	return -path_rename(AT_FDCWD, draft, path);
 }
 
 json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
@@ -215,7 +218,7 @@ json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
 		fail(error,
 		     "the snapshot in \"%s\" lacks %" PRIu64
 		     " of its events: %s.\nThe buffers still have them. Make room, or name another folder.",
-		     draft, totals->unwritten, strerror(cause));
+		     draft, totals->unwritten, path_strerror(cause));
 	else
 		result =
 			json_pack("{so sI sI sI sI sI sI}", "path", wire_text(snapshot->path),

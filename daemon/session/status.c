@@ -246,7 +246,7 @@ json_t *session_status(struct session *session)
 			   folder ? wire_text(folder) : NULL, "recording", session->shown_recording,
 			   "clock", clock_source_name(session->clock_source), "programs",
 			   count_json(nr_programs), "write_error",
-			   write_errno ? strerror(write_errno) : NULL, "notes",
+			   write_errno ? path_strerror(write_errno) : NULL, "notes",
 			   notes_json(&session->notes), "trackers", trackers_json(session),
 			   "channels", channels);
 	if (session->phase == SESSION_RESUMING)

@@ -8,6 +8,7 @@
 
 enum gap_cause {
 	GAP_DAEMON_KILLED,
+	GAP_QUEUE_LOST,
 	NR_GAP_CAUSES
 };
 

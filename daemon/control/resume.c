@@ -333,13 +333,20 @@ static void channel_resume(struct channel *channel)
 
 static void relay_resume(struct session *session)
 {
+	const struct channel *channel;
 	struct error error;
 
+	if (!relay_finish_resuming(session->relay)) {
+		cds_list_for_each_entry(channel, &session->channels, link)
+			gap_note(&session->notes,
+				 &(struct gap){ .cause = GAP_QUEUE_LOST,
+						.domain = channel->config->domain,
+						.uid = GAP_ANY_USER,
+						.end_ns = clock_now_ns() },
+				 "channel \"%s\"", channel->config->name);
+	}
 	if (relay_start(session->relay, &error))
 		note(&session->notes, "%s", error.text);
-	if (session->relay && session->began_ns)
-		note(&session->notes,
-		     "a daemon was killed, and this one streams to a new folder. Up to 2 MiB of events that the first had yet to send may be missing, though counted as recorded.");
 }
 
 /* The keys of channels that were not taken over are about to be forgotten. */
@@ -395,8 +402,8 @@ static void session_resume(void *arg)
 
 	kernel_channels_rebuild(session);
 	files_mend(session);
-	relay_resume(session);
 	buffers_resume(session);
+	relay_resume(session);
 	session->phase = SESSION_LIVE;
 	control_notify();
 

@@ -72,7 +72,8 @@ static int relay_set(struct request *request, struct session *session, bool has_
 			    session->url ? "a \"url\" has no other output" :
 					   "\"live_us\" needs a \"url\"");
 
-	session->relay = relay_create(session->url, session->name, live_us, error);
+	session->relay = relay_create(session->url, session->name, live_us,
+				      json_count(request->inheritance, "spool"), error);
 	if (!session->relay)
 		return -1;
 	session->sink = relay_sink(session->relay);

@@ -9,6 +9,7 @@
 #include "daemon/base/notes.h"
 #include "daemon/ctf/ctf.h"
 
+struct channel_config;
 struct sink;
 struct stream;
 struct trace;
@@ -16,7 +17,7 @@ struct trace;
 /* What a new daemon finds of a stream that the last one was writing. */
 enum stream_remains {
 	STREAM_CONTINUES,
-	STREAM_ARCHIVED, /* it ended with its chunk, and starts afresh in the next */
+	STREAM_ARCHIVED, /* it ended with its chunk or its daemon, and starts afresh */
 	STREAM_CHANGED, /* its file is no longer as it was left, so it needs another name */
 };
 
@@ -32,6 +33,8 @@ struct sink_ops {
 	/* Stores the whole packet that starts with @header, or nothing. It may wait. */
 	int (*put_packet)(struct stream *stream, const struct ctf_packet *header,
 			  uint64_t nr_events);
+	/* Hears that the ledger has all of the stream's packets so far. It must not wait. */
+	void (*settle)(const struct stream *stream);
 
 	/* Hears of one buffer's streams before their first packet. It must not wait. */
 	void (*attach)(struct sink *sink, struct stream *const *streams, unsigned int count,
@@ -53,8 +56,8 @@ struct sink_ops {
 	 * Tells how much of what it took from the streams of @owner may never be stored. While the
 	 * session is @recording, that is only what is overdue. It must not wait.
 	 */
-	void (*count_unconfirmed)(struct sink *sink, const void *owner, bool recording,
-				  uint64_t *nr_events, uint64_t *size_bytes);
+	void (*count_unconfirmed)(struct sink *sink, const struct channel_config *owner,
+				  bool recording, uint64_t *nr_events, uint64_t *size_bytes);
 };
 
 struct sink {

@@ -49,6 +49,12 @@ enum stream_remains stream_resume(struct stream *stream, bool rotated)
 	return ops_of(stream)->resume ? ops_of(stream)->resume(stream, rotated) : STREAM_CONTINUES;
 }
 
+void stream_settle(const struct stream *stream)
+{
+	if (stream->trace->sink->ops->settle)
+		stream->trace->sink->ops->settle(stream);
+}
+
 void stream_promise(struct stream *stream, uint64_t from_ns)
 {
 	if (ops_of(stream)->promise)

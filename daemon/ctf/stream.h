@@ -33,7 +33,8 @@ struct stream {
 	uint32_t instance_id; /* CTF's name for the stream's number within its class */
 	uint32_t cpu;
 	enum stream_habit habit;
-	const void *owner; /* only compared: see count_unconfirmed() in sink.h */
+	const struct channel_config *owner; /* it counts the events; may be NULL */
+	bool has_ledger; /* stream_settle() follows each write */
 	uint64_t file_limit_bytes; /* if not 0, the stream is a row of numbered files */
 	uint64_t most_files; /* if not 0, the numbers wrap, and a file replaces the oldest */
 	struct stream_progress done;
@@ -74,6 +75,9 @@ enum stream_remains stream_resume(struct stream *stream, bool rotated);
 
 /* Writes the whole packet, or nothing. @discarded is the running total of lost events. */
 int stream_write(struct stream *stream, const struct packet *packet, uint64_t discarded);
+
+/* Tells the sink that the next daemon would not write the stream's packets again. Never waits. */
+void stream_settle(const struct stream *stream);
 
 /*
  * Promises live readers that the stream's later packets have no event before @from_ns, and makes it

@@ -91,6 +91,7 @@ static void streams_attach(struct buffer *buffer)
 	for (unsigned int i = 0; i <= buffer->nr_rings; i++) {
 		streams[i] = &buffer_ring(buffer, i)->stream;
 		streams[i]->owner = buffer->config;
+		streams[i]->has_ledger = buffer_ring(buffer, i)->ledger;
 	}
 	if (sink->ops->attach)
 		sink->ops->attach(sink, streams, buffer->nr_rings + 1, buffer->config->notes);

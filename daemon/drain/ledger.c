@@ -51,6 +51,7 @@ void ledger_commit(const struct buffer *buffer, const struct ring *ring)
 	};
 	/* The next daemon reads this after we are killed, which may be at any instruction. */
 	store_release(&ledger->current, ledger->current == 1 ? 2 : 1);
+	stream_settle(&ring->stream);
 }
 
 static void stream_rename(struct stream *stream, const char *first_name, uint32_t nr_renames)

@@ -18,6 +18,8 @@
  */
 #define RELAY_SILENCE_NS (30 * NS_PER_S)
 
+#define RELAY_FOLDER_BYTES 1024
+
 struct relay_link {
 	struct cds_list_head node; /* among the links that have a session */
 	int fds[NR_RELAY_PORTS];
@@ -25,7 +27,7 @@ struct relay_link {
 	unsigned int nr_unread; /* replies still to be read, each of which should report success */
 	bool failed;
 	struct error error;
-	char folder[1024]; /* the session's folder, within the relay's output */
+	char folder[RELAY_FOLDER_BYTES]; /* the session's folder, within the relay's output */
 };
 
 struct relay_session {

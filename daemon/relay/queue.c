@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#define QUEUE_BYTES (2 * MIB)
+#include "daemon/relay/spool.h"
 
 /*
  * babeltrace2 2.0.4 gives each stream a table with a place for each sequence and variant that is
@@ -40,12 +40,18 @@ bool relay_await_change(struct relay *relay, uint64_t deadline_ns)
 	return true;
 }
 
+struct relay_packet *relay_oldest_packet(const struct relay *relay)
+{
+	if (relay->queue.next == &relay->queue)
+		return NULL;
+	return cds_list_first_entry(&relay->queue, struct relay_packet, link);
+}
+
 uint64_t relay_overdue_ns(const struct relay *relay)
 {
-	if (!relay->queued_bytes)
-		return UINT64_MAX;
-	return cds_list_first_entry(&relay->queue, struct relay_packet, link)->queued_ns +
-	       RELAY_OVERDUE_NS;
+	const struct relay_packet *oldest = relay_oldest_packet(relay);
+
+	return oldest ? oldest->queued_ns + RELAY_OVERDUE_NS : UINT64_MAX;
 }
 
 /*
@@ -57,47 +63,81 @@ static size_t queued_size(const struct ctf_packet *header)
 	return offsetof(struct relay_packet, header) + (size_t)(header->packet_bits / 8);
 }
 
-static void enqueue(struct relay_stream *stream, struct relay_packet *packet, uint64_t nr_events)
+struct relay_packet *relay_packet_create(const struct ctf_packet *header, uint64_t nr_events)
+{
+	const size_t own_bytes = offsetof(struct relay_packet, header);
+	char *memory = malloc(MAX(queued_size(header), sizeof(struct relay_packet)));
+	struct relay_packet *packet = (void *)memory;
+
+	if (!memory)
+		return NULL;
+	memset(memory, 0, own_bytes);
+	memcpy(memory + own_bytes, header, (size_t)(header->packet_bits / 8));
+	packet->nr_events = nr_events;
+	packet->source_sequence = header->sequence;
+	return packet;
+}
+
+void relay_append(struct relay_stream *stream, struct relay_packet *packet)
 {
 	struct relay *relay = stream->relay;
 
 	packet->stream = stream;
-	packet->nr_events = nr_events;
 	packet->queued_ns = weft_now_ns();
 	packet->mark_ns = relay->mark_ns;
-	packet->header.sequence = stream->nr_packets++;
+	stream->nr_packets = packet->header.sequence + 1;
 	stream->latest = packet->header;
 	stream->nr_queued++;
+	if (packet->held)
+		stream->held = packet;
 	relay->queued_bytes += queued_size(&packet->header);
 	cds_list_add_tail(&packet->link, &relay->queue);
-	relay_wake_sender(relay);
 }
 
-void relay_dequeue(struct relay *relay)
+static void enqueue(struct relay_stream *stream, struct relay_packet *packet)
 {
-	struct relay_packet *packet =
-		cds_list_first_entry(&relay->queue, struct relay_packet, link);
+	packet->header.sequence = stream->nr_packets;
+	relay_append(stream, packet);
+	spool_keep_packet(stream->relay, packet);
+	if (!packet->held)
+		relay_wake_sender(stream->relay);
+}
 
+void relay_dequeue(struct relay *relay, struct relay_packet *packet)
+{
 	cds_list_del(&packet->link);
+	spool_drop_packet(relay, packet);
 	packet->stream->nr_queued--;
 	relay->queued_bytes -= queued_size(&packet->header);
 	free(packet);
 }
 
+void relay_release(struct relay *relay, struct relay_packet *packet)
+{
+	spool_release_packet(relay, packet);
+	packet->held = false;
+	packet->stream->held = NULL;
+	relay_wake_sender(relay);
+}
+
+void relay_queue_empty(struct relay_stream *stream, uint64_t ns, uint64_t events_discarded)
+{
+	struct ctf_packet header = stream->latest;
+
+	header.begin_ns = header.end_ns = ns;
+	header.content_bits = header.packet_bits = 8 * sizeof(header);
+	header.events_discarded = events_discarded;
+	enqueue(stream, must(relay_packet_create(&header, 0)));
+}
+
 bool relay_queue_filler(struct relay_stream *stream)
 {
-	struct relay_packet *packet;
-	struct ctf_packet *header;
+	struct relay *relay = stream->relay;
 
 	/* When readers join folders, they may swap two packets that begin at the same time. */
-	if (stream->latest.end_ns >= stream->relay->mark_ns)
+	if (stream->latest.end_ns >= relay->mark_ns || !spool_has_room(relay, false))
 		return false;
-	packet = NEW(struct relay_packet);
-	header = &packet->header;
-	*header = stream->latest;
-	header->begin_ns = header->end_ns = stream->relay->mark_ns;
-	header->content_bits = header->packet_bits = 8 * sizeof(*header);
-	enqueue(stream, packet, 0);
+	relay_queue_empty(stream, relay->mark_ns, stream->latest.events_discarded);
 	return true;
 }
 
@@ -111,18 +151,17 @@ void relay_show_stream(struct relay_stream *stream)
 
 int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t nr_events)
 {
-	struct relay_packet *packet = malloc(queued_size(header));
+	struct relay_packet *packet = relay_packet_create(header, nr_events);
 	struct relay_stream *stream = source->sink_data;
 	struct relay *relay = stream->relay;
 	bool full;
 
 	if (!packet)
 		return -ENOBUFS;
-	memcpy((char *)packet + offsetof(struct relay_packet, header), header,
-	       (size_t)(header->packet_bits / 8));
 	pthread_mutex_lock(&relay->lock);
 	do
-		full = nr_events && relay->queued_bytes >= QUEUE_BYTES;
+		full = (nr_events && relay->queued_bytes >= RELAY_QUEUE_BYTES) ||
+		       !spool_has_room(relay, nr_events);
 	while (full && relay_await_change(relay, relay_overdue_ns(relay)));
 	if (!full) {
 		if (!stream->shown)
@@ -133,12 +172,77 @@ int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t
 		 */
 		if (header->events_discarded != stream->latest.events_discarded)
 			relay_queue_filler(stream);
-		enqueue(stream, packet, nr_events);
+		packet->held = stream->has_ledger;
+		enqueue(stream, packet);
 	}
 	pthread_mutex_unlock(&relay->lock);
 	if (full)
 		free(packet);
 	return full ? -ENOBUFS : 0;
+}
+
+void relay_settle(const struct stream *source)
+{
+	struct relay_stream *stream = source->sink_data;
+
+	/* Only the thread that uses the source changes @held. */
+	if (!stream || !stream->held)
+		return;
+	pthread_mutex_lock(&stream->relay->lock);
+	relay_release(stream->relay, stream->held);
+	pthread_mutex_unlock(&stream->relay->lock);
+}
+
+/* The killed daemon may have held a packet back. The ledger tells whether the ring still has it. */
+enum stream_remains relay_resume_stream(struct stream *source, bool rotated)
+{
+	struct relay *relay = relay_of(source->trace->sink);
+	struct relay_stream *stream;
+
+	pthread_mutex_lock(&relay->lock);
+	cds_list_for_each_entry(stream, &relay->streams, link) {
+		struct relay_packet *packet = stream->held;
+
+		if (!packet || strcmp(stream->name, source->name) != 0 ||
+		    strcmp(stream->trace->source_folder, source->trace->folder) != 0)
+			continue;
+		if (packet->source_sequence < source->done.nr_packets) {
+			relay_release(relay, packet);
+			continue;
+		}
+		/* A filler must not report the losses that the new stream is going to. */
+		stream->latest.events_discarded = source->done.discarded;
+		stream->nr_packets--;
+		stream->held = NULL;
+		relay_dequeue(relay, packet);
+	}
+	pthread_mutex_unlock(&relay->lock);
+	return STREAM_ARCHIVED;
+}
+
+struct relay_stream *relay_add_stream(struct relay *relay, struct relay_trace *trace,
+				      const char *name, const char *channel)
+{
+	struct relay_stream *stream = NEW(struct relay_stream);
+
+	stream->relay = relay;
+	stream->trace = trace;
+	stream->name = must(strdup(name));
+	stream->channel = must(strdup(channel));
+	stream->promised_ns = STREAM_SILENT;
+	cds_list_add_tail(&stream->link, &relay->streams);
+	return stream;
+}
+
+struct relay_trace *relay_add_trace(struct relay *relay, const char *source_folder, char *folder)
+{
+	struct relay_trace *trace = NEW(struct relay_trace);
+
+	trace->source_folder = must(strdup(source_folder));
+	trace->folder = folder;
+	trace->metadata = must(open_memstream(&trace->text, &trace->text_bytes));
+	cds_list_add_tail(&trace->link, &relay->traces);
+	return trace;
 }
 
 struct relay_trace *relay_find_trace(struct relay *relay, const struct trace *source)
@@ -149,11 +253,8 @@ struct relay_trace *relay_find_trace(struct relay *relay, const struct trace *so
 		if (trace->source == source)
 			return trace;
 	}
-	trace = NEW(struct relay_trace);
+	trace = relay_add_trace(relay, source->folder, must(strdup(source->folder)));
 	trace->source = source;
-	trace->folder = must(strdup(source->folder));
-	trace->metadata = must(open_memstream(&trace->text, &trace->text_bytes));
-	cds_list_add_tail(&trace->link, &relay->traces);
 	return trace;
 }
 
@@ -183,6 +284,8 @@ int relay_commit(struct sink *sink, struct trace *source)
 		trace->taken_bytes = source->text_bytes;
 	}
 	err = fflush(trace->metadata) || err ? -ENOMEM : 0;
+	if (!err)
+		spool_keep_metadata(relay, trace);
 	relay->undeclared = true;
 	relay_wake_sender(relay);
 	pthread_mutex_unlock(&relay->lock);
@@ -195,6 +298,9 @@ static void mark_advance(struct relay *relay)
 	const struct relay_stream *stream;
 	uint64_t mark_ns = STREAM_SILENT;
 
+	/* A new daemon starts the sender once it has all buffers, whose events may be old. */
+	if (relay->wake_fd < 0)
+		return;
 	/*
 	 * Search backwards. Streams promise in list order, so this soon finds a stream that holds
 	 * the mark back.
@@ -231,15 +337,17 @@ void relay_free(struct relay *relay)
 	struct relay_trace *trace, *next_trace;
 
 	while (!cds_list_empty(&relay->queue))
-		relay_dequeue(relay);
+		relay_dequeue(relay, relay_oldest_packet(relay));
 	cds_list_for_each_entry_safe(stream, next_stream, &relay->streams, link) {
 		free(stream->name);
+		free(stream->channel);
 		free(stream);
 	}
 	cds_list_for_each_entry_safe(trace, next_trace, &relay->traces, link) {
 		fclose(trace->metadata);
 		free(trace->text);
 		free(trace->folder);
+		free(trace->source_folder);
 		free(trace);
 	}
 	close_at(&relay->wake_fd);

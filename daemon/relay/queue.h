@@ -16,13 +16,17 @@
 #include "daemon/relay/link.h"
 #include "daemon/relay/relay.h"
 
+#define RELAY_QUEUE_BYTES (2 * MIB)
+
 /* A relay that leaves a packet unconfirmed for this long is behind, and nobody waits for it. */
 #define RELAY_OVERDUE_NS (2 * NS_PER_S)
 
 struct relay_trace {
 	struct cds_list_head link;
-	const struct trace *source; /* only compared */
-	char *folder;
+	const struct trace *source; /* only compared; NULL for the trace of an earlier daemon */
+	char *source_folder;
+	char *folder; /* below the connection's folder */
+	uint32_t number; /* in the spool, or 0 */
 	FILE *metadata;
 	char *text;
 	size_t text_bytes;
@@ -41,8 +45,10 @@ struct relay_stream {
 	struct cds_list_head link;
 	struct relay *relay;
 	struct relay_trace *trace;
-	const void *owner; /* copied from the source stream */
 	char *name;
+	char *channel; /* the name of the channel that counts its events, or "" */
+	enum domain domain; /* of that channel */
+	bool has_ledger;
 	uint64_t file_bytes;
 	uint64_t file_count;
 	bool shown; /* the relay should have its file */
@@ -50,6 +56,7 @@ struct relay_stream {
 	struct ctf_packet latest; /* the header of the last packet that was queued */
 	uint64_t nr_packets;
 	unsigned int nr_queued;
+	struct relay_packet *held; /* its packet that waits for the ledger, or NULL */
 
 	/* The sender owns these. They describe its present connection. */
 	bool added;
@@ -65,6 +72,10 @@ struct relay_packet {
 	uint64_t queued_ns;
 	uint64_t mark_ns; /* the relay's mark when the packet was queued */
 	uint64_t serial; /* set by the sender */
+	uint64_t source_sequence; /* its number in the source stream, which has no fillers */
+	uint32_t spool_start;
+	bool held; /* it must not be sent until the ledger has it */
+	bool was_sent; /* the relay may have it, from this connection or an earlier one */
 	struct ctf_packet header; /* the rest of the packet follows */
 };
 
@@ -83,12 +94,15 @@ struct relay {
 	bool declaring; /* the sender is declaring traces and streams to the relay */
 	struct cds_list_head queue; /* only the sender takes from it */
 	size_t queued_bytes;
+	struct spool_file *spool; /* or NULL */
+	uint64_t spool_id;
+	bool has_whole_past; /* the queue has all that a killed daemon's had */
 	struct relay_stream *pacer;
 	uint64_t mark_ns;
 	bool has_news; /* a stream has been shown since the pacer's last packet */
 
 	bool connected;
-	unsigned int nr_connections;
+	unsigned int nr_connections; /* those of earlier daemons too */
 	char *failure; /* why the latest connection, or attempt at one, ended */
 	char *folder; /* the first connection's folder, as the relay names it */
 	uint64_t progress_ns; /* when the relay last confirmed a packet, or a flush began */
@@ -104,7 +118,7 @@ static inline struct relay *relay_of(struct sink *sink)
 	return caa_container_of(sink, struct relay, sink);
 }
 
-/* These three are operations of the sink. */
+/* These are operations of the sink. */
 
 /* Queues the metadata that the relay lacks. */
 int relay_commit(struct sink *sink, struct trace *source);
@@ -113,8 +127,13 @@ int relay_commit(struct sink *sink, struct trace *source);
 int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t nr_events);
 
 void relay_promise(struct stream *source, uint64_t from_ns);
+void relay_settle(const struct stream *source);
+enum stream_remains relay_resume_stream(struct stream *source, bool rotated);
 
 /* The caller of the remaining functions holds the relay's lock. */
+
+/* Queues a packet with no events, whose header is otherwise like the stream's latest. */
+void relay_queue_empty(struct relay_stream *stream, uint64_t ns, uint64_t events_discarded);
 
 /*
  * Queues an empty packet that is dated at the mark. Returns false, and queues nothing, if the
@@ -122,8 +141,27 @@ void relay_promise(struct stream *source, uint64_t from_ns);
  */
 bool relay_queue_filler(struct relay_stream *stream);
 
-/* Takes the oldest packet off the queue, and frees it. */
-void relay_dequeue(struct relay *relay);
+/* Returns a packet with a copy of the one at @header, or NULL if memory has run out. */
+struct relay_packet *relay_packet_create(const struct ctf_packet *header, uint64_t nr_events);
+
+/* Queues a packet that has its sequence number, and is in the spool. */
+void relay_append(struct relay_stream *stream, struct relay_packet *packet);
+
+/* Returns NULL if the queue is empty. */
+struct relay_packet *relay_oldest_packet(const struct relay *relay);
+
+/* Takes the packet off the queue, and frees it. */
+void relay_dequeue(struct relay *relay, struct relay_packet *packet);
+
+/* Lets the sender have a packet that was held back. */
+void relay_release(struct relay *relay, struct relay_packet *packet);
+
+/* Takes over @folder. */
+struct relay_trace *relay_add_trace(struct relay *relay, const char *source_folder, char *folder);
+
+/* The new stream promises no packet. */
+struct relay_stream *relay_add_stream(struct relay *relay, struct relay_trace *trace,
+				      const char *name, const char *channel);
 
 /* Returns the relay's record of @source, which is created on first use. */
 struct relay_trace *relay_find_trace(struct relay *relay, const struct trace *source);

@@ -4,7 +4,8 @@
 #include <sys/param.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/relay/queue.h"
+#include "daemon/event/channel-config.h"
+#include "daemon/relay/spool.h"
 
 /* The longest that a command waits for the relay. */
 #define COMMAND_NS (5 * NS_PER_S)
@@ -22,12 +23,16 @@ int relay_start(struct relay *relay, struct error *error)
 
 	if (!relay || relay->wake_fd >= 0)
 		return 0;
+	pthread_mutex_lock(&relay->lock);
 	relay->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	err = relay->wake_fd < 0 ? errno : pthread_create(&thread, NULL, relay_sender_run, relay);
+	if (err) {
+		close_at(&relay->wake_fd);
+		relay->wake_fd = -1;
+	}
+	pthread_mutex_unlock(&relay->lock);
 	if (!err)
 		return 0;
-	close_at(&relay->wake_fd);
-	relay->wake_fd = -1;
 	return fail(error, "cannot start a thread for the relay: %s.", strerror(err));
 }
 
@@ -36,10 +41,12 @@ void relay_destroy(struct relay *relay)
 	if (!relay)
 		return;
 	if (relay->wake_fd < 0) {
+		spool_remove(relay);
 		relay_free(relay);
 		return;
 	}
 	pthread_mutex_lock(&relay->lock);
+	spool_remove(relay);
 	relay->abandoned = true;
 	relay_wake_sender(relay);
 	pthread_mutex_unlock(&relay->lock);
@@ -68,16 +75,15 @@ int relay_await(struct relay *relay, struct error *error)
 static struct relay_stream *stream_add(struct relay *relay, const struct stream *source,
 				       const char *name, uint32_t instance_id)
 {
-	struct relay_stream *stream = NEW(struct relay_stream);
+	const struct channel_config *owner = source->owner;
+	struct relay_stream *stream = relay_add_stream(
+		relay, relay_find_trace(relay, source->trace), name, owner ? owner->name : "");
 
-	stream->relay = relay;
-	stream->trace = relay_find_trace(relay, source->trace);
-	stream->name = must(strdup(name));
+	stream->domain = source->trace->identity.domain;
 	stream->latest.magic = CTF_PACKET_MAGIC;
 	memcpy(stream->latest.uuid, source->trace->identity.uuid, CTF_UUID_BYTES);
 	stream->latest.stream_id = source->class_id;
 	stream->latest.stream_instance_id = instance_id;
-	cds_list_add_tail(&stream->link, &relay->streams);
 	return stream;
 }
 
@@ -85,13 +91,20 @@ static void stream_attach(struct relay *relay, struct stream *source)
 {
 	struct relay_stream *stream = stream_add(relay, source, source->name, source->instance_id);
 
-	stream->owner = source->owner;
+	stream->has_ledger = source->has_ledger;
 	/* lttng-relayd 2.13 divides by the count, and dies if there is none. */
 	stream->file_bytes = source->most_files ? source->file_limit_bytes : 0;
 	stream->file_count = source->most_files;
 	stream->latest.events_discarded = source->done.discarded;
 	stream->latest.cpu = source->cpu;
 	stream->promised_ns = source->habit == STREAM_ON_DEMAND ? STREAM_SILENT : relay->mark_ns;
+	/* Readers date the losses that a killed daemon had yet to report from this packet. */
+	if (source->habit == STREAM_STEADY && source->done.last_ns &&
+	    spool_has_room(relay, false)) {
+		relay_show_stream(stream);
+		relay_queue_empty(stream, source->done.last_ns++, 0);
+		source->done.nr_packets = 1;
+	}
 	source->done.last_ns = MAX(source->done.last_ns, relay->mark_ns + 1);
 	source->sink_data = stream;
 	/*
@@ -117,7 +130,6 @@ static void relay_attach(struct sink *sink, struct stream *const *streams, unsig
 	pthread_mutex_lock(&relay->lock);
 	if (relay->session.live_us && !relay->pacer) {
 		relay->pacer = stream_add(relay, streams[0], "pacer", UINT32_MAX);
-		relay->pacer->promised_ns = STREAM_SILENT;
 		relay_show_stream(relay->pacer);
 	}
 	for (unsigned int i = 0; i < count; i++)
@@ -193,8 +205,15 @@ json_t *relay_status(struct relay *relay)
 	return status;
 }
 
-static void relay_count_unconfirmed(struct sink *sink, const void *owner, bool recording,
-				    uint64_t *nr_events, uint64_t *size_bytes)
+static bool is_counted_by(const struct relay_stream *stream, const struct channel_config *owner)
+{
+	/* Without a ledger, the counts of an earlier daemon ended with it. */
+	return (stream->trace->source || stream->has_ledger) && stream->domain == owner->domain &&
+	       !strcmp(stream->channel, owner->name);
+}
+
+static void relay_count_unconfirmed(struct sink *sink, const struct channel_config *owner,
+				    bool recording, uint64_t *nr_events, uint64_t *size_bytes)
 {
 	struct relay *relay = relay_of(sink);
 	const struct relay_packet *packet;
@@ -202,7 +221,7 @@ static void relay_count_unconfirmed(struct sink *sink, const void *owner, bool r
 	pthread_mutex_lock(&relay->lock);
 	if (!recording || !relay->connected || weft_now_ns() >= relay_overdue_ns(relay)) {
 		cds_list_for_each_entry(packet, &relay->queue, link) {
-			if (packet->stream->owner != owner || !packet->nr_events)
+			if (!packet->nr_events || !is_counted_by(packet->stream, owner))
 				continue;
 			*nr_events += packet->nr_events;
 			*size_bytes += packet->header.packet_bits / 8;
@@ -215,7 +234,9 @@ static const struct sink_ops relay_ops = {
 	.name = "a relay",
 	.put_metadata = relay_commit,
 	.put_packet = relay_write,
+	.settle = relay_settle,
 	.attach = relay_attach,
+	.resume = relay_resume_stream,
 	.promise = relay_promise,
 	.flush_begin = relay_flush_begin,
 	.flush_end = relay_flush_end,
@@ -236,7 +257,7 @@ static char *folder_name(const struct relay_url *url, const char *name)
 }
 
 struct relay *relay_create(const char *url, const char *session_name, uint64_t live_us,
-			   struct error *error)
+			   uint64_t spool_id, struct error *error)
 {
 	struct relay_url parsed;
 	pthread_condattr_t clock;
@@ -265,7 +286,32 @@ struct relay *relay_create(const char *url, const char *session_name, uint64_t l
 	CDS_INIT_LIST_HEAD(&relay->traces);
 	CDS_INIT_LIST_HEAD(&relay->streams);
 	CDS_INIT_LIST_HEAD(&relay->queue);
+	if (spool_id)
+		relay->has_whole_past = spool_inherit(relay, spool_id);
+	else
+		spool_create(relay);
 	return relay;
+}
+
+uint64_t relay_spool_id(const struct relay *relay)
+{
+	return relay ? relay->spool_id : 0;
+}
+
+bool relay_finish_resuming(struct relay *relay)
+{
+	struct relay_stream *stream;
+
+	if (!relay)
+		return true;
+	pthread_mutex_lock(&relay->lock);
+	/* No ring has claimed these packets, so their events are nowhere else. */
+	cds_list_for_each_entry(stream, &relay->streams, link) {
+		if (!stream->trace->source && stream->held)
+			relay_release(relay, stream->held);
+	}
+	pthread_mutex_unlock(&relay->lock);
+	return relay->has_whole_past;
 }
 
 struct sink *relay_sink(struct relay *relay)

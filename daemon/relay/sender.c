@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 #include <sys/param.h>
 
-#include "daemon/relay/queue.h"
+#include "daemon/relay/spool.h"
 
 /*
  * How many packets may be in flight, and how many bytes are sent before the sender asks again what
@@ -105,6 +105,7 @@ static unsigned int window_send(struct sender *sender, struct relay_packet **win
 		struct relay_stream *stream = packet->stream;
 
 		packet->serial = stream->nr_sent++;
+		packet->was_sent = true;
 		stream->told_ns = packet->header.end_ns;
 		relay_link_send_packet(link, stream->handle, packet->serial, &packet->header);
 		sent_bytes += (size_t)(packet->header.packet_bits / 8);
@@ -129,9 +130,9 @@ static bool packets_send(struct sender *sender, uint64_t *progress_ns)
 	bool more;
 
 	cds_list_for_each_entry(packet, &relay->queue, link) {
-		window[count++] = packet;
-		if (count == WINDOW)
+		if (count == WINDOW || packet->held)
 			break;
+		window[count++] = packet;
 	}
 	UNLOCKED(sender, nr_stored = window_send(sender, window, count));
 	more = nr_stored || sender->nr_in_flight < count;
@@ -140,7 +141,7 @@ static bool packets_send(struct sender *sender, uint64_t *progress_ns)
 	sender->nr_in_flight -= nr_stored;
 	for (unsigned int i = 0; i < nr_stored; i++) {
 		sender->delivered |= window[i]->nr_events != 0;
-		relay_dequeue(relay);
+		relay_dequeue(relay, window[i]);
 	}
 	return more;
 }
@@ -153,7 +154,7 @@ static void beacons_send(struct sender *sender)
 
 	/* A mark is valid at the relay only once the relay has every packet queued before it. */
 	if (!cds_list_empty(&relay->queue))
-		mark_ns = cds_list_first_entry(&relay->queue, struct relay_packet, link)->mark_ns;
+		mark_ns = relay_oldest_packet(relay)->mark_ns;
 	cds_list_for_each_entry(stream, &relay->streams, link) {
 		uint32_t class_id = stream->latest.stream_id;
 		bool is_pacer = stream == relay->pacer;
@@ -235,6 +236,7 @@ static void connection_run(struct sender *sender)
 	}
 	if (!relay->nr_connections++)
 		relay->folder = must(strdup(sender->link.folder));
+	spool_keep_connection(relay);
 	relay->connected = relay->undeclared = true;
 	connection_serve(sender);
 }

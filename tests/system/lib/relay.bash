@@ -153,3 +153,15 @@ lost_as()
 {
 	sed -nE "s/^weft: +([0-9]+) lost: .*$1.*/\1/p" summary | grep . || echo 0
 }
+
+# Forwards one connection to the control port, from three ports up. Leaves its pid in $!.
+proxy()
+{
+	spawn socat "TCP-LISTEN:$((CONTROL + 3)),bind=$ADDRESS,reuseaddr" "TCP:$ADDRESS:$CONTROL"
+}
+
+# reported_losses: the sum of what babeltrace2 has warned of.
+reported_losses()
+{
+	awk '/Tracer discarded [0-9]+ event/ { n += $4 } END { print n + 0 }' warnings
+}

@@ -10,12 +10,6 @@ FLOOD=2000000
 # Two seconds for the programs and five for the end, with as much again for a loaded machine.
 BOUND=15
 
-# Forwards one connection to the control port, from three ports up. Leaves its pid in $!.
-proxy()
-{
-	spawn socat "TCP-LISTEN:$((CONTROL + 3)),bind=$ADDRESS,reuseaddr" "TCP:$ADDRESS:$CONTROL"
-}
-
 # impostor HEX [COMMAND]: listens on both ports, says that on the first, and then runs the command.
 impostor()
 {
@@ -55,12 +49,6 @@ networks_join()
 relay_is_alone()
 {
 	[ -z "$("${relay_side[@]}" ss -Htn)" ]
-}
-
-# reported_losses: the sum of what babeltrace2 has warned of.
-reported_losses()
-{
-	awk '/Tracer discarded [0-9]+ event/ { n += $4 } END { print n + 0 }' warnings
 }
 
 @test "programs go on while the cable is pulled, the loss is counted, and the trace goes on" {

@@ -162,8 +162,9 @@ refused()
 	eventually test -e 5
 	weft destroy 2>summary
 	[ "$(counted recorded) $(counted lost)" = "300 0" ]
-	grep 'a daemon was killed, and this one streams to a new folder' summary
-	numbers_are 0-299 relayed
+	run ! grep warning summary
+	numbers_are 0-299 "$(folder_of s)"
+	numbers_are 100-299 "$(folder_of s)/resumed-1"
 	[ "$(find relayed -name metadata | wc -l)" -eq 2 ]
 }
 

@@ -8,10 +8,16 @@
 #include "daemon/kernel/filter.h"
 #include "daemon/session/lifecycle.h"
 #include "daemon/session/status.h"
+#include "daemon/trigger/shot.h"
 #include "daemon/trigger/trigger.h"
 
 #define MAX_TRIGGERS 64
 #define MAX_TIME_NS (3600 * NS_PER_S)
+
+/* The rate of an action that writes files. */
+#define DEFAULT_INTERVAL_NS (10 * NS_PER_S)
+#define DEFAULT_BURST 5
+#define MAX_BURST 1000000
 
 /*
  * A span's channel holds the events of some milliseconds at the highest rate. The channel for a
@@ -32,16 +38,44 @@ static const char *const action_names[NR_ACTION_KINDS] = {
 	[ACTION_SNAPSHOT] = "snapshot-session",
 };
 
+static int bounds_parse(struct action *action, const json_t *object, struct error *error)
+{
+	bool has_interval = json_object_get(object, "interval_ns");
+	bool has_burst = json_object_get(object, "burst");
+
+	if ((json_object_get(object, "keep_bytes") || json_object_get(object, "keep_count")) &&
+	    action->kind != ACTION_SNAPSHOT)
+		return fail(
+			error,
+			"only a snapshot action has a limit on what it keeps.\nFor a session's archives, use \"weft enable-rotation --keep\".");
+	if ((has_interval || has_burst) && action->kind < ACTION_ROTATE)
+		return fail(error, "only a snapshot or a rotation has an interval or a burst.");
+	if (action->kind >= ACTION_ROTATE)
+		action->interval_ns =
+			has_interval ? json_count(object, "interval_ns") : DEFAULT_INTERVAL_NS;
+	action->burst = has_burst ? json_count(object, "burst") : DEFAULT_BURST;
+	if (action->interval_ns > MAX_TIME_NS)
+		return fail(error, "an action's interval is at most an hour.");
+	if (!action->burst || action->burst > MAX_BURST)
+		return fail(error, "an action's burst is from 1 to %d.", MAX_BURST);
+	kept_init(&action->kept, object);
+	if ((int64_t)action->kept.most_bytes < 0 || (int64_t)action->kept.most_count < 0)
+		return fail(error, "a limit on what an action keeps cannot be negative.");
+	return 0;
+}
+
 static int action_parse(struct action *action, json_t *object, struct error *error)
 {
-	json_int_t every = 1, once_after = 0, after_ns = 0, max_bytes = 0;
+	json_int_t every = 1, once_after = 0, after_ns = 0, max_bytes = 0, bound;
 	const char *kind, *session, *name = NULL, *output = NULL;
 	json_error_t cause;
 
-	if (json_unpack_ex(object, &cause, JSON_STRICT, "{ss ss s?I s?I s?I s?s s?s s?I}", "action",
-			   &kind, "session", &session, "every", &every, "once_after", &once_after,
+	if (json_unpack_ex(object, &cause, JSON_STRICT,
+			   "{ss ss s?I s?I s?I s?s s?s s?I s?I s?I s?I s?I}", "action", &kind,
+			   "session", &session, "every", &every, "once_after", &once_after,
 			   "after_ns", &after_ns, "name", &name, "output", &output, "max_bytes",
-			   &max_bytes))
+			   &max_bytes, "interval_ns", &bound, "burst", &bound, "keep_bytes", &bound,
+			   "keep_count", &bound))
 		return fail(error, "an action is malformed: %s.", cause.text);
 	while (action->kind < NR_ACTION_KINDS && strcmp(kind, action_names[action->kind]) != 0)
 		action->kind++;
@@ -61,6 +95,7 @@ static int action_parse(struct action *action, json_t *object, struct error *err
 	action->after_ns = (uint64_t)after_ns;
 	action->session = wire_bytes(json_object_get(object, "session"));
 	return name_check("session", action->session, error) ||
+	       bounds_parse(action, object, error) ||
 	       snapshot_output_parse(&action->output, object, error);
 }
 
@@ -75,6 +110,9 @@ static int actions_parse(struct request *request, struct trigger *trigger)
 		struct action *action = &trigger->actions[trigger->nr_actions++];
 		struct session *session;
 
+		action->condition = &trigger->condition;
+		action->owner = &trigger->owner;
+		action->failure = &trigger->failure;
 		if (action_parse(action, object, &request->error))
 			return -1;
 		if (action->output.path && !request->inheritance &&
@@ -271,13 +309,21 @@ static int name_choose(struct request *request, struct trigger *trigger)
 /* The trigger's worker has yet to run, since we have held the control lock since its start. */
 static void counts_restore(struct trigger *trigger, const json_t *saved)
 {
+	AUTO_FREE char *failure = wire_bytes(json_object_get(saved, "failure"));
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	trigger->resumed_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+	trigger->nr_outages = json_count(saved, "outages") + 1;
+	fail(&trigger->failure, "%s", failure);
 	trigger->nr_taken = json_count(saved, "fired");
 	add_relaxed(&trigger->condition.nr_fired, trigger->nr_taken);
-	for (unsigned int i = 0; i < trigger->nr_actions; i++) {
-		trigger->actions[i].nr_seen = trigger->nr_taken;
-		trigger->actions[i].nr_runs = (uint64_t)json_integer_value(
-			json_array_get(json_object_get(saved, "runs"), i));
-	}
+	add_relaxed(&trigger->condition.nr_unseen, json_count(saved, "unseen"));
+	add_relaxed(&trigger->condition.nr_forgotten, json_count(saved, "forgotten"));
+	for (unsigned int i = 0; i < trigger->nr_actions; i++)
+		action_restore(&trigger->actions[i],
+			       json_array_get(json_object_get(saved, "actions"), i),
+			       trigger->nr_taken);
 }
 
 /* A new daemon restores some triggers on workers, which run in any order. */
@@ -335,31 +381,37 @@ static int run_remove_trigger(struct request *request)
 	return 0;
 }
 
+/* The members that a list and the next daemon both get. */
+static json_t *counts_json(const struct trigger *trigger)
+{
+	const struct condition *condition = &trigger->condition;
+
+	return json_pack("{sI sI sI sI so?}", "fired", (json_int_t)READ_ONCE(condition->nr_fired),
+			 "unseen", (json_int_t)READ_ONCE(condition->nr_unseen), "forgotten",
+			 (json_int_t)READ_ONCE(condition->nr_forgotten), "outages",
+			 (json_int_t)trigger->nr_outages, "failure",
+			 *trigger->failure.text ? wire_text(trigger->failure.text) : NULL);
+}
+
 static json_t *trigger_status(const struct trigger *trigger)
 {
 	const struct channel *channel =
 		cds_list_first_entry(&trigger->session->channels, struct channel, link);
 	json_t *status = json_deep_copy(trigger->message), *rules = json_array(), *action;
-	uint64_t nr_fired = READ_ONCE(trigger->condition.nr_fired);
 	const struct rule *rule;
 	size_t i;
 
 	json_array_foreach(json_object_get(status, "actions"), i, action)
-		json_object_set_new(action, "runs",
-				    json_integer((json_int_t)trigger->actions[i].nr_runs -
-						 trigger->actions[i].is_pending));
+		json_object_update_new(action, action_status(&trigger->actions[i]));
 	cds_list_for_each_entry(rule, &channel->config->rules, link)
 		json_array_append_new(rules, rule_status(channel, rule));
 	json_object_del(status, "verb");
-	json_object_set_new(status, "busy",
-			    json_boolean(trigger->acting || nr_fired != trigger->nr_taken));
-	json_object_update_new(
-		status, json_pack("{sI sI sI so so? so}", "uid", (json_int_t)trigger->owner.uid,
-				  "fired", (json_int_t)nr_fired, "unseen",
-				  (json_int_t)READ_ONCE(trigger->condition.nr_unseen), "rules",
-				  rules, "failure",
-				  *trigger->failure.text ? wire_text(trigger->failure.text) : NULL,
-				  "notes", notes_json(&trigger->session->notes)));
+	json_object_update_new(status, counts_json(trigger));
+	json_object_update_new(status,
+			       json_pack("{sI sb sI so so}", "uid", (json_int_t)trigger->owner.uid,
+					 "busy", trigger_is_busy(trigger), "resumed_ns",
+					 (json_int_t)trigger->resumed_ns, "rules", rules, "notes",
+					 notes_json(&trigger->session->notes)));
 	return status;
 }
 
@@ -376,24 +428,29 @@ static int run_list_triggers(struct request *request)
 	return 0;
 }
 
+static json_t *trigger_save(const struct trigger *trigger)
+{
+	json_t *saved = counts_json(trigger), *actions = json_array();
+
+	for (unsigned int i = 0; i < trigger->nr_actions; i++) {
+		json_t *action = action_save(&trigger->actions[i], json_count(saved, "fired"));
+
+		shot_list(&trigger->actions[i], json_object_get(action, "kept"));
+		json_array_append_new(actions, action);
+	}
+	json_object_update_new(saved, json_pack("{sO so so}", "request", trigger->message, "owner",
+						rights_json(&trigger->owner), "actions", actions));
+	return saved;
+}
+
 json_t *triggers_json(void)
 {
 	const struct trigger *trigger;
 	json_t *list = json_array();
 
 	cds_list_for_each_entry(trigger, &triggers, link) {
-		json_t *runs;
-
-		if (!trigger->message)
-			continue;
-		runs = json_array();
-		for (unsigned int i = 0; i < trigger->nr_actions; i++)
-			json_array_append_new(
-				runs, json_integer((json_int_t)trigger->actions[i].nr_runs));
-		json_array_append_new(list,
-				      json_pack("{sO so sI so}", "request", trigger->message,
-						"owner", rights_json(&trigger->owner), "fired",
-						(json_int_t)trigger->nr_taken, "runs", runs));
+		if (trigger->message)
+			json_array_append_new(list, trigger_save(trigger));
 	}
 	return list;
 }

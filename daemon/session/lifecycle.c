@@ -121,6 +121,7 @@ void session_finish(struct session *session)
 		recording_end(session);
 	/* A trigger's snapshot that is still growing sees this, adds what is left, and ends. */
 	session->phase = SESSION_ENDING;
+	control_notify();
 	CONTROL_AWAIT(!session->snapshots.nr_running);
 	followers_finish(session);
 	session_for_each_buffer(session, finish_visit, NULL);

@@ -162,6 +162,29 @@ bool snapshot_hold(struct snapshot *snapshot)
 	return true;
 }
 
+void snapshot_update(struct snapshot *snapshot)
+{
+	struct extract *old = snapshot->extract;
+
+	if (snapshot_hold(snapshot) && old->copied_bytes <= snapshot->most_held_bytes &&
+	    old->window_ns[1] == old->copied_ns)
+		return;
+	snapshot->extract = extract_create(old->session, EXTRACT_SNAPSHOT);
+	snapshot->extract->epoch_offset_ns = old->epoch_offset_ns;
+	snapshot_copy(snapshot);
+	extract_destroy(old);
+}
+
+bool snapshot_is_limited(const struct snapshot *snapshot)
+{
+	return snapshot->most_bytes;
+}
+
+const char *snapshot_path(const struct snapshot *snapshot)
+{
+	return snapshot->key ? snapshot->path : NULL;
+}
+
 int snapshot_write(struct snapshot *snapshot, struct error *error)
 {
 	struct session *session = snapshot->extract->session;

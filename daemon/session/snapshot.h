@@ -22,6 +22,16 @@ void snapshot_copy(struct snapshot *snapshot);
 /* Copies the newer events too. Returns false, and copies none, once it holds all that it may. */
 bool snapshot_hold(struct snapshot *snapshot);
 
+/*
+ * Copies the newer events too. If some have been overwritten, or it would hold too much, it drops
+ * what it has and copies the rings afresh. Nothing may have been written yet.
+ */
+void snapshot_update(struct snapshot *snapshot);
+
+/* These two do not wait. The path is NULL until snapshot_write() has made the folder. */
+bool snapshot_is_limited(const struct snapshot *snapshot);
+const char *snapshot_path(const struct snapshot *snapshot);
+
 /* Makes the folder, and writes all that is copied. If this fails, the snapshot is freed. */
 int snapshot_write(struct snapshot *snapshot, struct error *error);
 

@@ -44,6 +44,8 @@ struct inspection {
 	uint32_t context_mask;
 	uint32_t ids_offset;
 	uint64_t nr_lost;
+	uint64_t nr_unseen; /* this round's, as is the next count */
+	uint64_t nr_forgotten;
 	uint64_t awaited_ns; /* when the wait for a span's end began */
 	uint64_t whole_from_ticks; /* an earlier span may have ended in records that were missed */
 	struct clock_cursor clock;
@@ -58,12 +60,15 @@ static bool name_matches(const char *glob, const char *name)
 }
 
 static void meaning_fill(struct meaning *meaning, const struct condition *condition,
-			 const struct description *event)
+			 const struct description *event, struct notes *notes)
 {
 	size_t filter_bytes = condition->filter ? filter_code(condition->filter)->size_bytes : 0;
 
-	if (condition->key && !description_locate(event, condition->key, &meaning->key))
+	if (condition->key && !description_locate(event, condition->key, &meaning->key)) {
+		note(notes, "event %s has no field \"%s\", so it neither begins nor ends a span.",
+		     event->name, condition->key);
 		return;
+	}
 	meaning->shape = record_shape_of(event);
 	meaning->ends = name_matches(condition->end, event->name);
 	meaning->begins = !meaning->ends && name_matches(condition->event, event->name);
@@ -93,7 +98,8 @@ static const struct meaning *meaning_get(struct inspection *inspection, uint32_t
 	if (event) {
 		meaning = NEW(struct meaning);
 		*meaning = (struct meaning){ .next = *bucket, .id = id };
-		meaning_fill(meaning, inspection->condition, event);
+		meaning_fill(meaning, inspection->condition, event,
+			     inspection->buffer->config->notes);
 		*bucket = meaning;
 	}
 	pthread_mutex_unlock(&classes->lock);
@@ -122,6 +128,12 @@ static void span_close(struct inspection *inspection, struct open_span *span)
 	if (firing)
 		compare_and_swap(&inspection->condition->awaited, &firing, 0);
 	open_span_remove(&inspection->spans, span);
+}
+
+static void span_forget(struct inspection *inspection, struct open_span *span)
+{
+	inspection->nr_forgotten += !span->firing;
+	span_close(inspection, span);
 }
 
 static uint64_t key_read(const struct meaning *meaning, const struct weft_subject *subject)
@@ -166,9 +178,12 @@ static void span_step(struct inspection *inspection, const struct weft_record *r
 
 	found.context_mask = inspection->context_mask;
 	found.cpu = ring->spare ? record->id_cpu >> WEFT_RECORD_ID_BITS : ring->index;
-	if (!meaning || !(meaning->begins || meaning->ends) ||
-	    !record_subject_find(&found, record, record->size_bytes, meaning->shape))
+	if (meaning && !meaning->begins && !meaning->ends)
 		return;
+	if (!meaning || !record_subject_find(&found, record, record->size_bytes, meaning->shape)) {
+		inspection->nr_unseen++;
+		return;
+	}
 	key = condition->key ? key_read(meaning, &found.subject) : thread_read(inspection, &found);
 	/*
 	 * Close a thread's doubtful spans when the thread is seen again. It was not stuck, and
@@ -176,9 +191,12 @@ static void span_step(struct inspection *inspection, const struct weft_record *r
 	 */
 	while ((span = open_span_find(&inspection->spans, key)) && span->doubtful &&
 	       record->ticks >= inspection->whole_from_ticks)
-		span_close(inspection, span);
+		span_forget(inspection, span);
 
 	if (meaning->begins) {
+		span = open_spans_victim(&inspection->spans);
+		if (span)
+			span_forget(inspection, span);
 		span = open_span_add(
 			&inspection->spans, key,
 			!condition->filter ||
@@ -209,7 +227,7 @@ static void unseen_note(struct inspection *inspection, uint32_t ring, uint64_t u
 		cds_list_for_each_entry_safe(span, next, lists[i], by_age) {
 			span->doubtful = true;
 			if (span->ring == ring || ring == UINT32_MAX || inspection->condition->key)
-				span_close(inspection, span);
+				span_forget(inspection, span);
 		}
 	}
 }
@@ -288,7 +306,7 @@ static uint64_t spans_inspect(struct inspection *inspection, uint64_t until_tick
 					    MIN(record_at(records->first)->ticks, until_ticks) :
 					    until_ticks);
 	}
-	add_relaxed(&condition->nr_unseen, nr_lost);
+	inspection->nr_unseen += nr_lost;
 	clock_cursor_init(&inspection->clock, buffer->config->clock_source);
 	records_merge(inspection);
 	sleep_ns = spans_expire(inspection, clock_convert(&inspection->clock, until_ticks));
@@ -313,6 +331,7 @@ static uint64_t events_inspect(struct inspection *inspection, uint64_t nr_lost)
 			const struct meaning *meaning =
 				meaning_get(inspection, record->id_cpu & WEFT_RECORD_ID_MASK);
 
+			nr_lost += !meaning;
 			count += meaning && meaning->begins &&
 				 (!passes || passes(buffer, record, record->size_bytes, i));
 		}
@@ -320,7 +339,7 @@ static uint64_t events_inspect(struct inspection *inspection, uint64_t nr_lost)
 	if (buffer->arena)
 		count += nr_lost;
 	else
-		add_relaxed(&inspection->condition->nr_unseen, nr_lost);
+		inspection->nr_unseen += nr_lost;
 	if (count) {
 		fire(inspection->condition, count);
 		usleep(URGENT_PAUSE_US);
@@ -342,11 +361,23 @@ static struct inspection *inspection_create(struct buffer *buffer)
 	return inspection;
 }
 
+static void misses_publish(struct inspection *inspection)
+{
+	struct condition *condition = inspection->condition;
+
+	if (!inspection->nr_unseen && !inspection->nr_forgotten)
+		return;
+	add_relaxed(&condition->nr_unseen, inspection->nr_unseen);
+	add_relaxed(&condition->nr_forgotten, inspection->nr_forgotten);
+	inspection->nr_unseen = inspection->nr_forgotten = 0;
+	condition_ring(condition);
+}
+
 static uint64_t inspect(struct buffer *buffer, const struct round *round)
 {
 	struct inspection *inspection =
 		buffer->consumer_data ? buffer->consumer_data : inspection_create(buffer);
-	uint64_t until_ticks = buffer_settled_ticks(buffer), nr_lost;
+	uint64_t until_ticks = buffer_settled_ticks(buffer), nr_lost, sleep_ns;
 	struct counts counts = { 0 };
 
 	buffer->consumer_data = inspection;
@@ -367,8 +398,10 @@ static uint64_t inspect(struct buffer *buffer, const struct round *round)
 			  counts_lost(&counts) - inspection->nr_lost :
 			  0;
 	inspection->nr_lost += nr_lost;
-	return inspection->condition->end ? spans_inspect(inspection, until_ticks, nr_lost) :
-					    events_inspect(inspection, nr_lost);
+	sleep_ns = inspection->condition->end ? spans_inspect(inspection, until_ticks, nr_lost) :
+						events_inspect(inspection, nr_lost);
+	misses_publish(inspection);
+	return sleep_ns;
 }
 
 static void forget(struct buffer *buffer)

@@ -21,8 +21,9 @@ struct condition {
 
 	/* These members are updated atomically. */
 	uint64_t nr_fired;
-	uint32_t doorbell; /* a futex, which changes after each firing */
+	uint32_t doorbell; /* a futex, which changes after each firing or miss */
 	uint64_t nr_unseen; /* events that were overwritten or lost before they were looked at */
+	uint64_t nr_forgotten; /* open spans that were given up before they had fired */
 	uint64_t awaited; /* the number of the latest firing, while its span has not ended; or 0 */
 };
 

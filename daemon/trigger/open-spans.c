@@ -30,17 +30,20 @@ static struct open_span *oldest_of(struct cds_list_head *list)
 	return cds_list_first_entry(list, struct open_span, by_age);
 }
 
+struct open_span *open_spans_victim(struct open_spans *spans)
+{
+	if (!cds_list_empty(&spans->unused) || spans->nr_allocated < MAX_OPEN_SPANS)
+		return NULL;
+	return oldest_of(cds_list_empty(&spans->untimed) ? &spans->timed : &spans->untimed);
+}
+
 struct open_span *open_span_add(struct open_spans *spans, uint64_t key, bool timed)
 {
 	struct open_span *span;
 
-	if (cds_list_empty(&spans->unused) && spans->nr_allocated < MAX_OPEN_SPANS) {
+	if (cds_list_empty(&spans->unused)) {
 		spans->nr_allocated++;
 		cds_list_add(&NEW(struct open_span)->by_age, &spans->unused);
-	} else if (cds_list_empty(&spans->unused)) {
-		open_span_remove(spans,
-				 oldest_of(cds_list_empty(&spans->untimed) ? &spans->timed :
-									     &spans->untimed));
 	}
 	span = oldest_of(&spans->unused);
 	cds_list_del(&span->by_age);

@@ -36,9 +36,12 @@ void open_spans_init(struct open_spans *spans);
 void open_spans_free(struct open_spans *spans);
 
 /*
- * Adds a span. If the table is full, the new span replaces the oldest untimed span, or else the
- * oldest timed span.
+ * If the table is full, returns the span to give up: the oldest untimed span, or else the oldest
+ * timed span. Otherwise it returns NULL.
  */
+struct open_span *open_spans_victim(struct open_spans *spans);
+
+/* The table must not be full. */
 struct open_span *open_span_add(struct open_spans *spans, uint64_t key, bool timed);
 
 /* Returns the innermost span that has @key, or NULL. */

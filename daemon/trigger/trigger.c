@@ -7,17 +7,16 @@
 #include "daemon/base/worker.h"
 #include "daemon/session/lifecycle.h"
 #include "daemon/session/rotation.h"
-#include "daemon/session/snapshot.h"
-
-/* A snapshot goes on to the end of the span that set it off, if that comes within this time. */
-#define SPAN_WAIT_NS NS_PER_S
-#define EXTEND_PERIOD_NS (NS_PER_MS / 2)
+#include "daemon/trigger/shot.h"
 
 /* A worker that was woken runs well within this time, but a trigger may fire without pause. */
 #define BEGIN_WAIT_NS (100 * NS_PER_MS)
 
 /* A daemon that is ending gives the actions this long, before it ends their sessions. */
 #define END_WAIT_NS (2 * NS_PER_S)
+
+#define SAVE_PERIOD_NS (250 * NS_PER_MS)
+#define IDLE_NS (3600 * NS_PER_S)
 
 CDS_LIST_HEAD(triggers);
 
@@ -27,134 +26,6 @@ static uint32_t doorbell_read(const struct trigger *trigger)
 {
 	/* Pairs with the release in condition_ring(), or we could sleep through a firing. */
 	return load_acquire(&trigger->condition.doorbell);
-}
-
-static void pause_for(uint64_t ns)
-{
-	MAY_WAIT;
-
-	usleep((useconds_t)(ns / NS_PER_US));
-}
-
-static bool may_grow(const struct trigger *trigger, const struct session *session)
-{
-	return !trigger->ending && session->phase < SESSION_ENDING;
-}
-
-static bool span_is_awaited(const struct trigger *trigger, uint64_t began_ns)
-{
-	return READ_ONCE(trigger->condition.awaited) && clock_now_ns() < began_ns + SPAN_WAIT_NS;
-}
-
-/*
- * Keeps up with the rings until the span that set the snapshot off has ended, and returns when that
- * was. Nothing is written meanwhile, since the end could be overwritten while we wait for the disk.
- */
-static uint64_t span_await(struct trigger *trigger, struct session *session,
-			   struct snapshot *snapshot, uint64_t began_ns)
-{
-	uint64_t ended_ns = began_ns;
-	bool awaited = trigger->condition.end;
-
-	/* The last copy begins after the end was seen, and so has it. */
-	while (awaited) {
-		awaited = may_grow(trigger, session) && span_is_awaited(trigger, began_ns);
-		ended_ns = clock_now_ns();
-		if (!snapshot_hold(snapshot))
-			break;
-		if (awaited)
-			pause_for(EXTEND_PERIOD_NS);
-	}
-	return ended_ns;
-}
-
-/* Adds to a snapshot until the span has ended, and the action's time after that is over. */
-static void snapshot_grow(struct trigger *trigger, struct action *action, struct session *session,
-			  struct snapshot *snapshot, uint64_t began_ns, uint64_t until_ns)
-{
-	while (may_grow(trigger, session)) {
-		uint64_t now_ns = clock_now_ns();
-
-		if (span_is_awaited(trigger, began_ns))
-			until_ns = now_ns + action->after_ns + 1;
-		if (now_ns >= until_ns || !snapshot_extend(snapshot))
-			return;
-		action->is_pending = false;
-		pause_for(EXTEND_PERIOD_NS);
-	}
-}
-
-/* One run of a snapshot action. */
-struct shot {
-	struct trigger *trigger;
-	struct action *action;
-	struct session *session;
-	struct snapshot *snapshot;
-};
-
-static void action_end(struct trigger *trigger, struct action *action, const struct error *failure)
-{
-	if (failure)
-		trigger->failure = *failure;
-	action->is_pending = false;
-}
-
-/* Returns how many firings are over. A snapshot that is extended now has all of their events. */
-static uint64_t firings_over(const struct condition *condition)
-{
-	/* Pairs with fire(), so @awaited is at least as new as the count. */
-	uint64_t nr_fired = load_acquire(&condition->nr_fired);
-	uint64_t awaited = READ_ONCE(condition->awaited);
-
-	return awaited ? MIN(awaited - 1, nr_fired) : nr_fired;
-}
-
-static void shot_run(void *arg)
-{
-	AUTO_FREE struct shot *shot = arg;
-	struct trigger *trigger = shot->trigger;
-	struct action *action = shot->action;
-	uint64_t began_ns = clock_now_ns(), ended_ns, nr_over;
-	AUTO_JSON *result = NULL;
-	struct error error;
-	bool grew;
-
-	snapshot_copy(shot->snapshot);
-	ended_ns = span_await(trigger, shot->session, shot->snapshot, began_ns);
-	if (!snapshot_write(shot->snapshot, &error)) {
-		snapshot_grow(trigger, action, shot->session, shot->snapshot, began_ns,
-			      ended_ns + action->after_ns);
-		nr_over = firings_over(&trigger->condition);
-		grew = snapshot_extend(shot->snapshot);
-		result = snapshot_end(shot->snapshot, &error);
-		/* It has the firings since it began, unless it lost events or was cut short. */
-		if (grew && result && !json_count(result, "lost"))
-			action->nr_seen = MAX(action->nr_seen, nr_over);
-	}
-	action_end(trigger, action, result ? NULL : &error);
-	session_put(shot->session);
-	trigger->nr_shots--;
-	control_notify();
-}
-
-/* With @beside_next, another worker takes the snapshot, so that the next action need not wait. */
-static void shot_start(struct trigger *trigger, struct action *action, struct session *session,
-		       bool beside_next)
-{
-	struct shot *shot = NEW(struct shot);
-	struct error error;
-
-	*shot = (struct shot){ trigger, action, session_get(session), NULL };
-	shot->snapshot = snapshot_create(session, &action->output, &trigger->owner, &error);
-	if (!shot->snapshot) {
-		action_end(trigger, action, &error);
-		session_put(session);
-		free(shot);
-		return;
-	}
-	trigger->nr_shots++;
-	if (!beside_next || worker_start(shot_run, shot))
-		shot_run(shot);
 }
 
 static int session_change(struct session *session, enum action_kind kind, struct error *error)
@@ -169,36 +40,38 @@ static int session_change(struct session *session, enum action_kind kind, struct
 	return archive ? 0 : -1;
 }
 
-static void action_run(struct trigger *trigger, struct action *action, bool beside_next)
+static void action_run(struct action *action, bool beside_next)
 {
 	struct session *session;
 	struct error error;
 
-	action->nr_runs++;
-	action->is_pending = true;
+	if (action->kind == ACTION_SNAPSHOT ? shot_join(action) : action_wait_ns(action))
+		return;
 	/* While we wait for its turn, the session may be destroyed, or replaced by a load. */
 	do
-		session = session_find_for(action->session, &trigger->owner);
+		session = session_find_for(action->session, action->owner);
 	while (session && action->kind != ACTION_SNAPSHOT && !session_take_turn(session));
 
 	if (!session) {
 		fail(&error, "there was no session \"%s\".", action->session);
-		action_end(trigger, action, &error);
+		action_fail(action, &error);
 	} else if (action->kind == ACTION_SNAPSHOT) {
-		shot_start(trigger, action, session, beside_next);
+		shot_start(action, session, beside_next);
 	} else {
-		action_end(trigger, action,
-			   session_change(session, action->kind, &error) ? &error : NULL);
+		action_begin(action);
+		action_end(action, session_change(session, action->kind, &error) ? &error : NULL);
 		sessions_save();
 		session_end_turn(session);
 	}
 }
 
-static bool action_is_due(const struct action *action, uint64_t nr_fired)
+static bool any_action(const struct trigger *trigger, bool (*holds)(const struct action *action))
 {
-	if (action->repeats)
-		return nr_fired / action->count > action->nr_seen / action->count;
-	return action->nr_seen < action->count && nr_fired >= action->count;
+	for (unsigned int i = 0; i < trigger->nr_actions; i++) {
+		if (holds(&trigger->actions[i]))
+			return true;
+	}
+	return false;
 }
 
 /*
@@ -216,10 +89,33 @@ static void actions_run(struct trigger *trigger)
 				   action + 1 < end && action[1].kind == ACTION_SNAPSHOT;
 
 		action->nr_seen = MAX(action->nr_seen, trigger->nr_taken);
-		if (due)
-			action_run(trigger, action, beside_next);
-		CONTROL_AWAIT(beside_next || !trigger->nr_shots);
+		action->is_owed |= due;
+		if (due || (action->is_owed && !action->shot))
+			action_run(action, beside_next);
+		CONTROL_AWAIT(beside_next || !any_action(trigger, shot_is_awaited));
 	}
+}
+
+/* Saves the counts for the next daemon, unless that was just done. Returns when to look again. */
+static uint64_t counts_save(struct trigger *trigger)
+{
+	uint64_t sum = trigger->nr_taken + READ_ONCE(trigger->condition.nr_unseen) +
+		       READ_ONCE(trigger->condition.nr_forgotten);
+	uint64_t now_ns = weft_now_ns();
+
+	if (sum == trigger->saved_sum)
+		return IDLE_NS;
+	if (now_ns < trigger->saved_ns + SAVE_PERIOD_NS)
+		return trigger->saved_ns + SAVE_PERIOD_NS - now_ns;
+	trigger->saved_sum = sum;
+	trigger->saved_ns = now_ns;
+	sessions_save();
+	return IDLE_NS;
+}
+
+static bool has_shot(const struct action *action)
+{
+	return action->shot;
 }
 
 static void trigger_run(void *arg)
@@ -228,18 +124,41 @@ static void trigger_run(void *arg)
 
 	for (;;) {
 		uint32_t rung = doorbell_read(trigger);
+		/* The last round must begin after the end, so that no action still waits for its
+		 * rate. */
+		bool is_last = trigger->ending;
+		uint64_t sleep_ns;
 
 		trigger->acting = true;
 		control_notify();
 		actions_run(trigger);
 		trigger->acting = false;
-		if (trigger->ending)
+		if (is_last)
 			break;
+		sleep_ns = counts_save(trigger);
+		for (unsigned int i = 0; i < trigger->nr_actions; i++) {
+			const struct action *action = &trigger->actions[i];
+
+			if (action->is_owed && !action->shot)
+				sleep_ns = MIN(sleep_ns, action_wait_ns(action) + 1);
+		}
 		MAY_WAIT;
-		weft_futex(&trigger->condition.doorbell, FUTEX_WAIT, rung, 3600 * NS_PER_S);
+		weft_futex(&trigger->condition.doorbell, FUTEX_WAIT, rung, sleep_ns);
 	}
+	CONTROL_AWAIT(!any_action(trigger, has_shot));
 	trigger->has_worker = false;
 	control_notify();
+}
+
+static bool is_unfinished(const struct action *action)
+{
+	return action->is_owed || action->shot;
+}
+
+bool trigger_is_busy(const struct trigger *trigger)
+{
+	return trigger->acting || READ_ONCE(trigger->condition.nr_fired) != trigger->nr_taken ||
+	       any_action(trigger, is_unfinished);
 }
 
 /* Waits until @holds is true of no trigger, but for at most @timeout_ns. */
@@ -275,19 +194,23 @@ static bool has_worker(const struct trigger *trigger)
 	return trigger->has_worker;
 }
 
+static void trigger_end(struct trigger *trigger)
+{
+	trigger->ending = true;
+	for (unsigned int i = 0; i < trigger->nr_actions; i++)
+		trigger->actions[i].ending = true;
+	condition_ring(&trigger->condition);
+	control_notify();
+}
+
 int trigger_start(struct trigger *trigger, struct error *error)
 {
 	int err = worker_start(trigger_run, trigger);
 
-	trigger->ending = all_are_ending;
+	if (all_are_ending)
+		trigger_end(trigger);
 	trigger->has_worker = !err;
 	return err ? fail(error, "cannot start a thread for the trigger: %s.", strerror(err)) : 0;
-}
-
-static void trigger_end(struct trigger *trigger)
-{
-	trigger->ending = true;
-	condition_ring(&trigger->condition);
 }
 
 void triggers_end(void)
@@ -309,10 +232,8 @@ void trigger_destroy(struct trigger *trigger)
 		session_destroy(trigger->session);
 		session_end_turn(trigger->session);
 	}
-	for (unsigned int i = 0; i < MAX_ACTIONS; i++) {
-		free(trigger->actions[i].session);
-		snapshot_output_free(&trigger->actions[i].output);
-	}
+	for (unsigned int i = 0; i < trigger->nr_actions; i++)
+		action_free(&trigger->actions[i]);
 	if (trigger->condition.filter)
 		filter_free(trigger->condition.filter);
 	free(trigger->condition.event);

@@ -6,30 +6,9 @@
 #ifndef WEFTD_TRIGGER_TRIGGER_H
 #define WEFTD_TRIGGER_TRIGGER_H
 
-#include "daemon/session/session.h"
-#include "daemon/trigger/condition.h"
+#include "daemon/trigger/action.h"
 
 #define MAX_ACTIONS 16
-
-enum action_kind {
-	ACTION_START,
-	ACTION_STOP,
-	ACTION_ROTATE,
-	ACTION_SNAPSHOT,
-	NR_ACTION_KINDS
-};
-
-struct action {
-	enum action_kind kind;
-	char *session;
-	uint64_t count; /* it runs on this firing, and if it repeats, on each multiple */
-	bool repeats;
-	uint64_t after_ns; /* how long a snapshot goes on after the firing */
-	struct snapshot_output output;
-	uint64_t nr_seen; /* firings */
-	uint64_t nr_runs;
-	bool is_pending; /* the latest run has begun, but a list does not show it yet */
-};
 
 struct trigger {
 	struct cds_list_head link;
@@ -44,7 +23,10 @@ struct trigger {
 	struct error failure; /* the latest */
 	uint64_t nr_taken; /* each action runs once for all the firings up to this one */
 	bool acting; /* the worker is running the actions for those */
-	unsigned int nr_shots; /* snapshots that are being taken */
+	uint64_t nr_outages; /* times when no daemon ran */
+	uint64_t resumed_ns; /* when the latest of those ended, from 1970 */
+	uint64_t saved_ns; /* when the worker last saved the counts */
+	uint64_t saved_sum; /* of those counts */
 	bool has_worker;
 	bool ending;
 };
@@ -54,13 +36,19 @@ extern struct cds_list_head triggers;
 /* Starts the worker that runs the trigger's actions. */
 int trigger_start(struct trigger *trigger, struct error *error);
 
+/* Whether it has fired, and the actions for that have yet to end. */
+bool trigger_is_busy(const struct trigger *trigger);
+
 /* It waits until each trigger that has fired has begun to act, so that a command comes after it. */
 void triggers_let_begin(void);
 
 /* Tells every trigger, present and future, to end after its actions. It waits briefly for that. */
 void triggers_end(void);
 
-/* These wait for an action that is running. A snapshot that is still growing ends early. */
+/*
+ * These wait for an action that is running. A snapshot that is still growing ends early,
+ * and an action that waits for its rate runs at once.
+ */
 void trigger_destroy(struct trigger *trigger);
 void triggers_destroy(void);
 

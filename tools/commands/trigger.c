@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* weft add-trigger, list-triggers and remove-trigger. */
 #include <inttypes.h>
+#include <time.h>
 
 #include "tools/cli/control.h"
 #include "tools/cli/level.h"
@@ -19,6 +20,10 @@ enum {
 	FLAG_AFTER,
 	FLAG_MAX_SIZE,
 	FLAG_PATH,
+	FLAG_INTERVAL,
+	FLAG_BURST,
+	FLAG_KEEP,
+	FLAG_KEEP_COUNT,
 };
 
 #define NO_PROBE NR_PROBE_KINDS
@@ -77,7 +82,7 @@ static void level_take(const char *value)
  */
 static json_t *time_json(const char *flag, const char *text)
 {
-	if (*text && !text[strspn(text, "0123456789.")])
+	if (*text && strcmp(text, "0") != 0 && !text[strspn(text, "0123456789.")])
 		usage_error("%s needs a unit, as in %sms", flag, text);
 	return json_integer((json_int_t)duration_parse(flag, text));
 }
@@ -112,6 +117,11 @@ static void condition_flag_take(int key, const char *value)
 	}
 }
 
+static json_t *count_json(const char *flag, const char *text)
+{
+	return json_integer((json_int_t)count_parse(flag, text));
+}
+
 static void policy_take(const char *value)
 {
 	const char *count = strchr(value, ':');
@@ -120,7 +130,7 @@ static void policy_take(const char *value)
 	if (!once && strncmp(value, "every:", strlen("every:")) != 0)
 		usage_error("--rate-policy is every:COUNT or once-after:COUNT, not \"%s\"", value);
 	json_object_set_new(wanted.action, once ? "once_after" : "every",
-			    json_integer((json_int_t)count_parse("--rate-policy", count + 1)));
+			    count_json("--rate-policy", count + 1));
 }
 
 static void action_flag_take(int key, const char *value)
@@ -133,6 +143,14 @@ static void action_flag_take(int key, const char *value)
 		json_object_set_new(wanted.action, "after_ns", time_json("--after", value));
 	else if (key == FLAG_MAX_SIZE)
 		json_object_set_new(wanted.action, "max_bytes", size_json("--max-size", value));
+	else if (key == FLAG_INTERVAL)
+		json_object_set_new(wanted.action, "interval_ns", time_json("--interval", value));
+	else if (key == FLAG_BURST)
+		json_object_set_new(wanted.action, "burst", count_json("--burst", value));
+	else if (key == FLAG_KEEP)
+		json_object_set_new(wanted.action, "keep_bytes", size_json("--keep", value));
+	else if (key == FLAG_KEEP_COUNT)
+		json_object_set_new(wanted.action, "keep_count", count_json("--keep-count", value));
 	else
 		json_object_set_new(wanted.action, folder ? "output" : "name",
 				    wire_text(folder ? folder : value));
@@ -231,6 +249,21 @@ static int add_run(int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
+static void kept_print(const json_t *action)
+{
+	uint64_t most_bytes = json_count(action, "keep_bytes");
+	uint64_t most_count = json_count(action, "keep_count");
+
+	if (most_bytes)
+		tell("    keeps up to %s, and has %s", SIZE_TEXT(most_bytes),
+		     SIZE_TEXT(json_count(action, "kept_bytes")));
+	if (most_count)
+		tell("    keeps up to %" PRIu64 " snapshots", most_count);
+	if (json_count(action, "removed"))
+		tell("    snapshots removed between the first and the latest: %" PRIu64,
+		     json_count(action, "removed"));
+}
+
 static void action_print(const json_t *action)
 {
 	bool once = json_object_get(action, "once_after");
@@ -241,6 +274,35 @@ static void action_print(const json_t *action)
 	     json_count(action, "runs"));
 	if (json_count(action, "after_ns"))
 		tell("    with the %g ms after", (double)json_count(action, "after_ns") / 1e6);
+	if (json_count(action, "interval_ns"))
+		tell("    up to %" PRIu64 " runs at once, then one every %g s",
+		     json_count(action, "burst"), (double)json_count(action, "interval_ns") / 1e9);
+	kept_print(action);
+	if (json_count(action, "skipped"))
+		tell("    firings with no run of their own: %" PRIu64,
+		     json_count(action, "skipped"));
+	if (json_count(action, "failed"))
+		tell("    runs that failed: %" PRIu64, json_count(action, "failed"));
+	if (json_flag(action, "waiting"))
+		tell("    the next run waits for its interval");
+}
+
+static void misses_print(const json_t *trigger)
+{
+	time_t resumed = (time_t)(json_count(trigger, "resumed_ns") / NS_PER_S);
+	char date[32];
+
+	if (json_count(trigger, "unseen"))
+		tell("  Warning: %" PRIu64 " events came too fast to be looked at",
+		     json_count(trigger, "unseen"));
+	if (json_count(trigger, "forgotten"))
+		tell("  Warning: %" PRIu64 " open spans were given up, and may have been too long",
+		     json_count(trigger, "forgotten"));
+	strftime(date, sizeof(date), "%F %T", localtime(&resumed));
+	if (json_count(trigger, "outages"))
+		tell("  Warning: it saw nothing while no daemon ran; outages: %" PRIu64
+		     ", the latest until %s",
+		     json_count(trigger, "outages"), date);
 }
 
 static void trigger_print(const json_t *trigger)
@@ -273,9 +335,7 @@ static void trigger_print(const json_t *trigger)
 		tell("  Warning: %s", item_text(item));
 	if (json_flag(trigger, "busy"))
 		tell("  An action is running");
-	if (json_count(trigger, "unseen"))
-		tell("  Warning: %" PRIu64 " events came too fast to be looked at",
-		     json_count(trigger, "unseen"));
+	misses_print(trigger);
 	if (*text_of(trigger, "failure"))
 		tell("  The latest failure: %s", text_of(trigger, "failure"));
 }
@@ -345,6 +405,14 @@ const struct command add_trigger_command = {
 			{ "max-size", FLAG_MAX_SIZE, "SIZE", "as for \"weft snapshot\"" },
 			{ "path", FLAG_PATH, "DIR", "write the snapshot here" },
 			{ "url", FLAG_PATH, "URL", "the same, as file://DIR" },
+			{ "burst", FLAG_BURST, "COUNT",
+			  "snapshots or rotations at once (default: 5)" },
+			{ "interval", FLAG_INTERVAL, "TIME",
+			  "then one this often (default: 10s; 0: no limit)" },
+			{ "keep", FLAG_KEEP, "SIZE",
+			  "of first and latest snapshots (default: 1G; 0: no limit)" },
+			{ "keep-count", FLAG_KEEP_COUNT, "COUNT",
+			  "and so many of them (default: 100; 0: no limit)" },
 			{ 0 },
 		},
 	.take_flag = add_take_flag,

@@ -151,16 +151,17 @@ static void relay_flush_begin(struct sink *sink)
 	pthread_mutex_unlock(&relay->lock);
 }
 
-/* babeltrace2 2.0 cannot end a stream of which it has seen only beacons. */
+/* Ends each stream with a packet. The sender ends the pacer, which may have news to tell first. */
 static void live_finish(struct relay *relay)
 {
 	struct relay_stream *stream;
 
 	relay->mark_ns = MAX(relay->mark_ns, clock_now_ns());
 	cds_list_for_each_entry(stream, &relay->streams, link) {
-		if (stream->shown)
+		if (stream->shown && stream != relay->pacer)
 			relay_queue_filler(stream);
 	}
+	relay_wake_sender(relay);
 }
 
 static void relay_flush_end(struct sink *sink, bool for_good)

@@ -28,6 +28,7 @@ struct sender {
 	struct relay *relay;
 	struct relay_link link;
 	unsigned int nr_in_flight; /* the packets at the head of the queue */
+	uint64_t earliest_ns; /* when the earliest packet of this connection begins */
 	bool delivered; /* the relay has stored an event on this connection */
 };
 
@@ -107,6 +108,7 @@ static unsigned int window_send(struct sender *sender, struct relay_packet **win
 		packet->serial = stream->nr_sent++;
 		packet->was_sent = true;
 		stream->told_ns = packet->header.end_ns;
+		sender->earliest_ns = MIN(sender->earliest_ns, packet->header.begin_ns);
 		relay_link_send_packet(link, stream->handle, packet->serial, &packet->header);
 		sent_bytes += (size_t)(packet->header.packet_bits / 8);
 	}
@@ -146,36 +148,52 @@ static bool packets_send(struct sender *sender, uint64_t *progress_ns)
 	return more;
 }
 
+/*
+ * The relay tells readers of new streams only along with a packet, so the pacer gets one.
+ * babeltrace2 then shows one more message before it looks at a new stream in another trace. So the
+ * packet must be dated no later than the first packet of any new stream.
+ */
+static void news_announce(struct sender *sender, uint64_t until_ns)
+{
+	struct relay *relay = sender->relay;
+	struct relay_stream *pacer = relay->pacer;
+	uint64_t ns = MIN(sender->earliest_ns, until_ns - 1);
+
+	ns = MAX(ns, MAX(pacer->told_ns, pacer->latest.end_ns + 1));
+	if (ns >= until_ns || !spool_has_room(relay, false))
+		return;
+	relay_queue_empty(pacer, ns, 0);
+	relay->has_news = false;
+}
+
 static void beacons_send(struct sender *sender)
 {
 	struct relay *relay = sender->relay;
-	uint64_t mark_ns = relay->mark_ns;
+	const struct relay_packet *oldest = relay_oldest_packet(relay);
+	/* A mark is valid at the relay only once the relay has every packet queued before it. */
+	uint64_t mark_ns = oldest ? oldest->mark_ns : relay->mark_ns;
 	struct relay_stream *stream;
 
-	/* A mark is valid at the relay only once the relay has every packet queued before it. */
-	if (!cds_list_empty(&relay->queue))
-		mark_ns = relay_oldest_packet(relay)->mark_ns;
 	cds_list_for_each_entry(stream, &relay->streams, link) {
 		uint32_t class_id = stream->latest.stream_id;
-		bool is_pacer = stream == relay->pacer;
 		/* babeltrace2 warns of each pair of beacons that have the same time. */
 		uint64_t until_ns = mark_ns ? mark_ns-- : 0;
 
 		if (!stream->added || stream->nr_queued || stream->told_ns >= until_ns)
 			continue;
-		if (stream->nr_sent && !(is_pacer && relay->has_news)) {
+		if (stream == relay->pacer && (relay->has_news || !stream->nr_sent)) {
+			news_announce(sender, until_ns);
+		} else if (!stream->nr_sent || relay->finished) {
+			/*
+			 * The relay ignores the beacons of a stream that has had no packet, and
+			 * babeltrace2 2.0 cannot end a stream of which it has seen only beacons.
+			 */
+			relay_queue_filler(stream);
+		} else {
 			stream->told_ns = until_ns;
 			UNLOCKED(sender, relay_link_send_beacon(&sender->link, stream->handle,
 								class_id, until_ns));
-			continue;
 		}
-		/*
-		 * Send a filler packet instead of a beacon. The relay ignores the beacons of a
-		 * stream that has had no packet, and it tells readers of new streams only along
-		 * with a packet.
-		 */
-		if (relay_queue_filler(stream) && is_pacer)
-			relay->has_news = false;
 	}
 }
 
@@ -264,7 +282,7 @@ void *relay_sender_run(void *arg)
 	pthread_setname_np(pthread_self(), "weftd-relay");
 	pthread_mutex_lock(&relay->lock);
 	while (!relay->abandoned) {
-		struct sender sender = { .relay = relay };
+		struct sender sender = { .relay = relay, .earliest_ns = UINT64_MAX };
 
 		connection_run(&sender);
 		relay_link_close(&sender.link);

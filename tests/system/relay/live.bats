@@ -174,3 +174,30 @@ load ../lib/kernel
 		sed -n '/order:turn/,$p' $file | awk -f "$TOP/tests/vm/between.awk" | grep '^3000 calls between'
 	done
 }
+
+# The reader takes the traces in a random order, and the fault needs one that precedes the pacer's.
+@test "a live reader goes on when a quiet session gets a new stream in any of its traces" {
+	local name uid count=0 uids=(61001 61002 61003 61004 61005)
+
+	need_other_users
+	relay_start
+	for name in a b; do
+		streaming $name --live=20ms
+		weft start
+	done
+	for uid in "${uids[@]}"; do
+		as "$uid" "$PUPPET" cpu 0 emit 1
+	done
+	for name in a b; do
+		weft stop $name
+		weft start $name
+		follow $name
+	done
+	# Threads that cannot use a CPU's ring take a spare one, as on a CPU that came online late.
+	for uid in "${uids[@]}"; do
+		without_rseq setpriv --reuid="$uid" "$PUPPET" emit 1
+		count=$((count + 1))
+		eventually has_shown a $count
+		eventually has_shown b $count
+	done
+}

@@ -189,7 +189,7 @@ static int lasting_run(struct startup *startup, const char *group, struct error 
 	}
 	/* A killed daemon may have left the file that tells new programs to wait for it. */
 	if (!sessions_are_being_rebuilt)
-		arenas_announce(false);
+		adoption_announce(false);
 	resume_finish();
 	server_run(&server);
 	sessions_end();

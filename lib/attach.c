@@ -2,19 +2,17 @@
 #include "attach.h"
 
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include <uapi/device.h>
 
+#include "adoption.h"
 #include "identity.h"
 #include "lib/shared/instance.h"
 #include "lib/shared/sys.h"
 
-#define ADOPTION_WAIT_NS (100 * NS_PER_MS)
-#define DEFAULT_OVERFLOW_UID 65534
 #define SHARED_BYTES (WEFT_REGISTRY_OFFSET + WEFT_CHUNK_BYTES - WEFT_STATE_OFFSET)
 
 struct weft_view weft_view;
@@ -144,45 +142,6 @@ static bool map_arena(int fd)
 	return true;
 }
 
-/* What the host's root is called here: in most user namespaces, the same as all other strangers. */
-static uid_t host_root_uid(void)
-{
-	struct stat st;
-
-	return lstat("/proc/self", &st) ? DEFAULT_OVERFLOW_UID : st.st_uid;
-}
-
-/* Root's sessions see a new user from the first event. Only an arena's first 100 ms are held. */
-static void wait_for_adoption(struct weft_arena_state *state)
-{
-	char path[WEFT_MAX_PATH];
-	uint64_t now_ns, deadline_ns;
-	uint32_t awaited = WEFT_ADOPTION_AWAITED;
-	__u64 first_deadline_ns = 0;
-	struct stat st;
-
-	if (load_acquire(&state->adopted))
-		return;
-	snprintf(path, sizeof(path), "%s/" WEFT_SYSTEM_MARK, arena.instance.rundir);
-	if (lstat(path, &st) ||
-	    (st.st_uid != 0 && st.st_uid != geteuid() && st.st_uid != host_root_uid()))
-		return;
-
-	now_ns = weft_kernel_now_ns();
-	deadline_ns = now_ns + ADOPTION_WAIT_NS;
-	if (!compare_and_swap(&state->adopt_by_ns, &first_deadline_ns, deadline_ns) &&
-	    first_deadline_ns < deadline_ns)
-		deadline_ns = first_deadline_ns;
-	while (now_ns < deadline_ns && !load_acquire(&state->adopted)) {
-		int err = weft_futex(&state->adopted, FUTEX_WAIT, awaited, deadline_ns - now_ns);
-
-		if (err && err != -EINTR)
-			break;
-		now_ns = weft_kernel_now_ns();
-	}
-	compare_and_swap(&state->adopted, &awaited, WEFT_ADOPTION_OVERDUE);
-}
-
 static bool setting_is(const char *name, const char *value)
 {
 	const char *setting = secure_getenv(name);
@@ -213,7 +172,7 @@ static bool attach(void)
 		return false;
 
 	add_relaxed(&weft_view.state->nr_programs, 1);
-	wait_for_adoption(weft_view.state);
+	weft_adoption_await(&arena.instance, weft_view.state);
 	return true;
 }
 

@@ -22,12 +22,6 @@ ALWAYS_INLINE uint32_t slots_of(uint64_t owner_binding, uint64_t system_binding)
 	return (uint16_t)owner_binding | (uint32_t)system_binding << WEFT_SIDE_SLOTS;
 }
 
-ALWAYS_INLINE uint32_t event_slots(const struct weft_event *event)
-{
-	return slots_of(event_binding(event, WEFT_SIDE_OWNER),
-			event_binding(event, WEFT_SIDE_SYSTEM));
-}
-
 /* Gives each part its final address and size, and returns the room that they take. */
 ALWAYS_INLINE uint32_t parts_measure(struct weft_part *parts, size_t nr_parts)
 {
@@ -184,6 +178,33 @@ static NOINLINE void thread_introduce(void)
 	errno = saved_errno;
 }
 
+/* Returns 0 if the side's binding is a tally, which has then taken this firing; or the binding. */
+static uint64_t tally_add(const struct weft_event *event, enum weft_side side)
+{
+	__u64 *binding = &((struct weft_entry *)(uintptr_t)event->enabled)->binding[side];
+	__u64 old = READ_ONCE(*binding);
+
+	while (weft_binding_is_tally(old)) {
+		if (old / WEFT_TALLY_ONE == WEFT_TALLY_MAX ||
+		    compare_and_swap(binding, &old, old + WEFT_TALLY_ONE))
+			return 0;
+	}
+	return old;
+}
+
+/* For a binding with no gate in reach. If it was a tally, the daemon may just have replaced it. */
+static NOINLINE uint16_t side_slots_again(const struct weft_event *event, enum weft_side side,
+					  const struct weft_subject *subject)
+{
+	uint64_t binding = tally_add(event, side);
+	uint16_t slots = (uint16_t)binding, undecided = 0;
+
+	if (binding >> 32)
+		slots = weft_gate_pass(&weft_view, side, binding, subject, &undecided);
+	slots_count_unregistered((uint32_t)undecided << side * WEFT_SIDE_SLOTS);
+	return slots;
+}
+
 ALWAYS_INLINE uint32_t side_slots(const struct weft_event *event, enum weft_side side,
 				  const struct weft_subject *subject)
 {
@@ -193,7 +214,7 @@ ALWAYS_INLINE uint32_t side_slots(const struct weft_event *event, enum weft_side
 	if (binding >> 32)
 		slots = weft_gate_pass(&weft_view, side, binding, subject, &undecided);
 	if (unlikely(undecided))
-		slots_count_unregistered((uint32_t)undecided << side * WEFT_SIDE_SLOTS);
+		slots = side_slots_again(event, side, subject);
 	return (uint32_t)slots << side * WEFT_SIDE_SLOTS;
 }
 
@@ -285,5 +306,6 @@ void weft_emit_parts(const struct weft_event *event, void *scalars, struct weft_
 void weft_emit_unregistered(const struct weft_event *event, void *scalars, struct weft_part *parts,
 			    const void *ip)
 {
-	slots_count_unregistered(event_slots(event));
+	slots_count_unregistered(
+		slots_of(tally_add(event, WEFT_SIDE_OWNER), tally_add(event, WEFT_SIDE_SYSTEM)));
 }

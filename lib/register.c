@@ -15,26 +15,49 @@
 /* Each retry means that a daemon has changed its rules, and it then binds the entry itself. */
 #define MAX_BIND_TRIES 16
 
-static void entry_bind(struct weft_entry *entry, enum weft_side side, const struct weft_desc *desc)
+/* Enables the entry, and keeps the count of a tally that is there already. */
+static bool tally_start(struct weft_entry *entry, enum weft_side side,
+			const struct weft_entry_words *words)
+{
+	uint64_t tally = words->binding | WEFT_TALLY_EMPTY;
+	struct weft_match match = { .slots = (uint16_t)tally, .gate = (uint32_t)(tally >> 32) };
+
+	return !READ_ONCE(weft_view.state->tallying[side]) ||
+	       (uint16_t)(words->enabled >> 16 * side) ||
+	       weft_entry_bind(entry, side, words, 0, match);
+}
+
+/* Returns false if it must be tried again. */
+static bool entry_try_bind(struct weft_entry *entry, enum weft_side side,
+			   const struct weft_desc *desc)
 {
 	const uint32_t *live_generation = &weft_view.header->sides[side].rules_generation;
+	struct weft_entry_words words;
+	struct weft_match match;
+	uint32_t generation;
 
-	for (int i = 0; i < MAX_BIND_TRIES; i++) {
-		struct weft_entry_words words;
-		struct weft_match match;
-		uint32_t generation;
+	weft_entry_read(entry, side, &words);
+	generation = load_acquire(live_generation);
+	if (!generation)
+		return tally_start(entry, side, &words);
+	/* Only the daemon replaces a tally, since it must take the count. */
+	if (weft_entry_is_current(&words, side, generation) || weft_binding_is_tally(words.binding))
+		return true;
+	match = weft_rules_match(&weft_view, weft_view_rules(&weft_view, side, generation),
+				 WEFT_RULES_BYTES, desc);
+	/* Pairs with the daemon's write barrier, or we could trust a set half refilled. */
+	read_barrier();
+	return READ_ONCE(*live_generation) == generation &&
+	       weft_entry_bind(entry, side, &words, generation, match);
+}
 
-		weft_entry_read(entry, side, &words);
-		generation = load_acquire(live_generation);
-		if (!generation || weft_entry_is_current(&words, side, generation))
-			return;
-		match = weft_rules_match(&weft_view, weft_view_rules(&weft_view, side, generation),
-					 WEFT_RULES_BYTES, desc);
-		/* Pairs with the daemon's write barrier, or we could trust a set half refilled. */
-		read_barrier();
-		if (READ_ONCE(*live_generation) == generation &&
-		    weft_entry_bind(entry, side, &words, generation, match))
-			return;
+static void entry_bind(struct weft_entry *entry, const struct weft_desc *desc)
+{
+	/* Pairs with a daemon's walk: it sees the entry, or we its rules. */
+	full_barrier();
+	for (int side = 0; side < WEFT_NR_SIDES; side++) {
+		for (int i = 0; i < MAX_BIND_TRIES && !entry_try_bind(entry, side, desc); i++)
+			;
 	}
 }
 
@@ -99,14 +122,12 @@ void weft_event_register(struct weft_event *event, const struct weft_desc *desc,
 		event_measure(event, desc);
 		event->id = offset / WEFT_ENTRY_ALIGN;
 		event->emit = event->nr_parts ? weft_emit_parts : weft_emit_scalars;
-		/* Pairs with a daemon's walk: it sees the entry, or we its rules. */
-		full_barrier();
-		entry_bind(entry, WEFT_SIDE_OWNER, desc);
-		entry_bind(entry, WEFT_SIDE_SYSTEM, desc);
 	} else {
 		entry = &weft_view.state->overflow;
 		event->emit = weft_emit_unregistered;
+		desc = NULL;
 	}
+	entry_bind(entry, desc);
 	store_release(&event->enabled, (const uint32_t *)(const void *)&entry->enabled);
 }
 

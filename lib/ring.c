@@ -294,6 +294,8 @@ void weft_ring_write(const struct weft_map *map, const struct weft_draft *draft)
 		weft_count_loss(&ring.control->lost_full, map->generation);
 	else if (outcome == TOO_LARGE)
 		weft_count_loss(&map->state->lost[WEFT_LOSS_TOO_LARGE], map->generation);
-	else
+	else if (map->channel.nr_spares)
 		weft_count_loss(&map->state->lost[WEFT_LOSS_NO_RING], map->generation);
+	else
+		weft_count_loss(&map->state->lost[WEFT_NO_BUFFERS_WORD], map->generation);
 }

@@ -6,34 +6,67 @@
 #include "daemon/arena/arenas.h"
 #include "lib/shared/instance.h"
 
-static void folder_mark(int folder_fd, void *arg)
+/* This is well below the time after which a program takes the daemon for stopped. */
+#define PROGRESS_PERIOD_NS (20 * NS_PER_MS)
+
+static enum weft_adopter own_role(void)
 {
-	const bool *recording = arg;
+	return geteuid() == 0 ? WEFT_ADOPTER_ROOT : WEFT_ADOPTER_USER;
+}
+
+/* Gives the name of our mark in the folder, and returns whether the mark is there. */
+static bool mark_find(int folder_fd, char name[WEFT_MARK_NAME_BYTES])
+{
 	struct stat st;
 
-	if (*recording && !fstatat(folder_fd, WEFT_SYSTEM_MARK, &st, AT_SYMLINK_NOFOLLOW) &&
-	    st.st_uid == 0)
+	weft_mark_name(name, own_role(), !fstat(folder_fd, &st) && weft_folder_has_one_user(&st));
+	return !fstatat(folder_fd, name, &st, AT_SYMLINK_NOFOLLOW) && st.st_uid == geteuid();
+}
+
+static void mark_set(int folder_fd, void *arg)
+{
+	char name[WEFT_MARK_NAME_BYTES];
+	const bool *recording = arg;
+
+	if (mark_find(folder_fd, name) == *recording)
 		return;
 	/* Remove the mark first, since someone else may have put a file or a link there. */
-	unlinkat(folder_fd, WEFT_SYSTEM_MARK, 0);
+	unlinkat(folder_fd, name, 0);
 	if (*recording)
-		mknodat(folder_fd, WEFT_SYSTEM_MARK, S_IFREG | 0444, 0);
+		mknodat(folder_fd, name, S_IFREG | 0444, 0);
 }
 
-void arenas_announce(bool recording)
+void adoption_announce(bool recording)
 {
-	if (geteuid() == 0)
-		arenas_for_each_folder(folder_mark, &recording);
+	arenas_for_each_folder(mark_set, &recording);
 }
 
-bool arenas_admit(struct arena *arena)
+static void mark_renew(int folder_fd, void *arg)
 {
-	uint32_t before;
+	char name[WEFT_MARK_NAME_BYTES];
 
-	if (geteuid() != 0)
-		return true;
-	/* Pairs with the acquire in wait_for_adoption(), which must find our rules. */
-	before = exchange(&arena->view.state->adopted, WEFT_ADOPTION_DONE);
-	weft_futex_wake(&arena->view.state->adopted);
-	return before != WEFT_ADOPTION_OVERDUE;
+	if (mark_find(folder_fd, name))
+		utimensat(folder_fd, name, NULL, AT_SYMLINK_NOFOLLOW);
+}
+
+void adoption_progress(void)
+{
+	static uint64_t due_ns;
+	uint64_t now_ns = weft_now_ns();
+
+	if (now_ns < due_ns)
+		return;
+	due_ns = now_ns + PROGRESS_PERIOD_NS;
+	arenas_for_each_folder(mark_renew, NULL);
+}
+
+bool adoption_finish(struct arena *arena)
+{
+	uint32_t *adopted = &arena->view.state->adopted[own_role()];
+	/* Pairs with the acquire in round_passes(), after which a program must find our rules. */
+	uint32_t before = exchange(adopted, WEFT_ADOPTION_DONE);
+
+	weft_futex_wake(adopted);
+	arena->admitted = true;
+	return before == WEFT_ADOPTION_SKIPPED;
 }

@@ -5,13 +5,16 @@
 
 #include "daemon/arena/arena.h"
 
-/* Tells the first programs of new users whether to wait for root's daemon. */
-void arenas_announce(bool recording);
+/* Makes the daemon's mark, for which those programs look, or puts it back, or removes it. */
+void adoption_announce(bool recording);
+
+/* Tells waiting programs that the daemon is at work, so that they go on waiting. */
+void adoption_progress(void);
 
 /*
- * Lets the arena's programs stop waiting for root's daemon. Call it once the sessions are
- * published. Returns false if a program had already given up.
+ * Lets the arena's programs stop waiting. Call it once the sessions are published. Returns whether
+ * a program had gone on already, with no tallies.
  */
-bool arenas_admit(struct arena *arena);
+bool adoption_finish(struct arena *arena);
 
 #endif

@@ -43,6 +43,7 @@ struct arena {
 	struct weft_side_table *table;
 	struct registry *registry;
 	uint32_t rules_generation;
+	bool admitted; /* its programs no longer wait for this daemon */
 	struct slot slots[WEFT_SIDE_SLOTS];
 };
 

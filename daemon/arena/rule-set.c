@@ -6,6 +6,7 @@
 #include "daemon/event/filter.h"
 #include "lib/shared/rules.h"
 #include "daemon/arena/registry.h"
+#include "daemon/arena/slot.h"
 
 /* This many swaps can all fail only if a program overwrites the entry without pause. */
 #define MAX_BIND_TRIES 1000
@@ -65,7 +66,26 @@ void rule_set_track(struct rule_set *set, unsigned int slot,
 struct binder {
 	struct arena *arena;
 	const struct rule_set *set;
+	struct rule_set_misses *misses;
 };
+
+/* The share of a slot with a filter or a tracker is not known, nor that of events with no entry. */
+static void tally_charge(const struct binder *binder, struct weft_match match, uint64_t tally,
+			 bool described)
+{
+	uint64_t count = weft_binding_is_tally(tally) ? tally / WEFT_TALLY_ONE : 0;
+	uint16_t unsure = described ? match.gated : match.slots;
+
+	if (!binder->misses || !count)
+		return;
+	binder->misses->uncounted |= count == WEFT_TALLY_MAX ? match.slots : unsure;
+	for (unsigned int i = 0; i < WEFT_SIDE_SLOTS; i++) {
+		if ((match.slots & ~unsure) >> i & 1)
+			add_relaxed(
+				&slot_state(&binder->arena->slots[i])->lost[WEFT_NO_BUFFERS_WORD],
+				count);
+	}
+}
 
 static void entry_bind(struct weft_entry *entry, const struct description *description, void *arg)
 {
@@ -74,11 +94,19 @@ static void entry_bind(struct weft_entry *entry, const struct description *descr
 	struct weft_match match =
 		weft_rules_match(&arena->view, binder->set->bytes, binder->set->size_bytes,
 				 description ? description->raw : NULL);
+	uint64_t binding = weft_binding_of(arena->rules_generation, match);
 	struct weft_entry_words words;
 
+	if (binder->misses && description)
+		binder->misses->wanting |= match.slots;
 	for (int i = 0; i < MAX_BIND_TRIES; i++) {
 		weft_entry_read(entry, arena->side, &words);
-		if (weft_entry_bind(entry, arena->side, &words, arena->rules_generation, match))
+		/* Probes keep changing a tally, so a compare-and-swap might never succeed. */
+		if (weft_binding_is_tally(words.binding))
+			tally_charge(binder, match, exchange(&entry->binding[arena->side], binding),
+				     description);
+		else if (weft_entry_bind(entry, arena->side, &words, arena->rules_generation,
+					 match))
 			return;
 	}
 }
@@ -92,13 +120,14 @@ static uint32_t generation_after(uint32_t generation)
 	return generation + ((uint16_t)(generation + 1) ? 1 : 3);
 }
 
-int rule_set_publish(struct rule_set *set, struct arena *arena, struct error *error)
+int rule_set_publish(struct rule_set *set, struct arena *arena, struct rule_set_misses *misses,
+		     struct error *error)
 {
 	AUTO_FREE uint8_t *bytes = set->bytes;
 	struct weft_rule_set head = { (uint32_t)set->size_bytes, sizeof(head) };
 	uint32_t generation = generation_after(arena->rules_generation);
 	size_t offset = weft_rule_set_offset(arena->side, generation);
-	struct binder binder = { arena, set };
+	struct binder binder = { arena, set, misses };
 	int err;
 
 	if (set->size_bytes > WEFT_RULES_BYTES)

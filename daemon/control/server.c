@@ -11,6 +11,7 @@
 #include "daemon/control/connection.h"
 #include "daemon/kernel/hotplug.h"
 #include "daemon/session/chores.h"
+#include "daemon/session/publish.h"
 
 /* With no descriptor left, the listening socket stays readable, and is left alone for so long. */
 #define ACCEPT_PAUSE_NS (20 * NS_PER_MS)
@@ -81,7 +82,7 @@ void server_run(const struct server_config *config)
 		if (fds[POLL_HOTPLUG].revents)
 			chores_add_hotplug();
 		if (fds[POLL_ARENAS].revents)
-			arenas_update();
+			sessions_update_arenas();
 		if (fds[POLL_ARENAS].revents && config->is_reachable && !config->is_reachable())
 			break;
 		if (fds[POLL_LISTEN].revents)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/control/verbs.h"
 
-#include "daemon/arena/arenas.h"
+#include "daemon/session/publish.h"
 #include "daemon/trigger/trigger.h"
 
 const struct verb *const verb_tables[] = {
@@ -19,7 +19,7 @@ json_t *request_run(json_t *message, const struct rights *client, struct followe
 
 	triggers_let_begin();
 	/* A program may have made its arena just now, and the command must cover it. */
-	arenas_update();
+	sessions_update_arenas();
 	if (request_dispatch(&request)) {
 		reply_set(&request, "error", wire_text(request.error.text));
 		if (request.error.code)

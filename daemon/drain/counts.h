@@ -15,10 +15,11 @@ enum {
 	LOSS_UNWRITTEN,
 	LOSS_UNSENT,
 	LOSS_UNCONFIRMED,
+	LOSS_NO_BUFFERS,
 	NR_LOSSES
 };
 
-/* The state folder keeps this, so its layout is part of that folder's format. */
+/* The state folder keeps these numbers in order, so new causes go at the end. */
 struct counts {
 	uint64_t recorded;
 	uint64_t through_spares;

@@ -13,7 +13,7 @@ struct ledger_entry {
 	uint64_t has_memory; /* if 0, the CPU was offline, and the tail means nothing */
 	uint64_t chunk;
 	uint64_t cleared_losses;
-	struct counts counts;
+	uint8_t counts[offsetof(struct counts, lost[LOSS_NO_BUFFERS])]; /* the arena has the rest */
 	struct stream_progress progress;
 };
 
@@ -46,9 +46,10 @@ void ledger_commit(const struct buffer *buffer, const struct ring *ring)
 		.has_memory = ring->data != NULL,
 		.chunk = buffer->chunk,
 		.cleared_losses = ring->cleared_losses,
-		.counts = ring->counts,
 		.progress = ring->stream.done,
 	};
+	memcpy(ledger->entries[~ledger->current & 1].counts, &ring->counts,
+	       sizeof(ledger->entries->counts));
 	/* The next daemon reads this after we are killed, which may be at any instruction. */
 	store_release(&ledger->current, ledger->current == 1 ? 2 : 1);
 	stream_settle(&ring->stream);
@@ -92,7 +93,7 @@ static void ring_resume(struct buffer *buffer, struct ring *ring)
 		ring->tail_pos = entry->tail_pos;
 	ring->nr_records = entry->nr_records;
 	ring->cleared_losses = entry->cleared_losses;
-	ring->counts = entry->counts;
+	memcpy(&ring->counts, entry->counts, sizeof(entry->counts));
 	ring->stream.done = entry->progress;
 	stream_take_over(buffer, ring, entry->chunk);
 	if (ring->data)
@@ -133,7 +134,11 @@ void ledger_settle(uint64_t buffer_id, struct counts *counts)
 	size_t size_bytes = 0;
 	AUTO_FREE struct ledger *ledgers = output_read(state_folder, name, &size_bytes);
 
-	for (size_t i = 0; i < size_bytes / sizeof(*ledgers); i++)
-		counts_add(counts, &ledgers[i].entries[ledgers[i].current & 1].counts);
+	for (size_t i = 0; i < size_bytes / sizeof(*ledgers); i++) {
+		const struct ledger_entry *entry = &ledgers[i].entries[ledgers[i].current & 1];
+		struct counts kept = { 0 };
+
+		counts_add(counts, memcpy(&kept, entry->counts, sizeof(entry->counts)));
+	}
 	state_file_remove(name);
 }

@@ -43,6 +43,8 @@ void ring_count_writers(const struct ring *ring, struct counts *counts)
 	counts->waited_ns += READ_ONCE(ring->channel_state->waited_ns);
 	for (int cause = 0; cause < WEFT_NR_LOSSES; cause++)
 		counts->lost[cause] += loss_read(&ring->channel_state->lost[cause]);
+	counts->lost[LOSS_NO_BUFFERS] +=
+		loss_read(&ring->channel_state->lost[WEFT_NO_BUFFERS_WORD]);
 }
 
 void ring_count(const struct ring *ring, struct counts *counts)

@@ -70,24 +70,31 @@ static int buffer_start(struct channel *channel, struct buffer *buffer, struct e
 	return session->rotation.switching ? 0 : drain_threads_start(buffer, error);
 }
 
-int channel_add_arena(struct channel *channel, struct arena *arena, struct error *error)
+static int arena_extend(struct channel *channel, struct arena *arena, bool must_have_rings,
+			struct error *error)
 {
 	struct buffer *buffer =
 		user_buffer_create(channel->config, arena, buffer_saved(channel, arena), error);
 
-	if (buffer) {
-		buffer_add(channel, buffer);
-		/* While the session resumes, its own worker opens every buffer. */
-		if (!channel->opened || channel->session->phase == SESSION_RESUMING)
-			return 0;
-		return buffer_start(channel, buffer, error);
-	}
-	/* Another user can spoil their own arena, and that must not stop the session. */
-	if (arena->uid == geteuid())
+	if (!buffer && must_have_rings)
 		return -1;
-	note(channel->config->notes, "the programs of user %u are not recorded: %s", arena->uid,
-	     error->text);
-	return 0;
+	if (!buffer) {
+		note(channel->config->notes, "the programs of user %u have no buffers: %s",
+		     arena->uid, error->text);
+		buffer = user_buffer_create_empty(channel->config, arena);
+	}
+	if (!buffer)
+		return 0;
+	buffer_add(channel, buffer);
+	/* While the session resumes, its own worker opens every buffer. */
+	if (!channel->opened || channel->session->phase == SESSION_RESUMING)
+		return 0;
+	return buffer_start(channel, buffer, error);
+}
+
+int channel_add_arena(struct channel *channel, struct arena *arena, struct error *error)
+{
+	return arena_extend(channel, arena, false, error);
 }
 
 /* Each channel keeps the clock that it was opened with. */
@@ -124,7 +131,8 @@ static int user_buffers_add(struct channel *channel, struct error *error)
 	struct arena *arena;
 
 	cds_list_for_each_entry(arena, &arenas, link) {
-		if (channel_add_arena(channel, arena, error))
+		/* Another user can spoil their own arena, and that must not stop the session. */
+		if (arena_extend(channel, arena, arena->uid == geteuid(), error))
 			return -1;
 	}
 	return 0;

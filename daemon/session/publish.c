@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/session/publish.h"
 
-#include <err.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "daemon/arena/adoption.h"
 #include "daemon/arena/arenas.h"
@@ -56,7 +56,61 @@ static void channel_add_rules(struct channel *channel, struct arena *arena, stru
 	}
 }
 
-static int arena_publish(struct arena *arena, struct error *error)
+static void arena_gap_note(struct session *session, const struct arena *arena, enum gap_cause cause,
+			   uint64_t begin_ns, uint64_t end_ns)
+{
+	const struct gap gap = { .cause = cause,
+				 .domain = DOMAIN_USER,
+				 .uid = arena->uid,
+				 .begin_ns = begin_ns,
+				 .end_ns = end_ns };
+
+	gap_note(&session->notes, &gap, "the programs of user %u", (unsigned int)arena->uid);
+}
+
+/* Notes a gap in each session that has one of @slots, from the arena's first program until now. */
+static void first_events_note(struct arena *arena, uint16_t slots)
+{
+	uint64_t now_ns = clock_now_ns();
+	uint64_t began_ns = MIN(READ_ONCE(arena->view.state->began_ns), now_ns);
+	struct session *session;
+	struct channel *channel;
+
+	cds_list_for_each_entry(session, &sessions, link) {
+		cds_list_for_each_entry(channel, &session->channels, link) {
+			struct buffer *buffer = buffer_in(channel, arena);
+
+			/* A session whose start has yet to return has missed nothing. */
+			if (buffer && slots >> user_buffer_slot(buffer) & 1 &&
+			    session->shown_recording)
+				arena_gap_note(session, arena, GAP_FIRST_EVENTS, began_ns, now_ns);
+		}
+	}
+}
+
+static bool channel_records_programs(const struct channel *channel)
+{
+	return channel->config->domain == DOMAIN_USER && channel->enabled &&
+	       channel->session->recording && !cds_list_empty(&channel->config->rules);
+}
+
+/* Opens a gap if the session records programs, and the arena lacks its rules or a buffer. */
+static void unserved_note(struct session *session, const struct arena *arena, bool has_rules,
+			  uint64_t since_ns)
+{
+	const struct channel *channel;
+
+	cds_list_for_each_entry(channel, &session->channels, link) {
+		/* Otherwise a command is still opening the channel, and has yet to return. */
+		bool due = channel->opened || session->phase == SESSION_RESUMING;
+
+		if (due && channel_records_programs(channel) &&
+		    !(has_rules && buffer_in(channel, arena)))
+			arena_gap_note(session, arena, GAP_UNSERVED, since_ns, GAP_OPEN);
+	}
+}
+
+static int arena_publish(struct arena *arena, struct rule_set_misses *misses, struct error *error)
 {
 	struct session *session;
 	struct channel *channel;
@@ -67,7 +121,7 @@ static int arena_publish(struct arena *arena, struct error *error)
 		cds_list_for_each_entry(channel, &session->channels, link)
 			channel_add_rules(channel, arena, &set);
 	}
-	return rule_set_publish(&set, arena, error);
+	return rule_set_publish(&set, arena, misses, error);
 }
 
 static int kernel_apply(struct channel *channel, struct error *error)
@@ -107,35 +161,72 @@ static bool any_session_records(void)
 	return false;
 }
 
+static bool any_session_records_programs(void)
+{
+	const struct session *session;
+	const struct channel *channel;
+
+	cds_list_for_each_entry(session, &sessions, link) {
+		cds_list_for_each_entry(channel, &session->channels, link) {
+			if (channel_records_programs(channel))
+				return true;
+		}
+	}
+	return false;
+}
+
+void sessions_update_arenas(void)
+{
+	/* The mark comes first: a program finds it, or we find that program's arena. */
+	adoption_announce(any_session_records_programs());
+	arenas_update();
+}
+
+static int arenas_apply(struct session *session, struct error *error)
+{
+	uint64_t now_ns = clock_now_ns();
+	struct arena *arena;
+	int result = 0;
+
+	gaps_end(&session->notes, GAP_UNSERVED, now_ns, NULL);
+	cds_list_for_each_entry(arena, &arenas, link) {
+		struct rule_set_misses misses = { 0 };
+		struct error cause;
+		int err;
+
+		/* Its programs keep their tallies until a new daemon has resumed every session. */
+		if (!arena->admitted && !arena->rules_generation)
+			continue;
+		err = arena_publish(arena, arena->admitted ? NULL : &misses, &cause);
+		first_events_note(arena, misses.uncounted);
+		unserved_note(session, arena, !err, now_ns);
+		/* Another user can spoil their own arena, and that must not stop the session. */
+		if (err && arena->uid == geteuid())
+			result = fail(error, "%s", cause.text);
+		else if (err)
+			note(&session->notes, "%s", cause.text);
+	}
+	return result;
+}
+
 int session_apply(struct session *session, struct error *error)
 {
 	struct channel *channel;
-	struct arena *arena;
-	int result = 0;
+	int result;
 
 	if (session->phase == SESSION_RESUMING)
 		return 0;
 	session->applied_ns = clock_now_ns();
 	if (session->recording && channels_open(session, error))
 		return -1;
+	sessions_update_arenas();
 	/*
 	 * We also publish the buffers that another session's command has opened, and not yet saved.
 	 */
 	if (any_session_records())
 		sessions_save();
 
-	arenas_announce(any_session_records());
-	cds_list_for_each_entry(arena, &arenas, link) {
-		struct error cause;
-
-		if (!arena_publish(arena, &cause))
-			continue;
-		/* Another user can spoil their own arena, and that must not stop the session. */
-		if (arena->uid == geteuid())
-			result = fail(error, "%s", cause.text);
-		else
-			note(&session->notes, "%s", cause.text);
-	}
+	result = arenas_apply(session, error);
 	cds_list_for_each_entry(channel, &session->channels, link) {
 		if (channel->config->domain == DOMAIN_KERNEL)
 			result |= kernel_apply(channel, error);
@@ -151,38 +242,20 @@ void sessions_ask_for_state(void)
 		store_release(&arena->table->state_requests, arena->table->state_requests + 1);
 }
 
-static bool session_records_programs(const struct session *session)
-{
-	const struct channel *channel;
-
-	cds_list_for_each_entry(channel, &session->channels, link) {
-		if (channel->config->domain == DOMAIN_USER)
-			return session->recording;
-	}
-	return false;
-}
-
 void sessions_publish(struct arena *arena)
 {
+	uint64_t began_ns = MIN(READ_ONCE(arena->view.state->began_ns), clock_now_ns());
+	struct rule_set_misses misses = { 0 };
 	struct session *session;
-	struct channel *channel;
 	struct error error;
-	bool in_time;
+	int err = arena_publish(arena, &misses, &error);
+	bool skipped = adoption_finish(arena);
 
-	if (arena_publish(arena, &error))
-		warnx("%s", error.text);
-	in_time = arenas_admit(arena);
+	first_events_note(arena, misses.uncounted | (skipped ? misses.wanting : 0));
 	cds_list_for_each_entry(session, &sessions, link) {
-		bool missed = !in_time;
-
-		cds_list_for_each_entry(channel, &session->channels, link)
-			missed |= session->phase == SESSION_RESUMING && channel->enabled &&
-				  channel->config->domain == DOMAIN_USER &&
-				  !buffer_in(channel, arena);
-		if (missed && session_records_programs(session))
-			note(&session->notes,
-			     "the first programs of user %u began before the daemon was ready for them. Their events until then are missing, and not counted.",
-			     (unsigned int)arena->uid);
+		unserved_note(session, arena, !err, began_ns);
+		if (err)
+			note(&session->notes, "%s", error.text);
 	}
 }
 

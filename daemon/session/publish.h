@@ -14,6 +14,9 @@ extern bool sessions_are_being_rebuilt;
  */
 int session_apply(struct session *session, struct error *error);
 
+/* Keeps the daemon's mark in place, and extends the sessions to the arenas that are new. */
+void sessions_update_arenas(void);
+
 /* Tells running programs that a session would like to have their state again. */
 void sessions_ask_for_state(void);
 

@@ -27,6 +27,7 @@ static const char *const loss_names[NR_LOSSES] = {
 	[LOSS_UNWRITTEN] = "unwritten",
 	[LOSS_UNSENT] = "unsent",
 	[LOSS_UNCONFIRMED] = "unconfirmed",
+	[LOSS_NO_BUFFERS] = "no_buffers",
 };
 
 static json_t *count_json(uint64_t count)

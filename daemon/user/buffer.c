@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#include "daemon/arena/adoption.h"
 #include "daemon/arena/arenas.h"
 #include "daemon/arena/registry.h"
 #include "daemon/arena/slot.h"
@@ -112,6 +113,7 @@ static int rings_allocate(struct user_buffer *user, const struct cpus *cpus)
 		ring->control = &user->slot->controls[i];
 		if (!ring->spare && !cpus->online[i])
 			continue;
+		adoption_progress();
 		err = arena_allocate(buffer->arena, start + from, to - from);
 		if (err)
 			return err;
@@ -316,8 +318,18 @@ static void failure_explain(const struct user_buffer *user, const struct cpus *c
 	     SIZE_TEXT(user->layout.ring_bytes), cause);
 }
 
-struct buffer *user_buffer_create(struct channel_config *config, struct arena *arena,
-				  const json_t *saved, struct error *error)
+/* A CPU that has no memory, and no spare ring: programs can only count their events as lost. */
+static void layout_empty(struct weft_channel *layout, struct cpus *cpus)
+{
+	layout->nr_cpus = 1;
+	layout->block_bytes = WEFT_MIN_BLOCK_BYTES;
+	layout->ring_bytes = 2 * layout->block_bytes;
+	spares_size(layout, layout->block_bytes);
+	memset(cpus, 0, sizeof(*cpus));
+}
+
+static struct buffer *buffer_make(struct channel_config *config, struct arena *arena,
+				  const json_t *saved, bool empty, struct error *error)
 {
 	struct user_buffer *user = NEW(struct user_buffer);
 	struct buffer *buffer = &user->buffer;
@@ -334,6 +346,8 @@ struct buffer *user_buffer_create(struct channel_config *config, struct arena *a
 	user->slot = slot_inherit(arena, saved);
 	if (user->slot)
 		layout_inherit(&user->layout, &cpus, buffer->inherited = saved);
+	else if (empty)
+		layout_empty(&user->layout, &cpus);
 	else
 		layout_choose(&user->layout, config, &cpus, room_bytes);
 	buffer_init(buffer, &user_ops, config);
@@ -353,4 +367,17 @@ struct buffer *user_buffer_create(struct channel_config *config, struct arena *a
 	failure_explain(user, &cpus, err, room_bytes, error);
 	buffer_put(buffer);
 	return NULL;
+}
+
+struct buffer *user_buffer_create(struct channel_config *config, struct arena *arena,
+				  const json_t *saved, struct error *error)
+{
+	return buffer_make(config, arena, saved, false, error);
+}
+
+struct buffer *user_buffer_create_empty(struct channel_config *config, struct arena *arena)
+{
+	struct error error;
+
+	return buffer_make(config, arena, NULL, true, &error);
 }

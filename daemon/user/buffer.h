@@ -13,6 +13,9 @@
 struct buffer *user_buffer_create(struct channel_config *config, struct arena *arena,
 				  const json_t *saved, struct error *error);
 
+/* Makes a buffer with no room, in which programs count every event as lost. It may fail too. */
+struct buffer *user_buffer_create_empty(struct channel_config *config, struct arena *arena);
+
 unsigned int user_buffer_slot(struct buffer *buffer);
 
 #endif

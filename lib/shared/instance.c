@@ -56,6 +56,25 @@ int weft_rundir_make(const char *rundir)
 	return folders_make(memcpy(path, rundir, strlen(rundir) + 1));
 }
 
+bool weft_folder_has_one_user(const struct stat *st)
+{
+	return !(st->st_mode & (S_IXGRP | S_IXOTH));
+}
+
+/* With one user, a user namespace that renames them must lead to the same files. */
+static unsigned int uid_in_names(bool one_user)
+{
+	return one_user ? 0 : geteuid();
+}
+
+void weft_mark_name(char name[WEFT_MARK_NAME_BYTES], enum weft_adopter adopter, bool one_user)
+{
+	if (adopter == WEFT_ADOPTER_ROOT)
+		snprintf(name, WEFT_MARK_NAME_BYTES, "weft-1.system");
+	else
+		snprintf(name, WEFT_MARK_NAME_BYTES, "weft-1-%u.user", uid_in_names(one_user));
+}
+
 int weft_instance_init(struct weft_instance *instance, const char *rundir)
 {
 	struct stat st;
@@ -73,7 +92,7 @@ int weft_instance_init(struct weft_instance *instance, const char *rundir)
 	memcpy(instance->rundir, rundir, strlen(rundir) + 1);
 	/* By identity and not by name, which differs from one container to the next. */
 	instance->id = ((uint64_t)st.st_dev << 40 ^ (uint64_t)st.st_ino) | 1ULL << 63;
-	instance->one_user = !(st.st_mode & (S_IXGRP | S_IXOTH));
+	instance->one_user = weft_folder_has_one_user(&st);
 	return 0;
 }
 
@@ -198,8 +217,7 @@ static int open_own_file(int folder_fd, const char *path, bool create)
 
 static int open_by_uid(const struct weft_instance *instance, bool create)
 {
-	/* With one user, a user namespace that renames them must lead to the same file. */
-	unsigned int uid = instance->one_user ? 0 : geteuid();
+	unsigned int uid = uid_in_names(instance->one_user);
 	char path[WEFT_MAX_PATH];
 	int fd = -EACCES;
 

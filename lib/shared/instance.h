@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include <uapi/arena.h>
+
 #include "lib/shared/sys.h"
 
 #define WEFT_DEFAULT_RUNDIR "/dev/shm"
@@ -20,8 +22,11 @@
 #define WEFT_ARENA_PREFIX "weft-1-"
 #define WEFT_ARENA_SUFFIX ".arena"
 
-/* Exists while root's daemon records programs, so a new user's first program waits for it. */
-#define WEFT_SYSTEM_MARK "weft-1.system"
+/*
+ * A daemon's mark exists while the daemon records programs, so the first programs of a new arena
+ * wait for it. The daemon renews the mark's time as it works.
+ */
+#define WEFT_MARK_NAME_BYTES 32
 
 /* The path of a daemon's socket, from the run folder and a uid. */
 #define WEFT_SOCKET_FORMAT "%s/weft-1-%u.socket"
@@ -53,6 +58,13 @@ HIDDEN int weft_instance_init(struct weft_instance *instance, const char *rundir
 HIDDEN int weft_module_arena_open(const struct weft_instance *instance, uint32_t uid,
 				  uint32_t flags);
 HIDDEN int weft_file_arena_open(const struct weft_instance *instance, bool create);
+
+/* Whether nobody but its owner can enter a folder. */
+HIDDEN bool weft_folder_has_one_user(const struct stat *st);
+
+/* Gives the name of the mark of root's daemon, or of this user's. */
+HIDDEN void weft_mark_name(char name[WEFT_MARK_NAME_BYTES], enum weft_adopter adopter,
+			   bool one_user);
 
 HIDDEN bool weft_file_arena_is_named(const char *name);
 

@@ -146,7 +146,8 @@ struct weft_match weft_rules_match(struct weft_view *view, const void *set, size
 	}
 	gate.filtered = match.slots & ~unfiltered;
 	gate.tracking &= match.slots;
-	if (event && (gate.filtered || gate.tracking))
+	match.gated = gate.filtered | gate.tracking;
+	if (event && match.gated)
 		match.gate = gate_intern(view, start, event, &gate, filters_bytes, !unfiltered);
 	return match;
 }
@@ -211,6 +212,6 @@ bool weft_entry_bind(struct weft_entry *entry, enum weft_side side,
 
 	/* The binding goes first, so a probe that finds itself enabled finds where to write. */
 	return compare_and_swap(&entry->binding[side], &old_binding,
-				(uint64_t)match.gate << 32 | short_generation << 16 | mask) &&
+				weft_binding_of(generation, match)) &&
 	       compare_and_swap(&entry->enabled, &old_enabled, enabled);
 }

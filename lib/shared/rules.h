@@ -17,6 +17,7 @@ HIDDEN bool weft_patterns_match(const char *patterns, size_t patterns_bytes, con
 
 struct weft_match {
 	uint16_t slots;
+	uint16_t gated; /* those of them that take only some firings */
 	uint32_t gate; /* its offset in the registry; 0 if each slot takes every firing */
 };
 
@@ -44,6 +45,11 @@ HIDDEN void weft_entry_read(struct weft_entry *entry, enum weft_side side,
 /* Whether both words already belong to the rule set of @generation. */
 HIDDEN bool weft_entry_is_current(const struct weft_entry_words *words, enum weft_side side,
 				  uint32_t generation);
+
+static inline uint64_t weft_binding_of(uint32_t generation, struct weft_match match)
+{
+	return (uint64_t)match.gate << 32 | (generation & 0xffff) << 16 | match.slots;
+}
 
 /* Replaces @words, or fails because someone else has changed them since. */
 HIDDEN bool weft_entry_bind(struct weft_entry *entry, enum weft_side side,

@@ -162,6 +162,7 @@ struct weft_entry {
 	__aligned_u64 enabled;
 	/*
 	 * What an enabled probe obeys: a side's mask, its generation, and its gate's offset or 0.
+	 * It may also be a tally.
 	 */
 	__aligned_u64 binding[WEFT_NR_SIDES];
 	__u32 next; /* the older entry of the same bucket, or 0 */
@@ -171,19 +172,41 @@ struct weft_entry {
 };
 WEFT_ASSERT_SIZE(struct weft_entry, 40);
 
+/*
+ * Until a side has rules, programs may make a binding a tally, to which each firing adds one by
+ * compare-and-swap. The daemon that replaces it thus learns exactly how many firings it missed. A
+ * tally has a mask but no generation, and an odd number in place of a gate.
+ */
+#define WEFT_TALLY_EMPTY (1ULL << 32 | 1)
+#define WEFT_TALLY_ONE (1ULL << 33)
+#define WEFT_TALLY_MAX 0x7fffffffU /* it stays at this count */
+
+static inline int weft_binding_is_tally(__u64 binding)
+{
+	return binding % WEFT_TALLY_ONE == WEFT_TALLY_EMPTY;
+}
+
+/* The daemons that a new arena may wait for. Root's takes the owner's side of root's own arena. */
+enum weft_adopter {
+	WEFT_ADOPTER_ROOT,
+	WEFT_ADOPTER_USER,
+	WEFT_NR_ADOPTERS
+};
+
 enum weft_adoption {
 	WEFT_ADOPTION_AWAITED,
-	WEFT_ADOPTION_DONE, /* root's daemon, once its sessions are published in the arena */
-	WEFT_ADOPTION_OVERDUE, /* a program that has waited for that in vain, and goes on */
+	WEFT_ADOPTION_DONE, /* the daemon, once its sessions are published in the arena */
+	WEFT_ADOPTION_SKIPPED, /* a program that goes on without that, and keeps no tallies */
 };
 
 struct weft_arena_state {
 	__u32 registry_used; /* whoever adds an entry; bytes */
 	__u32 nr_programs; /* each program, as it starts; only grows */
-	__u32 adopted; /* enum weft_adoption */
-	__u32 reserved0;
-	__aligned_u64 adopt_by_ns; /* the first program: no program waits for root past this time */
-	__u8 reserved1[40];
+	__u32 adopted[WEFT_NR_ADOPTERS]; /* enum weft_adoption; futexes */
+	__aligned_u64 retired; /* libraries of the first release write here */
+	__aligned_u64 began_ns; /* the first program; by the kernel's CLOCK_MONOTONIC */
+	__u32 tallying[WEFT_NR_SIDES]; /* a program that has waited for the side's daemon in vain */
+	__u8 reserved1[24];
 
 	/* Stands for every event that found no room. Each rule matches it, so its losses count. */
 	struct weft_entry overflow;

@@ -150,10 +150,13 @@ enum weft_loss {
 	WEFT_NR_LOSSES
 };
 
+/* This loss count follows those: the program had no buffers to write to. */
+#define WEFT_NO_BUFFERS_WORD 4
+
 #define WEFT_MAX_DOORBELLS 16
 
 struct weft_channel_state {
-	__aligned_u64 lost[6]; /* writers; loss counts, by enum weft_loss */
+	__aligned_u64 lost[6]; /* writers, and the daemon for tallies; loss counts */
 	__aligned_u64 waited_ns; /* writers, summed over threads; only grows */
 	__u32 stalled; /* a writer sets it after a time-out; the daemon clears it as it drains */
 	__u32 spares_stalled; /* writers: one waited in vain for a spare; none came since */

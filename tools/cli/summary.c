@@ -18,6 +18,8 @@ static const struct {
 	{ "unmapped", "a program could not map the buffers. Look at its limits on memory." },
 	{ "unregistered",
 	  "the registry is full, or they are past a limit: 255 bytes in a name, 128 fields, 64 KiB of description." },
+	{ "no_buffers",
+	  "their program had no buffers: it began while the daemon was stopped or dead, or there was no memory." },
 	{ "damaged",
 	  "damaged in the buffers, where something wrote over them; there may be more." },
 	{ "unwritten", "the trace could not be written." },

@@ -43,19 +43,6 @@ BOB=60002
 	numbers_are 0-2 trace/ust/uid/$BOB
 }
 
-@test "root's session says so if a new user's first program could not wait for it" {
-	need_other_users
-	session
-	stop_process "$(own_daemon)"
-	as $BOB "$PUPPET" emit 3
-	kill -CONT "$(own_daemon)"
-	weft status
-	as $BOB "$PUPPET" emit 2
-	run -0 weft destroy
-	[[ $output == *"warning: the first programs of user $BOB began before"*"not counted."* ]]
-	numbers_are 0-1 trace/ust/uid/$BOB
-}
-
 @test "a new user's first program in a user namespace waits for root's daemon" {
 	need_other_users
 	need strace

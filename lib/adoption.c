@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+#include "adoption.h"
+
+#include <stdio.h>
+
+#include "identity.h"
+
+/* A program waits for one round, and for more as long as the daemon renews its mark in each. */
+#define ROUND_NS (250 * NS_PER_MS)
+#define MAX_ROUNDS 20
+
+#define DEFAULT_OVERFLOW_UID 65534
+
+/* What the host's root is called here: in most user namespaces, the same as all other strangers. */
+static uid_t host_root_uid(void)
+{
+	struct stat st;
+
+	return lstat("/proc/self", &st) ? DEFAULT_OVERFLOW_UID : st.st_uid;
+}
+
+/* Anyone may have made a file of that name, so its owner decides. */
+static bool mark_read(const struct weft_instance *instance, enum weft_adopter adopter,
+		      struct stat *st)
+{
+	char name[WEFT_MARK_NAME_BYTES], path[WEFT_MAX_PATH];
+
+	weft_mark_name(name, adopter, instance->one_user);
+	snprintf(path, sizeof(path), "%s/%s", instance->rundir, name);
+	if (lstat(path, st))
+		return false;
+	return st->st_uid == geteuid() ||
+	       (adopter == WEFT_ADOPTER_ROOT && (!st->st_uid || st->st_uid == host_root_uid()));
+}
+
+/* Returns whether the arena is still not adopted at the end of the round. */
+static bool round_passes(const uint32_t *adopted)
+{
+	uint64_t now_ns = weft_now_ns(), end_ns = now_ns + ROUND_NS;
+
+	while (now_ns < end_ns && !load_acquire(adopted)) {
+		int err = weft_futex(adopted, FUTEX_WAIT, WEFT_ADOPTION_AWAITED, end_ns - now_ns);
+
+		if (err && err != -EINTR)
+			break;
+		now_ns = weft_now_ns();
+	}
+	/* Pairs with the exchange in adoption_finish(): we then find the daemon's rules. */
+	return !load_acquire(adopted);
+}
+
+static void adopter_await(const struct weft_instance *instance, enum weft_adopter adopter,
+			  struct weft_arena_state *state)
+{
+	uint32_t *adopted = &state->adopted[adopter], awaited = WEFT_ADOPTION_AWAITED, *tallying;
+	struct stat mark;
+
+	if (!mark_read(instance, adopter, &mark)) {
+		/* A daemon whose mark was removed learns from this that it has missed us. */
+		compare_and_swap(adopted, &awaited, WEFT_ADOPTION_SKIPPED);
+		return;
+	}
+	tallying = &state->tallying[mark.st_uid == geteuid() ? WEFT_SIDE_OWNER : WEFT_SIDE_SYSTEM];
+	for (int round = 1; !READ_ONCE(*tallying) && round_passes(adopted); round++) {
+		struct timespec before = mark.st_mtim;
+
+		if (round == MAX_ROUNDS || !mark_read(instance, adopter, &mark) ||
+		    (mark.st_mtim.tv_sec == before.tv_sec &&
+		     mark.st_mtim.tv_nsec == before.tv_nsec))
+			WRITE_ONCE(*tallying, 1);
+	}
+}
+
+void weft_adoption_await(const struct weft_instance *instance, struct weft_arena_state *state)
+{
+	__u64 unset = 0;
+
+	if (!READ_ONCE(state->began_ns))
+		compare_and_swap(&state->began_ns, &unset, weft_kernel_now_ns());
+	for (int adopter = 0; adopter < WEFT_NR_ADOPTERS; adopter++) {
+		if (!load_acquire(&state->adopted[adopter]))
+			adopter_await(instance, adopter, state);
+	}
+}

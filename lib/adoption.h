@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: MIT */
+/* The first programs of a new arena wait until the daemons that are recording have found it. */
+#ifndef WEFT_ADOPTION_H
+#define WEFT_ADOPTION_H
+
+#include "lib/shared/instance.h"
+
+/* The wait is bounded. If it was in vain, the arena's probes will keep tallies for that daemon. */
+HIDDEN void weft_adoption_await(const struct weft_instance *instance,
+				struct weft_arena_state *state);
+
+#endif

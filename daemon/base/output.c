@@ -116,10 +116,9 @@ int output_create(struct output *output, const char *path)
 	return output_open(output, path, O_WRONLY | O_CREAT | O_EXCL);
 }
 
-void *output_read(struct output *output, const char *path, size_t *size_bytes)
+void *file_read(int folder_fd, const char *path, size_t *size_bytes)
 {
-	IN_FOLDER(output);
-	AUTO_CLOSE int fd = output_open(output, path, O_RDONLY);
+	AUTO_CLOSE int fd = path_open(folder_fd, path, O_RDONLY);
 	off_t length = lseek(fd, 0, SEEK_END);
 	char *bytes = length >= 0 && length < MAX_READ_BYTES ? calloc(1, (size_t)length + 1) : NULL;
 
@@ -129,6 +128,12 @@ void *output_read(struct output *output, const char *path, size_t *size_bytes)
 	}
 	free(bytes);
 	return NULL;
+}
+
+void *output_read(struct output *output, const char *path, size_t *size_bytes)
+{
+	IN_FOLDER(output);
+	return file_read(output->fd, path, size_bytes);
 }
 
 void output_remove(struct output *output, const char *path)
@@ -145,6 +150,17 @@ int output_rename(struct output *output, const char *from, const char *to)
 	return path_rename(output->fd, from, to);
 }
 
+int output_write(struct output *output, const char *path, const void *data, size_t size_bytes)
+{
+	IN_FOLDER(output);
+	AUTO_CLOSE int fd = output_open(output, path, O_WRONLY | O_CREAT | O_TRUNC);
+	int err = fd < 0 ? fd : output_append(fd, 0, data, size_bytes);
+
+	if (err)
+		output_remove(output, path);
+	return err;
+}
+
 int output_replace(struct output *output, const char *folder, const char *name, const void *data,
 		   size_t size_bytes)
 {
@@ -152,14 +168,31 @@ int output_replace(struct output *output, const char *folder, const char *name, 
 	/* Readers pass over a name that starts with a dot. */
 	AUTO_FREE char *draft = format_text("%s/.%s", folder, name);
 	AUTO_FREE char *path = format_text("%s/%s", folder, name);
-	AUTO_CLOSE int fd = output_open(output, draft, O_WRONLY | O_CREAT | O_TRUNC);
-	int err = fd < 0 ? fd : output_append(fd, 0, data, size_bytes);
+	int err = output_write(output, draft, data, size_bytes);
 
 	if (!err)
 		err = output_rename(output, draft, path);
 	if (err)
 		output_remove(output, draft);
 	return err;
+}
+
+int output_sync(struct output *output, const char *path)
+{
+	/* With the dot, a link is followed that the user has put in place of one of these. */
+	static const char *const traces[] = { "kernel/.", "ust/.", "gaps/." };
+	IN_FOLDER(output);
+	AUTO_CLOSE int fd = path_find(output->fd, path);
+	int first_err = 0, err;
+
+	if (fd < 0)
+		return fd;
+	for (size_t i = 0; i < ARRAY_SIZE(traces); i++) {
+		err = tree_sync(fd, traces[i]);
+		first_err = first_err ? first_err : err;
+	}
+	err = folder_sync_upwards(fd, ".");
+	return first_err ? first_err : err;
 }
 
 int output_append(int fd, uint64_t offset, const void *data, size_t size_bytes)

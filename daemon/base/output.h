@@ -47,9 +47,24 @@ void output_remove(struct output *output, const char *path);
 /* Returns the whole file, with a NUL after it, or NULL. The caller frees it. */
 void *output_read(struct output *output, const char *path, size_t *size_bytes);
 
-/* Replaces @folder/@name in one step: a reader finds the old contents, or the new. */
+/* The same, with the caller's rights and from any folder. */
+void *file_read(int folder_fd, const char *path, size_t *size_bytes);
+
+/* Writes a whole file, or leaves none. */
+int output_write(struct output *output, const char *path, const void *data, size_t size_bytes);
+
+/*
+ * Replaces @folder/@name in one step: a reader finds the old contents, or the new. It syncs
+ * nothing.
+ */
 int output_replace(struct output *output, const char *folder, const char *name, const void *data,
 		   size_t size_bytes);
+
+/*
+ * Makes the recording in the folder @path survive a power cut: its traces, and each folder from it
+ * upwards. Other files in that folder are not ours to wait for.
+ */
+int output_sync(struct output *output, const char *path);
 
 /* Writes all of @data at @offset, or cuts the file back to there. It keeps the control lock. */
 int output_append(int fd, uint64_t offset, const void *data, size_t size_bytes);

@@ -169,7 +169,8 @@ static void matches_add(json_t *paths, int folder_fd, const char *prefix, const 
 	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
 		AUTO_FREE char *path = format_text("%s%s%.1s", prefix, entry->d_name, rest);
 
-		if (fnmatch(first, entry->d_name, FNM_PERIOD))
+		if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
+		    fnmatch(first, entry->d_name, 0))
 			continue;
 		if (*rest)
 			matches_add(paths, folder_fd, path, rest + 1);

@@ -45,7 +45,10 @@ int path_rename(int folder_fd, const char *from, const char *to);
 /* As mkdir -p. It waits. */
 int folders_make(int folder_fd, const char *path);
 
-/* As glob(), for a relative pattern. Returns an array of paths, which need not be UTF-8. */
+/*
+ * As glob(), for a relative pattern, but hidden names match too. Returns an array of paths, which
+ * need not be UTF-8.
+ */
 json_t *path_glob(int folder_fd, const char *pattern);
 
 #endif

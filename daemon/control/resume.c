@@ -79,6 +79,7 @@ static void session_restore(struct session *session, json_t *saved)
 	session->inheritance = json_incref(saved);
 	session->output.resumed = json_flag(saved, "claimed");
 	session->files.sink.write_errno = (int)json_count(saved, "write_errno");
+	session->files.metadata.is_promised = json_flag(saved, "promised");
 	session->created = (time_t)json_count(saved, "created");
 	session->clock_source = (enum weft_clock_source)json_count(saved, "clock");
 	session->epoch_offset_ns = (int64_t)json_count(saved, "epoch_offset_ns");

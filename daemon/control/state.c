@@ -72,7 +72,7 @@ static json_t *session_state(struct session *session)
 		nr_streams = trace->nr_stream_classes > nr_streams ? trace->nr_stream_classes :
 								     nr_streams;
 	return json_pack(
-		"{so so so? sb sI si sI sI si sI sO sI sI so? sb si so so so sI so}", "requests",
+		"{so so so? sb sI si sI sI si sI sO sI sI so? sb sb si so so so sI so}", "requests",
 		session_requests(session), "owner", rights_json(&session->output.rights), "folder",
 		folder ? wire_text(folder) : NULL, "claimed", session->output.fd >= 0, "created",
 		(json_int_t)session->created, "clock", (int)session->clock_source,
@@ -82,7 +82,8 @@ static json_t *session_state(struct session *session)
 		"chunks", (json_int_t)rotation->nr_chunks, "chunk_began",
 		(json_int_t)rotation->began, "archiving",
 		rotation->archiving ? json_string(rotation->archiving) : NULL, "rotated",
-		rotation->asked, "write_errno", READ_ONCE(session->sink->write_errno), "notes",
+		rotation->asked, "promised", READ_ONCE(session->files.metadata.is_promised),
+		"write_errno", READ_ONCE(session->sink->write_errno), "notes",
 		notes_json(&session->notes), "gaps", gaps_save(&session->notes), "current",
 		current_choices(session), "spool", (json_int_t)relay_spool_id(session->relay),
 		"channels", channels);

@@ -9,9 +9,14 @@
 #include "daemon/ctf/index.h"
 #include "daemon/ctf/stream.h"
 
+static struct file_sink *files_of(const struct trace *trace)
+{
+	return caa_container_of(trace->sink, struct file_sink, sink);
+}
+
 static struct output *output_of(const struct trace *trace)
 {
-	return caa_container_of(trace->sink, struct file_sink, sink)->output;
+	return files_of(trace)->output;
 }
 
 static int files_put_metadata(struct sink *sink, struct trace *trace)
@@ -24,8 +29,8 @@ static int files_put_metadata(struct sink *sink, struct trace *trace)
 	if (err)
 		return err;
 	text = trace_metadata(trace, &size_bytes);
-	return text ? output_replace(output_of(trace), trace->folder, "metadata", text,
-				     size_bytes) :
+	return text ? metadata_files_put(&files_of(trace)->metadata, trace->folder, text,
+					 size_bytes) :
 		      -ENOMEM;
 }
 
@@ -204,6 +209,36 @@ static const struct sink_ops file_ops = {
 void file_sink_init(struct file_sink *files, struct output *output)
 {
 	*files = (struct file_sink){ .sink.ops = &file_ops, .output = output };
+	metadata_files_init(&files->metadata, output, &files->sink.write_errno);
+}
+
+static int failure_keep(struct file_sink *files, int err)
+{
+	if (err)
+		WRITE_ONCE(files->sink.write_errno, -err);
+	return err;
+}
+
+void file_sink_settle(struct file_sink *files)
+{
+	failure_keep(files, metadata_files_settle(&files->metadata, "."));
+}
+
+int file_sink_sync_moved(struct file_sink *files, const char *path)
+{
+	int settle_err = metadata_files_settle(&files->metadata, path);
+	int err = output_sync(files->output, path);
+
+	return failure_keep(files, settle_err ? settle_err : err);
+}
+
+int file_sink_sync(struct file_sink *files)
+{
+	if (files->output->fd < 0)
+		return 0;
+	metadata_files_promise(&files->metadata);
+	metadata_files_await(&files->metadata);
+	return file_sink_sync_moved(files, ".");
 }
 
 void file_sink_resume_trace(struct file_sink *files, struct trace *trace)

@@ -6,15 +6,29 @@
 #ifndef WEFTD_CTF_FILES_H
 #define WEFTD_CTF_FILES_H
 
-#include "daemon/base/output.h"
+#include "daemon/ctf/metadata-file.h"
 #include "daemon/ctf/sink.h"
 
 struct file_sink {
 	struct sink sink;
 	struct output *output; /* claimed before anything is written */
+	struct metadata_files metadata;
 };
 
 void file_sink_init(struct file_sink *files, struct output *output);
+
+/*
+ * It waits until all that the sink has stored would survive a power cut. Returns a negative errno,
+ * and also leaves it as the sink's write_errno. Draining may go on meanwhile. A sink that has been
+ * synced or rotated may have a thread, so it must be synced after its last write.
+ */
+int file_sink_sync(struct file_sink *files);
+
+/* The same, for the traces that a rotation has moved to @path within the output. */
+int file_sink_sync_moved(struct file_sink *files, const char *path);
+
+/* It waits until readers find the latest metadata. See metadata-file.h. */
+void file_sink_settle(struct file_sink *files);
 
 /* It waits. If the folder has the trace from an earlier daemon, the trace goes on from there. */
 void file_sink_resume_trace(struct file_sink *files, struct trace *trace);

@@ -9,8 +9,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "daemon/base/output.h"
 #include "daemon/ctf/index.h"
+#include "daemon/ctf/metadata-file.h"
 
 #define MAX_DEPTH 16
 #define OPEN_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -136,9 +136,11 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 	int fd = depth ? path_open(parent_fd, path, O_RDONLY | O_DIRECTORY) :
 			 path_open_folder(parent_fd, path);
 	DIR *folder = fd < 0 ? NULL : must(fdopendir(fd));
-	bool is_trace = folder && is_our_trace(fd);
+	unsigned int nr_mended = trim->nr_mended;
 	const struct dirent *entry;
 	struct stat st;
+	bool is_trace;
+	int result;
 
 	if (!folder) {
 		trim->cause = -fd;
@@ -151,6 +153,9 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 		closedir(folder);
 		return;
 	}
+	result = metadata_file_mend(fd);
+	trim->nr_mended += result > 0;
+	is_trace = is_our_trace(fd);
 	trim->nr_traces += is_trace;
 	while ((entry = readdir(folder))) {
 		const char *name = entry->d_name;
@@ -164,6 +169,10 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 			 strcmp(name, "metadata") != 0)
 			stream_trim(fd, name, (uint64_t)st.st_size, trim);
 	}
+	if (result >= 0 && is_trace && trim->nr_mended != nr_mended)
+		result = tree_sync(fd, ".");
+	if (result < 0)
+		trim->cause = -result;
 	closedir(folder);
 }
 

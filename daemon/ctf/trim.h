@@ -14,7 +14,8 @@ struct trim {
 
 /*
  * Cuts each stream of Weft's traces in and below the folder back to its last whole packet, and
- * makes its index agree. It acts with the caller's rights, and adds to @trim.
+ * makes its index and its metadata agree. It syncs what it has mended. It acts with the caller's
+ * rights, and adds to @trim.
  */
 void trim_folder(int parent_fd, const char *path, struct trim *trim);
 

@@ -438,15 +438,20 @@ int salvage_arena(struct salvage *salvage, int fd, uid_t owner, struct error *er
 	return result;
 }
 
-void salvage_finish(struct salvage *salvage)
+int salvage_finish(struct salvage *salvage)
 {
+	int first_err = 0;
+
 	while (salvage->traces) {
 		struct salvaged_trace *found = salvage->traces;
+		int err = file_sink_sync(&found->files);
 
+		first_err = first_err ? first_err : err;
 		salvage->traces = found->next;
 		trace_destroy(found->trace);
 		output_free(&found->output);
 		free(found->session);
 		free(found);
 	}
+	return first_err;
 }

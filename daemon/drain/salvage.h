@@ -22,6 +22,8 @@ struct salvage {
  * user, whatever the arena says.
  */
 int salvage_arena(struct salvage *salvage, int fd, uid_t owner, struct error *error);
-void salvage_finish(struct salvage *salvage);
+
+/* Syncs the traces and frees them. Returns a negative errno. */
+int salvage_finish(struct salvage *salvage);
 
 #endif

@@ -35,7 +35,7 @@ int archive_prepare(struct output *output, const char *name)
 static int files_archive(struct output *output, const char *name)
 {
 	AUTO_FREE char *draft = format_text(ARCHIVES "/.%s", name);
-	AUTO_FREE char *path = format_text(ARCHIVES "/%s", name);
+	AUTO_FREE char *path = format_text(ARCHIVE_UNSYNCED, name);
 
 	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++) {
 		AUTO_FREE char *moved = format_text("%s/%s", draft, trace_folders[i]);
@@ -65,6 +65,28 @@ int archive_fill(struct output *output, const char *name)
 	return err;
 }
 
+int archive_publish(struct file_sink *files, const char *name)
+{
+	ON_FILES_OF(&files->output->rights);
+	AUTO_FREE char *hidden = format_text(ARCHIVE_UNSYNCED, name);
+	AUTO_FREE char *path = format_text(ARCHIVES "/%s", name);
+	int fd = files->output->fd, err;
+
+	/* A killed daemon may have named the archive already, or have failed to fill it. */
+	if (!path_exists(fd, hidden))
+		return path_exists(fd, path) ? folder_sync(fd, ARCHIVES) : -ENOENT;
+	err = file_sink_sync_moved(files, hidden);
+	if (!err)
+		err = path_rename(fd, hidden, path);
+	if (!err)
+		err = folder_sync(fd, ARCHIVES);
+	if (err) {
+		WRITE_ONCE(files->sink.write_errno, -err);
+		path_rename(fd, path, hidden);
+	}
+	return err;
+}
+
 void archives_discard_rest(struct output *output)
 {
 	ON_FILES_OF(&output->rights);
@@ -76,6 +98,8 @@ void archives_discard_rest(struct output *output)
 /* An archive that the user has packed or renamed has more after its number, and is left alone. */
 static bool is_archive(const char *name)
 {
+	if (*name == '.')
+		return !fnmatch("." DATE_GLOB "-" DATE_GLOB "-[0-9]*" UNSYNCED_SUFFIX, name, 0);
 	return !fnmatch(DATE_GLOB "-" DATE_GLOB "-[0-9]*", name, 0) &&
 	       fnmatch(DATE_GLOB "-" DATE_GLOB "-*[!0-9]*", name, 0);
 }

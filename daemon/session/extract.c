@@ -401,6 +401,8 @@ void extract_close(struct extract *extract)
 			window_store(extract, trace);
 		trace_destroy(trace);
 	}
+	if (extract->kind == EXTRACT_SNAPSHOT)
+		file_sink_sync(&extract->files);
 	output_free(&extract->output);
 }
 

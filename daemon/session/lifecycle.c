@@ -68,6 +68,7 @@ int session_stop(struct session *session, struct error *error)
 	if (!session->recording)
 		return fail_as(error, "stopped", "session \"%s\" is not recording.", session->name);
 	recording_end(session);
+	file_sink_sync(&session->files);
 	return 0;
 }
 
@@ -104,6 +105,7 @@ int session_redate(struct session *session, struct error *error)
 
 		err = err ? err : trace_err;
 	}
+	file_sink_settle(&session->files);
 	return err ? fail(error, "cannot write the metadata: %s.", strerror(-err)) : 0;
 }
 
@@ -127,6 +129,7 @@ void session_finish(struct session *session)
 	session_for_each_buffer(session, finish_visit, NULL);
 	rotation_finish(session);
 	sink_flush_end(session->sink, true);
+	file_sink_sync(&session->files);
 	session->phase = SESSION_FINISHED;
 }
 

@@ -19,7 +19,7 @@ int session_start_and_dump(struct session *session, struct error *error);
 
 /*
  * Fails if the session is not recording. Otherwise, when it returns, the sink has every event that
- * was committed, or it is counted as lost.
+ * was committed, or it is counted as lost. Files are synced, or the sink has a write_errno.
  */
 int session_stop(struct session *session, struct error *error);
 

@@ -105,6 +105,7 @@ static int files_switch(struct session *session, const struct buffer_set *set, c
 		return err;
 	}
 
+	metadata_files_promise(&session->files.metadata);
 	for (size_t i = 0; i < set->count; i++)
 		buffer_restart(set->buffers[i], rotation->nr_chunks);
 	cds_list_for_each_entry(trace, &session->traces, link)
@@ -160,11 +161,17 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 
 	if (!last)
 		session_for_each_buffer(session, buffer_dump, &began_ns);
+	err = archive_publish(&session->files, name);
+	file_sink_settle(&session->files);
 	rotation->archiving = NULL;
 	sessions_save();
 	archives_prune(&session->output, rotation->keep_bytes);
 	rotation->nr_complete = rotation->nr_chunks;
-	return format_text("%s/" ARCHIVES "/%s", session->output.path, name);
+	if (!err)
+		return format_text("%s/" ARCHIVES "/%s", session->output.path, name);
+	fail(error, "the chunk in \"%s/" ARCHIVE_UNSYNCED "\" may not be whole on the disk: %s.",
+	     session->output.path, name, path_strerror(-err));
+	return NULL;
 }
 
 char *rotation_run(struct session *session, struct error *error)
@@ -211,8 +218,10 @@ void rotation_finish(struct session *session)
 void rotation_resume_files(struct session *session)
 {
 	/* If this fails, the ledgers find their streams where they were, and go on with them. */
-	if (session->rotation.archiving)
+	if (session->rotation.archiving) {
 		archive_fill(&session->output, session->rotation.archiving);
+		archive_publish(&session->files, session->rotation.archiving);
+	}
 	archives_finish_pruning(&session->output);
 }
 

@@ -216,8 +216,15 @@ static int draft_publish(const char *path, const struct rights *rights)
 {
 	ON_FILES_OF(rights);
 	AUTO_FREE char *draft = draft_path(path);
+	AUTO_CLOSE int parent_fd = path_find_parent(AT_FDCWD, path, &(const char *){ NULL });
+	int err = path_rename(AT_FDCWD, draft, path);
 
-	return -path_rename(AT_FDCWD, draft, path);
+	if (err)
+		return -err;
+	err = folder_sync(parent_fd, ".");
+	if (err)
+		path_rename(AT_FDCWD, path, draft);
+	return -err;
 }
 
 json_t *snapshot_end(struct snapshot *snapshot, struct error *error)

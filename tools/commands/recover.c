@@ -134,6 +134,7 @@ static void operand_take(const char *path)
 static int run(int argc, char **argv)
 {
 	const char *rundir = getenv("WEFT_RUNDIR");
+	int err;
 
 	for (int i = 0; i < argc; i++)
 		operand_take(argv[i]);
@@ -144,7 +145,11 @@ static int run(int argc, char **argv)
 		    client_rundir());
 	else if (salvage.nr_arenas && !salvage.nr_channels && !failed)
 		say("no session was recording, so there are no events to recover.");
-	salvage_finish(&salvage);
+	err = salvage_finish(&salvage);
+	if (err) {
+		say("writing to \"%s\" failed: %s.", salvage.folder, strerror(-err));
+		return EXIT_FAILURE;
+	}
 	if (!salvage.nr_channels)
 		return failed || !argc || salvage.nr_arenas;
 	tell("Recovered %" PRIu64 " events into %s", salvage.nr_events, salvage.folder);

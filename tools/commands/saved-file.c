@@ -2,8 +2,11 @@
 #include "tools/commands/saved-file.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
+
+#include "daemon/base/tree.h"
 
 #define VERSION_KEY "weft_session"
 #define END_KEY "end"
@@ -29,6 +32,7 @@ static int lines_write(int fd, const json_t *requests)
 int saved_file_write(const char *path, const json_t *requests, bool replace, struct error *error)
 {
 	AUTO_FREE char *draft = format_text("%s.XXXXXX", path);
+	AUTO_FREE char *folder = must(strdup(path));
 	size_t size_bytes = json_dumpb(requests, NULL, 0, 0) + FRAME_BYTES;
 	int fd;
 
@@ -40,8 +44,11 @@ int saved_file_write(const char *path, const json_t *requests, bool replace, str
 	if (!replace && !access(path, F_OK))
 		return fail(error, "%s exists.\nReplace it with --force.", path);
 	fd = mkostemp(draft, O_CLOEXEC);
-	if (fd >= 0 && !lines_write(fd, requests) && !rename(draft, path))
-		return 0;
+	if (fd >= 0 && !lines_write(fd, requests) && !rename(draft, path)) {
+		errno = -folder_sync_upwards(AT_FDCWD, dirname(folder));
+		if (!errno)
+			return 0;
+	}
 	fail(error, "cannot write %s: %s.", path, strerror(errno));
 	if (fd >= 0)
 		unlink(draft);

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The simple commands on a whole session, such as start, stop and destroy. */
+#include <string.h>
+
 #include "tools/cli/control.h"
 #include "tools/cli/real-lttng.h"
 #include "tools/cli/summary.h"
@@ -80,14 +82,18 @@ static int stop_run(int argc, char **argv)
 static void destroy(void)
 {
 	AUTO_JSON *stopped = control_try(control_request("stop", NULL));
+	AUTO_JSON *before = stopped ? NULL : control_try(control_request("status", NULL));
 	AUTO_JSON *reply = control_call(control_request("destroy", NULL));
+	const json_t *status = json_object_get(reply, "status");
+	bool newly_failed = strcmp(text_of(status, "write_error"),
+				   text_of(json_object_get(before, "status"), "write_error")) != 0;
 
 	tell("Session %s destroyed.", text_of(reply, "session"));
 	/*
 	 * Events that the relay has not confirmed count as lost only once the session is destroyed.
 	 */
-	if (stopped || status_total(json_object_get(reply, "status"), "unconfirmed"))
-		outcome_print(json_object_get(reply, "status"));
+	if (stopped || newly_failed || status_total(status, "unconfirmed"))
+		outcome_print(status);
 }
 
 static int destroy_run(int argc, char **argv)

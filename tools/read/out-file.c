@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "daemon/base/tree.h"
 #include "daemon/base/util.h"
 #include "tools/cli/text.h"
 
@@ -59,12 +60,28 @@ FILE *out_file_open(const char *path)
 	return must(fdopen(fd, "w"));
 }
 
+/* Takes 0 or a negative errno. */
+static void sync_check(int err)
+{
+	errno = -err;
+	if (err)
+		out_file_fail();
+}
+
 void out_file_close(FILE *out)
 {
+	g_autofree char *folder = NULL;
+
 	if (out == stdout)
 		return;
-	if (fflush(out) || ferror(out) || fclose(out) ||
-	    (partial_path && rename(partial_path, final_path)))
+	if (fflush(out) || ferror(out))
 		out_file_fail();
+	sync_check(file_sync(fileno(out)));
+	if (fclose(out) || (partial_path && rename(partial_path, final_path)))
+		out_file_fail();
+	if (!partial_path)
+		return;
 	partial_path = NULL;
+	folder = g_path_get_dirname(final_path);
+	sync_check(folder_sync_upwards(AT_FDCWD, folder));
 }

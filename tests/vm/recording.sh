@@ -39,3 +39,10 @@ daemon_end()
 	done
 	sleep 1
 }
+
+# power_cut: ends the guest at once, and its page cache with it. See --resets in "run".
+power_cut()
+{
+	echo '<2>guest loses power' >/dev/kmsg
+	echo b >/proc/sysrq-trigger
+}

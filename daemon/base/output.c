@@ -116,7 +116,7 @@ int output_create(struct output *output, const char *path)
 	return output_open(output, path, O_WRONLY | O_CREAT | O_EXCL);
 }
 
-void *file_read(int folder_fd, const char *path, size_t *size_bytes)
+void *whole_file_read(int folder_fd, const char *path, size_t *size_bytes)
 {
 	AUTO_CLOSE int fd = path_open(folder_fd, path, O_RDONLY);
 	off_t length = lseek(fd, 0, SEEK_END);
@@ -133,7 +133,7 @@ void *file_read(int folder_fd, const char *path, size_t *size_bytes)
 void *output_read(struct output *output, const char *path, size_t *size_bytes)
 {
 	IN_FOLDER(output);
-	return file_read(output->fd, path, size_bytes);
+	return whole_file_read(output->fd, path, size_bytes);
 }
 
 void output_remove(struct output *output, const char *path)

@@ -48,7 +48,7 @@ void output_remove(struct output *output, const char *path);
 void *output_read(struct output *output, const char *path, size_t *size_bytes);
 
 /* The same, with the caller's rights and from any folder. */
-void *file_read(int folder_fd, const char *path, size_t *size_bytes);
+void *whole_file_read(int folder_fd, const char *path, size_t *size_bytes);
 
 /* Writes a whole file, or leaves none. */
 int output_write(struct output *output, const char *path, const void *data, size_t size_bytes);

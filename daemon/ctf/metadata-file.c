@@ -154,7 +154,7 @@ static bool text_is_whole(const char *text, size_t size_bytes)
 int metadata_file_mend(int trace_fd)
 {
 	size_t size_bytes;
-	AUTO_FREE char *text = file_read(trace_fd, NEXT, &size_bytes);
+	AUTO_FREE char *text = whole_file_read(trace_fd, NEXT, &size_bytes);
 	int err;
 
 	if (!text)

@@ -22,8 +22,8 @@
 #define REPLY_OK 10
 
 #define GREETING_NS (4 * NS_PER_S)
-#define FINISH_NS (5 * NS_PER_S)
-#define FINISH_STEP_NS NS_PER_S
+#define FINISH_STILL_NS NS_PER_S
+#define FINISH_POLL_US 2000
 /*
  * The largest send buffer that a stock kernel grants. The kernel doubles this figure, and reports
  * the socket as writable when a third of the buffer is free.
@@ -113,6 +113,7 @@ static const char hung_up[] = "it closed the connection";
 
 static pthread_mutex_t links_lock = PTHREAD_MUTEX_INITIALIZER; /* taken after a relay's lock */
 static CDS_LIST_HEAD(links);
+static bool ending;
 
 void relay_link_fail(struct relay_link *link, const char *cause)
 {
@@ -154,6 +155,8 @@ static void transfer(struct relay_link *link, enum relay_port port, const void *
 		if (done > 0) {
 			at += done;
 			size_bytes -= (size_t)done;
+			if (port == RELAY_DATA)
+				add_relaxed(&link->data_bytes, (uint32_t)done);
 		} else if (!done || errno == EPIPE || errno == ECONNRESET) {
 			relay_link_fail(link, hung_up);
 		} else if (errno != EAGAIN) {
@@ -346,30 +349,46 @@ void relay_link_close(struct relay_link *link)
 	}
 }
 
-/*
- * Waits for the relay to hang up, which it does once it has read everything. Gives up if the relay
- * reads nothing for FINISH_STEP_NS.
- */
-static void data_await(int fd, uint64_t deadline_ns)
+bool relay_links_are_ending(void)
 {
-	int before = INT_MAX, unsent;
+	return READ_ONCE(ending);
+}
 
-	while (!ioctl(fd, SIOCOUTQ, &unsent) && unsent < before &&
-	       !socket_wait(fd, POLLIN, MIN(deadline_ns, weft_now_ns() + FINISH_STEP_NS)))
-		before = unsent;
+/* Sets @moved to a number that changes as data reaches any relay. Returns false with no link. */
+static bool links_measure(uint32_t *moved)
+{
+	const struct relay_link *link;
+	bool any = false;
+
+	*moved = 0;
+	pthread_mutex_lock(&links_lock);
+	cds_list_for_each_entry(link, &links, node) {
+		int unacknowledged = 0;
+
+		ioctl(link->fds[RELAY_DATA], SIOCOUTQ, &unacknowledged);
+		*moved += READ_ONCE(link->data_bytes) - (uint32_t)unacknowledged;
+		any = true;
+	}
+	pthread_mutex_unlock(&links_lock);
+	return any;
 }
 
 void relay_links_finish(void)
 {
-	uint64_t deadline_ns = weft_now_ns() + FINISH_NS;
-	struct relay_link *link;
+	uint64_t began_ns = weft_now_ns(), moved_ns = began_ns;
+	uint32_t moved, before = 0;
 
-	/* The lock is never released, so that no sender begins a packet or closes its link. */
-	pthread_mutex_lock(&links_lock);
-	cds_list_for_each_entry(link, &links, node)
-		shutdown(link->fds[RELAY_DATA], SHUT_WR);
-	cds_list_for_each_entry(link, &links, node)
-		data_await(link->fds[RELAY_DATA], deadline_ns);
+	WRITE_ONCE(ending, true);
+	while (links_measure(&moved)) {
+		uint64_t now_ns = weft_now_ns();
+
+		if (moved != before)
+			moved_ns = now_ns;
+		if (now_ns - moved_ns > FINISH_STILL_NS || now_ns - began_ns > RELAY_SILENCE_NS)
+			return;
+		before = moved;
+		usleep(FINISH_POLL_US);
+	}
 }
 
 uint64_t relay_link_add_stream(struct relay_link *link, const char *folder, const char *name,
@@ -440,19 +459,13 @@ void relay_link_send_packet(struct relay_link *link, uint64_t handle, uint64_t s
 	struct data_header header = { 0, htobe64(handle), htobe64(serial), htobe32(size_bytes), 0 };
 	struct pollfd room = { link->fds[RELAY_DATA], POLLOUT, 0 };
 
-	/* A packet that the kernel has taken whole arrives whole: see relay_links_finish(). */
+	/* Wait for room first, so that the kernel takes the packet whole even if we are killed. */
 	if (poll(&room, 1, 0) <= 0) {
 		replies_check(link);
 		if (!link->failed &&
 		    !socket_wait(room.fd, POLLOUT, weft_now_ns() + link->patience_ns))
 			relay_link_fail(link, silent);
 	}
-	/*
-	 * If the daemon is ending, the sender blocks here for good. Another command would bring a
-	 * reply, and an unread reply would reset the connection.
-	 */
-	pthread_mutex_lock(&links_lock);
-	pthread_mutex_unlock(&links_lock);
 	/*
 	 * Send the index entry first, so that the relay can write the entry as soon as it has the
 	 * packet.

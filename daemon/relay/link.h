@@ -25,6 +25,7 @@ struct relay_link {
 	int fds[NR_RELAY_PORTS];
 	uint64_t patience_ns; /* the longest wait for one message */
 	unsigned int nr_unread; /* replies still to be read, each of which should report success */
+	uint32_t data_bytes; /* that the kernel has taken, modulo 2^32; updated atomically */
 	bool failed;
 	struct error error;
 	char folder[RELAY_FOLDER_BYTES]; /* the session's folder, within the relay's output */
@@ -43,11 +44,14 @@ void relay_link_close(struct relay_link *link);
 void relay_link_fail(struct relay_link *link, const char *cause);
 
 /*
- * Waits until the data that the kernel has taken reaches each relay. The daemon calls this last.
- * Exiting may reset a control connection, and the relay then drops the session, even in the middle
- * of a packet.
+ * The daemon calls this last. It waits until each sender has closed its link, as long as data
+ * moves. Exiting may reset a control connection, and the relay then drops the session, even in the
+ * middle of a packet.
  */
 void relay_links_finish(void);
+
+/* Whether the daemon is waiting in relay_links_finish(). */
+bool relay_links_are_ending(void);
 
 /* Creates or empties the file @folder/@name on the relay, and returns the stream's handle. */
 uint64_t relay_link_add_stream(struct relay_link *link, const char *folder, const char *name,

@@ -141,6 +141,38 @@ bool relay_queue_filler(struct relay_stream *stream)
 	return true;
 }
 
+void relay_give_up_queue(struct relay *relay)
+{
+	struct relay_packet *packet, *next;
+	struct relay_stream *stream;
+
+	cds_list_for_each_entry_safe(packet, next, &relay->queue, link) {
+		struct ctf_packet *header = &packet->header;
+
+		stream = packet->stream;
+		if (packet->was_sent || (!packet->nr_events && !stream->nr_given_up))
+			continue;
+		if (stream->nr_given_up) {
+			stream->nr_given_up += packet->nr_events;
+			relay_dequeue(relay, packet);
+			continue;
+		}
+		/* The stream's first such packet stays, empty, to tell when the loss began. */
+		stream->nr_given_up = packet->nr_events;
+		stream->nr_packets = header->sequence + 1;
+		relay->queued_bytes -= (size_t)(header->packet_bits / 8) - sizeof(*header);
+		header->content_bits = header->packet_bits = 8 * sizeof(*header);
+		header->end_ns = header->begin_ns;
+		packet->nr_events = 0;
+	}
+	cds_list_for_each_entry(stream, &relay->streams, link) {
+		if (stream->nr_given_up)
+			relay_queue_empty(stream, stream->latest.end_ns + 1,
+					  stream->latest.events_discarded + stream->nr_given_up);
+		stream->nr_given_up = 0;
+	}
+}
+
 void relay_show_stream(struct relay_stream *stream)
 {
 	struct relay *relay = stream->relay;

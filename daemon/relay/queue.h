@@ -56,6 +56,7 @@ struct relay_stream {
 	struct ctf_packet latest; /* the header of the last packet that was queued */
 	uint64_t nr_packets;
 	unsigned int nr_queued;
+	uint64_t nr_given_up; /* events, only within relay_give_up_queue() */
 	struct relay_packet *held; /* its packet that waits for the ledger, or NULL */
 
 	/* The sender owns these. They describe its present connection. */
@@ -152,6 +153,9 @@ struct relay_packet *relay_oldest_packet(const struct relay *relay);
 
 /* Takes the packet off the queue, and frees it. */
 void relay_dequeue(struct relay *relay, struct relay_packet *packet);
+
+/* Replaces the packets that were never sent with empty ones that report their events as lost. */
+void relay_give_up_queue(struct relay *relay);
 
 /* Lets the sender have a packet that was held back. */
 void relay_release(struct relay *relay, struct relay_packet *packet);

@@ -29,6 +29,7 @@ struct sender {
 	struct relay_link link;
 	unsigned int nr_in_flight; /* the packets at the head of the queue */
 	uint64_t earliest_ns; /* when the earliest packet of this connection begins */
+	bool gave_up; /* the daemon is ending, and the rest of the queue has become a loss */
 	bool delivered; /* the relay has stored an event on this connection */
 };
 
@@ -101,7 +102,8 @@ static unsigned int window_send(struct sender *sender, struct relay_packet **win
 	struct relay_link *link = &sender->link;
 	unsigned int nr_stored = 0;
 
-	for (size_t sent_bytes = 0; sender->nr_in_flight < count && sent_bytes < ROUND_BYTES;) {
+	for (size_t sent_bytes = 0; sender->nr_in_flight < count && sent_bytes < ROUND_BYTES &&
+				    sender->gave_up == relay_links_are_ending();) {
 		struct relay_packet *packet = window[sender->nr_in_flight++];
 		struct relay_stream *stream = packet->stream;
 
@@ -208,6 +210,10 @@ static void connection_serve(struct sender *sender)
 		bool busy, idle;
 
 		eventfd_read(relay->wake_fd, &(eventfd_t){ 0 });
+		if (!sender->gave_up && relay_links_are_ending()) {
+			sender->gave_up = true;
+			relay_give_up_queue(relay);
+		}
 		declarations_send(sender);
 		busy = !sender->link.failed && packets_send(sender, &progress_ns);
 		pthread_cond_broadcast(&relay->changed);

@@ -28,6 +28,17 @@ static void other(char **args)
 	weft_trace(sql, other, *args);
 }
 
+/* Emits a text of that many letters. */
+static void large(char **args)
+{
+	size_t length = number(*args);
+	char *text = calloc(1, length + 1);
+
+	CHECK(text);
+	other((char *[]){ memset(text, 'x', length) });
+	free(text);
+}
+
 static void touch(char **args)
 {
 	CHECK(!mknod(*args, S_IFREG | 0666, 0));
@@ -80,7 +91,7 @@ int main(int argc, char **argv)
 	static const struct scenario steps[] = {
 		{ "emit", emit, 1 },   { "other", other, 1 },	  { "touch", touch, 1 },
 		{ "await", await, 1 }, { "cpu", stay_on_cpu, 1 }, { "reuse", reuse_descriptors, 1 },
-		{ "flood", flood, 1 },
+		{ "flood", flood, 1 }, { "large", large, 1 },
 	};
 
 	for (int i = 1; i < argc; i += 2) {

@@ -46,9 +46,22 @@ networks_join()
 	"${sender_side[@]}" weftd --daemonize 3>&-
 }
 
+# Puts both sides in one network of their own, whose loopback carries 1 Mbit/s.
+slow_network()
+{
+	((EUID == 0)) || skip "it takes root"
+	spawn unshare --net sh -c 'touch near; exec sleep 600'
+	sender_side=(nsenter --net --target $!)
+	relay_side=("${sender_side[@]}")
+	eventually test -e near
+	"${sender_side[@]}" ip link set lo mtu 1500 up
+	"${sender_side[@]}" tc qdisc add dev lo root tbf rate 1mbit burst 16k latency 100ms ||
+		skip "the kernel cannot limit a link's rate"
+}
+
 relay_is_alone()
 {
-	[ -z "$("${relay_side[@]}" ss -Htn)" ]
+	[ -z "$("${relay_side[@]}" ss -Htn state established state close-wait)" ]
 }
 
 @test "programs go on while the cable is pulled, the loss is counted, and the trace goes on" {
@@ -102,9 +115,7 @@ relay_is_alone()
 }
 
 @test "a slow link loses events, and holds up neither weft record nor its end" {
-	networks_join
-	"${sender_side[@]}" tc qdisc add dev near root tbf rate 1mbit burst 16k latency 100ms ||
-		skip "the kernel cannot limit a link's rate"
+	slow_network
 	relay_start
 	run -125 "${sender_side[@]}" timeout $BOUND weft record -U "$URL" "$PUPPET" emit $FLOOD
 	echo "$output" | tee summary
@@ -117,6 +128,27 @@ relay_is_alone()
 	(($(nr_stored) > 0))
 	(($(nr_stored) >= $(counted recorded)))
 	(($(nr_stored) <= $(counted recorded) + $(lost_as 'not confirmed')))
+	[ $(($(trace_text relayed 2>warnings | wc -l) + $(reported_losses))) -eq $FLOOD ]
+}
+
+@test "a daemon that is told to end finishes a large packet, and reports its queue as lost" {
+	local daemon stored
+
+	slow_network
+	relay_start
+	"${sender_side[@]}" weftd --daemonize 3>&-
+	weft create s -U "$URL"
+	weft enable-channel -u --subbuf-size 4M --num-subbuf 2 c
+	weft enable-event -u -c c sql:other
+	weft start
+	"$PUPPET" cpu 0 large 900000 large 900000
+	daemon=$(own_daemon)
+	kill "$daemon"
+	eventually is_gone "$daemon"
+	eventually relay_is_alone
+	stored=$(nr_stored)
+	trace_text relayed 2>warnings >/dev/null
+	[ "$stored $(reported_losses)" = "1 1" ]
 }
 
 @test "a relay that hangs holds up no program, other session or command for long" {

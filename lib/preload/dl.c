@@ -1,11 +1,20 @@
 // SPDX-License-Identifier: MIT
-/* Records dlopen(), dlmopen() and dlclose(), and has libweft look at what came and went. */
+/*
+ * Records dlopen(), dlmopen() and dlclose(), and has libweft look at what came and went.
+ *
+ * Where the loader's answer could depend on who calls it, the helper only jumps to the real
+ * function, which then returns straight to the program. The events of such a call are fired as the
+ * new library starts.
+ */
 #include <dlfcn.h>
+#include <string.h>
 
-#include "dl-search.h"
+#include "dl-caller.h"
 #include "helper.h"
+#include "jump.h"
 #include "lib/elf-file.h"
 #include "lib/loaded.h"
+#include "lib/shared/hash.h"
 
 HELPER_EVENT(lttng_ust_dl, dlopen, (hex, baddr), (u64, memsz), (hex32, flags), (string, path),
 	     (u8, has_build_id), (u8, has_debug_link));
@@ -21,16 +30,27 @@ static struct {
 	int (*dlclose)(void *handle);
 } next;
 
+/* A call of dlopen() or dlmopen(). */
+struct call {
+	const void *ip;
+	long space;
+	bool has_space;
+	int flags;
+};
+
 #define FIND(name) (__typeof__(next.name))dlsym(RTLD_NEXT, #name)
 
 static void start(void)
 {
 	if (!load_acquire(&next.dlclose)) {
+		int saved_errno = errno;
+
 		WRITE_ONCE(next.dlopen, FIND(dlopen));
 #ifdef __GLIBC__
 		WRITE_ONCE(next.dlmopen, FIND(dlmopen));
 #endif
 		store_release(&next.dlclose, FIND(dlclose));
+		errno = saved_errno;
 	}
 	helper_start();
 }
@@ -85,10 +105,9 @@ static const char *handle_measure(void *handle, struct weft_binary *binary)
 	return map->l_name;
 }
 
-static NOINLINE void opening_record(void *handle, const long *space, int flags, const void *ip)
+static NOINLINE void binary_record(const struct call *call, const struct weft_binary *binary,
+				   const char *path)
 {
-	struct weft_binary binary = { 0 };
-	const char *path = handle_measure(handle, &binary);
 	char buffer[PATH_MAX], link[NAME_MAX + 9];
 	size_t link_bytes;
 	uint32_t crc;
@@ -99,54 +118,183 @@ static NOINLINE void opening_record(void *handle, const long *space, int flags, 
 	/* A debug link is a file name, padding, and a checksum. */
 	link_bytes = weft_elf_section(path, ".gnu_debuglink", link, sizeof(link));
 	link_bytes = link_bytes > sizeof(crc) ? link_bytes - sizeof(crc) : 0;
-	if (space)
-		dlmopen_fire(binary.address, binary.size_bytes, *space, (uint32_t)flags, path,
-			     binary.build_id_bytes != 0, link_bytes != 0, ip);
+	if (call->has_space)
+		dlmopen_fire(binary->address, binary->size_bytes, call->space,
+			     (uint32_t)call->flags, path, binary->build_id_bytes != 0,
+			     link_bytes != 0, call->ip);
 	else
-		dlopen_fire(binary.address, binary.size_bytes, (uint32_t)flags, path,
-			    binary.build_id_bytes != 0, link_bytes != 0, ip);
-	if (binary.build_id_bytes)
-		build_id_fire(binary.address, binary.build_id, binary.build_id_bytes, ip);
+		dlopen_fire(binary->address, binary->size_bytes, (uint32_t)call->flags, path,
+			    binary->build_id_bytes != 0, link_bytes != 0, call->ip);
+	if (binary->build_id_bytes)
+		build_id_fire(binary->address, binary->build_id, binary->build_id_bytes, call->ip);
 	if (!link_bytes)
 		return;
 	__builtin_memcpy(&crc, link + link_bytes, sizeof(crc));
 	link[link_bytes] = '\0';
-	debug_link_fire(binary.address, crc, link, ip);
+	debug_link_fire(binary->address, crc, link, call->ip);
 }
 
-static void *open_once(const char *name, int flags, const void *space)
+/* Returns @handle, which is what the call gave. */
+static __attribute__((unused)) void *handle_record(const struct call *call, const char *name,
+						   void *handle)
 {
-	return space ? next.dlmopen(*(const long *)space, name, flags) : next.dlopen(name, flags);
-}
+	struct weft_binary binary = { 0 };
+	int saved_errno = errno;
 
-static void *open_recorded(const long *space, const char *name, int flags, const void *ip)
-{
-	int saved_errno;
-	void *handle;
-
-	start();
-	handle = dl_open_as(ip, name, flags, open_once, space);
 	/* After a failure, any other call to the loader would clear what dlerror() is to say. */
 	if (!handle)
 		return NULL;
-	saved_errno = errno;
 	if (name)
-		opening_record(handle, space, flags, ip);
+		binary_record(call, &binary, handle_measure(handle, &binary));
 	changes_announce();
 	errno = saved_errno;
 	return handle;
 }
 
-WEFT_API void *dlopen(const char *name, int flags)
+#if defined(__GLIBC__) && defined(JUMP_THROUGH)
+
+/* The thread's latest call that went straight to the loader, until its events are fired. */
+THREAD_LOCAL struct {
+	struct call call; /* its ip is NULL if there is none */
+	uint32_t file_hash;
+	unsigned int nr_namesakes; /* libraries of that file name, before the call */
+} unseen;
+
+THREAD_LOCAL void *reopened;
+
+static uint32_t file_hash(const char *path)
 {
-	return open_recorded(NULL, name, flags, CALL_SITE);
+	const char *file = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
+
+	return weft_hash(WEFT_HASH_SEED, file, strlen(file));
 }
 
-#ifdef __GLIBC__
-WEFT_API void *dlmopen(long space, const char *name, int flags)
+static int namesake_count(struct dl_phdr_info *info, size_t info_bytes, void *count)
 {
-	return open_recorded(&space, name, flags, CALL_SITE);
+	*(unsigned int *)count += file_hash(info->dlpi_name) == unseen.file_hash;
+	return 0;
 }
+
+/* The loader lists libraries in the order in which they came. */
+static int newcomer_record(struct dl_phdr_info *info, size_t info_bytes, void *count)
+{
+	struct weft_binary binary = { 0 };
+
+	namesake_count(info, info_bytes, count);
+	if (*(unsigned int *)count <= unseen.nr_namesakes)
+		return 0;
+	weft_loaded_measure(info, &binary);
+	binary_record(&unseen.call, &binary, info->dlpi_name);
+	return 1;
+}
+
+/* Fires the events of the unseen call, if it loaded a library, or else if it gave @closing. */
+static void unseen_settle(void *closing)
+{
+	struct weft_binary binary = { 0 };
+	int saved_errno = errno;
+
+	if (!unseen.call.ip)
+		return;
+	if (!dl_iterate_phdr(newcomer_record, &(unsigned int){ 0 }) && closing) {
+		const char *path = handle_measure(closing, &binary);
+
+		if (path && file_hash(path) == unseen.file_hash)
+			binary_record(&unseen.call, &binary, path);
+	}
+	unseen.call.ip = NULL;
+	changes_announce();
+	errno = saved_errno;
+}
+
+/*
+ * glibc's start-up code in each library calls this, if anyone defines it, once the library is
+ * mapped and before its constructors. A library that lacks that code is noticed at the thread's
+ * next call of the loader, or as the program ends.
+ */
+WEFT_API void __gmon_start__(void);
+
+__attribute__((destructor)) void __gmon_start__(void)
+{
+	unseen_settle(NULL);
+}
+
+static void *dlopen_recorded(const char *name, int flags)
+{
+	return handle_record(&(struct call){ CALL_SITE, 0, false, flags }, name,
+			     next.dlopen(name, flags));
+}
+
+static void *dlmopen_recorded(long space, const char *name, int flags)
+{
+	return handle_record(&(struct call){ CALL_SITE, space, true, flags }, name,
+			     next.dlmopen(space, name, flags));
+}
+
+static void *reopened_take(void)
+{
+	return reopened;
+}
+
+/* Returns the function that is to take the call. */
+static void *call_route(const struct call *call, const char *name, void *recorded, void *real)
+{
+	int saved_errno = errno;
+	enum dl_dependence dependence;
+
+	unseen_settle(NULL);
+	dependence = dl_dependence_of(name, call->ip, call->space == LM_ID_BASE);
+	errno = saved_errno;
+	if (dependence == DL_SAME_FOR_ALL)
+		return recorded;
+	/* Another thread may just have unloaded it, and then only the caller's search is right. */
+	if (dependence == DL_LOADED) {
+		reopened = handle_record(call, name, next.dlopen(name, call->flags | RTLD_NOLOAD));
+		if (reopened)
+			return reopened_take;
+	}
+	unseen.call = *call;
+	unseen.file_hash = file_hash(name);
+	unseen.nr_namesakes = 0;
+	dl_iterate_phdr(namesake_count, &unseen.nr_namesakes);
+	errno = saved_errno;
+	return real;
+}
+
+JUMP_CHOOSER(dlopen_choose, const char *name, int flags, long unused, const void *ip)
+{
+	start();
+	return call_route(&(struct call){ ip, LM_ID_BASE, false, flags }, name, dlopen_recorded,
+			  next.dlopen);
+}
+
+JUMP_CHOOSER(dlmopen_choose, long space, const char *name, int flags, const void *ip)
+{
+	start();
+	return call_route(&(struct call){ ip, space, true, flags }, name, dlmopen_recorded,
+			  next.dlmopen);
+}
+
+JUMP_THROUGH(dlopen, dlopen_choose);
+JUMP_THROUGH(dlmopen, dlmopen_choose);
+
+#else
+
+static void unseen_settle(void *closing)
+{
+}
+
+/* musl's search is the same for every caller. Under glibc, with no way to jump, nothing is exact.
+ */
+#ifndef __GLIBC__
+WEFT_API void *dlopen(const char *name, int flags)
+{
+	start();
+	return handle_record(&(struct call){ CALL_SITE, 0, false, flags }, name,
+			     next.dlopen(name, flags));
+}
+#endif
+
 #endif
 
 WEFT_API int dlclose(void *handle)
@@ -155,6 +303,7 @@ WEFT_API int dlclose(void *handle)
 	int result;
 
 	start();
+	unseen_settle(handle);
 	if (weft_enabled(lttng_ust_dl, dlclose) && handle_measure(handle, &binary))
 		dlclose_fire(binary.address, CALL_SITE);
 	result = next.dlclose(handle);

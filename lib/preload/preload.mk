@@ -12,10 +12,17 @@ $(HELPER_OBJECTS): $(wildcard lib/include/weft/*.h)
 $(HELPER_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden -fno-plt -funwind-tables -fno-builtin \
 	-fno-omit-frame-pointer
 
-$(LTTNG_PREFIX)/lib/liblttng-ust-dl.so: $(call objects,lib/preload/dl-search.c lib/loaded.c lib/elf-file.c)
+$(LTTNG_PREFIX)/lib/liblttng-ust-dl.so: $(call objects,lib/preload/dl-caller.c lib/loaded.c lib/elf-file.c)
+
+# The lock helper has both versions of the functions that glibc has two of.
+$(B)/obj/lib/preload/pthread-wrapper.map: lib/preload/pthread-wrapper.map.in lib/preload/cond-versions.h \
+		$(B)/obj/lib/preload/pthread-wrapper.o
+	$(CC) $(CPPFLAGS) $(CFLAGS) -E -P -xc -o $@ $<
+
+$(LTTNG_PREFIX)/lib/liblttng-ust-pthread-wrapper.so: $(B)/obj/lib/preload/pthread-wrapper.map
 
 $(HELPERS): $(LTTNG_PREFIX)/lib/liblttng-ust-%.so: $(B)/obj/lib/preload/%.o \
 		$(B)/obj/lib/preload/vfork.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(filter %.o,$^) -L$(B)/lib -lweft -ldl \
-		-Wl,-rpath,'$$ORIGIN',-z,now,-z,nodelete
+		-Wl,-rpath,'$$ORIGIN',-z,now,-z,nodelete $(patsubst %,-Xlinker --version-script=%,$(filter %.map,$^))

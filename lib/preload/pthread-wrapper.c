@@ -4,7 +4,9 @@
  * and times are only passed on, and it would rename some functions by the width of time_t.
  */
 #include <dlfcn.h>
+#include <string.h>
 
+#include "cond-versions.h"
 #include "helper.h"
 
 HELPER_EVENT(lttng_ust_pthread, pthread_mutex_lock_req, (ptr, mutex));
@@ -24,6 +26,15 @@ HELPER_EVENT(lttng_ust_pthread, pthread_cond_signal, (ptr, cond));
 HELPER_EVENT(lttng_ust_pthread, pthread_cond_broadcast, (ptr, cond));
 
 #define MAX_HELD 8
+
+#define TEXT_OF(macro) TEXT_OF_(macro)
+#define TEXT_OF_(word) #word
+
+enum version {
+	VERSION_ONLY,
+	VERSION_OLD,
+	VERSION_NEW
+};
 
 /*
  * The locks that this thread took last. Releasing one of them succeeds, so its event can come
@@ -56,25 +67,22 @@ ALWAYS_INLINE bool held_remove(const void *lock)
 	return false;
 }
 
-#if defined(__GLIBC__) && defined(__x86_64__)
-#define OLD_VERSION "GLIBC_2.2.5"
-#elif defined(__GLIBC__) && defined(__i386__)
-#define OLD_VERSION "GLIBC_2.0"
-#endif
-
 /* Where a function has two versions, an older dlsym() gives the one from before glibc 2.3.2. */
-static NOINLINE void *next_find(const char *name, bool versioned)
+static NOINLINE void *next_find(const char *name, enum version version)
 {
 	int saved_errno = errno;
-	void *function = dlsym(RTLD_NEXT, name);
+	void *function;
 
 #ifdef OLD_VERSION
-	if (versioned && function == dlvsym(RTLD_NEXT, name, OLD_VERSION))
-		function = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+	if (version == VERSION_OLD)
+		function = dlvsym(RTLD_NEXT, name + strlen("old_"), TEXT_OF(OLD_VERSION));
+	else
+		function = dlsym(RTLD_NEXT, name);
+	if (version == VERSION_NEW && function == dlvsym(RTLD_NEXT, name, TEXT_OF(OLD_VERSION)))
+		function = dlvsym(RTLD_NEXT, name, TEXT_OF(NEW_VERSION));
+#else
+	function = dlsym(RTLD_NEXT, name);
 #endif
-	/* An older libc lacks some, and that is not for the program's dlerror() to say. */
-	if (!function)
-		dlerror();
 	errno = saved_errno;
 	return function;
 }
@@ -85,12 +93,12 @@ static NOINLINE void *next_find(const char *name, bool versioned)
  * wants.
  */
 /* clang-format off */
-#define WRAP(name, versioned, parameters) \
+#define WRAP(name, version, parameters) \
 	WEFT_API int name parameters; \
 	static int (*name##_next) parameters; \
 	static __attribute__((constructor)) void name##_find(void) \
 	{ \
-		WRITE_ONCE(name##_next, (int (*) parameters)next_find(#name, versioned)); \
+		WRITE_ONCE(name##_next, (int (*) parameters)next_find(#name, version)); \
 	} \
 	ALWAYS_INLINE int (*name##_get(void)) parameters \
 	{ \
@@ -102,7 +110,7 @@ static NOINLINE void *next_find(const char *name, bool versioned)
 	int name parameters
 
 #define LOCK(name, event, parameters, arguments) \
-	WRAP(name, false, parameters) \
+	WRAP(name, VERSION_ONLY, parameters) \
 	{ \
 		int (*call) parameters = name##_get(), status; \
 		\
@@ -113,7 +121,7 @@ static NOINLINE void *next_find(const char *name, bool versioned)
 	}
 
 #define TRY(name) \
-	WRAP(name, false, (void *lock)) \
+	WRAP(name, VERSION_ONLY, (void *lock)) \
 	{ \
 		int status = held_add(lock, name##_get()(lock)); \
 		\
@@ -122,7 +130,7 @@ static NOINLINE void *next_find(const char *name, bool versioned)
 	}
 
 #define UNLOCK(name) \
-	WRAP(name, false, (void *lock)) \
+	WRAP(name, VERSION_ONLY, (void *lock)) \
 	{ \
 		int (*call)(void *) = name##_get(), status; \
 		bool ours = held_remove(lock); \
@@ -135,8 +143,8 @@ static NOINLINE void *next_find(const char *name, bool versioned)
 		return status; \
 	}
 
-#define WAIT(name, versioned, parameters, arguments) \
-	WRAP(name, versioned, parameters) \
+#define WAIT(name, version, parameters, arguments) \
+	WRAP(name, version, parameters) \
 	{ \
 		int (*call) parameters = name##_get(), status; \
 		\
@@ -146,30 +154,41 @@ static NOINLINE void *next_find(const char *name, bool versioned)
 		return status; \
 	}
 
-#define WAKE(name) \
-	WRAP(name, true, (void *cond)) \
+#define WAKE(name, event, version) \
+	WRAP(name, version, (void *cond)) \
 	{ \
 		int (*call)(void *) = name##_get(); \
 		\
-		name##_fire(cond, CALL_SITE); \
+		event##_fire(cond, CALL_SITE); \
 		return call(cond); \
 	}
 
-#define TIMED_LOCKS(timed, clocked, event) \
-	LOCK(timed, event, (void *lock, const void *time), (lock, time)) \
-	LOCK(clocked, event, (void *lock, int clock, const void *time), (lock, clock, time))
+/* The locks with a time-out. @kind is "timed" or "clock". */
+#define LOCKS(before, kind, after, parameters, arguments) \
+	LOCK(before##_mutex_##kind##lock##after, pthread_mutex_lock, parameters, arguments) \
+	LOCK(before##_rwlock_##kind##rdlock##after, pthread_rwlock_rdlock, parameters, arguments) \
+	LOCK(before##_rwlock_##kind##wrlock##after, pthread_rwlock_wrlock, parameters, arguments)
 
-#define TIMED(before, after, versioned) \
-	TIMED_LOCKS(before##_mutex_timedlock##after, before##_mutex_clocklock##after, \
-		    pthread_mutex_lock) \
-	TIMED_LOCKS(before##_rwlock_timedrdlock##after, before##_rwlock_clockrdlock##after, \
-		    pthread_rwlock_rdlock) \
-	TIMED_LOCKS(before##_rwlock_timedwrlock##after, before##_rwlock_clockwrlock##after, \
-		    pthread_rwlock_wrlock) \
-	WAIT(before##_cond_timedwait##after, versioned, (void *cond, void *mutex, const void *time), \
-	     (cond, mutex, time)) \
-	WAIT(before##_cond_clockwait##after, false, \
+#define TIMED_LOCKS(before, after) \
+	LOCKS(before, timed, after, (void *lock, const void *time), (lock, time))
+
+#define TIMED_WAIT(name, version) \
+	WAIT(name, version, (void *cond, void *mutex, const void *time), (cond, mutex, time))
+
+#define CLOCKED(before, after) \
+	LOCKS(before, clock, after, (void *lock, int clock, const void *time), (lock, clock, time)) \
+	WAIT(before##_cond_clockwait##after, VERSION_ONLY, \
 	     (void *cond, void *mutex, int clock, const void *time), (cond, mutex, clock, time))
+
+#define CONDS(before, version) \
+	WAIT(before##_cond_wait, version, (void *cond, void *mutex), (cond, mutex)) \
+	TIMED_WAIT(before##_cond_timedwait, version) \
+	WAKE(before##_cond_signal, pthread_cond_signal, version) \
+	WAKE(before##_cond_broadcast, pthread_cond_broadcast, version)
+
+#define VERSIONS(name) \
+	__asm__(".symver old_" #name ", " #name "@" TEXT_OF(OLD_VERSION) "\n" \
+		".symver " #name ", " #name "@@@" TEXT_OF(NEW_VERSION));
 
 LOCK(pthread_mutex_lock, pthread_mutex_lock, (void *lock), (lock))
 LOCK(pthread_rwlock_rdlock, pthread_rwlock_rdlock, (void *lock), (lock))
@@ -179,13 +198,29 @@ TRY(pthread_rwlock_tryrdlock)
 TRY(pthread_rwlock_trywrlock)
 UNLOCK(pthread_mutex_unlock)
 UNLOCK(pthread_rwlock_unlock)
-WAIT(pthread_cond_wait, true, (void *cond, void *mutex), (cond, mutex))
-WAKE(pthread_cond_signal)
-WAKE(pthread_cond_broadcast)
-TIMED(pthread, , true)
+TIMED_LOCKS(pthread, )
+CONDS(pthread, VERSION_NEW)
+
+#ifdef OLD_VERSION
+CONDS(old_pthread, VERSION_OLD)
+VERSIONS(pthread_cond_wait)
+VERSIONS(pthread_cond_timedwait)
+VERSIONS(pthread_cond_signal)
+VERSIONS(pthread_cond_broadcast)
+#endif
+
+/* A program may test whether a function exists, so the helper has only those that its libc has. */
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 30
+CLOCKED(pthread, )
+#endif
 
 /* What a 32-bit program with a 64-bit time_t calls. */
-#if __SIZEOF_LONG__ == 4 && defined(__GLIBC__)
-TIMED(__pthread, 64, false)
+#if __SIZEOF_LONG__ == 4 && defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
+TIMED_LOCKS(__pthread, 64)
+TIMED_WAIT(__pthread_cond_timedwait64, VERSION_ONLY)
+CLOCKED(__pthread, 64)
+#elif defined(_REDIR_TIME64) && _REDIR_TIME64
+TIMED_LOCKS(__pthread, _time64)
+TIMED_WAIT(__pthread_cond_timedwait_time64, VERSION_ONLY)
 #endif
 /* clang-format on */

@@ -205,6 +205,14 @@ struct gap_list gaps_select(struct notes *notes, uint64_t from_ns, uint64_t seri
 	return chosen;
 }
 
+void gap_list_keep_newer(struct gap_list *list, uint64_t serial)
+{
+	for (size_t i = list->count; i--;) {
+		if (list->items[i].serial <= serial)
+			gap_remove(list, &list->items[i]);
+	}
+}
+
 static json_t *gap_json(const struct gap *gap, int64_t offset_ns)
 {
 	return json_pack(
@@ -252,7 +260,7 @@ static void gap_restore(struct gap_list *list, const json_t *item)
 	AUTO_FREE char *domain = wire_bytes(json_object_get(item, "domain"));
 	AUTO_FREE char *subject = wire_bytes(json_object_get(item, "subject"));
 	struct gap gap = {
-		.cause = NR_GAP_CAUSES - 1,
+		.cause = GAP_DAEMON_KILLED,
 		.domain = strcmp(domain, domain_name(DOMAIN_KERNEL)) ? DOMAIN_USER : DOMAIN_KERNEL,
 		.uid = (uid_t)number_or(item, "uid", GAP_ANY_USER),
 		.begin_ns = json_count(item, "begin_ns"),
@@ -260,8 +268,10 @@ static void gap_restore(struct gap_list *list, const json_t *item)
 		.serial = json_count(item, "serial"),
 	};
 
-	while (gap.cause != GAP_DAEMON_KILLED && strcmp(gap_causes[gap.cause].token, token) != 0)
-		gap.cause--;
+	for (enum gap_cause cause = 0; cause < NR_GAP_CAUSES; cause++) {
+		if (!strcmp(gap_causes[cause].token, token))
+			gap.cause = cause;
+	}
 	snprintf(gap.subject, sizeof(gap.subject), "%s", subject);
 	gap_append(list, &gap);
 }

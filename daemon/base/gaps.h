@@ -16,6 +16,9 @@
 #define MAX_GAPS 64
 #define GAP_SUBJECT_BYTES 256
 
+/* The folder, beside "kernel" and "ust", in which a recording's gaps are stored. */
+#define GAP_TRACE "gaps"
+
 #define GAP_OPEN UINT64_MAX
 #define GAP_ANY_USER ((uid_t)-1)
 
@@ -67,6 +70,9 @@ uint64_t gaps_serial(struct notes *notes);
  * @from_ns, and closed ones that have not changed since @serial. The caller frees the items.
  */
 struct gap_list gaps_select(struct notes *notes, uint64_t from_ns, uint64_t serial);
+
+/* Drops the gaps, also open ones, that have not changed since @serial. */
+void gap_list_keep_newer(struct gap_list *list, uint64_t serial);
 
 /* Returns the gaps as a status lists them, with times that count from 1970. */
 json_t *gap_list_json(const struct gap_list *list, int64_t epoch_offset_ns);

@@ -18,7 +18,7 @@ static int folder_claim(const struct output *output, int *fd, struct error *erro
 {
 	IN_FOLDER(output);
 	const char *path = output->path;
-	static const char *const signs[] = { "ust", "kernel", "archives", "metadata" };
+	static const char *const signs[] = { "ust", "kernel", "archives", "metadata", "gaps" };
 	int err = folders_make(AT_FDCWD, path);
 	struct stat st;
 

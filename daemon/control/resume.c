@@ -12,10 +12,10 @@
 #include "daemon/control/verbs.h"
 #include "daemon/ctf/trim.h"
 #include "daemon/drain/drain.h"
-#include "daemon/drain/ledger.h"
 #include "daemon/drain/state-folder.h"
 #include "daemon/kernel/buffer.h"
 #include "daemon/session/current.h"
+#include "daemon/session/gap-store.h"
 #include "daemon/session/inheritance.h"
 #include "daemon/session/publish.h"
 #include "daemon/session/rotation.h"
@@ -91,6 +91,7 @@ static void session_restore(struct session *session, json_t *saved)
 	rotation->archiving = json_is_string(archiving) ? wire_bytes(archiving) : NULL;
 	rotation->asked = json_flag(saved, "rotated");
 	gaps_restore(&session->notes, json_object_get(saved, "gaps"));
+	session->gap_store.archived_serial = json_count(saved, "archived_gaps");
 	current_restore(session, json_object_get(saved, "current"));
 	json_array_foreach(json_object_get(saved, "notes"), i, item) {
 		AUTO_FREE char *text = wire_bytes(item);
@@ -299,15 +300,31 @@ static bool folder_is_lost(const struct session *session)
 	return session->sink == &session->files.sink && session->output.fd < 0;
 }
 
-static void channel_resume(struct channel *channel)
+static void lost_buffer_note(struct channel *channel, uid_t uid, uint64_t whole_ns)
+{
+	struct gap gap = { .cause = GAP_DAEMON_KILLED,
+			   .domain = channel->config->domain,
+			   .uid = uid,
+			   .begin_ns = whole_ns,
+			   .end_ns = clock_now_ns() };
+
+	if (json_flag(channel->session->inheritance, "flushed"))
+		return;
+	if (gap.domain == DOMAIN_KERNEL)
+		gap_note(channel->config->notes, &gap, "the kernel");
+	else
+		gap_note(channel->config->notes, &gap, "user %u", (unsigned int)uid);
+}
+
+static void channel_resume(struct channel *channel, struct cds_list_head *settled)
 {
 	const json_t *object = inheritance_channel(channel->session->inheritance, channel->config);
 	json_t *buffers = json_object_get(object, "buffers"), *buffer;
-	bool whole = channel->config->domain == DOMAIN_USER || json_array_size(buffers);
 	struct error error;
 	size_t i;
 
 	counts_parse(&channel->past_counts, json_object_get(object, "past"));
+	channel->past_untold = json_count(object, "untold");
 	counts_parse(&channel->cleared_counts, json_object_get(object, "cleared"));
 	if (!json_flag(object, "opened"))
 		return;
@@ -318,18 +335,12 @@ static void channel_resume(struct channel *channel)
 		note(channel->config->notes, "%s", error.text);
 	channel_replace_unopened(channel);
 	json_array_foreach(buffers, i, buffer) {
-		if (channel_has_buffer(channel, json_count(buffer, "id")))
-			continue;
-		ledger_settle(json_count(buffer, "id"), &channel->past_counts);
-		whole = false;
+		if (!channel_has_buffer(channel, json_count(buffer, "id")))
+			lost_buffer_note(channel, (uid_t)json_count(buffer, "uid"),
+					 channel_settle_remains(channel, buffer, settled));
 	}
-	if (!whole)
-		gap_note(channel->config->notes,
-			 &(struct gap){ .cause = GAP_DAEMON_KILLED,
-					.domain = channel->config->domain,
-					.uid = GAP_ANY_USER,
-					.end_ns = clock_now_ns() },
-			 "channel %s", channel->config->name);
+	if (channel->config->domain == DOMAIN_KERNEL && !json_array_size(buffers))
+		lost_buffer_note(channel, GAP_ANY_USER, 0);
 }
 
 static void relay_resume(struct session *session)
@@ -378,14 +389,14 @@ static void channel_reopen(struct channel *channel)
 		note(channel->config->notes, "%s", error.text);
 }
 
-static void buffers_resume(struct session *session)
+static void buffers_resume(struct session *session, struct cds_list_head *settled)
 {
 	struct channel *channel;
 
 	session->rotation.due_ns = clock_now_ns() + session->rotation.period_ns;
 	session->applied_ns = clock_now_ns();
 	cds_list_for_each_entry(channel, &session->channels, link)
-		channel_resume(channel);
+		channel_resume(channel, settled);
 	rotation_resume_chunk(session);
 	kernel_leftovers_end(session->inheritance);
 	/* An arena may have come since its channel was opened. */
@@ -399,11 +410,13 @@ static void buffers_resume(struct session *session)
 static void session_resume(void *arg)
 {
 	struct session *session = arg;
+	struct buffer *remains, *next;
+	CDS_LIST_HEAD(settled);
 	struct error error;
 
 	kernel_channels_rebuild(session);
 	files_mend(session);
-	buffers_resume(session);
+	buffers_resume(session, &settled);
 	relay_resume(session);
 	session->phase = SESSION_LIVE;
 	control_notify();
@@ -412,7 +425,10 @@ static void session_resume(void *arg)
 		note(&session->notes, "%s", error.text);
 	if (!session->recording)
 		session_flush(session);
+	gap_store_update(session);
 	sessions_save();
+	cds_list_for_each_entry_safe(remains, next, &settled, link)
+		buffer_put(remains);
 	if (!--nr_resuming)
 		control_notify();
 	session_end_turn(session);

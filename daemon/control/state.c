@@ -50,19 +50,47 @@ static json_t *channel_state(const struct channel *channel)
 							 "stem", wire_text(buffer->stem)));
 		json_array_append_new(buffers, object);
 	}
-	return json_pack("{so sb sb si so so so}", "name", wire_text(channel->config->name),
+	return json_pack("{so sb sb si so sI so so}", "name", wire_text(channel->config->name),
 			 "kernel", channel->config->domain == DOMAIN_KERNEL, "opened",
 			 channel->opened, "unshown", (int)channel->config->contexts.unshown_mask,
-			 "past", counts_json(&channel->past_counts), "cleared",
+			 "past", counts_json(&channel->past_counts), "untold",
+			 (json_int_t)channel->past_untold, "cleared",
 			 counts_json(&channel->cleared_counts), "buffers", buffers);
+}
+
+static void rotation_state(json_t *state, const struct session *session)
+{
+	const struct rotation *rotation = &session->rotation;
+
+	json_object_update_new(
+		state, json_pack("{sI sI so? sb sI}", "chunks", (json_int_t)rotation->nr_chunks,
+				 "chunk_began", (json_int_t)rotation->began, "archiving",
+				 rotation->archiving ? json_string(rotation->archiving) : NULL,
+				 "rotated", rotation->asked, "archived_gaps",
+				 (json_int_t)session->gap_store.archived_serial));
+}
+
+static void output_state(json_t *state, const struct session *session)
+{
+	bool flushed = session_streams(session) && !session->recording && !session->shown_recording;
+	const char *folder = session_destination(session);
+
+	json_object_update_new(state,
+			       json_pack("{so so? sb sb sb si sI sI sO}", "owner",
+					 rights_json(&session->output.rights), "folder",
+					 folder ? wire_text(folder) : NULL, "claimed",
+					 session->output.fd >= 0, "flushed", flushed, "promised",
+					 READ_ONCE(session->files.metadata.is_promised),
+					 "write_errno", READ_ONCE(session->sink->write_errno),
+					 "spool", (json_int_t)relay_spool_id(session->relay),
+					 "snapshots", (json_int_t)session->snapshots.count,
+					 "unfinished", session->snapshots.unfinished));
 }
 
 static json_t *session_state(struct session *session)
 {
-	const struct rotation *rotation = &session->rotation;
-	const char *folder = session_destination(session);
 	uint32_t nr_streams = session->first_stream_id;
-	json_t *channels = json_array();
+	json_t *channels = json_array(), *state;
 	const struct channel *channel;
 	const struct trace *trace;
 
@@ -71,22 +99,16 @@ static json_t *session_state(struct session *session)
 	cds_list_for_each_entry(trace, &session->traces, link)
 		nr_streams = trace->nr_stream_classes > nr_streams ? trace->nr_stream_classes :
 								     nr_streams;
-	return json_pack(
-		"{so so so? sb sI si sI sI si sI sO sI sI so? sb sb si so so so sI so}", "requests",
-		session_requests(session), "owner", rights_json(&session->output.rights), "folder",
-		folder ? wire_text(folder) : NULL, "claimed", session->output.fd >= 0, "created",
-		(json_int_t)session->created, "clock", (int)session->clock_source,
-		"epoch_offset_ns", (json_int_t)session->epoch_offset_ns, "began_ns",
-		(json_int_t)session->began_ns, "streams", (int)nr_streams, "snapshots",
-		(json_int_t)session->snapshots.count, "unfinished", session->snapshots.unfinished,
-		"chunks", (json_int_t)rotation->nr_chunks, "chunk_began",
-		(json_int_t)rotation->began, "archiving",
-		rotation->archiving ? json_string(rotation->archiving) : NULL, "rotated",
-		rotation->asked, "promised", READ_ONCE(session->files.metadata.is_promised),
-		"write_errno", READ_ONCE(session->sink->write_errno), "notes",
-		notes_json(&session->notes), "gaps", gaps_save(&session->notes), "current",
-		current_choices(session), "spool", (json_int_t)relay_spool_id(session->relay),
-		"channels", channels);
+	state = json_pack("{so sI si sI sI si so so so so}", "requests", session_requests(session),
+			  "created", (json_int_t)session->created, "clock",
+			  (int)session->clock_source, "epoch_offset_ns",
+			  (json_int_t)session->epoch_offset_ns, "began_ns",
+			  (json_int_t)session->began_ns, "streams", (int)nr_streams, "notes",
+			  notes_json(&session->notes), "gaps", gaps_save(&session->notes),
+			  "current", current_choices(session), "channels", channels);
+	output_state(state, session);
+	rotation_state(state, session);
+	return state;
 }
 
 /* The last daemon's triggers that this one has yet to add again. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "daemon/base/gaps.h"
 #include "daemon/base/kernel-limits.h"
 #include "lib/shared/instance.h"
 #include "daemon/base/util.h"
@@ -91,9 +92,14 @@ static void write_environment(FILE *out, const struct trace_identity *identity,
 	uname(&system);
 	strftime(date, sizeof(date), "%Y%m%dT%H%M%S%z", localtime_r(&identity->created, &tm));
 	fputs("env {\n", out);
-	write_setting(out, "domain", kernel ? "kernel" : "ust");
-	write_setting(out, "tracer_name", kernel ? "lttng-modules" : "lttng-ust");
-	fputs("\ttracer_major = 2;\n\ttracer_minor = 13;\n", out);
+	if (identity->holds_gaps) {
+		write_setting(out, "domain", GAP_TRACE);
+		write_setting(out, "tracer_name", "weft");
+	} else {
+		write_setting(out, "domain", kernel ? "kernel" : "ust");
+		write_setting(out, "tracer_name", kernel ? "lttng-modules" : "lttng-ust");
+		fputs("\ttracer_major = 2;\n\ttracer_minor = 13;\n", out);
+	}
 	write_setting(out, "weft_version", WEFT_VERSION);
 	fprintf(out, "\tweft_format = %d;\n", CTF_FORMAT_VERSION);
 	if (identity->date_shift_ns)
@@ -113,7 +119,7 @@ static void write_environment(FILE *out, const struct trace_identity *identity,
 		if (lockdown_level_seen() == LOCKDOWN_CONFIDENTIALITY)
 			write_setting(out, "weft_lockdown",
 				      lockdown_name(LOCKDOWN_CONFIDENTIALITY));
-	} else {
+	} else if (!identity->holds_gaps) {
 		write_setting(out, "tracer_buffering_scheme", "uid");
 		fprintf(out, "\ttracer_buffering_id = %u;\n", identity->uid);
 		fprintf(out, "\tarchitecture_bit_width = %zu;\n", 8 * sizeof(long));

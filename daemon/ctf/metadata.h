@@ -14,6 +14,7 @@
 #include "daemon/ctf/ctf.h"
 
 struct trace_identity {
+	bool holds_gaps; /* it is the trace of gaps, and has no domain or user */
 	enum domain domain;
 	uid_t uid;
 	uint8_t uuid[CTF_UUID_BYTES];

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/base/control-lock.h"
+#include "daemon/base/wake.h"
 
 void stream_init(struct stream *stream, struct trace *trace, char *name, uint32_t class_id,
 		 uint32_t instance_id)
@@ -86,8 +87,9 @@ int stream_write(struct stream *stream, const struct packet *packet, uint64_t di
 	if (!err)
 		err = ops_of(stream)->put_packet(stream, (void *)packet->bytes, packet->nr_events);
 	if (err) {
-		if (!sink->is_remote)
-			WRITE_ONCE(sink->write_errno, -err);
+		/* The main thread has the session store the count of what it cannot write. */
+		if (!sink->is_remote && !exchange(&sink->write_errno, -err))
+			wake_main_thread();
 		return err;
 	}
 

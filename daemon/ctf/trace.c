@@ -20,6 +20,15 @@ void uuid_generate(uint8_t *uuid)
 	uuid[8] = 0x80 | (uuid[8] & 0x3f);
 }
 
+static char *folder_name(const struct trace_identity *identity)
+{
+	if (identity->holds_gaps)
+		return format_text(GAP_TRACE);
+	if (identity->domain == DOMAIN_KERNEL)
+		return format_text("kernel");
+	return format_text("ust/uid/%u/%zu-bit", identity->uid, 8 * sizeof(long));
+}
+
 struct trace *trace_create(struct sink *sink, const struct trace_identity *identity)
 {
 	struct trace *trace = NEW(struct trace);
@@ -30,9 +39,7 @@ struct trace *trace_create(struct sink *sink, const struct trace_identity *ident
 	trace->sink = sink;
 	trace->identity = *identity;
 	uuid_generate(trace->identity.uuid);
-	trace->folder = identity->domain == DOMAIN_KERNEL ?
-				format_text("kernel") :
-				format_text("ust/uid/%u/%zu-bit", identity->uid, 8 * sizeof(long));
+	trace->folder = folder_name(identity);
 	trace->metadata = must(open_memstream(&trace->text, &trace->text_bytes));
 	trace->stale = true;
 	return trace;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/drain/counts.h"
 
+#include <sys/param.h>
+
 #include "lib/shared/sys.h"
 
 void counts_add(struct counts *counts, const struct counts *more)
@@ -20,7 +22,7 @@ void counts_subtract(struct counts *counts, const struct counts *less)
 	counts->written_bytes -= less->written_bytes;
 	counts->waited_ns -= less->waited_ns;
 	for (int cause = 0; cause < NR_LOSSES; cause++)
-		counts->lost[cause] -= less->lost[cause];
+		counts->lost[cause] -= MIN(less->lost[cause], counts->lost[cause]);
 }
 
 uint64_t counts_lost(const struct counts *counts)

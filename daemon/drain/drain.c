@@ -2,6 +2,7 @@
 #include "daemon/drain/drain.h"
 
 #include "daemon/base/control-lock.h"
+#include "daemon/drain/ledger.h"
 #include "daemon/drain/packets.h"
 
 bool buffer_needs_drain(const struct buffer *buffer, unsigned int thread)
@@ -51,10 +52,17 @@ void drain_skip(struct buffer *buffer, struct ring *ring)
 
 static void ring_drain(struct buffer *buffer, struct ring *ring, uint8_t *memory)
 {
-	if (sink_takes_packets(buffer_sink(buffer)))
-		packets_from_ring(buffer, ring, head_observe(buffer, ring), memory);
-	else
+	uint64_t whole_ns = READ_ONCE(buffer->settled_ticks) ? 0 : clock_now_ns();
+
+	if (!sink_takes_packets(buffer_sink(buffer))) {
 		drain_skip(buffer, ring);
+		return;
+	}
+	packets_from_ring(buffer, ring, head_observe(buffer, ring), memory);
+	if (ring->data && whole_ns) {
+		ring->whole_ns = whole_ns;
+		ledger_commit(buffer, ring);
+	}
 }
 
 uint64_t drain_serve(struct buffer *buffer, const struct round *round)
@@ -89,6 +97,9 @@ void drain_all(struct buffer *buffer)
 		if (sink_takes_packets(buffer_sink(buffer)))
 			packets_for_losses(buffer, ring, now_ns);
 	}
+	/* The buffer's own stream gets no packet for its losses alone. */
+	if (sink_takes_packets(buffer_sink(buffer)))
+		ring_note_untold(&buffer->own, true);
 }
 
 const struct consumer idle_consumer = { 0 };

@@ -10,7 +10,7 @@
 struct ledger_entry {
 	uint32_t tail_pos;
 	uint32_t nr_records;
-	uint64_t has_memory; /* if 0, the CPU was offline, and the tail means nothing */
+	uint64_t whole_ns; /* if 0, the CPU was offline, and the tail means nothing */
 	uint64_t chunk;
 	uint64_t cleared_losses;
 	uint8_t counts[offsetof(struct counts, lost[LOSS_NO_BUFFERS])]; /* the arena has the rest */
@@ -43,7 +43,7 @@ void ledger_commit(const struct buffer *buffer, const struct ring *ring)
 	ledger->entries[~ledger->current & 1] = (struct ledger_entry){
 		.tail_pos = ring->tail_pos,
 		.nr_records = ring->nr_records,
-		.has_memory = ring->data != NULL,
+		.whole_ns = ring->whole_ns ? ring->whole_ns : ring->data != NULL,
 		.chunk = buffer->chunk,
 		.cleared_losses = ring->cleared_losses,
 		.progress = ring->stream.done,
@@ -89,8 +89,9 @@ static void ring_resume(struct buffer *buffer, struct ring *ring)
 	MAY_WAIT;
 	const struct ledger_entry *entry = &ring->ledger->entries[ring->ledger->current & 1];
 
-	if (entry->has_memory)
+	if (entry->whole_ns)
 		ring->tail_pos = entry->tail_pos;
+	ring->whole_ns = entry->whole_ns;
 	ring->nr_records = entry->nr_records;
 	ring->cleared_losses = entry->cleared_losses;
 	memcpy(&ring->counts, entry->counts, sizeof(entry->counts));
@@ -128,17 +129,12 @@ void ledger_remove(struct buffer *buffer)
 	state_file_remove(name);
 }
 
-void ledger_settle(uint64_t buffer_id, struct counts *counts)
+unsigned int ledger_nr_rings(uint64_t buffer_id)
 {
 	AUTO_FREE char *name = ledger_name(buffer_id);
 	size_t size_bytes = 0;
-	AUTO_FREE struct ledger *ledgers = output_read(state_folder, name, &size_bytes);
+	AUTO_FREE void *ledgers = output_read(state_folder, name, &size_bytes);
+	size_t count = size_bytes / sizeof(struct ledger);
 
-	for (size_t i = 0; i < size_bytes / sizeof(*ledgers); i++) {
-		const struct ledger_entry *entry = &ledgers[i].entries[ledgers[i].current & 1];
-		struct counts kept = { 0 };
-
-		counts_add(counts, memcpy(&kept, entry->counts, sizeof(entry->counts)));
-	}
-	state_file_remove(name);
+	return count ? (unsigned int)count - 1 : 0;
 }

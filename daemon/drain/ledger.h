@@ -17,7 +17,7 @@ void ledger_remove(struct buffer *buffer);
 /* Enters the ring's present state, in one step. The caller holds the ring's lock. */
 void ledger_commit(const struct buffer *buffer, const struct ring *ring);
 
-/* Adds the counts of a buffer that is gone to @counts, and removes its ledger. */
-void ledger_settle(uint64_t buffer_id, struct counts *counts);
+/* Returns how many rings the ledger of that buffer has, or 0 if there is no such ledger. */
+unsigned int ledger_nr_rings(uint64_t buffer_id);
 
 #endif

@@ -26,10 +26,11 @@ static int packet_write(struct ring *ring, const struct packet *packet)
 	int err = stream_write(&ring->stream, packet, ring_losses(ring));
 	struct sink *sink = ring->stream.trace->sink;
 
-	if (err) {
+	if (err)
 		ring_lose(ring, sink->is_remote ? LOSS_UNSENT : LOSS_UNWRITTEN, packet->nr_events);
+	ring_note_untold(ring, err);
+	if (err)
 		return err;
-	}
 	add_relaxed(&ring->counts.recorded, ring->repeating ? 0 : packet->nr_events);
 	add_relaxed(&ring->counts.written_bytes, size_bytes);
 	if (!ring->control)

@@ -70,6 +70,18 @@ uint64_t ring_losses(const struct ring *ring)
 							      ring->stream.done.discarded;
 }
 
+void ring_note_untold(struct ring *ring, bool failed)
+{
+	uint64_t nr_untold;
+
+	if (!failed && !ring->nr_untold)
+		return;
+	nr_untold = ring_losses(ring) - ring->stream.done.discarded;
+	if (!ring->nr_untold)
+		WRITE_ONCE(ring->told_ns, ring->stream.done.last_ns);
+	WRITE_ONCE(ring->nr_untold, failed ? nr_untold : MIN(nr_untold, ring->nr_untold));
+}
+
 void ring_restart_stream(struct ring *ring)
 {
 	ring->cleared_losses += ring->stream.done.discarded;
@@ -80,4 +92,5 @@ void ring_clear_stream(struct ring *ring)
 {
 	stream_clear(&ring->stream);
 	ring->cleared_losses = ring_all_losses(ring);
+	WRITE_ONCE(ring->nr_untold, 0);
 }

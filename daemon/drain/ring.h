@@ -26,8 +26,12 @@ struct ring {
 	pthread_mutex_t lock; /* held to drain the ring, and guards what follows */
 	uint32_t tail_pos; /* we only write the tail in the control words, and never read it */
 	uint32_t nr_records; /* up to the tail, by the writers' count */
+	uint64_t whole_ns; /* every earlier event has been drained; 0 if that is not known */
 	struct counts counts; /* what the daemon itself has seen; updated atomically */
 	uint64_t cleared_losses; /* the part of all losses that came before the stream began */
+	/* These two are read and written atomically. */
+	uint64_t nr_untold; /* losses that the stream has failed to report */
+	uint64_t told_ns; /* they all came after this time */
 	bool repeating; /* the events that it is writing were counted as recorded before */
 	struct stream stream;
 	struct ledger *ledger; /* or NULL */
@@ -79,6 +83,9 @@ void ring_count(const struct ring *ring, struct counts *counts);
 
 /* Returns the running total of losses that the ring's stream is to report. */
 uint64_t ring_losses(const struct ring *ring);
+
+/* Sets @nr_untold. It grows only if the stream has just @failed to take a packet. */
+void ring_note_untold(struct ring *ring, bool failed);
 
 /* Ends the ring's stream. The next stream reports the losses that this one has not. */
 void ring_restart_stream(struct ring *ring);

@@ -7,11 +7,13 @@
 #include <string.h>
 #include <time.h>
 
+#include "daemon/base/gaps.h"
+
 #define DIGITS2 "[0-9][0-9]"
 #define DATE_GLOB DIGITS2 DIGITS2 DIGITS2 DIGITS2 "T" DIGITS2 DIGITS2 DIGITS2 "[-+]" DIGITS2 DIGITS2
 #define REMOVED ".removed"
 
-static const char *const trace_folders[] = { "kernel", "ust" };
+static const char *const trace_folders[] = { "kernel", "ust", GAP_TRACE };
 
 char *archive_name(time_t began, uint64_t number)
 {

@@ -6,6 +6,7 @@
 
 #include "daemon/arena/arenas.h"
 #include "daemon/drain/drain.h"
+#include "daemon/drain/remains.h"
 #include "daemon/drain/retained.h"
 #include "daemon/drain/threads.h"
 #include "daemon/kernel/buffer.h"
@@ -169,6 +170,8 @@ static void buffer_remove(struct channel *channel, struct buffer *buffer)
 	buffer_finish(buffer);
 	channel->has_past |= buffer->open;
 	buffer_count(buffer, &channel->past_counts);
+	for (unsigned int i = 0; buffer->open && i <= buffer->nr_rings; i++)
+		channel->past_untold += buffer_ring(buffer, i)->nr_untold;
 	cds_list_del(&buffer->link);
 	buffer_put(buffer);
 }
@@ -206,6 +209,26 @@ void channel_replace_unopened(struct channel *channel)
 		if (channel_add_arena(channel, arena, &error))
 			note(channel->config->notes, "%s", error.text);
 	}
+}
+
+uint64_t channel_settle_remains(struct channel *channel, const json_t *saved,
+				struct cds_list_head *settled)
+{
+	struct buffer *buffer = remains_create(channel->config, saved);
+	struct session *session = channel->session;
+	uid_t uid = (uid_t)json_count(saved, "uid");
+	uint64_t whole_ns;
+
+	if (!buffer)
+		return 0;
+	buffer_add(channel, buffer);
+	buffer->chunk = session->rotation.nr_chunks;
+	buffer_open(buffer, session_trace(session, channel->config->domain, uid), "",
+		    &(struct error){ 0 });
+	whole_ns = remains_settle(buffer);
+	buffer_remove(channel, buffer_get(buffer));
+	cds_list_add(&buffer->link, settled);
+	return whole_ns;
 }
 
 int channel_store_traces(struct channel *channel, struct error *error)
@@ -278,4 +301,5 @@ void channel_clear(struct channel *channel)
 			buffer_clear(buffer, &cleared);
 	}
 	channel->cleared_counts = cleared;
+	channel->past_untold = 0;
 }

@@ -36,6 +36,14 @@ void channel_finish_abandoned(struct channel *channel);
  */
 void channel_replace_unopened(struct channel *channel);
 
+/*
+ * It waits. Finishes the streams of a @saved buffer that did not outlive a killed daemon, and keeps
+ * its counts. Returns the time before which none of its events is missing. A reference to the
+ * remains goes on the list @settled, to be put once the sessions are saved.
+ */
+uint64_t channel_settle_remains(struct channel *channel, const json_t *saved,
+				struct cds_list_head *settled);
+
 /* Sets @counts to what the channel has recorded and lost since it was last cleared. */
 void channel_count(const struct channel *channel, struct counts *counts);
 

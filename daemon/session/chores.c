@@ -10,6 +10,7 @@
 #include "daemon/kernel/buffer.h"
 #include "daemon/kernel/hotplug.h"
 #include "daemon/session/channel.h"
+#include "daemon/session/gap-store.h"
 #include "daemon/session/rotation.h"
 
 #define THREAD_RETRY_NS (100 * NS_PER_MS)
@@ -74,6 +75,7 @@ static void chores_do(struct session *session)
 	control_notify();
 	if (chores & CHORE_FINISH_BUFFERS)
 		sessions_save();
+	gap_store_update_if_due(session);
 	rotation_run_if_due(session);
 }
 
@@ -95,7 +97,8 @@ static void chores_run(void *arg)
 /* Returns when the session must be looked at again. */
 static uint64_t session_consider(struct session *session, uint64_t now_ns)
 {
-	uint64_t due_ns = session->chores ? now_ns : rotation_due_ns(session);
+	uint64_t rotation_ns = rotation_due_ns(session), gaps_ns = gap_store_due_ns(session);
+	uint64_t due_ns = session->chores ? now_ns : MIN(rotation_ns, gaps_ns);
 
 	if (session->has_chore_worker)
 		return NEVER;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/ctf/gap-trace.h"
 #include "daemon/drain/copy.h"
 #include "daemon/drain/drain.h"
 #include "daemon/drain/packets.h"
@@ -32,6 +33,7 @@ struct extract *extract_create(struct session *session, enum extract_kind kind)
 
 	extract->session = session;
 	extract->kind = kind;
+	extract->created_ns = clock_now_ns();
 	extract->epoch_offset_ns = session->epoch_offset_ns;
 	CDS_INIT_LIST_HEAD(&extract->parts);
 	CDS_INIT_LIST_HEAD(&extract->traces);
@@ -61,6 +63,7 @@ void extract_destroy(struct extract *extract)
 
 	cds_list_for_each_entry_safe(part, next, &extract->parts, link)
 		part_destroy(part);
+	free(extract->gaps.items);
 	free(extract);
 }
 
@@ -288,6 +291,21 @@ static void rings_copy(struct extract *extract)
 	}
 }
 
+/* A snapshot takes the gaps of its time, and a follower those that it has not had yet. */
+static void gaps_take(struct extract *extract)
+{
+	bool follows = extract->kind == EXTRACT_FOLLOW;
+	uint64_t serial = extract->gaps.serial;
+
+	free(extract->gaps.items);
+	extract->gaps = gaps_select(&extract->session->notes,
+				    follows ? extract->created_ns :
+					      MIN(extract->window_ns[0], extract->earliest_ns),
+				    0);
+	if (follows)
+		gap_list_keep_newer(&extract->gaps, serial);
+}
+
 bool extract_copy(struct extract *extract, uint64_t most_bytes)
 {
 	uint64_t last_ns = extract->copied_ns, began_ns = extract->session->began_ns;
@@ -309,7 +327,9 @@ bool extract_copy(struct extract *extract, uint64_t most_bytes)
 			extract->window_ns[1] = MIN(extract->window_ns[1], last_ns);
 		any |= ring_copy_has_news(copy);
 	}
-	return any;
+	if (extract->kind == EXTRACT_FOLLOW)
+		gaps_take(extract);
+	return any || extract->gaps.count;
 }
 
 int extract_open(struct extract *extract, const char *path, const struct rights *rights,
@@ -379,6 +399,21 @@ static void window_store(struct extract *extract, struct trace *trace)
 		extract->files.sink.write_errno = -err;
 }
 
+static void gaps_write(struct extract *extract)
+{
+	struct trace_identity identity = session_identity(extract->session);
+	AUTO_FREE struct gap_record *record = NEW(struct gap_record);
+	int err;
+
+	if (extract->kind == EXTRACT_SNAPSHOT)
+		gaps_take(extract);
+	record->gaps = extract->gaps;
+	identity.epoch_offset_ns = extract->epoch_offset_ns;
+	err = record->gaps.count ? gap_trace_store(&extract->output, &identity, record) : 0;
+	if (err)
+		extract->files.sink.write_errno = -err;
+}
+
 void extract_close(struct extract *extract)
 {
 	struct trace *trace, *next;
@@ -390,6 +425,7 @@ void extract_close(struct extract *extract)
 			state_write(extract, part);
 	}
 	extract->totals = extract_totals(extract);
+	gaps_write(extract);
 
 	MAY_WAIT;
 	for_each_ring(copy, part, extract) {

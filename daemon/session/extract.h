@@ -31,6 +31,7 @@ struct extract {
 	struct session *session;
 	enum extract_kind kind;
 	struct cds_list_head parts; /* one for each buffer */
+	uint64_t created_ns;
 	uint64_t copied_ns; /* when the latest copy began */
 	uint64_t copied_bytes; /* of the records in all copies */
 
@@ -38,6 +39,8 @@ struct extract {
 	uint64_t window_ns[2]; /* between these times it lacks no event */
 	uint64_t earliest_ns;
 	uint64_t nr_earlier; /* events that were overwritten, or left out to keep to a size */
+
+	struct gap_list gaps; /* that the next extract_close() stores */
 
 	/* These are valid from extract_open() to extract_close(). */
 	struct output output;

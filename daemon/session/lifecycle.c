@@ -8,6 +8,7 @@
 #include "daemon/session/current.h"
 #include "daemon/session/dump.h"
 #include "daemon/session/follow.h"
+#include "daemon/session/gap-store.h"
 #include "daemon/session/publish.h"
 #include "daemon/session/rotation.h"
 
@@ -32,13 +33,17 @@ static void recording_end(struct session *session)
 	if (session_apply(session, &error))
 		note(&session->notes, "%s", error.text);
 	gaps_stop(&session->notes, clock_now_ns());
+	sink_flush_begin(session->sink);
 	session_flush(session);
+	gap_store_update(session);
+	sink_flush_end(session->sink, false);
 	session->shown_recording = false;
 }
 
 int session_start(struct session *session, struct error *error)
 {
-	if (relay_start(session->relay, error) || output_claim(&session->output, error))
+	if (relay_start(session->relay, error) || output_claim(&session->output, error) ||
+	    gap_store_prepare(session, error))
 		return -1;
 	session->recording = true;
 	session->began_ns = session->began_ns ? session->began_ns : clock_now_ns();
@@ -86,6 +91,7 @@ int session_clear(struct session *session, struct error *error)
 	session->applied_ns = cleared_ns;
 	session->began_ns = session->began_ns ? cleared_ns : 0;
 	gaps_clear(&session->notes, cleared_ns);
+	gap_store_update(session);
 	if (session->recording)
 		session_dump_state(session);
 	return 0;
@@ -105,6 +111,7 @@ int session_redate(struct session *session, struct error *error)
 
 		err = err ? err : trace_err;
 	}
+	gap_store_update(session);
 	file_sink_settle(&session->files);
 	return err ? fail(error, "cannot write the metadata: %s.", strerror(-err)) : 0;
 }
@@ -127,8 +134,10 @@ void session_finish(struct session *session)
 	CONTROL_AWAIT(!session->snapshots.nr_running);
 	followers_finish(session);
 	session_for_each_buffer(session, finish_visit, NULL);
+	gap_store_update(session);
 	rotation_finish(session);
 	sink_flush_end(session->sink, true);
+	gap_store_close(session);
 	file_sink_sync(&session->files);
 	session->phase = SESSION_FINISHED;
 }

@@ -10,6 +10,7 @@
 #include "daemon/drain/threads.h"
 #include "daemon/session/archives.h"
 #include "daemon/session/dump.h"
+#include "daemon/session/gap-store.h"
 #include "daemon/session/publish.h"
 
 /* The buffers that were open when a switch began. Others may be added while it waits. */
@@ -86,6 +87,7 @@ static void buffer_catch_up(struct buffer *buffer, void *arg)
 /* The rings of @set are held. If this fails, the session goes on in the same chunk. */
 static int files_switch(struct session *session, const struct buffer_set *set, char *name)
 {
+	uint64_t archived_serial = session->gap_store.archived_serial;
 	int64_t shift_ns = session_date_shift_ns(session);
 	struct rotation *rotation = &session->rotation;
 	struct trace *trace;
@@ -95,11 +97,13 @@ static int files_switch(struct session *session, const struct buffer_set *set, c
 		trace_seal(trace, shift_ns);
 	rotation->archiving = name;
 	rotation->nr_chunks++;
+	session->gap_store.archived_serial = session->gap_store.stored_serial;
 	sessions_save();
 
 	err = archive_fill(&session->output, name);
 	if (err) {
 		rotation->nr_chunks--;
+		session->gap_store.archived_serial = archived_serial;
 		rotation->archiving = NULL;
 		sessions_save();
 		return err;
@@ -150,10 +154,12 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 		session_for_each_buffer(session, buffer_sweep, NULL);
 		/* This leaves little to write while all rings are held. */
 		session_flush(session);
+		(last ? gap_store_update : gap_store_update_chunk)(session);
 		began_ns = clock_now_ns();
 		err = chunk_switch(session, name, last, began_ns);
 	}
 	if (err) {
+		gap_store_update(session);
 		fail(error, "cannot make an archive in \"%s/" ARCHIVES "\": %s.",
 		     session->output.path, path_strerror(-err));
 		return NULL;
@@ -166,6 +172,8 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 	rotation->archiving = NULL;
 	sessions_save();
 	archives_prune(&session->output, rotation->keep_bytes);
+	if (!last)
+		gap_store_update(session);
 	rotation->nr_complete = rotation->nr_chunks;
 	if (!err)
 		return format_text("%s/" ARCHIVES "/%s", session->output.path, name);
@@ -205,7 +213,8 @@ void rotation_finish(struct session *session)
 	if (!rotation->nr_chunks)
 		return;
 	/* A chunk in which nothing was recorded has only the events that every chunk repeats. */
-	if (!rotation->began && !READ_ONCE(session->sink->chunk_bytes)) {
+	if (!rotation->began && !READ_ONCE(session->sink->chunk_bytes) &&
+	    !gap_store_has_news(session)) {
 		archives_discard_rest(&session->output);
 		return;
 	}

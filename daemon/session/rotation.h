@@ -5,8 +5,6 @@
 
 #include "daemon/session/session.h"
 
-#define NEVER UINT64_MAX
-
 /* Fails unless the session is of a kind that can rotate. */
 int rotation_check(const struct session *session, struct error *error);
 

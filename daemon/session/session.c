@@ -164,17 +164,22 @@ int64_t session_date_shift_ns(const struct session *session)
 	return llabs(shift_ns) < DATE_NOISE_NS ? 0 : shift_ns;
 }
 
-struct trace *session_trace(struct session *session, enum domain domain, uid_t uid)
+struct trace_identity session_identity(const struct session *session)
 {
-	struct trace_identity identity = {
-		.domain = domain,
-		.uid = uid,
+	return (struct trace_identity){
 		.name = session->name,
 		.created = session->created,
 		.epoch_offset_ns = session->epoch_offset_ns,
 	};
+}
+
+struct trace *session_trace(struct session *session, enum domain domain, uid_t uid)
+{
+	struct trace_identity identity = session_identity(session);
 	struct trace *trace;
 
+	identity.domain = domain;
+	identity.uid = uid;
 	cds_list_for_each_entry(trace, &session->traces, link) {
 		if (trace->identity.domain == domain && trace->identity.uid == uid)
 			return trace;

@@ -14,6 +14,8 @@
 #include "daemon/event/tracker.h"
 #include "daemon/relay/relay.h"
 
+#define NEVER UINT64_MAX
+
 struct channel {
 	struct cds_list_head link;
 	struct session *session;
@@ -24,6 +26,7 @@ struct channel {
 	struct cds_list_head buffers; /* one in each arena, or one in the kernel */
 	bool has_past; /* a buffer that had streams is gone */
 	struct counts past_counts; /* of the buffers that are gone */
+	uint64_t past_untold; /* of their losses, those that their streams could not report */
 	struct counts cleared_counts; /* all counts, when the session was last cleared */
 };
 
@@ -57,6 +60,16 @@ struct rotation {
 	uint64_t retry_ns; /* after a failure */
 	time_t began; /* the present chunk; 0 until the session has recorded into it */
 	char *archiving; /* the name of the archive that is being made */
+};
+
+/* See gap-store.h. The serials are those of the session's list of gaps. */
+struct gap_store {
+	uint64_t stored_serial;
+	uint64_t archived_serial; /* as of the latest chunk */
+	uint64_t stored_untold;
+	uint64_t updated_ns;
+	bool has_failed;
+	struct stream stream; /* to a relay, once there has been a gap */
 };
 
 /* What a session has to do with no client asking. See chores.h. */
@@ -114,6 +127,7 @@ struct session {
 	struct cds_list_head channels;
 	struct cds_list_head traces;
 	struct notes notes;
+	struct gap_store gap_store;
 };
 
 extern struct cds_list_head sessions;
@@ -179,6 +193,9 @@ void snapshot_output_free(struct snapshot_output *output);
 
 /* How far the machine's date has been set since the session took it; 0 for mere drift. */
 int64_t session_date_shift_ns(const struct session *session);
+
+/* Returns what all of the session's traces have in common. */
+struct trace_identity session_identity(const struct session *session);
 
 /* Returns the kernel's trace, or a user's, which is made when it is first asked for. */
 struct trace *session_trace(struct session *session, enum domain domain, uid_t uid);

@@ -251,12 +251,13 @@ json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
 		     draft, totals->unwritten, path_strerror(cause));
 	else
 		result =
-			json_pack("{so sI sI sI sI sI sI}", "path", wire_text(snapshot->path),
+			json_pack("{so sI sI sI sI sI sI so}", "path", wire_text(snapshot->path),
 				  "events", (json_int_t)totals->recorded, "earlier",
 				  (json_int_t)extract->nr_earlier, "lost", (json_int_t)totals->lost,
 				  "written_bytes", (json_int_t)totals->written_bytes,
 				  "window_begin_ns", (json_int_t)extract->window_ns[0] + offset_ns,
-				  "window_end_ns", (json_int_t)extract->window_ns[1] + offset_ns);
+				  "window_end_ns", (json_int_t)extract->window_ns[1] + offset_ns,
+				  "gaps", gap_list_json(&extract->gaps, offset_ns));
 	snapshot_free(snapshot);
 	return result;
 }

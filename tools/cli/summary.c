@@ -112,13 +112,64 @@ bool status_is_narrowed(const json_t *status)
 	return narrowed;
 }
 
+const char *missing_text(char text[80], uint64_t nr_lost, size_t nr_gaps)
+{
+	const char *plural = nr_gaps == 1 ? "" : "s";
+
+	if (!nr_gaps)
+		snprintf(text, 80, "%" PRIu64 " lost", nr_lost);
+	else if (nr_lost)
+		snprintf(text, 80, "%" PRIu64 " lost, and more missing in %zu gap%s", nr_lost,
+			 nr_gaps, plural);
+	else
+		snprintf(text, 80, "an unknown number missing in %zu gap%s", nr_gaps, plural);
+	return text;
+}
+
+size_t status_nr_gaps(const json_t *status, const char *domain)
+{
+	size_t count = 0, i;
+	json_t *gap;
+
+	json_array_foreach(json_object_get(status, "gaps"), i, gap)
+		count += !domain || !strcmp(text_of(gap, "domain"), domain);
+	return count;
+}
+
+/* Formats a member that holds a date in nanoseconds. The text lasts until the block ends. */
+#define DATE_TEXT(object, key) date_text((char[48]){ 0 }, object, key)
+
+static const char *date_text(char text[48], const json_t *object, const char *key)
+{
+	uint64_t ns = json_count(object, key);
+	time_t seconds = (time_t)(ns / NS_PER_S);
+	size_t length = strftime(text, 32, "%F %T", localtime(&seconds));
+
+	snprintf(text + length, 16, ".%09u", (unsigned int)(ns % NS_PER_S));
+	return text;
+}
+
+void gaps_print(const json_t *status, const char *lead, void (*print)(const char *format, ...))
+{
+	json_t *gap;
+	size_t i;
+
+	json_array_foreach(json_object_get(status, "gaps"), i, gap) {
+		bool is_open = json_is_null(json_object_get(gap, "end_ns"));
+
+		print("%sevents of %s, from %s %s%s. %s", lead, text_of(gap, "subject"),
+		      DATE_TEXT(gap, "begin_ns"), is_open ? "on" : "to ",
+		      is_open ? "" : DATE_TEXT(gap, "end_ns"), text_of(gap, "detail"));
+	}
+}
+
 static void counts_print(const json_t *status)
 {
 	uint64_t spared = status_total(status, "through_spares");
 	uint64_t waited_ns = status_total(status, "waited_ns");
 
-	say("events:  %" PRIu64 " recorded, %" PRIu64 " lost", status_total(status, "recorded"),
-	    status_lost(status));
+	say("events:  %" PRIu64 " recorded, %s", status_total(status, "recorded"),
+	    MISSING_TEXT(status_lost(status), status_nr_gaps(status, NULL)));
 	for (size_t i = 0; i < ARRAY_SIZE(losses); i++) {
 		if (status_total(status, losses[i].key))
 			say("         %" PRIu64 " lost: %s", status_total(status, losses[i].key),
@@ -155,6 +206,7 @@ void warnings_print(const json_t *status)
 	json_t *item, *rule;
 	size_t i, j;
 
+	gaps_print(status, "gap:     ", say);
 	if (json_is_object(json_object_get(status, "relay"))) {
 		AUTO_FREE char *link = streaming_link_text(status);
 
@@ -180,24 +232,12 @@ void warnings_print(const json_t *status)
 	}
 }
 
-/* Formats a member that holds a date in nanoseconds. The text lasts until the block ends. */
-#define DATE_TEXT(object, key) date_text((char[48]){ 0 }, object, key)
-
-static const char *date_text(char text[48], const json_t *object, const char *key)
-{
-	uint64_t ns = json_count(object, key);
-	time_t seconds = (time_t)(ns / NS_PER_S);
-	size_t length = strftime(text, 32, "%F %T", localtime(&seconds));
-
-	snprintf(text + length, 16, ".%09u", (unsigned int)(ns % NS_PER_S));
-	return text;
-}
-
 void snapshot_describe(const json_t *snapshot, void (*print)(const char *format, ...))
 {
-	print("events:  %" PRIu64 " written, %" PRIu64 " earlier ones gone, %" PRIu64 " lost",
+	print("events:  %" PRIu64 " written, %" PRIu64 " earlier ones gone, %s",
 	      json_count(snapshot, "events"), json_count(snapshot, "earlier"),
-	      json_count(snapshot, "lost"));
+	      MISSING_TEXT(json_count(snapshot, "lost"), status_nr_gaps(snapshot, NULL)));
+	gaps_print(snapshot, "gap:     ", print);
 	if (json_count(snapshot, "window_begin_ns") > json_count(snapshot, "window_end_ns"))
 		print("window:  there is no time that all CPUs cover");
 	else

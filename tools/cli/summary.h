@@ -33,4 +33,14 @@ void summary_print(const json_t *status);
 /* Prints what a snapshot holds, from the member "snapshot" of the daemon's reply. */
 void snapshot_describe(const json_t *snapshot, void (*print)(const char *format, ...));
 
+/* Returns how many gaps a status or a snapshot has in that domain, or in both if it is NULL. */
+size_t status_nr_gaps(const json_t *status, const char *domain);
+
+/* Prints a line for each gap of a status or a snapshot. */
+void gaps_print(const json_t *status, const char *lead, void (*print)(const char *format, ...));
+
+/* Gives "3 lost", but never "0 lost" beside a gap. The text lasts until the block ends. */
+#define MISSING_TEXT(nr_lost, nr_gaps) missing_text((char[80]){ 0 }, nr_lost, nr_gaps)
+const char *missing_text(char text[80], uint64_t nr_lost, size_t nr_gaps);
+
 #endif

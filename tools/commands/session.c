@@ -46,15 +46,17 @@ static bool write_failed;
 
 static void outcome_print(const json_t *status)
 {
+	bool lacks_events = status_lost(status) || status_nr_gaps(status, NULL);
+
 	write_failed |= !status_is_whole(status);
 	if (json_is_object(json_object_get(status, "snapshots")))
 		warnings_print(status);
 	if (json_is_null(json_object_get(status, "output")) ||
 	    json_is_object(json_object_get(status, "snapshots")))
 		return;
-	if (!control.quiet || write_failed || status_lost(status))
+	if (!control.quiet || write_failed || lacks_events)
 		summary_print(status);
-	if (status_total(status, "recorded") || status_lost(status))
+	if (status_total(status, "recorded") || lacks_events)
 		return;
 	if (!status_nr_rules(status))
 		say("nothing was recorded: the session has no enabled rule.");

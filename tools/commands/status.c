@@ -65,7 +65,7 @@ static void settings_print(const json_t *settings)
 		tell("    Trace files kept: %" PRIu64, json_count(settings, "file_count"));
 }
 
-static void channel_print(const json_t *channel)
+static void channel_print(const json_t *status, const json_t *channel)
 {
 	json_t *lost = json_object_get(channel, "lost"), *item;
 	uint64_t nr_lost = 0;
@@ -78,8 +78,8 @@ static void channel_print(const json_t *channel)
 	     json_flag(channel, "enabled") ? "" : " [disabled]");
 	settings_print(json_object_get(channel, "settings"));
 	tell("    Memory: %s", SIZE_TEXT(json_count(channel, "memory_bytes")));
-	tell("    Events: %" PRIu64 " recorded, %" PRIu64 " lost; %s written",
-	     json_count(channel, "recorded"), nr_lost,
+	tell("    Events: %" PRIu64 " recorded, %s; %s written", json_count(channel, "recorded"),
+	     MISSING_TEXT(nr_lost, status_nr_gaps(status, text_of(channel, "domain"))),
 	     SIZE_TEXT(json_count(channel, "written_bytes")));
 	json_object_foreach(lost, cause, item) {
 		if (json_count(lost, cause))
@@ -135,6 +135,7 @@ static void status_print(const json_t *status)
 	flight_print(json_object_get(status, "snapshots"), json_object_get(status, "rotation"));
 	if (*text_of(status, "write_error"))
 		tell("  Writing failed: %s", text_of(status, "write_error"));
+	gaps_print(status, "  Gap: ", tell);
 	json_array_foreach(json_object_get(status, "notes"), i, item)
 		tell("  Warning: %s", item_text(item));
 	json_object_foreach(json_object_get(status, "trackers"), attribute, item) {
@@ -143,7 +144,7 @@ static void status_print(const json_t *status)
 			     json_array_size(item) ? texts_join(item, ", ") : "none");
 	}
 	json_array_foreach(json_object_get(status, "channels"), i, item)
-		channel_print(item);
+		channel_print(status, item);
 }
 
 int status_show(void)

@@ -275,6 +275,24 @@ static bool event_take(const struct event *event, void *data)
 	return !ferror(exporter->perfetto.out);
 }
 
+/* Gaps may overlap, so each has a track of its own. An open one is a slice that never ends. */
+static void gap_write(struct exporter *exporter, const struct trace_loss *gap)
+{
+	AUTO_FREE char *name = format_text("%s: %s", gap->cause, gap->subject);
+	struct slice slice = { perfetto_named_track(&exporter->perfetto, 0, "gaps", false),
+			       SLICE_BEGIN,
+			       gap->begin_ns,
+			       name,
+			       "gap",
+			       NULL };
+
+	perfetto_slice(&exporter->perfetto, &slice);
+	if (gap->end_ns != LOSS_OPEN)
+		perfetto_slice(
+			&exporter->perfetto,
+			&(struct slice){ slice.track, SLICE_END, gap->end_ns, NULL, NULL, NULL });
+}
+
 static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
 {
 	struct exporter *exporter = data;
@@ -285,6 +303,10 @@ static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
 
 	if (kernel)
 		threads_forget_running(&exporter->threads);
+	if (loss->cause) {
+		gap_write(exporter, loss);
+		return true;
+	}
 	if (!exporter->loss_track)
 		exporter->loss_track =
 			perfetto_named_track(&exporter->perfetto, 0, "lost events", false);
@@ -353,7 +375,7 @@ static int export_run(int argc, char **argv)
 	threads_init(&exporter.threads, &exporter.events, sizeof(struct actor));
 	spans_init(&exporter.spans);
 	if (events_read(&exporter.events, folder, &error) ||
-	    (!exporter.events.count && events_fail_empty(folder, &error)))
+	    (!exporter.events.count && events_fail_empty(&exporter.events, folder, &error)))
 		errx(EXIT_FAILURE, "%s", error.text);
 	names_write(&exporter);
 	perfetto_flush(&exporter.perfetto);

@@ -7,6 +7,7 @@
 
 #include "daemon/base/nearest.h"
 #include "tools/cli/text.h"
+#include "tools/read/gaps.h"
 #include "tools/read/progress.h"
 
 static const char *const context_names[NR_CONTEXT_SLOTS] = {
@@ -17,6 +18,8 @@ struct reading {
 	struct events *events;
 	GHashTable *stream_classes;
 	GHashTable *sources; /* the stream that is being read for each source_key() */
+	GArray *stored_losses; /* that are still to be announced */
+	bool has_sorted_losses;
 	struct progress progress;
 	int64_t latest_ns;
 	bool went_back;
@@ -181,6 +184,39 @@ static int cpu_read(const bt_event *raw, const struct event_type *type)
 	return cpu >= 0 && cpu < MAX_CPUS ? (int)cpu : -1;
 }
 
+static bool gaps_take(const bt_message *message, void *data)
+{
+	struct reading *reading = data;
+
+	if (bt_message_get_type(message) == BT_MESSAGE_TYPE_EVENT)
+		stored_losses_add(reading->stored_losses,
+				  bt_message_event_borrow_event_const(message));
+	return true;
+}
+
+/* Hands over the stored gaps and losses that begin by @ns. Returns false to end the reading. */
+static bool stored_losses_announce(struct reading *reading, int64_t ns)
+{
+	struct events *events = reading->events;
+	GArray *losses = reading->stored_losses;
+
+	if (!reading->has_sorted_losses)
+		stored_losses_sort(losses);
+	reading->has_sorted_losses = true;
+	while (losses->len) {
+		struct stored_loss next =
+			g_array_index(losses, struct stored_loss, losses->len - 1);
+
+		if (next.loss.begin_ns > ns)
+			break;
+		g_array_set_size(losses, losses->len - 1);
+		events->nr_losses++;
+		if (!events->take_loss(&next.loss, next.kernel, events->data))
+			return false;
+	}
+	return true;
+}
+
 static bool event_take(struct reading *reading, const bt_message *message)
 {
 	const bt_event *raw = bt_message_event_borrow_event_const(message);
@@ -206,6 +242,8 @@ static bool event_take(struct reading *reading, const bt_message *message)
 			return false;
 		reading->latest_ns = event.time_ns;
 	}
+	if (reading->stored_losses->len && !stored_losses_announce(reading, event.time_ns))
+		return false;
 	if (!events->count++)
 		events->first_ns = event.time_ns;
 	events->last_ns = event.time_ns;
@@ -235,8 +273,10 @@ static bool message_take(const bt_message *message, void *data)
 				     bt_message_packet_beginning_borrow_packet_const(message)));
 		return true;
 	default:
-		return !trace_loss(message, &loss) ||
-		       events->take_loss(&loss, stream_is_kernel(loss.source), events->data);
+		if (!trace_loss(message, &loss))
+			return true;
+		events->nr_losses++;
+		return events->take_loss(&loss, stream_is_kernel(loss.source), events->data);
 	}
 }
 
@@ -255,7 +295,9 @@ int events_read(struct events *events, const char *folder, struct error *error)
 	g_autoptr(GHashTable) stream_classes = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) sources =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GArray) stored_losses = g_array_new(false, false, sizeof(struct stored_loss));
 	struct reading reading = { .events = events,
+				   .stored_losses = stored_losses,
 				   .stream_classes = stream_classes,
 				   .sources = sources,
 				   .latest_ns = INT64_MIN };
@@ -270,15 +312,22 @@ int events_read(struct events *events, const char *folder, struct error *error)
 	events->nr_kernel_streams = 0;
 	if (events->show_progress)
 		progress_begin(&reading.progress, folder);
-	err = trace_read(folder, message_take, &reading, error);
+	err = trace_read(folder, gaps_take, message_take, &reading, error);
+	if (!err && !reading.went_back)
+		stored_losses_announce(&reading, INT64_MAX);
 	progress_end(&reading.progress);
 	return reading.went_back ? fail_going_back(folder, error) : err;
 }
 
-int events_fail_empty(const char *folder, struct error *error)
+int events_fail_empty(const struct events *events, const char *folder, struct error *error)
 {
 	AUTO_FREE char *shown = text_escape(folder);
 
+	if (events->nr_losses)
+		return fail(error,
+			    "the trace in \"%s\" has no events, only the marks of missing ones.\n"
+			    "      \"weft view\" prints those, with their causes.",
+			    shown);
 	return fail(error,
 		    "the trace in \"%s\" has no events.\n"
 		    "      \"weft list PROGRAM\" shows the events that a program can record.",

@@ -72,6 +72,7 @@ struct events {
 	unsigned int nr_kernel_streams; /* that have not ended yet */
 	bool has_overlap; /* two traces cover one CPU of one user at the same time */
 	uint64_t count;
+	uint64_t nr_losses; /* how often take_loss() was called */
 	int64_t first_ns, last_ns;
 };
 
@@ -79,7 +80,7 @@ struct events {
 int events_read(struct events *events, const char *folder, struct error *error);
 
 /* Sets @error for a trace that has no events, and returns -1. */
-int events_fail_empty(const char *folder, struct error *error);
+int events_fail_empty(const struct events *events, const char *folder, struct error *error);
 
 static inline bool events_declare(const struct events *events, const char *name)
 {

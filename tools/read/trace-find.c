@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "daemon/base/gaps.h"
 #include "tools/cli/text.h"
 
 #define METADATA_MAGIC 0x75d11d57U
@@ -26,7 +27,9 @@ struct metadata_packet {
 struct search {
 	const bt_component_class_source *ctf;
 	bt_value *traces;
+	bt_value *gaps; /* or NULL */
 	bt_value *traces_by_uuid;
+	bool saw_trace;
 	bool saw_file;
 	struct error *error;
 };
@@ -72,6 +75,14 @@ static bool metadata_is_ctf2(int fd)
 	return pread(fd, &first, 1, 0) == 1 && first == RECORD_SEPARATOR;
 }
 
+static bool metadata_is_of_gaps(int fd)
+{
+	char start[1024] = "";
+
+	return pread(fd, start, sizeof(start) - 1, 0) > 0 &&
+	       strstr(start, "\nenv {\n\tdomain = \"" GAP_TRACE "\";\n");
+}
+
 const bt_value *traces_query(const bt_component_class_source *ctf, const char *object,
 			     const bt_value *params)
 {
@@ -99,12 +110,12 @@ static const bt_value *support_query(const bt_component_class_source *ctf, const
 }
 
 /* Folders with one UUID are chunks of one trace. Read together, their overlap is dropped. */
-static void chunk_add(struct search *search, const char *folder, const char *uuid)
+static void chunk_add(struct search *search, bt_value *traces, const char *folder, const char *uuid)
 {
 	bt_value *chunks =
 		uuid ? bt_value_map_borrow_entry_value(search->traces_by_uuid, uuid) : NULL;
 
-	if (!chunks && (bt_value_array_append_empty_array_element(search->traces, &chunks) ||
+	if (!chunks && (bt_value_array_append_empty_array_element(traces, &chunks) ||
 			(uuid && bt_value_map_insert_entry(search->traces_by_uuid, uuid, chunks))))
 		must(NULL);
 	if (bt_value_array_append_string_element(chunks, folder))
@@ -116,6 +127,7 @@ static int trace_add(struct search *search, const char *folder)
 	AUTO_FREE char *path = format_text("%s/metadata", folder);
 	AUTO_FREE char *shown = text_escape(folder);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	bt_value *traces = metadata_is_of_gaps(fd) ? search->gaps : search->traces;
 	const bt_value *support, *uuid = NULL;
 
 	/* CTF 2 came with version 1 of the library's message protocol. */
@@ -133,7 +145,9 @@ static int trace_add(struct search *search, const char *folder)
 			    shown);
 	if (bt_value_is_map(support))
 		uuid = bt_value_map_borrow_entry_value_const(support, "group");
-	chunk_add(search, folder, uuid ? bt_value_string_get(uuid) : NULL);
+	search->saw_trace = true;
+	if (traces)
+		chunk_add(search, traces, folder, uuid ? bt_value_string_get(uuid) : NULL);
 	bt_value_put_ref(support);
 	return 0;
 }
@@ -200,7 +214,7 @@ static int search_folder(struct search *search, const char *folder)
 	for (FTSENT *entry; !err && (entry = fts_read(walk));)
 		err = visit(search, walk, entry);
 	fts_close(walk);
-	if (err || !bt_value_array_is_empty(search->traces))
+	if (err || search->saw_trace)
 		return err;
 	return fail(search->error,
 		    "\"%s\" holds no trace: %s.\n"
@@ -209,11 +223,13 @@ static int search_folder(struct search *search, const char *folder)
 		    search->saw_file ? "no file under it is called \"metadata\"" : "it is empty");
 }
 
-bt_value *traces_find(const char *folder, const bt_component_class_source *ctf, struct error *error)
+bt_value *traces_find(const char *folder, const bt_component_class_source *ctf, bt_value *gaps,
+		      struct error *error)
 {
 	struct search search = {
 		.ctf = ctf,
 		.traces = must(bt_value_array_create()),
+		.gaps = gaps,
 		.traces_by_uuid = must(bt_value_map_create()),
 		.error = error,
 	};

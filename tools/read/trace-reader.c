@@ -175,17 +175,31 @@ static int explain(const char *folder, struct error *error)
 		    shown, shown_cause);
 }
 
-static int read_folder(struct reader *reader, const char *folder, struct error *error)
+static int traces_read(struct reader *reader, bt_value *traces, trace_take_fn *take)
 {
-	bt_value *traces = traces_find(folder, reader->source_class, error);
 	int err;
 
-	if (!traces)
-		return -1;
+	if (bt_value_array_is_empty(traces))
+		return 0;
+	reader->take = take;
+	reader->nr_streams = 0;
 	/* Under version 0 of its message protocol, libbabeltrace2 2.1 aborts on a BLOB of CTF 2. */
 	reader->graph = must(bt_graph_create(bt_get_maximal_mip_version()));
-	err = graph_run(reader, traces) ? explain(folder, error) : 0;
+	err = graph_run(reader, traces);
 	bt_graph_put_ref(reader->graph);
+	return err;
+}
+
+static int read_folder(struct reader *reader, const char *folder, trace_take_fn *take_gaps,
+		       trace_take_fn *take, struct error *error)
+{
+	bt_value *gaps = must(bt_value_array_create());
+	bt_value *traces = traces_find(folder, reader->source_class, gaps, error);
+	int err = traces ? 0 : -1;
+
+	if (traces && (traces_read(reader, gaps, take_gaps) || traces_read(reader, traces, take)))
+		err = explain(folder, error);
+	bt_value_put_ref(gaps);
 	bt_value_put_ref(traces);
 	return err;
 }
@@ -199,10 +213,11 @@ static const bt_plugin *plugin_find(const char *name)
 	return plugin;
 }
 
-int trace_read(const char *folder, trace_take_fn *take, void *data, struct error *error)
+int trace_read(const char *folder, trace_take_fn *take_gaps, trace_take_fn *take, void *data,
+	       struct error *error)
 {
 	AUTO_FREE char *shown = text_escape(folder);
-	struct reader reader = { .shown_folder = shown, .take = take, .data = data };
+	struct reader reader = { .shown_folder = shown, .data = data };
 	const bt_plugin *ctf, *utils;
 	int err;
 
@@ -220,7 +235,7 @@ int trace_read(const char *folder, trace_take_fn *take, void *data, struct error
 			bt_plugin_borrow_filter_component_class_by_name_const(utils, "muxer");
 	}
 	if (reader.source_class && reader.muxer_class)
-		err = read_folder(&reader, folder, error);
+		err = read_folder(&reader, folder, take_gaps, take, error);
 	else
 		err = fail(error,
 			   "libbabeltrace2 cannot find its plugins \"ctf\" and \"utils\".\n"
@@ -263,7 +278,7 @@ int64_t trace_end_ns(const char *folder)
 	const bt_plugin *plugin = plugin_find("ctf");
 	const bt_component_class_source *ctf =
 		plugin ? bt_plugin_borrow_source_component_class_by_name_const(plugin, "fs") : NULL;
-	bt_value *traces = ctf ? traces_find(folder, ctf, &(struct error){ 0 }) : NULL;
+	bt_value *traces = ctf ? traces_find(folder, ctf, NULL, &(struct error){ 0 }) : NULL;
 	int64_t end_ns = INT64_MIN;
 
 	for (uint64_t i = 0; traces && i < bt_value_array_get_length(traces); i++) {
@@ -349,8 +364,7 @@ bool trace_loss(const bt_message *message, struct trace_loss *loss)
 		return false;
 	stream = kind->stream(message);
 	path = bt_stream_get_name(stream);
-	loss->source = stream;
-	loss->whole_packets = whole_packets;
+	*loss = (struct trace_loss){ .source = stream, .whole_packets = whole_packets };
 	loss->stream = path ? basename(path) : "";
 	if (kind->count(message, &loss->count) != BT_PROPERTY_AVAILABILITY_AVAILABLE)
 		loss->count = 0;

@@ -11,10 +11,12 @@
 typedef bool trace_take_fn(const bt_message *message, void *data);
 
 /*
- * Hands @take every message in time order. Returns 0, or -1, which may follow some messages.
- * If babeltrace crashes, it says so and ends the process.
+ * Hands @take_gaps the messages of the traces of gaps, and then @take all others in time order.
+ * Returns 0, or -1, which may follow some messages. If babeltrace crashes, it says so and ends the
+ * process.
  */
-int trace_read(const char *folder, trace_take_fn *take, void *data, struct error *error);
+int trace_read(const char *folder, trace_take_fn *take_gaps, trace_take_fn *take, void *data,
+	       struct error *error);
 
 /* When the last packet ends, or INT64_MIN if the trace does not say. */
 int64_t trace_end_ns(const char *folder);
@@ -28,6 +30,9 @@ bool trace_integer(const bt_field *field, int64_t *value);
 /* Since the clock's origin, which in Weft's and LTTng's traces is the epoch. */
 bool trace_event_time(const bt_message *message, int64_t *time_ns);
 
+/* The end of a gap that lasts to the end of its trace. */
+#define LOSS_OPEN INT64_MAX
+
 struct trace_loss {
 	bool whole_packets; /* the count is of packets, not events */
 	uint64_t count; /* 0 if the trace does not say */
@@ -36,6 +41,11 @@ struct trace_loss {
 	int64_t end_ns;
 	const bt_stream *source;
 	const char *stream; /* the name of its file; lasts as long as the message */
+
+	/* These are NULL unless the loss is a gap, which has no count. */
+	const char *cause;
+	const char *subject;
+	const char *detail;
 };
 
 /* Returns false if the message does not report a loss. */

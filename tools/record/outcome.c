@@ -9,7 +9,9 @@ static void emptiness_explain(const json_t *status, const char *command)
 {
 	const char *disabled = getenv("WEFT_DISABLE");
 
-	if (status_lost(status))
+	if (status_nr_gaps(status, NULL))
+		say("nothing was recorded, but events may have fired in a gap.");
+	else if (status_lost(status))
 		say("nothing was recorded: every event was lost.");
 	else if (disabled && !strcmp(disabled, "1"))
 		say("nothing was recorded: WEFT_DISABLE is set.");

@@ -41,13 +41,10 @@ static void count_add(json_t *row, const char *key, uint64_t count)
 		json_integer(json_integer_value(json_object_get(row, key)) + (json_int_t)count));
 }
 
-/* A loss is announced at the start of its window, so a span that ends later can ask about it. */
-static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
+static void loss_count(struct analysis *analysis, const struct trace_loss *loss, bool kernel)
 {
-	struct analysis *analysis = data;
 	char *stream = g_strconcat(kernel ? "kernel/" : "ust/", loss->stream, NULL);
 	json_t *row = g_hash_table_lookup(analysis->losses, stream);
-	int64_t end_ns = loss->has_times ? loss->end_ns : INT64_MAX;
 
 	if (!row)
 		row = json_pack("{so si si si}", "stream", wire_text(stream), "events", 0,
@@ -55,12 +52,45 @@ static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
 	g_hash_table_insert(analysis->losses, stream, row);
 	count_add(row, loss->whole_packets ? "packets" : "events", loss->count);
 	count_add(row, "gaps", 1);
+}
+
+static json_t *gap_row(const struct trace_loss *gap, bool kernel)
+{
+	bool ends = gap->end_ns != LOSS_OPEN;
+
+	return json_pack("{so ss so so sI so?}", "cause", wire_text(gap->cause), "domain",
+			 kernel ? "kernel" : "user", "subject", wire_text(gap->subject), "detail",
+			 wire_text(gap->detail), "at_ns", (json_int_t)gap->begin_ns, "duration_ns",
+			 ends ? json_integer(gap->end_ns - gap->begin_ns) : NULL);
+}
+
+/* A loss is announced at the start of its window, so a span that ends later can ask about it. */
+static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
+{
+	struct analysis *analysis = data;
+	int64_t end_ns = loss->has_times ? loss->end_ns : INT64_MAX;
+
+	if (loss->cause)
+		json_array_append_new(analysis->gaps, gap_row(loss, kernel));
+	else
+		loss_count(analysis, loss, kernel);
 	analysis->lost_until_ns = MAX(analysis->lost_until_ns, end_ns);
 	if (kernel)
 		threads_forget_running(&analysis->threads);
 	else
 		analysis->user_lost_until_ns = MAX(analysis->user_lost_until_ns, end_ns);
 	return true;
+}
+
+/* A gap that began before the first event has a negative time. */
+static void gaps_report(struct analysis *analysis)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(analysis->gaps, i, row)
+		count_add(row, "at_ns", -(uint64_t)analysis->events.first_ns);
+	json_object_set_new(analysis->report, "gaps", analysis->gaps);
 }
 
 /* Returns how many events are known to be lost. */
@@ -125,6 +155,7 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 	events_report(analysis,
 		      analysis->has_live_event ? events->last_ns - analysis->first_live_ns : 0);
 	json_object_set_new(trace, "lost_events", json_integer(losses_report(analysis)));
+	gaps_report(analysis);
 	stats_report(analysis);
 	locks_report(analysis);
 	syscalls_report(analysis);
@@ -162,6 +193,7 @@ json_t *analysis_run(const char *folder, const struct report_options *options, s
 					  .events = &analysis->events,
 					  .maps = &analysis->maps };
 	analysis->losses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	analysis->gaps = json_array();
 	analysis->syscalls = g_hash_table_new(NULL, NULL);
 	analysis->sites = g_hash_table_new(NULL, NULL);
 	analysis->locks = g_hash_table_new_full(object_hash, object_equal, g_free, NULL);
@@ -177,7 +209,7 @@ json_t *analysis_run(const char *folder, const struct report_options *options, s
 		     "      \"weft view\" prints its events.",
 		     shown);
 	else if (!analysis->events.count)
-		events_fail_empty(folder, error);
+		events_fail_empty(&analysis->events, folder, error);
 	else
 		return report_make(analysis, folder);
 	return NULL;

@@ -84,6 +84,7 @@ struct analysis {
 	struct spans spans;
 	struct cpu cpus[MAX_CPUS];
 	GHashTable *syscalls, *locks, *blocks, *sites, *losses;
+	json_t *gaps;
 	GArray *lives; /* of the threads that lasted longest */
 	guint locks_room;
 	bool has_live_event; /* an event was seen that is not part of a state dump */

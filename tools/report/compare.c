@@ -37,9 +37,9 @@ static json_t *span_compare(const char *name, const json_t *old, const json_t *n
 /* Copies the notes which say that a report's figures may be wrong, or that it lacks spans. */
 static void notes_carry(json_t *notes, const json_t *report)
 {
-	static const char *const carried[] = { "lost",	   "overlap",  "no-thread-ids",
-					       "no-event", "no-field", "no-symbols",
-					       "no-map",   NULL };
+	static const char *const carried[] = { "lost",		"gaps",	    "overlap",
+					       "no-thread-ids", "no-event", "no-field",
+					       "no-symbols",	"no-map",   NULL };
 	json_t *note;
 	size_t i;
 

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include "tools/cli/text.h"
 
@@ -42,7 +43,10 @@ const struct table report_tables[] = {
 	  { TEXT("name", "event"), NUMBER("count", "count"), NUMBER("per_second", "per second") } },
 	{ "losses", "Losses",
 	  { TEXT("stream", "stream"), NUMBER("events", "events"), NUMBER("packets", "packets"),
-	    NUMBER("gaps", "gaps") } },
+	    NUMBER("gaps", "times") } },
+	{ "gaps", "Gaps, in which an unknown number of events is missing",
+	  { TEXT("subject", "events of"), { "at_ns", "from", FORMAT_MOMENT }, TIME("duration", "for"),
+	    TEXT("detail", "cause") } },
 	{ 0 },
 };
 /* clang-format on */
@@ -123,12 +127,20 @@ const char *trace_words(const json_t *report)
 {
 	const json_t *trace = json_object_get(report, "trace");
 	const char *host = words_of(trace, "host", FORMAT_TEXT), *lost = "none";
+	size_t nr_gaps = json_array_size(json_object_get(report, "gaps"));
+	const char *gaps = words("%zu gap%s", nr_gaps, nr_gaps == 1 ? "" : "s");
 
 	if (number_of(trace, "lost_events"))
 		lost = words_of(trace, "lost_events", FORMAT_NUMBER);
 	else if (json_array_size(json_object_get(report, "losses")))
 		lost = "some";
-	return words("%lld event%s in %s%s%s, %s lost", number_of(trace, "events"),
+	if (!nr_gaps)
+		lost = words("%s lost", lost);
+	else if (strcmp(lost, "none") != 0)
+		lost = words("%s lost, and more missing in %s", lost, gaps);
+	else
+		lost = words("an unknown number missing in %s", gaps);
+	return words("%lld event%s in %s%s%s, %s", number_of(trace, "events"),
 		     number_of(trace, "events") == 1 ? "" : "s",
 		     words_of(trace, "duration_ns", FORMAT_DURATION), *host ? " on " : "", host,
 		     lost);
@@ -169,9 +181,8 @@ const char *counter_words(const json_t *row)
 
 const char *caveat_words(const json_t *row)
 {
-	return json_flag(row, "lost") ?
-		       "Events were lost in this window, so this may be wrong. Raise --buffer-size." :
-		       "";
+	return json_flag(row, "lost") ? "Events were lost in this window, so this may be wrong." :
+					"";
 }
 
 json_t *causes_shown(const json_t *row)

@@ -79,6 +79,11 @@ static void losses_note(struct analysis *analysis)
 		     row_count(analysis, "unfreed") ?
 			     ", and some blocks may have been freed after all" :
 			     "");
+	if (row_count(analysis, "gaps"))
+		note(analysis, "gaps", "The trace has gaps, so counts may be low%s.",
+		     row_count(analysis, "unfreed") ?
+			     ", and some blocks may have been freed after all" :
+			     "");
 	if (analysis->events.has_overlap)
 		note(analysis, "overlap",
 		     "Traces in this folder cover the same time, as two snapshots can, so events may be "

@@ -134,13 +134,14 @@ void page_write(FILE *out, const json_t *report, size_t nr_rows)
 {
 	const char *path = words_of(json_object_get(report, "trace"), "path", FORMAT_TEXT);
 	const json_t *notes = json_object_get(report, "notes");
+	bool lacks_events = json_array_size(json_object_get(report, "losses")) ||
+			    json_array_size(json_object_get(report, "gaps"));
 	const struct table *table;
 
 	fputs(head, out);
-	markup_print(
-		out, "<title>%s: Weft report</title>\n<h1>%s</h1>\n<p class=\"%s\">%s</p>\n<nav>",
-		path, path, json_array_size(json_object_get(report, "losses")) ? "warn" : "dim",
-		trace_words(report));
+	markup_print(out,
+		     "<title>%s: Weft report</title>\n<h1>%s</h1>\n<p class=\"%s\">%s</p>\n<nav>",
+		     path, path, lacks_events ? "warn" : "dim", trace_words(report));
 	for (table = report_tables; table->key; table++) {
 		if (json_array_size(json_object_get(report, table->key)))
 			markup_print(out, "<a href=\"#%s\">%s</a>", table->key, table->title);

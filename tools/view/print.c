@@ -200,6 +200,38 @@ static void loss_print_json(const struct trace_loss *loss)
 	puts("}");
 }
 
+static void gap_print(struct view *view, const struct trace_loss *gap)
+{
+	paint(view, "1;31");
+	time_print(view, gap->begin_ns);
+	fputs(" --- gap: events of ", stdout);
+	text_print(stdout, gap->subject);
+	fputs(" may be missing between here and ", stdout);
+	if (gap->end_ns == LOSS_OPEN)
+		fputs("the end", stdout);
+	else
+		time_print(view, gap->end_ns);
+	fputs(". ", stdout);
+	text_print_message(stdout, gap->detail);
+	fputs(" ---", stdout);
+	paint(view, "");
+	putchar('\n');
+}
+
+static void gap_print_json(const struct trace_loss *gap)
+{
+	fputs("{\"gap\":", stdout);
+	json_text_print(stdout, gap->cause);
+	fputs(",\"subject\":", stdout);
+	json_text_print(stdout, gap->subject);
+	fputs(",\"detail\":", stdout);
+	json_text_print(stdout, gap->detail);
+	printf(",\"time_ns\":%" PRId64, gap->begin_ns);
+	if (gap->end_ns != LOSS_OPEN)
+		printf(",\"end_ns\":%" PRId64, gap->end_ns);
+	puts("}");
+}
+
 /*
  * Converts @time to the trace's clock. A time of day is taken on the day of the first event, or on
  * the next day if it would lie more than 12 hours before that event.
@@ -338,9 +370,9 @@ static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
 	    (loss->end_ns < view->begin_ns || loss->begin_ns > view->end_ns))
 		return true;
 	if (view->options.json)
-		loss_print_json(loss);
+		(loss->cause ? gap_print_json : loss_print_json)(loss);
 	else
-		loss_print(view, loss);
+		(loss->cause ? gap_print : loss_print)(view, loss);
 	return view_goes_on(view);
 }
 
@@ -374,7 +406,9 @@ void view_finish(struct view *view, const char *folder)
 	AUTO_FREE char *shown = text_escape(folder);
 	struct error error;
 
-	if (!view->events.count && events_fail_empty(folder, &error))
+	if (!view->events.count && view->events.nr_losses)
+		warnx("the trace in \"%s\" has no events, only the marks of missing ones.", shown);
+	else if (!view->events.count && events_fail_empty(&view->events, folder, &error))
 		warnx("%s", error.text);
 	else if (!view->nr_events)
 		warnx("the flags select none of the events in \"%s\".\n"

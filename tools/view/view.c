@@ -183,8 +183,8 @@ const struct command view_command = {
 		"Reads every trace under DIR, Weft's or LTTng's, in time order. The default is the\n"
 		"current session, or else the newest ./weft-trace-DATE-TIME. A line holds the time of\n"
 		"day, the seconds since the previous event, the CPU, the thread's name, PID/TID, the\n"
-		"event, its fields, and any other contexts in brackets. A line with \"--- lost\" marks\n"
-		"where events are missing.",
+		"event, its fields, and any other contexts in brackets. A line with \"--- lost\" or\n"
+		"\"--- gap\" marks where events are missing.",
 	.flags =
 		(const struct flag[]){
 			{ "follow", 'f', NULL, "print a session's events as they happen" },

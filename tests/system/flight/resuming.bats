@@ -135,7 +135,7 @@ die_at()
 	rm "$WEFT_RUNDIR"/*.arena
 	weft status --json | jq -e '.gaps | map(.cause) == ["daemon_killed"]'
 	"$PUPPET" emit 3
-	[ "$(weft stop 2>&1 | grep events:)" = "weft: events:  8 recorded, 0 lost" ]
+	[ "$(weft stop 2>&1 | grep events:)" = "weft: events:  8 recorded, an unknown number missing in 1 gap" ]
 	numbers_are "0-4 0-2"
 }
 

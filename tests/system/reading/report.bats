@@ -337,7 +337,7 @@ eventful()
 	report
 	holds '.trace.lost_events == 42 and .losses[0].stream == "ust/c_0" and noted("spans-near-loss") and
 		[.slowest[] | [.name, .lost]] == [["a:late", true], ["a:early", false], ["a:after", false]]'
-	[ "$(grep -c 'lost in this window.*--buffer-size' report.txt)" -eq 1 ]
+	[ "$(grep -c 'lost in this window' report.txt)" -eq 1 ]
 }
 
 @test "spans that never end, and values without number, take bounded room" {

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/session/gap-store.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "daemon/arena/arena.h"
+#include "daemon/ctf/gap-trace.h"
+
+/* Gaps may come in bursts, and each update waits for the disk. */
+#define BURST_PAUSE_NS (200 * NS_PER_MS)
+
+/* While writing fails, the counts in the trace are renewed this often. */
+#define TROUBLE_PERIOD_NS (2 * NS_PER_S)
+
+static bool has_folder(const struct session *session)
+{
+	return session->sink == &session->files.sink && session->output.fd >= 0;
+}
+
+int gap_store_prepare(struct session *session, struct error *error)
+{
+	int err = has_folder(session) ? gap_trace_reserve(&session->output) : 0;
+
+	return err ? fail(error, "cannot write the trace in \"%s\": %s.", session->output.path,
+			  strerror(-err)) :
+		     0;
+}
+
+/* Sums the losses for each user. If there are too many users, the last sum is for the rest. */
+static void untold_add(struct gap_record *record, const struct untold *more)
+{
+	struct untold *sum = record->untold, *end = sum + record->nr_untold;
+
+	if (!more->count)
+		return;
+	while (sum < end && (sum->domain != more->domain || sum->uid != more->uid))
+		sum++;
+	if (sum == end && record->nr_untold < MAX_UNTOLD) {
+		record->untold[record->nr_untold++] = *more;
+		return;
+	}
+	if (sum == end)
+		(--sum)->uid = GAP_ANY_USER;
+	sum->count += more->count;
+	sum->begin_ns = MIN(sum->begin_ns, more->begin_ns);
+}
+
+static void untold_gather(const struct session *session, const struct channel *channel,
+			  struct gap_record *record)
+{
+	struct untold more = { channel->config->domain, GAP_ANY_USER, channel->past_untold,
+			       session->began_ns, clock_now_ns() };
+	struct buffer *buffer;
+
+	untold_add(record, &more);
+	cds_list_for_each_entry(buffer, &channel->buffers, link) {
+		more.uid = buffer->arena ? buffer->arena->uid : GAP_ANY_USER;
+		for (unsigned int i = 0; buffer->open && i <= buffer->nr_rings; i++) {
+			const struct ring *ring = buffer_ring(buffer, i);
+
+			more.count = READ_ONCE(ring->nr_untold);
+			more.begin_ns = MAX(READ_ONCE(ring->told_ns), session->began_ns);
+			untold_add(record, &more);
+		}
+	}
+}
+
+static struct gap_record *record_make(struct session *session, bool with_losses)
+{
+	struct gap_record *record = NEW(struct gap_record);
+	const struct channel *channel;
+
+	record->gaps = gaps_select(&session->notes, 0, session->gap_store.archived_serial);
+	cds_list_for_each_entry(channel, &session->channels, link) {
+		if (with_losses)
+			untold_gather(session, channel, record);
+	}
+	return record;
+}
+
+static uint64_t record_untold(const struct gap_record *record)
+{
+	uint64_t total = 0;
+
+	for (size_t i = 0; i < record->nr_untold; i++)
+		total += record->untold[i].count;
+	return total;
+}
+
+static int record_send(struct session *session, struct gap_record *record)
+{
+	struct gap_store *store = &session->gap_store;
+	struct trace_identity identity = session_identity(session);
+
+	if (has_folder(session))
+		return gap_trace_store(&session->output, &identity, record);
+	gap_list_keep_newer(&record->gaps, store->stored_serial);
+	if (!session->relay || !record->gaps.count)
+		return 0;
+	if (!store->stream.trace)
+		gap_stream_open(&store->stream, session->sink, &identity);
+	return gap_stream_write(&store->stream, record);
+}
+
+static void update(struct session *session, bool with_losses)
+{
+	AUTO_FREE struct gap_record *record = record_make(session, with_losses);
+	struct gap_store *store = &session->gap_store;
+	int err;
+
+	if (record->gaps.serial != store->stored_serial)
+		sessions_save();
+	err = record_send(session, record);
+	free(record->gaps.items);
+	store->has_failed = err;
+	store->stored_untold = record_untold(record);
+	store->updated_ns = clock_now_ns();
+	if (!err)
+		store->stored_serial = record->gaps.serial;
+	else if (has_folder(session))
+		WRITE_ONCE(session->sink->write_errno, -err);
+}
+
+void gap_store_update(struct session *session)
+{
+	/* After a rotation on a full disk, the new chunk may not have its room yet. */
+	if (has_folder(session) && session->began_ns && session->rotation.nr_chunks)
+		gap_trace_reserve(&session->output);
+	update(session, has_folder(session));
+}
+
+void gap_store_update_chunk(struct session *session)
+{
+	update(session, false);
+}
+
+uint64_t gap_store_due_ns(struct session *session)
+{
+	const struct gap_store *store = &session->gap_store;
+
+	if (session->phase != SESSION_LIVE || !session_is_public(session))
+		return NEVER;
+	if (!store->has_failed && gaps_serial(&session->notes) != store->stored_serial)
+		return store->updated_ns + BURST_PAUSE_NS;
+	if (store->has_failed || (session->recording && READ_ONCE(session->sink->write_errno)))
+		return store->updated_ns + TROUBLE_PERIOD_NS;
+	return NEVER;
+}
+
+void gap_store_update_if_due(struct session *session)
+{
+	struct gap_store *store = &session->gap_store;
+	AUTO_FREE struct gap_record *record = NULL;
+
+	if (gap_store_due_ns(session) > clock_now_ns())
+		return;
+	record = record_make(session, has_folder(session));
+	free(record->gaps.items);
+	if (store->has_failed || record->gaps.serial != store->stored_serial ||
+	    record_untold(record) != store->stored_untold)
+		gap_store_update(session);
+	store->updated_ns = clock_now_ns();
+}
+
+bool gap_store_has_news(struct session *session)
+{
+	AUTO_FREE struct gap_record *record = record_make(session, true);
+
+	gap_list_keep_newer(&record->gaps, session->gap_store.archived_serial);
+	free(record->gaps.items);
+	return record->gaps.count || record->nr_untold;
+}
+
+void gap_store_close(struct session *session)
+{
+	if (has_folder(session))
+		gap_trace_unreserve(&session->output);
+	if (session->gap_store.stream.trace)
+		gap_stream_close(&session->gap_store.stream);
+}

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+#include "tools/read/gaps.h"
+
+#include <string.h>
+
+#include "tools/read/event.h"
+
+/* A gap is looked for among this many before it, which is more than a few sessions can have. */
+#define MAX_COMPARED 1024
+
+static const char *text_member(const bt_field *payload, const char *name)
+{
+	const char *text = field_text(trace_member(payload, name));
+
+	return g_intern_string(text ? text : "");
+}
+
+/* Snapshots are dated one by one, so their copies of one gap may differ by a date that was set. */
+static bool gap_merge(struct stored_loss *known, const struct stored_loss *added)
+{
+	struct trace_loss *a = &known->loss;
+	const struct trace_loss *b = &added->loss;
+
+	if (!a->cause || a->cause != b->cause || a->subject != b->subject ||
+	    known->kernel != added->kernel)
+		return false;
+	/* One copy was stored while the gap was still open. */
+	if (a->begin_ns == b->begin_ns && MAX(a->end_ns, b->end_ns) == LOSS_OPEN)
+		a->end_ns = MIN(a->end_ns, b->end_ns);
+	else if (a->begin_ns == b->begin_ns || a->end_ns == b->end_ns)
+		a->end_ns = MAX(a->end_ns, b->end_ns);
+	else
+		return false;
+	a->begin_ns = MIN(a->begin_ns, b->begin_ns);
+	return true;
+}
+
+void stored_losses_add(GArray *losses, const bt_event *event)
+{
+	const bt_field *payload = bt_event_borrow_payload_field_const(event);
+	int64_t end_ns = field_integer(trace_member(payload, "end_ns"), 0);
+	struct stored_loss added = {
+		.loss = { .count = (uint64_t)field_integer(trace_member(payload, "count"), 0),
+			  .has_times = true,
+			  .begin_ns = field_integer(trace_member(payload, "begin_ns"), 0),
+			  .end_ns = end_ns ? end_ns : LOSS_OPEN,
+			  .stream = "unwritten" },
+		.kernel = !strcmp(text_member(payload, "domain"), "kernel"),
+	};
+
+	if (trace_member(payload, "cause")) {
+		added.loss.cause = text_member(payload, "cause");
+		added.loss.subject = text_member(payload, "subject");
+		added.loss.detail = text_member(payload, "detail");
+	}
+	for (guint i = losses->len; i && losses->len - i < MAX_COMPARED; i--) {
+		if (gap_merge(&g_array_index(losses, struct stored_loss, i - 1), &added))
+			return;
+	}
+	g_array_append_val(losses, added);
+}
+
+static int latest_first(const void *left, const void *right)
+{
+	const struct stored_loss *a = left, *b = right;
+
+	if (a->loss.begin_ns != b->loss.begin_ns)
+		return a->loss.begin_ns > b->loss.begin_ns ? -1 : 1;
+	return g_strcmp0(b->loss.subject, a->loss.subject);
+}
+
+void stored_losses_sort(GArray *losses)
+{
+	g_array_sort(losses, latest_first);
+}

@@ -10,14 +10,15 @@
 #define STREAM "gaps"
 
 /* The stream's file always has this size, so that a full disk can take a new version in place. */
-#define STREAM_BYTES (48 * KIB)
+#define STREAM_BYTES (64 * KIB)
 #define METADATA_BYTES (8 * KIB)
 
 /* An event's header, its numbers, and its domain. */
 #define EVENT_BYTES 64
 
 _Static_assert(2 * sizeof(struct ctf_packet) + (MAX_GAPS + MAX_UNTOLD) * EVENT_BYTES +
-			       MAX_GAPS * (GAP_SUBJECT_BYTES + GAP_CAUSE_BYTES) <
+			       MAX_GAPS * (GAP_SUBJECT_BYTES + GAP_CAUSE_BYTES) +
+			       MAX_UNTOLD * UNTOLD_CHANNEL_BYTES <
 		       STREAM_BYTES,
 	       "the fullest record must fit");
 
@@ -48,7 +49,8 @@ static struct trace *gap_trace_create(struct sink *sink, const struct trace_iden
 {
 	static const struct field gap[] = { COMMON_FIELDS, STRING_FIELD("cause"),
 					    STRING_FIELD("subject"), STRING_FIELD("detail") };
-	static const struct field lost[] = { COMMON_FIELDS, UNSIGNED_FIELD("count", 8) };
+	static const struct field lost[] = { COMMON_FIELDS, STRING_FIELD("channel"),
+					     UNSIGNED_FIELD("count", 8) };
 	struct trace *trace =
 		trace_create(sink, &(struct trace_identity){
 					   .holds_gaps = true,
@@ -105,16 +107,17 @@ static void record_encode(struct packet *packet, const struct gap_record *record
 		const struct gap *gap = &record->gaps.items[i];
 		const struct gap_cause_text *cause = &gap_causes[gap->cause];
 
-		event_begin(
-			packet, EVENT_GAP,
-			&(struct untold){ gap->domain, gap->uid, 0, gap->begin_ns, gap->end_ns },
-			offset_ns);
+		event_begin(packet, EVENT_GAP,
+			    &(struct untold){ gap->domain, gap->uid, 0, gap->begin_ns, gap->end_ns,
+					      NULL },
+			    offset_ns);
 		put_text(packet, cause->token, GAP_CAUSE_BYTES);
 		put_text(packet, gap->subject, GAP_SUBJECT_BYTES);
 		put_text(packet, cause->detail, GAP_CAUSE_BYTES - strlen(cause->token));
 	}
 	for (size_t i = 0; i < record->nr_untold; i++) {
 		event_begin(packet, EVENT_LOST, &record->untold[i], offset_ns);
+		put_text(packet, record->untold[i].channel, UNTOLD_CHANNEL_BYTES);
 		put_number(packet, record->untold[i].count);
 	}
 }
@@ -166,7 +169,7 @@ static int file_overwrite(struct output *output, const char *path, int flags, co
 		return fd;
 	if (written >= 0 && written != (ssize_t)size_bytes)
 		return -ENOSPC;
-	return written < 0 || ftruncate(fd, written) || fdatasync(fd) ? -errno : 0;
+	return written < 0 || ftruncate(fd, written) ? -errno : file_sync(fd);
 }
 
 /* The draft may be a file of the reserve. */

@@ -9,7 +9,8 @@
 #include "daemon/base/output.h"
 #include "daemon/ctf/stream.h"
 
-#define MAX_UNTOLD 96
+#define MAX_UNTOLD 64
+#define UNTOLD_CHANNEL_BYTES 256
 
 /* Events that are counted as lost, though no packet of their streams says so. */
 struct untold {
@@ -18,6 +19,7 @@ struct untold {
 	uint64_t count;
 	uint64_t begin_ns;
 	uint64_t end_ns;
+	const char *channel;
 };
 
 struct gap_record {

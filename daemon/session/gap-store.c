@@ -27,21 +27,24 @@ int gap_store_prepare(struct session *session, struct error *error)
 		     0;
 }
 
-/* Sums the losses for each user. If there are too many users, the last sum is for the rest. */
+/* Sums the losses for each channel and user. If there are too many, the last sum is for the rest.
+ */
 static void untold_add(struct gap_record *record, const struct untold *more)
 {
 	struct untold *sum = record->untold, *end = sum + record->nr_untold;
 
 	if (!more->count)
 		return;
-	while (sum < end && (sum->domain != more->domain || sum->uid != more->uid))
+	while (sum < end && (sum->channel != more->channel || sum->uid != more->uid))
 		sum++;
 	if (sum == end && record->nr_untold < MAX_UNTOLD) {
 		record->untold[record->nr_untold++] = *more;
 		return;
 	}
-	if (sum == end)
+	if (sum == end) {
 		(--sum)->uid = GAP_ANY_USER;
+		sum->channel = sum->channel == more->channel ? sum->channel : "";
+	}
 	sum->count += more->count;
 	sum->begin_ns = MIN(sum->begin_ns, more->begin_ns);
 }
@@ -49,8 +52,8 @@ static void untold_add(struct gap_record *record, const struct untold *more)
 static void untold_gather(const struct session *session, const struct channel *channel,
 			  struct gap_record *record)
 {
-	struct untold more = { channel->config->domain, GAP_ANY_USER, channel->past_untold,
-			       session->began_ns, clock_now_ns() };
+	struct untold more = { channel->config->domain, GAP_ANY_USER,	channel->past_untold,
+			       session->began_ns,	clock_now_ns(), channel->config->name };
 	struct buffer *buffer;
 
 	untold_add(record, &more);

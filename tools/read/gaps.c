@@ -44,7 +44,7 @@ void stored_losses_add(GArray *losses, const bt_event *event)
 			  .has_times = true,
 			  .begin_ns = field_integer(trace_member(payload, "begin_ns"), 0),
 			  .end_ns = end_ns ? end_ns : LOSS_OPEN,
-			  .stream = "unwritten" },
+			  .stream = text_member(payload, "channel") },
 		.kernel = !strcmp(text_member(payload, "domain"), "kernel"),
 	};
 

@@ -44,17 +44,15 @@ enum {
 };
 
 static const struct {
-	const char *name;
 	u64 offset;
 	u64 max_bytes;
 } layout[NR_AREAS] = {
-	[WEFT_SIDE_OWNER] = { "weft-owner", WEFT_ZONE_OFFSET(WEFT_SIDE_OWNER), WEFT_ZONE_BYTES },
-	[WEFT_SIDE_SYSTEM] = { "weft-system", WEFT_ZONE_OFFSET(WEFT_SIDE_SYSTEM), WEFT_ZONE_BYTES },
-	[AREA_BASE] = { "weft-base", 0, WEFT_BASE_BYTES },
+	[WEFT_SIDE_OWNER] = { WEFT_ZONE_OFFSET(WEFT_SIDE_OWNER), WEFT_ZONE_BYTES },
+	[WEFT_SIDE_SYSTEM] = { WEFT_ZONE_OFFSET(WEFT_SIDE_SYSTEM), WEFT_ZONE_BYTES },
+	[AREA_BASE] = { 0, WEFT_BASE_BYTES },
 };
 
 struct arena {
-	struct weft_role role;
 	kuid_t uid;
 	u64 instance;
 	u64 serial;
@@ -65,7 +63,16 @@ struct arena {
 	struct list_head node;
 	u64 charged_bytes[NR_AREAS];
 	unsigned int nr_descriptors;
+	unsigned int nr_serving; /* of those, the ones that are daemons' */
+	struct file *served_base; /* the base, opened again for daemons' mappings; or NULL */
 	bool removed;
+};
+
+/* One descriptor of an arena. */
+struct handle {
+	struct weft_role role;
+	struct arena *arena;
+	bool serving; /* set under arenas_lock, and never cleared */
 };
 
 /* Shared by all users, so never held across work whose length a user can choose. */
@@ -86,7 +93,19 @@ static void arena_free(struct arena *arena)
 		if (arena->files[area])
 			fput(arena->files[area]);
 	}
+	if (arena->served_base)
+		fput(arena->served_base);
 	kfree(arena);
+}
+
+static bool is_mapped(struct file *file)
+{
+	return file && file_count(file) > 1;
+}
+
+static bool arena_is_used(const struct arena *arena)
+{
+	return arena->nr_descriptors > arena->nr_serving || is_mapped(arena->files[AREA_BASE]);
 }
 
 /* Returns whether a mapping remains. With no descriptor, only a mapping can make another. */
@@ -95,10 +114,17 @@ static bool drop_unmapped_files(struct arena *arena)
 	bool mapped = false;
 	int area;
 
+	/* The base goes only with both of its files, so all of the arena stays until then. */
+	if (is_mapped(arena->served_base))
+		return true;
+	if (arena->served_base)
+		fput(arena->served_base);
+	arena->served_base = NULL;
+
 	for (area = 0; area < NR_AREAS; area++) {
 		struct file *file = arena->files[area];
 
-		if (file && file_count(file) > 1) {
+		if (is_mapped(file)) {
 			mapped = true;
 		} else if (file) {
 			fput(file);
@@ -229,11 +255,43 @@ static int arena_change_range(struct arena *arena, const struct weft_range *rang
 			     range->size_bytes);
 }
 
+/* Daemons map the base through a file of their own, so the count of the first tells of programs. */
+static int arena_serve(struct handle *handle, struct weft_arena_status *status)
+{
+	struct arena *arena = handle->arena;
+	struct file *base = arena->files[AREA_BASE], *again = NULL;
+
+	if (!READ_ONCE(handle->serving))
+		again = dentry_open(&base->f_path, O_RDWR | O_LARGEFILE, current_cred());
+	if (IS_ERR(again))
+		return PTR_ERR(again);
+
+	mutex_lock(&arenas_lock);
+	if (!arena->served_base)
+		swap(arena->served_base, again);
+	arena->nr_serving += !handle->serving;
+	/* Pairs with the acquire in arena_mmap(), which could otherwise find no file. */
+	smp_store_release(&handle->serving, true);
+	*status = (struct weft_arena_status){
+		.inode = file_inode(base)->i_ino,
+		.flags = (arena->removed ? WEFT_ARENA_REMOVED : 0) |
+			 (arena_is_used(arena) ? WEFT_ARENA_USED : 0),
+	};
+	mutex_unlock(&arenas_lock);
+
+	if (again)
+		fput(again);
+	return 0;
+}
+
 static int arena_ioctl(struct weft_role *role, unsigned int command, union weft_argument *argument)
 {
-	struct arena *arena = container_of(role, struct arena, role);
+	struct handle *handle = container_of(role, struct handle, role);
+	struct arena *arena = handle->arena;
 
 	switch (command) {
+	case WEFT_IOC_SERVE:
+		return arena_serve(handle, &argument->arena_status);
 	case WEFT_IOC_ALLOCATE:
 		return arena_change_range(arena, &argument->range, true);
 	case WEFT_IOC_FREE:
@@ -249,8 +307,9 @@ static int arena_ioctl(struct weft_role *role, unsigned int command, union weft_
 
 static int arena_mmap(struct weft_role *role, struct vm_area_struct *vma)
 {
-	struct arena *arena = container_of(role, struct arena, role);
+	struct handle *handle = container_of(role, struct handle, role);
 	int area = find_area(weft_vma_offset(vma), vma->vm_end - vma->vm_start);
+	struct file *file;
 	int err;
 
 	if (weft_vma_offset(vma) == WEFT_CLOCK_OFFSET)
@@ -258,22 +317,30 @@ static int arena_mmap(struct weft_role *role, struct vm_area_struct *vma)
 	if (area < 0)
 		return area;
 
+	file = handle->arena->files[area];
+	/* Pairs with the release in arena_serve(). */
+	if (area == AREA_BASE && smp_load_acquire(&handle->serving))
+		file = handle->arena->served_base;
+
 	vma->vm_pgoff -= layout[area].offset >> PAGE_SHIFT;
 	/* The file changes last: on a failure, an old kernel puts ours and not the mapping's. */
-	err = vfs_mmap(arena->files[area], vma);
+	err = vfs_mmap(file, vma);
 	if (!err)
-		vma_set_file(vma, arena->files[area]);
+		vma_set_file(vma, file);
 	return err;
 }
 
 static void arena_release(struct weft_role *role)
 {
-	struct arena *arena = container_of(role, struct arena, role);
+	struct handle *handle = container_of(role, struct handle, role);
+	struct arena *arena = handle->arena;
 
 	mutex_lock(&arenas_lock);
+	arena->nr_serving -= handle->serving;
 	if (!--arena->nr_descriptors && arena->removed)
 		reap();
 	mutex_unlock(&arenas_lock);
+	kfree(handle);
 }
 
 static const struct weft_role_ops arena_ops = {
@@ -300,25 +367,32 @@ static int write_header(struct file *base)
 	return 0;
 }
 
+static int keep_file(struct arena *arena, int area, struct file *file)
+{
+	if (IS_ERR(file))
+		return PTR_ERR(file);
+	/* A probe must never wait for swap. */
+	mapping_set_unevictable(file->f_mapping);
+	arena->files[area] = file;
+	return 0;
+}
+
 static int create_files(struct arena *arena)
 {
-	int area;
+	char name[64];
+	int err, zone;
 
-	for (area = 0; area < NR_AREAS; area++) {
-		/* The base is reserved now, so that strict overcommit cannot fail a fault in it. */
-		struct file *file =
-			area == AREA_BASE ?
-				shmem_file_setup(layout[area].name, WEFT_BASE_BYTES,
-						 WEFT_SHMEM_RESERVED) :
-				shmem_file_setup(layout[area].name, 0, WEFT_SHMEM_UNRESERVED);
-
-		if (IS_ERR(file))
-			return PTR_ERR(file);
-		/* A probe must never wait for swap. */
-		mapping_set_unevictable(file->f_mapping);
-		arena->files[area] = file;
+	snprintf(name, sizeof(name), WEFT_BASE_NAME, WEFT_ARENA_VERSION, arena->instance,
+		 from_kuid(&init_user_ns, arena->uid));
+	/* The base is reserved now, so that strict overcommit cannot fail a fault in it. */
+	err = keep_file(arena, AREA_BASE,
+			shmem_file_setup(name, WEFT_BASE_BYTES, WEFT_SHMEM_RESERVED));
+	for (zone = 0; !err && zone < WEFT_NR_SIDES; zone++) {
+		snprintf(name, sizeof(name), WEFT_ZONE_NAME, zone,
+			 (u64)file_inode(arena->files[AREA_BASE])->i_ino);
+		err = keep_file(arena, zone, shmem_file_setup(name, 0, WEFT_SHMEM_UNRESERVED));
 	}
-	return write_header(arena->files[AREA_BASE]);
+	return err ?: write_header(arena->files[AREA_BASE]);
 }
 
 static struct arena *arena_alloc(const struct weft_arena_filter *key)
@@ -328,7 +402,6 @@ static struct arena *arena_alloc(const struct weft_arena_filter *key)
 
 	if (!arena)
 		return ERR_PTR(-ENOMEM);
-	arena->role.ops = &arena_ops;
 	arena->uid = key->uid;
 	arena->instance = key->instance;
 	arena->charged_bytes[AREA_BASE] = WEFT_BASE_BYTES;
@@ -345,8 +418,11 @@ static struct arena *arena_alloc(const struct weft_arena_filter *key)
 
 static bool arena_matches(const struct arena *arena, const struct weft_arena_filter *filter)
 {
-	return !arena->removed && arena->instance == filter->instance &&
-	       (filter->any_uid || uid_eq(arena->uid, filter->uid));
+	if (arena->removed != filter->removed || arena->instance != filter->instance ||
+	    (!filter->any_uid && !uid_eq(arena->uid, filter->uid)))
+		return false;
+	return !arena->removed || (arena_is_used(arena) && arena->files[AREA_BASE] &&
+				   arena->files[WEFT_SIDE_OWNER] && arena->files[WEFT_SIDE_SYSTEM]);
 }
 
 static struct arena *find_after(const struct weft_arena_filter *filter, u64 serial)
@@ -373,13 +449,13 @@ static struct arena *publish(struct arena *arena)
 	return arena;
 }
 
-/* Opens the arena of @key. If there is none, @fresh becomes it, when given. */
-static struct arena *arena_get(const struct weft_arena_filter *key, struct arena *fresh)
+/* Opens the oldest arena of @key after @serial. If there is none, @fresh becomes it, when given. */
+static struct arena *arena_get(const struct weft_arena_filter *key, u64 serial, struct arena *fresh)
 {
 	struct arena *arena;
 
 	mutex_lock(&arenas_lock);
-	arena = find_after(key, 0);
+	arena = find_after(key, serial);
 	if (!arena)
 		arena = fresh ? publish(fresh) : ERR_PTR(-ENOENT);
 	if (!IS_ERR(arena))
@@ -395,15 +471,28 @@ static struct arena *arena_create(const struct weft_arena_filter *key)
 
 	if (IS_ERR(fresh))
 		return fresh;
-	arena = arena_get(key, fresh);
+	arena = arena_get(key, 0, fresh);
 	if (arena != fresh)
 		arena_free(fresh);
 	return arena;
 }
 
+/* Frees @handle if @arena is an error. */
+static struct weft_role *handle_finish(struct handle *handle, struct arena *arena)
+{
+	if (IS_ERR(arena)) {
+		kfree(handle);
+		return ERR_CAST(arena);
+	}
+	handle->role.ops = &arena_ops;
+	handle->arena = arena;
+	return &handle->role;
+}
+
 struct weft_role *weft_arena_open(const struct weft_arena_request *request)
 {
 	struct weft_arena_filter key = { .instance = request->instance, .uid = current_euid() };
+	struct handle *handle;
 	struct arena *arena;
 
 	if (request->version != WEFT_ARENA_VERSION)
@@ -415,10 +504,35 @@ struct weft_role *weft_arena_open(const struct weft_arena_request *request)
 	if (!uid_eq(key.uid, current_euid()) && !weft_caller_is_root())
 		return ERR_PTR(-EPERM);
 
-	arena = arena_get(&key, NULL);
+	handle = kzalloc(sizeof(*handle), GFP_KERNEL_ACCOUNT);
+	if (!handle)
+		return ERR_PTR(-ENOMEM);
+	arena = arena_get(&key, 0, NULL);
 	if (IS_ERR(arena) && (request->flags & WEFT_ARENA_CREATE))
 		arena = arena_create(&key);
-	return IS_ERR(arena) ? ERR_CAST(arena) : &arena->role;
+	return handle_finish(handle, arena);
+}
+
+struct weft_role *weft_arena_open_removed(struct weft_removed_request *request)
+{
+	struct weft_arena_filter key = { .instance = request->instance,
+					 .uid = current_euid(),
+					 .any_uid = weft_caller_is_root(),
+					 .removed = true };
+	struct handle *handle;
+	struct arena *arena;
+
+	if (request->version != WEFT_ARENA_VERSION)
+		return ERR_PTR(-EPROTO);
+	handle = kzalloc(sizeof(*handle), GFP_KERNEL_ACCOUNT);
+	if (!handle)
+		return ERR_PTR(-ENOMEM);
+	arena = arena_get(&key, request->cursor, NULL);
+	if (!IS_ERR(arena)) {
+		request->cursor = arena->serial;
+		request->uid = from_kuid_munged(current_user_ns(), arena->uid);
+	}
+	return handle_finish(handle, arena);
 }
 
 /* Finds the oldest arena that is newer than @serial. Returns its serial, or 0 if there is none. */

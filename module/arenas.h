@@ -9,6 +9,8 @@ struct weft_arena_filter {
 	u64 instance;
 	kuid_t uid;
 	bool any_uid;
+	bool removed; /* it selects the removed arenas that are still used, in place of the others
+		       */
 };
 
 /* Woken whenever an arena is made. */

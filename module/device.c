@@ -52,6 +52,8 @@ static int run_command(struct file *file, unsigned int command, union weft_argum
 		return weft_clock_sample(&argument->sample);
 	case WEFT_IOC_ARENA:
 		return role ? -EBUSY : take_role(file, weft_arena_open(&argument->arena));
+	case WEFT_IOC_OPEN_REMOVED:
+		return role ? -EBUSY : take_role(file, weft_arena_open_removed(&argument->removed));
 	case WEFT_IOC_WATCH:
 		return role ? -EBUSY : take_role(file, weft_watch_open(&argument->watch));
 	case WEFT_IOC_CHANNEL:

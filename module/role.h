@@ -13,10 +13,12 @@
 /* The kernel's copy of an ioctl's argument. */
 union weft_argument {
 	struct weft_arena_request arena;
+	struct weft_arena_status arena_status;
 	struct weft_channel_request channel;
 	struct weft_clock_sample sample;
 	struct weft_event_selection selection;
 	struct weft_range range;
+	struct weft_removed_request removed;
 	struct weft_reopen_request reopen;
 	struct weft_strings_request strings;
 	struct weft_counter_set counters;
@@ -42,6 +44,7 @@ struct weft_role_ops {
 };
 
 struct weft_role *weft_arena_open(const struct weft_arena_request *request);
+struct weft_role *weft_arena_open_removed(struct weft_removed_request *request);
 struct weft_role *weft_watch_open(const struct weft_watch_request *request);
 struct weft_role *weft_channel_open(struct weft_channel_request *request);
 struct weft_role *weft_channel_reopen(struct weft_reopen_request *request);

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * /dev/weft. A descriptor starts with no role, and takes one for good through WEFT_IOC_ARENA,
- * WEFT_IOC_WATCH, WEFT_IOC_CHANNEL or WEFT_IOC_REOPEN. With no role or an arena, it maps the clock
- * page, read-only, at WEFT_CLOCK_OFFSET. Reserved fields and unknown flags must be zero.
+ * WEFT_IOC_OPEN_REMOVED, WEFT_IOC_WATCH, WEFT_IOC_CHANNEL or WEFT_IOC_REOPEN. With no role or an
+ * arena, it maps the clock page, read-only, at WEFT_CLOCK_OFFSET. Reserved fields and unknown flags
+ * must be zero.
  *
  * "Root" is CAP_SYS_ADMIN in the first user namespace.
  */
@@ -63,6 +64,43 @@ WEFT_ASSERT_SIZE(struct weft_range, 16);
 
 /* As unlink does for a file: the arena can no longer be found, and goes with its last user. */
 #define WEFT_IOC_REMOVE _IO(WEFT_IOC_TYPE, 0x84)
+
+/*
+ * Declares that this descriptor of an arena is a daemon's, and reports on the arena. From the first
+ * call on, the descriptor and the mappings that it makes do not count as a use.
+ */
+enum weft_arena_status_flag {
+	WEFT_ARENA_REMOVED = 1 << 0,
+	WEFT_ARENA_USED = 1 << 1, /* a program has it open, or maps its base */
+};
+
+struct weft_arena_status {
+	__aligned_u64 inode; /* of the base, as /proc/PID/maps shows it */
+	__u32 flags;
+	__u32 reserved;
+};
+WEFT_ASSERT_SIZE(struct weft_arena_status, 16);
+#define WEFT_IOC_SERVE _IOR(WEFT_IOC_TYPE, 0xb0, struct weft_arena_status)
+
+/*
+ * Opens the instance's next arena that was removed and is still used, or gives ENOENT. Root gets
+ * every user's, and anyone else their own.
+ */
+struct weft_removed_request {
+	__aligned_u64 instance;
+	__aligned_u64 cursor; /* 0 at first, and then what the last call left here */
+	__u32 uid; /* out */
+	__u32 version; /* WEFT_ARENA_VERSION */
+};
+WEFT_ASSERT_SIZE(struct weft_removed_request, 24);
+#define WEFT_IOC_OPEN_REMOVED _IOWR(WEFT_IOC_TYPE, 0xb1, struct weft_removed_request)
+
+/*
+ * The names of an arena's files in /proc/PID/maps, after a slash. They tell whose the arena is even
+ * after rmmod, and no program can make a file of such a name on the kernel's own tmpfs.
+ */
+#define WEFT_BASE_NAME "weft-base-%u-%llx-%u" /* WEFT_ARENA_VERSION, the instance, the uid */
+#define WEFT_ZONE_NAME "weft-zone-%u-%llu" /* the side, and the inode of the base */
 
 /*
  * Watching an instance. read() then gives one __u32 uid for each of its arenas, those that exist

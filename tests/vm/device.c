@@ -255,6 +255,73 @@ static void a_removed_arena_is_charged_until_it_is_unmapped(void)
 	CHECK(*map_state(create(14)) == 0);
 }
 
+static uint32_t served_flags(int fd)
+{
+	struct weft_arena_status status;
+
+	CHECK(!ioctl(fd, WEFT_IOC_SERVE, &status));
+	return status.flags;
+}
+
+static int try_removed(struct weft_removed_request *request)
+{
+	int fd = open_device();
+
+	if (!ioctl(fd, WEFT_IOC_OPEN_REMOVED, request))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+static void only_programs_count_as_users_of_a_removed_arena(void)
+{
+	struct weft_removed_request request = { .instance = 900, .version = WEFT_ARENA_VERSION };
+	int program = create(900), first = create(900), second;
+	uint32_t *state;
+
+	CHECK(served_flags(first) == WEFT_ARENA_USED);
+	*map_state(first) = 42;
+	REFUSED(try_removed(&request), ENOENT);
+	CHECK(!ioctl(program, WEFT_IOC_REMOVE));
+	CHECK(served_flags(first) == (WEFT_ARENA_REMOVED | WEFT_ARENA_USED));
+	state = map_state(program);
+	close(program);
+
+	second = try_removed(&request);
+	CHECK(second >= 0 && request.uid == 0);
+	CHECK(served_flags(second) == (WEFT_ARENA_REMOVED | WEFT_ARENA_USED));
+	CHECK(*map_state(second) == 42);
+	REFUSED(try_removed(&request), ENOENT);
+
+	request.cursor = 0;
+	CHECK(!seteuid(USER));
+	REFUSED(try_removed(&request), ENOENT);
+	CHECK(!seteuid(0));
+
+	CHECK(!munmap(state, WEFT_GRANULE));
+	CHECK(served_flags(first) == WEFT_ARENA_REMOVED);
+	REFUSED(try_removed(&request), ENOENT);
+}
+
+static void a_removed_arena_is_charged_while_a_daemon_maps_it(void)
+{
+	uint32_t *state;
+	int fd;
+
+	use_instances(901, 901);
+	set_quota(64, 20, 512);
+	become(USER);
+	fd = create(901);
+	served_flags(fd);
+	state = map_state(fd);
+	CHECK(!ioctl(fd, WEFT_IOC_REMOVE));
+	close(fd);
+	REFUSED(try_create(901), EDQUOT);
+
+	CHECK(!munmap(state, WEFT_GRANULE));
+	create(901);
+}
+
 static void create_once_parent_sleeps(void)
 {
 	wait_until_asleep(getppid());
@@ -357,6 +424,8 @@ int main(int argc, char **argv)
 		CASE(the_quota_bounds_bytes_and_arenas),
 		CASE(all_users_share_a_cap),
 		CASE(a_removed_arena_is_charged_until_it_is_unmapped),
+		CASE(only_programs_count_as_users_of_a_removed_arena),
+		CASE(a_removed_arena_is_charged_while_a_daemon_maps_it),
 		CASE(a_watch_lists_each_visible_arena_once),
 		CASE(a_killed_daemon_leaves_no_transient_arena),
 		CASE(the_clock_page_cannot_be_written),

@@ -22,6 +22,7 @@
 #include "daemon/drain/state-folder.h"
 #include "daemon/kernel/buffer.h"
 #include "daemon/relay/link.h"
+#include "daemon/session/coverage.h"
 #include "daemon/session/lifecycle.h"
 #include "daemon/session/publish.h"
 #include "daemon/session/session.h"
@@ -123,6 +124,17 @@ static int rundir_make(struct error *error)
 		    rundir_setting(), strerror(-err));
 }
 
+static struct arenas_config arenas_config_for(const char *rundir, bool transient)
+{
+	return (struct arenas_config){ .rundir = rundir,
+				       .transient = transient,
+				       .hooks = { .adopt = sessions_adopt,
+						  .forget = sessions_forget,
+						  .reserve = transient ? NULL : resume_reserve,
+						  .holds_events = sessions_hold_events },
+				       .gap = sessions_note_gap };
+}
+
 /* Serves one client, on standard input, in an instance that ends with that client. */
 static int private_run(const char *backend, struct error *error)
 {
@@ -130,8 +142,7 @@ static int private_run(const char *backend, struct error *error)
 	AUTO_FREE char *real_parent = realpath(parent, NULL);
 	AUTO_FREE char *rundir =
 		format_text("%s/" WEFT_PRIVATE_PREFIX "XXXXXX", real_parent ? real_parent : parent);
-	struct arenas_config config = { rundir,		BACKEND_AUTO,	 true,
-					sessions_adopt, sessions_forget, NULL };
+	struct arenas_config config = arenas_config_for(rundir, true);
 	struct server_config server = { process_setup(), -1, STDIN_FILENO, NULL };
 	int result;
 
@@ -168,14 +179,14 @@ static int private_main(const char *backend)
 static int lasting_run(struct startup *startup, const char *group, struct error *error)
 {
 	AUTO_FREE char *rundir = rundir_setting() ? realpath(rundir_setting(), NULL) : NULL;
-	struct arenas_config config = { rundir,		BACKEND_AUTO,	 false,
-					sessions_adopt, sessions_forget, resume_reserve };
+	struct arenas_config config = arenas_config_for(rundir, false);
 	struct server_config server = { .client_fd = -1, .is_reachable = listener_is_reachable };
 
 	if (rundir_setting() && !rundir)
 		return fail(error, "cannot use WEFT_RUNDIR, %s: %s.", rundir_setting(),
 			    strerror(errno));
-	if (startup_begin(startup, error))
+	if (arenas_check_folder(rundir ? rundir : WEFT_DEFAULT_RUNDIR, error) ||
+	    startup_begin(startup, error))
 		return -1;
 	server.signal_fd = process_setup();
 	if (listener_claim(rundir ? rundir : WEFT_DEFAULT_RUNDIR, error))

@@ -7,8 +7,8 @@ extern const struct command add_context_command, add_trigger_command, clear_comm
 	doctor_command, enable_channel_command, enable_event_command, enable_rotation_command,
 	export_command, list_command, list_triggers_command, load_command, record_command,
 	recover_command, regenerate_command, remove_trigger_command, report_command, rotate_command,
-	save_command, set_session_command, snapshot_command, start_command, status_command,
-	stop_command, track_command, untrack_command, view_command;
+	save_command, set_session_command, share_command, snapshot_command, start_command,
+	status_command, stop_command, track_command, untrack_command, view_command;
 
 static const struct command *const commands[] = {
 	&record_command,
@@ -41,6 +41,7 @@ static const struct command *const commands[] = {
 	&add_trigger_command,
 	&list_triggers_command,
 	&remove_trigger_command,
+	&share_command,
 	&recover_command,
 	NULL,
 };

@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/statfs.h>
@@ -47,21 +48,28 @@ void arena_guard_install(void)
 	sigaction(SIGBUS, &action, NULL);
 }
 
+/* Returns the descriptor that holds @offset of the arena, and makes that an offset in it. */
+static int piece_find(const struct arena *arena, uint64_t *offset)
+{
+	if (arena->zone_fd < 0 || *offset < WEFT_BASE_BYTES)
+		return arena->fd;
+	*offset -= WEFT_ZONE_OFFSET(arena->side);
+	return arena->zone_fd;
+}
+
 int arena_allocate(struct arena *arena, uint64_t offset, uint64_t size_bytes)
 {
 	struct weft_range range = { offset, size_bytes };
+	int fd = piece_find(arena, &offset), err;
 
-	int err;
-
-	if (!arena->module) {
-		while ((err = posix_fallocate(arena->fd, (off_t)offset, (off_t)size_bytes)) ==
-		       EINTR)
+	if (!arena_is_on_device(arena)) {
+		while ((err = posix_fallocate(fd, (off_t)offset, (off_t)size_bytes)) == EINTR)
 			;
 		return -err;
 	}
 	/* The base of a module arena always has memory, so it needs no allocation. */
 	return offset >= WEFT_BASE_BYTES &&
-			       TEMP_FAILURE_RETRY(ioctl(arena->fd, WEFT_IOC_ALLOCATE, &range)) ?
+			       TEMP_FAILURE_RETRY(ioctl(fd, WEFT_IOC_ALLOCATE, &range)) ?
 		       -errno :
 		       0;
 }
@@ -69,10 +77,11 @@ int arena_allocate(struct arena *arena, uint64_t offset, uint64_t size_bytes)
 int arena_free(struct arena *arena, uint64_t offset, uint64_t size_bytes)
 {
 	struct weft_range range = { offset, size_bytes };
+	int fd = piece_find(arena, &offset);
 
-	if (arena->module)
-		return ioctl(arena->fd, WEFT_IOC_FREE, &range) ? -errno : 0;
-	if (fallocate(arena->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
+	if (arena_is_on_device(arena))
+		return ioctl(fd, WEFT_IOC_FREE, &range) ? -errno : 0;
+	if (fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
 		      (off_t)size_bytes))
 		return -errno;
 	return 0;
@@ -80,14 +89,35 @@ int arena_free(struct arena *arena, uint64_t offset, uint64_t size_bytes)
 
 void *arena_map(struct arena *arena, uint64_t offset, uint64_t size_bytes)
 {
+	int fd = piece_find(arena, &offset);
 	void *address;
 
 	errno = ENOMEM;
 	if (size_bytes > SSIZE_MAX)
 		return NULL;
-	address = mmap(NULL, (size_t)size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, arena->fd,
+	address = mmap(NULL, (size_t)size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd,
 		       (off_t)offset);
 	return address == MAP_FAILED ? NULL : address;
+}
+
+uint32_t arena_module_flags(const struct arena *arena)
+{
+	struct weft_arena_status status;
+
+	return !arena_is_on_device(arena) || ioctl(arena->fd, WEFT_IOC_SERVE, &status) ?
+		       0 :
+		       status.flags;
+}
+
+bool arena_is_held(const struct arena *arena)
+{
+	/* If the module gives no answer, the arena counts as used. */
+	if (arena->module)
+		return arena_is_on_device(arena) && arena_module_flags(arena) != WEFT_ARENA_REMOVED;
+	if (flock(arena->fd, LOCK_EX | LOCK_NB))
+		return errno == EWOULDBLOCK;
+	flock(arena->fd, LOCK_UN);
+	return false;
 }
 
 uint64_t arena_room_bytes(const struct arena *arena)
@@ -121,29 +151,33 @@ static void boot_stamp(struct arena *arena)
 		weft_boot_id_read(header->boot_id);
 }
 
-struct arena *arena_open(int fd, bool module, uid_t uid, struct error *error)
+struct arena *arena_open(const struct arena_origin *origin, struct error *error)
 {
 	struct arena *arena = NEW(struct arena);
-	int err = module ? 0 : weft_file_arena_prepare(fd);
-	struct stat st = { 0 };
+	int err = origin->module ? 0 : weft_file_arena_prepare(origin->fd);
 
-	arena->fd = fd;
-	if (!err && (fstat(fd, &st) || !(arena->base = arena_map(arena, 0, WEFT_BASE_BYTES))))
+	arena->fd = origin->fd;
+	arena->zone_fd = origin->zone_fd;
+	arena->module = origin->module;
+	if (!err && !(arena->base = arena_map(arena, 0, WEFT_BASE_BYTES)))
 		err = -errno;
 	if (err) {
-		fail(error, "cannot use the arena of user %u: %s", uid,
+		fail(error, "cannot use the arena of user %u: %s", origin->uid,
 		     err == -EPROTO ? "its header is damaged" : strerror(-err));
-		close(fd);
+		close(arena->fd);
+		close_at(&arena->zone_fd);
 		free(arena);
+		errno = -err;
 		return NULL;
 	}
 
-	if (!module)
+	if (!arena->module)
 		boot_stamp(arena);
-	arena->module = module;
-	arena->uid = uid;
-	arena->inode = st.st_ino;
-	arena->side = uid == geteuid() ? WEFT_SIDE_OWNER : WEFT_SIDE_SYSTEM;
+	arena->uid = origin->uid;
+	arena->own = origin->uid == geteuid() && !origin->shared;
+	arena->instance = origin->instance;
+	arena->inode = origin->inode;
+	arena->side = arena_side_for(origin->uid);
 	arena->table = &((struct weft_arena_header *)(void *)arena->base)->sides[arena->side];
 	arena_view_init(&arena->view, arena->base);
 	arena->registry = registry_create(&arena->view);
@@ -165,5 +199,6 @@ void arena_close(struct arena *arena)
 	registry_destroy(arena->registry);
 	munmap(arena->base, WEFT_BASE_BYTES);
 	close(arena->fd);
+	close_at(&arena->zone_fd);
 	free(arena);
 }

@@ -3,6 +3,7 @@
 #ifndef WEFTD_ARENA_ARENA_H
 #define WEFTD_ARENA_ARENA_H
 
+#include <limits.h>
 #include <pthread.h>
 #include <sys/types.h>
 #include <urcu/list.h>
@@ -31,12 +32,34 @@ struct slot {
 	uint64_t data_bytes;
 };
 
+/* Where an arena was found. struct arena explains the members. */
+struct arena_origin {
+	int fd;
+	int zone_fd;
+	bool module;
+	bool shared; /* it belongs to a shared folder */
+	uid_t uid;
+	uint64_t instance;
+	uint64_t inode;
+};
+
 struct arena {
 	struct cds_list_head link;
 	int fd;
+	/* If the module's arena was opened through /proc, our zone, and @fd is the base. Else -1.
+	 */
+	int zone_fd;
 	bool module;
+	bool own; /* it is this user's and no container's, so a failure in it is the daemon's own */
 	uid_t uid;
-	ino_t inode;
+	uint64_t instance; /* of its folder */
+	uint64_t inode; /* of the file, or of the base */
+	char name[NAME_MAX + 1]; /* of the file */
+
+	bool removed; /* no new program can find it */
+	uint64_t used_ns; /* when a removed arena was last known to be used, by weft_now_ns() */
+	pid_t witness_pid; /* a process that maps a removed arena without holding it, or 0 */
+
 	enum weft_side side;
 	uint8_t *base;
 	struct weft_view view;
@@ -56,8 +79,25 @@ extern __thread unsigned int arena_nr_faults;
 /* @base is a mapping of all of WEFT_BASE_BYTES. */
 void arena_view_init(struct weft_view *view, uint8_t *base);
 
-/* Takes over @fd, even on failure. */
-struct arena *arena_open(int fd, bool module, uid_t uid, struct error *error);
+static inline enum weft_side arena_side_for(uid_t uid)
+{
+	return uid == geteuid() ? WEFT_SIDE_OWNER : WEFT_SIDE_SYSTEM;
+}
+
+/* Whether the arena's descriptor is one of /dev/weft. */
+static inline bool arena_is_on_device(const struct arena *arena)
+{
+	return arena->module && arena->zone_fd < 0;
+}
+
+/* Takes over the descriptors, even on failure. Returns NULL with errno set. */
+struct arena *arena_open(const struct arena_origin *origin, struct error *error);
+
+/* Returns the module's enum weft_arena_status_flag, or 0 if it says nothing of the arena. */
+uint32_t arena_module_flags(const struct arena *arena);
+
+/* Whether the module, or the lock that programs take on a file, shows a removed arena as used. */
+bool arena_is_held(const struct arena *arena);
 
 /* The arena's slots must have been given up, with slots_give_up(). */
 void arena_close(struct arena *arena);

@@ -1,37 +1,35 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/arena/arenas.h"
 
-#include <dirent.h>
-#include <err.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/inotify.h>
-#include <sys/ioctl.h>
+#include <sys/timerfd.h>
 
 #include <uapi/device.h>
 
+#include "daemon/arena/folder.h"
 #include "daemon/arena/slot.h"
+#include "daemon/arena/strays.h"
+#include "daemon/arena/missed.h"
 #include "daemon/base/clock.h"
-#include "lib/shared/instance.h"
+#include "daemon/base/shared-folder.h"
 
-/* A user needs one arena of each kind, and has more only after removing an arena. */
-#define MAX_ARENAS_PER_USER 16
+#define MAX_SHARED_FOLDERS_PER_USER 64
 
-CDS_LIST_HEAD(arenas);
-
-/* These arenas are no longer served, but stay mapped until their slots have retired. */
-static CDS_LIST_HEAD(leaving);
+/* Nothing tells of the end of a mapping, so the daemon looks this often while it awaits one. */
+#define REVIEW_PERIOD_NS (250 * NS_PER_MS)
 
 static struct {
 	struct arenas_config config;
-	struct weft_instance instance;
-	DIR *folder;
+	struct folder *run_folder;
+	struct weft_instance instance; /* the run folder's, at an address that never changes */
 	int poll_fd;
-	int inotify_fd;
-	int module_fd;
+	int timer_fd;
+	bool timer_is_set;
+	bool has_new_folder;
 	const char *fallback_cause;
-} finder = { .module_fd = -1 };
+} finder;
 
 const char *arenas_folder(void)
 {
@@ -53,259 +51,269 @@ int arenas_poll_fd(void)
 	return finder.poll_fd;
 }
 
-static bool arena_is_removed(const struct arena *arena)
+void arenas_for_each_folder(void (*visit)(int folder_fd, void *arg), void *arg)
 {
-	const struct arena *other;
+	struct folder *folder;
+
+	cds_list_for_each_entry(folder, &folders, link)
+		visit(dirfd(folder->entries), arg);
+}
+
+static bool folder_is(const struct folder *folder, const struct stat *st)
+{
+	return folder->place.device == st->st_dev && folder->place.inode == st->st_ino;
+}
+
+static void shared_folder_consider(const char *name)
+{
+	AUTO_FREE char *path = NULL, *subject = NULL;
+	unsigned int count = 0;
+	struct folder *folder;
 	struct stat st;
 
-	if (!arena->module)
-		return !fstat(arena->fd, &st) && !st.st_nlink;
-	/* The module keeps one arena for each user, so a newer arena replaces this one. */
-	for (other = arena; other->link.next != &arenas;) {
-		other = cds_list_entry(other->link.next, struct arena, link);
-		if (other->module && other->uid == arena->uid)
+	if (finder.config.transient ||
+	    strncmp(name, SHARED_FOLDER_PREFIX, strlen(SHARED_FOLDER_PREFIX)) != 0 ||
+	    fstatat(dirfd(finder.run_folder->entries), name, &st, AT_SYMLINK_NOFOLLOW) ||
+	    !S_ISDIR(st.st_mode))
+		return;
+	cds_list_for_each_entry(folder, &folders, link) {
+		if (folder_is(folder, &st)) {
+			folder->found = true;
+			return;
+		}
+		count += folder->shared && folder->owner == st.st_uid;
+	}
+	/* Our user's programs can be in another's folder only if root has opened it to all. */
+	if (geteuid() != 0 && st.st_uid != geteuid() && (st.st_uid || !(st.st_mode & S_IWOTH)))
+		return;
+
+	path = format_text("%s/%s", arenas_folder(), name);
+	folder = count < MAX_SHARED_FOLDERS_PER_USER ? folder_open(path, true) : NULL;
+	if (folder) {
+		folder->found = true;
+		cds_list_add_tail(&folder->link, &folders);
+		finder.has_new_folder = true;
+		strays_suspect();
+		return;
+	}
+	subject = format_text("programs in %s (%s)", path,
+			      count < MAX_SHARED_FOLDERS_PER_USER ? strerror(errno) :
+								    "too many shared folders");
+	missed_note(&finder, GAP_ARENA_REFUSED, GAP_ANY_USER, 0, subject);
+}
+
+/* The run folder may have been removed and made again. A stranger's folder is not followed. */
+static void run_folder_follow(void)
+{
+	struct folder *old = finder.run_folder, *folder;
+	struct stat st;
+
+	if (stat(arenas_folder(), &st) || folder_is(old, &st))
+		return;
+	folder = folder_open(finder.config.rundir, false);
+	if (!folder)
+		return;
+	cds_list_add(&folder->link, &folders);
+	if (folder->owner != old->owner && folder->owner != geteuid() && folder->owner != 0) {
+		folder_close(folder, old);
+		return;
+	}
+	folder_close(old, folder);
+	finder.run_folder = folder;
+	finder.instance = folder->instance;
+	finder.has_new_folder = true;
+	strays_suspect();
+}
+
+static int own_arena_make(bool module)
+{
+	int fd = module ? weft_module_arena_open(&finder.instance, WEFT_UID_SELF,
+						 WEFT_ARENA_CREATE) :
+			  weft_file_arena_open(&finder.instance, true);
+
+	close_at(&fd);
+	return fd < 0 ? fd : 0;
+}
+
+/* Returns a negative errno. */
+static int module_use(void)
+{
+	int err = folder_watch_module(finder.run_folder);
+
+	err = err ? err : own_arena_make(true);
+	if (!err)
+		clock_use_module(open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC));
+	return err;
+}
+
+/* Whether the next program of the daemon's own user will find an arena that is served. */
+static bool own_arena_is_ready(void)
+{
+	const struct arena *arena;
+
+	cds_list_for_each_entry(arena, &arenas, link) {
+		if (arena->own && !arena->removed && arena->module == !finder.fallback_cause)
 			return true;
 	}
 	return false;
 }
 
-/* Closes the leaving arenas whose slots are free. Returns how many of @uid's arenas remain. */
-static unsigned int leaving_reap(uid_t uid)
+/* Whatever the backend, the daemon serves the programs that use the module. */
+static void folders_update(void)
 {
-	struct arena *arena, *next;
-	unsigned int count = 0;
+	struct folder *folder, *next;
 
-	cds_list_for_each_entry_safe(arena, next, &leaving, link) {
-		if (!slots_give_up(arena)) {
-			count += arena->uid == uid;
+	folder_watch_module(finder.run_folder);
+	folder_update(finder.run_folder, shared_folder_consider);
+	if (!own_arena_is_ready() && !own_arena_make(!finder.fallback_cause))
+		folder_update(finder.run_folder, shared_folder_consider);
+	missed_settle(&finder);
+
+	cds_list_for_each_entry_safe(folder, next, &folders, link) {
+		if (!folder->shared)
+			continue;
+		if (!folder->found) {
+			folder_close(folder, NULL);
 			continue;
 		}
-		cds_list_del(&arena->link);
-		arena_close(arena);
+		folder->found = false;
+		if (finder.run_folder->module_fd >= 0)
+			folder_watch_module(folder);
+		folder_update(folder, NULL);
 	}
-	return count;
 }
 
-/*
- * Drops one of the user's removed arenas. Programs may still run in such an arena, so the daemon
- * keeps it until the user reaches the limit on arenas.
- */
-static bool removed_arena_drop(uid_t uid)
+static bool folders_need_review(void)
 {
-	struct arena *arena;
+	const struct folder *folder;
 
-	if (leaving_reap(uid) >= MAX_ARENAS_PER_USER)
-		return false;
-
-	cds_list_for_each_entry(arena, &arenas, link) {
-		if (arena->uid != uid || !arena_is_removed(arena))
-			continue;
-		finder.config.forget(arena);
-		cds_list_del(&arena->link);
-		cds_list_add(&arena->link, &leaving);
-		return true;
+	cds_list_for_each_entry(folder, &folders, link) {
+		if (folder->reading || folder->read_due || folder->troubled)
+			return true;
 	}
 	return false;
 }
 
-static bool arena_is_new(bool module, uid_t uid, ino_t inode)
+static void review_schedule(void)
 {
-	unsigned int count = 0;
-	struct arena *arena;
-
-	cds_list_for_each_entry(arena, &arenas, link) {
-		if (!module && !arena->module && arena->inode == inode)
-			return false;
-		count += arena->uid == uid;
-	}
-	return count < MAX_ARENAS_PER_USER || removed_arena_drop(uid);
+	if (!finder.timer_is_set)
+		timerfd_settime(finder.timer_fd, 0,
+				&(struct itimerspec){ .it_value.tv_nsec = REVIEW_PERIOD_NS }, NULL);
+	finder.timer_is_set = true;
 }
 
-static int arena_add(int fd, bool module, uid_t uid, struct error *error)
+bool arenas_update(void)
 {
-	struct arena *arena = arena_open(fd, module, uid, error);
+	uint64_t nr_expirations;
+	unsigned int needs;
 
-	if (!arena)
-		return -1;
-	cds_list_add_tail(&arena->link, &arenas);
-	if (finder.config.reserve)
-		finder.config.reserve(arena);
-	slots_take_over(arena);
-	finder.config.adopt(arena);
-	return 0;
-}
-
-static bool file_is_ours_to_serve(const struct stat *st)
-{
-	return weft_file_arena_is_private(st) && (geteuid() == 0 || st->st_uid == geteuid()) &&
-	       arena_is_new(false, st->st_uid, st->st_ino);
-}
-
-/*
- * Renames an arena of an earlier boot. That frees its name, and "weft recover" can still read it.
- */
-static void stale_set_aside(int fd, const char *name)
-{
-	AUTO_FREE char *aside = NULL;
-	char boot_id[9] = "";
-
-	if (pread(fd, boot_id, sizeof(boot_id) - 1, offsetof(struct weft_arena_header, boot_id)) >
-	    0)
-		boot_id[strspn(boot_id, "0123456789abcdef")] = '\0';
-	aside = format_text("%s.boot-%s", name, boot_id);
-	renameat(dirfd(finder.folder), name, dirfd(finder.folder), aside);
-	close(fd);
-}
-
-static void file_consider(const char *name)
-{
-	int folder_fd = dirfd(finder.folder), fd;
-	struct error error;
-	struct stat st;
-
-	if (!weft_file_arena_is_named(name) || fstatat(folder_fd, name, &st, AT_SYMLINK_NOFOLLOW) ||
-	    !file_is_ours_to_serve(&st))
-		return;
-	fd = openat(folder_fd, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	/* The name may belong to another file by now, so check the descriptor again. */
-	if (fd < 0 || fstat(fd, &st) || !file_is_ours_to_serve(&st))
-		close_at(&fd);
-	else if (weft_file_arena_is_stale(fd))
-		stale_set_aside(fd, name);
-	else if (arena_add(fd, false, st.st_uid, &error))
-		warnx("%s", error.text);
-}
-
-static void folder_for_each(void (*visit)(const char *name))
-{
-	struct dirent *entry;
-
-	rewinddir(finder.folder);
-	while ((entry = readdir(finder.folder)))
-		visit(entry->d_name);
-}
-
-static void module_read(void)
-{
-	struct error error;
-	uint32_t uid;
-
-	while (finder.module_fd >= 0 && read(finder.module_fd, &uid, sizeof(uid)) == sizeof(uid)) {
-		int fd = arena_is_new(true, uid, 0) ?
-				 weft_module_arena_open(&finder.instance,
-							uid == geteuid() ? WEFT_UID_SELF : uid, 0) :
-				 -1;
-
-		if (fd >= 0 && arena_add(fd, true, uid, &error))
-			warnx("%s", error.text);
-	}
-}
-
-static int poll_add(int fd)
-{
-	return epoll_ctl(finder.poll_fd, EPOLL_CTL_ADD, fd,
-			 &(struct epoll_event){ .events = EPOLLIN });
-}
-
-/* Returns a negative errno. */
-static int module_listen(void)
-{
-	struct weft_watch_request request = {
-		.instance = finder.instance.id,
-		.flags = finder.config.transient ? WEFT_WATCH_TRANSIENT : 0,
-	};
-	int fd = open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC), own_fd;
-
-	if (fd < 0)
-		return -errno;
-	own_fd = ioctl(fd, WEFT_IOC_WATCH, &request) || poll_add(fd) ?
-			 -errno :
-			 weft_module_arena_open(&finder.instance, WEFT_UID_SELF, WEFT_ARENA_CREATE);
-	if (own_fd < 0) {
-		close(fd);
-		return own_fd;
-	}
-	close(own_fd);
-	finder.module_fd = fd;
-	clock_use_module(open(WEFT_DEVICE_PATH, O_RDWR | O_CLOEXEC));
-	return 0;
-}
-
-void arenas_update(void)
-{
-	char events[4096] __attribute__((aligned(8)));
-
-	/* Discard the inotify events and read the whole folder, which is cheap. */
-	while (read(finder.inotify_fd, events, sizeof(events)) > 0)
-		;
-	if (finder.module_fd < 0 && finder.config.backend == BACKEND_AUTO &&
-	    !finder.config.transient && !module_listen())
+	finder.has_new_folder = false;
+	if (read(finder.timer_fd, &nr_expirations, sizeof(nr_expirations)) > 0)
+		finder.timer_is_set = false;
+	/* The file may have come and gone before we could open it. */
+	if (folders_read_news())
+		strays_suspect();
+	run_folder_follow();
+	if (finder.fallback_cause && finder.config.backend == BACKEND_AUTO &&
+	    !finder.config.transient && !module_use())
 		finder.fallback_cause = NULL;
-	module_read();
-	folder_for_each(file_consider);
+	folders_update();
+
+	needs = served_sweep(strays_searched_ns());
+	if (needs & SWEEP_SEARCH)
+		strays_suspect();
+	if (strays_update() || needs || folders_need_review())
+		review_schedule();
+	return finder.has_new_folder;
+}
+
+void arenas_await_strays(void)
+{
+	/* If the module is loaded and we cannot watch it, only a search finds its programs. */
+	if (finder.run_folder->module_fd < 0 && !finder.config.transient &&
+	    !access("/sys/module/weft", F_OK))
+		strays_suspect();
+	strays_await();
+	if (strays_update())
+		review_schedule();
 }
 
 static int own_file_create(struct error *error)
 {
-	int fd = weft_file_arena_open(&finder.instance, true);
+	int err = own_arena_make(false);
 
-	if (fd == -EFBIG)
+	if (err == -EFBIG)
 		return fail(
 			error,
 			"an arena is a sparse file of %s, which is past this user's limit on file size.\nRaise it with \"ulimit -f\".",
 			SIZE_TEXT(WEFT_BASE_BYTES));
-	if (fd < 0)
+	if (err)
 		return fail(
 			error,
 			"cannot make an arena in %s: %s.\nSet WEFT_RUNDIR to a folder on a tmpfs with room.",
-			finder.instance.rundir, strerror(-fd));
-	close(fd);
+			arenas_folder(), strerror(-err));
 	return 0;
+}
+
+static int run_folder_open(struct error *error)
+{
+	const char *path = finder.config.rundir ? finder.config.rundir : WEFT_DEFAULT_RUNDIR;
+
+	finder.poll_fd = epoll_create1(EPOLL_CLOEXEC);
+	finder.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	if (epoll_ctl(finder.poll_fd, EPOLL_CTL_ADD, finder.timer_fd,
+		      &(struct epoll_event){ .events = EPOLLIN }) ||
+	    folders_init(finder.poll_fd, finder.config.transient) ||
+	    (!(finder.run_folder = folder_open(finder.config.rundir, false)) && errno == ENOSPC))
+		return fail(error, "cannot watch %s: %s.\nSee the limits in /proc/sys/fs/inotify.",
+			    path, strerror(errno));
+	if (!finder.run_folder)
+		return fail(error, "cannot read %s: %s.\nSet WEFT_RUNDIR to a folder on a tmpfs.",
+			    path, strerror(errno));
+	cds_list_add(&finder.run_folder->link, &folders);
+	finder.instance = finder.run_folder->instance;
+	return 0;
+}
+
+int arenas_check_folder(const char *rundir, struct error *error)
+{
+	AUTO_FREE char *mark = format_text("%s/" SHARED_FOLDER_MARK, rundir);
+	struct stat folder_st, mark_st;
+
+	if (stat(rundir, &folder_st) || lstat(mark, &mark_st) || mark_st.st_uid != folder_st.st_uid)
+		return 0;
+	return fail(
+		error,
+		"%s is a shared folder, whose programs are recorded from outside.\nFor a daemon of your own, set WEFT_RUNDIR to another folder.",
+		rundir);
 }
 
 int arenas_open(const struct arenas_config *config, struct error *error)
 {
-	int err = weft_instance_init(&finder.instance, config->rundir);
+	int err = 0;
 
 	finder.config = *config;
-	if (err)
-		return fail(error, "cannot use the folder %s: %s.", config->rundir, strerror(-err));
-	finder.folder = opendir(finder.instance.rundir);
-	if (!finder.folder)
-		return fail(error, "cannot read %s: %s.\nSet WEFT_RUNDIR to a folder on a tmpfs.",
-			    finder.instance.rundir, strerror(errno));
-	finder.poll_fd = epoll_create1(EPOLL_CLOEXEC);
-	finder.inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	if (finder.inotify_fd < 0 || poll_add(finder.inotify_fd) ||
-	    inotify_add_watch(finder.inotify_fd, finder.instance.rundir, IN_CREATE | IN_DELETE) < 0)
-		return fail(error, "cannot watch %s: %s.\nSee the limits in /proc/sys/fs/inotify.",
-			    finder.instance.rundir, strerror(errno));
-
-	/* The module may be loaded later, and udev sets the device's mode later still. */
-	if (!config->transient)
-		inotify_add_watch(finder.inotify_fd, "/dev", IN_CREATE | IN_ATTRIB);
+	arena_hooks = config->hooks;
+	missed_hook = config->gap;
+	if (run_folder_open(error))
+		return -1;
 
 	if (config->backend == BACKEND_SHM)
 		finder.fallback_cause = "as asked";
-	else if ((err = module_listen()))
+	else if ((err = module_use()))
 		finder.fallback_cause = module_trouble(-err);
 	if (err && config->backend == BACKEND_MODULE)
 		return fail(error, "--backend=module cannot work: %s.\n%s", finder.fallback_cause,
 			    module_cure());
 	if (finder.fallback_cause && own_file_create(error))
 		return -1;
-	arenas_update();
+	folders_update();
+	/* A transient instance is new, so no program can have strayed from it yet. */
+	if (!config->transient) {
+		strays_suspect();
+		review_schedule();
+	}
 	return 0;
-}
-
-void arenas_for_each_folder(void (*visit)(int folder_fd, void *arg), void *arg)
-{
-	visit(dirfd(finder.folder), arg);
-}
-
-static void file_remove(const char *name)
-{
-	unlinkat(dirfd(finder.folder), name, 0);
 }
 
 void arenas_close(void)
@@ -316,6 +324,6 @@ void arenas_close(void)
 		if (!finder.config.transient)
 			slots_settle(arena);
 	}
-	if (finder.config.transient && finder.folder)
-		folder_for_each(file_remove);
+	if (finder.config.transient && finder.run_folder)
+		folder_empty(finder.run_folder);
 }

@@ -3,7 +3,8 @@
 #ifndef WEFTD_ARENA_ARENAS_H
 #define WEFTD_ARENA_ARENAS_H
 
-#include "daemon/arena/arena.h"
+#include "daemon/arena/served.h"
+#include "daemon/base/gaps.h"
 #include "daemon/base/module.h"
 
 enum backend {
@@ -16,15 +17,14 @@ struct arenas_config {
 	const char *rundir;
 	enum backend backend;
 	bool transient; /* the instance ends with the daemon */
-	/* Publishes the running sessions in an arena that has just joined the list. */
-	void (*adopt)(struct arena *arena);
-	/* Starts to let go of an arena that is about to leave the list. */
-	void (*forget)(struct arena *arena);
-	/* Reserves the slots of a new arena that must not be retired. This hook may be NULL. */
-	void (*reserve)(struct arena *arena);
+	struct arena_hooks hooks;
+	/* Opens or closes a gap for programs that the daemon cannot serve. See missed.h. */
+	void (*gap)(const struct gap *gap);
 };
 
-extern struct cds_list_head arenas;
+/* Fails for a shared folder, since two daemons of one user would overwrite each other's channels.
+ */
+int arenas_check_folder(const char *rundir, struct error *error);
 
 /* Makes sure that the daemon's own user has an arena, and finds the other arenas. */
 int arenas_open(const struct arenas_config *config, struct error *error);
@@ -34,7 +34,12 @@ void arenas_close(void);
 
 /* The descriptor becomes readable when arenas_update() has work. */
 int arenas_poll_fd(void);
-void arenas_update(void);
+
+/* Returns whether it has found a new folder, which then lacks the daemon's mark. */
+bool arenas_update(void);
+
+/* It waits until the programs whose arenas have no name are served, or have their gaps. */
+void arenas_await_strays(void);
 
 /* Calls @visit with each folder in which programs make their arenas. */
 void arenas_for_each_folder(void (*visit)(int folder_fd, void *arg), void *arg);

@@ -211,8 +211,8 @@ json_t *slot_save(const struct slot *slot)
 {
 	const struct arena *arena = slot->arena;
 
-	return json_pack("{sI sI si sI sI sI}", "uid", (json_int_t)arena->uid, "inode",
-			 (json_int_t)(arena->module ? 0 : arena->inode), "slot", (int)slot->index,
+	return json_pack("{sI sb sI si sI sI sI}", "uid", (json_int_t)arena->uid, "module",
+			 arena->module, "inode", (json_int_t)arena->inode, "slot", (int)slot->index,
 			 "generation", (json_int_t)slot->generation, "offset",
 			 (json_int_t)slot->data_offset, "bytes", (json_int_t)slot->data_bytes);
 }
@@ -260,7 +260,7 @@ void slots_retire_reserved(struct arena *arena)
 
 void slots_take_over(struct arena *arena)
 {
-	uint64_t most_bytes = arena->uid == geteuid() ? WEFT_ZONE_BYTES / 2 : MAX_INHERITED_BYTES;
+	uint64_t most_bytes = arena->own ? WEFT_ZONE_BYTES / 2 : MAX_INHERITED_BYTES;
 	for (struct slot *slot = arena->slots; slot < arena->slots + WEFT_SIDE_SLOTS; slot++) {
 		struct weft_channel old = arena->table->channels[slot->index];
 		uint64_t size_bytes;

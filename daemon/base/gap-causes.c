@@ -11,4 +11,10 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 			       "Programs began before the daemon had found their new arena." },
 	[GAP_UNSERVED] = { "unserved",
 			   "The daemon could not give an arena the session's rules, or a slot for its channel. The session's warnings say why." },
+	[GAP_ARENA_REFUSED] = { "arena_refused",
+				"The daemon could not take on one more arena. If there are too many, end the programs that still run in removed arenas." },
+	[GAP_ARENA_UNREACHABLE] = { "arena_unreachable",
+				    "The program's arena was removed, or the module was unloaded, before the daemon had opened it. Restart the program, or record it as root." },
+	[GAP_ARENA_DROPPED] = { "arena_dropped",
+				"A removed arena had to make room for a new one, and later snapshots lack its events." },
 };

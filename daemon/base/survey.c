@@ -43,8 +43,10 @@ struct reader {
 	uint32_t nr_steps; /* updated atomically */
 	uint32_t done; /* a futex */
 	bool with_binaries;
+	pid_t only_pid; /* or 0 */
+	survey_examine_fn *examine; /* NULL unless this is a search */
 	size_t nr_arenas;
-	struct arena_file arenas[];
+	struct arena_file arenas[]; /* a search has its context here instead */
 };
 
 /* Guards the list, and the members of each reader up to @uid. */
@@ -121,6 +123,8 @@ static struct program *programs_read(struct reader *reader, pid_t pid, uint64_t 
 	struct process process;
 
 	process_read(pid, &process);
+	if (reader->examine)
+		programs = reader->examine(&process, reader->arenas);
 	for (size_t i = 0; i < reader->nr_arenas; i++) {
 		struct program *program;
 
@@ -128,7 +132,9 @@ static struct program *programs_read(struct reader *reader, pid_t pid, uint64_t 
 		    !process_identify(pid, &identity))
 			continue;
 		program = NEW(struct program);
-		*program = (struct program){ programs, reader->arenas[i].base, identity, NULL, 0 };
+		*program = (struct program){ .next = programs,
+					     .arena_base = reader->arenas[i].base,
+					     .identity = identity };
 		programs = program;
 		for (size_t j = 0; reader->with_binaries && j < process.nr_mappings; j++) {
 			if (waiting_clock_ns() >= deadline_ns)
@@ -195,22 +201,28 @@ static void process_visit(struct reader *reader, pid_t pid, uid_t uid)
 		reader->last = &(*reader->last)->next;
 }
 
+static void entry_visit(struct reader *reader, DIR *folder, const char *name)
+{
+	pid_t pid = (pid_t)strtol(name, NULL, 10);
+	struct stat st;
+
+	if (pid > reader->pid && pid != getpid() && !fstatat(dirfd(folder), name, &st, 0))
+		process_visit(reader, pid, st.st_uid);
+}
+
 /* /proc lists processes in the order of their pids. */
 static void *reader_run(void *arg)
 {
 	DIR *folder = opendir("/proc");
 	struct reader *reader = arg;
+	AUTO_FREE char *only = reader->only_pid ? format_text("%d", reader->only_pid) : NULL;
 	const struct dirent *entry;
-	struct stat st;
 
 	pthread_mutex_lock(&readers_lock);
-	while (reader->survey && folder && (entry = readdir(folder))) {
-		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-
-		if (pid > reader->pid && pid != getpid() &&
-		    !fstatat(dirfd(folder), entry->d_name, &st, 0))
-			process_visit(reader, pid, st.st_uid);
-	}
+	if (only && folder)
+		entry_visit(reader, folder, only);
+	while (!only && reader->survey && folder && (entry = readdir(folder)))
+		entry_visit(reader, folder, entry->d_name);
 	if (folder)
 		closedir(folder);
 	if (reader->survey) {
@@ -268,19 +280,45 @@ static bool walk_continue(struct reader *position, size_t size_bytes)
 	return done;
 }
 
+static void walk_run(struct survey *survey, struct reader *position, size_t size_bytes)
+{
+	struct user_wait *waits = NULL, *wait;
+
+	position->survey = survey;
+	position->last = &survey->programs;
+	position->waits = &waits;
+	while (!walk_continue(position, size_bytes))
+		;
+	position->waits = NULL;
+	while ((wait = waits)) {
+		waits = wait->next;
+		free(wait);
+	}
+}
+
+void survey_search(struct survey *survey, pid_t pid, survey_examine_fn *examine,
+		   const void *context, size_t context_bytes)
+{
+	MAY_WAIT;
+	size_t size_bytes = sizeof(struct reader) + context_bytes;
+	AUTO_FREE struct reader *position = must(calloc(1, size_bytes));
+
+	*survey = (struct survey){ 0 };
+	position->only_pid = pid;
+	position->examine = examine;
+	memcpy(position->arenas, context, context_bytes);
+	walk_run(survey, position, size_bytes);
+}
+
 void survey_take(struct survey *survey, const void *const *arena_bases, size_t nr_arenas,
 		 bool with_binaries)
 {
 	MAY_WAIT;
 	size_t size_bytes = sizeof(struct reader) + nr_arenas * sizeof(struct arena_file);
 	AUTO_FREE struct reader *position = must(calloc(1, size_bytes));
-	struct user_wait *waits = NULL, *wait;
 	struct process self;
 
 	*survey = (struct survey){ 0 };
-	position->survey = survey;
-	position->last = &survey->programs;
-	position->waits = &waits;
 	position->with_binaries = with_binaries;
 	process_read(0, &self);
 	for (size_t i = 0; i < nr_arenas; i++) {
@@ -293,12 +331,8 @@ void survey_take(struct survey *survey, const void *const *arena_bases, size_t n
 						       .inode = mapping->inode } };
 	}
 	process_free(&self);
-	while (position->nr_arenas && !walk_continue(position, size_bytes))
-		;
-	while ((wait = waits)) {
-		waits = wait->next;
-		free(wait);
-	}
+	if (position->nr_arenas)
+		walk_run(survey, position, size_bytes);
 }
 
 void survey_free(struct survey *survey)
@@ -307,6 +341,8 @@ void survey_free(struct survey *survey)
 		struct program *program = survey->programs;
 
 		survey->programs = program->next;
+		if (program->release)
+			program->release(program);
 		for (size_t i = 0; i < program->nr_binaries; i++) {
 			free((void *)program->binaries[i].path);
 			free((void *)program->binaries[i].build_id);

@@ -16,6 +16,7 @@ struct program {
 	struct process_identity identity;
 	struct weft_binary *binaries;
 	size_t nr_binaries;
+	void (*release)(struct program *program); /* frees what a search has added; or NULL */
 };
 
 struct survey {
@@ -29,6 +30,14 @@ struct survey {
  */
 void survey_take(struct survey *survey, const void *const *arena_bases, size_t nr_arenas,
 		 bool with_binaries);
+
+/* Returns a list of what it finds in the process. It may hang, and then outlive the search. */
+typedef struct program *survey_examine_fn(const struct process *process, const void *context);
+
+/* It waits. Shows @examine the process @pid, or all if that is 0, with a copy of @context. */
+void survey_search(struct survey *survey, pid_t pid, survey_examine_fn *examine,
+		   const void *context, size_t context_bytes);
+
 void survey_free(struct survey *survey);
 
 #endif

@@ -480,6 +480,8 @@ void resume_finish(void)
 	size_t i;
 	struct arena *arena;
 
+	if (inheritance_lacks_arena(json_object_get(state, "sessions")))
+		arenas_await_strays();
 	sessions_rebuild();
 	state = NULL;
 	json_array_foreach(json_object_get(inheritance, "triggers"), i, saved)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/arena/arenas.h"
+#include "daemon/arena/missed.h"
 #include "daemon/base/clock.h"
 #include "daemon/control/request.h"
 #include "daemon/session/chores.h"
@@ -21,6 +22,18 @@ static int run_hello(struct request *request)
 					 getpid(), "uid", (json_int_t)geteuid(), "rundir",
 					 wire_text(arenas_folder()), "fallback",
 					 arenas_fallback_cause()));
+	return 0;
+}
+
+static int run_missed(struct request *request)
+{
+	json_t *subjects = json_array();
+	const struct gap *gap;
+
+	arenas_await_strays();
+	for (size_t i = 0; (gap = missed_gap(i)); i++)
+		json_array_append_new(subjects, wire_text(gap->subject));
+	reply_set(request, "missed", subjects);
 	return 0;
 }
 
@@ -291,6 +304,7 @@ static int run_untrack(struct request *request)
 
 const struct verb session_verbs[] = {
 	{ "hello", VERB_QUERY, "", run_hello },
+	{ "missed", VERB_QUERY, "", run_missed },
 	{ "create", VERB_LOADABLE, "output:s output_parent:s url:s live_us:n current:b snapshot:b",
 	  run_create },
 	{ "set-session", VERB_SESSION | VERB_NO_TURN, "", run_set_session },

@@ -42,6 +42,7 @@ struct rule {
 	struct filter *filter; /* or NULL */
 	struct probe *probe; /* or NULL */
 	struct field_search fields; /* of a kernel rule */
+	unsigned int nr_past_matches; /* the most that it matched in an arena that is gone */
 	unsigned int nr_searched; /* the events that the rule matched at that search */
 	bool enabled;
 	bool syscall; /* the rule is a kernel rule that names system calls */

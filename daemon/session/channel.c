@@ -10,6 +10,7 @@
 #include "daemon/drain/retained.h"
 #include "daemon/drain/threads.h"
 #include "daemon/kernel/buffer.h"
+#include "daemon/session/coverage.h"
 #include "daemon/session/inheritance.h"
 #include "daemon/user/buffer.h"
 
@@ -132,10 +133,12 @@ static int user_buffers_add(struct channel *channel, struct error *error)
 	struct arena *arena;
 
 	cds_list_for_each_entry(arena, &arenas, link) {
-		/* Another user can spoil their own arena, and that must not stop the session. */
-		if (arena_extend(channel, arena, arena->uid == geteuid(), error))
+		/* Another user or a container can spoil its arena. That must not stop the session.
+		 */
+		if (arena_extend(channel, arena, arena->own, error))
 			return -1;
 	}
+	session_note_open_gaps(channel->session);
 	return 0;
 }
 
@@ -190,8 +193,10 @@ void channel_finish_abandoned(struct channel *channel)
 	struct buffer *buffer, *next;
 
 	cds_list_for_each_entry_safe(buffer, next, &channel->buffers, link) {
-		if (buffer->abandoned)
-			buffer_remove(channel, buffer);
+		if (!buffer->abandoned)
+			continue;
+		channel_note_departure(channel, buffer);
+		buffer_remove(channel, buffer);
 	}
 }
 

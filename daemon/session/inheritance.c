@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "daemon/arena/served.h"
+
 const json_t *inheritance_channel(const json_t *session, const struct channel_config *config)
 {
 	json_t *channel;
@@ -18,15 +20,47 @@ const json_t *inheritance_channel(const json_t *session, const struct channel_co
 	return NULL;
 }
 
+static bool buffer_is_in(const json_t *buffer, const struct arena *arena)
+{
+	/* The module of an earlier release tells no inode. */
+	bool module = json_flag(buffer, "module") || !json_count(buffer, "inode");
+
+	return json_count(buffer, "uid") == arena->uid && module == arena->module &&
+	       json_count(buffer, "inode") == arena->inode;
+}
+
 const json_t *inheritance_buffer(const json_t *channel, const struct arena *arena)
 {
 	json_t *buffer;
 	size_t i;
 
 	json_array_foreach(json_object_get(channel, "buffers"), i, buffer) {
-		if (!arena || (json_count(buffer, "uid") == arena->uid &&
-			       json_count(buffer, "inode") == (arena->module ? 0 : arena->inode)))
+		if (!arena || buffer_is_in(buffer, arena))
 			return buffer;
 	}
 	return NULL;
+}
+
+static bool channel_lacks_arena(const json_t *channel)
+{
+	size_t nr_found = 0;
+	struct arena *arena;
+
+	cds_list_for_each_entry(arena, &arenas, link)
+		nr_found += inheritance_buffer(channel, arena) != NULL;
+	return nr_found < json_array_size(json_object_get(channel, "buffers"));
+}
+
+bool inheritance_lacks_arena(const json_t *saved_sessions)
+{
+	json_t *session, *channel;
+	size_t i, j;
+
+	json_array_foreach(saved_sessions, i, session) {
+		json_array_foreach(json_object_get(session, "channels"), j, channel) {
+			if (!json_flag(channel, "kernel") && channel_lacks_arena(channel))
+				return true;
+		}
+	}
+	return false;
 }

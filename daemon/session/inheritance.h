@@ -12,4 +12,7 @@ const json_t *inheritance_channel(const json_t *session, const struct channel_co
 /* Returns the saved channel's buffer in @arena, which is NULL for the kernel; or NULL. */
 const json_t *inheritance_buffer(const json_t *channel, const struct arena *arena);
 
+/* Whether any of the saved sessions has a buffer in an arena that the daemon has not found. */
+bool inheritance_lacks_arena(const json_t *saved_sessions);
+
 #endif

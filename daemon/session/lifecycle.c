@@ -5,6 +5,7 @@
 
 #include "daemon/base/wake.h"
 #include "daemon/base/worker.h"
+#include "daemon/session/coverage.h"
 #include "daemon/session/current.h"
 #include "daemon/session/dump.h"
 #include "daemon/session/follow.h"
@@ -45,6 +46,7 @@ int session_start(struct session *session, struct error *error)
 	if (relay_start(session->relay, error) || output_claim(&session->output, error) ||
 	    gap_store_prepare(session, error))
 		return -1;
+	session_await_strays(session);
 	session->recording = true;
 	session->began_ns = session->began_ns ? session->began_ns : clock_now_ns();
 	gaps_start(&session->notes, clock_now_ns());

@@ -179,7 +179,8 @@ void sessions_update_arenas(void)
 {
 	/* The mark comes first: a program finds it, or we find that program's arena. */
 	adoption_announce(any_session_records_programs());
-	arenas_update();
+	if (arenas_update())
+		adoption_announce(any_session_records_programs());
 }
 
 static int arenas_apply(struct session *session, struct error *error)
@@ -200,8 +201,9 @@ static int arenas_apply(struct session *session, struct error *error)
 		err = arena_publish(arena, arena->admitted ? NULL : &misses, &cause);
 		first_events_note(arena, misses.uncounted);
 		unserved_note(session, arena, !err, now_ns);
-		/* Another user can spoil their own arena, and that must not stop the session. */
-		if (err && arena->uid == geteuid())
+		/* Another user or a container can spoil its arena. That must not stop the session.
+		 */
+		if (err && arena->own)
 			result = fail(error, "%s", cause.text);
 		else if (err)
 			note(&session->notes, "%s", cause.text);

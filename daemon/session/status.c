@@ -2,6 +2,7 @@
 #include "daemon/session/status.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "daemon/arena/arenas.h"
 #include "daemon/arena/registry.h"
@@ -93,7 +94,7 @@ json_t *rule_status(const struct channel *channel, const struct rule *rule)
 	} else {
 		cds_list_for_each_entry(arena, &arenas, link)
 			registry_for_each(arena->registry, user_event_match, &matching);
-		nr_matches = json_object_size(names);
+		nr_matches = MAX(json_object_size(names), rule->nr_past_matches);
 	}
 	json_object_set_new(status, "matches", count_json(nr_matches));
 	json_object_set_new(status, "nearest", json_array());
@@ -234,19 +235,15 @@ json_t *session_status(struct session *session)
 	int write_errno = READ_ONCE(session->sink->write_errno);
 	const struct output *output = &session->output;
 	const struct channel *channel;
-	const struct arena *arena;
-	uint64_t nr_programs = 0;
 
 	cds_list_for_each_entry(channel, &session->channels, link)
 		json_array_append_new(channels, channel_status(channel));
 	session_for_each_buffer(session, buffer_review, NULL);
-	cds_list_for_each_entry(arena, &arenas, link)
-		nr_programs += READ_ONCE(arena->view.state->nr_programs);
 	status = json_pack("{so so so? sb ss so ss? so so so}", "name", wire_text(session->name),
 			   "uid", count_json(output->rights.uid), "output",
 			   folder ? wire_text(folder) : NULL, "recording", session->shown_recording,
 			   "clock", clock_source_name(session->clock_source), "programs",
-			   count_json(nr_programs), "write_error",
+			   count_json(served_count_programs()), "write_error",
 			   write_errno ? path_strerror(write_errno) : NULL, "notes",
 			   notes_json(&session->notes), "trackers", trackers_json(session),
 			   "channels", channels);

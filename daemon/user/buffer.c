@@ -338,7 +338,7 @@ static struct buffer *buffer_make(struct channel_config *config, struct arena *a
 	int err = -ENOSPC;
 
 	/* We may need the memory of a channel that has just gone, but wait for no other user. */
-	if (arena->uid == geteuid())
+	if (arena->own)
 		slots_settle(arena);
 	room_bytes = arena_room_bytes(arena);
 

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
@@ -90,8 +91,7 @@ int weft_instance_init(struct weft_instance *instance, const char *rundir)
 		return -ENOTDIR;
 
 	memcpy(instance->rundir, rundir, strlen(rundir) + 1);
-	/* By identity and not by name, which differs from one container to the next. */
-	instance->id = ((uint64_t)st.st_dev << 40 ^ (uint64_t)st.st_ino) | 1ULL << 63;
+	instance->id = weft_instance_id(&st);
 	instance->one_user = weft_folder_has_one_user(&st);
 	return 0;
 }
@@ -199,6 +199,11 @@ static int open_own_file(int folder_fd, const char *path, bool create)
 
 	if (fd < 0)
 		return errno == ELOOP || errno == EISDIR || errno == ENXIO ? -EACCES : -errno;
+	/*
+	 * Mappings keep this lock, which tells daemons that a removed arena is still used. It comes
+	 * before the check that the file has a name, so a daemon cannot drop the arena in between.
+	 */
+	flock(fd, LOCK_SH | LOCK_NB);
 	if (fstat(fd, &st))
 		err = -errno;
 	else if (st.st_uid != geteuid() || !weft_file_arena_is_private(&st))

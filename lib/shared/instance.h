@@ -47,6 +47,12 @@ struct weft_instance {
 	bool one_user; /* nobody else can enter the folder */
 };
 
+/* The module's name for a run folder. A path would differ from one container to the next. */
+static inline uint64_t weft_instance_id(const struct stat *st)
+{
+	return ((uint64_t)st->st_dev << 40 ^ (uint64_t)st->st_ino) | 1ULL << 63;
+}
+
 /* All of these return a negative errno on failure. @rundir is NULL for the default instance. */
 
 /* Makes a run folder that does not exist yet, for this user alone. */

@@ -18,6 +18,7 @@
 #include "tools/cli/control.h"
 #include "tools/cli/list-file.h"
 #include "tools/cli/real-lttng.h"
+#include "tools/commands/strays.h"
 #include "daemon/base/tracefs-refusal.h"
 
 /* With less free room than this, the default buffers shrink too far to hold a burst. */
@@ -215,6 +216,20 @@ static enum verdict daemon_check(struct error *finding)
 	return fail(finding, "%s", control.error.text);
 }
 
+static enum verdict arenas_check(struct error *finding)
+{
+	AUTO_JSON *reply = control_try(json_pack("{ss}", "verb", "missed"));
+	AUTO_JSON *found = reply ? json_incref(json_object_get(reply, "missed")) : strays_list();
+
+	if (!json_array_size(found))
+		return FINE_WITH(finding, "no running program is out of reach");
+	return LIMITED_BY(
+		finding, "%s: %.800s\n%s",
+		reply ? "the daemon cannot record" : "these have lost the names of their arenas",
+		texts_join(found, ", "),
+		"Only root's daemon finds a program after its arena was removed, or the module unloaded, and\nonly for 16 arenas of one user. Restart those programs.");
+}
+
 static enum verdict programs_check(struct error *finding)
 {
 	AUTO_JSON *found = real_lttng_find(program);
@@ -240,7 +255,8 @@ static const struct {
 	{ "counters", counters_check }, { "tracefs", tracefs_check },
 	{ "kprobes", kprobes_check },	{ "uprobes", uprobes_check },
 	{ "lockdown", lockdown_check }, { "CPU hotplug", hotplug_check },
-	{ "daemon", daemon_check },	{ "programs", programs_check },
+	{ "daemon", daemon_check },	{ "arenas", arenas_check },
+	{ "programs", programs_check },
 };
 
 static int run(int argc, char **argv)

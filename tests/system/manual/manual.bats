@@ -200,8 +200,6 @@ has_stopped()
 @test "containers: a session, through a shared folder" {
 	need_user_namespaces
 	follow containers 'mount --bind'
-	kill "$(WEFT_RUNDIR=$WEFT_RUNDIR/box own_daemon)"
-	eventually test ! -e "$WEFT_RUNDIR/box/weft-1-$EUID.pid"
 	holds lttng-traces/box-* 200 ' 1 +shop:order .*pid_ns='
 }
 

@@ -1,0 +1,192 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+#
+# Programs whose arena file is removed, under a daemon and while none runs.
+
+load ../lib/flight
+
+# Prints how many removed arenas the daemon of the user has mapped.
+removed_count()
+{
+	awk '/\.arena \(deleted\)/ && !seen[$5]++ { count++ } END { print count + 0 }' \
+		"/proc/$(<"$WEFT_RUNDIR/weft-1-${1:-$EUID}.pid")/maps"
+}
+
+# keeps_removed COUNT [UID]
+keeps_removed()
+{
+	[ "$(removed_count "${@:2}")" -eq "$1" ]
+}
+
+has_arena()
+{
+	compgen -G "$WEFT_RUNDIR/*.arena" >/dev/null
+}
+
+arena_replace()
+{
+	rm "$WEFT_RUNDIR"/*.arena
+	eventually has_arena
+	weft status >/dev/null
+}
+
+# gaps_are JQ-TEST [COMMAND]...
+gaps_are()
+{
+	"${@:2}" weft status --json s | jq -e ".gaps | $1" >/dev/null
+}
+
+# waiter_start NAME [COMMAND]...: a program that emits 5 events now, and 5 more after NAME.go.
+waiter_start()
+{
+	"${@:2}" "$PUPPET" emit 5 touch "$1.ready" await "$1.go" emit 5 3>&- &
+	eventually test -e "$1.ready"
+}
+
+user_session()
+{
+	as 1000 weft create s -o "${1:-trace}"
+	as 1000 weft enable-channel -u --subbuf-size=8k c
+	as 1000 weft enable-event -u -c c 'sal_*'
+	as 1000 weft start
+}
+
+@test "a removed arena is served while its program runs, however many follow, and is then freed" {
+	session --subbuf-size=8k
+	waiter_start first
+	for _ in {1..40}; do
+		arena_replace
+		"$PUPPET" emit 1
+	done
+	eventually keeps_removed 1
+	touch first.go
+	wait
+	eventually keeps_removed 0
+	run -1 grep deleted <(ls -l "/proc/$(own_daemon)/fd")
+	gaps_are 'length == 0'
+	weft destroy 2>summary
+	[ "$(counted recorded) $(counted lost)" = "50 0" ]
+	[ "$(trace_text trace | grep -c sal_puppet:step)" -eq 50 ]
+}
+
+@test "root's daemon and a user's both serve a removed arena, and both free it" {
+	need_other_users
+	user_session mine
+	session --subbuf-size=8k
+	waiter_start first as 1000
+	rm "$WEFT_RUNDIR"/weft-1-1000-*.arena
+	as 1000 weft status >/dev/null
+	keeps_removed 1 1000
+	touch first.go
+	wait
+	eventually keeps_removed 0
+	eventually keeps_removed 0 1000
+	as 1000 weft destroy 2>summary
+	run -1 grep warning summary
+	weft destroy
+	numbers_are 0-9
+	numbers_are 0-9 mine
+}
+
+@test "a snapshot has the events of a program that has ended in a removed arena" {
+	flight_session --subbuf-size=8k
+	"$PUPPET" emit 5
+	arena_replace
+	# This arena holds nothing, and the same sweep that frees it has looked at the first.
+	arena_replace
+	eventually keeps_removed 1
+	numbers_are 0-4 "$(snapshot)"
+	weft clear
+	eventually keeps_removed 0
+}
+
+@test "past the limit of arenas a gap is open, until a program makes room" {
+	session --subbuf-size=8k
+	for i in {1..16}; do
+		waiter_start "$i"
+		((i > 1)) || oldest=$!
+		arena_replace
+	done
+	gaps_are 'map([.cause, .end_ns]) == [["arena_refused", null]]'
+	touch 1.go
+	wait "$oldest"
+	eventually gaps_are 'all(.end_ns)'
+	"$PUPPET" emit 3
+	touch {2..16}.go
+	wait
+	weft destroy
+	[ "$(trace_text trace | grep -c sal_puppet:step)" -eq 163 ]
+}
+
+@test "root records a program whose arena was removed while no daemon ran, and not another instance's" {
+	need_other_users
+	mkdir "$WEFT_RUNDIR/other"
+	waiter_start ours as 1000
+	WEFT_RUNDIR=$WEFT_RUNDIR/other waiter_start theirs
+	# This program has the other instance under the name of ours.
+	# shellcheck disable=SC2016 # for the inner shell
+	waiter_start masked unshare --mount sh -c 'mount --bind "$WEFT_RUNDIR/other" "$WEFT_RUNDIR" && exec "$@"' -
+	rm "$WEFT_RUNDIR"/*.arena "$WEFT_RUNDIR"/other/*.arena
+	session
+	touch {ours,theirs,masked}.go
+	wait
+	gaps_are 'length == 0'
+	eventually keeps_removed 0
+	weft destroy
+	numbers_are 5-9
+	numbers_are 5-9 trace/ust/uid/1000
+}
+
+@test "root's next daemon resumes the rings of a removed arena" {
+	need_other_users
+	session
+	"$PUPPET" emit 5 touch one await killed emit 5 touch two await resumed emit 5 3>&- &
+	eventually test -e one
+	rm "$WEFT_RUNDIR"/*.arena
+	kill_daemon
+	touch killed
+	eventually test -e two
+	gaps_are 'length == 0'
+	touch resumed
+	wait
+	weft destroy 2>summary
+	[ "$(counted recorded) $(counted lost)" = "15 0" ]
+	numbers_are 0-14
+}
+
+@test "a user's daemon has a gap for a program that it cannot reach, until that program ends" {
+	local user=()
+
+	if ((EUID == 0)); then
+		need_other_users
+		user=(setpriv --reuid=1000 --regid=1000 --clear-groups)
+	fi
+	waiter_start stray "${user[@]}"
+	pid=$!
+	rm "$WEFT_RUNDIR"/*.arena
+	"${user[@]}" weft doctor | grep "^limited .* process $pid (puppet)"
+	"${user[@]}" weft create s -o trace
+	"${user[@]}" weft enable-event -u 'sal_*'
+	"${user[@]}" weft start
+	gaps_are "map([.cause, .subject, .end_ns]) == [[\"arena_unreachable\", \"process $pid (puppet)\", null]]" \
+		"${user[@]}"
+	"${user[@]}" weft doctor | grep "^limited .* process $pid (puppet)"
+	touch stray.go
+	wait
+	eventually gaps_are 'length == 1 and .[0].end_ns' "${user[@]}"
+	"${user[@]}" weft doctor | grep '^ok  *arenas'
+}
+
+@test "a program whose arena came and went while the daemon was stopped is recorded, after a gap" {
+	need_other_users
+	session
+	stop_process "$(own_daemon)"
+	waiter_start late as 1000
+	rm "$WEFT_RUNDIR"/weft-1-1000-*.arena
+	kill -CONT "$(own_daemon)"
+	eventually gaps_are 'any(.cause == "arena_unreachable" and .end_ns)'
+	touch late.go
+	wait
+	weft destroy
+	numbers_are 5-9
+}

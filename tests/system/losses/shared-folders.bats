@@ -1,0 +1,123 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+#
+# A container gets a folder of arenas, and not the daemon.
+
+load ../lib/flight
+
+# contained FOLDER COMMAND...: the command has FOLDER as /mnt, and nothing else of the run folder.
+contained()
+{
+	# shellcheck disable=SC2016 # for the inner shell
+	unshare "${MAP[@]}" --mount --pid --fork sh -ec '
+		mount --bind "$0" /mnt
+		mount -t tmpfs none /dev/shm
+		WEFT_RUNDIR=/mnt exec "$@"' "$@"
+}
+
+MAP=(--map-root-user)
+
+ends_with()
+{
+	weft status --json | jq -e '.gaps == []'
+	weft destroy 2>summary
+	[ "$(counted recorded) $(counted lost)" = "$1 0" ]
+	[ "$(trace_text trace | grep -c sal_puppet:step)" -eq "$1" ]
+}
+
+@test "a container is recorded from its first event, and reaches no daemon" {
+	need_user_namespaces
+	session
+	folder=$(weft share box)
+	contained "$folder" "$PUPPET" emit 100
+
+	[ "$(contained "$folder" weft list --json | jq '.sessions | length')" -eq 0 ]
+	run -1 contained "$folder" weft destroy s
+	run -1 contained "$folder" weft create mine
+	[[ $output == *"/mnt is a shared folder"* ]]
+	[ -z "$(find "$folder" -mindepth 1 ! -type f)" ]
+	ends_with 100
+}
+
+@test "a folder that was shared before the daemon began also serves the daemon after a killed one" {
+	need_user_namespaces
+	folder=$(weft share box)
+	session
+	contained "$folder" "$PUPPET" emit 5 touch one await killed emit 5 3>&- &
+	eventually test -e one
+	kill_daemon
+	touch killed
+	wait
+	ends_with 10
+	numbers_are 0-9
+}
+
+@test "root records the several users of a container, and a user's daemon its own" {
+	need_other_users
+	session --subbuf-size=8k
+	as 1000 weft create mine -o mine
+	as 1000 weft enable-event -u 'sal_*'
+	as 1000 weft start
+	folder=$(weft share --all-users box)
+	as 1000 weft status >/dev/null
+	MAP=()
+	for uid in 1000 1001; do
+		contained "$folder" setpriv --reuid=$uid "$PUPPET" emit 10
+	done
+	run -1 as 1000 weft share --all-users other
+	run -1 as 1000 weft share box
+	as 1000 weft destroy
+	ends_with 20
+	numbers_are 0-9 trace/ust/uid/1001
+	numbers_are 0-9 mine
+}
+
+@test "root finds a container's program whose arena was removed while no daemon ran" {
+	need_other_users
+	folder=$(weft share box)
+	contained "$folder" "$PUPPET" touch ready await go emit 5 3>&- &
+	eventually test -e ready
+	rm "$folder"/*.arena
+	session
+	touch go
+	wait
+	ends_with 5
+}
+
+@test "links, FIFOs, sockets and crowds of files in a shared folder harm neither the daemon nor other programs" {
+	session --subbuf-size=8k
+	folder=$(weft share box) other=$(weft share other)
+	echo precious >victim
+	chmod 600 victim
+	(
+		cd "$folder"
+		umask 077
+		rm -f weft-1*
+		ln -s "$HOME/victim" weft-1-0-0.arena
+		ln -sf "$HOME/victim" weft-1.system
+		ln -sf "$HOME/victim" weft-1-0.user
+		mkfifo weft-1-0-1.arena
+		mkdir weft-1-0-2.arena weft-shared-inner
+		echo 'not an arena at all' >weft-1-0-3.arena
+		timeout 0.2 socat UNIX-LISTEN:weft-1-0.socket,unlink-close=0 - || :
+		seq -f 'weft-1-9-%g.arena' 3000 | xargs touch
+		seq 20000 | xargs touch
+	)
+	ln -s "$HOME" "$WEFT_RUNDIR/weft-shared-link"
+	crowded() { weft status --json | jq -e '.gaps | any(.cause == "arena_refused")' >/dev/null; }
+	eventually crowded
+
+	"$PUPPET" emit 5
+	WEFT_RUNDIR=$other "$PUPPET" emit 7
+	weft enable-channel -u --subbuf-size=8k second
+	(($(grep -c "$folder" <(ls -l "/proc/$(own_daemon)/fd")) <= 17))
+	[ "$(<victim)" = precious ]
+	[ -z "$(find . -maxdepth 1 -name "weft-1*")" ]
+
+	eventually rm -rf "$folder"
+	released() { ! grep -q "$folder" "/proc/$(own_daemon)/maps"; }
+	eventually released
+	weft status --json | jq -e '.gaps | all(.end_ns)'
+	weft destroy
+	[ "$(trace_text trace | grep -c sal_puppet:step)" -eq 12 ]
+}

@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=dash
+#
+# Runs programs whose arenas the module no longer offers, and makes the traces that strays.bats judges.
+
+eventually()
+{
+	until "$@"; do
+		sleep 0.1
+	done
+}
+
+session_start()
+{
+	weft create "$1" -o "$1"
+	weft enable-event -u 'sal_*'
+	weft start
+}
+
+session_end()
+{
+	weft status --json >"$1.json"
+	weft destroy
+}
+
+# daemon_end SIGNAL UID
+daemon_end()
+{
+	pid=$(cat "/dev/shm/weft-1-$2.pid")
+	kill "-$1" "$pid"
+	eventually test ! -e "/proc/$pid"
+}
+
+# maps_arenas COUNT: root's daemon maps so many of the module's arenas.
+maps_arenas()
+{
+	[ "$(grep -c weft-base "/proc/$(cat /dev/shm/weft-1-0.pid)/maps")" -eq "$1" ]
+}
+
+chmod 1777 .
+export HOME=/out
+
+# The module is unloaded under three programs, of which one is in another instance.
+mkdir /dev/shm/other
+puppet touch one await unloaded emit 5 touch four await killed emit 5 touch five await reloaded emit 5 &
+su user -c 'puppet touch two await reloaded emit 7' &
+WEFT_RUNDIR=/dev/shm/other puppet touch three await reloaded emit 100 &
+eventually test -e one -a -e two -a -e three
+weft doctor >doctor-before
+rmmod weft
+weft doctor >doctor-after
+session_start root
+touch unloaded
+eventually test -e four
+daemon_end KILL 0
+touch killed
+eventually test -e five
+
+insmod /weft.ko
+weft status
+su user -c 'weft create mine -o mine && weft enable-event -u "sal_*" && weft start'
+touch reloaded
+wait
+su user -c 'weft status --json >mine.json && weft destroy'
+daemon_end TERM 1000
+# What remains is the new arena of each user.
+eventually maps_arenas 2
+session_end root
+
+# A container has /dev/weft. Its folder is removed while it runs, and with that its arena.
+session_start shared
+folder=$(weft share --all-users box)
+su user -c "WEFT_RUNDIR=$folder puppet emit 5 touch six await removed emit 5" &
+eventually test -e six
+maps_arenas 3
+rm -r "$folder"
+weft status
+touch removed
+wait
+eventually maps_arenas 2
+session_end shared
+daemon_end TERM 0
+
+weft record -o shm --backend=shm -- env -u WEFT_BACKEND puppet emit 5 2>shm.txt

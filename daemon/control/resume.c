@@ -85,7 +85,8 @@ static void session_restore(struct session *session, json_t *saved)
 	session->epoch_offset_ns = (int64_t)json_count(saved, "epoch_offset_ns");
 	session->began_ns = json_count(saved, "began_ns");
 	session->first_stream_id = (uint32_t)json_count(saved, "streams");
-	session->snapshots.count = session->snapshots.nr_taken = json_count(saved, "snapshots");
+	session->snapshots.count = json_count(saved, "snapshots");
+	session->snapshots.nr_taken = json_count(saved, "snapshots_taken");
 	rotation->nr_chunks = rotation->nr_complete = json_count(saved, "chunks");
 	rotation->began = (time_t)json_count(saved, "chunk_began");
 	rotation->archiving = json_is_string(archiving) ? wire_bytes(archiving) : NULL;
@@ -271,7 +272,7 @@ static void files_mend(struct session *session)
 	json_object_foreach(unfinished, key, item) {
 		AUTO_FREE char *path = wire_bytes(item);
 
-		snapshot_salvage(session, path);
+		snapshot_abandon(session, path);
 	}
 	if (!session->output.resumed)
 		return;

@@ -85,6 +85,8 @@ static void output_state(json_t *state, const struct session *session)
 					 "spool", (json_int_t)relay_spool_id(session->relay),
 					 "snapshots", (json_int_t)session->snapshots.count,
 					 "unfinished", session->snapshots.unfinished));
+	json_object_set_new(state, "snapshots_taken",
+			    json_integer((json_int_t)session->snapshots.nr_taken));
 }
 
 static json_t *session_state(struct session *session)

@@ -26,7 +26,7 @@ static int files_put_metadata(struct sink *sink, struct trace *trace)
 	AUTO_FREE char *text = NULL;
 	size_t size_bytes;
 
-	if (err)
+	if (err || files_of(trace)->withholds_metadata)
 		return err;
 	text = trace_metadata(trace, &size_bytes);
 	return text ? metadata_files_put(&files_of(trace)->metadata, trace->folder, text,

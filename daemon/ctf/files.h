@@ -13,6 +13,7 @@ struct file_sink {
 	struct sink sink;
 	struct output *output; /* claimed before anything is written */
 	struct metadata_files metadata;
+	bool withholds_metadata; /* without it, readers do not take a folder for a trace */
 };
 
 void file_sink_init(struct file_sink *files, struct output *output);

@@ -337,6 +337,7 @@ int extract_open(struct extract *extract, const char *path, const struct rights 
 {
 	output_init(&extract->output, path, rights);
 	file_sink_init(&extract->files, &extract->output);
+	extract->files.withholds_metadata = extract->kind == EXTRACT_SNAPSHOT;
 	if (!output_claim(&extract->output, error))
 		return 0;
 	output_free(&extract->output);
@@ -388,30 +389,43 @@ static void state_write(struct extract *extract, struct part *part)
 		buffer->ops->dump_state(buffer, own, extract->earliest_ns - 1);
 }
 
-static void window_store(struct extract *extract, struct trace *trace)
+static void failure_keep(struct extract *extract, int err)
 {
-	int err;
-
-	trace->identity.window_ns[0] = extract->window_ns[0];
-	trace->identity.window_ns[1] = extract->window_ns[1];
-	err = trace_redate(trace, extract->epoch_offset_ns);
 	if (err)
-		extract->files.sink.write_errno = -err;
+		WRITE_ONCE(extract->files.sink.write_errno, -err);
+}
+
+/* A trace gets its metadata last, so no reader finds it before all of its packets are on the disk.
+ */
+static void snapshot_complete(struct extract *extract)
+{
+	struct trace *trace;
+
+	/* This makes the folder of a trace that has no packet. */
+	cds_list_for_each_entry(trace, &extract->traces, link)
+		failure_keep(extract, trace_commit(trace));
+	if (extract->files.sink.write_errno || file_sink_sync(&extract->files))
+		return;
+	extract->files.withholds_metadata = false;
+	cds_list_for_each_entry(trace, &extract->traces, link) {
+		trace->identity.window_ns[0] = extract->window_ns[0];
+		trace->identity.window_ns[1] = extract->window_ns[1];
+		failure_keep(extract, trace_redate(trace, extract->epoch_offset_ns));
+	}
+	metadata_files_await(&extract->files.metadata);
 }
 
 static void gaps_write(struct extract *extract)
 {
 	struct trace_identity identity = session_identity(extract->session);
 	AUTO_FREE struct gap_record *record = NEW(struct gap_record);
-	int err;
 
 	if (extract->kind == EXTRACT_SNAPSHOT)
 		gaps_take(extract);
 	record->gaps = extract->gaps;
 	identity.epoch_offset_ns = extract->epoch_offset_ns;
-	err = record->gaps.count ? gap_trace_store(&extract->output, &identity, record) : 0;
-	if (err)
-		extract->files.sink.write_errno = -err;
+	if (record->gaps.count)
+		failure_keep(extract, gap_trace_store(&extract->output, &identity, record));
 }
 
 void extract_close(struct extract *extract)
@@ -432,14 +446,10 @@ void extract_close(struct extract *extract)
 		ring_restart_stream(&copy->ring);
 		copy->ring.stream.trace = NULL;
 	}
-	cds_list_for_each_entry_safe(trace, next, &extract->traces, link) {
-		if (extract->kind == EXTRACT_SNAPSHOT)
-			window_store(extract, trace);
-		trace_destroy(trace);
-	}
 	if (extract->kind == EXTRACT_SNAPSHOT)
-		file_sink_sync(&extract->files);
-	output_free(&extract->output);
+		snapshot_complete(extract);
+	cds_list_for_each_entry_safe(trace, next, &extract->traces, link)
+		trace_destroy(trace);
 }
 
 struct extract_totals extract_totals(const struct extract *extract)
@@ -451,7 +461,6 @@ struct extract_totals extract_totals(const struct extract *extract)
 	for_each_ring(copy, part, extract) {
 		totals.recorded += copy->ring.counts.recorded;
 		totals.lost += ring_copy_losses(copy);
-		totals.unwritten += copy->ring.counts.lost[LOSS_UNWRITTEN];
 		totals.written_bytes += copy->ring.counts.written_bytes;
 	}
 	return totals;

@@ -23,7 +23,6 @@ enum extract_kind {
 struct extract_totals {
 	uint64_t recorded;
 	uint64_t lost; /* as the trace reports it, if that could be written */
-	uint64_t unwritten; /* a part of @lost */
 	uint64_t written_bytes;
 };
 
@@ -68,6 +67,8 @@ int extract_open(struct extract *extract, const char *path, const struct rights 
  * write_errno.
  */
 void extract_write(struct extract *extract);
+
+/* Ends the traces, and syncs those of a snapshot. The caller still has to free the output. */
 void extract_close(struct extract *extract);
 
 /* Returns what the extract has written and lost so far. */

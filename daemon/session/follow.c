@@ -35,6 +35,7 @@ static void piece_write(struct follower *follower)
 		return;
 	extract_write(extract);
 	extract_close(extract);
+	output_free(&extract->output);
 	follower->nr_written++;
 	if (extract->files.sink.write_errno)
 		fail(&follower->failure, "cannot pass the events through %s: %s.", arenas_folder(),

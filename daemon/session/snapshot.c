@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/session/snapshot.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
-#include "daemon/ctf/trim.h"
 #include "daemon/session/extract.h"
+#include "daemon/session/snapshot-draft.h"
 
 /* A snapshot may hold as much again as its first copy in memory, and at least this much more. */
 #define MIN_HELD_BYTES (16 * MIB)
@@ -25,37 +22,6 @@ struct snapshot {
 	uint64_t most_held_bytes;
 };
 
-/* A snapshot is written under a hidden name, so that it appears only when it is whole. */
-static char *draft_path(const char *path)
-{
-	const char *name = strrchr(path, '/') + 1;
-
-	return format_text("%.*s.%s", (int)(name - path), path, name);
-}
-
-/*
- * Returns false if another snapshot has the name, or is being written under it. Making the draft
- * settles that, since other sessions and daemons may use the same folder.
- */
-static bool name_reserve(const char *folder, const char *path, const struct rights *rights)
-{
-	ON_FILES_OF(rights);
-	AUTO_FREE char *draft = draft_path(path);
-	const char *name;
-	AUTO_CLOSE int fd =
-		folders_make(AT_FDCWD, folder) ? -1 : path_find_parent(AT_FDCWD, draft, &name);
-
-	/* Claiming the draft will meet any other failure again, and explain it. */
-	if (fd < 0)
-		return true;
-	if (mkdirat(fd, name, FOLDER_MODE))
-		return errno != EEXIST;
-	if (!path_exists(AT_FDCWD, path))
-		return true;
-	unlinkat(fd, name, AT_REMOVEDIR);
-	return false;
-}
-
 /* Names the snapshot as LTTng does, and opens its draft. */
 static int draft_open(struct snapshot *snapshot, struct error *error)
 {
@@ -64,16 +30,18 @@ static int draft_open(struct snapshot *snapshot, struct error *error)
 	AUTO_FREE char *draft = NULL;
 	uint64_t number;
 
+	drafts_sweep(snapshot->folder, &snapshot->rights);
 	do {
 		free(snapshot->path);
 		number = snapshots->count++;
 		snapshot->path = format_text("%s/%s-%s-%" PRIu64, snapshot->folder, snapshot->name,
 					     date, number);
-	} while (!name_reserve(snapshot->folder, snapshot->path, &snapshot->rights));
+	} while (!draft_reserve(snapshot->path, &snapshot->rights));
 
 	draft = draft_path(snapshot->path);
 	if (!extract_open(snapshot->extract, draft, &snapshot->rights, error))
 		return 0;
+	draft_discard(snapshot->path, &snapshot->rights);
 	if (snapshots->count == number + 1)
 		snapshots->count = number;
 	return -1;
@@ -204,6 +172,8 @@ int snapshot_write(struct snapshot *snapshot, struct error *error)
 
 bool snapshot_extend(struct snapshot *snapshot)
 {
+	if (snapshot->extract->files.sink.write_errno)
+		return false;
 	if (snapshot->most_bytes &&
 	    extract_totals(snapshot->extract).written_bytes >= snapshot->most_bytes)
 		return false;
@@ -212,24 +182,8 @@ bool snapshot_extend(struct snapshot *snapshot)
 	return true;
 }
 
-static int draft_publish(const char *path, const struct rights *rights)
-{
-	ON_FILES_OF(rights);
-	AUTO_FREE char *draft = draft_path(path);
-	AUTO_CLOSE int parent_fd = path_find_parent(AT_FDCWD, path, &(const char *){ NULL });
-	int err = path_rename(AT_FDCWD, draft, path);
-
-	if (err)
-		return -err;
-	err = folder_sync(parent_fd, ".");
-	if (err)
-		path_rename(AT_FDCWD, path, draft);
-	return -err;
-}
-
 json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
 {
-	AUTO_FREE char *draft = draft_path(snapshot->path);
 	struct extract *extract = snapshot->extract;
 	const struct extract_totals *totals = &extract->totals;
 	json_int_t offset_ns = extract->epoch_offset_ns;
@@ -239,16 +193,18 @@ json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
 	extract_close(extract);
 	cause = extract->files.sink.write_errno;
 	if (!cause)
-		cause = draft_publish(snapshot->path, &snapshot->rights);
+		cause = -draft_publish(snapshot->path, &snapshot->rights);
+	if (cause)
+		draft_discard(snapshot->path, &snapshot->rights);
+	output_free(&extract->output);
 	extract->session->snapshots.nr_taken += !cause;
 	json_object_del(extract->session->snapshots.unfinished, json_string_value(snapshot->key));
 	sessions_save();
 
 	if (cause)
 		fail(error,
-		     "the snapshot in \"%s\" lacks %" PRIu64
-		     " of its events: %s.\nThe buffers still have them. Make room, or name another folder.",
-		     draft, totals->unwritten, path_strerror(cause));
+		     "cannot write a snapshot to \"%s\": %s.\nNo part of it was kept. Make room, or name another folder.",
+		     snapshot->folder, path_strerror(cause));
 	else
 		result =
 			json_pack("{so sI sI sI sI sI sI so}", "path", wire_text(snapshot->path),
@@ -262,11 +218,10 @@ json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
 	return result;
 }
 
-void snapshot_salvage(const struct session *session, const char *path)
+void snapshot_abandon(struct session *session, const char *path)
 {
-	ON_FILES_OF(&session->output.rights);
-	AUTO_FREE char *draft = draft_path(path);
-
-	trim_folder(AT_FDCWD, draft, &(struct trim){ 0 });
-	draft_publish(path, &session->output.rights);
+	if (draft_discard(path, &session->output.rights))
+		note(&session->notes,
+		     "a daemon was killed while it wrote the snapshot \"%s\", so there is no such snapshot.",
+		     path);
 }

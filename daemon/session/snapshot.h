@@ -35,16 +35,17 @@ const char *snapshot_path(const struct snapshot *snapshot);
 /* Makes the folder, and writes all that is copied. If this fails, the snapshot is freed. */
 int snapshot_write(struct snapshot *snapshot, struct error *error);
 
-/* Copies and writes the newer events. Returns false, and adds none, once it has its full size. */
+/* Copies and writes the newer events. Returns false, and adds none, once it is full or has failed.
+ */
 bool snapshot_extend(struct snapshot *snapshot);
 
 /*
  * Frees the snapshot, and returns what it holds. If it could not be written whole, that is NULL,
- * and its folder keeps a hidden name.
+ * and its folder is removed.
  */
 json_t *snapshot_end(struct snapshot *snapshot, struct error *error);
 
-/* Mends a snapshot that a killed daemon was writing, and gives it its name. */
-void snapshot_salvage(const struct session *session, const char *path);
+/* Removes a snapshot that a killed daemon was writing, and says so in a note. */
+void snapshot_abandon(struct session *session, const char *path);
 
 #endif

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include "daemon/base/output.h"
+#include "daemon/session/snapshot-draft.h"
 
 #define DEFAULT_BYTES (1024 * MIB)
 #define DEFAULT_COUNT 100
@@ -60,7 +60,7 @@ static bool stamp_check(const char *path, struct stamp *stamp, const struct righ
 	ON_FILES_OF(rights);
 	const char *name = "";
 	AUTO_CLOSE int fd = path_find_parent(AT_FDCWD, path, &name);
-	AUTO_FREE char *hidden = format_text(".%s", name);
+	AUTO_FREE char *hidden = draft_path(name);
 	uint64_t modified_ns;
 	struct stat st;
 
@@ -100,7 +100,7 @@ static int snapshot_remove(const char *path, uint64_t size_bytes, const struct r
 	ON_FILES_OF(rights);
 	const char *name = "";
 	AUTO_CLOSE int fd = path_find_parent(AT_FDCWD, path, &name);
-	AUTO_FREE char *hidden = format_text(".%s", name);
+	AUTO_FREE char *hidden = draft_path(name);
 
 	if (fd < 0 || tree_bytes_at(fd, name) != size_bytes)
 		return 0;

@@ -130,8 +130,8 @@ reports()
 	"$PUPPET" emit 50000
 	prlimit --pid "$(own_daemon)" --fsize=100000:
 	run -1 weft snapshot record
-	[[ $output == *'snapshots/.snapshot-1-'*'of its events: File too large'* ]]
-	[ -z "$(ls snapshots)" ]
+	[[ $output == *'cannot write a snapshot to '*'snapshots": File too large'* ]]
+	[ -z "$(ls -A snapshots)" ]
 	prlimit --pid "$(own_daemon)" --fsize=unlimited:
 	numbers_are 0-49999 "$(snapshot)"
 }

@@ -249,6 +249,6 @@ die_at()
 	eventually bash -c "weft list-triggers --json | jq -e '.[0].actions[0].runs == 1'"
 	kill_daemon
 	weft status s
-	mv $'caf\xe9'/snapshot-* salvaged
-	numbers_are 0-9 salvaged
+	[ -z "$(ls -A $'caf\xe9')" ]
+	numbers_are 0-9 "$(snapshot)"
 }

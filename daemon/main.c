@@ -16,7 +16,9 @@
 #include "daemon/base/socket.h"
 #include "daemon/base/wake.h"
 #include "daemon/control/listener.h"
+#include "daemon/control/recording.h"
 #include "daemon/control/resume.h"
+#include "daemon/control/run-folder.h"
 #include "daemon/control/server.h"
 #include "daemon/control/state.h"
 #include "daemon/drain/state-folder.h"
@@ -44,7 +46,9 @@ static const char usage[] =
 
 enum {
 	FLAG_NO_KERNEL = 0x100,
-	FLAG_PRIVATE
+	FLAG_PRIVATE,
+	FLAG_RESUME,
+	FLAG_RECOVER
 };
 
 static const struct option flags[] = {
@@ -58,6 +62,8 @@ static const struct option flags[] = {
 	{ "version", no_argument, NULL, 'V' },
 	{ "help", no_argument, NULL, 'h' },
 	{ "private", required_argument, NULL, FLAG_PRIVATE },
+	{ "resume", required_argument, NULL, FLAG_RESUME },
+	{ "recover", required_argument, NULL, FLAG_RECOVER },
 	{ 0 },
 };
 
@@ -130,83 +136,95 @@ static struct arenas_config arenas_config_for(const char *rundir, bool transient
 				       .transient = transient,
 				       .hooks = { .adopt = sessions_adopt,
 						  .forget = sessions_forget,
-						  .reserve = transient ? NULL : resume_reserve,
+						  .reserve = resume_reserve,
 						  .holds_events = sessions_hold_events },
 				       .gap = sessions_note_gap };
 }
 
-/* Serves one client, on standard input, in an instance that ends with that client. */
-static int private_run(const char *backend, struct error *error)
+static int private_begin(int key, const char *value, enum backend *backend, struct error *error)
 {
 	const char *parent = rundir_setting() ? rundir_setting() : WEFT_DEFAULT_RUNDIR;
-	AUTO_FREE char *real_parent = realpath(parent, NULL);
-	AUTO_FREE char *rundir =
-		format_text("%s/" WEFT_PRIVATE_PREFIX "XXXXXX", real_parent ? real_parent : parent);
-	struct arenas_config config = arenas_config_for(rundir, true);
-	struct server_config server = { process_setup(), -1, STDIN_FILENO, NULL };
-	int result;
+	AUTO_FREE char *real_parent = NULL;
 
-	if (strcmp(backend, "auto") != 0)
-		config.backend = !strcmp(backend, "module") ? BACKEND_MODULE : BACKEND_SHM;
-	if (!mkdtemp(rundir))
-		return fail(
-			error,
-			"cannot make a folder in %s: %s.\nSet WEFT_RUNDIR to a folder on a tmpfs.",
-			parent, strerror(errno));
-	/* Root's command may become another user, whose programs make an arena of their own. */
-	chmod(rundir, geteuid() == 0 ? 01733 : 0700);
-	result = arenas_open(&config, error);
-	if (!result)
-		server_run(&server);
-	sessions_end();
-	rmdir(rundir);
-	relay_links_finish();
-	return result;
+	if (key != FLAG_PRIVATE)
+		return recording_inherit(value, key == FLAG_RECOVER, backend, error);
+	if (strcmp(value, "auto") != 0)
+		*backend = !strcmp(value, "module") ? BACKEND_MODULE : BACKEND_SHM;
+	if (rundir_make(error))
+		return -1;
+	real_parent = realpath(parent, NULL);
+	return recording_begin(real_parent ? real_parent : parent, error);
 }
 
-static int private_main(const char *backend)
+/*
+ * Serves one client, on standard input, in an instance that ends with that client. The flag
+ * --private=BACKEND makes the instance, and --resume=FOLDER takes it over from a killed daemon.
+ * With --recover=FOLDER the daemon serves no request: it ends that instance, and sends the outcome.
+ */
+static int private_main(int key, const char *value)
 {
+	struct arenas_config config = arenas_config_for(NULL, true);
+	struct server_config server = { process_setup(), STDIN_FILENO };
 	AUTO_JSON *reply = NULL;
 	struct error error;
+	int result = private_begin(key, value, &config.backend, &error);
+	bool has_folder = !result;
 
-	if (!rundir_make(&error) && !private_run(backend, &error))
-		return EXIT_SUCCESS;
-	reply = json_pack("{so}", "error", wire_text(error.text));
-	wire_send(STDIN_FILENO, reply);
-	return EXIT_FAILURE;
+	config.rundir = run_folder_path();
+	sessions_save_hook = recording_save;
+	if (has_folder)
+		result = arenas_open(&config, &error);
+	if (!result) {
+		resume_finish(recording_is_wanted);
+		if (key != FLAG_RECOVER)
+			server_run(&server);
+		reply = recording_end();
+	}
+	/* After a failure, the next daemon may yet succeed with what a killed one has left. */
+	if (has_folder && (!result || key == FLAG_PRIVATE)) {
+		sessions_end();
+		rmdir(run_folder_path());
+		relay_links_finish();
+	}
+	if (result)
+		reply = json_pack("{so ss*}", "error", wire_text(error.text), "code", error.code);
+	if (result || key == FLAG_RECOVER)
+		wire_send(STDIN_FILENO, reply);
+	return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static int lasting_run(struct startup *startup, const char *group, struct error *error)
 {
 	AUTO_FREE char *rundir = rundir_setting() ? realpath(rundir_setting(), NULL) : NULL;
 	struct arenas_config config = arenas_config_for(rundir, false);
-	struct server_config server = { .client_fd = -1, .is_reachable = listener_is_reachable };
+	struct server_config server = { .client_fd = -1 };
+	const char *folder = rundir ? rundir : WEFT_DEFAULT_RUNDIR;
+	AUTO_FREE char *state_path = format_text(WEFT_STATE_FOLDER_FORMAT, folder, geteuid());
 
 	if (rundir_setting() && !rundir)
 		return fail(error, "cannot use WEFT_RUNDIR, %s: %s.", rundir_setting(),
 			    strerror(errno));
-	if (arenas_check_folder(rundir ? rundir : WEFT_DEFAULT_RUNDIR, error) ||
-	    startup_begin(startup, error))
+	if (arenas_check_folder(folder, error) || startup_begin(startup, error))
 		return -1;
 	server.signal_fd = process_setup();
-	if (listener_claim(rundir ? rundir : WEFT_DEFAULT_RUNDIR, error))
+	if (run_folder_claim(folder, geteuid(), error) || listener_claim(folder, error) ||
+	    run_folder_open(0, error))
 		return -1;
 	sessions_save_hook = state_save;
-	resume_begin(rundir ? rundir : WEFT_DEFAULT_RUNDIR);
-	server.listen_fd = arenas_open(&config, error) ? -1 : listener_open(group, error);
-	if (server.listen_fd < 0 || startup_finish(startup, error)) {
+	resume_begin(state_path);
+	if (arenas_open(&config, error) || listener_open(group, error) ||
+	    startup_finish(startup, error)) {
 		listener_close();
 		return -1;
 	}
 	/* A killed daemon may have left the file that tells new programs to wait for it. */
 	if (!sessions_are_being_rebuilt)
 		adoption_announce(false);
-	resume_finish();
+	resume_finish(NULL);
 	server_run(&server);
 	sessions_end();
 	startup_undo(startup);
 	listener_close();
-	close(server.listen_fd);
 	relay_links_finish();
 	return 0;
 }
@@ -236,8 +254,8 @@ int main(int argc, char **argv)
 			value_take(&group, "--group");
 		else if (key == 'p')
 			value_take(&startup.pid_path, "--pidfile");
-		else if (key == FLAG_PRIVATE)
-			return private_main(optarg);
+		else if (key == FLAG_PRIVATE || key == FLAG_RESUME || key == FLAG_RECOVER)
+			return private_main(key, optarg);
 		else if (key == 'V' || key == 'h')
 			return fputs(key == 'h' ? usage : "weftd " WEFT_VERSION "\n", stdout) < 0;
 		else if (key == ':')

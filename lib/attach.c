@@ -10,9 +10,11 @@
 
 #include "adoption.h"
 #include "identity.h"
+#include "lib/shared/beacon.h"
 #include "lib/shared/instance.h"
 #include "lib/shared/sys.h"
 
+#define REPAIR_WAIT_MS 1000
 #define SHARED_BYTES (WEFT_REGISTRY_OFFSET + WEFT_CHUNK_BYTES - WEFT_STATE_OFFSET)
 
 struct weft_view weft_view;
@@ -149,14 +151,31 @@ static bool setting_is(const char *name, const char *value)
 	return setting && !strcmp(setting, value);
 }
 
+/* If the run folder has just been removed, its daemon must make it again before we look at it. */
+static void repair_await(const char *rundir)
+{
+	const uint32_t holders[] = { WEFT_BEACON_PRIVATE, 0, geteuid() };
+	uint64_t answer;
+
+	if (!rundir || !*rundir || !access(rundir, F_OK))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(holders); i++) {
+		if (weft_beacon_knock(rundir, holders[i], geteuid(), REPAIR_WAIT_MS, &answer) !=
+		    -ENOENT)
+			return;
+	}
+}
+
 static bool attach(void)
 {
 	const char *rundir = secure_getenv("WEFT_RUNDIR");
 	bool mapped;
 	int fd = -1;
 
-	if (setting_is("WEFT_DISABLE", "1") || weft_rundir_make(rundir) ||
-	    weft_instance_init(&arena.instance, rundir))
+	if (setting_is("WEFT_DISABLE", "1"))
+		return false;
+	repair_await(rundir);
+	if (weft_rundir_make(rundir) || weft_instance_init(&arena.instance, rundir))
 		return false;
 
 	if (!setting_is("WEFT_BACKEND", "shm"))

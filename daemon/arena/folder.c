@@ -48,6 +48,11 @@ int folders_init(int poll_fd, bool transient)
 	return 0;
 }
 
+void folders_watch_removals(const char *path)
+{
+	inotify_add_watch(news.inotify_fd, path, IN_DELETE | IN_ONLYDIR | IN_MASK_ADD);
+}
+
 static int folder_init(struct folder *folder, const char *path)
 {
 	uint32_t mask = IN_CREATE | IN_MOVED_TO | NAME_LOST | IN_ONLYDIR | IN_MASK_ADD;

@@ -36,6 +36,9 @@ extern struct cds_list_head folders;
 /* Makes the descriptor of inotify. Both it and the module's watches then wake @poll_fd. */
 int folders_init(int poll_fd, bool transient);
 
+/* Also wakes it when something is removed from @path. */
+void folders_watch_removals(const char *path);
+
 /* Returns a folder that is not yet in the list, or NULL with errno set. */
 struct folder *folder_open(const char *path, bool shared);
 

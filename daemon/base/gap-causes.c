@@ -17,4 +17,6 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 				    "The program's arena was removed, or the module was unloaded, before the daemon had opened it. Restart the program, or record it as root." },
 	[GAP_ARENA_DROPPED] = { "arena_dropped",
 				"A removed arena had to make room for a new one, and later snapshots lack its events." },
+	[GAP_RECORDER_KILLED] = { "recorder_killed",
+				  "\"weft record\" was killed or its daemon was ended, so the trace ends here. The command may have gone on." },
 };

@@ -2,7 +2,9 @@
 #include "daemon/base/util.h"
 
 #include <err.h>
+#include <fcntl.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 
 void *must(void *pointer)
 {
@@ -53,4 +55,12 @@ const char *date_stamp(char text[32])
 
 	strftime(text, 32, "%Y%m%d-%H%M%S", localtime_r(&now, &local));
 	return text;
+}
+
+bool file_is_at(int fd, int folder_fd, const char *path)
+{
+	struct stat held, named;
+
+	return !fstat(fd, &held) && !fstatat(folder_fd, path, &named, AT_SYMLINK_NOFOLLOW) &&
+	       held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }

@@ -34,6 +34,9 @@ static inline void close_at(const int *fd)
 void *must(void *pointer) __attribute__((returns_nonnull));
 char *format_text(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
+/* Whether @path, within the folder, is still a name of the open file. */
+bool file_is_at(int fd, int folder_fd, const char *path);
+
 #define NEW(type) ((type *)must(calloc(1, sizeof(type))))
 
 /* Why something failed, for a person: the value, the cause and the cure. */

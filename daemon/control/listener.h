@@ -10,14 +10,17 @@
 /* Fails, with the code "running", if another daemon holds the pid file. */
 int listener_claim(const char *rundir, struct error *error);
 
-/* Returns the socket. Root's socket is open to @group too, if that group exists. */
+/* Makes the socket. Root's socket is open to @group too, if that group exists. */
 int listener_open(const char *group, struct error *error);
 
-/*
- * Returns false once the pid file is gone. No client would then find this daemon, and another
- * daemon could start.
- */
-bool listener_is_reachable(void);
+/* Returns the socket, which a repair may replace, or -1 in a private daemon. */
+int listener_fd(void);
+
+/* Whether the pid file and the socket are both still in their places. */
+bool listener_is_whole(void);
+
+/* Makes them again. Fails, with the code "running", if another daemon has taken the pid file. */
+int listener_restore(struct error *error);
 void listener_close(void);
 
 #endif

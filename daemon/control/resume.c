@@ -30,14 +30,14 @@ static json_t *state;
 
 static unsigned int nr_resuming; /* sessions and triggers */
 
-void resume_begin(const char *rundir)
+void resume_begin(const char *state_path)
 {
 	AUTO_FREE char *text = NULL;
 	struct machine machine;
 	const char *boot_id;
 	size_t size_bytes;
 
-	state_folder_open(rundir);
+	state_folder_open(state_path);
 	text = state_folder ? output_read(state_folder, WEFT_STATE_SESSIONS, &size_bytes) : NULL;
 	state = text ? json_loadb(text, size_bytes, 0, NULL) : NULL;
 	boot_id = json_string_value(json_object_get(state, "boot_id"));
@@ -458,21 +458,23 @@ static void trigger_restore(void *arg)
 }
 
 /* Leaves the caller with the turn of every session. */
-static void sessions_rebuild(void)
+static void sessions_rebuild(bool (*is_wanted)(const json_t *saved))
 {
 	struct arena *arena;
 	json_t *saved;
 	size_t i;
 
 	json_array_foreach(json_object_get(state, "sessions"), i, saved) {
-		if (!session_rebuild(saved) && worker_start(lost_session_end, json_incref(saved)))
+		if ((!is_wanted || is_wanted(saved)) && session_rebuild(saved))
+			continue;
+		if (worker_start(lost_session_end, json_incref(saved)))
 			lost_session_end(saved);
 	}
 	cds_list_for_each_entry(arena, &arenas, link)
 		slots_retire_reserved(arena);
 }
 
-void resume_finish(void)
+void resume_finish(bool (*is_wanted)(const json_t *saved))
 {
 	AUTO_JSON *inheritance = state;
 	struct session *session;
@@ -483,7 +485,7 @@ void resume_finish(void)
 
 	if (inheritance_lacks_arena(json_object_get(state, "sessions")))
 		arenas_await_strays();
-	sessions_rebuild();
+	sessions_rebuild(is_wanted);
 	state = NULL;
 	json_array_foreach(json_object_get(inheritance, "triggers"), i, saved)
 		state_keep_trigger(saved);

@@ -9,6 +9,9 @@
 #include "daemon/base/control-lock.h"
 #include "daemon/base/wake.h"
 #include "daemon/control/connection.h"
+#include "daemon/control/listener.h"
+#include "daemon/control/run-folder.h"
+#include "daemon/control/upkeep.h"
 #include "daemon/kernel/hotplug.h"
 #include "daemon/session/chores.h"
 #include "daemon/session/publish.h"
@@ -22,6 +25,7 @@ enum {
 	POLL_WAKE,
 	POLL_HOTPLUG,
 	POLL_LISTEN,
+	POLL_BEACON,
 	NR_POLLED
 };
 
@@ -49,6 +53,26 @@ static int events_await(struct pollfd *fds, int timeout_ms)
 	return count;
 }
 
+/*
+ * Returns false if the daemon is to end. The upkeep goes first, so that a daemon that ends makes no
+ * new arena. It runs again afterwards, since the search for arenas uses up the news of later
+ * removals.
+ */
+static bool folder_serve(bool asked)
+{
+	if (!upkeep_run(asked))
+		return false;
+	sessions_update_arenas();
+	return upkeep_run(asked);
+}
+
+static int timeout_choose(int chores_ms)
+{
+	int upkeep_ms = upkeep_timeout_ms();
+
+	return upkeep_ms >= 0 && (chores_ms < 0 || upkeep_ms < chores_ms) ? upkeep_ms : chores_ms;
+}
+
 void server_run(const struct server_config *config)
 {
 	struct pollfd fds[NR_POLLED] = {
@@ -57,21 +81,24 @@ void server_run(const struct server_config *config)
 		[POLL_WAKE] = { .fd = wake_fd(), .events = POLLIN },
 		[POLL_HOTPLUG] = { .events = POLLIN },
 		[POLL_LISTEN] = { .events = POLLIN },
+		[POLL_BEACON] = { .events = POLLIN },
 	};
 	uint64_t paused_until_ns = 0;
 
 	thread_set_shared(true);
 	connections_init();
+	upkeep_watch();
 	/* The client gets a copy, so that it sees the end only when the daemon has gone. */
 	if (config->client_fd >= 0)
 		connection_add(dup(config->client_fd));
 
-	while (config->listen_fd >= 0 || connections_remain()) {
+	while (listener_fd() >= 0 || connections_remain()) {
 		bool paused = paused_until_ns && weft_now_ns() < paused_until_ns;
-		int timeout_ms = chores_start();
+		int timeout_ms = timeout_choose(chores_start());
 
 		fds[POLL_HOTPLUG].fd = hotplug_fd();
-		fds[POLL_LISTEN].fd = paused ? -1 : config->listen_fd;
+		fds[POLL_LISTEN].fd = paused ? -1 : listener_fd();
+		fds[POLL_BEACON].fd = paused ? -1 : run_folder_beacon_fd();
 		if (events_await(fds, paused ? 1 : timeout_ms) < 0)
 			continue;
 
@@ -81,12 +108,14 @@ void server_run(const struct server_config *config)
 			wake_fd_reset();
 		if (fds[POLL_HOTPLUG].revents)
 			chores_add_hotplug();
-		if (fds[POLL_ARENAS].revents)
-			sessions_update_arenas();
-		if (fds[POLL_ARENAS].revents && config->is_reachable && !config->is_reachable())
+		if ((fds[POLL_ARENAS].revents || fds[POLL_BEACON].revents ||
+		     !upkeep_timeout_ms()) &&
+		    !folder_serve(fds[POLL_BEACON].revents))
 			break;
 		if (fds[POLL_LISTEN].revents)
-			paused_until_ns = client_accept(config->listen_fd);
+			paused_until_ns = client_accept(listener_fd());
+		if (fds[POLL_BEACON].revents && run_folder_answer() && errno == EMFILE)
+			paused_until_ns = weft_now_ns() + ACCEPT_PAUSE_NS;
 	}
 	connections_end();
 	thread_set_shared(false);

@@ -10,9 +10,7 @@
 
 struct server_config {
 	int signal_fd; /* the loop ends when it becomes readable */
-	int listen_fd; /* or -1, and the loop ends with its one client */
-	int client_fd; /* or -1 */
-	bool (*is_reachable)(void); /* asked when the run folder changes; may be NULL */
+	int client_fd; /* or -1; if there is one, the loop ends with that client */
 };
 
 /* The caller holds the control lock. Commands may still be running when this returns. */

@@ -164,8 +164,7 @@ void state_save(void)
 			  (json_int_t)last_buffer_id, "sessions", list, "triggers",
 			  all_triggers_json());
 	text = wire_encode(state);
-	err = cause ? 0 :
-		      output_replace(state_folder, ".", WEFT_STATE_SESSIONS, text, strlen(text));
+	err = cause ? 0 : state_sessions_replace(text);
 	if (!err && !cause)
 		return;
 	/* With an outdated account, the next daemon could cut off what was written since. */

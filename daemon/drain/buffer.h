@@ -97,6 +97,7 @@ struct buffer {
 	struct ring own; /* detached: it takes the events that the daemon makes itself */
 
 	uint64_t id; /* it names the buffer's files in the state folder */
+	struct state_file *ledger_file; /* or NULL */
 	const json_t *inherited; /* until it opens: what the last daemon saved of these rings */
 	char *stem; /* of the names of its streams */
 	uint64_t chunk; /* how many chunks were archived before the one that it writes */

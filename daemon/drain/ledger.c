@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "daemon/drain/state-folder.h"
 
@@ -40,6 +39,7 @@ void ledger_commit(const struct buffer *buffer, const struct ring *ring)
 
 	if (!ledger)
 		return;
+	pthread_mutex_lock(&buffer->ledger_file->lock);
 	ledger->entries[~ledger->current & 1] = (struct ledger_entry){
 		.tail_pos = ring->tail_pos,
 		.nr_records = ring->nr_records,
@@ -52,6 +52,7 @@ void ledger_commit(const struct buffer *buffer, const struct ring *ring)
 	       sizeof(ledger->entries->counts));
 	/* The next daemon reads this after we are killed, which may be at any instruction. */
 	store_release(&ledger->current, ledger->current == 1 ? 2 : 1);
+	pthread_mutex_unlock(&buffer->ledger_file->lock);
 	stream_settle(&ring->stream);
 }
 
@@ -79,7 +80,9 @@ static void stream_take_over(struct buffer *buffer, struct ring *ring, uint64_t 
 	note(buffer->config->notes,
 	     "the file %s was changed while no daemon ran, and was not continued.", stream->name);
 	/* Enter the new name first, or the next daemon would cut the old file back. */
+	pthread_mutex_lock(&buffer->ledger_file->lock);
 	store_release(&ledger->nr_renames, ledger->nr_renames + 1);
+	pthread_mutex_unlock(&buffer->ledger_file->lock);
 	stream_rename(stream, first_name, ledger->nr_renames);
 	stream_restart(stream);
 }
@@ -104,8 +107,10 @@ static void ring_resume(struct buffer *buffer, struct ring *ring)
 void ledger_open(struct buffer *buffer)
 {
 	AUTO_FREE char *name = ledger_name(buffer->id);
-	struct ledger *ledgers = state_file_map(name, ledger_bytes(buffer), buffer->inherited);
+	struct ledger *ledgers;
 
+	buffer->ledger_file = state_file_map(name, ledger_bytes(buffer), buffer->inherited);
+	ledgers = buffer->ledger_file ? buffer->ledger_file->address : NULL;
 	if (!ledgers && state_folder)
 		note(buffer->config->notes,
 		     "the buffers of channel \"%s\" would not outlive the daemon: %s has no room.",
@@ -122,11 +127,7 @@ void ledger_open(struct buffer *buffer)
 
 void ledger_remove(struct buffer *buffer)
 {
-	AUTO_FREE char *name = ledger_name(buffer->id);
-
-	if (buffer->own.ledger)
-		munmap(buffer->rings[0].ledger, ledger_bytes(buffer));
-	state_file_remove(name);
+	state_file_destroy(buffer->ledger_file);
 }
 
 unsigned int ledger_nr_rings(uint64_t buffer_id)

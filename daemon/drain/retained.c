@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/drain/retained.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
@@ -42,8 +41,7 @@ struct retained {
 	size_t capacity;
 	size_t sweep_at_bytes;
 	uint64_t nr_forgotten;
-	char *name; /* of a copy in the state folder */
-	int fd;
+	struct state_file *copy;
 };
 
 static size_t entry_bytes(const struct entry *entry)
@@ -90,25 +88,20 @@ static void entries_keep(struct retained *retained, struct entry **entries, size
 	capacity_set(retained, retained->size_bytes);
 	retained->sweep_at_bytes =
 		retained->size_bytes + MAX(retained->size_bytes / 2, SWEEP_STEP_BYTES);
-
-	close_at(&retained->fd);
-	retained->fd = state_folder && !output_replace(state_folder, ".", retained->name,
-						       retained->bytes, retained->size_bytes) ?
-			       output_open(state_folder, retained->name, O_WRONLY) :
-			       -1;
+	state_file_replace(retained->copy, retained->bytes, retained->size_bytes);
 }
 
 static void retained_open(struct buffer *buffer)
 {
 	struct retained *retained = NEW(struct retained);
+	AUTO_FREE char *name = format_text("%" PRIu64 ".retained", buffer->id);
 	AUTO_FREE struct entry **entries = NULL;
 	size_t count;
 
 	pthread_mutex_init(&retained->lock, NULL);
-	retained->fd = -1;
-	retained->name = format_text("%" PRIu64 ".retained", buffer->id);
+	retained->copy = state_file_create(name);
 	if (buffer->inherited)
-		retained->bytes = output_read(state_folder, retained->name, &retained->size_bytes);
+		retained->bytes = output_read(state_folder, name, &retained->size_bytes);
 	entries = entries_list(retained, &count);
 	/* The records past a ring's tail will be taken from the ring again. */
 	for (size_t i = 0; i < count; i++) {
@@ -124,9 +117,7 @@ static void retained_close(struct buffer *buffer)
 {
 	struct retained *retained = buffer->consumer_data;
 
-	close_at(&retained->fd);
-	state_file_remove(retained->name);
-	free(retained->name);
+	state_file_destroy(retained->copy);
 	free(retained->bytes);
 	free(retained);
 }
@@ -219,11 +210,8 @@ static void entries_add(struct buffer *buffer, const struct ring *ring,
 					       ring->index << WEFT_RECORD_ID_BITS;
 		retained->size_bytes += entry_bytes(entry);
 	}
-	if (retained->fd >= 0 && output_append(retained->fd, start, retained->bytes + start,
-					       retained->size_bytes - start)) {
-		close(retained->fd);
-		retained->fd = -1;
-	}
+	state_file_append(retained->copy, start, retained->bytes + start,
+			  retained->size_bytes - start);
 	if (retained->size_bytes > retained->sweep_at_bytes)
 		sweep(buffer, ENDED_BINARIES_BYTES);
 	pthread_mutex_unlock(&retained->lock);

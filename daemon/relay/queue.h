@@ -27,6 +27,7 @@ struct relay_trace {
 	char *source_folder;
 	char *folder; /* below the connection's folder */
 	uint32_t number; /* in the spool, or 0 */
+	struct state_file *kept; /* its metadata in the spool, or NULL */
 	FILE *metadata;
 	char *text;
 	size_t text_bytes;
@@ -75,6 +76,7 @@ struct relay_packet {
 	uint64_t serial; /* set by the sender */
 	uint64_t source_sequence; /* its number in the source stream, which has no fillers */
 	uint32_t spool_start;
+	struct state_file *kept; /* if it has a file of its own in the spool */
 	bool held; /* it must not be sent until the ledger has it */
 	bool was_sent; /* the relay may have it, from this connection or an earlier one */
 	struct ctf_packet header; /* the rest of the packet follows */
@@ -96,6 +98,7 @@ struct relay {
 	struct cds_list_head queue; /* only the sender takes from it */
 	size_t queued_bytes;
 	struct spool_file *spool; /* or NULL */
+	struct state_file *spool_mapping;
 	uint64_t spool_id;
 	bool has_whole_past; /* the queue has all that a killed daemon's had */
 	struct relay_stream *pacer;

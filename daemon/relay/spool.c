@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/param.h>
 
 #include "daemon/drain/state-folder.h"
@@ -57,13 +56,22 @@ static void file_remove(const struct relay *relay, const char *kind, uint32_t nu
 }
 
 /* A file that cannot be written is removed, so that the next daemon knows what it lacks. */
-static void file_write(const struct relay *relay, const char *kind, uint32_t number,
-		       const void *bytes, size_t size_bytes)
+static void file_write(struct state_file **file, const struct relay *relay, const char *kind,
+		       uint32_t number, const void *bytes, size_t size_bytes)
 {
 	AUTO_FREE char *name = file_name(relay, kind, number);
 
-	if (output_replace(state_folder, ".", name, bytes, size_bytes))
+	if (!*file)
+		*file = state_file_create(name);
+	if (state_file_replace(*file, bytes, size_bytes))
 		state_file_remove(name);
+}
+
+static struct state_file *file_inherit(const struct relay *relay, const char *kind, uint32_t number)
+{
+	AUTO_FREE char *name = file_name(relay, kind, number);
+
+	return state_file_inherit(name);
 }
 
 static void *file_read(const struct relay *relay, const char *kind, uint32_t number,
@@ -78,9 +86,8 @@ static void spool_map(struct relay *relay, bool keep)
 {
 	AUTO_FREE char *name = file_name(relay, "queue", 0);
 
-	relay->spool = state_file_map(name, sizeof(*relay->spool), keep);
-	if (!relay->spool)
-		state_file_remove(name);
+	relay->spool_mapping = state_file_map(name, sizeof(*relay->spool), keep);
+	relay->spool = relay->spool_mapping ? relay->spool_mapping->address : NULL;
 }
 
 /* These two return the offset after the bytes. */
@@ -112,23 +119,24 @@ void spool_create(struct relay *relay)
 	memcpy(&relay->spool_id, random, sizeof(relay->spool_id));
 	relay->spool_id >>= 1;
 	spool_map(relay, false);
-	if (relay->spool)
-		snprintf(relay->spool->folder, RELAY_FOLDER_BYTES, "%s", relay->session.folder);
+	if (!relay->spool)
+		return;
+	CHANGING(relay->spool_mapping);
+	snprintf(relay->spool->folder, RELAY_FOLDER_BYTES, "%s", relay->session.folder);
 }
 
 void spool_remove(struct relay *relay)
 {
-	struct spool_file *spool = relay->spool;
 	const struct relay_packet *packet;
+	const struct relay_trace *trace;
 
-	if (!spool)
+	if (!relay->spool)
 		return;
-	file_remove(relay, "queue", 0);
+	state_file_destroy(relay->spool_mapping);
 	cds_list_for_each_entry(packet, &relay->queue, link)
-		spool_drop_packet(relay, packet);
-	for (uint32_t number = 1; number <= spool->nr_traces; number++)
-		file_remove(relay, "metadata", number);
-	munmap(spool, sizeof(*spool));
+		state_file_destroy(packet->kept);
+	cds_list_for_each_entry(trace, &relay->traces, link)
+		state_file_destroy(trace->kept);
 	relay->spool = NULL;
 }
 
@@ -172,7 +180,9 @@ void spool_keep_packet(struct relay *relay, struct relay_packet *packet)
 	};
 	packet->spool_start = spool->head;
 	if (has_own_file(packet))
-		file_write(relay, "packet", packet->spool_start, &packet->header, size_bytes);
+		file_write(&packet->kept, relay, "packet", packet->spool_start, &packet->header,
+			   size_bytes);
+	CHANGING(relay->spool_mapping);
 	at = ring_put(spool, packet->spool_start, &entry, sizeof(entry));
 	at = ring_put(spool, at, names, entry.names_bytes);
 	at = ring_put(spool, at, &packet->header, entry.inline_bytes);
@@ -184,9 +194,12 @@ void spool_keep_metadata(struct relay *relay, struct relay_trace *trace)
 {
 	if (!relay->spool)
 		return;
-	if (!trace->number)
+	if (!trace->number) {
+		CHANGING(relay->spool_mapping);
+
 		trace->number = ++relay->spool->nr_traces;
-	file_write(relay, "metadata", trace->number, trace->text, trace->text_bytes);
+	}
+	file_write(&trace->kept, relay, "metadata", trace->number, trace->text, trace->text_bytes);
 }
 
 void spool_keep_connection(struct relay *relay)
@@ -195,6 +208,7 @@ void spool_keep_connection(struct relay *relay)
 
 	if (!spool)
 		return;
+	CHANGING(relay->spool_mapping);
 	if (!spool->nr_connections)
 		snprintf(spool->relays_folder, RELAY_FOLDER_BYTES, "%s", relay->folder);
 	store_release(&spool->nr_connections, relay->nr_connections);
@@ -202,8 +216,10 @@ void spool_keep_connection(struct relay *relay)
 
 void spool_release_packet(struct relay *relay, const struct relay_packet *packet)
 {
-	if (relay->spool)
-		WRITE_ONCE(relay->spool->ring[packet->spool_start], ENTRY_DUE);
+	if (!relay->spool)
+		return;
+	CHANGING(relay->spool_mapping);
+	WRITE_ONCE(relay->spool->ring[packet->spool_start], ENTRY_DUE);
 }
 
 void spool_drop_packet(struct relay *relay, const struct relay_packet *packet)
@@ -214,10 +230,13 @@ void spool_drop_packet(struct relay *relay, const struct relay_packet *packet)
 	if (!spool)
 		return;
 	oldest = relay_oldest_packet(relay);
-	WRITE_ONCE(spool->ring[packet->spool_start], ENTRY_DROPPED);
-	WRITE_ONCE(spool->tail, oldest ? oldest->spool_start : spool->head);
-	if (has_own_file(packet))
-		file_remove(relay, "packet", packet->spool_start);
+	{
+		CHANGING(relay->spool_mapping);
+
+		WRITE_ONCE(spool->ring[packet->spool_start], ENTRY_DROPPED);
+		WRITE_ONCE(spool->tail, oldest ? oldest->spool_start : spool->head);
+	}
+	state_file_destroy(packet->kept);
 }
 
 static struct relay_trace *trace_find(struct relay *relay, uint32_t number)
@@ -246,6 +265,7 @@ static struct relay_trace *trace_inherit(struct relay *relay, uint32_t number, c
 	trace = relay_add_trace(relay, folder,
 				format_text("queued-%" PRIu32 "/%s", number, folder));
 	trace->number = number;
+	trace->kept = file_inherit(relay, "metadata", number);
 	if (fputs(text, trace->metadata) < 0 || fflush(trace->metadata))
 		must(NULL);
 	return trace;
@@ -303,6 +323,7 @@ static bool entry_inherit(struct relay *relay, uint32_t *at)
 	packet->was_sent = true;
 	packet->source_sequence = entry.source_sequence;
 	packet->spool_start = start;
+	packet->kept = entry.inline_bytes ? NULL : file_inherit(relay, "packet", start);
 	relay_append(stream, packet);
 	return true;
 }

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "daemon/arena/arenas.h"
 #include "daemon/session/extract.h"
@@ -25,21 +26,69 @@ static char *piece_path(const struct follower *follower, uint64_t number)
 	return format_text("%s/%" PRIu64, follower->folder, number);
 }
 
+static void folder_remove(const struct follower *follower, const char *path)
+{
+	WITH_RIGHTS(&follower->client);
+
+	tree_remove(path);
+}
+
+static char *folder_make(const struct rights *client, struct error *error)
+{
+	ON_FILES_OF(client);
+	char *folder = format_text("%s/weft-follow-XXXXXX", arenas_folder());
+
+	if (mkdtemp(folder))
+		return folder;
+	fail(error, "cannot make a folder in %s: %s.", arenas_folder(), strerror(errno));
+	free(folder);
+	return NULL;
+}
+
+/* A folder that was removed gets a new name, since anyone may have taken the old one. */
+static bool folder_is_ready(struct follower *follower)
+{
+	struct error error;
+	struct stat st;
+	char *folder;
+
+	if (!lstat(follower->folder, &st) && st.st_uid == follower->client.uid)
+		return true;
+	folder = folder_make(&follower->client, &error);
+	if (!folder)
+		return false;
+	free(follower->folder);
+	follower->folder = folder;
+	return true;
+}
+
+/* If a part of the piece is removed meanwhile, so is the rest, and the client notices that. */
 static void piece_write(struct follower *follower)
 {
-	AUTO_FREE char *path = piece_path(follower, follower->nr_written);
 	struct extract *extract = follower->extract;
+	AUTO_FREE char *path = NULL;
+	struct error error;
+	int err;
 
-	if (!extract_copy(extract, 0) ||
-	    extract_open(extract, path, &follower->client, &follower->failure))
+	/* With no folder, the events stay in the rings for the next try. */
+	if (!folder_is_ready(follower) || !extract_copy(extract, 0))
 		return;
+	path = piece_path(follower, follower->nr_written);
+	if (extract_open(extract, path, &follower->client, &error)) {
+		if (!access(follower->folder, F_OK))
+			follower->failure = error;
+		return;
+	}
 	extract_write(extract);
 	extract_close(extract);
 	output_free(&extract->output);
 	follower->nr_written++;
-	if (extract->files.sink.write_errno)
+	err = extract->files.sink.write_errno;
+	if (err == ENOENT)
+		folder_remove(follower, path);
+	else if (err)
 		fail(&follower->failure, "cannot pass the events through %s: %s.", arenas_folder(),
-		     strerror(extract->files.sink.write_errno));
+		     strerror(err));
 }
 
 static void follower_detach(struct follower *follower)
@@ -57,13 +106,6 @@ void followers_finish(struct session *session)
 		piece_write(follower);
 		follower_detach(follower);
 	}
-}
-
-static void folder_remove(const struct follower *follower, const char *path)
-{
-	WITH_RIGHTS(&follower->client);
-
-	tree_remove(path);
 }
 
 /* Calls @work in the turn of the follower's session, unless that has ended by then. */
@@ -86,18 +128,6 @@ void follower_destroy(struct follower *follower)
 	folder_remove(follower, follower->folder);
 	free(follower->folder);
 	free(follower);
-}
-
-static char *folder_make(const struct rights *client, struct error *error)
-{
-	ON_FILES_OF(client);
-	char *folder = format_text("%s/weft-follow-XXXXXX", arenas_folder());
-
-	if (mkdtemp(folder))
-		return folder;
-	fail(error, "cannot make a folder in %s: %s.", arenas_folder(), strerror(errno));
-	free(folder);
-	return NULL;
 }
 
 struct follower *follower_start(struct session *session, const struct rights *client,

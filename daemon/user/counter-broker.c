@@ -140,6 +140,7 @@ static int broker_start(struct error *error)
 		return 0;
 	}
 	close_at(&broker.listen_fd);
+	broker.listen_fd = -1;
 	unlink(path);
 	return fail(error, "cannot listen on %s: %s.", path, strerror(err));
 }
@@ -149,6 +150,19 @@ static void broker_stop(void)
 {
 	unlink(broker.address.sun_path);
 	shutdown(broker.listen_fd, SHUT_RDWR);
+}
+
+bool broker_is_whole(void)
+{
+	return cds_list_empty(&offers) || !access(broker.address.sun_path, F_OK);
+}
+
+int broker_restore(struct error *error)
+{
+	if (broker_is_whole())
+		return 0;
+	broker_stop();
+	return broker_start(error);
 }
 
 int broker_offer(const void *key, const struct weft_counter_set *set, struct error *error)

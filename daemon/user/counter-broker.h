@@ -15,4 +15,8 @@
 int broker_offer(const void *key, const struct weft_counter_set *set, struct error *error);
 void broker_withdraw(const void *key);
 
+/* These tell whether the socket is still there, and make it again if it is not. */
+bool broker_is_whole(void);
+int broker_restore(struct error *error);
+
 #endif

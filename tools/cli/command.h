@@ -26,6 +26,7 @@ struct command {
 	const char *details; /* a paragraph for --help, or NULL */
 	const struct flag *flags; /* ends with an empty entry; may be NULL */
 	bool runs_command; /* the first operand ends the flags */
+	bool spares_leftovers; /* it does not first finish the recordings that were killed */
 	bool ignores_flags; /* every word is an operand, even if it starts with "-" */
 	/* Handles one flag, and may call usage_error(). NULL stands for control_take_flag(). */
 	void (*take_flag)(int key, const char *value);

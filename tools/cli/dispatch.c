@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "tools/cli/control.h"
+#include "tools/cli/leftovers.h"
 
 static const struct flag general_flags[] = {
 	{ "no-sessiond", 'n', NULL, "never start a daemon" },
@@ -75,7 +76,11 @@ static int command_run(const struct command *command, int argc, char **argv)
 	int first = flags_parse(
 		command, command->take_flag ? command->take_flag : control_take_flag, argc, argv);
 
-	return first == FLAGS_HELP ? print_help(command) : command->run(argc - first, argv + first);
+	if (first == FLAGS_HELP)
+		return print_help(command);
+	if (!control.no_daemon && !command->spares_leftovers)
+		leftovers_recover();
+	return command->run(argc - first, argv + first);
 }
 
 static int dispatch(const struct command *const *commands, int argc, char **argv)

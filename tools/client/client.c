@@ -11,10 +11,15 @@
 #include <sys/un.h>
 #include <sys/wait.h>
 
+#include "daemon/base/beacon.h"
 #include "lib/shared/instance.h"
 
 /* A daemon that takes longer to greet a client is stopped, or stuck on a disk. */
 #define GREETING_TIMEOUT_S 20
+
+/* A socket that a daemon has put back may be removed again before we reach it. */
+#define KNOCK_TRIES 200
+#define KNOCK_PAUSE_US 5000
 
 const char *client_home(void)
 {
@@ -40,23 +45,54 @@ const char *client_url_folder(const char *url)
 	return strstr(url, "://") ? NULL : url;
 }
 
+/* Returns the socket, or a negative errno. */
 static int socket_connect(const char *path, uid_t uid)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	struct timeval timeout = { .tv_sec = GREETING_TIMEOUT_S };
 	struct ucred peer;
+	int err = -EPERM;
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	/* Check the peer's uid, because any user may have made a socket of that name. */
-	if (!connect(fd, (struct sockaddr *)&address, sizeof(address)) &&
-	    !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
-	    peer.uid == uid)
+	if (connect(fd, (struct sockaddr *)&address, sizeof(address)))
+		err = -errno;
+	else if (!getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
+		 peer.uid == uid)
 		return fd;
 	close_at(&fd);
-	return -1;
+	return err;
+}
+
+/*
+ * Connects to the daemon of @uid, and has it put its socket back if that was removed. Sets *@fd to
+ * a negative value if that user has no daemon that serves us.
+ */
+static int daemon_reach(const char *path, uid_t uid, int *fd, struct error *error)
+{
+	for (int i = 0; i < KNOCK_TRIES; i++) {
+		enum beacon_state state;
+
+		*fd = socket_connect(path, uid);
+		if (*fd != -ENOENT && *fd != -ECONNREFUSED)
+			return 0;
+		state = beacon_find(client_rundir(), uid, uid, GREETING_TIMEOUT_S * 1000);
+		if (state == BEACON_ABSENT)
+			return 0;
+		if (state == BEACON_SILENT)
+			return fail(
+				error,
+				"%s was removed, and its daemon does not answer.\nIf that weftd is stopped, send it SIGCONT.",
+				path);
+		usleep(i ? KNOCK_PAUSE_US : 0);
+	}
+	return fail(
+		error,
+		"%s was removed, and its daemon cannot put it back.\nMake its folder again, or end that weftd with SIGTERM, which finishes its traces.",
+		path);
 }
 
 static int greet(struct client *client, const char *path, struct error *error)
@@ -84,8 +120,10 @@ int client_connect(struct client *client, struct error *error)
 
 	for (size_t i = 0; i < ARRAY_SIZE(uids); i++) {
 		AUTO_FREE char *path = format_text(WEFT_SOCKET_FORMAT, client_rundir(), uids[i]);
-		int fd = socket_connect(path, uids[i]);
+		int fd;
 
+		if (daemon_reach(path, uids[i], &fd, error))
+			return -1;
 		if (fd < 0)
 			continue;
 		client->connection = must(fdopen(fd, "r"));
@@ -136,14 +174,14 @@ char *client_daemon_path(void)
 	return self ? format_text("%s/weftd", dirname(self)) : format_text("weftd");
 }
 
-int client_start_private(struct client *client, const char *backend, struct error *error)
+pid_t client_start_private(struct client *client, char *flag, struct error *error)
 {
-	AUTO_FREE char *flag = format_text("--private=%s", backend);
 	AUTO_FREE char *path = client_daemon_path();
 	char *argv[] = { path, flag, NULL };
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	int fds[2], err;
+	pid_t pid;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds))
 		return fail(error, "cannot make a socket: %s.", strerror(errno));
@@ -156,7 +194,7 @@ int client_start_private(struct client *client, const char *backend, struct erro
 	 */
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-	err = posix_spawnp(NULL, path, &actions, &attributes, argv, environ);
+	err = posix_spawnp(&pid, path, &actions, &attributes, argv, environ);
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
 	close(fds[1]);
@@ -166,7 +204,7 @@ int client_start_private(struct client *client, const char *backend, struct erro
 			    strerror(err));
 	}
 	client->connection = must(fdopen(fds[0], "r"));
-	return 0;
+	return pid;
 }
 
 json_t *client_call(struct client *client, json_t *request, struct error *error)

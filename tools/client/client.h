@@ -33,11 +33,20 @@ const char *client_rundir(void);
 /* Returns the path in a file:// URL, @url itself if it is a path, or NULL for any other URL. */
 const char *client_url_folder(const char *url);
 
-/* Starts a daemon in a new instance, and connects to it. The daemon ends with the connection. */
-int client_start_private(struct client *client, const char *backend, struct error *error);
+/*
+ * Starts a private daemon with @flag, and connects to it. The daemon ends with the connection.
+ * Returns its pid, or -1.
+ */
+pid_t client_start_private(struct client *client, char *flag, struct error *error);
 
 /* Sends and frees @request. Returns the reply, or NULL if the daemon refused or is gone. */
 json_t *client_call(struct client *client, json_t *request, struct error *error);
+
+/* Whether the last call failed because the daemon is gone. */
+static inline bool client_is_cut_off(const struct client *client)
+{
+	return feof(client->connection) || ferror(client->connection);
+}
 
 static inline bool error_is(const struct error *error, const char *code)
 {

@@ -16,6 +16,7 @@
 #include "lib/rseq.h"
 #include "lib/shared/instance.h"
 #include "tools/cli/control.h"
+#include "tools/cli/leftovers.h"
 #include "tools/cli/list-file.h"
 #include "tools/cli/real-lttng.h"
 #include "tools/commands/strays.h"
@@ -230,6 +231,19 @@ static enum verdict arenas_check(struct error *finding)
 		"Only root's daemon finds a program after its arena was removed, or the module unloaded, and\nonly for 16 arenas of one user. Restart those programs.");
 }
 
+/* Those of this user have just been finished, unless that failed or was forbidden. */
+static enum verdict leftovers_check(struct error *finding)
+{
+	AUTO_JSON *paths = leftovers_list();
+
+	if (!json_array_size(paths))
+		return FINE_WITH(finding, "no killed recording holds buffers");
+	return LIMITED_BY(
+		finding,
+		"killed recordings hold buffers: %.700s\nThe next command of each folder's owner finishes the trace and frees the folder.\nOr read it with \"weft recover FOLDER\", and remove it.",
+		texts_join(paths, ", "));
+}
+
 static enum verdict programs_check(struct error *finding)
 {
 	AUTO_JSON *found = real_lttng_find(program);
@@ -250,13 +264,13 @@ static const struct {
 	const char *name;
 	enum verdict (*run)(struct error *finding);
 } checks[] = {
-	{ "module", module_check },	{ "rseq", rseq_check },
-	{ "clock", clock_check },	{ "shared memory", memory_check },
-	{ "counters", counters_check }, { "tracefs", tracefs_check },
-	{ "kprobes", kprobes_check },	{ "uprobes", uprobes_check },
-	{ "lockdown", lockdown_check }, { "CPU hotplug", hotplug_check },
-	{ "daemon", daemon_check },	{ "arenas", arenas_check },
-	{ "programs", programs_check },
+	{ "module", module_check },	  { "rseq", rseq_check },
+	{ "clock", clock_check },	  { "shared memory", memory_check },
+	{ "counters", counters_check },	  { "tracefs", tracefs_check },
+	{ "kprobes", kprobes_check },	  { "uprobes", uprobes_check },
+	{ "lockdown", lockdown_check },	  { "CPU hotplug", hotplug_check },
+	{ "daemon", daemon_check },	  { "arenas", arenas_check },
+	{ "leftovers", leftovers_check }, { "programs", programs_check },
 };
 
 static int run(int argc, char **argv)

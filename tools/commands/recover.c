@@ -174,5 +174,6 @@ const struct command recover_command = {
 			{ 0 },
 		},
 	.take_flag = take_flag,
+	.spares_leftovers = true,
 	.run = run,
 };

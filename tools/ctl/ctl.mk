@@ -2,7 +2,8 @@
 # What controls sessions in the prefix that stands in for LTTng's: two commands and liblttng-ctl.
 
 CTL_SONAME := libweft-ctl.so.1
-CTL_OBJECTS := $(call objects,$(wildcard tools/ctl/*.c) tools/client/client.c daemon/base/wire.c daemon/base/util.c)
+CTL_OBJECTS := $(call objects,$(wildcard tools/ctl/*.c) tools/client/client.c daemon/base/wire.c daemon/base/util.c \
+	daemon/base/beacon.c lib/shared/beacon.c)
 CTL_LINKS := $(LTTNG_PREFIX)/lib/liblttng-ctl.so $(LTTNG_PREFIX)/lib/$(CTL_SONAME)
 CTL_FILES := $(CTL_LINKS) $(LTTNG_PREFIX)/lib/pkgconfig/lttng-ctl.pc \
 	$(LTTNG_PREFIX)/bin/lttng $(LTTNG_PREFIX)/bin/lttng-sessiond

@@ -3,17 +3,23 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+
+/* After this time, weft says that it is waiting for the command's descendants. */
+#define PATIENCE_MS 1000
 
 static const int forwarded[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
 
 /* The signals that weft blocks and waits for, and the signal state to restore for the command. */
 static sigset_t handled, original_mask;
 static struct sigaction original_sigchld;
+static int signal_fd; /* readable while one of the handled signals is pending */
 
 void child_plug_descriptors(void)
 {
@@ -39,9 +45,11 @@ static void __attribute__((noreturn)) relay(pid_t keeper)
 {
 	siginfo_t info;
 	int status;
+	pid_t pid;
 
-	while (waitpid(keeper, &status, WNOHANG) != keeper) {
-		if (sigwaitinfo(&handled, &info) > 0 && info.si_signo != SIGCHLD &&
+	/* This also reaps the daemons that are killed. */
+	while ((pid = waitpid(-1, &status, WNOHANG)) != keeper) {
+		if (pid <= 0 && sigwaitinfo(&handled, &info) > 0 && info.si_signo != SIGCHLD &&
 		    !from_terminal(&info))
 			kill(keeper, info.si_signo);
 	}
@@ -66,7 +74,8 @@ void child_become_keeper(void)
 	sigprocmask(SIG_BLOCK, &handled, &original_mask);
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL }, &original_sigchld);
 
-	keeper = fork();
+	signal_fd = signalfd(-1, &handled, SFD_CLOEXEC);
+	keeper = signal_fd < 0 ? -1 : fork();
 	if (keeper < 0)
 		err(EXIT_CANNOT_RUN, "cannot make a process");
 	if (keeper)
@@ -160,19 +169,33 @@ static bool asks_to_end(int signal_number)
 static bool own_signal_take(const struct child *child, int signal_number)
 {
 	if (signal_number == child->own_signal)
-		child->on_own_signal();
+		child->on_own_signal(child->arg);
 	return signal_number == child->own_signal;
+}
+
+/* As sigtimedwait(), and looks after the watched connection meanwhile. */
+static int signal_await(struct child *child, siginfo_t *info, int timeout_ms)
+{
+	for (;;) {
+		struct pollfd fds[] = { { signal_fd, POLLIN, 0 },
+					{ child->watched ? fileno(*child->watched) : -1, POLLIN,
+					  0 } };
+
+		if (poll(fds, ARRAY_SIZE(fds), timeout_ms) <= 0 || fds[0].revents)
+			return sigtimedwait(&handled, info, &(struct timespec){ 0 });
+		if (!child->on_hang_up(child->arg))
+			child->watched = NULL;
+	}
 }
 
 int child_wait(struct child *child)
 {
-	const struct timespec patience = { .tv_sec = 1 };
 	bool ending = false;
 	int status = -1;
 	siginfo_t info;
 
 	while (reap(child, &status) && status < 0) {
-		if (sigwaitinfo(&handled, &info) < 0)
+		if (signal_await(child, &info, -1) < 0)
 			continue;
 		if (own_signal_take(child, info.si_signo))
 			continue;
@@ -190,9 +213,9 @@ int child_wait(struct child *child)
 	 * otherwise overwrite those that led to the failure.
 	 */
 	if (child->own_signal && status && reap(child, &status))
-		child->on_own_signal();
+		child->on_own_signal(child->arg);
 	for (bool told = false; reap(child, &status);) {
-		int signal_number = sigtimedwait(&handled, NULL, told ? NULL : &patience);
+		int signal_number = signal_await(child, NULL, told ? -1 : PATIENCE_MS);
 
 		own_signal_take(child, signal_number);
 		if (signal_number > 0 ? asks_to_end(signal_number) : ending)

@@ -14,7 +14,10 @@ struct child {
 	pid_t pid;
 	int gate_fd;
 	int own_signal; /* if not 0, this signal calls on_own_signal() and is not forwarded */
-	void (*on_own_signal)(void);
+	void (*on_own_signal)(void *arg);
+	FILE **watched; /* a connection on which nothing is expected, or NULL */
+	bool (*on_hang_up)(void *arg); /* returns whether it has replaced that connection */
+	void *arg;
 };
 
 /* Opens /dev/null on each of descriptors 0 to 2 that is closed. The command finds them closed. */

@@ -47,25 +47,18 @@ static void next_step_print(const char *output)
 
 static void last_events_explain(const struct recording *recording)
 {
-	const char *rundir = text_of(recording->hello, "rundir");
-
 	say("%s\nThe trace in %s lacks the last events.", recording->error.text, recording->output);
-	if (!json_is_null(json_object_get(recording->hello, "fallback")) && !access(rundir, F_OK))
-		say("\"weft recover %s%s\" reads them from the buffers.",
-		    options.flight ? "" : "--unwritten ", rundir);
+	if (!access(recording->rundir, F_OK))
+		say("The next weft command writes those that the buffers still hold.");
 }
 
-json_t *flight_snapshot(struct client *client, const char *name)
+json_t *flight_snapshot(struct recording *recording, const char *name)
 {
-	struct error error;
-	AUTO_JSON *reply = client_call(
-		client,
-		json_pack("{ss ss ss}", "verb", "snapshot", "session", SESSION, "name", name),
-		&error);
+	AUTO_JSON *reply = daemon_call(recording, "snapshot", name);
 	json_t *snapshot = json_object_get(reply, "snapshot");
 
 	if (!snapshot) {
-		say("%s", error.text);
+		say("%s", recording->error.text);
 		return NULL;
 	}
 	snapshot_describe(snapshot, say);
@@ -76,13 +69,17 @@ json_t *flight_snapshot(struct client *client, const char *name)
 
 bool flight_finish(struct recording *recording, const char *command)
 {
-	AUTO_JSON *reply = client_call(&recording->client,
-				       json_pack("{ss ss}", "verb", "stop", "session", SESSION),
-				       &recording->error);
-	AUTO_JSON *snapshot = reply ? flight_snapshot(&recording->client, "last") : NULL;
+	AUTO_JSON *stopped = daemon_call(recording, "stop", NULL);
+	/* A daemon that was killed may have stopped the session, and not said so. */
+	AUTO_JSON *reply = !stopped && error_is(&recording->error, "stopped") ?
+				   daemon_call(recording, "status", NULL) :
+				   json_incref(stopped);
+	AUTO_JSON *snapshot = reply ? flight_snapshot(recording, "last") : NULL;
 	const json_t *status = json_object_get(reply, "status");
 	AUTO_FREE char *path = wire_bytes(json_object_get(snapshot, "path"));
 
+	if (reply)
+		json_decref(daemon_call(recording, "destroy", NULL));
 	client_close(&recording->client);
 	if (!reply)
 		last_events_explain(recording);
@@ -99,9 +96,7 @@ bool flight_finish(struct recording *recording, const char *command)
 bool recording_finish(struct recording *recording, const char *command)
 {
 	const char *fallback = json_string_value(json_object_get(recording->hello, "fallback"));
-	AUTO_JSON *reply = client_call(&recording->client,
-				       json_pack("{ss ss}", "verb", "destroy", "session", SESSION),
-				       &recording->error);
+	AUTO_JSON *reply = daemon_call(recording, "destroy", NULL);
 	const json_t *status = json_object_get(reply, "status");
 
 	client_close(&recording->client);

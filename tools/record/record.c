@@ -72,7 +72,16 @@ static void trace_remove(const char *output, const char *folder)
 static int give_up(struct recording *recording, int status)
 {
 	say("%s", recording->error.text);
+	/* The daemon would take a recording that it has to end itself for one that was killed. */
+	if (recording->hello)
+		json_decref(client_call(
+			&recording->client,
+			json_pack("{ss ss}", "verb", "destroy", "session", RECORDING_SESSION),
+			&recording->error));
 	if (recording->created) {
+		AUTO_FREE char *mark = mark_path(recording);
+
+		unlink(mark);
 		trace_remove(recording->output, "ust");
 		trace_remove(recording->output, "kernel");
 	}
@@ -83,35 +92,22 @@ static int give_up(struct recording *recording, int status)
 	return status;
 }
 
-static int daemon_start(struct recording *recording)
+static void flight_signalled(void *recording)
 {
-	AUTO_FREE char *rundir = NULL;
-
-	if (client_start_private(&recording->client, options.backend, &recording->error))
-		return -1;
-	recording->hello = client_call(&recording->client, json_pack("{ss}", "verb", "hello"),
-				       &recording->error);
-	if (!recording->hello)
-		return -1;
-	rundir = wire_bytes(json_object_get(recording->hello, "rundir"));
-	setenv("WEFT_RUNDIR", rundir, true);
-	setenv("WEFT_BACKEND",
-	       json_is_null(json_object_get(recording->hello, "fallback")) ? "module" : "shm",
-	       true);
-	return 0;
+	json_decref(flight_snapshot(recording, "snapshot"));
 }
 
-static struct client *flight_client;
-
-static void flight_signalled(void)
+static bool daemon_gone(void *recording)
 {
-	json_decref(flight_snapshot(flight_client, "snapshot"));
+	return daemon_replace(recording);
 }
 
 static int run(int argc, char **argv)
 {
 	static struct recording recording;
-	struct child child = { .on_own_signal = flight_signalled };
+	struct child child = { .on_own_signal = flight_signalled,
+			       .on_hang_up = daemon_gone,
+			       .arg = &recording };
 	int status;
 
 	if (!argc)
@@ -133,7 +129,7 @@ static int run(int argc, char **argv)
 	if (status)
 		return give_up(&recording, status);
 
-	flight_client = &recording.client;
+	child.watched = &recording.client.connection;
 	child.own_signal = options.flight ? SNAPSHOT_SIGNAL : 0;
 	status = child_wait(&child);
 	return (options.flight ? flight_finish : recording_finish)(&recording, argv[0]) || status ?

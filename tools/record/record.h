@@ -3,14 +3,14 @@
 #ifndef WEFT_RECORD_H
 #define WEFT_RECORD_H
 
+#include "daemon/base/recording-files.h"
 #include "tools/client/client.h"
 #include "tools/record/options.h"
-
-#define SESSION "record"
 
 struct recording {
 	struct client client;
 	json_t *hello;
+	char *rundir; /* the private folder */
 	json_t *streaming; /* the members of "create", if the output is a relay */
 	char *output;
 	bool output_existed;
@@ -18,8 +18,20 @@ struct recording {
 	struct error error;
 };
 
+/* daemon.c: starts the private daemon, and names its instance in the environment. */
+int daemon_start(struct recording *recording);
+
+/* Starts a successor to a daemon that has gone. Returns false if none can take over. */
+bool daemon_replace(struct recording *recording);
+
+/* Sends a request on the session, again to a successor if need be. @name may be NULL. */
+json_t *daemon_call(struct recording *recording, const char *verb, const char *name);
+
 /* session.c: makes the session that the options ask for, and starts it. */
 int recording_start(struct recording *recording, pid_t pid);
+
+/* Returns the path of the mark in the trace's folder. The caller frees it. */
+char *mark_path(const struct recording *recording);
 
 /* outcome.c: each prints what was recorded, and returns whether the trace is complete. */
 bool recording_finish(struct recording *recording, const char *command);
@@ -28,6 +40,6 @@ bool flight_finish(struct recording *recording, const char *command);
 /*
  * Takes a snapshot and returns the daemon's description of it, or prints why not and returns NULL.
  */
-json_t *flight_snapshot(struct client *client, const char *name);
+json_t *flight_snapshot(struct recording *recording, const char *name);
 
 #endif

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include <fcntl.h>
 #include <sys/param.h>
 
 #include "daemon/event/context.h"
@@ -21,7 +22,7 @@
 static json_t *ask(struct recording *recording, const char *verb, json_t *request)
 {
 	json_object_set_new(request, "verb", json_string(verb));
-	json_object_set_new(request, "session", json_string(SESSION));
+	json_object_set_new(request, "session", json_string(RECORDING_SESSION));
 	return client_call(&recording->client, request, &recording->error);
 }
 
@@ -189,6 +190,20 @@ static int user_rules_add(struct recording *recording)
 	       !error_is(&recording->error, "rule-exists");
 }
 
+char *mark_path(const struct recording *recording)
+{
+	return format_text(RECORDING_MARK_FORMAT, recording->output,
+			   strrchr(recording->rundir, '/') + 1);
+}
+
+/* If this fails, so does the writing of the trace, which says why. */
+static void mark_make(struct recording *recording)
+{
+	AUTO_FREE char *path = mark_path(recording);
+
+	close_at(&(int){ open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660) });
+}
+
 int recording_start(struct recording *recording, pid_t pid)
 {
 	if (call(recording, "create",
@@ -197,6 +212,8 @@ int recording_start(struct recording *recording, pid_t pid)
 						  "snapshot", options.flight)))
 		return -1;
 	recording->created = !recording->streaming;
+	if (recording->created)
+		mark_make(recording);
 	return kernel_add(recording, pid) || channel_add(recording, false) ||
 	       user_rules_add(recording) || call(recording, "start", json_object());
 }

@@ -14,6 +14,22 @@ static bool pause_briefly(void)
 	return poll(&(struct pollfd){ STDOUT_FILENO, 0, 0 }, 1, PERIOD_MS) <= 0;
 }
 
+/* The piece is in the run folder, where it may be removed at any moment. */
+static void piece_print(struct view *view, const char *path)
+{
+	int result = view_print(view, path, &control.error);
+
+	/* The removal may have reached only some of the piece's files so far. */
+	if (result)
+		pause_briefly();
+	fflush(stdout);
+	if (access(path, F_OK))
+		say("warning: some events may not be shown here, because %s was removed. The session itself has lost none by that.",
+		    path);
+	else if (result)
+		control_fail();
+}
+
 int view_follow(const char *session, const struct view_options *options)
 {
 	struct view *view = view_new(options);
@@ -30,9 +46,7 @@ int view_follow(const char *session, const struct view_options *options)
 		if (!piece)
 			continue;
 		path = format_text("%s/%s", client_rundir(), piece);
-		if (view_print(view, path, &control.error))
-			control_fail();
-		fflush(stdout);
+		piece_print(view, path);
 	} while (!view_is_over(view) && pause_briefly());
 	return EXIT_SUCCESS;
 }

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* The names by which "weft record", its daemon and a later command find one recording. */
+#ifndef WEFTD_BASE_RECORDING_FILES_H
+#define WEFTD_BASE_RECORDING_FILES_H
+
+#include "lib/shared/instance.h"
+
+#define RECORDING_SESSION "record"
+
+/* A recording's private folder has this name, from the uid, and then random letters. */
+#define RECORDING_FOLDER_FORMAT WEFT_PRIVATE_PREFIX "%u-"
+
+/* Its state folder. A lasting daemon that the recorded command starts has another. */
+#define RECORDING_STATE_FORMAT "%s/record.state"
+
+/*
+ * An empty file in the trace's folder, from that folder and the name of the private folder. It
+ * shows that the trace's folder has not been replaced, and goes when the trace is finished.
+ */
+#define RECORDING_MARK_FORMAT "%s/.%s"
+
+#endif

@@ -14,6 +14,7 @@
 #include <uapi/device.h>
 
 #include "lib/shared/instance.h"
+#include "daemon/arena/dax.h"
 #include "daemon/arena/registry.h"
 
 static uintptr_t page_bytes;
@@ -65,7 +66,9 @@ int arena_allocate(struct arena *arena, uint64_t offset, uint64_t size_bytes)
 	if (!arena_is_on_device(arena)) {
 		while ((err = posix_fallocate(fd, (off_t)offset, (off_t)size_bytes)) == EINTR)
 			;
-		return -err;
+		/* The base was committed when the arena was opened. */
+		return err || range.offset < WEFT_BASE_BYTES ? -err :
+							       dax_commit(fd, offset, size_bytes);
 	}
 	/* The base of a module arena always has memory, so it needs no allocation. */
 	return offset >= WEFT_BASE_BYTES &&
@@ -159,6 +162,8 @@ struct arena *arena_open(const struct arena_origin *origin, struct error *error)
 	arena->fd = origin->fd;
 	arena->zone_fd = origin->zone_fd;
 	arena->module = origin->module;
+	if (!err && !arena->module)
+		err = dax_commit_base(arena->fd);
 	if (!err && !(arena->base = arena_map(arena, 0, WEFT_BASE_BYTES)))
 		err = -errno;
 	if (err) {

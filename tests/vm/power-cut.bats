@@ -19,7 +19,7 @@ after_the_cut()
 		drives+=(--qemu "-drive file=$disk,format=raw,if=none,id=$name,cache=unsafe")
 		drives+=(--qemu "-device virtio-blk-pci,drive=$name,serial=$name")
 	done
-	guest_once cut x86-6.1 power-cut.sh --resets --timeout 240 "${drives[@]}" \
+	guest_once cut x86-6.1 power-cut.sh --resets --no-insmod --timeout 240 "${drives[@]}" \
 		--add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" --add "$PUPPET" \
 		--add "$PROGRAMS/disk/disk.so"
 	e2fsck -y -E journal_only "$BATS_FILE_TMPDIR/$1.disk"

@@ -192,6 +192,27 @@ uint64_t clock_ticks(enum weft_clock_source source)
 	return source == WEFT_CLOCK_MONOTONIC ? clock_now_ns() : weft_arch_ticks(true);
 }
 
+uint64_t clock_ticks_at(enum weft_clock_source source, uint64_t ns)
+{
+	uint64_t ticks = UINT64_MAX;
+	size_t i;
+
+	if (source == WEFT_CLOCK_MONOTONIC)
+		return ns;
+	pthread_mutex_lock(&timebase.lock);
+	for (i = timebase.nr_pairs - 1; i > 1 && timebase.pairs[i - 1].ns > ns;)
+		i--;
+	if (i && ns <= timebase.pairs[i].ns) {
+		struct weft_clock_pair from = timebase.pairs[i - 1], to = timebase.pairs[i];
+
+		ticks = to.ticks -
+			(uint64_t)((double)(to.ns - ns) * (double)(to.ticks - from.ticks) /
+				   (double)(to.ns - from.ns));
+	}
+	pthread_mutex_unlock(&timebase.lock);
+	return ticks;
+}
+
 void clock_import(const struct weft_clock_page *page)
 {
 	struct weft_clock_pair last = { 0 };

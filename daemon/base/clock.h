@@ -62,6 +62,9 @@ ALWAYS_INLINE uint64_t clock_convert(struct clock_cursor *cursor, uint64_t ticks
 /* Returns the present time in the ticks of @source. */
 uint64_t clock_ticks(enum weft_clock_source source);
 
+/* Converts a time back to ticks. Returns UINT64_MAX for one that is after the latest pair. */
+uint64_t clock_ticks_at(enum weft_clock_source source, uint64_t ns);
+
 /* Replaces all pairs with the pairs of @page, which may be torn or damaged. */
 void clock_import(const struct weft_clock_page *page);
 

@@ -19,4 +19,10 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 				"A removed arena had to make room for a new one, and later snapshots lack its events." },
 	[GAP_RECORDER_KILLED] = { "recorder_killed",
 				  "\"weft record\" was killed or its daemon was ended, so the trace ends here. The command may have gone on." },
+	[GAP_THREAD_MISSED] = { "thread_missed",
+				"Tracefs lost track of a new thread for a moment. The weft module does not." },
+	[GAP_KERNEL_EMPTIED] = { "kernel_emptied",
+				 "The kernel emptied its buffer, as it does when a module whose events were traced is removed." },
+	[GAP_CPU_UNPROBED] = { "cpu_unprobed",
+			       "A CPU came online, and ran for a moment before it had the uprobes." },
 };

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/base/tracefs.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
 #include <pthread.h>
@@ -122,6 +124,60 @@ int kernel_file_write(int folder_fd, const char *path, const char *format, ...)
 			return taken ? -errno : -EIO;
 	}
 	return 0;
+}
+
+void kernel_folder_for_each(int folder_fd, const char *path, const char *glob,
+			    void (*visit)(const char *name))
+{
+	MAY_WAIT;
+	struct dirent **entries = NULL;
+	int count = scandirat(folder_fd, path, &entries, NULL, NULL);
+
+	for (int i = 0; i < count; i++) {
+		if (!fnmatch(glob, entries[i]->d_name, 0))
+			visit(entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+}
+
+uint64_t text_hash(const char *text)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (; *text; text++)
+		hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
+	return hash;
+}
+
+/*
+ * A name stands for one byte of a file that every tracefs has. Opening that file changes nothing,
+ * and takes none of the locks of tracefs.
+ */
+static int name_lock(const char *name, int command, short type)
+{
+	MAY_WAIT;
+	struct flock byte = { .l_type = type,
+			      .l_start = (off_t)(text_hash(name) >> 2),
+			      .l_len = 1 };
+	int root = tracefs_root();
+	int fd = root < 0 ? -1 : openat(root, "tracing_thresh", O_RDWR | O_CLOEXEC), err;
+
+	if (fd >= 0 && !fcntl(fd, command, &byte))
+		return fd;
+	err = root < 0 ? root : -errno;
+	close_at(&fd);
+	return err;
+}
+
+int tracefs_claim(const char *name)
+{
+	return name_lock(name, F_OFD_SETLKW, F_RDLCK);
+}
+
+int tracefs_seize(const char *name)
+{
+	return name_lock(name, F_OFD_SETLK, F_WRLCK);
 }
 
 unsigned int kernel_long_bytes(void)

@@ -31,6 +31,21 @@ char *tracefs_read(const char *path_format, ...) PRINTF_LIKE(1);
 /* Appends to a file of tracefs or of an instance. It waits. Returns a negative errno. */
 int kernel_file_write(int folder_fd, const char *path, const char *format, ...) PRINTF_LIKE(3);
 
+/* Visits the names that match @glob in a folder, whose path is within @folder_fd. It waits. */
+void kernel_folder_for_each(int folder_fd, const char *path, const char *glob,
+			    void (*visit)(const char *name));
+
+/*
+ * A daemon claims the name of each thing that it keeps in tracefs, before it makes the thing. To
+ * remove a thing it seizes the name, which fails while any daemon has a claim, in whichever
+ * namespace. Both last until the descriptor that they return is closed, so they end with the
+ * daemon. Both wait, and may return a negative errno.
+ */
+int tracefs_claim(const char *name);
+int tracefs_seize(const char *name);
+
+uint64_t text_hash(const char *text);
+
 /* The size of the kernel's long, which a 32-bit daemon need not share. */
 unsigned int kernel_long_bytes(void);
 

@@ -474,6 +474,13 @@ static void sessions_rebuild(bool (*is_wanted)(const json_t *saved))
 		slots_retire_reserved(arena);
 }
 
+/* Until the sessions are resumed, what is theirs in tracefs looks like any leftover. */
+static void leftovers_remove(void *unused)
+{
+	CONTROL_AWAIT(!nr_resuming);
+	kernel_leftovers_remove();
+}
+
 void resume_finish(bool (*is_wanted)(const json_t *saved))
 {
 	AUTO_JSON *inheritance = state;
@@ -502,6 +509,7 @@ void resume_finish(bool (*is_wanted)(const json_t *saved))
 		    worker_start(trigger_restore, saved))
 			trigger_restore(saved);
 	}
+	worker_start(leftovers_remove, NULL);
 	deadline_ns = weft_now_ns() + MENDING_WAIT_NS;
 	while (nr_resuming && (now_ns = weft_now_ns()) < deadline_ns)
 		control_await(deadline_ns - now_ns);

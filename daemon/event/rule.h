@@ -31,6 +31,8 @@ struct probe {
 	char *targets; /* as tracefs takes them, with spaces between */
 	int fd; /* of the binary, or -1 */
 	char system[32];
+	int claim_fd;
+	void (*release)(const struct probe *probe); /* NULL until it has the claim; it waits */
 };
 
 struct rule {
@@ -54,7 +56,7 @@ struct rule *rule_create(const char *glob, struct error *error);
 int rule_exclude(struct rule *rule, const char *glob, struct error *error);
 bool rules_are_equal(const struct rule *a, const struct rule *b);
 
-/* It waits if the rule probes a binary. */
+/* It waits if the rule plants a probe. */
 void rule_destroy(struct rule *rule);
 
 bool rule_matches(const struct rule *rule, const struct description *event);

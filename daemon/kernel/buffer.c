@@ -37,7 +37,6 @@ void kernel_buffer_fini(struct kernel_buffer *kernel)
 	gates_free(kernel->gates);
 	tracker_reset(&kernel->pids, true);
 	free(kernel->described);
-	kernel_probes_sweep();
 }
 
 struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const char *origin,
@@ -260,9 +259,7 @@ void kernel_buffer_prepare(struct kernel_buffer *kernel, unsigned int nr_rings)
 	 * Inherited rings may hold the records of any rule, even a disabled one, so the formats of
 	 * all rules are loaded.
 	 */
-	kernel_probes_hold();
 	rules_choose(&choice, true, &ignored);
-	kernel_probes_release();
 	formats_unwant(kernel);
 	gates_apply(kernel);
 }
@@ -273,8 +270,6 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 	struct choice choice = { .kernel = kernel };
 	int result;
 
-	if (recording)
-		kernel_probes_hold();
 	result = recording ? rules_choose(&choice, false, error) : 0;
 	if (recording && !result)
 		result = rules_review(kernel, error);
@@ -289,8 +284,6 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 
 		result = source_of(kernel)->select(kernel, &choice.selection, error);
 	}
-	if (recording)
-		kernel_probes_release();
 	formats_unwant(kernel);
 	if (!result)
 		kernel->recording = recording;

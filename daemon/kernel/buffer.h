@@ -21,6 +21,12 @@ struct buffer *kernel_buffer_create(struct channel_config *config, const json_t 
  */
 void kernel_buffer_abandon(const json_t *saved);
 
+/*
+ * Removes what killed daemons have left in tracefs. It waits. A daemon calls it once it has taken
+ * over all that it can.
+ */
+void kernel_leftovers_remove(void);
+
 /* Whether the buffer's source can stamp events with that clock. */
 bool kernel_buffer_has_clock(struct buffer *buffer, enum weft_clock_source source);
 

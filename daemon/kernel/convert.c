@@ -3,14 +3,14 @@
  * Converts tracefs records to ring records, and keeps track of the facts about threads that tracefs
  * records leave out.
  */
-#include <elf.h>
 #include <sched.h>
 
-#include "daemon/base/elf-info.h"
 #include "daemon/kernel/pump.h"
 
-/* A thread that is pushed out of this cache is looked up in /proc again. */
-#define NR_TASKS 16384
+/* One to four seconds. After that, the id of a thread that is not followed may be another's. */
+#define FRESH_TICKS (1LL << 32)
+
+#define I386_EXECVE 11
 
 #define CLONE_ANY_NAMESPACE                                                            \
 	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | \
@@ -29,13 +29,6 @@ enum raw_flag {
 	RAW_NMI = 0x40,
 };
 
-struct pump_task {
-	struct kernel_task is;
-	bool present;
-	bool compat;
-	bool after_exec;
-};
-
 /* One event that is being converted. */
 struct passage {
 	struct pump *pump;
@@ -45,64 +38,20 @@ struct passage {
 	struct weft_record *record;
 };
 
-/* Returns the file's ELF class, or ELFCLASSNONE if that is unknown. */
-static int elf_class(const char *path)
+static struct pump_task *task_get(const struct passage *passage, pid_t tid)
 {
-	AUTO_CLOSE int fd = regular_file_open(path);
-	char start[EI_NIDENT];
+	struct pump_task *task = pump_task_get(passage->pump, tid);
+	uint64_t ticks = passage->event->ticks;
 
-	if (fd < 0 || read(fd, start, sizeof(start)) != sizeof(start) ||
-	    memcmp(start, ELFMAG, SELFMAG) != 0)
-		return ELFCLASSNONE;
-	return start[EI_CLASS];
-}
-
-/* The kernel's record of a system call does not say which table its number is from. */
-static void abi_find(const struct pump *pump, struct pump_task *task, const char *program)
-{
-	int class = program && *program == '/' ? elf_class(program) : ELFCLASSNONE;
-	char path[32];
-
-	snprintf(path, sizeof(path), "/proc/%d/exe", task->is.ids.tid);
-	task->compat = pump->long_bytes == 8 && (class ? class : elf_class(path)) == ELFCLASS32;
-}
-
-static struct pump_task *task_slot(struct pump *pump, pid_t tid)
-{
-	if (!pump->tasks)
-		pump->tasks = must(calloc(NR_TASKS, sizeof(*pump->tasks)));
-	return &pump->tasks[(uint32_t)tid % NR_TASKS];
-}
-
-static bool task_look_up(const struct pump *pump, pid_t tid, struct kernel_task *task)
-{
-	*task = UNKNOWN_TASK(tid);
-	if (!pump->proc_has_tids || !kernel_task_read(tid, task))
-		return false;
-	kernel_task_read_namespaces(task);
-	return true;
-}
-
-void pump_task_load(pid_t tid, void *pump)
-{
-	struct pump_task *task = task_slot(pump, tid);
-
-	*task = (struct pump_task){ .present = true };
-	if (!tid) {
-		task->is = (struct kernel_task){ .name = "swapper",
-						 .priority.prio = 20,
-						 .in_kernel = true };
-	} else if (task_look_up(pump, tid, &task->is)) {
-		abi_find(pump, task, NULL);
+	if (likely(task->is_followed) || !tid || !passage->pump->proc_has_tids ||
+	    (int64_t)(ticks - task->known_ticks) < FRESH_TICKS)
+		return task;
+	if (task->known_ticks) {
+		*task = (struct pump_task){ .next = task->next };
+		if (pump_task_look_up(passage->pump, tid, &task->is))
+			pump_task_find_abi(passage->pump, task, NULL);
 	}
-}
-
-static struct pump_task *task_get(struct pump *pump, pid_t tid)
-{
-	struct pump_task *task = task_slot(pump, tid);
-
-	if (unlikely(!task->present || task->is.ids.tid != tid))
-		pump_task_load(tid, pump);
+	task->known_ticks = ticks;
 	return task;
 }
 
@@ -129,7 +78,7 @@ static char *write_begin(struct passage *passage, uint32_t id, uint32_t fields_b
 	uint32_t mask = passage->pump->kernel.context_mask;
 	size_t stack_bytes = mask & 1U << WEFT_CONTEXT_CALLSTACK ? (1 + event->nr_frames) * 8 : 0;
 	struct weft_record *record = pump_write_begin(
-		passage->pump, event->cpu,
+		passage->pump, event->feed->cpu,
 		(uint32_t)(passage->pump->header_bytes + stack_bytes + fields_bytes));
 	uint8_t *to;
 
@@ -147,18 +96,44 @@ static char *write_begin(struct passage *passage, uint32_t id, uint32_t fields_b
 
 static void write_commit(const struct passage *passage)
 {
-	pump_write_commit(passage->event->cpu, passage->record);
+	pump_write_commit(passage->event->feed->cpu, passage->record);
 }
 
-/*
- * The kernel adds every child to its list of tracked threads, so unwanted children are filtered out
- * here.
- */
+/* The kernel's lists have untracked threads too, and every child. */
 static bool is_covered(const struct passage *passage)
 {
-	return likely(!passage->pump->alone.narrowed) || passage->level != WEFT_IN_TASK ||
-	       passage->task->is.in_kernel ||
-	       tracker_has(&passage->pump->alone, (uint32_t)passage->task->is.ids.pid);
+	const struct tracker *pids = &passage->pump->pids;
+	const struct pump_task *task = passage->task;
+
+	if (unlikely(task->standing == STANDING_UNTRACKED))
+		return false;
+	return likely(!pids->alone) || passage->level != WEFT_IN_TASK || task->is.in_kernel ||
+	       tracker_has(pids, (uint32_t)task->is.ids.pid);
+}
+
+/* A switch or a wake-up has two threads, and is wanted if either is tracked. */
+static bool format_is_covered(const struct passage *passage, const struct kernel_format *format)
+{
+	enum standing own = passage->task->standing;
+	const struct pump_task *other = NULL;
+	unsigned int offset = 0;
+	pid_t tid;
+
+	if (!(format->tap.flags & WEFT_TAP_UNTRACKED))
+		return is_covered(passage);
+	if (likely(own == STANDING_TRACKED || !passage->pump->progress->has_lists))
+		return true;
+	if (!strcmp(format->origin, "sched:sched_switch"))
+		offset = kernel_format_offset(format, "next_tid");
+	else if (!strncmp(format->origin, "sched:sched_wak", strlen("sched:sched_wak")))
+		offset = kernel_format_offset(format, "tid");
+	if (offset) {
+		memcpy(&tid, passage->event->raw + offset, sizeof(tid));
+		other = pump_task_find(passage->pump, tid);
+	}
+	if (other && other->standing)
+		return other->standing == STANDING_TRACKED;
+	return own != STANDING_UNTRACKED;
 }
 
 /*
@@ -183,8 +158,8 @@ static void syscall_convert(struct passage *passage, enum helper helper)
 	task->after_exec = false;
 	id = SYSCALL_ID((task->compat ? WEFT_SYSCALL_COMPAT_ENTRY : WEFT_SYSCALL_ENTRY) + exit,
 			(uint32_t)(number < WEFT_MAX_SYSCALLS ? number : WEFT_MAX_SYSCALLS - 1));
-	if ((exit && number == UINT64_MAX) || !selection_has_syscall(&pump->selection, id) ||
-	    !is_covered(passage))
+	if ((exit && number == UINT64_MAX) ||
+	    !selection_has_syscall(&pump->progress->selection, id) || !is_covered(passage))
 		return;
 	parts_bytes = ALIGN_UP(4U * pump->nr_strings[id - WEFT_KERNEL_SYSCALLS], WEFT_RECORD_ALIGN);
 	fields = write_begin(passage, id, 8 * words + parts_bytes);
@@ -197,33 +172,70 @@ static void syscall_convert(struct passage *passage, enum helper helper)
 }
 
 /*
- * A child is looked up in /proc, while it still exists, only if its namespaces may differ from its
- * parent's.
+ * A child is looked up in /proc, while it still exists, only for what may differ from its parent.
+ * What the child may have changed since, with a call of its own, comes from the parent.
  */
+static void child_place(const struct passage *passage, struct kernel_task *child, int32_t flags)
+{
+	const struct kernel_task *parent = &passage->task->is;
+	struct kernel_task found;
+	bool exists = pump_task_look_up(passage->pump, child->ids.tid, &found);
+
+	child->vids = found.vids;
+	child->nr_levels = found.nr_levels;
+	memcpy(child->vtids, found.vtids, sizeof(child->vtids));
+	if (flags & CLONE_THREAD && parent->vids.pid > 0)
+		child->vids.pid = parent->vids.pid;
+	if (flags & CLONE_NEWPID)
+		child->vids = (struct weft_context_ids){ 1, 1 };
+	if (flags & CLONE_ANY_NAMESPACE || !parent->namespaces.pid) {
+		child->namespaces = found.namespaces;
+		child->settled = found.settled;
+	} else if (!(flags & CLONE_THREAD)) {
+		child->namespaces.pid = exists ? found.namespaces.pid : 0;
+		child->namespaces.time = found.namespaces.time;
+	}
+}
+
 static void task_create(struct passage *passage)
 {
 	pid_t tid = helper_int(passage, HELPER_NEW_TASK, "pid", 0);
 	int32_t flags = helper_int(passage, HELPER_NEW_TASK, "clone_flags", 0);
-	struct pump_task child = *passage->task;
-	pid_t pid = flags & CLONE_THREAD ? child.is.ids.pid : tid;
+	const struct pump_task *parent = passage->task;
+	struct pump *pump = passage->pump;
+	struct pump_task child = { .is = parent->is,
+				   .standing = parent->standing,
+				   .root = parent->root,
+				   .is_followed = true,
+				   .is_newborn = pump->lists_are_changing,
+				   .compat = parent->compat };
 
+	child.is.ids =
+		(struct weft_context_ids){ flags & CLONE_THREAD ? child.is.ids.pid : tid, tid };
 	if (child.is.settled && !(flags & CLONE_ANY_NAMESPACE)) {
-		child.is.vids = (struct weft_context_ids){ pid, tid };
+		child.is.vids = child.is.ids;
 		child.is.vtids[0] = tid;
 	} else {
-		task_look_up(passage->pump, tid, &child.is);
-		memcpy(child.is.name, passage->task->is.name, sizeof(child.is.name));
-		child.is.priority = passage->task->is.priority;
+		child_place(passage, &child.is, flags);
 	}
-	child.is.ids = (struct weft_context_ids){ pid, tid };
-	*task_slot(passage->pump, tid) = child;
+	/* The kernel gave us this record, so it has the parent on its lists. */
+	if (pump->progress->has_lists && !child.standing)
+		child.standing = STANDING_TRACKED;
+	pump_task_put(pump, &child);
+}
+
+static void task_end(struct pump_task *task, enum lane lane, uint64_t ticks)
+{
+	task->exits |= (uint8_t)(1U << lane);
+	task->is_followed = false;
+	task->known_ticks = ticks;
 }
 
 static void fork_convert(struct passage *passage)
 {
 	struct pump_task parent = *passage->task;
 	const struct kernel_task *child =
-		&task_get(passage->pump, helper_int(passage, HELPER_FORK, "child_tid", 0))->is;
+		&task_get(passage, helper_int(passage, HELPER_FORK, "child_tid", 0))->is;
 	struct weft_sched_fork_ns fork = {
 		.fork = { .parent_tid = parent.is.ids.tid,
 			  .parent_pid = parent.is.ids.pid,
@@ -238,7 +250,7 @@ static void fork_convert(struct passage *passage)
 
 	memcpy(fork.fork.parent_comm, parent.is.name, sizeof(parent.is.name));
 	memcpy(fork.fork.child_comm, child->name, sizeof(child->name));
-	/* The child may have taken the parent's place in the cache. */
+	/* The child may have taken the parent's place in the table. */
 	own.task = &parent;
 	fields = write_begin(&own, WEFT_KERNEL_SCHED_PROCESS_FORK_NS,
 			     sizeof(fork) + ALIGN_UP(4 + ids_bytes, WEFT_RECORD_ALIGN));
@@ -251,96 +263,143 @@ static void fork_convert(struct passage *passage)
 
 /*
  * An exec may change the task's table of system calls. On x86-64 the call's exit shows the new
- * table. Other machines have to look at the program's file.
+ * table: only a native one has an event of its own. Other machines have to look at the program.
  */
 static void exec_note(struct passage *passage)
 {
-#ifndef __x86_64__
 	const struct weft_repack_step *name = passage->pump->helpers[HELPER_EXEC]->tap.plan.steps;
+	struct pump_task *task = passage->task;
+	struct pump_task *former =
+		pump_task_find(passage->pump, helper_int(passage, HELPER_EXEC, "old_tid", 0));
 	const struct raw_event *event = passage->event;
 	uint32_t place,
 		size_bytes = weft_repack_locate(name, event->raw, event->size_bytes, &place);
 	AUTO_FREE char *program = must(strndup(event->raw + place, size_bytes));
 
-	abi_find(passage->pump, passage->task, program);
-#endif
-	passage->task->after_exec = true;
+	/* A thread that is not its process's first takes the id of the first, which has ended. */
+	if (former && former != task) {
+		task_end(former, LANE_HELPERS, event->ticks);
+		former->standing = STANDING_UNKNOWN;
+		task->exits = 0;
+		task->is_followed = true;
+	}
+	task->compat = task->after_exec = true;
+	if (!passage->pump->helpers[HELPER_NATIVE_EXEC])
+		pump_task_find_abi(passage->pump, task, program);
 }
 
 static void switch_note(struct passage *passage)
 {
 	struct kernel_task *next =
-		&task_get(passage->pump, helper_int(passage, HELPER_SWITCH, "next_tid", 0))->is;
+		&task_get(passage, helper_int(passage, HELPER_SWITCH, "next_tid", 0))->is;
 
 	next->priority.prio = helper_int(passage, HELPER_SWITCH, "next_prio", 0) - 100;
 	if (next->priority.prio >= 0)
 		next->priority.nice = next->priority.prio - 20;
 }
 
-static void rename_note(struct passage *passage)
+static void rename_note(struct passage *passage, const char *field)
 {
-	const char *name = helper_field(passage, HELPER_RENAME, "newcomm");
+	const char *name = helper_field(passage, HELPER_RENAME, field);
 	pid_t tid = helper_int(passage, HELPER_RENAME, "pid", passage->task->is.ids.tid);
+	struct pump_task *task = pump_task_find(passage->pump, tid);
 
-	if (name)
-		strncpy(task_get(passage->pump, tid)->is.name, name, WEFT_PROCNAME_BYTES - 1);
+	if (name && task)
+		strncpy(task->is.name, name, WEFT_PROCNAME_BYTES - 1);
 }
 
-static void helper_run(struct passage *passage, enum helper helper)
+static void namespaces_note(struct kernel_task *task)
 {
-	const struct pump *pump = passage->pump;
+	uint32_t pid_namespace = task->namespaces.pid;
 
-	if (passage->event->size_bytes < pump->helpers[helper]->tap.plan.end)
-		return;
-	if (helper == HELPER_SYS_ENTER || helper == HELPER_SYS_EXIT) {
-		syscall_convert(passage, helper);
-	} else if (helper == HELPER_NEW_TASK) {
+	/* Keep the pid namespace: it cannot change, and the thread may be gone by now. */
+	kernel_task_read_namespaces(task);
+	task->namespaces.pid = pid_namespace;
+}
+
+static void task_note(struct passage *passage, enum helper helper)
+{
+	if (helper == HELPER_NEW_TASK)
 		task_create(passage);
-	} else if (helper == HELPER_RENAME) {
-		rename_note(passage);
-	} else if (helper == HELPER_FORK && pump->selection.events) {
-		fork_convert(passage);
-	} else if (helper == HELPER_EXEC) {
+	else if (helper == HELPER_EXIT)
+		task_end(passage->task, LANE_HELPERS, passage->event->ticks);
+	else if (helper == HELPER_RENAME)
+		rename_note(passage, "newcomm");
+	else if (helper == HELPER_EXEC)
 		exec_note(passage);
-	} else if (helper == HELPER_SWITCH &&
-		   pump->kernel.context_mask & 1U << WEFT_CONTEXT_PRIORITY) {
+	else if (helper == HELPER_NATIVE_EXEC)
+		passage->task->compat = passage->task->after_exec = false;
+	else if (helper == HELPER_SWITCH)
 		switch_note(passage);
-	} else if ((helper == HELPER_UNSHARE || helper == HELPER_SETNS) && pump->proc_has_tids) {
-		struct kernel_task *task = &passage->task->is;
-		uint32_t pid_namespace = task->namespaces.pid;
+	else if ((helper == HELPER_UNSHARE || helper == HELPER_SETNS) &&
+		 passage->pump->proc_has_tids)
+		namespaces_note(&passage->task->is);
+}
 
-		/* Keep the pid namespace: it cannot change, and the thread may be gone by now. */
-		kernel_task_read_namespaces(task);
-		task->namespaces.pid = pid_namespace;
-	}
+static void format_convert(struct passage *passage, const struct kernel_format *format)
+{
+	const struct raw_event *event = passage->event;
+	char *fields;
+
+	if (!format || event->size_bytes < format->tap.plan.end ||
+	    !format_is_covered(passage, format))
+		return;
+	fields = write_begin(passage, format->id,
+			     weft_repack_bytes(&format->tap.plan, event->raw, event->size_bytes));
+	if (!fields)
+		return;
+	weft_repack(fields, &format->tap.plan, event->raw, event->size_bytes);
+	write_commit(passage);
+}
+
+static void event_convert(struct passage *passage, const struct kernel_format *format,
+			  enum helper helper)
+{
+	/* The helpers' lane may have shown the new name already, but the event precedes it. */
+	if (helper == HELPER_RENAME)
+		rename_note(passage, "oldcomm");
+	format_convert(passage, format);
+	if (helper == HELPER_SYS_ENTER || helper == HELPER_SYS_EXIT)
+		syscall_convert(passage, helper);
+	else if (helper == HELPER_FORK && passage->pump->progress->selection.events &&
+		 passage->task->standing != STANDING_UNTRACKED)
+		fork_convert(passage);
+	else if (helper == HELPER_EXIT)
+		task_end(passage->task, LANE_CHANNEL, passage->event->ticks);
+	else if (helper == HELPER_RENAME)
+		rename_note(passage, "newcomm");
+}
+
+/* Perf has the hits of all threads. */
+static bool hit_is_tracked(const struct pump *pump, pid_t tid)
+{
+	const struct pump_task *task = pump_task_find(pump, tid);
+
+	return !pump->pids.narrowed || (task && task->standing == STANDING_TRACKED && !task->exits);
 }
 
 void pump_convert(struct pump *pump, const struct raw_event *event)
 {
 	struct passage passage = { .pump = pump, .event = event };
-	const struct kernel_format *format;
+	enum helper helper = NR_HELPERS;
+	const struct route *route;
 	struct raw_header header;
-	char *fields;
 
 	if (event->size_bytes < sizeof(header))
 		return;
 	memcpy(&header, event->raw, sizeof(header));
-	passage.task = task_get(pump, header.tid);
+	route = &pump->routes[header.id];
+	if (route->helper && event->size_bytes >= pump->helpers[route->helper - 1]->tap.plan.end)
+		helper = route->helper - 1U;
+	if (event->feed->kind == FEED_UPROBES && !hit_is_tracked(pump, header.tid))
+		return;
+	passage.task = task_get(&passage, header.tid);
 	passage.level = header.flags & RAW_NMI	   ? WEFT_IN_NMI :
 			header.flags & RAW_HARDIRQ ? WEFT_IN_HARDIRQ :
 			header.flags & RAW_SOFTIRQ ? WEFT_IN_SOFTIRQ :
 						     WEFT_IN_TASK;
-	format = pump->routes[header.id].format;
-	if (format && event->size_bytes >= format->tap.plan.end &&
-	    (format->tap.flags & WEFT_TAP_UNTRACKED || is_covered(&passage))) {
-		fields = write_begin(
-			&passage, format->id,
-			weft_repack_bytes(&format->tap.plan, event->raw, event->size_bytes));
-		if (fields) {
-			weft_repack(fields, &format->tap.plan, event->raw, event->size_bytes);
-			write_commit(&passage);
-		}
-	}
-	if (pump->routes[header.id].helper)
-		helper_run(&passage, pump->routes[header.id].helper - 1U);
+	if (event->feed->kind == LANE_HELPERS)
+		task_note(&passage, helper);
+	else
+		event_convert(&passage, route->format, helper);
 }

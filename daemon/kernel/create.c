@@ -7,9 +7,18 @@
 #include "daemon/base/tracefs.h"
 #include "daemon/kernel/buffer.h"
 #include "daemon/kernel/events.h"
+#include "daemon/kernel/instance.h"
+#include "daemon/kernel/probe.h"
 #include "daemon/kernel/source.h"
 
 bool kernel_buffers_refused;
+
+void kernel_leftovers_remove(void)
+{
+	/* The instances go first: the kernel refuses to remove a probe that one has enabled. */
+	instances_sweep();
+	kernel_probes_sweep();
+}
 
 struct buffer *kernel_buffer_create(struct channel_config *config, const json_t *saved,
 				    struct error *error)
@@ -25,6 +34,8 @@ struct buffer *kernel_buffer_create(struct channel_config *config, const json_t 
 		tracefs_refuse(-EPERM, error);
 		return NULL;
 	}
-	buffer = kernel_module_create(config, saved);
-	return buffer ? buffer : kernel_ftrace_create(config, error);
+	/* A killed daemon's tracefs instance has events to give, even if the module has come since.
+	 */
+	buffer = json_object_get(saved, "instance") ? NULL : kernel_module_create(config, saved);
+	return buffer ? buffer : kernel_ftrace_create(config, saved, error);
 }

@@ -24,15 +24,14 @@
 
 #define PLACE_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:+"
 
-static bool any_defined, sweep_is_owed, is_sweeping;
-static unsigned int nr_holds;
+/* The kernel follows no more calls of one function at a time. */
+#define RETURN_PROBE "r4096:%s/return %s"
 
 /* The hash is the same for the same rule in any daemon, but changes if the binary is replaced. */
 static uint64_t probe_hash(const struct rule *rule)
 {
 	MAY_WAIT;
 	const struct probe *probe = rule->probe;
-	uint64_t hash = 0xcbf29ce484222325;
 	struct stat file = { 0 };
 	AUTO_FREE char *text = NULL;
 
@@ -40,9 +39,7 @@ static uint64_t probe_hash(const struct rule *rule)
 		fstat(probe->fd, &file);
 	text = format_text("%s %d %s %ju %ju %s", rule->patterns, probe->kind, probe->place,
 			   (uintmax_t)file.st_dev, (uintmax_t)file.st_ino, probe->targets);
-	for (const char *c = text; *c; c++)
-		hash = (hash ^ (uint8_t)*c) * 0x100000001b3;
-	return hash;
+	return text_hash(text);
 }
 
 static int target_define(const struct probe *probe, const char *target, int length)
@@ -57,11 +54,11 @@ static int target_define(const struct probe *probe, const char *target, int leng
 	if (probe->kind == PROBE_PLAIN)
 		return kernel_file_write(root, "kprobe_events", "p:%s/entry %s\n", probe->system,
 					 target);
-	err = kernel_file_write(root, "kprobe_events", "r512:%s/return %s retval=$retval\n",
+	err = kernel_file_write(root, "kprobe_events", RETURN_PROBE " retval=$retval\n",
 				probe->system, target);
 	/* A kernel with BTF knows when a function returns nothing, and then refuses $retval. */
 	if (err == -ENOENT)
-		err = kernel_file_write(root, "kprobe_events", "r512:%s/return %s\n", probe->system,
+		err = kernel_file_write(root, "kprobe_events", RETURN_PROBE "\n", probe->system,
 					target);
 	if (err && err != -EEXIST)
 		return err;
@@ -86,14 +83,12 @@ static int targets_define(const struct probe *probe)
 {
 	int err = 0;
 
-	kernel_probes_hold();
 	for (const char *target = probe->targets; *target && (!err || err == -EEXIST);) {
 		size_t length = strcspn(target, " ");
 
 		err = target_define(probe, target, (int)length);
 		target += length + (target[length] != '\0');
 	}
-	kernel_probes_release();
 	return err;
 }
 
@@ -104,7 +99,6 @@ int kernel_probe_define(const struct rule *rule, struct error *error)
 
 	if (root < 0)
 		return tracefs_refuse(root, error);
-	any_defined = true;
 	if (probe->kind == PROBE_USER && uprobe_load_pages(probe, error))
 		return -1;
 	if (is_whole(probe))
@@ -126,6 +120,42 @@ int kernel_probe_define(const struct rule *rule, struct error *error)
 		err == -ENOENT || err == -EINVAL ? "there is no such symbol, or it is off limits" :
 						   strerror(-err),
 		probe->kind == PROBE_PLAIN ? ", and the start of an instruction in it" : "");
+}
+
+/*
+ * Without perf events, the module takes every event from one instance of ftrace. The kernel would
+ * pause that instance, and lose other sessions' events, to remove a probe that has been in it.
+ */
+static bool removal_must_wait(void)
+{
+	return kernel_lacks_perf_events() &&
+	       !faccessat(tracefs_root(), "instances/" WEFT_INSTANCE_NAME, F_OK, 0);
+}
+
+/* The kernel refuses to remove a probe that is in use, as by a channel that the module keeps. */
+static void system_remove(const char *system)
+{
+	AUTO_CLOSE int seizure_fd = removal_must_wait() ? -1 : tracefs_seize(system);
+
+	if (seizure_fd < 0)
+		return;
+	kernel_file_write(tracefs_root(), "dynamic_events", "-:%s/entry\n", system);
+	kernel_file_write(tracefs_root(), "dynamic_events", "-:%s/return\n", system);
+}
+
+void kernel_probes_sweep(void)
+{
+	MAY_WAIT;
+
+	kernel_folder_for_each(tracefs_root(), "events", PROBE_SYSTEM_PREFIX "*", system_remove);
+}
+
+static void probe_release(const struct probe *probe)
+{
+	MAY_WAIT;
+
+	close(probe->claim_fd);
+	system_remove(probe->system);
 }
 
 int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
@@ -159,58 +189,9 @@ int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
 	}
 	hash = probe_hash(rule);
 	snprintf(probe->system, sizeof(probe->system), PROBE_SYSTEM_PREFIX "%016" PRIx64, hash);
+	probe->claim_fd = tracefs_claim(probe->system);
+	if (probe->claim_fd < 0)
+		return tracefs_refuse(probe->claim_fd, error);
+	probe->release = probe_release;
 	return kernel_probe_define(rule, error);
-}
-
-/*
- * Without perf events, the module takes every event from one instance of ftrace. The kernel would
- * pause that instance, and lose other sessions' events, to remove a probe that has been in it.
- */
-static bool sweep_must_wait(void)
-{
-	return kernel_lacks_perf_events() &&
-	       !faccessat(tracefs_root(), "instances/" WEFT_INSTANCE_NAME, F_OK, 0);
-}
-
-/*
- * The kernel refuses to remove a probe that is in use. A rule whose unused probe is removed defines
- * that probe again when it needs it.
- */
-static void unused_remove(void)
-{
-	MAY_WAIT;
-	AUTO_FREE char *all = sweep_must_wait() ? NULL : tracefs_read("dynamic_events");
-
-	for (char *rest = all, *line; rest && (line = strsep(&rest, "\n"));) {
-		const char *name = strchr(line, ':');
-
-		if (name && !strncmp(++name, PROBE_SYSTEM_PREFIX, strlen(PROBE_SYSTEM_PREFIX)))
-			kernel_file_write(tracefs_root(), "dynamic_events", "-:%.*s\n",
-					  (int)strcspn(name, " "), name);
-	}
-}
-
-void kernel_probes_sweep(void)
-{
-	/* A sweep that is under way may have passed a probe that has only now become unused. */
-	CONTROL_AWAIT(!is_sweeping);
-	sweep_is_owed = nr_holds;
-	if (!any_defined || nr_holds)
-		return;
-	is_sweeping = true;
-	unused_remove();
-	is_sweeping = false;
-	control_notify();
-}
-
-void kernel_probes_hold(void)
-{
-	CONTROL_AWAIT(!is_sweeping);
-	nr_holds++;
-}
-
-void kernel_probes_release(void)
-{
-	if (!--nr_holds && sweep_is_owed)
-		kernel_probes_sweep();
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Rules that plant a kprobe or a uprobe. Each probe is defined in tracefs, under a system whose
- * name follows from the rule, and is then an event like any other.
+ * name follows from the rule, and is then an event like any other. The rule holds a claim on that
+ * name, and the definition goes with the last claim.
  */
 #ifndef WEFTD_KERNEL_PROBE_H
 #define WEFTD_KERNEL_PROBE_H
@@ -21,18 +22,8 @@ int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
 /* Defines the rule's probe, unless tracefs has it. It waits. */
 int kernel_probe_define(const struct rule *rule, struct error *error);
 
-/*
- * Removes the probe definitions that nobody uses. Does nothing until this daemon has defined a
- * probe. It waits.
- */
+/* Removes the definitions that no living daemon's rule has. It waits. */
 void kernel_probes_sweep(void);
-
-/*
- * No sweep happens between these two calls, so a new definition stays until it is put to use. Both
- * wait.
- */
-void kernel_probes_hold(void);
-void kernel_probes_release(void);
 
 /* uprobe.c: finds @place, and sets the probe's descriptor and definitions. */
 int uprobe_resolve(struct probe *probe, struct error *error);

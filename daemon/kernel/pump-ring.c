@@ -15,7 +15,7 @@ static void bell_ring(struct pump *pump)
 
 static void head_publish(struct pump_cpu *cpu)
 {
-	store_release((uint64_t *)(void *)&cpu->control,
+	store_release((uint64_t *)(void *)cpu->control,
 		      (uint64_t)cpu->nr_records << 32 | cpu->head_pos);
 }
 
@@ -30,7 +30,7 @@ static bool room_await(struct pump *pump, struct pump_cpu *cpu, uint32_t block_p
 
 	while (config->settings.mode != WEFT_MODE_OVERWRITE) {
 		/* Pairs with the release of the tail: the drain has finished with what we reuse. */
-		uint32_t tail_pos = load_acquire(&cpu->control.tail_pos);
+		uint32_t tail_pos = load_acquire(&cpu->control->tail_pos);
 
 		if (block_pos + (uint32_t)config->settings.block_bytes - tail_pos <=
 		    channel_ring_bytes(config))
@@ -41,7 +41,7 @@ static bool room_await(struct pump *pump, struct pump_cpu *cpu, uint32_t block_p
 		cpu->stalled = weft_now_ns() > deadline_ns;
 		cpu->stalled_tail_pos = tail_pos;
 		bell_ring(pump);
-		weft_futex(&cpu->control.tail_pos, FUTEX_WAIT, tail_pos, 10 * NS_PER_MS);
+		weft_futex(&cpu->control->tail_pos, FUTEX_WAIT, tail_pos, 10 * NS_PER_MS);
 	}
 	return true;
 }
@@ -57,8 +57,8 @@ struct weft_record *pump_write_begin(struct pump *pump, struct pump_cpu *cpu, ui
 	if (unlikely(size_bytes >= next_pos - cpu->head_pos)) {
 		if (size_bytes >= block_bytes || !room_await(pump, cpu, next_pos)) {
 			add_relaxed(size_bytes >= block_bytes ?
-					    &pump->state.lost[WEFT_LOSS_TOO_LARGE] :
-					    &cpu->control.lost_full,
+					    &pump->progress->state.lost[WEFT_LOSS_TOO_LARGE] :
+					    &cpu->control->lost_full,
 				    1);
 			return NULL;
 		}
@@ -71,7 +71,7 @@ struct weft_record *pump_write_begin(struct pump *pump, struct pump_cpu *cpu, ui
 		 */
 		full_barrier();
 		if (!(channel_flags(config) & WEFT_CHANNEL_NO_WAKE) &&
-		    weft_ring_at_watermark(next_pos, READ_ONCE(cpu->control.tail_pos), ring_bytes,
+		    weft_ring_at_watermark(next_pos, READ_ONCE(cpu->control->tail_pos), ring_bytes,
 					   block_bytes))
 			bell_ring(pump);
 		record = (void *)(cpu->data + (next_pos & (ring_bytes - 1)));

@@ -2,11 +2,6 @@
 #include "daemon/kernel/pump.h"
 
 #include <sys/param.h>
-#include <traceevent/kbuffer.h>
-
-#include "daemon/base/clock.h"
-#include "daemon/base/tracefs.h"
-#include "lib/arch/arch.h"
 
 /*
  * The pump sleeps for a fixed time. With poll(), each wake-up would record events that woke the
@@ -15,111 +10,116 @@
 #define PERIOD_US 10000
 #define ROUNDS_PER_COUNT 50
 
-static void cpu_advance(struct pump_cpu *cpu)
+/* Returns how many feeds have a record from no later than @until, and lists them. */
+static size_t feeds_list(struct pump *pump, uint64_t until)
 {
-	cpu->raw = cpu->raw ? kbuffer_next_event(cpu->reader, &cpu->ticks) : NULL;
-	while (!cpu->raw && cpu->fd >= 0 && read(cpu->fd, cpu->page, (size_t)getpagesize()) > 0 &&
-	       !kbuffer_load_subbuffer(cpu->reader, cpu->page))
-		cpu->raw = kbuffer_read_event(cpu->reader, &cpu->ticks);
-}
+	size_t count = 0;
 
-static bool is_stack(const struct pump *pump, const char *raw)
-{
-	uint16_t id;
+	for (unsigned int kind = 0; kind < NR_FEEDS; kind++) {
+		for_each_pump_cpu(cpu, pump) {
+			struct feed *feed = &cpu->feeds[kind];
 
-	memcpy(&id, raw, sizeof(id));
-	return pump->routes[id].helper == HELPER_STACK + 1;
-}
-
-/* An event's call stack is the record after it, unless an interrupt came between them. */
-static void stack_take(struct pump *pump, struct pump_cpu *cpu, struct raw_event *event)
-{
-	uint64_t mask = UINT64_MAX >> (64 - 8 * pump->long_bytes);
-	const struct kernel_format *format = pump->helpers[HELPER_STACK];
-	const char *at, *end;
-	int32_t count;
-
-	event->raw = memcpy(pump->scratch, event->raw, event->size_bytes);
-	cpu_advance(cpu);
-	if (!cpu->raw || !is_stack(pump, cpu->raw))
-		return;
-	memcpy(&count, cpu->raw + format->tap.plan.start, sizeof(count));
-	at = cpu->raw + kernel_format_offset(format, "caller");
-	end = cpu->raw + kbuffer_event_size(cpu->reader);
-	for (; at + pump->long_bytes <= end &&
-	       event->nr_frames < (uint64_t)MIN(count, PUMP_MAX_FRAMES);
-	     at += pump->long_bytes)
-		event->frames[event->nr_frames++] = (uint64_t)pump_long(pump, at) & mask;
-	cpu_advance(cpu);
-}
-
-static void cpu_take(struct pump *pump, struct pump_cpu *cpu)
-{
-	bool stacks = pump->kernel.context_mask & 1U << WEFT_CONTEXT_CALLSTACK;
-	struct raw_event event;
-
-	event.cpu = cpu;
-	event.raw = cpu->raw;
-	event.size_bytes = (uint32_t)MIN(kbuffer_event_size(cpu->reader), getpagesize());
-	event.ticks = cpu->ticks;
-	event.nr_frames = 0;
-	if (stacks)
-		stack_take(pump, cpu, &event);
-	pump_convert(pump, &event);
-	if (!stacks)
-		cpu_advance(cpu);
-}
-
-static void losses_count(struct pump *pump, unsigned int number)
-{
-	static const char keys[][18] = { "\noverrun:", "\ncommit overrun:", "\ndropped events:" };
-	AUTO_FREE char *stats = kernel_file_read(pump->folder_fd, "per_cpu/cpu%u/stats", number);
-	struct pump_cpu *cpu = &pump->cpus[number];
-	uint64_t total = 0;
-
-	for (size_t i = 0; stats && i < ARRAY_SIZE(keys); i++) {
-		const char *line = strstr(stats, keys[i]);
-
-		total += line ? strtoull(line + strlen(keys[i]), NULL, 10) : 0;
+			if (feed->fd < 0)
+				continue;
+			if (kind == FEED_UPROBES)
+				pump_uprobe_advance(pump, feed);
+			else if (!feed->raw)
+				pump_lane_advance(feed);
+			if (feed->raw && feed->ticks <= until)
+				pump->due[count++] = feed;
+		}
 	}
-	if (total > cpu->kernel_losses)
-		add_relaxed(&cpu->control.lost_full, total - cpu->kernel_losses);
-	cpu->kernel_losses = stats ? total : cpu->kernel_losses;
+	return count;
+}
+
+static void feeds_merge(struct pump *pump, uint64_t until)
+{
+	struct feed **end = pump->due + feeds_list(pump, until);
+
+	for (;;) {
+		struct feed *first = NULL;
+		uint64_t second = until;
+
+		for (struct feed **due = pump->due; due < end; due++) {
+			struct feed *feed = *due;
+
+			if (!feed->raw || feed->ticks > second)
+				continue;
+			second = first ? MAX(first->ticks, feed->ticks) : second;
+			first = first && first->ticks <= feed->ticks ? first : feed;
+		}
+		if (!first)
+			return;
+		do {
+			(first->kind == FEED_UPROBES ? pump_uprobe_take : pump_lane_take)(pump,
+											  first);
+		} while (first->raw && first->ticks < second);
+	}
+}
+
+/* Until the pump knows that helpers' records were dropped, it takes stale facts for true. */
+static bool helpers_may_have_overflowed(const struct pump *pump)
+{
+	for_each_pump_cpu(cpu, pump) {
+		if (cpu->feeds[LANE_HELPERS].nr_pages * (uint64_t)getpagesize() >
+		    pump->lane_bytes[LANE_HELPERS] / 2)
+			return true;
+	}
+	return false;
+}
+
+static void losses_count(struct pump *pump)
+{
+	struct pump_progress *progress = pump->progress;
+	bool helpers_are_missing = false, was_emptied = false;
+
+	for_each_pump_cpu(cpu, pump) {
+		if (!cpu->data)
+			continue;
+		if (pump_lane_count(pump, &cpu->feeds[LANE_HELPERS], &helpers_are_missing))
+			helpers_are_missing = true;
+		add_relaxed(&cpu->control->lost_full,
+			    pump_lane_count(pump, &cpu->feeds[LANE_CHANNEL], &was_emptied));
+	}
+	if (was_emptied)
+		pump_gap(pump, GAP_KERNEL_EMPTIED, progress->counted_ns, "");
+	if (helpers_are_missing)
+		pump_tasks_reload(pump);
+	/* It is the pump that picks the hits of tracked threads, and it may have missed a thread.
+	 */
+	if (helpers_are_missing && progress->has_uprobes && progress->has_lists)
+		pump_gap(pump, GAP_THREAD_MISSED, progress->counted_ns, "the uprobes of ");
+	pump_uprobes_check(pump);
+	progress->counted_ns = progress->settled_ns;
 }
 
 void pump_round(struct pump *pump, bool count_losses)
 {
 	struct buffer *buffer = &pump->kernel.buffer;
-	struct pump_cpu *end = pump->cpus + buffer->nr_rings;
-	uint64_t until = buffer->config->clock_source == WEFT_CLOCK_MONOTONIC ?
-				 clock_now_ns() :
-				 weft_arch_ticks(true);
+	uint64_t now_ns = clock_now_ns(), until = clock_ticks(buffer->config->clock_source);
 
-	for (struct pump_cpu *cpu = pump->cpus; cpu < end; cpu++) {
-		if (!cpu->raw)
-			cpu_advance(cpu);
-	}
-	for (;;) {
-		struct pump_cpu *first = NULL;
-		uint64_t second = until;
-
-		for (struct pump_cpu *cpu = pump->cpus; cpu < end; cpu++) {
-			if (!cpu->raw || cpu->ticks > second)
-				continue;
-			second = first ? MAX(first->ticks, cpu->ticks) : second;
-			first = first && first->ticks <= cpu->ticks ? first : cpu;
-		}
-		if (!first)
-			break;
-		while (first->raw && first->ticks <= second)
-			cpu_take(pump, first);
-	}
+	if (READ_ONCE(pump->is_held))
+		return;
+	/* Perf gives times, and only those before the latest clock pair can be turned into ticks.
+	 */
+	if (pump->progress->has_uprobes)
+		clock_cursor_init(&(struct clock_cursor){ 0 }, buffer->config->clock_source);
+	if (count_losses)
+		pump_lane_watch(pump);
+	feeds_merge(pump, until);
 	/* Pairs with buffer_settled_ticks(). */
-	store_release(&pump->kernel.buffer.settled_ticks, until);
-	for (unsigned int i = 0; count_losses && i < buffer->nr_rings; i++) {
-		if (pump->cpus[i].fd >= 0)
-			losses_count(pump, i);
-	}
+	store_release(&buffer->settled_ticks, until);
+	WRITE_ONCE(pump->progress->settled_ticks, until);
+	WRITE_ONCE(pump->progress->settled_ns, now_ns);
+	if (count_losses || helpers_may_have_overflowed(pump))
+		losses_count(pump);
+}
+
+void pump_catch_up(struct pump *pump)
+{
+	pthread_mutex_lock(&pump->lock);
+	pump_round(pump, true);
+	pthread_mutex_unlock(&pump->lock);
 }
 
 void *pump_run(void *arg)

@@ -49,7 +49,8 @@ static inline struct kernel_buffer *kernel_of(struct buffer *buffer)
 
 /* Returns NULL if there is no module that this daemon can use. */
 struct buffer *kernel_module_create(struct channel_config *config, const json_t *saved);
-struct buffer *kernel_ftrace_create(struct channel_config *config, struct error *error);
+struct buffer *kernel_ftrace_create(struct channel_config *config, const json_t *saved,
+				    struct error *error);
 
 /* The sources call these, which are listed in the order of a buffer's life. */
 void kernel_buffer_init(struct kernel_buffer *kernel, const struct kernel_source *source,

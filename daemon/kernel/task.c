@@ -135,17 +135,23 @@ void kernel_threads_for_each(pid_t pid, void (*visit)(pid_t tid, void *arg), voi
 		numbers_for_each("/proc", process_walk, &walk);
 }
 
-bool kernel_task_leaves(pid_t tid, const struct tracker *before, const struct tracker *after)
+pid_t kernel_task_nearest(pid_t tid, const struct tracker *one, const struct tracker *other)
 {
 	struct kernel_task task;
 
 	for (; tid > 0 && kernel_task_read(tid, &task); tid = task.ppid) {
-		if (tracker_has(after, (uint32_t)task.ids.pid))
-			return false;
-		if (tracker_has(before, (uint32_t)task.ids.pid))
-			return true;
+		if (tracker_has(one, (uint32_t)task.ids.pid) ||
+		    tracker_has(other, (uint32_t)task.ids.pid))
+			return task.ids.pid;
 	}
-	return false;
+	return 0;
+}
+
+bool kernel_task_leaves(pid_t tid, const struct tracker *before, const struct tracker *after)
+{
+	pid_t nearest = kernel_task_nearest(tid, before, after);
+
+	return nearest && !tracker_has(after, (uint32_t)nearest);
 }
 
 uint8_t *kernel_task_write_contexts(const struct kernel_task *task, uint64_t interrupt_level,

@@ -43,9 +43,12 @@ bool kernel_task_read_namespaces(struct kernel_task *task);
 void kernel_threads_for_each(pid_t pid, void (*visit)(pid_t tid, void *arg), void *arg);
 
 /*
- * Whether a thread stops being tracked when @before gives way to @after. The nearest process that
- * either tracker has, from the thread's own up through its ancestors, decides.
+ * Returns the nearest process that either tracker has, from the thread's own up through its
+ * ancestors; or 0.
  */
+pid_t kernel_task_nearest(pid_t tid, const struct tracker *one, const struct tracker *other);
+
+/* Whether that process stops being tracked when @before gives way to @after. */
 bool kernel_task_leaves(pid_t tid, const struct tracker *before, const struct tracker *after);
 
 /*

@@ -244,7 +244,7 @@ late_events_have_types()
 {
 	grep -qx 'late_kinds (late:kinds)' listed
 	jq -e '.channels[0].rules[0].matches == 1 and .notes == []' loaded.json
-	diff - <(cut -d '{' -f 3- text) <<-'EOF'
+	diff - <(grep -v ' weft:gap: ' text | cut -d '{' -f 3-) <<-'EOF'
 	 colour = ( "BLUE" : container = 3 ), negative = -3, text = "a \"string\"", pair = [ [0] = 3, [1] = 3000 ], _squares_length = 3, squares = [ [0] = 0, [1] = 1, [2] = 4 ], tag = "late", pointer = 0xABC }
 	 colour = ( <unknown> : container = 0 ), negative = 0, text = "a \"string\"", pair = [ [0] = 0, [1] = 0 ], _squares_length = 0, squares = [ ], tag = "late", pointer = 0xABC }
 	EOF

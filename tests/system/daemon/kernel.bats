@@ -52,9 +52,7 @@ tracking()
 	with_daemon_stopped command_has_finished --buffer-size=8k --syscall getpgid -- \
 		sh -c "'$PROGRAMS/workload' marks 1 100000; echo done"
 	[ "$(counted lost)" -gt 100000 ]
-	# The records of the shell's fork and exec, which the daemon reads for itself, add a few.
-	[ $(($(counted recorded) + $(counted lost) - 200000)) -ge 0 ]
-	[ $(($(counted recorded) + $(counted lost) - 200000)) -lt 20 ]
+	[ $(($(counted recorded) + $(counted lost))) -eq 200000 ]
 }
 
 @test "an overwriting channel keeps the newest kernel events" {
@@ -81,20 +79,6 @@ tracking()
 	weft start
 	diff <(find "/proc/$COPROC_PID/task" -mindepth 1 -maxdepth 1 -printf '%f\n' | sort -n) \
 		<(in_tracefs cat "instances/weft-$(own_daemon).0/set_event_pid")
-}
-
-@test "the pause that it takes to untrack one process of several is reported" {
-	need_tracefs
-	coproc "$PROGRAMS/workload" obey 3>&-
-	tracking "$COPROC_PID"
-	weft enable-event -k syscall_entry_getpgid
-	weft start
-	weft track -k --pid=$$
-	run -0 weft status
-	[[ $output != *paused* ]]
-	weft untrack -k --pid=$$
-	run -0 weft status
-	[[ $output == *'paused'*'not counted'* ]]
 }
 
 @test "list -k gives both names and typed fields, and --syscall the arguments" {
@@ -190,20 +174,4 @@ tracking()
 	touch end
 	wait $!
 	[ "$(grep -c stated said)" -eq 1 ]
-}
-
-@test "a killed daemon's instance stops at once, and the next one removes it" {
-	local daemon
-
-	need_tracefs
-	tracking $$
-	weft enable-event -k --syscall getpgid
-	weft start
-	daemon=$(own_daemon)
-	[ "$(in_tracefs cat "instances/weft-$daemon.0/tracing_on")" = 1 ]
-	kill -KILL "$daemon"
-	eventually test ! -e "/proc/$daemon"
-	[ "$(in_tracefs cat "instances/weft-$daemon.0/tracing_on")" != 1 ]
-	record --syscall getpgid -- true
-	run ! in_tracefs test -e "instances/weft-$daemon.0"
 }

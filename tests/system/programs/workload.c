@@ -211,6 +211,51 @@ static void obey(char **args)
 	}
 }
 
+/*
+ * Marks the numbers from args[0] on, about args[1] microseconds apart, until the file "end" exists.
+ * Each args[2]th mark is made by a new child. Prints the last number.
+ */
+static void flow(char **args)
+{
+	uint64_t n = number(args[0]), pause_us = number(args[1]), period = number(args[2]);
+
+	for (; access("end", F_OK); n++) {
+		pid_t child = period && n % period == 0 ? fork_flushed() : -1;
+
+		if (child <= 0)
+			mark((int)n);
+		if (!child)
+			_exit(0);
+		CHECK(child < 0 || wait_for(child) == 0);
+		CHECK(!pause_us || !usleep((useconds_t)pause_us));
+	}
+	printf("%d\n", (int)n - 1);
+}
+
+/* Answers each number with that many hits of the probes, and prints what they change in memory. */
+static void inspect(char **args)
+{
+	char line[32];
+
+	while (fgets(line, sizeof(line), stdin)) {
+		line[strcspn(line, "\n")] = '\0';
+		probed((char *[]){ line });
+		printf("%x %x %u\n", *(const volatile uint8_t *)(uintptr_t)plain_function,
+		       *(const volatile uint8_t *)(uintptr_t)guarded_site, semaphore);
+		CHECK(!fflush(stdout));
+	}
+}
+
+/* Takes turns at an event, a mark and the hit of a probe. */
+static void framed(char **args)
+{
+	for (uint64_t n = 1; n <= number(args[0]); n++) {
+		weft_trace(workload, inside, (uint32_t)n);
+		mark((int)n);
+		plain_function();
+	}
+}
+
 static void *rest(void *unused)
 {
 	pause();
@@ -232,10 +277,19 @@ static void threads(char **args)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "mixed", mixed, 1 },		 { "packets", packets, 0 }, { "marks", marks, 2 },
-		{ "strings", strings, 0 },	 { "probed", probed, 1 },   { "obey", obey, 0 },
-		{ "namespaces", namespaces, 0 }, { "threads", threads, 1 }, { "hold", hold, 1 },
+		{ "mixed", mixed, 1 },
+		{ "packets", packets, 0 },
+		{ "marks", marks, 2 },
+		{ "strings", strings, 0 },
+		{ "probed", probed, 1 },
+		{ "obey", obey, 0 },
+		{ "namespaces", namespaces, 0 },
+		{ "threads", threads, 1 },
+		{ "hold", hold, 1 },
 		{ "print", print, 1 },
+		{ "flow", flow, 3 },
+		{ "inspect", inspect, 0 },
+		{ "framed", framed, 1 },
 	};
 
 	return scenario_run(scenarios, ARRAY_SIZE(scenarios), argc, argv);

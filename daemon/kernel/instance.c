@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/kernel/instance.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "daemon/base/control-lock.h"
+#include "daemon/drain/state-folder.h"
+
+#define NAME_FORMAT "weft-%d.%u"
+#define NAME_GLOB "weft-[0-9]*.[0-9]*"
+#define HELPERS_SUFFIX "-helpers"
+
+static char *lane_path(const char *name, enum lane lane)
+{
+	return format_text("instances/%s%s", name, lane == LANE_HELPERS ? HELPERS_SUFFIX : "");
+}
+
+/* The kernel refuses to remove an instance that has an open file. */
+static void lane_remove(const char *name, enum lane lane)
+{
+	AUTO_FREE char *path = lane_path(name, lane);
+
+	unlinkat(tracefs_root(), path, AT_REMOVEDIR);
+}
+
+static int lane_make(const char *name, enum lane lane)
+{
+	AUTO_FREE char *path = lane_path(name, lane);
+
+	return mkdirat(tracefs_root(), path, 0700) ? -errno : 0;
+}
+
+static int lanes_open(struct instance *instance)
+{
+	for (enum lane lane = 0; lane < NR_LANES; lane++) {
+		AUTO_FREE char *path = lane_path(instance->name, lane);
+
+		instance->folder_fds[lane] =
+			openat(tracefs_root(), path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (instance->folder_fds[lane] < 0)
+			return -errno;
+	}
+	return 0;
+}
+
+/* A daemon that is dead, or in another pid namespace, may have used the name. */
+static int name_take(struct instance *instance)
+{
+	static unsigned int serial;
+	char *name = format_text(NAME_FORMAT, getpid(), add_relaxed(&serial, 1) - 1);
+	int fd = tracefs_claim(name), err = fd < 0 ? fd : lane_make(name, LANE_CHANNEL);
+
+	if (err) {
+		close_at(&fd);
+		free(name);
+		return err;
+	}
+	instance->name = name;
+	instance->claim_fd = fd;
+	return 0;
+}
+
+/* The channel's lane is there already. */
+static int lanes_complete(struct instance *instance)
+{
+	int err;
+
+	lane_remove(instance->name, LANE_HELPERS);
+	err = lane_make(instance->name, LANE_HELPERS);
+	err = err ? err : lanes_open(instance);
+	for (enum lane lane = 0; !err && lane < NR_LANES; lane++)
+		err = LANE_SET(instance, lane, "tracing_on", "0");
+	return err;
+}
+
+int instance_make(struct instance *instance)
+{
+	MAY_WAIT;
+	int err;
+
+	do {
+		err = name_take(instance);
+	} while (err == -EEXIST);
+	return err ? err : lanes_complete(instance);
+}
+
+int instance_adopt(struct instance *instance, const char *name, bool *is_remade)
+{
+	MAY_WAIT;
+
+	instance->claim_fd = tracefs_claim(name);
+	if (instance->claim_fd < 0)
+		return instance->claim_fd;
+	instance->name = must(strdup(name));
+	*is_remade = !lane_make(name, LANE_CHANNEL);
+	return *is_remade ? lanes_complete(instance) : lanes_open(instance);
+}
+
+int instance_guard(struct instance *instance)
+{
+	MAY_WAIT;
+	int err = 0;
+
+	for (enum lane lane = 0; !err && lane < NR_LANES; lane++) {
+		int *fd = &instance->guard_fds[lane];
+
+		if (*fd < 0)
+			*fd = openat(instance->folder_fds[lane], "free_buffer",
+				     O_WRONLY | O_CLOEXEC);
+		err = *fd < 0 ? -errno :
+				LANE_SET(instance, lane, "trace_options", "disable_on_free");
+	}
+	return err;
+}
+
+void instance_remove(struct instance *instance)
+{
+	MAY_WAIT;
+
+	for (enum lane lane = 0; lane < NR_LANES; lane++) {
+		close_at(&instance->guard_fds[lane]);
+		close_at(&instance->folder_fds[lane]);
+		if (instance->name)
+			lane_remove(instance->name, lane);
+	}
+	close_at(&instance->claim_fd);
+	free(instance->name);
+	*instance = NO_INSTANCE;
+}
+
+static void lanes_sweep(const char *entry)
+{
+	const char *suffix = strstr(entry, HELPERS_SUFFIX);
+	AUTO_FREE char *name = must(strndup(entry, suffix ? (size_t)(suffix - entry) : NAME_MAX));
+	AUTO_CLOSE int seizure_fd = tracefs_seize(name);
+
+	for (enum lane lane = 0; seizure_fd >= 0 && lane < NR_LANES; lane++)
+		lane_remove(name, lane);
+}
+
+static void file_sweep(const char *name)
+{
+	AUTO_CLOSE int seizure_fd = tracefs_seize(name);
+
+	if (seizure_fd >= 0)
+		state_file_remove(name);
+}
+
+void instances_sweep(void)
+{
+	AUTO_CLOSE int state_fd = state_folder ? fcntl(state_folder->fd, F_DUPFD_CLOEXEC, 0) : -1;
+	MAY_WAIT;
+
+	kernel_folder_for_each(tracefs_root(), "instances", NAME_GLOB, lanes_sweep);
+	kernel_folder_for_each(state_fd, ".", NAME_GLOB, file_sweep);
+}

@@ -238,7 +238,7 @@ static int run_regenerate(struct request *request)
 		return fail_as(&request->error, "stopped",
 			       "session \"%s\" is not recording.\nStarting it makes a state dump.",
 			       session->name);
-	session->applied_ns = clock_now_ns();
+	session_date_change(session);
 	session_dump_state(session);
 	return 0;
 }

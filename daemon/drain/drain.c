@@ -2,6 +2,7 @@
 #include "daemon/drain/drain.h"
 
 #include "daemon/base/control-lock.h"
+#include "daemon/base/cpus.h"
 #include "daemon/drain/ledger.h"
 #include "daemon/drain/packets.h"
 
@@ -65,11 +66,30 @@ static void ring_drain(struct buffer *buffer, struct ring *ring, uint8_t *memory
 	}
 }
 
+/* Whether a CPU may have events that its ring does not show yet, because it has just come. */
+static bool has_new_cpu(const struct buffer *buffer, unsigned int thread)
+{
+	struct cpus cpus = { 0 };
+
+	for (unsigned int i = thread; i < buffer->nr_rings; i += buffer->nr_threads) {
+		if (READ_ONCE(buffer->rings[i].data))
+			continue;
+		if (!cpus.nr_online)
+			cpus_read(&cpus);
+		if (cpus.online[i] || !READ_ONCE(buffer->rings[i].control->absent))
+			return true;
+	}
+	return false;
+}
+
 uint64_t drain_serve(struct buffer *buffer, const struct round *round)
 {
 	bool promises = round->timer_expired && buffer_sink(buffer)->live_us;
 	uint64_t settled_ns = promises ? buffer_settled_ns(buffer) : 0;
 
+	/* A promise would move such a CPU's first events on to the time of this tick. */
+	if (promises && buffer->ops->sync && has_new_cpu(buffer, round->thread))
+		drain_sync(buffer);
 	for (unsigned int i = round->thread; i < buffer->nr_rings; i += buffer->nr_threads) {
 		struct ring *ring = &buffer->rings[i];
 

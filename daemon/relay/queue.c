@@ -331,7 +331,7 @@ static void mark_advance(struct relay *relay)
 	uint64_t mark_ns = STREAM_SILENT;
 
 	/* A new daemon starts the sender once it has all buffers, whose events may be old. */
-	if (relay->wake_fd < 0)
+	if (relay->wake_fd < 0 || relay->readers_wait)
 		return;
 	/*
 	 * Search backwards. Streams promise in list order, so this soon finds a stream that holds
@@ -346,6 +346,16 @@ static void mark_advance(struct relay *relay)
 		return;
 	relay->mark_ns = mark_ns;
 	relay_wake_sender(relay);
+}
+
+void relay_hold_readers(struct relay *relay, bool hold)
+{
+	if (!relay || !relay->session.live_us)
+		return;
+	pthread_mutex_lock(&relay->lock);
+	relay->readers_wait = hold;
+	mark_advance(relay);
+	pthread_mutex_unlock(&relay->lock);
 }
 
 void relay_promise(struct stream *source, uint64_t from_ns)

@@ -103,6 +103,7 @@ struct relay {
 	bool has_whole_past; /* the queue has all that a killed daemon's had */
 	struct relay_stream *pacer;
 	uint64_t mark_ns;
+	bool readers_wait; /* the mark stands still */
 	bool has_news; /* a stream has been shown since the pacer's last packet */
 
 	bool connected;

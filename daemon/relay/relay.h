@@ -41,6 +41,9 @@ int relay_start(struct relay *relay, struct error *error);
 /* Returns at once. The sender goes on sending what is queued, as long as the connection lasts. */
 void relay_destroy(struct relay *relay);
 
+/* While @hold lasts, live readers stay behind the present, so events can still be dated now. */
+void relay_hold_readers(struct relay *relay, bool hold);
+
 /* Returns the member "relay" of a status. */
 json_t *relay_status(struct relay *relay);
 

@@ -218,7 +218,7 @@ int session_apply(struct session *session, struct error *error)
 
 	if (session->phase == SESSION_RESUMING)
 		return 0;
-	session->applied_ns = clock_now_ns();
+	session_date_change(session);
 	if (session->recording && channels_open(session, error))
 		return -1;
 	sessions_update_arenas();

@@ -93,8 +93,15 @@ bool session_take_turn(struct session *session)
 	return false;
 }
 
+void session_date_change(struct session *session)
+{
+	relay_hold_readers(session->relay, session->recording);
+	session->applied_ns = clock_now_ns();
+}
+
 void session_end_turn(struct session *session)
 {
+	relay_hold_readers(session->relay, false);
 	ticket_serve(&session->present_turn);
 	session_put(session);
 }

@@ -155,6 +155,9 @@ void session_put(struct session *session);
 bool session_take_turn(struct session *session);
 void session_end_turn(struct session *session);
 
+/* Sets @applied_ns, which a state dump may take as its time until the caller's turn ends. */
+void session_date_change(struct session *session);
+
 /* Returns the oldest session of that name, whoever's it is and even if it is hidden; or NULL. */
 struct session *session_find(const char *name);
 

@@ -201,3 +201,23 @@ load ../lib/kernel
 		eventually has_shown b $count
 	done
 }
+
+@test "a state dump precedes the events since the start, however often the live timer ticks" {
+	local i
+
+	relay_start
+	weft create s --live=1ms -U "$URL"
+	weft enable-channel -u --subbuf-size 4k --num-subbuf 2 c
+	weft enable-event -u -c c 'sal_*,lttng_ust_statedump:start'
+	# The dump takes many ticks to read this many programs.
+	for i in {1..40}; do
+		spawn "$PUPPET" touch "waiting$i" await never
+		eventually test -e "waiting$i"
+	done
+	spawn "$PUPPET" touch flooding flood enough
+	eventually test -e flooding
+	weft start
+	touch enough
+	weft destroy
+	[ "$(trace_text relayed 2>warnings | head -41 | grep -c statedump:start)" -eq 41 ]
+}

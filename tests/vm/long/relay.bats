@@ -10,7 +10,7 @@ load ../../system/lib/instance
 
 	need lttng-relayd
 	for file in "$WEFT_BUILD"/bin/weft{,d} "$PUPPET" "$PROGRAMS/order" \
-		"$(command -v lttng-relayd)" "$(command -v babeltrace2)" \
+		"$(command -v lttng-relayd)" "$(command -v babeltrace2)" "$(command -v chrt)" \
 		/usr/lib/*/babeltrace2/plugins/babeltrace-plugin-{ctf,text,utils}.so; do
 		added+=(--add "$file")
 	done
@@ -24,4 +24,6 @@ load ../../system/lib/instance
 	[ "$(grep -c ' order:turn: ' text)" -eq 201 ]
 	[ "$(grep 'cpu_id = 1' text | ranges)" = 0-99 ]
 	grep ' sched_process_exec: { cpu_id = 1 }.*"/bin/puppet"' text
+	# The new CPU's first event has kept its time.
+	grep 'cpu_id = 1' text | grep -m1 -e '"/bin/puppet"' -e sal_puppet:step | grep sched_process_exec
 }

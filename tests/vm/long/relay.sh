@@ -10,6 +10,15 @@ await()
 	done
 }
 
+# Fails, and does not hang, if the reader has ended.
+await_shown()
+{
+	until grep -q "$1" s.live; do
+		kill -0 "$reader"
+		sleep 0.1
+	done
+}
+
 is_followed()
 {
 	babeltrace2 -i lttng-live net://127.0.0.1:7003 | grep -q ' 1 client'
@@ -33,17 +42,25 @@ weft enable-event -u 'order:*,sal_*'
 weft enable-event -k --syscall getppid
 weft start
 order getppid 200
-await grep -q order:turn s.live
+await_shown order:turn
 
-echo 1 >/sys/devices/system/cpu/cpu1/online
+# The daemon wakes to a tick that is due, and to a CPU that it does not know and that has events.
+# Its drain threads go first.
 weft enable-event -k sched_process_exec
+daemon=$(cat /dev/shm/weft-1-0.pid)
+for task in /proc/"$daemon"/task/*; do
+	taskset -p 1 "${task##*/}"
+	[ "$(cat "$task/comm")" != weftd-drain ] || chrt -f -p 50 "${task##*/}"
+done
+kill -STOP "$daemon"
+echo 1 >/sys/devices/system/cpu/cpu1/online
 taskset 2 /bin/puppet emit 100
+kill -CONT "$daemon"
 
 weft stop 2>summary
-await grep -q 'step: .* n = 99 ' s.live
+await_shown 'step: .* n = 99 '
 weft destroy
 wait $reader
-daemon=$(cat /dev/shm/weft-1-0.pid)
 kill $relay "$daemon"
 await test ! -e "/proc/$daemon"
 wait

@@ -38,7 +38,7 @@ static void mark_set(int folder_fd, void *arg)
 
 void adoption_announce(bool recording)
 {
-	arenas_for_each_folder(mark_set, &recording);
+	arenas_for_each_folder_to_mark(mark_set, &recording);
 }
 
 static void mark_renew(int folder_fd, void *arg)

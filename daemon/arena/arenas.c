@@ -13,6 +13,7 @@
 #include "daemon/arena/strays.h"
 #include "daemon/arena/missed.h"
 #include "daemon/base/clock.h"
+#include "daemon/base/control-lock.h"
 #include "daemon/base/shared-folder.h"
 
 #define MAX_SHARED_FOLDERS_PER_USER 64
@@ -57,6 +58,17 @@ void arenas_for_each_folder(void (*visit)(int folder_fd, void *arg), void *arg)
 
 	cds_list_for_each_entry(folder, &folders, link)
 		visit(dirfd(folder->entries), arg);
+}
+
+void arenas_for_each_folder_to_mark(void (*visit)(int folder_fd, void *arg), void *arg)
+{
+	struct folder *folder;
+
+	cds_list_for_each_entry(folder, &folders, link) {
+		if (!folder->shared || !folder->marked || !thread_is_shared())
+			visit(dirfd(folder->entries), arg);
+		folder->marked = true;
+	}
 }
 
 static bool folder_is(const struct folder *folder, const struct stat *st)
@@ -146,16 +158,30 @@ static int module_use(void)
 	return err;
 }
 
-/* Whether the next program of the daemon's own user will find an arena that is served. */
-static bool own_arena_is_ready(void)
+static bool arena_has_channel(const struct arena *arena)
 {
+	for (unsigned int i = 0; i < WEFT_SIDE_SLOTS; i++) {
+		if (load_acquire(&arena->slots[i].use) == SLOT_TAKEN)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Whether to make an arena for the next program of the daemon's own user. A daemon with no channel
+ * leaves that to the next command, and so lets the run folder be removed.
+ */
+static bool own_arena_is_due(void)
+{
+	bool wanted = !thread_is_shared();
 	const struct arena *arena;
 
 	cds_list_for_each_entry(arena, &arenas, link) {
 		if (arena->own && !arena->removed && arena->module == !finder.fallback_cause)
-			return true;
+			return false;
+		wanted |= arena_has_channel(arena);
 	}
-	return false;
+	return wanted;
 }
 
 /* Whatever the backend, the daemon serves the programs that use the module. */
@@ -165,7 +191,7 @@ static void folders_update(void)
 
 	folder_watch_module(finder.run_folder);
 	folder_update(finder.run_folder, shared_folder_consider);
-	if (!own_arena_is_ready() && !own_arena_make(!finder.fallback_cause))
+	if (own_arena_is_due() && !own_arena_make(!finder.fallback_cause))
 		folder_update(finder.run_folder, shared_folder_consider);
 	missed_settle(&finder);
 

@@ -44,6 +44,12 @@ void arenas_await_strays(void);
 /* Calls @visit with each folder in which programs make their arenas. */
 void arenas_for_each_folder(void (*visit)(int folder_fd, void *arg), void *arg);
 
+/*
+ * The same, except that the main thread leaves out the shared folders that are not new. It would
+ * put a mark back as soon as "rm -r" had removed it, and the folder could then never be removed.
+ */
+void arenas_for_each_folder_to_mark(void (*visit)(int folder_fd, void *arg), void *arg);
+
 const char *arenas_folder(void);
 bool arenas_are_transient(void);
 

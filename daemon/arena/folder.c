@@ -139,6 +139,7 @@ static bool event_take(const struct inotify_event *event)
 {
 	bool overflow = event->mask & IN_Q_OVERFLOW, lost = overflow || event->mask & NAME_LOST;
 	struct folder *folder;
+	bool ours = false;
 
 	if (!overflow && (!event->len || !weft_file_arena_is_named(event->name)))
 		return false;
@@ -147,8 +148,9 @@ static bool event_take(const struct inotify_event *event)
 			continue;
 		folder->read_due = true;
 		folder->lost_names |= lost;
+		ours = true;
 	}
-	return lost;
+	return ours && lost;
 }
 
 bool folders_read_news(void)

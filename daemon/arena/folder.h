@@ -23,6 +23,7 @@ struct folder {
 	int module_fd; /* the module's watch, or -1 */
 
 	bool found; /* a shared folder was there when the run folder was last read */
+	bool marked; /* it has been offered the daemon's mark */
 	bool lost_names; /* an arena file may have been removed or renamed */
 	bool read_due; /* the folder may have an arena that we do not serve */
 	bool reading; /* the last read of a crowded folder stopped part way */

@@ -102,3 +102,8 @@ void thread_set_shared(bool shared)
 {
 	is_shared = shared;
 }
+
+bool thread_is_shared(void)
+{
+	return is_shared;
+}

@@ -49,6 +49,7 @@ void thread_check(bool holds, const char *rule, const char *function);
 
 /* Marks the calling thread as one that others depend on, and that must therefore not wait. */
 void thread_set_shared(bool shared);
+bool thread_is_shared(void);
 
 bool control_is_held(void);
 

@@ -84,6 +84,41 @@ ends_with()
 	ends_with 5
 }
 
+@test "a shared folder can be removed under a session, and its running program is still recorded" {
+	session --subbuf-size=8k
+	folder=$(weft share box)
+	WEFT_RUNDIR=$folder "$PUPPET" emit 5 touch ready await go emit 5 3>&- &
+	eventually test -e ready
+	# The daemon has woken since the mark went, once it serves an arena that was made after that.
+	rm "$folder"/weft-1*
+	WEFT_RUNDIR=$folder "$PUPPET"
+	serves_new() { grep -q "$folder/.*arena$" "/proc/$(own_daemon)/maps"; }
+	eventually serves_new
+	rm "$folder"/{*.arena,weft.shared}
+	rmdir "$folder"
+	touch go
+	wait
+	weft destroy
+	numbers_are 0-9
+}
+
+@test "a program is recorded after the run folder is made again, as is one from before" {
+	session --subbuf-size=8k
+	"$PUPPET" emit 5 touch ready await go emit 5 3>&- &
+	eventually test -e ready
+	stop_process "$(own_daemon)"
+	pid=$(own_daemon)
+	rm -r "$WEFT_RUNDIR"
+	kill -CONT "$pid"
+	eventually test -S "$WEFT_RUNDIR/weft-1-$EUID.socket"
+	folder=$(weft share box)
+	"$PUPPET" emit 3
+	WEFT_RUNDIR=$folder "$PUPPET" emit 3
+	touch go
+	wait
+	ends_with 16
+}
+
 @test "links, FIFOs, sockets and crowds of files in a shared folder harm neither the daemon nor other programs" {
 	session --subbuf-size=8k
 	folder=$(weft share box) other=$(weft share other)
@@ -114,7 +149,7 @@ ends_with()
 	[ "$(<victim)" = precious ]
 	[ -z "$(find . -maxdepth 1 -name "weft-1*")" ]
 
-	eventually rm -rf "$folder"
+	rm -r "$folder"
 	released() { ! grep -q "$folder" "/proc/$(own_daemon)/maps"; }
 	eventually released
 	weft status --json | jq -e '.gaps | all(.end_ns)'

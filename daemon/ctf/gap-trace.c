@@ -161,7 +161,7 @@ static bool exists(struct output *output, const char *path)
 static int file_overwrite(struct output *output, const char *path, int flags, const void *data,
 			  size_t size_bytes)
 {
-	MAY_WAIT;
+	ON_FILES_OF(&output->rights);
 	AUTO_CLOSE int fd = output_open(output, path, O_WRONLY | flags);
 	ssize_t written = fd < 0 ? 0 : pwrite(fd, data, size_bytes, 0);
 
@@ -188,7 +188,7 @@ static int file_replace(struct output *output, const char *name, const void *dat
 
 static int file_reserve(struct output *output, const char *path, off_t size_bytes)
 {
-	MAY_WAIT;
+	ON_FILES_OF(&output->rights);
 	AUTO_CLOSE int fd = output_open(output, path, O_RDWR | O_CREAT);
 
 	return fd < 0 ? fd : -posix_fallocate(fd, 0, size_bytes);

@@ -21,6 +21,8 @@ static uintptr_t page_bytes;
 
 __thread unsigned int arena_nr_faults;
 
+static uint64_t nr_opened;
+
 /*
  * An arena's owner can truncate it, or punch a hole in it that a full tmpfs cannot fill. This
  * handler maps zeroes over the missing page. The owner could have written zeroes there anyway, so
@@ -185,6 +187,7 @@ struct arena *arena_open(const struct arena_origin *origin, struct error *error)
 	arena->side = arena_side_for(origin->uid);
 	arena->table = &((struct weft_arena_header *)(void *)arena->base)->sides[arena->side];
 	arena_view_init(&arena->view, arena->base);
+	arena->serial = add_relaxed(&nr_opened, 1);
 	arena->registry = registry_create(&arena->view);
 	/*
 	 * Generations continue from the last daemon's, because programs remember them. Any value is

@@ -52,6 +52,7 @@ struct arena {
 	bool module;
 	bool own; /* it is this user's and no container's, so a failure in it is the daemon's own */
 	uid_t uid;
+	uint64_t serial; /* an arena that is opened later has a higher one */
 	uint64_t instance; /* of its folder */
 	uint64_t inode; /* of the file, or of the base */
 	char name[NAME_MAX + 1]; /* of the file */

@@ -10,6 +10,9 @@
 #define WIRE_VERSION 1
 #define MAX_REQUEST_BYTES (1 * MIB)
 
+/* How the daemon begins its reply to "events", which it sends in parts. */
+#define WIRE_EVENTS_START "{\"events\":["
+
 #define AUTO_JSON json_auto_t
 
 /*

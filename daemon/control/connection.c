@@ -10,6 +10,7 @@
 #include "daemon/base/socket.h"
 #include "daemon/base/wake.h"
 #include "daemon/base/worker.h"
+#include "daemon/control/event-list.h"
 #include "daemon/control/verbs.h"
 #include "daemon/session/follow.h"
 
@@ -33,6 +34,7 @@ struct connection {
 
 	/* These are the worker's alone. */
 	struct follower *follower;
+	struct event_list *events; /* of the reply that is next to be sent, or NULL */
 	char *in;
 	size_t in_bytes;
 };
@@ -91,6 +93,22 @@ static bool text_send(int fd, const char *text)
 	return true;
 }
 
+/* Sends the events a page at a time, and then the other members, which @line has. */
+static bool events_send(int fd, struct event_list *events, const char *line)
+{
+	if (!text_send(fd, WIRE_EVENTS_START))
+		return false;
+	for (const char *separator = "";; separator = ",") {
+		AUTO_FREE char *page = event_list_next(events);
+
+		if (!page)
+			return text_send(fd, line[1] == '}' ? "]" : "],") &&
+			       text_send(fd, line + 1);
+		if (!text_send(fd, separator) || !text_send(fd, page))
+			return false;
+	}
+}
+
 /* Takes over @reply. */
 static bool reply_send(struct connection *connection, json_t *reply)
 {
@@ -99,8 +117,11 @@ static bool reply_send(struct connection *connection, json_t *reply)
 
 	json_decref(reply);
 	connection->sending = true;
-	sent = text_send(connection->fd, line);
+	sent = connection->events ? events_send(connection->fd, connection->events, line) :
+				    text_send(connection->fd, line);
 	connection->sending = false;
+	event_list_destroy(connection->events);
+	connection->events = NULL;
 	return sent;
 }
 
@@ -113,7 +134,8 @@ static json_t *line_answer(struct connection *connection, size_t length)
 	memmove(connection->in, connection->in + length + 1, connection->in_bytes);
 	if (!json_is_object(message))
 		return json_pack("{ss}", "error", "the request is not a JSON object.");
-	return request_run(message, &connection->rights, &connection->follower);
+	return request_run(message, &connection->rights, &connection->follower,
+			   &connection->events);
 }
 
 /* Returns false when the connection is over. */

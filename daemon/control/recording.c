@@ -140,7 +140,7 @@ static void ask(json_t *replies, const char *verb, const char *name)
 	json_object_update_new(replies,
 			       request_run(message,
 					   &(struct rights){ .uid = geteuid(), .gid = getegid() },
-					   &follower));
+					   &follower, &(struct event_list *){ NULL }));
 }
 
 static void session_cut_short(struct session *session, json_t *replies)

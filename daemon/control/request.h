@@ -14,6 +14,7 @@ struct request {
 	const struct rights *client;
 	struct session *session;
 	json_t *reply;
+	struct event_list *events; /* a part of the reply, which is made as it is sent; or NULL */
 	struct error error;
 	struct follower **follower; /* the connection's; NULL in the daemon's own requests */
 	bool loading; /* it is part of a load, so its session is hidden, and the load has the turn

@@ -2,11 +2,10 @@
 /* The requests that are about rules, and the events that they could match. */
 #include <string.h>
 
-#include "daemon/arena/arenas.h"
-#include "daemon/arena/registry.h"
 #include "daemon/base/nearest.h"
 #include "daemon/base/tracefs-refusal.h"
 #include "daemon/base/tracefs.h"
+#include "daemon/control/event-list.h"
 #include "daemon/control/request.h"
 #include "daemon/event/filter.h"
 #include "daemon/kernel/buffer.h"
@@ -322,91 +321,32 @@ static int run_disable_event(struct request *request)
 	return 0;
 }
 
-/* @set has each event under its text, so an event that is in two arenas is listed once. */
-static void event_add(json_t *set, const struct description *event, const char *name,
-		      const char *origin)
+static void kernel_event_count(const struct kernel_event *event, void *count)
 {
-	json_t *fields = json_array(), *object;
-	AUTO_FREE char *key = NULL;
-
-	for (const struct field *field = event->fields; field < event->fields + event->nr_fields;
-	     field++) {
-		char kind[2 * WEFT_MAX_NAME];
-
-		if (!*field->name)
-			continue;
-		field_kind(field, kind, sizeof(kind));
-		json_array_append_new(fields,
-				      json_pack("{so so sb}", "name", wire_text(field->name),
-						"kind", wire_text(kind), "hidden",
-						field->flags & WEFT_FIELD_HIDDEN));
-	}
-	object = json_pack("{so so? so}", "name", wire_text(name), "level",
-			   event->raw ? json_integer(event->raw->level) : NULL, "fields", fields);
-	if (origin)
-		json_object_set_new(object, "tracepoint", wire_text(origin));
-	key = must(json_dumps(object, JSON_COMPACT));
-	json_object_set_new(set, key, object);
+	++*(unsigned int *)count;
 }
 
-static void user_event_add(struct weft_entry *entry, const struct description *event, void *set)
-{
-	event_add(set, event, event->name, NULL);
-}
-
-static void described_add(const struct kernel_event *event, const struct description *description,
-			  void *set)
-{
-	event_add(set, description, event->name, event->origin);
-}
-
-static void kernel_event_add(const struct kernel_event *event, void *set)
-{
-	kernel_event_describe(event, described_add, set);
-}
-
-static int kernel_events_add(struct request *request, json_t *set)
+static int kernel_events_check(struct request *request)
 {
 	bool syscalls = member_is_true(request, "syscall");
 	int err = kernel_events_refresh();
+	unsigned int count = 0;
 	struct error cause;
 
-	kernel_events_for_each(syscalls, kernel_event_add, set);
-	if (err && !json_object_size(set))
+	kernel_events_for_each(syscalls, kernel_event_count, &count);
+	if (err && !count)
 		return tracefs_refuse(err, &request->error);
 	if (err && !syscalls && tracefs_refuse(err, &cause))
 		reply_warn(request, "most of the kernel's events are left out: %s", cause.text);
 	return 0;
 }
 
-static int key_compare(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int run_events(struct request *request)
 {
-	AUTO_JSON *set = json_object();
-	AUTO_FREE const char **keys = NULL;
-	json_t *events, *event;
-	struct arena *arena;
-	size_t count = 0;
-	const char *key;
-
-	if (member_domain(request) == DOMAIN_KERNEL && kernel_events_add(request, set))
+	if (member_domain(request) == DOMAIN_KERNEL && kernel_events_check(request))
 		return -1;
-	events = json_array();
-	cds_list_for_each_entry(arena, &arenas, link) {
-		if (member_domain(request) == DOMAIN_USER)
-			registry_for_each(arena->registry, user_event_add, set);
-	}
-	keys = must(calloc(json_object_size(set) + 1, sizeof(*keys)));
-	json_object_foreach(set, key, event)
-		keys[count++] = key;
-	qsort(keys, count, sizeof(*keys), key_compare);
-	for (size_t i = 0; i < count; i++)
-		json_array_append(events, json_object_get(set, keys[i]));
-	reply_set(request, "events", events);
+	request->events =
+		event_list_create(member_domain(request), member_is_true(request, "syscall"));
 	return 0;
 }
 

@@ -9,7 +9,8 @@ const struct verb *const verb_tables[] = {
 	flight_verbs,  follow_verbs,  trigger_verbs, NULL,
 };
 
-json_t *request_run(json_t *message, const struct rights *client, struct follower **follower)
+json_t *request_run(json_t *message, const struct rights *client, struct follower **follower,
+		    struct event_list **events)
 {
 	struct request request = { .verb_tables = verb_tables,
 				   .message = message,
@@ -25,5 +26,6 @@ json_t *request_run(json_t *message, const struct rights *client, struct followe
 		if (request.error.code)
 			reply_set(&request, "code", json_string(request.error.code));
 	}
+	*events = request.events;
 	return request.reply;
 }

@@ -10,8 +10,9 @@ extern const struct verb *const verb_tables[];
 
 /*
  * It waits. Returns the reply, which has the member "error" if the request failed. *@follower is
- * the connection's, and NULL at first.
+ * the connection's, and NULL at first. *@events is set to a list that goes with the reply, or NULL.
  */
-json_t *request_run(json_t *message, const struct rights *client, struct follower **follower);
+json_t *request_run(json_t *message, const struct rights *client, struct follower **follower,
+		    struct event_list **events);
 
 #endif

@@ -217,7 +217,8 @@ json_t *client_call(struct client *client, json_t *request, struct error *error)
 	 */
 	wire_send(fileno(client->connection), must(request));
 	json_decref(request);
-	reply = wire_receive(client->connection);
+	reply = client->visitor ? events_receive(client->connection, client->visitor) :
+				  wire_receive(client->connection);
 	if (!reply) {
 		fail(error, "the daemon ended before it answered.");
 		return NULL;

@@ -6,10 +6,12 @@
 #include <string.h>
 
 #include "daemon/base/wire.h"
+#include "tools/client/each-event.h"
 
 struct client {
 	FILE *connection;
 	json_t *refusal; /* the latest reply, if it was an error */
+	const struct event_visitor *visitor; /* if not NULL, it gets the events of a reply */
 };
 
 /* Connects to root's daemon, or else to this user's. The code is "no-daemon" if neither runs. */

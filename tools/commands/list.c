@@ -115,45 +115,61 @@ static int file_list(const char *name)
 	return err ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static void offered_print(const json_t *event)
+static void field_print(const json_t *field)
 {
+	AUTO_FREE char *kind = wire_bytes(json_object_get(field, "kind"));
+	AUTO_FREE char *name = wire_bytes(json_object_get(field, "name"));
+
+	tell("    %s %s%s", kind, name, json_flag(field, "hidden") ? " (for filters only)" : "");
+}
+
+/* It does without text_of(), whose texts would add up. */
+static void offered_print(const json_t *event, void *count)
+{
+	AUTO_FREE char *name = wire_bytes(json_object_get(event, "name"));
+	AUTO_FREE char *tracepoint = wire_bytes(json_object_get(event, "tracepoint"));
 	const json_t *level = json_object_get(event, "level");
 	json_t *field;
 	size_t i;
 
 	if (json_is_integer(level))
-		tell("%s (level %s)", text_of(event, "name"),
-		     level_name(json_integer_value(level)));
-	else if (json_object_get(event, "tracepoint"))
-		tell("%s (%s)", text_of(event, "name"), text_of(event, "tracepoint"));
+		tell("%s (level %s)", name, level_name(json_integer_value(level)));
+	else if (*tracepoint)
+		tell("%s (%s)", name, tracepoint);
 	else
-		tell("%s", text_of(event, "name"));
+		tell("%s", name);
 	json_array_foreach(with_fields ? json_object_get(event, "fields") : NULL, i, field)
-		tell("    %s %s%s", text_of(field, "kind"), text_of(field, "name"),
-		     json_flag(field, "hidden") ? " (for filters only)" : "");
+		field_print(field);
+	++*(size_t *)count;
+}
+
+/* Prints the event as json_print() would, as an item of the member "events". */
+static void offered_json_print(const json_t *event, void *count)
+{
+	AUTO_FREE char *text = must(json_dumps(event, JSON_INDENT(2) | JSON_ENSURE_ASCII));
+
+	fputs((*(size_t *)count)++ ? "," : "{\n  \"events\": [", stdout);
+	for (char *rest = text; rest;)
+		printf("\n    %s", strsep(&rest, "\n"));
 }
 
 static int offered_list(void)
 {
-	AUTO_JSON *events = json_array();
-	AUTO_JSON *root = json_pack("{sO}", "events", events);
-	json_t *event;
-	size_t i;
+	size_t count = 0;
+	struct event_visitor visitor = { control.json ? offered_json_print : offered_print,
+					 &count };
 
 	control_need_daemon();
+	control.client.visitor = &visitor;
 	for (int kernel = 0; kernel <= 1; kernel++) {
-		AUTO_JSON *reply = NULL;
-
 		if (kernel ? control.kernel : control.user)
-			reply = control_call(json_pack("{ss sb sb}", "verb", "events", "kernel",
-						       kernel, "syscall", syscalls));
-		json_array_extend(events, json_object_get(reply, "events"));
+			json_decref(control_call(json_pack("{ss sb sb}", "verb", "events", "kernel",
+							   kernel, "syscall", syscalls)));
 	}
+	control.client.visitor = NULL;
 	if (control.json)
-		json_print(root);
-	json_array_foreach(control.json ? NULL : events, i, event)
-		offered_print(event);
-	if (!json_array_size(events))
+		puts(count ? "\n  ]\n}" : "{\n  \"events\": []\n}");
+	if (!count)
 		warnx("no program with events has run yet");
 	return EXIT_SUCCESS;
 }

@@ -3,7 +3,7 @@
 
 CTL_SONAME := libweft-ctl.so.1
 CTL_OBJECTS := $(call objects,$(wildcard tools/ctl/*.c) tools/client/client.c daemon/base/wire.c daemon/base/util.c \
-	daemon/base/beacon.c lib/shared/beacon.c)
+	tools/client/each-event.c daemon/base/beacon.c lib/shared/beacon.c)
 CTL_LINKS := $(LTTNG_PREFIX)/lib/liblttng-ctl.so $(LTTNG_PREFIX)/lib/$(CTL_SONAME)
 CTL_FILES := $(CTL_LINKS) $(LTTNG_PREFIX)/lib/pkgconfig/lttng-ctl.pc \
 	$(LTTNG_PREFIX)/bin/lttng $(LTTNG_PREFIX)/bin/lttng-sessiond

@@ -25,4 +25,6 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 				 "The kernel emptied its buffer, as it does when a module whose events were traced is removed." },
 	[GAP_CPU_UNPROBED] = { "cpu_unprobed",
 			       "A CPU came online, and ran for a moment before it had the uprobes." },
+	[GAP_RETAINED_FULL] = { "retained_full",
+				"Running programs have more than 16 MiB of retained events, so later snapshots and chunks lack the oldest. Retain fewer events." },
 };

@@ -316,6 +316,7 @@ static void counts_restore(struct trigger *trigger, const json_t *saved)
 	trigger->resumed_ns = (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 	trigger->nr_outages = json_count(saved, "outages") + 1;
 	fail(&trigger->failure, "%s", failure);
+	gaps_restore(&trigger->session->notes, json_object_get(saved, "gaps"));
 	trigger->nr_taken = json_count(saved, "fired");
 	add_relaxed(&trigger->condition.nr_fired, trigger->nr_taken);
 	add_relaxed(&trigger->condition.nr_unseen, json_count(saved, "unseen"));
@@ -341,6 +342,20 @@ static void trigger_insert(struct trigger *trigger, const json_t *saved)
 	cds_list_add_tail(&trigger->link, &triggers);
 }
 
+/* Keeps a trigger that a new daemon cannot add again in the list, where its user will see why. */
+static void lost_trigger_insert(const struct request *request)
+{
+	struct trigger *trigger = NEW(struct trigger);
+
+	trigger->owner = *request->client;
+	trigger->name = member_text(request, "trigger");
+	trigger->message = json_deep_copy(request->message);
+	trigger->lost = json_deep_copy(request->inheritance);
+	fail(&trigger->failure, "it sees nothing, since a new daemon could not add it again: %s",
+	     request->error.text);
+	trigger_insert(trigger, request->inheritance);
+}
+
 static int run_add_trigger(struct request *request)
 {
 	struct trigger *trigger = NEW(struct trigger);
@@ -356,6 +371,8 @@ static int run_add_trigger(struct request *request)
 	if (actions_parse(request, trigger) || condition_parse(request, &trigger->condition) ||
 	    session_build(request, trigger) || trigger_start(trigger, &request->error)) {
 		trigger_destroy(trigger);
+		if (request->inheritance)
+			lost_trigger_insert(request);
 		return -1;
 	}
 	if (request->inheritance)
@@ -393,25 +410,37 @@ static json_t *counts_json(const struct trigger *trigger)
 			 *trigger->failure.text ? wire_text(trigger->failure.text) : NULL);
 }
 
-static json_t *trigger_status(const struct trigger *trigger)
+static void watch_describe(json_t *status, const struct trigger *trigger)
 {
+	struct session *session = trigger->session;
 	const struct channel *channel =
-		cds_list_first_entry(&trigger->session->channels, struct channel, link);
-	json_t *status = json_deep_copy(trigger->message), *rules = json_array(), *action;
+		cds_list_first_entry(&session->channels, struct channel, link);
+	struct gap_list gaps = gaps_select(&session->notes, 0, 0);
 	const struct rule *rule;
+	json_t *action;
 	size_t i;
 
 	json_array_foreach(json_object_get(status, "actions"), i, action)
 		json_object_update_new(action, action_status(&trigger->actions[i]));
 	cds_list_for_each_entry(rule, &channel->config->rules, link)
-		json_array_append_new(rules, rule_status(channel, rule));
+		json_array_append_new(json_object_get(status, "rules"), rule_status(channel, rule));
+	json_object_set_new(status, "notes", notes_json(&session->notes));
+	json_object_set_new(status, "gaps", gap_list_json(&gaps, session->epoch_offset_ns));
+	free(gaps.items);
+}
+
+static json_t *trigger_status(const struct trigger *trigger)
+{
+	json_t *status = json_deep_copy(trigger->message);
+
 	json_object_del(status, "verb");
 	json_object_update_new(status, counts_json(trigger));
-	json_object_update_new(status,
-			       json_pack("{sI sb sI so so}", "uid", (json_int_t)trigger->owner.uid,
-					 "busy", trigger_is_busy(trigger), "resumed_ns",
-					 (json_int_t)trigger->resumed_ns, "rules", rules, "notes",
-					 notes_json(&trigger->session->notes)));
+	json_object_update_new(
+		status, json_pack("{sI sb sI s[] s[] s[]}", "uid", (json_int_t)trigger->owner.uid,
+				  "busy", trigger_is_busy(trigger), "resumed_ns",
+				  (json_int_t)trigger->resumed_ns, "rules", "notes", "gaps"));
+	if (!trigger->lost)
+		watch_describe(status, trigger);
 	return status;
 }
 
@@ -438,8 +467,10 @@ static json_t *trigger_save(const struct trigger *trigger)
 		shot_list(&trigger->actions[i], json_object_get(action, "kept"));
 		json_array_append_new(actions, action);
 	}
-	json_object_update_new(saved, json_pack("{sO so so}", "request", trigger->message, "owner",
-						rights_json(&trigger->owner), "actions", actions));
+	json_object_update_new(saved,
+			       json_pack("{sO so so so}", "request", trigger->message, "owner",
+					 rights_json(&trigger->owner), "actions", actions, "gaps",
+					 gaps_save(&trigger->session->notes)));
 	return saved;
 }
 
@@ -450,7 +481,8 @@ json_t *triggers_json(void)
 
 	cds_list_for_each_entry(trigger, &triggers, link) {
 		if (trigger->message)
-			json_array_append_new(list, trigger_save(trigger));
+			json_array_append_new(list, trigger->lost ? json_incref(trigger->lost) :
+								    trigger_save(trigger));
 	}
 	return list;
 }

@@ -40,7 +40,8 @@ struct retained {
 	size_t size_bytes;
 	size_t capacity;
 	size_t sweep_at_bytes;
-	uint64_t nr_forgotten;
+	bool has_forgotten; /* some events of running programs did not fit */
+	struct state_file *mark; /* it exists if so, for the next daemon */
 	struct state_file *copy;
 };
 
@@ -91,15 +92,29 @@ static void entries_keep(struct retained *retained, struct entry **entries, size
 	state_file_replace(retained->copy, retained->bytes, retained->size_bytes);
 }
 
+static void forgetting_note(struct retained *retained)
+{
+	if (retained->has_forgotten)
+		return;
+	WRITE_ONCE(retained->has_forgotten, true);
+	state_file_replace(retained->mark, "\n", 1);
+}
+
 static void retained_open(struct buffer *buffer)
 {
 	struct retained *retained = NEW(struct retained);
 	AUTO_FREE char *name = format_text("%" PRIu64 ".retained", buffer->id);
+	AUTO_FREE char *mark_name = format_text("%" PRIu64 ".forgotten", buffer->id);
+	AUTO_FREE char *mark =
+		buffer->inherited ? output_read(state_folder, mark_name, &(size_t){ 0 }) : NULL;
 	AUTO_FREE struct entry **entries = NULL;
 	size_t count;
 
 	pthread_mutex_init(&retained->lock, NULL);
 	retained->copy = state_file_create(name);
+	retained->mark = state_file_create(mark_name);
+	if (mark)
+		forgetting_note(retained);
 	if (buffer->inherited)
 		retained->bytes = output_read(state_folder, name, &retained->size_bytes);
 	entries = entries_list(retained, &count);
@@ -118,6 +133,7 @@ static void retained_close(struct buffer *buffer)
 	struct retained *retained = buffer->consumer_data;
 
 	state_file_destroy(retained->copy);
+	state_file_destroy(retained->mark);
 	free(retained->bytes);
 	free(retained);
 }
@@ -177,7 +193,8 @@ static void sweep(struct buffer *buffer, size_t ended_binaries_bytes)
 			*left -= entry_bytes(entries[i]);
 			continue;
 		}
-		add_relaxed(&retained->nr_forgotten, left == room);
+		if (left == room)
+			forgetting_note(retained);
 		*left = 0;
 		entries[i] = NULL;
 	}
@@ -273,13 +290,22 @@ static void retained_replay(struct buffer *buffer, struct ring *ring, uint64_t e
 	ring->stream.done.last_ns = MAX(ring->stream.done.last_ns, earliest_ns);
 	packets_from_records(buffer, ring, &records, WEFT_CLOCK_MONOTONIC);
 	records_free(&records);
+
+	/* They are no loss of the session's, but this snapshot or chunk should have had them. */
+	if (retained_has_forgotten(buffer))
+		gap_note(buffer->config->notes,
+			 &(struct gap){ .cause = GAP_RETAINED_FULL,
+					.domain = DOMAIN_USER,
+					.uid = buffer->arena->uid,
+					.end_ns = earliest_ns + 1 },
+			 "channel \"%s\"", buffer->config->name);
 }
 
-uint64_t retained_nr_forgotten(const struct buffer *buffer)
+bool retained_has_forgotten(const struct buffer *buffer)
 {
 	const struct retained *retained = buffer->consumer_data;
 
-	return READ_ONCE(retained->nr_forgotten);
+	return READ_ONCE(retained->has_forgotten);
 }
 
 const struct consumer retaining_consumer = {

@@ -18,7 +18,7 @@ extern const struct consumer retaining_consumer;
 /* It waits. Forgets the binaries of programs that have ended. */
 void retained_sweep(struct buffer *buffer);
 
-/* Returns how many events of running programs had to be forgotten. */
-uint64_t retained_nr_forgotten(const struct buffer *buffer);
+/* Whether events of running programs had to be forgotten. */
+bool retained_has_forgotten(const struct buffer *buffer);
 
 #endif

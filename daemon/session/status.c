@@ -222,7 +222,7 @@ static json_t *gaps_json(struct session *session)
 static void buffer_review(struct buffer *buffer, void *arg)
 {
 	counter_troubles_note(buffer);
-	if (buffer->consumer == &retaining_consumer && retained_nr_forgotten(buffer))
+	if (buffer->consumer == &retaining_consumer && retained_has_forgotten(buffer))
 		note(buffer->config->notes,
 		     "running programs have more than %s of retained events, so the oldest are no longer repeated.",
 		     SIZE_TEXT(MAX_RETAINED_BYTES));

@@ -240,6 +240,7 @@ void trigger_destroy(struct trigger *trigger)
 	free(trigger->condition.end);
 	free(trigger->condition.key);
 	json_decref(trigger->message);
+	json_decref(trigger->lost);
 	free(trigger->name);
 	free(trigger);
 }

@@ -16,6 +16,7 @@ struct trigger {
 	char *name;
 	struct rights owner;
 	json_t *message; /* that would add it again; NULL while it is still being added */
+	json_t *lost; /* if this daemon could not add it again, the last one's account; else NULL */
 	struct condition condition;
 	struct session *session;
 	struct action actions[MAX_ACTIONS];

@@ -6,6 +6,7 @@
 #include "tools/cli/control.h"
 #include "tools/cli/level.h"
 #include "tools/cli/probe.h"
+#include "tools/cli/summary.h"
 #include "tools/cli/value.h"
 
 enum {
@@ -298,6 +299,7 @@ static void misses_print(const json_t *trigger)
 	if (json_count(trigger, "forgotten"))
 		tell("  Warning: %" PRIu64 " open spans were given up, and may have been too long",
 		     json_count(trigger, "forgotten"));
+	gaps_print(trigger, "  Warning: it may have missed ", tell);
 	strftime(date, sizeof(date), "%F %T", localtime(&resumed));
 	if (json_count(trigger, "outages"))
 		tell("  Warning: it saw nothing while no daemon ran; outages: %" PRIu64

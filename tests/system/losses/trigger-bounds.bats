@@ -224,3 +224,16 @@ fire()
 	eventually trigger_is '.forgotten + .unseen == 401000'
 	weft list-triggers | grep "$(trigger_has .forgotten) open spans were given up"
 }
+
+@test "a trigger that a new daemon cannot add again stays in the list, with the cause" {
+	other_session
+	on_other --action snapshot-session s
+	kill_daemon
+	# This stands for a daemon of another release, or for a probed binary that is gone.
+	sed -i 's/snapshot-session/unknown-session/' "$WEFT_RUNDIR"/*/sessions
+	weft list-triggers | grep 'it sees nothing, since a new daemon could not add it again: .*unknown-session'
+	kill_daemon
+	[ "$(trigger_has .trigger)" = trigger0 ]
+	weft remove-trigger trigger0
+	[ "$(weft list-triggers --json)" = "[]" ]
+}

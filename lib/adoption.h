@@ -6,7 +6,7 @@
 #include "lib/shared/instance.h"
 
 /* The wait is bounded. If it was in vain, the arena's probes will keep tallies for that daemon. */
-HIDDEN void weft_adoption_await(const struct weft_instance *instance,
+HIDDEN COLD void weft_adoption_await(const struct weft_instance *instance,
 				struct weft_arena_state *state);
 
 #endif

@@ -166,7 +166,7 @@ static void repair_await(const char *rundir)
 	}
 }
 
-static bool attach(void)
+static COLD NOINLINE bool attach(void)
 {
 	const char *rundir = secure_getenv("WEFT_RUNDIR");
 	bool mapped;

@@ -28,6 +28,7 @@ static bool ring_is_valid(uint32_t ring_bytes, uint32_t block_bytes)
 static bool channel_is_valid(const struct weft_channel *channel)
 {
 	return channel->checksum == weft_channel_checksum(channel) &&
+	       !(channel->flags & ~WEFT_CHANNEL_KNOWN_FLAGS) &&
 	       ring_is_valid(channel->ring_bytes, channel->block_bytes) &&
 	       ring_is_valid(channel->spare_bytes, channel->spare_block_bytes) &&
 	       channel->nr_cpus <= WEFT_MAX_CPUS && channel->nr_spares <= WEFT_MAX_SPARES &&

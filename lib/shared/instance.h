@@ -56,34 +56,34 @@ static inline uint64_t weft_instance_id(const struct stat *st)
 /* All of these return a negative errno on failure. @rundir is NULL for the default instance. */
 
 /* Makes a run folder that does not exist yet, for this user alone. */
-HIDDEN int weft_rundir_make(const char *rundir);
+HIDDEN COLD int weft_rundir_make(const char *rundir);
 
-HIDDEN int weft_instance_init(struct weft_instance *instance, const char *rundir);
+HIDDEN COLD int weft_instance_init(struct weft_instance *instance, const char *rundir);
 
 /* Return a descriptor for the arena of @uid (WEFT_UID_SELF), or for the caller's file arena. */
-HIDDEN int weft_module_arena_open(const struct weft_instance *instance, uint32_t uid,
+HIDDEN COLD int weft_module_arena_open(const struct weft_instance *instance, uint32_t uid,
 				  uint32_t flags);
-HIDDEN int weft_file_arena_open(const struct weft_instance *instance, bool create);
+HIDDEN COLD int weft_file_arena_open(const struct weft_instance *instance, bool create);
 
 /* Whether nobody but its owner can enter a folder. */
-HIDDEN bool weft_folder_has_one_user(const struct stat *st);
+HIDDEN COLD bool weft_folder_has_one_user(const struct stat *st);
 
 /* Gives the name of the mark of root's daemon, or of this user's. */
-HIDDEN void weft_mark_name(char name[WEFT_MARK_NAME_BYTES], enum weft_adopter adopter,
+HIDDEN COLD void weft_mark_name(char name[WEFT_MARK_NAME_BYTES], enum weft_adopter adopter,
 			   bool one_user);
 
-HIDDEN bool weft_file_arena_is_named(const char *name);
+HIDDEN COLD bool weft_file_arena_is_named(const char *name);
 
 /* Whether a file could be an arena that only its owner can reach. */
-HIDDEN bool weft_file_arena_is_private(const struct stat *st);
+HIDDEN COLD bool weft_file_arena_is_private(const struct stat *st);
 
 /* Leaves @text as it is if /proc does not tell. */
-HIDDEN void weft_boot_id_read(char text[40]);
+HIDDEN COLD void weft_boot_id_read(char text[40]);
 
 /* Whether the file holds the events of an earlier boot, which nothing may write over. */
-HIDDEN bool weft_file_arena_is_stale(int fd);
+HIDDEN COLD bool weft_file_arena_is_stale(int fd);
 
 /* Gives a new file its size and header. Any number of processes may do so, even at once. */
-HIDDEN int weft_file_arena_prepare(int fd);
+HIDDEN COLD int weft_file_arena_prepare(int fd);
 
 #endif

@@ -17,6 +17,8 @@
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 /* On a declaration too, or arm64 reaches the symbol through the GOT, with a relocation. */
 #define HIDDEN __attribute__((visibility("hidden")))
+/* It runs once or seldom, so the compiler makes it, and what only it calls, small. */
+#define COLD __attribute__((cold))
 #define NOINLINE __attribute__((noinline))
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))

@@ -46,18 +46,27 @@ enum weft_side {
 #define WEFT_CHUNK_BYTES 0x40000UL /* the registry is mapped by chunks; no entry spans two */
 #define WEFT_NR_CHUNKS 64
 #define WEFT_REGISTRY_BYTES (WEFT_NR_CHUNKS * WEFT_CHUNK_BYTES)
+#define WEFT_SPENT_BYTES (WEFT_REGISTRY_BYTES / 2) /* past this, new programs make a new arena */
 #define WEFT_BASE_BYTES (WEFT_REGISTRY_OFFSET + WEFT_REGISTRY_BYTES)
 
 /* A zone holds one side's ring control words, which are never freed, and then its rings. */
 #define WEFT_ZONE_BYTES (16ULL << 30)
 #define WEFT_ZONE_OFFSET(side) (0x2000000ULL + (side)*WEFT_ZONE_BYTES)
 
+/* The offsets from here on are reserved for a region of persistent memory. */
+#define WEFT_REGION_OFFSET WEFT_ZONE_OFFSET(WEFT_NR_SIDES)
+
 enum weft_channel_flag {
 	WEFT_CHANNEL_UNORDERED = 1 << 0, /* read the counter without a fence */
 	WEFT_CHANNEL_NO_WAKE = 1 << 1, /* the daemon polls: ring no doorbell */
 	WEFT_CHANNEL_PREFAULT = 1 << 2, /* programs map it, and fault it in, as they start */
 	WEFT_CHANNEL_URGENT = 1 << 7, /* ring the doorbell after each record */
+	/* Bit 8 is reserved for persistent rings, and bit 9 for records that end in a checksum. */
 };
+
+/* No writer or reader touches the rings of a channel that has any other flag. */
+#define WEFT_CHANNEL_KNOWN_FLAGS \
+	(WEFT_CHANNEL_UNORDERED | WEFT_CHANNEL_NO_WAKE | WEFT_CHANNEL_PREFAULT | WEFT_CHANNEL_URGENT)
 
 /*
  * Written by the side's daemon, only while the generation is even.
@@ -84,7 +93,15 @@ struct weft_channel {
 	__u32 context_bytes;
 	__u32 nr_doorbells; /* ring N rings doorbell N modulo this */
 	__u32 timeout_us; /* the longest wait for room; 0 for no bound */
-	__u8 reserved[48];
+
+	/*
+	 * For a channel with a new flag. Libraries of the first release ignore flags, so its
+	 * @ring_bytes must be 0, which they refuse, and the real size goes here.
+	 */
+	__u32 reserved_ring_bytes;
+	__u32 reserved_checksum_seed; /* of its records */
+	__aligned_u64 reserved_region_offset; /* of its heads and data, in WEFT_REGION_OFFSET's room */
+	__u8 reserved[32];
 };
 WEFT_ASSERT_SIZE(struct weft_channel, 128);
 
@@ -206,7 +223,8 @@ struct weft_arena_state {
 	__aligned_u64 retired; /* libraries of the first release write here */
 	__aligned_u64 began_ns; /* the first program; by the kernel's CLOCK_MONOTONIC */
 	__u32 tallying[WEFT_NR_SIDES]; /* a program that has waited for the side's daemon in vain */
-	__u8 reserved1[24];
+	__aligned_u64 reserved_span_ids; /* for programs to draw blocks of identities from */
+	__u8 reserved1[16];
 
 	/* Stands for every event that found no room. Each rule matches it, so its losses count. */
 	struct weft_entry overflow;

@@ -15,7 +15,7 @@ static const struct {
 	{ "overwritten", "overwritten by newer events before they were read." },
 	{ "too_large", "too large for a block of the buffer." },
 	{ "no_ring", "no ring was free for them, as with over 32 threads that have no rseq." },
-	{ "unmapped", "a program could not map the buffers. Look at its limits on memory." },
+	{ "unmapped", "a program could not map the buffers. Look at its limits on memory, and the age of its libweft." },
 	{ "unregistered",
 	  "the registry is full, or they are past a limit: 255 bytes in a name, 128 fields, 64 KiB of description." },
 	{ "no_buffers",

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "adoption.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "identity.h"
@@ -19,14 +20,22 @@ static uid_t host_root_uid(void)
 	return lstat("/proc/self", &st) ? DEFAULT_OVERFLOW_UID : st.st_uid;
 }
 
+static void mark_path(char path[WEFT_MAX_PATH], const struct weft_instance *instance,
+		      enum weft_adopter adopter, const char *suffix)
+{
+	char name[WEFT_MARK_NAME_BYTES];
+
+	weft_mark_name(name, adopter, instance->one_user);
+	snprintf(path, WEFT_MAX_PATH, "%s/%s%s", instance->rundir, name, suffix);
+}
+
 /* Anyone may have made a file of that name, so its owner decides. */
 static bool mark_read(const struct weft_instance *instance, enum weft_adopter adopter,
 		      struct stat *st)
 {
-	char name[WEFT_MARK_NAME_BYTES], path[WEFT_MAX_PATH];
+	char path[WEFT_MAX_PATH];
 
-	weft_mark_name(name, adopter, instance->one_user);
-	snprintf(path, sizeof(path), "%s/%s", instance->rundir, name);
+	mark_path(path, instance, adopter, "");
 	if (lstat(path, st))
 		return false;
 	return st->st_uid == geteuid() ||
@@ -80,5 +89,17 @@ void weft_adoption_await(const struct weft_instance *instance, struct weft_arena
 	for (int adopter = 0; adopter < WEFT_NR_ADOPTERS; adopter++) {
 		if (!load_acquire(&state->adopted[adopter]))
 			adopter_await(instance, adopter, state);
+	}
+}
+
+void weft_adoption_renounce(const struct weft_instance *instance)
+{
+	char path[WEFT_MAX_PATH];
+	struct stat mark;
+
+	for (int adopter = 0; adopter < WEFT_NR_ADOPTERS; adopter++) {
+		mark_path(path, instance, adopter, WEFT_UNATTACHED_SUFFIX);
+		if (mark_read(instance, adopter, &mark))
+			mknodat(AT_FDCWD, path, S_IFREG, 0);
 	}
 }

@@ -7,6 +7,9 @@
 
 /* The wait is bounded. If it was in vain, the arena's probes will keep tallies for that daemon. */
 HIDDEN COLD void weft_adoption_await(const struct weft_instance *instance,
-				struct weft_arena_state *state);
+				     struct weft_arena_state *state);
+
+/* Tells those daemons that this program has no arena. It needs no descriptor, and no free block. */
+HIDDEN COLD void weft_adoption_renounce(const struct weft_instance *instance);
 
 #endif

@@ -12,6 +12,7 @@
 #include "identity.h"
 #include "lib/shared/beacon.h"
 #include "lib/shared/instance.h"
+#include "lib/shared/spent.h"
 #include "lib/shared/sys.h"
 
 #define REPAIR_WAIT_MS 1000
@@ -166,6 +167,16 @@ static void repair_await(const char *rundir)
 	}
 }
 
+static int module_arena_open(void)
+{
+	int fd = weft_module_arena_open(&arena.instance, WEFT_UID_SELF, WEFT_ARENA_CREATE);
+
+	if (fd < 0 || !weft_spent_module_set_aside(fd))
+		return fd;
+	close(fd);
+	return weft_module_arena_open(&arena.instance, WEFT_UID_SELF, WEFT_ARENA_CREATE);
+}
+
 static COLD NOINLINE bool attach(void)
 {
 	const char *rundir = secure_getenv("WEFT_RUNDIR");
@@ -179,16 +190,17 @@ static COLD NOINLINE bool attach(void)
 		return false;
 
 	if (!setting_is("WEFT_BACKEND", "shm"))
-		fd = weft_module_arena_open(&arena.instance, WEFT_UID_SELF, WEFT_ARENA_CREATE);
+		fd = module_arena_open();
 	arena.module = fd >= 0;
 	if (!arena.module)
 		fd = weft_file_arena_open(&arena.instance, true);
-	if (fd < 0)
+	mapped = fd >= 0 && weft_identity_init() && map_arena(fd);
+	if (fd >= 0)
+		close(fd);
+	if (!mapped) {
+		weft_adoption_renounce(&arena.instance);
 		return false;
-	mapped = weft_identity_init() && map_arena(fd);
-	close(fd);
-	if (!mapped)
-		return false;
+	}
 
 	add_relaxed(&weft_view.state->nr_programs, 1);
 	weft_adoption_await(&arena.instance, weft_view.state);

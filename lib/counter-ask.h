@@ -8,6 +8,6 @@
 #include "lib/shared/sys.h"
 
 /* Returns a descriptor or -1, within a second. Safe in a probe, but for errno. */
-HIDDEN int weft_counter_ask(const struct weft_counter *counter);
+HIDDEN COLD int weft_counter_ask(const struct weft_counter *counter);
 
 #endif

@@ -303,9 +303,20 @@ void weft_emit_parts(const struct weft_event *event, void *scalars, struct weft_
 		emit_generally(event, scalars, parts, ip ? ip : __builtin_return_address(0));
 }
 
+/* Leaves out the slots that did not want the event as it was registered, if their rules stand. */
+static uint64_t binding_narrow(const struct weft_event *event, enum weft_side side,
+			       uint16_t generation)
+{
+	uint64_t binding = tally_add(event, side);
+	uint16_t unwanted = (uint16_t)(event->id >> side * WEFT_SIDE_SLOTS);
+
+	return (uint16_t)(binding >> 16) == generation ? binding & ~(uint64_t)unwanted : binding;
+}
+
 void weft_emit_unregistered(const struct weft_event *event, void *scalars, struct weft_part *parts,
 			    const void *ip)
 {
 	slots_count_unregistered(
-		slots_of(tally_add(event, WEFT_SIDE_OWNER), tally_add(event, WEFT_SIDE_SYSTEM)));
+		slots_of(binding_narrow(event, WEFT_SIDE_OWNER, event->scalars_bytes),
+			 binding_narrow(event, WEFT_SIDE_SYSTEM, event->nr_parts)));
 }

@@ -67,7 +67,7 @@ extern HIDDEN struct weft_process weft_process;
 
 extern __thread struct weft_thread weft_thread WEFT_TLS_MODEL;
 
-HIDDEN bool weft_identity_init(void);
+HIDDEN COLD bool weft_identity_init(void);
 HIDDEN void weft_identity_refresh(void);
 
 ALWAYS_INLINE bool weft_identity_is_fresh(void)

@@ -112,6 +112,55 @@ static uint32_t description_intern(const struct weft_desc *desc,
 	return weft_registry_intern(&weft_view, pieces, nr_pieces);
 }
 
+/* Returns the entry of an event with the same name and level but no fields, or 0. */
+static uint32_t stand_in_intern(const struct weft_desc *desc)
+{
+	uint32_t name_bytes = (uint32_t)strlen((const char *)(desc + 1)) + 1;
+	struct weft_desc head = { desc->magic, sizeof(head) + name_bytes, 0, desc->level, 0 };
+	const struct weft_piece pieces[] = { { &head, sizeof(head) }, { desc + 1, name_bytes } };
+
+	if (name_bytes > WEFT_MAX_NAME + 1)
+		return 0;
+	return weft_registry_intern(&weft_view, pieces, ARRAY_SIZE(pieces));
+}
+
+/* Notes in @event which slots do not want it, and for which generations of the rules. */
+static void unwanted_note(struct weft_event *event, const struct weft_desc *desc)
+{
+	uint16_t *generations[WEFT_NR_SIDES] = { &event->scalars_bytes, &event->nr_parts };
+
+	event->id = 0;
+	for (int side = 0; side < WEFT_NR_SIDES; side++) {
+		uint32_t generation = load_acquire(&weft_view.header->sides[side].rules_generation);
+		const void *set = weft_view_rules(&weft_view, side, generation);
+		/* Before the first generation, the sets may have no memory. */
+		uint16_t slots =
+			generation ?
+				weft_rules_match(&weft_view, set, WEFT_RULES_BYTES, desc).slots :
+				0;
+
+		event->id |= (uint32_t)(uint16_t)~slots << side * WEFT_SIDE_SLOTS;
+		*generations[side] = (uint16_t)generation;
+	}
+}
+
+/* Returns the entry that tells which channels count the firings of an event that has none. */
+static COLD struct weft_entry *event_refuse(struct weft_event *event, const struct weft_desc *desc)
+{
+	uint32_t size_bytes;
+	struct weft_entry *entry =
+		weft_registry_entry(&weft_view, stand_in_intern(desc), &size_bytes);
+
+	event->emit = weft_emit_unregistered;
+	unwanted_note(event, desc);
+	if (entry) {
+		entry_bind(entry, desc);
+		return entry;
+	}
+	entry_bind(&weft_view.state->overflow, NULL);
+	return &weft_view.state->overflow;
+}
+
 void weft_event_register(struct weft_event *event, const struct weft_desc *desc,
 			 const struct weft_desc *const *enums)
 {
@@ -122,12 +171,10 @@ void weft_event_register(struct weft_event *event, const struct weft_desc *desc,
 		event_measure(event, desc);
 		event->id = offset / WEFT_ENTRY_ALIGN;
 		event->emit = event->nr_parts ? weft_emit_parts : weft_emit_scalars;
+		entry_bind(entry, desc);
 	} else {
-		entry = &weft_view.state->overflow;
-		event->emit = weft_emit_unregistered;
-		desc = NULL;
+		entry = event_refuse(event, desc);
 	}
-	entry_bind(entry, desc);
 	store_release(&event->enabled, (const uint32_t *)(const void *)&entry->enabled);
 }
 

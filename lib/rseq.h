@@ -5,7 +5,7 @@
 
 #include "arch/arch.h"
 
-HIDDEN void weft_rseq_init(void);
+HIDDEN COLD void weft_rseq_init(void);
 
 /* Sets weft_thread.rseq, to an area with a huge CPU number if this thread can have no other. */
 HIDDEN void weft_rseq_adopt(void);

@@ -2,6 +2,7 @@
 #include "daemon/arena/adoption.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 
 #include "daemon/arena/arenas.h"
 #include "lib/shared/instance.h"
@@ -69,4 +70,25 @@ bool adoption_finish(struct arena *arena)
 	weft_futex_wake(adopted);
 	arena->admitted = true;
 	return before == WEFT_ADOPTION_SKIPPED;
+}
+
+static void notice_take(int folder_fd, void *arg)
+{
+	adoption_unattached_fn *const *visit = arg;
+	char mark[WEFT_MARK_NAME_BYTES];
+	AUTO_FREE char *name = NULL;
+	struct stat st;
+
+	mark_find(folder_fd, mark);
+	name = format_text("%s" WEFT_UNATTACHED_SUFFIX, mark);
+	if (fstatat(folder_fd, name, &st, AT_SYMLINK_NOFOLLOW) ||
+	    (geteuid() != 0 && st.st_uid != geteuid()) || unlinkat(folder_fd, name, 0))
+		return;
+	/* A file's time lags behind the clock, and the whole seconds are rounded up too. */
+	(*visit)(st.st_uid, (uint64_t)(MAX(time(NULL) - st.st_ctime, 0) + 1) * NS_PER_S);
+}
+
+void adoption_take_unattached(adoption_unattached_fn *visit)
+{
+	arenas_for_each_folder(notice_take, &visit);
 }

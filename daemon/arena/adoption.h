@@ -17,4 +17,8 @@ void adoption_progress(void);
  */
 bool adoption_finish(struct arena *arena);
 
+/* Calls @visit once for each notice of a program that got no arena, with the notice's age. */
+typedef void adoption_unattached_fn(uid_t uid, uint64_t age_ns);
+void adoption_take_unattached(adoption_unattached_fn *visit);
+
 #endif

@@ -13,6 +13,7 @@
 #include "daemon/arena/served.h"
 #include "daemon/arena/missed.h"
 #include "daemon/base/clock.h"
+#include "lib/shared/spent.h"
 
 /* A container may fill its folder with files, so one update reads only this many of them. */
 #define MAX_ENTRIES_PER_UPDATE 1024
@@ -275,6 +276,9 @@ static void file_consider(struct folder *folder, const char *name)
 	arena->instance = folder->place.instance;
 	arena->removed = false;
 	snprintf(arena->name, sizeof(arena->name), "%s", name);
+	/* Programs leave a spent arena that has channels to the daemon, which still drains it. */
+	if (weft_spent_is_named(name) && arena->admitted && !arena_is_held(arena))
+		unlinkat(dirfd(folder->entries), name, 0);
 }
 
 /* Takes over @fd. Unless the watch has just told of the arena, we may be serving it already. */

@@ -76,7 +76,7 @@ static void tally_charge(const struct binder *binder, struct weft_match match, u
 	uint64_t count = weft_binding_is_tally(tally) ? tally / WEFT_TALLY_ONE : 0;
 	uint16_t unsure = described ? match.gated : match.slots;
 
-	if (!binder->misses || !count)
+	if (binder->arena->admitted || !count)
 		return;
 	binder->misses->uncounted |= count == WEFT_TALLY_MAX ? match.slots : unsure;
 	for (unsigned int i = 0; i < WEFT_SIDE_SLOTS; i++) {
@@ -97,8 +97,10 @@ static void entry_bind(struct weft_entry *entry, const struct description *descr
 	uint64_t binding = weft_binding_of(arena->rules_generation, match);
 	struct weft_entry_words words;
 
-	if (binder->misses && description)
+	if (description)
 		binder->misses->wanting |= match.slots;
+	if (match.gate == WEFT_GATE_MISSING)
+		binder->misses->gateless |= match.slots;
 	for (int i = 0; i < MAX_BIND_TRIES; i++) {
 		weft_entry_read(entry, arena->side, &words);
 		/* Probes keep changing a tally, so a compare-and-swap might never succeed. */

@@ -18,16 +18,16 @@ void rule_set_add(struct rule_set *set, const struct rule *rule, unsigned int sl
 void rule_set_track(struct rule_set *set, unsigned int slot,
 		    const struct tracker trackers[NR_USER_TRACKERS]);
 
-/* What the new rules would have taken before they came. Each is a mask of slots. */
+/* The events that slots go without. Each is a mask of slots. */
 struct rule_set_misses {
 	uint16_t wanting; /* their rules match some event of the arena */
 	uint16_t uncounted; /* programs tallied such an event, but their share is not known */
+	uint16_t gateless; /* the registry has no room for the gate of such an event */
 };
 
 /*
- * Frees @set. After a return of 0, every probe that starts obeys the new rules. If @misses is not
- * NULL, the rules held for all of the arena's past: what programs have tallied becomes a loss of
- * the slots that want it, and @misses tells of the rest.
+ * Frees @set. After a return of 0, every probe that starts obeys the new rules. Unless the arena is
+ * admitted already, what its programs have tallied becomes a loss of the slots that want it.
  */
 int rule_set_publish(struct rule_set *set, struct arena *arena, struct rule_set_misses *misses,
 		     struct error *error);

@@ -9,6 +9,8 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 			     "The daemon was killed, and its queue for the relay was not kept. Make room in the run folder." },
 	[GAP_FIRST_EVENTS] = { "first_events",
 			       "Programs began before the daemon had found their new arena." },
+	[GAP_UNATTACHED] = { "unattached",
+			     "A program could not open or map an arena. Look at the room in the run folder, at the program's limits, and for other users' files under its arena's names." },
 	[GAP_UNSERVED] = { "unserved",
 			   "The daemon could not give an arena the session's rules, or a slot for its channel. The session's warnings say why." },
 	[GAP_ARENA_REFUSED] = { "arena_refused",

@@ -68,8 +68,8 @@ static bool geometry_is_sound(uint32_t ring_bytes, uint32_t block_bytes)
 static bool channel_is_sound(const struct weft_channel *channel)
 {
 	return channel->checksum == weft_channel_checksum(channel) &&
-	       !(channel->flags & ~WEFT_CHANNEL_KNOWN_FLAGS) &&
-	       channel->nr_cpus <= WEFT_MAX_CPUS && channel->nr_spares <= WEFT_MAX_SPARES &&
+	       !(channel->flags & ~WEFT_CHANNEL_KNOWN_FLAGS) && channel->nr_cpus <= WEFT_MAX_CPUS &&
+	       channel->nr_spares <= WEFT_MAX_SPARES &&
 	       geometry_is_sound(channel->ring_bytes, channel->block_bytes) &&
 	       geometry_is_sound(channel->spare_bytes, channel->spare_block_bytes) &&
 	       channel->control_bytes / sizeof(struct weft_ring_control) >=

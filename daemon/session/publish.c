@@ -68,6 +68,14 @@ static void arena_gap_note(struct session *session, const struct arena *arena, e
 	gap_note(&session->notes, &gap, "the programs of user %u", (unsigned int)arena->uid);
 }
 
+static bool channel_has_slot(const struct channel *channel, const struct arena *arena,
+			     uint16_t slots)
+{
+	struct buffer *buffer = slots ? buffer_in(channel, arena) : NULL;
+
+	return buffer && slots >> user_buffer_slot(buffer) & 1;
+}
+
 /* Notes a gap in each session that has one of @slots, from the arena's first program until now. */
 static void first_events_note(struct arena *arena, uint16_t slots)
 {
@@ -78,12 +86,24 @@ static void first_events_note(struct arena *arena, uint16_t slots)
 
 	cds_list_for_each_entry(session, &sessions, link) {
 		cds_list_for_each_entry(channel, &session->channels, link) {
-			struct buffer *buffer = buffer_in(channel, arena);
-
 			/* A session whose start has yet to return has missed nothing. */
-			if (buffer && slots >> user_buffer_slot(buffer) & 1 &&
-			    session->shown_recording)
+			if (channel_has_slot(channel, arena, slots) && session->shown_recording)
 				arena_gap_note(session, arena, GAP_FIRST_EVENTS, began_ns, now_ns);
+		}
+	}
+}
+
+static void gateless_note(const struct arena *arena, uint16_t slots)
+{
+	struct session *session;
+	struct channel *channel;
+
+	cds_list_for_each_entry(session, &sessions, link) {
+		cds_list_for_each_entry(channel, &session->channels, link) {
+			if (channel_has_slot(channel, arena, slots))
+				note(&session->notes,
+				     "a registry of user %u has no room for more filters, so the programs that use it count the filtered events as lost. Restart them.",
+				     (unsigned int)arena->uid);
 		}
 	}
 }
@@ -175,8 +195,29 @@ static bool any_session_records_programs(void)
 	return false;
 }
 
+/* The gap stays open, since the program and its children may run for any time. */
+static void unattached_note(uid_t uid, uint64_t age_ns)
+{
+	uint64_t now_ns = clock_now_ns();
+	const struct gap gap = { .cause = GAP_UNATTACHED,
+				 .domain = DOMAIN_USER,
+				 .uid = uid,
+				 .begin_ns = now_ns - MIN(age_ns, now_ns),
+				 .end_ns = GAP_OPEN };
+	const struct channel *channel;
+	struct session *session;
+
+	cds_list_for_each_entry(session, &sessions, link) {
+		cds_list_for_each_entry(channel, &session->channels, link) {
+			if (channel->config->domain == DOMAIN_USER)
+				gap_note(&session->notes, &gap, "a program of user %u", uid);
+		}
+	}
+}
+
 void sessions_update_arenas(void)
 {
+	adoption_take_unattached(unattached_note);
 	/* The mark comes first: a program finds it, or we find that program's arena. */
 	adoption_announce(any_session_records_programs());
 	if (arenas_update())
@@ -198,8 +239,9 @@ static int arenas_apply(struct session *session, struct error *error)
 		/* Its programs keep their tallies until a new daemon has resumed every session. */
 		if (!arena->admitted && !arena->rules_generation)
 			continue;
-		err = arena_publish(arena, arena->admitted ? NULL : &misses, &cause);
+		err = arena_publish(arena, &misses, &cause);
 		first_events_note(arena, misses.uncounted);
+		gateless_note(arena, misses.gateless);
 		unserved_note(session, arena, !err, now_ns);
 		/* Another user or a container can spoil its arena. That must not stop the session.
 		 */

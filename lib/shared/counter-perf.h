@@ -28,13 +28,15 @@ struct weft_perf_reading {
 };
 
 /* The daemon opens counters with the same attributes as programs. */
-HIDDEN void weft_perf_describe(const struct weft_counter *counter, struct perf_event_attr *attr);
+HIDDEN COLD void weft_perf_describe(const struct weft_counter *counter,
+				    struct perf_event_attr *attr);
 
 /* Returns a descriptor, or a negative errno. */
-HIDDEN int weft_perf_open(struct perf_event_attr *attr, int tid, int cpu, int leader_fd);
+HIDDEN COLD int weft_perf_open(struct perf_event_attr *attr, int tid, int cpu, int leader_fd);
 
 /* Takes over @fd, which may be an error. */
-HIDDEN void weft_perf_attach(struct weft_perf *perf, const struct weft_counter *counter, int fd);
+HIDDEN COLD void weft_perf_attach(struct weft_perf *perf, const struct weft_counter *counter,
+				  int fd);
 
 /* Returns the value, or WEFT_COUNTER_UNREAD and why. After a missed count, it stays unread. */
 HIDDEN uint64_t weft_perf_read(struct weft_perf *perf, enum weft_counter_trouble *trouble);
@@ -45,6 +47,6 @@ static inline bool weft_perf_is_sound(const struct weft_perf *perf)
 }
 
 /* A child has its parent's descriptors, and not its pages, whose addresses may be in other use. */
-HIDDEN void weft_perf_release(struct weft_perf *perf, bool inherited);
+HIDDEN COLD void weft_perf_release(struct weft_perf *perf, bool inherited);
 
 #endif

@@ -41,10 +41,10 @@ struct weft_binary {
 typedef void weft_dump_fn(enum weft_dump_event event, void *scalars, struct weft_part *parts,
 			  void *arg);
 
-HIDDEN void weft_dump_start(const char *procname, weft_dump_fn *take, void *arg);
+HIDDEN COLD void weft_dump_start(const char *procname, weft_dump_fn *take, void *arg);
 
 /* @event is WEFT_DUMP_BINARY or WEFT_DUMP_LOAD. */
-HIDDEN void weft_dump_binary(enum weft_dump_event event, const struct weft_binary *binary,
-			     weft_dump_fn *take, void *arg);
+HIDDEN COLD void weft_dump_binary(enum weft_dump_event event, const struct weft_binary *binary,
+				  weft_dump_fn *take, void *arg);
 
 #endif

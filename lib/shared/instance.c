@@ -12,6 +12,7 @@
 
 #include <uapi/device.h>
 
+#include "lib/shared/spent.h"
 #include "lib/shared/sys.h"
 
 /* A name may be taken by another user: by mistake, as from a user namespace, or on purpose. */
@@ -190,10 +191,17 @@ int weft_file_arena_prepare(int fd)
 	return err;
 }
 
-static int open_own_file(int folder_fd, const char *path, bool create)
+enum opening {
+	OPEN_AS_IT_IS,
+	OPEN_UNLESS_SPENT,
+	OPEN_OR_CREATE,
+};
+
+static int open_own_file(int folder_fd, const char *path, enum opening how)
 {
 	int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-	int fd = openat(folder_fd, path, flags | (create ? O_CREAT : 0), S_IRUSR | S_IWUSR);
+	int fd = openat(folder_fd, path, flags | (how == OPEN_OR_CREATE ? O_CREAT : 0),
+			S_IRUSR | S_IWUSR);
 	struct stat st;
 	int err;
 
@@ -210,6 +218,9 @@ static int open_own_file(int folder_fd, const char *path, bool create)
 		err = -EACCES;
 	else
 		err = weft_file_arena_is_stale(fd) ? -EPROTO : weft_file_arena_prepare(fd);
+	if (!err && how == OPEN_UNLESS_SPENT &&
+	    weft_spent_file_set_aside(fd, folder_fd, path, st.st_ino))
+		err = -ENOENT;
 	if (err) {
 		close(fd);
 		return err;
@@ -220,7 +231,7 @@ static int open_own_file(int folder_fd, const char *path, bool create)
 	return fd;
 }
 
-static int open_by_uid(const struct weft_instance *instance, bool create)
+static int open_by_uid(const struct weft_instance *instance, enum opening how)
 {
 	unsigned int uid = uid_in_names(instance->one_user);
 	char path[WEFT_MAX_PATH];
@@ -229,7 +240,7 @@ static int open_by_uid(const struct weft_instance *instance, bool create)
 	for (int i = 0; i < NAMES_PER_USER && (fd == -EACCES || fd == -EPROTO); i++) {
 		snprintf(path, sizeof(path), "%s/" WEFT_ARENA_PREFIX "%u-%d" WEFT_ARENA_SUFFIX,
 			 instance->rundir, uid, i);
-		fd = open_own_file(AT_FDCWD, path, create);
+		fd = open_own_file(AT_FDCWD, path, how);
 	}
 	return fd;
 }
@@ -242,8 +253,11 @@ bool weft_file_arena_is_named(const char *name)
 	       !strcmp(suffix, WEFT_ARENA_SUFFIX);
 }
 
-/* Not by opendir(), which calls malloc(): under valgrind, a probe comes here. */
-static int open_by_owner(const struct weft_instance *instance)
+/*
+ * Also sweeps the spent arenas that it passes. Not by opendir(), which calls malloc(): under
+ * valgrind, a probe comes here.
+ */
+static int open_by_owner(const struct weft_instance *instance, enum opening how)
 {
 	int folder_fd = open(instance->rundir, O_RDONLY | O_DIRECTORY | O_CLOEXEC), fd = -ENOENT;
 	struct dirent entries[2]; /* laid out as the kernel's, given 64-bit file offsets */
@@ -256,9 +270,13 @@ static int open_by_owner(const struct weft_instance *instance)
 		for (long at = 0; fd < 0 && at < size_bytes;) {
 			const struct dirent *entry = (const void *)((const char *)entries + at);
 
-			if (weft_file_arena_is_named(entry->d_name))
-				fd = open_own_file(folder_fd, entry->d_name, false);
 			at += entry->d_reclen;
+			if (!weft_file_arena_is_named(entry->d_name))
+				continue;
+			if (weft_spent_is_named(entry->d_name))
+				weft_spent_sweep(folder_fd, entry->d_name);
+			else
+				fd = open_own_file(folder_fd, entry->d_name, how);
 		}
 	}
 	close(folder_fd);
@@ -267,13 +285,14 @@ static int open_by_owner(const struct weft_instance *instance)
 
 int weft_file_arena_open(const struct weft_instance *instance, bool create)
 {
-	int fd = open_by_uid(instance, false);
+	enum opening how = create ? OPEN_UNLESS_SPENT : OPEN_AS_IT_IS;
+	int fd = open_by_uid(instance, how);
 
 	/*
 	 * A user namespace may have renamed a user who has an arena. Their daemon serves that one
 	 * already, and would find a new one only after its first events.
 	 */
-	if (fd < 0 && !instance->one_user)
-		fd = open_by_owner(instance);
-	return fd < 0 && create ? open_by_uid(instance, true) : fd;
+	if (fd < 0)
+		fd = open_by_owner(instance, how);
+	return fd < 0 && create ? open_by_uid(instance, OPEN_OR_CREATE) : fd;
 }

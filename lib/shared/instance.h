@@ -28,6 +28,9 @@
  */
 #define WEFT_MARK_NAME_BYTES 32
 
+/* A program that gets no arena leaves an empty file, with the name of a mark and this suffix. */
+#define WEFT_UNATTACHED_SUFFIX ".unattached"
+
 /* The path of a daemon's socket, from the run folder and a uid. */
 #define WEFT_SOCKET_FORMAT "%s/weft-1-%u.socket"
 
@@ -60,9 +63,12 @@ HIDDEN COLD int weft_rundir_make(const char *rundir);
 
 HIDDEN COLD int weft_instance_init(struct weft_instance *instance, const char *rundir);
 
-/* Return a descriptor for the arena of @uid (WEFT_UID_SELF), or for the caller's file arena. */
+/*
+ * Return a descriptor for the arena of @uid (WEFT_UID_SELF), or for the caller's file arena. With
+ * @create, a fresh file also takes the place of a spent one.
+ */
 HIDDEN COLD int weft_module_arena_open(const struct weft_instance *instance, uint32_t uid,
-				  uint32_t flags);
+				       uint32_t flags);
 HIDDEN COLD int weft_file_arena_open(const struct weft_instance *instance, bool create);
 
 /* Whether nobody but its owner can enter a folder. */
@@ -70,7 +76,7 @@ HIDDEN COLD bool weft_folder_has_one_user(const struct stat *st);
 
 /* Gives the name of the mark of root's daemon, or of this user's. */
 HIDDEN COLD void weft_mark_name(char name[WEFT_MARK_NAME_BYTES], enum weft_adopter adopter,
-			   bool one_user);
+				bool one_user);
 
 HIDDEN COLD bool weft_file_arena_is_named(const char *name);
 

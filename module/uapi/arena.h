@@ -65,8 +65,9 @@ enum weft_channel_flag {
 };
 
 /* No writer or reader touches the rings of a channel that has any other flag. */
-#define WEFT_CHANNEL_KNOWN_FLAGS \
-	(WEFT_CHANNEL_UNORDERED | WEFT_CHANNEL_NO_WAKE | WEFT_CHANNEL_PREFAULT | WEFT_CHANNEL_URGENT)
+#define WEFT_CHANNEL_KNOWN_FLAGS                                                 \
+	(WEFT_CHANNEL_UNORDERED | WEFT_CHANNEL_NO_WAKE | WEFT_CHANNEL_PREFAULT | \
+	 WEFT_CHANNEL_URGENT)
 
 /*
  * Written by the side's daemon, only while the generation is even.
@@ -100,7 +101,8 @@ struct weft_channel {
 	 */
 	__u32 reserved_ring_bytes;
 	__u32 reserved_checksum_seed; /* of its records */
-	__aligned_u64 reserved_region_offset; /* of its heads and data, in WEFT_REGION_OFFSET's room */
+	__aligned_u64
+		reserved_region_offset; /* of its heads and data, in WEFT_REGION_OFFSET's room */
 	__u8 reserved[32];
 };
 WEFT_ASSERT_SIZE(struct weft_channel, 128);

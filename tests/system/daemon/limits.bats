@@ -63,7 +63,7 @@ fits()
 	[ "$(counted lost)" -eq 0 ]
 	record -e 'excess:e*0' -- "$PROGRAMS/excess" large-events 300
 	[ "$(counted recorded)" -eq 26 ]
-	grep -q '44 lost: the registry is full' summary
+	grep -q ' 4 lost: the registry is full' summary
 }
 
 @test "a daemon has 256 sessions" {

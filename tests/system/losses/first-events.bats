@@ -227,3 +227,22 @@ arenas_remove()
 	jq -r '.notes[]' status | grep "user $BOB have no buffers"
 	discarded_are 7
 }
+
+@test "a program that can get no arena leaves a gap" {
+	need strace
+	session
+	"$PUPPET" emit 1
+	gaps_are ''
+	strace -o calls -P "$WEFT_RUNDIR" -P "$(echo "$WEFT_RUNDIR"/*.arena)" \
+		-e inject=openat:error=EMFILE "$PUPPET" emit 3
+	grep -q INJECTED calls
+	gaps_are "unattached: a program of user $EUID"
+}
+
+@test "a user whose arena's names are all taken has a gap" {
+	need_other_users
+	session
+	as $ALICE touch "$WEFT_RUNDIR/weft-1-$BOB-"{0..7}.arena
+	as $BOB "$PUPPET" emit 3
+	gaps_are "unattached: a program of user $BOB"
+}

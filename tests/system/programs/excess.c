@@ -63,6 +63,20 @@ static void large_events(char **args)
 		event_fire(i, 20, 1, 6, 60000);
 }
 
+/* Leaves no room for even a small entry. */
+static void fill_up(char **args)
+{
+	large_events((char *[]){ (char[]){ "256" } });
+	events((char *[]){ (char[]){ "1000" } });
+}
+
+/* Adds 2 MiB to the registry, and shares no event with a run that has another number. */
+static void filler(char **args)
+{
+	for (uint64_t i = 0; i < 35; i++)
+		event_fire(100 * number(*args) + i, 20, 1, 6, 60000);
+}
+
 static void name(char **args)
 {
 	event_fire(0, (int)number(*args), 1, 6, 0);
@@ -87,6 +101,7 @@ int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{ "events", events, 1 }, { "large-events", large_events, 1 },
+		{ "filler", filler, 1 }, { "fill-up", fill_up, 0 },
 		{ "name", name, 1 },	 { "field-name", field_name, 1 },
 		{ "fields", fields, 1 }, { "description", description, 1 },
 	};

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* A program with a wild pointer, which ruins the arena of the recording that it runs in. */
+#include <fcntl.h>
 #include <glob.h>
 
+#include "lib/shared/hash.h"
 #include "sequence.h"
 
 #define EVENTS_PER_ROUND 2000
@@ -82,6 +84,22 @@ static void scribble(char **args)
 	}
 }
 
+/* Does to the channels what a later daemon might, before this program has mapped them. */
+static void unknown_flag(char **args)
+{
+	off_t offset = offsetof(struct weft_arena_header, sides[WEFT_SIDE_OWNER].channels);
+	int fd = open(arena_path(), O_RDWR | O_CLOEXEC);
+	struct weft_channel channel;
+
+	for (int slot = 0; slot < WEFT_SIDE_SLOTS; slot++, offset += sizeof(channel)) {
+		CHECK(pread(fd, &channel, sizeof(channel), offset) == sizeof(channel));
+		channel.flags |= 1U << number(*args);
+		channel.checksum = weft_channel_checksum(&channel);
+		CHECK(pwrite(fd, &channel, sizeof(channel), offset) == sizeof(channel));
+	}
+	emit_round();
+}
+
 /* Its own mappings die with the file, so it emits nothing afterwards. */
 static void truncate_arena(char **args)
 {
@@ -94,6 +112,7 @@ static void truncate_arena(char **args)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
+		{ "unknown-flag", unknown_flag, 1 },
 		{ "scribble", scribble, 1 },
 		{ "truncate", truncate_arena, 1 },
 	};

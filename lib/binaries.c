@@ -164,7 +164,7 @@ static int changes_count(struct dl_phdr_info *info, size_t info_bytes, void *cou
 	return 1;
 }
 
-static void list_renew(void)
+static COLD void list_renew(void)
 {
 	static const struct weft_desc *const no_enums[] = { NULL };
 	bool first = !list.first;

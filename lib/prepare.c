@@ -21,7 +21,7 @@ static void pages_touch(const struct weft_map *map, const void *start, size_t si
 			(const char *)start + at, FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_LT, 0));
 }
 
-static void map_prefault(const struct weft_map *map)
+static COLD void map_prefault(const struct weft_map *map)
 {
 	const struct weft_channel *channel = &map->channel;
 	const uint8_t *ring = map->data;
@@ -35,7 +35,7 @@ static void map_prefault(const struct weft_map *map)
 	pages_touch(map, ring, (size_t)channel->nr_spares * channel->spare_bytes);
 }
 
-static NOINLINE void slot_prepare(unsigned int slot, const struct weft_firing *firing)
+static COLD NOINLINE void slot_prepare(unsigned int slot, const struct weft_firing *firing)
 {
 	uint32_t *prefaulted = &weft_process.unforked->prefaulted[slot];
 	struct weft_staged_contexts staged;

@@ -8,9 +8,9 @@
 HIDDEN COLD void weft_rseq_init(void);
 
 /* Sets weft_thread.rseq, to an area with a huge CPU number if this thread can have no other. */
-HIDDEN void weft_rseq_adopt(void);
+HIDDEN COLD void weft_rseq_adopt(void);
 
 /* For a child of vfork(), whose sequences the kernel would not restart. Adopting undoes it. */
-HIDDEN void weft_rseq_set_aside(void);
+HIDDEN COLD void weft_rseq_set_aside(void);
 
 #endif

@@ -17,15 +17,15 @@
 #define WEFT_BEACON_RECORDER 0xfffffffeU /* that command itself, which never answers */
 
 /* Returns the length of the address. @rundir is a real path, which need not exist. */
-HIDDEN socklen_t weft_beacon_address(struct sockaddr_un *address, const char *rundir,
-				     uint32_t holder);
+HIDDEN COLD socklen_t weft_beacon_address(struct sockaddr_un *address, const char *rundir,
+					  uint32_t holder);
 
 /*
  * Knocks, and sets @folder_id to the holder's answer: the inode number of its run folder, or
  * 0 if it has no folder. Returns -ETIMEDOUT if no answer came, and -ENOENT unless a process of
  * @uid or of root holds the beacon.
  */
-HIDDEN int weft_beacon_knock(const char *rundir, uint32_t holder, uid_t uid, int timeout_ms,
-			     uint64_t *folder_id);
+HIDDEN COLD int weft_beacon_knock(const char *rundir, uint32_t holder, uid_t uid, int timeout_ms,
+				  uint64_t *folder_id);
 
 #endif

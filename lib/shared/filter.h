@@ -26,8 +26,8 @@ weft_locate_fn weft_desc_locate;
  * Binds a private copy of a filter, of @size_bytes. Returns false if it can never be true, since
  * the event lacks one of its fields or the types do not fit.
  */
-HIDDEN bool weft_filter_bind(struct weft_filter *filter, size_t size_bytes, weft_locate_fn *locate,
-			     const void *event);
+HIDDEN COLD bool weft_filter_bind(struct weft_filter *filter, size_t size_bytes,
+				  weft_locate_fn *locate, const void *event);
 
 HIDDEN bool weft_filter_run(const struct weft_filter *filter, size_t size_bytes,
 			    const struct weft_subject *subject);

@@ -93,9 +93,9 @@ static bool rule_matches(const struct cursor *at, const struct weft_desc *event)
 }
 
 /* Binds the event's filters after @head, and returns where the registry has the result. */
-static NOINLINE uint32_t gate_intern(struct weft_view *view, struct cursor at,
-				     const struct weft_desc *event, struct weft_gate *head,
-				     size_t filters_bytes, bool all_filtered)
+static COLD NOINLINE uint32_t gate_intern(struct weft_view *view, struct cursor at,
+					  const struct weft_desc *event, struct weft_gate *head,
+					  size_t filters_bytes, bool all_filtered)
 {
 	struct weft_piece pieces[] = { { head, sizeof(*head) }, { NULL, 0 } };
 	uint32_t used = 0, offset;

@@ -9,7 +9,7 @@
 #include "lib/shared/filter.h"
 
 /* @screen is zeroed, and @filter is bound and private. */
-HIDDEN void weft_screen_derive(struct weft_screen *screen, const struct weft_filter *filter);
+HIDDEN COLD void weft_screen_derive(struct weft_screen *screen, const struct weft_filter *filter);
 
 /* Whatever the screen holds, this ends, and reads nothing outside the scalars. */
 ALWAYS_INLINE bool weft_screen_rejects(const struct weft_screen *screen, const char *scalars,

@@ -27,6 +27,7 @@ struct witness {
 static struct {
 	uint64_t suspected_ns;
 	uint64_t searched_ns;
+	uint64_t reviewed_ns; /* when the last review began, with or without a search */
 	uint64_t pause_end_ns;
 	bool busy;
 	bool passed_over; /* the last search could not read some process */
@@ -241,6 +242,7 @@ static void strays_review(void *arg)
 	now_ns = weft_now_ns();
 	strays.pause_end_ns =
 		now_ns + MIN(MAX((now_ns - began_ns) * PAUSE_FACTOR, MIN_PAUSE_NS), MAX_PAUSE_NS);
+	strays.reviewed_ns = began_ns;
 	strays.busy = false;
 	control_notify();
 }
@@ -261,12 +263,14 @@ bool strays_update(void)
 
 void strays_await(void)
 {
-	uint64_t suspected_ns;
+	uint64_t asked_ns;
 
 	if (strays.passed_over)
 		strays_suspect();
-	suspected_ns = strays.suspected_ns;
-	while (strays.searched_ns < suspected_ns) {
+	asked_ns = weft_now_ns();
+	/* A known stray may have ended just now, and must then leave no gap in what follows. */
+	while (strays.reviewed_ns < asked_ns &&
+	       (search_is_due() || strays.nr_witnesses || strays.busy)) {
 		if (strays.busy) {
 			control_await(NS_PER_S);
 			continue;

@@ -15,7 +15,10 @@ void strays_suspect(void);
 /* Starts a worker if there is work for it. Returns whether it must be called again in a while. */
 bool strays_update(void);
 
-/* It waits until each stray that was suspected before the call is served, or has its gap. */
+/*
+ * It waits until each stray that was suspected before the call is served, or has its gap,
+ * and the gaps of those that have ended are closed.
+ */
 void strays_await(void);
 
 /* Returns when the last whole search began, by weft_now_ns(). */

@@ -59,10 +59,14 @@ void sessions_note_gap(const struct gap *gap)
 	}
 }
 
-void session_await_strays(const struct session *session)
+void session_await_strays(struct session *session)
 {
-	if (session_has_user_channel(session))
-		arenas_await_strays();
+	if (!session_has_user_channel(session))
+		return;
+	arenas_await_strays();
+	if (cause_is_open(GAP_ARENA_UNREACHABLE))
+		note(&session->notes,
+		     "it was started while programs ran that this daemon cannot reach. \"weft doctor\" names those that still run.");
 }
 
 void session_note_open_gaps(struct session *session)

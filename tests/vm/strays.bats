@@ -12,6 +12,7 @@ load ../system/lib/instance
 	grep '^ok  *arenas' guest/doctor-before
 	[ "$(grep '^limited  *arenas' guest/doctor-after | grep -o '(puppet)' | wc -l)" -eq 2 ]
 
+	jq -c .gaps guest/*.json
 	numbers_are 0-14 guest/root/ust/uid/0
 	numbers_are 0-6 guest/root/ust/uid/1000
 	jq -e '.gaps == []' guest/root.json

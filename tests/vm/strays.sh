@@ -23,6 +23,11 @@ session_end()
 	weft destroy
 }
 
+is_resumed()
+{
+	weft status >status.txt && ! grep -q mending status.txt
+}
+
 # daemon_end SIGNAL UID
 daemon_end()
 {
@@ -56,8 +61,8 @@ daemon_end KILL 0
 touch killed
 eventually test -e five
 
+eventually is_resumed
 insmod /weft.ko
-weft status
 su user -c 'weft create mine -o mine && weft enable-event -u "sal_*" && weft start'
 touch reloaded
 wait

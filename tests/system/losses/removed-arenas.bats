@@ -173,6 +173,10 @@ user_session()
 	"${user[@]}" weft doctor | grep "^limited .* process $pid (puppet)"
 	touch stray.go
 	wait
+	"${user[@]}" weft create next -o next
+	"${user[@]}" weft enable-event -u 'sal_*'
+	"${user[@]}" weft start
+	"${user[@]}" weft status --json next | jq -e '.gaps == []'
 	eventually gaps_are 'length == 1 and .[0].end_ns' "${user[@]}"
 	"${user[@]}" weft doctor | grep '^ok  *arenas'
 }

@@ -29,4 +29,6 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 			       "A CPU came online, and ran for a moment before it had the uprobes." },
 	[GAP_RETAINED_FULL] = { "retained_full",
 				"Running programs have more than 16 MiB of retained events, so later snapshots and chunks lack the oldest. Retain fewer events." },
+	[GAP_UNRECOVERED] = { "unrecovered",
+			      "A recovery found events damaged or overwritten, and the arena does not say how many." },
 };

@@ -206,6 +206,8 @@ void buffer_clear(struct buffer *buffer, struct counts *cleared)
 		if (ring->control)
 			drain_skip(buffer, ring);
 		ring_clear_stream(ring);
+		if (ring->control && buffer->ops->note_ring)
+			buffer->ops->note_ring(buffer, ring, true);
 		ledger_commit(buffer, ring);
 	}
 	buffer_count(buffer, cleared);

@@ -47,6 +47,13 @@ struct buffer_ops {
 	/* Returns what the next daemon needs to take over the open buffer. */
 	json_t *(*save)(struct buffer *buffer);
 	/*
+	 * These leave word for a recovery. The first tells how far the ring is written, and whether
+	 * the recording @starts there; the caller holds the ring's lock. The second tells the
+	 * session's gaps; the caller holds the control lock.
+	 */
+	void (*note_ring)(const struct buffer *buffer, const struct ring *ring, bool starts);
+	void (*note_gaps)(struct buffer *buffer);
+	/*
 	 * It waits. Writes the state of the machine to the detached ring @to, dated @ns, as far as
 	 * the rules ask for it. Returns whether they ask for any.
 	 */

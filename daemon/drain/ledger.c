@@ -37,6 +37,8 @@ void ledger_commit(const struct buffer *buffer, const struct ring *ring)
 {
 	struct ledger *ledger = ring->ledger;
 
+	if (ring->control && buffer->ops->note_ring)
+		buffer->ops->note_ring(buffer, ring, false);
 	if (!ledger)
 		return;
 	pthread_mutex_lock(&buffer->ledger_file->lock);

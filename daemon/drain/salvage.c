@@ -12,6 +12,7 @@
 #include "daemon/arena/arena.h"
 #include "daemon/arena/registry.h"
 #include "daemon/ctf/files.h"
+#include "daemon/ctf/gap-trace.h"
 #include "daemon/drain/copy.h"
 #include "lib/shared/hash.h"
 #include "lib/shared/subject.h"
@@ -19,6 +20,7 @@
 #define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
 #define UUID_GLOB HEX4 HEX4 "-" HEX4 "-" HEX4 "-" HEX4 "-" HEX4 HEX4 HEX4
 #define MAX_OFFSET_NS (1ULL << 62)
+#define MAX_TIME_NS (MAX_OFFSET_NS / 4)
 #define COPY_CURE "Copy all of it, as with \"cp --sparse=always\" or \"tar -S\"."
 
 /* One user's events of one session in one boot. */
@@ -29,6 +31,7 @@ struct salvaged_trace {
 	struct output output;
 	struct file_sink files;
 	struct trace *trace;
+	struct notes notes; /* for its gaps */
 };
 
 /* One channel, as it is being read. */
@@ -44,6 +47,7 @@ struct reading {
 	unsigned int slot;
 	struct weft_channel channel;
 	struct weft_label label;
+	struct weft_label_history history;
 	struct context items[MAX_CONTEXTS];
 	struct contexts contexts;
 };
@@ -154,6 +158,8 @@ static void label_read(struct reading *reading, const uint8_t *data)
 
 	reading->contexts = (struct contexts){ 0 };
 	memcpy(label, data + weft_label_offset(&reading->channel), sizeof(*label));
+	memcpy(&reading->history, data + weft_label_offset(&reading->channel) + sizeof(*label),
+	       sizeof(reading->history));
 	if (label->magic == WEFT_LABEL_MAGIC && label->generation == reading->channel.generation)
 		contexts_read(reading);
 	else
@@ -177,7 +183,7 @@ static void label_read(struct reading *reading, const uint8_t *data)
  * The first channel of a boot sets the date for all of that boot's traces. Readers would otherwise
  * see the traces skewed.
  */
-static struct trace *trace_find(struct reading *reading, struct error *error)
+static struct salvaged_trace *trace_find(struct reading *reading, struct error *error)
 {
 	const struct rights self = { .uid = geteuid(), .gid = getegid() };
 	const struct weft_label *label = &reading->label;
@@ -198,7 +204,7 @@ static struct trace *trace_find(struct reading *reading, struct error *error)
 		if (strcmp(found->session, label->session) != 0)
 			continue;
 		if (same_boot && found->trace->identity.uid == label->uid)
-			return found->trace;
+			return found;
 		serial++;
 	}
 	if (!salvage->folder)
@@ -222,7 +228,9 @@ static struct trace *trace_find(struct reading *reading, struct error *error)
 	found->trace = trace_create(&found->files.sink, &identity);
 	found->next = salvage->traces;
 	salvage->traces = found;
-	return found->trace;
+	notes_init(&found->notes);
+	gaps_start(&found->notes, 1);
+	return found;
 }
 
 static const struct description *remains_describe(void *buffer, uint32_t id)
@@ -258,6 +266,22 @@ static void clock_set(const struct reading *reading)
 	clock_freeze();
 }
 
+/* Returns where the ring is to be read from, or NULL if the label cannot tell. */
+static const struct weft_label_mark *mark_find(const struct reading *reading, unsigned int index)
+{
+	const struct weft_label_ring *noted;
+	const struct weft_label_mark *mark;
+
+	if (!(reading->label.flags & WEFT_LABEL_HAS_RINGS) || index >= WEFT_LABEL_RINGS)
+		return NULL;
+	noted = &reading->history.rings[index];
+	mark = reading->salvage->only_unwritten ? &noted->written : &noted->start;
+	if (mark->head % WEFT_RECORD_ALIGN ||
+	    mark->nr_losses + WEFT_LOSS_COUNT_MASK > 2 * WEFT_LOSS_COUNT_MASK)
+		return NULL;
+	return mark;
+}
+
 static void buffer_make(struct reading *reading, const struct weft_ring_control *controls,
 			const uint8_t *data)
 {
@@ -275,12 +299,19 @@ static void buffer_make(struct reading *reading, const struct weft_ring_control 
 	buffer->state = &state->channels[reading->slot];
 	buffer_rings_lay_out(buffer, layout);
 	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
+		const struct weft_label_mark *mark = mark_find(reading, i);
 		struct ring *ring = &buffer->rings[i];
 		struct ring_mark head;
 
 		ring->control = &controls[i];
 		if (!READ_ONCE(controls[i].absent))
 			ring->data = data + layout_ring_offset(layout, i);
+		if (mark) {
+			ring->tail_pos = (uint32_t)mark->head;
+			ring->nr_records = (uint32_t)(mark->head >> 32);
+			ring->cleared_losses = mark->nr_losses;
+			continue;
+		}
 		head = ring_head(ring);
 		ring->nr_records = head.nr_records;
 		/* Blocks that were never written hold zeroes, which are end marks. */
@@ -293,33 +324,82 @@ static void buffer_make(struct reading *reading, const struct weft_ring_control 
 /* Returns the time to give a channel's losses if none of its events is left. */
 static uint64_t label_latest_ns(const struct weft_label *label)
 {
-	return label->clock.pairs[(label->clock.nr_pairs - 1) % WEFT_CLOCK_PAIRS].ns %
-	       (MAX_OFFSET_NS / 4);
+	return label->clock.pairs[(label->clock.nr_pairs - 1) % WEFT_CLOCK_PAIRS].ns % MAX_TIME_NS;
+}
+
+/* Decides which of the records that a copy lacks are lost. Returns false if it cannot count them.
+ */
+static bool missed_count(const struct reading *reading, unsigned int index, struct records *records)
+{
+	bool only_unwritten = reading->salvage->only_unwritten;
+	bool overwrites = reading->channel.mode == WEFT_MODE_OVERWRITE;
+
+	if (mark_find(reading, index) && (!records->lapped || (only_unwritten && overwrites)))
+		return true;
+	/*
+	 * As in a snapshot, what was overwritten before the copy is no loss. Nothing says how many
+	 * records the rest should be, and a bad size hides at least one.
+	 */
+	records->nr_missed = records->nr_damaged = records->nr_bad_sizes;
+	return !records->nr_bad_sizes && !(only_unwritten && records->lapped);
+}
+
+/* Notes the gaps that the session had. */
+static void gaps_read(struct reading *reading, struct notes *notes)
+{
+	for (uint32_t i = 0; i < reading->label.nr_gaps && i < WEFT_LABEL_GAPS; i++) {
+		const struct weft_label_gap *noted = &reading->history.gaps[i];
+		struct gap gap = {
+			.cause = GAP_UNRECOVERED,
+			.domain = DOMAIN_USER,
+			.uid = reading->label.uid,
+			.begin_ns = noted->begin_ns % MAX_TIME_NS,
+			.end_ns = noted->end_ns < MAX_TIME_NS ? noted->end_ns : GAP_OPEN,
+		};
+
+		for (enum gap_cause cause = 0; cause < NR_GAP_CAUSES; cause++) {
+			if (!strncmp(gap_causes[cause].token, noted->cause, sizeof(noted->cause)))
+				gap.cause = cause;
+		}
+		gap_note(notes, &gap, "%.*s", (int)sizeof(noted->subject), noted->subject);
+	}
+}
+
+/* The gap stays open, since damage may hide events that are later than the last one found. */
+static void uncounted_note(const struct reading *reading, struct notes *notes)
+{
+	const struct weft_label *label = &reading->label;
+	uint64_t created_ns = label->created_s * NS_PER_S - label->epoch_offset_ns;
+
+	gap_note(notes,
+		 &(struct gap){ .cause = GAP_UNRECOVERED,
+				.domain = DOMAIN_USER,
+				.uid = label->uid,
+				.begin_ns = created_ns < MAX_TIME_NS ? created_ns : 0,
+				.end_ns = GAP_OPEN },
+		 "channel \"%s\"", label->channel);
 }
 
 /* Losses are dated at the channel's last event, since the rings do not say when they happened. */
-static void buffer_write(struct reading *reading)
+static void buffer_write(struct reading *reading, struct notes *notes)
 {
 	struct buffer *buffer = &reading->buffer;
 	AUTO_FREE struct ring_copy *copies = must(calloc(buffer->nr_rings + 1, sizeof(*copies)));
 	struct ring_copy *end = copies + buffer->nr_rings;
+	bool is_counted = true;
 	uint64_t last_ns = 0;
 
 	for (struct ring_copy *copy = copies; copy < end; copy++) {
 		ring_copy_init(copy, &buffer->rings[copy - copies]);
 		copy->ring.stream.trace = buffer->classes.trace;
 		ring_copy_take(copy, 0);
-		/*
-		 * As in a snapshot, what was overwritten before the copy is no loss. The arena does
-		 * not say how many records a ring should hold, so a bad size counts as one.
-		 */
-		copy->records.nr_missed = copy->records.nr_damaged = copy->records.nr_bad_sizes;
-		reading->salvage->has_gap |=
-			reading->salvage->only_unwritten && copy->records.lapped;
+		is_counted &= missed_count(reading, copy->source->index, &copy->records);
 		ring_copy_write_records(buffer, copy);
 		records_free(&copy->records);
 		last_ns = MAX(last_ns, copy->ring.stream.done.last_ns);
 	}
+	if (!is_counted)
+		uncounted_note(reading, notes);
 	for (struct ring_copy *copy = copies; copy < end; copy++) {
 		ring_copy_write_losses(buffer, copy,
 				       last_ns ? last_ns : label_latest_ns(&reading->label));
@@ -333,7 +413,7 @@ static int rings_salvage(struct reading *reading, const struct weft_ring_control
 			 const uint8_t *data, struct error *error)
 {
 	const struct weft_channel *channel = &reading->channel;
-	const struct file_sink *files;
+	struct salvaged_trace *found;
 	AUTO_FREE char *stem = NULL;
 	struct trace *trace;
 	int cause;
@@ -344,14 +424,16 @@ static int rings_salvage(struct reading *reading, const struct weft_ring_control
 	if (contexts_mask(&reading->contexts) != channel->context_mask)
 		return fail(error, "the label of channel \"%s\" is damaged.",
 			    reading->label.channel);
-	trace = trace_find(reading, error);
-	if (!trace)
+	found = trace_find(reading, error);
+	if (!found)
 		return -1;
+	trace = found->trace;
+	gaps_read(reading, &found->notes);
 	clock_set(reading);
 	stem = format_text("%s@%u", reading->label.channel, trace->nr_stream_classes);
 	buffer_make(reading, controls, data);
 	buffer_open(&reading->buffer, trace, stem, error);
-	buffer_write(reading);
+	buffer_write(reading, &found->notes);
 	buffer_finish(&reading->buffer);
 	buffer_put(&reading->buffer);
 	reading->salvage->nr_channels++;
@@ -359,8 +441,7 @@ static int rings_salvage(struct reading *reading, const struct weft_ring_control
 	cause = trace->sink->write_errno ? trace->sink->write_errno : -trace_commit(trace);
 	if (!cause)
 		return 0;
-	files = caa_container_of(trace->sink, struct file_sink, sink);
-	return fail(error, "writing to \"%s\" failed: %s.", files->output->path, strerror(cause));
+	return fail(error, "writing to \"%s\" failed: %s.", found->output.path, strerror(cause));
 }
 
 static int channel_salvage(struct reading *reading, struct error *error)
@@ -439,17 +520,34 @@ int salvage_arena(struct salvage *salvage, int fd, uid_t owner, struct error *er
 	return result;
 }
 
+static int gaps_store(struct salvage *salvage, struct salvaged_trace *found)
+{
+	const struct trace_identity *identity = &found->trace->identity;
+	AUTO_FREE struct gap_record *record = NEW(struct gap_record);
+	AUTO_JSON *stored = NULL;
+	int err;
+
+	record->gaps = gaps_select(&found->notes, 0, 0);
+	stored = gap_list_json(&record->gaps, identity->epoch_offset_ns);
+	json_array_extend(salvage->gaps, stored);
+	err = gap_trace_store(&found->output, identity, record);
+	free(record->gaps.items);
+	return err;
+}
+
 int salvage_finish(struct salvage *salvage)
 {
 	int first_err = 0;
 
 	while (salvage->traces) {
 		struct salvaged_trace *found = salvage->traces;
-		int err = file_sink_sync(&found->files);
+		int err = gaps_store(salvage, found);
 
+		err = err ? err : file_sink_sync(&found->files);
 		first_err = first_err ? first_err : err;
 		salvage->traces = found->next;
 		trace_destroy(found->trace);
+		notes_free(&found->notes);
 		output_free(&found->output);
 		free(found->session);
 		free(found);

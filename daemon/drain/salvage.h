@@ -4,16 +4,17 @@
 #define WEFTD_DRAIN_SALVAGE_H
 
 #include "daemon/base/output.h"
+#include "daemon/base/wire.h"
 
 struct salvage {
 	char *folder; /* if NULL, a name is made from the date */
 	bool only_unwritten;
+	json_t *gaps; /* NULL, or an array to which salvage_finish() adds the gaps that it stores */
 
 	unsigned int nr_arenas;
 	unsigned int nr_channels;
 	uint64_t nr_events;
 	uint64_t nr_lost;
-	bool has_gap; /* unwritten events were overwritten, and the arena does not say how many */
 	struct salvaged_trace *traces;
 };
 

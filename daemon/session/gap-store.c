@@ -106,14 +106,22 @@ static int record_send(struct session *session, struct gap_record *record)
 	return gap_stream_write(&store->stream, record);
 }
 
+static void note_visit(struct buffer *buffer, void *arg)
+{
+	if (buffer->ops->note_gaps)
+		buffer->ops->note_gaps(buffer);
+}
+
 static void update(struct session *session, bool with_losses)
 {
 	AUTO_FREE struct gap_record *record = record_make(session, with_losses);
 	struct gap_store *store = &session->gap_store;
 	int err;
 
-	if (record->gaps.serial != store->stored_serial)
+	if (record->gaps.serial != store->stored_serial) {
 		sessions_save();
+		session_for_each_buffer(session, note_visit, NULL);
+	}
 	err = record_send(session, record);
 	free(record->gaps.items);
 	store->has_failed = err;

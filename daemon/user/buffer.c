@@ -163,8 +163,10 @@ static int user_open(struct buffer *buffer, struct error *error)
 		slot_republish(user->slot, layout);
 		return 0;
 	}
-	for (unsigned int i = 0; i < buffer->nr_rings; i++)
+	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
 		ring_reset(&buffer->rings[i], &user->slot->controls[i]);
+		label_note_ring(user->label, buffer, &buffer->rings[i], true);
+	}
 	slot_publish(user->slot, layout);
 	return 0;
 }
@@ -282,6 +284,16 @@ static void user_sleep(struct buffer *buffer, unsigned int thread, uint64_t time
 	}
 }
 
+static void user_note_ring(const struct buffer *buffer, const struct ring *ring, bool starts)
+{
+	label_note_ring(user_of((struct buffer *)buffer)->label, buffer, ring, starts);
+}
+
+static void user_note_gaps(struct buffer *buffer)
+{
+	label_note_gaps(user_of(buffer)->label, buffer);
+}
+
 static const struct buffer_ops user_ops = {
 	.open = user_open,
 	.shut = user_shut,
@@ -290,6 +302,8 @@ static const struct buffer_ops user_ops = {
 	.release = user_release,
 	.sleep = user_sleep,
 	.save = user_save,
+	.note_ring = user_note_ring,
+	.note_gaps = user_note_gaps,
 };
 
 static void failure_explain(const struct user_buffer *user, const struct cpus *cpus, int err,

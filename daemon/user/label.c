@@ -7,6 +7,7 @@
 #include "daemon/base/clock.h"
 
 _Static_assert(MAX_CONTEXTS <= WEFT_LABEL_CONTEXTS, "a label has room for them all");
+_Static_assert(MAX_GAPS <= WEFT_LABEL_GAPS, "and for all gaps");
 
 #define TEXT_SET(member, text) snprintf(member, sizeof(member), "%s", text)
 
@@ -16,6 +17,60 @@ void label_refresh(struct weft_label *label)
 	clock_publish(&label->clock);
 }
 
+static struct weft_label_history *history_of(struct weft_label *label)
+{
+	return (void *)(label + 1);
+}
+
+static void mark_write(struct weft_label_mark *mark, const struct ring *ring, uint64_t nr_losses)
+{
+	WRITE_ONCE(mark->head, (uint64_t)ring->nr_records << 32 | ring->tail_pos);
+	WRITE_ONCE(mark->nr_losses, nr_losses);
+}
+
+void label_note_ring(struct weft_label *label, const struct buffer *buffer, const struct ring *ring,
+		     bool starts)
+{
+	/* A recovery finds only the writers' losses, and must add those that the daemon has seen.
+	 */
+	uint64_t nr_cleared = ring->cleared_losses - counts_lost(&ring->counts);
+	struct weft_label_ring *noted;
+
+	if (ring->index >= WEFT_LABEL_RINGS)
+		return;
+	noted = &history_of(label)->rings[ring->index];
+	/* Retained events outlast a clearing. */
+	if (starts && buffer->open && buffer->config->settings.retain)
+		WRITE_ONCE(noted->start.nr_losses, nr_cleared);
+	else if (starts)
+		mark_write(&noted->start, ring, nr_cleared);
+	mark_write(&noted->written, ring, nr_cleared + ring->stream.done.discarded);
+}
+
+void label_note_gaps(struct weft_label *label, const struct buffer *buffer)
+{
+	struct gap_list list = gaps_select(buffer->config->notes, 0, 0);
+	uid_t uid = buffer->arena->uid;
+	uint32_t count = 0;
+
+	for (size_t i = 0; i < list.count; i++) {
+		struct weft_label_gap *noted = &history_of(label)->gaps[count];
+		const struct gap *gap = &list.items[i];
+
+		if (gap->domain != DOMAIN_USER || (gap->uid != uid && gap->uid != GAP_ANY_USER))
+			continue;
+		noted->begin_ns = gap->begin_ns;
+		noted->end_ns = gap->end_ns;
+		TEXT_SET(noted->cause, gap_causes[gap->cause].token);
+		/* The arena's user can read this, and must not learn of other users' programs. */
+		TEXT_SET(noted->subject,
+			 gap->uid == uid || uid == geteuid() ? gap->subject : "any program");
+		count++;
+	}
+	label->nr_gaps = count;
+	free(list.items);
+}
+
 void label_write(struct weft_label *label, const struct buffer *buffer, uint32_t generation)
 {
 	const struct channel_config *config = buffer->config;
@@ -23,7 +78,10 @@ void label_write(struct weft_label *label, const struct buffer *buffer, uint32_t
 
 	machine_read(&machine);
 	label->generation = generation;
-	label->flags = config->internal ? WEFT_LABEL_INTERNAL : 0;
+	/* Only the daemon that made the rings can tell where they started. */
+	label->flags =
+		buffer->inherited ? label->flags & WEFT_LABEL_HAS_RINGS : WEFT_LABEL_HAS_RINGS;
+	label->flags |= config->internal ? WEFT_LABEL_INTERNAL : 0;
 	label->created_s = (uint64_t)config->session_created;
 	label->uid = buffer->arena->uid;
 	label->nr_contexts = config->contexts.count;
@@ -45,5 +103,6 @@ void label_write(struct weft_label *label, const struct buffer *buffer, uint32_t
 		TEXT_SET(label->contexts[i].name, field->name);
 	}
 	label_refresh(label);
+	label_note_gaps(label, buffer);
 	label->magic = WEFT_LABEL_MAGIC;
 }

@@ -12,6 +12,7 @@
 #include "daemon/drain/salvage.h"
 #include "lib/shared/instance.h"
 #include "tools/cli/control.h"
+#include "tools/cli/summary.h"
 
 static struct salvage salvage;
 static bool failed;
@@ -134,8 +135,10 @@ static void operand_take(const char *path)
 static int run(int argc, char **argv)
 {
 	const char *rundir = getenv("WEFT_RUNDIR");
+	AUTO_JSON *result = json_pack("{s[]}", "gaps");
 	int err;
 
+	salvage.gaps = json_object_get(result, "gaps");
 	for (int i = 0; i < argc; i++)
 		operand_take(argv[i]);
 	if (!argc)
@@ -153,10 +156,9 @@ static int run(int argc, char **argv)
 	if (!salvage.nr_channels)
 		return failed || !argc || salvage.nr_arenas;
 	tell("Recovered %" PRIu64 " events into %s", salvage.nr_events, salvage.folder);
-	if (salvage.has_gap)
-		say("warning: events that no daemon had written were overwritten, and are not counted");
 	if (salvage.nr_lost)
 		say("warning: %" PRIu64 " events were lost or damaged", salvage.nr_lost);
+	gaps_print(result, "gap: ", say);
 	return failed;
 }
 

@@ -44,6 +44,22 @@ static void registry_put(int fd, const struct recording *recording)
 	}
 }
 
+static void history_put(int fd, uint64_t offset, struct weft_label *label)
+{
+	AUTO_FREE struct weft_label_history *history = NEW(struct weft_label_history);
+
+	label->flags = WEFT_LABEL_HAS_RINGS;
+	label->nr_gaps = choose(WEFT_LABEL_GAPS + 2);
+	history->rings[0].start = (struct weft_label_mark){ choose_number(), choose_number() };
+	history->rings[0].written = (struct weft_label_mark){ choose_number(), choose_number() };
+	for (struct weft_label_gap *gap = history->gaps; gap < history->gaps + 3; gap++) {
+		memset(gap, (int)choose(256), sizeof(*gap));
+		gap->begin_ns = choose_number();
+		gap->end_ns = choose_number();
+	}
+	put(fd, offset + sizeof(*label), history, sizeof(*history), sizeof(history->rings[0]));
+}
+
 static void label_put(int fd, uint64_t offset, const struct contexts *contexts)
 {
 	static const char *const names[] = { "s", "..", "../../x", "/x", "", ".", "metadata" };
@@ -76,6 +92,8 @@ static void label_put(int fd, uint64_t offset, const struct contexts *contexts)
 	}
 	if (damaged && one_in(4))
 		scribble(&label->clock, 64);
+	if (damaged && choose(2))
+		history_put(fd, offset, label);
 	put(fd, offset, label, sizeof(*label), offsetof(struct weft_label, hostname) + 8);
 }
 
@@ -128,9 +146,9 @@ static size_t paths_count(const char *pattern)
 	return count;
 }
 
-static char *traces_print(size_t *size_bytes)
+static char *traces_print(const char *folders, size_t *size_bytes)
 {
-	AUTO_FREE char *pattern = format_text("%s/in/out/*/ust/uid/*/*", scratch_folder());
+	AUTO_FREE char *pattern = format_text("%s/in/out/*/%s", scratch_folder(), folders);
 	char *text;
 	FILE *out = must(open_memstream(&text, size_bytes));
 	glob_t paths;
@@ -149,7 +167,7 @@ void harness_run(void)
 	char folder[] = "/in/out";
 	struct salvage salvage = { .folder = folder, .only_unwritten = choose(2) };
 	AUTO_FREE char *expected = NULL, *found = NULL;
-	size_t expected_bytes, found_bytes;
+	size_t expected_bytes, found_bytes, gaps_bytes;
 	struct recording recording;
 	struct error error = { "", NULL };
 	AUTO_CLOSE int fd = -1;
@@ -179,12 +197,15 @@ void harness_run(void)
 		"something was written outside %s", folder);
 	jail_leave();
 
-	found = traces_print(&found_bytes);
+	found = traces_print("ust/uid/*/*", &found_bytes);
 	REQUIRE(nr_events_read - nr_read == salvage.nr_events, "the count is wrong");
+	free(traces_print("gaps", &gaps_bytes));
+	REQUIRE(damaged || !gaps_bytes, "a whole arena has a gap");
 	REQUIRE(!failed || strlen(error.text) > 10, "%s", error.text);
 	REQUIRE(damaged || (!failed && !strcmp(expected, found)), "%s\n%s\nbecame\n%s", error.text,
 		expected, found);
 	REACHED(!damaged && salvage.nr_events, "whole");
+	REACHED(gaps_bytes, "damaged, with a gap");
 	REACHED(failed, "damaged, and refused");
 	REACHED(salvage.nr_events && strcmp(expected, found) != 0, "damaged, and read in part");
 	recording_free(&recording);

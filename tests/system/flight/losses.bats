@@ -115,16 +115,6 @@ reports()
 	grep -v sal_puppet seen | grep -w "$truth"
 }
 
-@test "a recovery says so if unwritten events were overwritten" {
-	session --overwrite --subbuf-size 16k --num-subbuf 4
-	kill_daemon
-	"$PUPPET" cpu 0 emit 100
-	weft recover --unwritten -o few 2>said
-	run ! grep overwritten said
-	"$PUPPET" cpu 0 emit 10000
-	weft recover --unwritten -o many 2>&1 | grep 'overwritten, and are not counted'
-}
-
 @test "a snapshot that could not be written whole fails, and does not get its name" {
 	flight_session
 	"$PUPPET" emit 50000

@@ -181,3 +181,19 @@ all_agree()
 	rm "$WEFT_RUNDIR"/*.state/relay-*.metadata
 	status_is '.gaps | map([.cause, .subject]) == [["queue_lost", "channel \"c\""]]'
 }
+
+@test "the queue outlives its arena too, and the relay's trace has the gap" {
+	begin
+	relay_kill
+	"$PUPPET" cpu 0 emit 500
+	eventually queued 500
+	daemon_kill
+	rm "$WEFT_RUNDIR"/*.arena
+	queued 500
+	relay_start
+	eventually queued 0
+	weft destroy 2>summary
+	[ "$(counted recorded)" -eq 1500 ]
+	numbers_are '0-999 0-499' relayed
+	trace_text relayed | grep 'weft:gap: .*"daemon_killed"'
+}

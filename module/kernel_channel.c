@@ -6,7 +6,6 @@
 #include <linux/slab.h>
 
 #include "kernel_channel.h"
-#include "tap_perf.h"
 #include "taps.h"
 
 static unsigned long long without_probes;
@@ -160,9 +159,10 @@ static int channel_change(struct weft_kernel_channel *channel, unsigned int comm
 		return weft_tracked_change(&channel->tracked, &argument->track);
 	case WEFT_IOC_TAP:
 		return weft_tap_stage(channel, &argument->tap);
-	case WEFT_IOC_HIDDEN:
-		argument->word = weft_taps_find_hidden(channel, argument->word);
-		return 0;
+	case WEFT_IOC_REVIEW:
+		return weft_tap_review(channel, &argument->review);
+	case WEFT_IOC_FOLLOW:
+		return weft_follower_step(&channel->follower, &argument->follow);
 	case WEFT_IOC_STRINGS:
 		return channel_set_strings(channel, &argument->strings);
 	case WEFT_IOC_COUNTERS:
@@ -208,6 +208,7 @@ static __poll_t channel_poll(struct weft_role *role, struct file *file, poll_tab
 /* A mapping holds the file, so none is left. Once the probes have gone, nobody uses the rings. */
 static void channel_free(struct weft_kernel_channel *channel)
 {
+	weft_follower_destroy(&channel->follower);
 	if (channel->attached_probes)
 		keep_probes(channel, 0);
 	weft_taps_free(channel);
@@ -221,6 +222,7 @@ static void channel_release(struct weft_role *role)
 	struct weft_kernel_channel *channel = role_channel(role);
 	bool kept;
 
+	weft_follower_orphan(&channel->follower);
 	weft_taps_unstage(channel);
 	mutex_lock(&kept_lock);
 	channel->open = false;
@@ -256,6 +258,7 @@ struct weft_role *weft_channel_open(struct weft_channel_request *request)
 	channel->role.ops = &channel_ops;
 	mutex_init(&channel->lock);
 	INIT_LIST_HEAD(&channel->taps);
+	INIT_LIST_HEAD(&channel->follower.link);
 	INIT_LIST_HEAD(&channel->kept_link);
 	channel->open = true;
 	request->nr_rings = nr_cpu_ids;
@@ -314,7 +317,7 @@ int weft_channels_init(void)
 	err = weft_rings_hotplug_init();
 	if (err)
 		return err;
-	err = weft_tap_perf_init();
+	err = weft_arrivals_init();
 	if (err)
 		weft_rings_hotplug_exit();
 	return err;
@@ -326,6 +329,6 @@ void weft_channels_exit(void)
 
 	list_for_each_entry_safe(channel, next, &kept_channels, kept_link)
 		channel_free(channel);
-	weft_tap_perf_exit();
+	weft_arrivals_exit();
 	weft_rings_hotplug_exit();
 }

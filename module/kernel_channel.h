@@ -2,6 +2,7 @@
 #ifndef WEFT_KERNEL_CHANNEL_H
 #define WEFT_KERNEL_CHANNEL_H
 
+#include "arrivals.h"
 #include "kernel_ring.h"
 #include "role.h"
 #include "tracepoints.h"
@@ -22,6 +23,7 @@ struct weft_kernel_channel {
 	struct mutex lock; /* for changes to what is selected and tracked */
 	u64 attached_probes; /* as WEFT_IOC_PROBES has them */
 	struct list_head taps;
+	struct weft_follower follower;
 
 	/* Under kept_lock. It is freed once it is neither kept nor open. */
 	struct list_head kept_link;

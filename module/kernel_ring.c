@@ -53,6 +53,11 @@ static bool count_loss(u64 *counter)
 	return false;
 }
 
+notrace void weft_rings_count_skipped(struct weft_rings *rings, u64 count)
+{
+	atomic64_add(count, (atomic64_t *)&raw_cpu_ptr(rings->cpus)->control->lost_skipped);
+}
+
 /* Returns whether a record now fits at the head. Interrupts are off. */
 static bool make_room(struct weft_ring *ring, u32 size_bytes)
 {

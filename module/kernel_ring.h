@@ -82,6 +82,9 @@ int weft_rings_mmap(struct weft_rings *rings, struct vm_area_struct *vma);
 __poll_t weft_rings_poll(struct weft_rings *rings, struct file *file, poll_table *table);
 int weft_rings_set_tail(struct weft_rings *rings, const struct weft_tail_request *request);
 
+/* Counts events that the kernel did not pass on, in this CPU's ring. */
+void weft_rings_count_skipped(struct weft_rings *rings, u64 count);
+
 struct weft_record *weft_ring_begin_slowly(struct weft_ring *ring, u32 id, u32 fields_bytes,
 					   unsigned long ip);
 void weft_ring_empty_side(struct weft_ring *ring);

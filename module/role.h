@@ -17,9 +17,11 @@ union weft_argument {
 	struct weft_channel_request channel;
 	struct weft_clock_sample sample;
 	struct weft_event_selection selection;
+	struct weft_follow_request follow;
 	struct weft_range range;
 	struct weft_removed_request removed;
 	struct weft_reopen_request reopen;
+	struct weft_review_request review;
 	struct weft_strings_request strings;
 	struct weft_counter_set counters;
 	struct weft_tap_request tap;

@@ -154,9 +154,37 @@ void weft_instance_leave(void)
 	instance_remove();
 }
 
+/*
+ * When an event goes that was ever enabled in an instance, the kernel pauses that instance to clear
+ * it, and so loses the firings of the other events. weft_instance_empty() clears it with no pause.
+ */
 int weft_instance_switch(const struct weft_tapped *event, bool on)
 {
-	return trace_array_set_clr_event(instance, event->system, event->name, on);
+	int err = trace_array_set_clr_event(instance, event->system, event->name, on);
+	struct trace_event_file *file;
+
+	if (err || !on)
+		return err;
+	file = trace_get_event_file(WEFT_INSTANCE_NAME, event->system, event->name);
+	if (!IS_ERR(file)) {
+		clear_bit(EVENT_FILE_FL_WAS_ENABLED_BIT, &file->flags);
+		trace_put_event_file(file);
+	}
+	return 0;
+}
+
+void weft_instance_empty(void)
+{
+	unsigned long nr_left;
+	int cpu;
+
+	if (!nr_members)
+		return;
+	for_each_possible_cpu(cpu) {
+		nr_left = ring_buffer_entries_cpu(buffer, cpu);
+		while (nr_left-- && ring_buffer_consume(buffer, cpu, NULL, NULL))
+			cond_resched();
+	}
 }
 
 bool weft_instance_takes(const struct weft_tapped *event)

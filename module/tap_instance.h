@@ -15,6 +15,9 @@ void weft_instance_leave(void);
 
 int weft_instance_switch(const struct weft_tapped *event, bool on);
 
+/* Drops the records there. A reader would misread those of an event whose id is reused. */
+void weft_instance_empty(void);
+
 /* Whether the event is still enabled there, and the instance as the module left it. */
 bool weft_instance_takes(const struct weft_tapped *event);
 
@@ -25,6 +28,7 @@ bool weft_instance_took(const struct weft_tapped *event);
 
 #define weft_instance_join() (-ENOSYS)
 #define weft_instance_leave() ((void)0)
+#define weft_instance_empty() ((void)0)
 #define weft_instance_takes(event) false
 #define weft_instance_took(event) false
 

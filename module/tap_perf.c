@@ -9,40 +9,37 @@
  * each CPU. The real event, with its programs and counters, is left as it is.
  *
  * Those counters are the carrier, which all shadows share.
+ *
+ * Perf gives a CPU counters only some time after it has begun to run, and takes them away before it
+ * stops. So the module has perf make just one counter, which is never enabled, and itself puts a
+ * copy on the event's list of each possible CPU. To pass on a record, perf needs no more than that.
+ *
+ * Perf builds one record at a time at each level of interrupt, and silently skips a tracepoint that
+ * fires meanwhile. A second function on the tracepoint, the witness, counts those firings.
  */
 
-#include <linux/cpuhotplug.h>
+#include <linux/cpu.h>
 #include <linux/perf_event.h>
 #include <linux/slab.h>
 #include <linux/trace_events.h>
-#include <linux/workqueue.h>
 
 #include "compat/compat.h"
+#include "contexts.h"
 #include "tap_instance.h"
 #include "tap_perf.h"
 
-/* A counter on each CPU that is online. */
 struct weft_perf_counters {
-	struct list_head link;
-	u16 id;
-	struct weft_tapped *event; /* NULL for the carrier */
-	struct trace_event_call *call; /* of that id */
-	bool closed;
-	struct perf_event *by_cpu[];
+	struct perf_event *original; /* it keeps a probe planted, and perf's buffers allocated */
+	struct perf_event __percpu *copies;
+	struct hlist_head __percpu *lists; /* which the copies are on */
+	bool guards; /* the event's perf_perm is the module's */
 };
 
 struct weft_shadow {
 	struct trace_event_call call;
 };
 
-/* Over the list, and the counters in it. Never taken by a hotplug callback. */
-static DEFINE_MUTEX(counters_lock);
-static LIST_HEAD(all_counters);
-static struct cpumask new_cpus;
-static int hotplug_state;
-
-static DEFINE_PER_CPU(struct hlist_head, carrier_heads);
-static struct trace_event_call carrier_call = { .perf_events = &carrier_heads };
+static DEFINE_PER_CPU(struct hlist_head, carrier_lists);
 static struct weft_perf_counters *carrier;
 static unsigned int nr_shadows;
 
@@ -61,141 +58,207 @@ static void on_own_sample(struct perf_event *counter, struct perf_sample_data *s
  * the record. They must not see it twice. So a shadow's type is the complement of the event's id,
  * far from any id in use, and the carrier erases even that.
  */
-static void on_carried_sample(struct perf_event *counter, struct perf_sample_data *sample,
-			      struct pt_regs *regs)
+static notrace void on_carried_sample(struct perf_event *counter, struct perf_sample_data *sample,
+				      struct pt_regs *regs)
 {
-	struct trace_entry *entry = sample->raw->frag.data;
+	const struct perf_raw_frag *raw = &sample->raw->frag;
+	struct trace_entry *entry = raw->data;
 	const struct weft_tapped *event = weft_tapped_find(~entry->type);
 
 	entry->type = 0;
-	if (event)
-		weft_taps_record(event, entry, sample->raw->frag.size, instruction_pointer(regs));
+	if (!event)
+		return;
+	if (!WEFT_HAS_TASK_PERF_RECURSION)
+		this_cpu_inc(*event->unwitnessed);
+	weft_taps_record(event, entry, raw->size, instruction_pointer(regs));
 }
 
-static int counter_create(struct weft_perf_counters *counters, int cpu)
+/*
+ * It runs after the function that builds the record, and ignores the tracepoint's arguments.
+ *
+ * Where the task shows whether perf is busy, that is the answer. On the other kernels a tracepoint
+ * runs all its functions on one CPU, so the witness can look there for the carrier's mark.
+ */
+static notrace void witness(void *data)
+{
+	const struct weft_tapped *event = data;
+
+	if (WEFT_HAS_TASK_PERF_RECURSION) {
+		if (unlikely(weft_perf_is_busy()) && weft_perf_is_busy_at(weft_interrupt_level()))
+			weft_taps_skip(event);
+	} else if (likely(this_cpu_read(*event->unwitnessed))) {
+		this_cpu_dec(*event->unwitnessed);
+	} else {
+		weft_taps_skip(event);
+	}
+}
+
+static void copy_add(void *copy)
+{
+	struct perf_event *counter = copy;
+	const struct weft_perf_counters *counters = counter->pmu_private;
+
+	hlist_add_head_rcu(&counter->hlist_entry, per_cpu_ptr(counters->lists, counter->cpu));
+}
+
+static void copy_remove(void *copy)
+{
+	struct perf_event *counter = copy;
+
+	hlist_del_rcu(&counter->hlist_entry);
+}
+
+/* Perf changes a CPU's list only on that CPU, and with interrupts off. */
+static void copies_change(const struct weft_perf_counters *counters, smp_call_func_t change)
+{
+	int cpu;
+
+	cpus_read_lock();
+	for_each_possible_cpu(cpu) {
+		if (cpu_online(cpu))
+			smp_call_function_single(cpu, change, per_cpu_ptr(counters->copies, cpu),
+						 true);
+		else
+			change(per_cpu_ptr(counters->copies, cpu));
+	}
+	cpus_read_unlock();
+}
+
+static struct perf_event *original_create(u16 id, struct weft_tapped *event)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_TRACEPOINT,
 		.size = sizeof(attr),
-		.config = counters->id,
+		.config = id,
 		.sample_period = 1,
 		/* Without the period, an event that carries a count would come that many times. */
 		.sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD,
-		.pinned = 1,
 		.disabled = 1,
 	};
-	struct perf_event *counter = perf_event_create_kernel_counter(
-		&attr, cpu, NULL, counters->event ? on_own_sample : on_carried_sample,
-		counters->event);
+	struct perf_event *counter = ERR_PTR(-ENODEV);
+	int cpu;
 
-	/* A CPU that is going down gets its counter when it is back. */
-	if (IS_ERR(counter))
-		return PTR_ERR(counter) == -ENODEV ? 0 : PTR_ERR(counter);
-	counters->by_cpu[cpu] = counter;
-	counters->call = counter->tp_event;
-	/* As perf enables a counter, it adds it to the list of its tp_event. */
-	if (!counters->event)
-		counter->tp_event = &carrier_call;
-	perf_event_enable(counter);
-	return 0;
+	/* A CPU that is going down takes no counter. */
+	for_each_online_cpu(cpu) {
+		if (counter == ERR_PTR(-ENODEV))
+			counter = perf_event_create_kernel_counter(
+				&attr, cpu, NULL, event ? on_own_sample : on_carried_sample, event);
+	}
+	return counter;
 }
 
-static void counter_release(const struct weft_perf_counters *counters, struct perf_event *counter)
+/* @event is NULL for the carrier. */
+static struct weft_perf_counters *counters_create(u16 id, struct weft_tapped *event)
 {
-	if (!counter)
-		return;
-	perf_event_disable(counter);
-	counter->tp_event = counters->call;
-	perf_event_release_kernel(counter);
+	struct weft_perf_counters *counters = kzalloc(sizeof(*counters), GFP_KERNEL);
+	int cpu, err = -ENOMEM;
+
+	if (!counters)
+		return ERR_PTR(err);
+	counters->copies = alloc_percpu(struct perf_event);
+	if (!counters->copies)
+		goto err_free;
+	counters->original = original_create(id, event);
+	err = PTR_ERR_OR_ZERO(counters->original);
+	if (err)
+		goto err_free;
+
+	counters->lists = event ? counters->original->tp_event->perf_events : &carrier_lists;
+	for_each_possible_cpu(cpu) {
+		struct perf_event *copy = per_cpu_ptr(counters->copies, cpu);
+
+		memcpy(copy, counters->original, sizeof(*copy));
+		copy->state = PERF_EVENT_STATE_ACTIVE;
+		copy->cpu = copy->oncpu = cpu;
+		copy->pmu_private = counters;
+	}
+	copies_change(counters, copy_add);
+	return counters;
+
+err_free:
+	free_percpu(counters->copies);
+	kfree(counters);
+	return ERR_PTR(err);
 }
 
 static void counters_destroy(struct weft_perf_counters *counters)
 {
-	int cpu;
-
-	mutex_lock(&counters_lock);
-	list_del(&counters->link);
-	mutex_unlock(&counters_lock);
-	/* A release takes the lock under which admit_only_own() runs, so none is left in it. */
-	if (counters->closed)
-		WRITE_ONCE(counters->call->perf_perm, NULL);
-	for_each_possible_cpu(cpu)
-		counter_release(counters, counters->by_cpu[cpu]);
+	copies_change(counters, copy_remove);
+	weft_tapped_synchronize();
+	/* A release takes the lock under which admit_guest() runs, so none is left in it. */
+	if (counters->guards)
+		WRITE_ONCE(counters->original->tp_event->perf_perm, NULL);
+	perf_event_release_kernel(counters->original);
+	free_percpu(counters->copies);
 	kfree(counters);
 }
 
-static struct weft_perf_counters *counters_create(u16 id, struct weft_tapped *event)
+static struct trace_event_call *call_of(const struct weft_tapped *event)
 {
-	struct weft_perf_counters *counters;
-	int cpu, err = 0;
+	return event->counters->original->tp_event;
+}
 
-	counters = kzalloc(struct_size(counters, by_cpu, nr_cpu_ids), GFP_KERNEL);
-	if (!counters)
-		return ERR_PTR(-ENOMEM);
-	counters->id = id;
-	counters->event = event;
-	mutex_lock(&counters_lock);
-	list_add(&counters->link, &all_counters);
-	for_each_online_cpu(cpu)
-		err = err ?: counter_create(counters, cpu);
-	if (!err && !counters->call)
-		err = -ENODEV;
-	mutex_unlock(&counters_lock);
-	if (err) {
-		counters_destroy(counters);
-		return ERR_PTR(err);
-	}
-	return counters;
+static unsigned int nr_guests_present(const struct weft_tapped *event)
+{
+	return READ_ONCE(call_of(event)->perf_refcount) - 1;
+}
+
+/* To attach a BPF program takes a counter, and perf asks an event before it makes one. */
+static int admit_guest(struct trace_event_call *call, struct perf_event *counter)
+{
+	struct weft_tapped *event;
+	int err = 0;
+
+	rcu_read_lock_sched();
+	event = weft_tapped_find(call->event.type);
+	if (event && READ_ONCE(event->closed))
+		err = -EBUSY;
+	else if (event)
+		atomic_inc(&event->nr_guests);
+	rcu_read_unlock_sched();
+	return err;
 }
 
 int weft_perf_counters_create(struct weft_tapped *event)
 {
 	struct weft_perf_counters *counters = counters_create(event->id, event);
 
-	if (!IS_ERR(counters))
-		event->counters = counters;
-	return PTR_ERR_OR_ZERO(counters);
+	if (IS_ERR(counters))
+		return PTR_ERR(counters);
+	event->counters = counters;
+	counters->guards = !cmpxchg(&call_of(event)->perf_perm, NULL, admit_guest);
+	atomic_set(&event->nr_guests, nr_guests_present(event));
+	WRITE_ONCE(event->closed,
+		   counters->guards && event->flags & WEFT_TAP_OWN && !nr_guests_present(event));
+	return 0;
 }
 
 int weft_perf_counters_flags(const struct weft_tapped *event)
 {
-	return event->counters->call->flags;
-}
-
-static int admit_only_own(struct trace_event_call *call, struct perf_event *counter)
-{
-	return counter->overflow_handler == on_own_sample ? 0 : -EBUSY;
-}
-
-/* To attach a BPF program takes a counter, and perf asks an event before it makes one. */
-bool weft_perf_counters_close(struct weft_tapped *event)
-{
-	struct weft_perf_counters *counters = event->counters;
-	int cpu, nr_own = 0;
-
-	mutex_lock(&counters_lock);
-	for_each_possible_cpu(cpu)
-		nr_own += !!counters->by_cpu[cpu];
-	counters->closed = READ_ONCE(counters->call->perf_refcount) == nr_own &&
-			   !cmpxchg(&counters->call->perf_perm, NULL, admit_only_own);
-	mutex_unlock(&counters_lock);
-	return counters->closed;
+	return call_of(event)->flags;
 }
 
 bool weft_perf_counters_have_bpf(const struct weft_tapped *event)
 {
-	return bpf_prog_array_valid(event->counters->call);
+	return bpf_prog_array_valid(call_of(event));
+}
+
+unsigned int weft_perf_guests_gone(const struct weft_tapped *event)
+{
+	return event->counters ? atomic_read(&event->nr_guests) - nr_guests_present(event) : 0;
 }
 
 void weft_perf_counters_destroy(struct weft_tapped *event)
 {
 	if (event->counters)
 		counters_destroy(event->counters);
+	event->counters = NULL;
+	WRITE_ONCE(event->closed, false);
 }
 
 /*
- * The carrier starts out as counters of a real tracepoint, one that every kernel with modules has
- * and seldom fires. While they exist, perf also keeps the buffers in which records are built.
+ * The carrier is copied from a counter of a real tracepoint, one that every kernel with modules has
+ * and seldom fires.
  */
 static int carrier_create(void)
 {
@@ -204,8 +267,6 @@ static int carrier_create(void)
 
 	if (IS_ERR(file))
 		return PTR_ERR(file);
-	carrier_call.class = file->event_call->class;
-	carrier_call.flags = file->event_call->flags;
 	counters = counters_create(file->event_call->event.type, NULL);
 	trace_put_event_file(file);
 	if (!IS_ERR(counters))
@@ -217,12 +278,13 @@ int weft_shadow_create(struct weft_tapped *event)
 {
 	const struct trace_event_call *real = event->file->event_call;
 	struct weft_shadow *shadow = kzalloc(sizeof(*shadow), GFP_KERNEL);
-	int err;
+	int err = -ENOMEM;
 
-	if (!shadow)
-		return -ENOMEM;
-	err = nr_shadows ? 0 : carrier_create();
+	event->unwitnessed = alloc_percpu(unsigned int);
+	if (shadow && event->unwitnessed)
+		err = nr_shadows ? 0 : carrier_create();
 	if (err) {
+		free_percpu(event->unwitnessed);
 		kfree(shadow);
 		return err;
 	}
@@ -231,72 +293,44 @@ int weft_shadow_create(struct weft_tapped *event)
 	shadow->call.tp = real->tp;
 	shadow->call.flags = real->flags;
 	shadow->call.event.type = (u16)~event->id;
-	shadow->call.perf_events = &carrier_heads;
+	shadow->call.perf_events = &carrier_lists;
 	event->shadow = shadow;
 	return 0;
 }
 
+static int witness_switch(struct weft_tapped *event, bool on)
+{
+	struct tracepoint *tracepoint = event->shadow->call.tp;
+
+	if (WEFT_CHECKS_CALL_TYPES)
+		return 0;
+	if (on)
+		return tracepoint_probe_register_prio(tracepoint, witness, event,
+						      TRACEPOINT_DEFAULT_PRIO - 1);
+	return tracepoint_probe_unregister(tracepoint, witness, event);
+}
+
+/* The witness comes first and goes last, so that the carrier leaves no mark which stays. */
 int weft_shadow_switch(struct weft_tapped *event, bool on)
 {
-	return trace_event_reg(&event->shadow->call,
-			       on ? TRACE_REG_PERF_REGISTER : TRACE_REG_PERF_UNREGISTER, NULL);
+	int err = on ? witness_switch(event, true) : 0;
+
+	if (err)
+		return err;
+	err = trace_event_reg(&event->shadow->call,
+			      on ? TRACE_REG_PERF_REGISTER : TRACE_REG_PERF_UNREGISTER, NULL);
+	if (err || !on)
+		witness_switch(event, false);
+	return err;
 }
 
 void weft_shadow_destroy(struct weft_tapped *event)
 {
-	if (event->shadow && !--nr_shadows)
+	if (!event->shadow)
+		return;
+	if (!--nr_shadows)
 		counters_destroy(carrier);
+	free_percpu(event->unwitnessed);
 	kfree(event->shadow);
-}
-
-/* A CPU that goes down drops its counters for good. */
-static void counter_renew(struct weft_perf_counters *counters, int cpu)
-{
-	struct perf_event *old = counters->by_cpu[cpu];
-
-	/* The old one is released last, so that it is never its event's last. */
-	if (old)
-		perf_event_disable(old);
-	if (counter_create(counters, cpu))
-		pr_warn_ratelimited("weft: taps do not record on CPU %d\n", cpu);
-	else if (old != counters->by_cpu[cpu])
-		counter_release(counters, old);
-}
-
-static void renew_counters(struct work_struct *work)
-{
-	struct weft_perf_counters *counters;
-	int cpu;
-
-	mutex_lock(&counters_lock);
-	for_each_possible_cpu(cpu) {
-		if (!cpumask_test_and_clear_cpu(cpu, &new_cpus))
-			continue;
-		list_for_each_entry(counters, &all_counters, link)
-			counter_renew(counters, cpu);
-	}
-	mutex_unlock(&counters_lock);
-}
-static DECLARE_WORK(renew_work, renew_counters);
-
-/* Making a counter may take the hotplug lock, which is held here. */
-static int on_cpu_online(unsigned int cpu)
-{
-	cpumask_set_cpu(cpu, &new_cpus);
-	schedule_work(&renew_work);
-	return 0;
-}
-
-int weft_tap_perf_init(void)
-{
-	hotplug_state = cpuhp_setup_state_nocalls(CPUHP_AP_ONLINE_DYN, "weft/taps:online",
-						  on_cpu_online, NULL);
-	return min(hotplug_state, 0);
-}
-
-/* No channel is left, and so no counter. */
-void weft_tap_perf_exit(void)
-{
-	cpuhp_remove_state_nocalls(hotplug_state);
-	cancel_work_sync(&renew_work);
+	event->shadow = NULL;
 }

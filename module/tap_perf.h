@@ -7,33 +7,34 @@
 
 #if defined(CONFIG_PERF_EVENTS) && defined(CONFIG_EVENT_TRACING)
 
-int weft_tap_perf_init(void);
-void weft_tap_perf_exit(void);
-
 /* For an event that has a file. It is destroyed switched off, when none of its handlers runs. */
 int weft_shadow_create(struct weft_tapped *event);
 int weft_shadow_switch(struct weft_tapped *event, bool on);
 void weft_shadow_destroy(struct weft_tapped *event);
 
-/* Counters on the event itself. A handler may still be running when they have been destroyed. */
+/*
+ * Counters on the event itself, which plant a probe. A probe of the daemon's is then closed to
+ * other users of perf, unless it has any already. When they have been destroyed, no handler is
+ * running.
+ */
 int weft_perf_counters_create(struct weft_tapped *event);
 void weft_perf_counters_destroy(struct weft_tapped *event);
 
-/* For an event that has them. Closing keeps other users of perf away, unless it has any already. */
-bool weft_perf_counters_close(struct weft_tapped *event);
+/* For an event that has them. */
 bool weft_perf_counters_have_bpf(const struct weft_tapped *event);
 int weft_perf_counters_flags(const struct weft_tapped *event);
 
+/* How many counters of other tools have left the event since it got its own. */
+unsigned int weft_perf_guests_gone(const struct weft_tapped *event);
+
 #else
 
-#define weft_tap_perf_init() 0
-#define weft_tap_perf_exit() ((void)0)
 #define weft_shadow_create(event) (-ENOSYS)
 #define weft_shadow_switch(event, on) (-ENOSYS)
 #define weft_shadow_destroy(event) ((void)0)
 #define weft_perf_counters_create(event) (-ENOSYS)
 #define weft_perf_counters_destroy(event) ((void)0)
-#define weft_perf_counters_close(event) false
+#define weft_perf_guests_gone(event) 0
 #define weft_perf_counters_have_bpf(event) false
 #define weft_perf_counters_flags(event) 0
 

@@ -15,6 +15,7 @@
  *   without perf events, it takes everything.
  */
 
+#include <linux/module.h>
 #include <linux/slab.h>
 #include <linux/trace_events.h>
 
@@ -34,62 +35,88 @@ static bool is_tracepoint(const struct trace_event_call *call)
 
 static int instance_join(struct weft_tapped *event)
 {
-	int err = weft_instance_join();
+	int err = event->in_instance ? 0 : weft_instance_join();
 
 	WRITE_ONCE(event->in_instance, !err);
 	return err;
 }
 
-static int tracepoint_hold(struct weft_tapped *event)
-{
-	int err = weft_shadow_create(event);
-
-	return err == -ENOSYS ? instance_join(event) : err;
-}
-
-/*
- * On some kernels, only being in use keeps an event that was made at run time from being deleted.
- * So it stays enabled for as long as it is held.
- */
-static int instance_hold(struct weft_tapped *event)
+static int instance_enable(struct weft_tapped *event)
 {
 	return instance_join(event) ?: weft_instance_switch(event, true);
 }
 
-static int probe_hold(struct weft_tapped *event, bool is_own)
+/*
+ * On PREEMPT_RT the end of an interrupt wakes threads at the level of the interrupted task, where
+ * perf may be busy. The instance then takes a kprobe that perf would skip.
+ */
+static int probe_plant(struct weft_tapped *event)
 {
 	int err = weft_perf_counters_create(event);
 
-	if (err || (is_own && weft_perf_counters_close(event)))
+	if (err || (event->closed && !IS_ENABLED(CONFIG_PREEMPT_RT)))
 		return err;
-	/* If this fails the counters still record, and weft_tapped_may_miss() tells of BPF. */
+	/* If this fails the counters still record, and weft_tapped_review() tells of BPF. */
 	if (!(weft_perf_counters_flags(event) & TRACE_EVENT_FL_UPROBE))
-		instance_hold(event);
+		instance_enable(event);
 	return 0;
 }
 
-static int event_hold(struct weft_tapped *event, u32 flags)
+static int event_plant(struct weft_tapped *event)
 {
-	int err = flags & WEFT_TAP_PROBE ? probe_hold(event, flags & WEFT_TAP_OWN) : -ENOSYS;
-	struct trace_event_file *file;
-	bool is_right;
+	int err;
 
-	if (err != -ENOSYS)
-		return err;
-	file = trace_get_event_file(NULL, event->system, event->name);
-	if (IS_ERR(file))
-		return file == ERR_PTR(-ENOSYS) ? weft_perf_counters_create(event) : -ENOENT;
-	is_right = file->event_call->event.type == event->id;
-	if (is_right && is_tracepoint(file->event_call)) {
-		event->file = file;
-		return tracepoint_hold(event);
-	}
-	trace_put_event_file(file);
-	if (!is_right)
-		return -ENOENT;
+	if (event->is_tracepoint)
+		return event->shadow ? weft_shadow_switch(event, true) : instance_enable(event);
+	err = event->flags & WEFT_TAP_PROBE ? probe_plant(event) : -ENOSYS;
 	/* Perf makes counters for an event probe too, and never serves them. */
-	err = instance_hold(event);
+	if (err == -ENOSYS)
+		err = instance_enable(event);
 	return err == -ENOSYS ? weft_perf_counters_create(event) : err;
+}
+
+static void event_unplant(struct weft_tapped *event)
+{
+	if (event->shadow)
+		weft_shadow_switch(event, false);
+	if (event->in_instance)
+		weft_instance_switch(event, false);
+	weft_perf_counters_destroy(event);
+}
+
+/*
+ * On some kernels, only being in use keeps an event that was made at run time from being deleted.
+ * There it has no file, and stays planted for as long as it is held.
+ */
+static int event_hold(struct weft_tapped *event)
+{
+	struct trace_event_file *file = trace_get_event_file(NULL, event->system, event->name);
+	int err;
+
+	if (IS_ERR(file))
+		return file == ERR_PTR(-ENOSYS) ? event_plant(event) : -ENOENT;
+	if (file->event_call->event.type != event->id) {
+		trace_put_event_file(file);
+		return -ENOENT;
+	}
+	event->is_tracepoint = is_tracepoint(file->event_call);
+	if (!event->is_tracepoint && !WEFT_HAS_DYNAMIC_EVENT_REFS) {
+		trace_put_event_file(file);
+		return event_plant(event);
+	}
+	event->file = file;
+	err = event->is_tracepoint ? weft_shadow_create(event) : 0;
+	return err == -ENOSYS ? 0 : err;
+}
+
+/* No handler is running, and none can find the event. */
+static void event_release(struct weft_tapped *event)
+{
+	weft_shadow_destroy(event);
+	if (event->in_instance)
+		weft_instance_leave();
+	if (event->file)
+		trace_put_event_file(event->file);
 }
 
 struct weft_tapped *weft_tapped_get(const struct weft_tap_request *request)
@@ -111,9 +138,10 @@ struct weft_tapped *weft_tapped_get(const struct weft_tap_request *request)
 	event->name = name;
 	event->id = request->event;
 	event->ip_offset = request->ip_offset;
+	event->flags = request->flags;
 	event->nr_users = 1;
 	hlist_add_head_rcu(&event->link, &weft_tapped_events[event->id % WEFT_TAPPED_BUCKETS]);
-	err = event_hold(event, request->flags);
+	err = event_hold(event);
 	if (err) {
 		weft_tapped_put(event);
 		weft_tapped_collect();
@@ -126,21 +154,17 @@ void weft_tapped_put(struct weft_tapped *event)
 {
 	if (--event->nr_users)
 		return;
-	hlist_del_rcu(&event->link);
 	list_add(&event->unused_link, &unused_events);
-	if (event->in_instance && !event->file)
-		weft_instance_switch(event, false);
-	weft_perf_counters_destroy(event);
-}
-
-static int tracepoint_switch(struct weft_tapped *event, bool on)
-{
-	return event->shadow ? weft_shadow_switch(event, on) : weft_instance_switch(event, on);
+	if (event->gone)
+		return;
+	if (!event->file)
+		event_unplant(event);
+	hlist_del_rcu(&event->link);
 }
 
 int weft_tapped_listen(struct weft_tapped *event)
 {
-	int err = event->file && !event->nr_listeners ? tracepoint_switch(event, true) : 0;
+	int err = event->file && !event->nr_listeners ? event_plant(event) : 0;
 
 	event->nr_listeners += !err;
 	return err;
@@ -148,15 +172,53 @@ int weft_tapped_listen(struct weft_tapped *event)
 
 void weft_tapped_unlisten(struct weft_tapped *event)
 {
-	if (!--event->nr_listeners && event->file)
-		tracepoint_switch(event, false);
+	if (!--event->nr_listeners && event->file && !event->gone)
+		event_unplant(event);
 }
 
-bool weft_tapped_may_miss(const struct weft_tapped *event)
+/* A tool that has come and gone since the last look may have brought a BPF program. */
+u32 weft_tapped_review(const struct weft_tapped *event, unsigned int *nr_visits)
 {
-	if (event->shadow || (event->counters && !weft_perf_counters_have_bpf(event)))
+	unsigned int before = *nr_visits;
+
+	if (event->shadow ||
+	    (event->closed && weft_perf_counters_flags(event) & TRACE_EVENT_FL_UPROBE))
+		return 0;
+	*nr_visits = weft_perf_guests_gone(event);
+	if (event->counters && !weft_perf_counters_have_bpf(event) && *nr_visits == before)
+		return WEFT_REVIEW_AGAIN;
+	if (event->in_instance && weft_instance_takes(event))
+		return WEFT_REVIEW_AGAIN;
+	return WEFT_REVIEW_AGAIN | WEFT_REVIEW_HIDDEN;
+}
+
+bool weft_tapped_leave_module(const struct module *module)
+{
+	struct weft_tapped *event, *next;
+	struct hlist_node *after;
+	unsigned int i;
+	LIST_HEAD(leaving);
+
+	for (i = 0; i < WEFT_TAPPED_BUCKETS; i++) {
+		hlist_for_each_entry_safe(event, after, &weft_tapped_events[i], link)
+		{
+			if (!event->is_tracepoint ||
+			    !within_module((unsigned long)event->file->event_call, module))
+				continue;
+			if (event->nr_listeners)
+				event_unplant(event);
+			event->gone = true;
+			hlist_del_rcu(&event->link);
+			list_add(&event->unused_link, &leaving);
+		}
+	}
+	if (list_empty(&leaving))
 		return false;
-	return !event->in_instance || !weft_instance_takes(event);
+	weft_tapped_synchronize();
+	weft_instance_empty();
+	list_for_each_entry_safe(event, next, &leaving, unused_link)
+		event_release(event);
+	return true;
 }
 
 /*
@@ -174,13 +236,11 @@ void weft_tapped_collect(void)
 	struct weft_tapped *event, *next;
 
 	weft_tapped_synchronize();
+	weft_instance_empty();
 	list_for_each_entry_safe(event, next, &unused_events, unused_link) {
 		list_del(&event->unused_link);
-		weft_shadow_destroy(event);
-		if (event->in_instance)
-			weft_instance_leave();
-		if (event->file)
-			trace_put_event_file(event->file);
+		if (!event->gone)
+			event_release(event);
 		kfree(event);
 	}
 }

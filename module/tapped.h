@@ -15,10 +15,17 @@ struct weft_tapped {
 	bool in_instance;
 	struct hlist_head taps;
 	u32 ip_offset; /* as in struct weft_tap_request */
+	unsigned int __percpu
+		*unwitnessed; /* records of a shadow that its witness has yet to see */
 
+	u32 flags; /* of the first request */
+	bool is_tracepoint;
+	bool closed; /* to other users of perf */
+	bool gone; /* with its kernel module */
+	atomic_t nr_guests; /* all the counters that those users have had on it */
 	unsigned int nr_users;
 	unsigned int nr_listeners;
-	struct trace_event_file *file; /* holds a tracepoint's module; NULL for other events */
+	struct trace_event_file *file; /* holds the event; NULL if only being in use does */
 	struct weft_shadow *shadow;
 	struct weft_perf_counters *counters;
 	struct list_head unused_link;
@@ -49,8 +56,11 @@ void weft_tapped_put(struct weft_tapped *event);
 int weft_tapped_listen(struct weft_tapped *event);
 void weft_tapped_unlisten(struct weft_tapped *event);
 
-/* Whether another tool is at present in a position to keep its records from the taps. */
-bool weft_tapped_may_miss(const struct weft_tapped *event);
+/* Returns a set of enum weft_review_flag. Each tap keeps @nr_visits from one call to the next. */
+u32 weft_tapped_review(const struct weft_tapped *event, unsigned int *nr_visits);
+
+/* Lets go of the tracepoints of a kernel module. Returns whether it held any. */
+bool weft_tapped_leave_module(const struct module *module);
 
 /* Waits for every handler that is running. It needs no lock. */
 void weft_tapped_synchronize(void);
@@ -61,5 +71,8 @@ void weft_tapped_collect(void);
 /* In taps.c. Preemption is off, and it may be an NMI. A call stack starts at @ip. */
 void weft_taps_record(const struct weft_tapped *event, const void *raw, u32 raw_bytes,
 		      unsigned long ip);
+
+/* The same for a firing that the kernel built no record of. */
+void weft_taps_skip(const struct weft_tapped *event);
 
 #endif

@@ -3,6 +3,8 @@
 
 #include <linux/slab.h>
 
+#include "compat/compat.h"
+#include "tap_perf.h"
 #include "tapped.h"
 #include "taps.h"
 
@@ -18,10 +20,19 @@ struct tap {
 	struct weft_tap_request request;
 	struct weft_tapped *event;
 	struct list_head channel_link;
+	unsigned int nr_visits; /* for weft_tapped_review() */
+	bool knows_misses; /* since it began to record */
+	u64 nr_missed; /* as WEFT_IOC_REVIEW last said */
 };
 
 /* Over all that tapped.h offers, and each event's list of taps. */
 static DEFINE_MUTEX(taps_lock);
+
+static __always_inline bool tap_covers_now(const struct tap *tap)
+{
+	return weft_tracked_covers_now(&tap->channel->tracked) ||
+	       tap->request.flags & WEFT_TAP_UNTRACKED;
+}
 
 /* @plain says that the plan has no steps, which makes the record's size a constant. */
 static __always_inline void tap_record(const struct tap *tap, const char *raw, u32 raw_bytes,
@@ -33,10 +44,10 @@ static __always_inline void tap_record(const struct tap *tap, const char *raw, u
 	struct weft_write write;
 	void *fields;
 
-	if (!weft_tracked_covers_now(&channel->tracked) && !(request->flags & WEFT_TAP_UNTRACKED))
+	if (!tap_covers_now(tap))
 		return;
 	fields = weft_write_begin_at(
-		&write, &channel->rings, WEFT_KERNEL_TAPS + request->event,
+		&write, &channel->rings, READ_ONCE(request->record_id),
 		plain ? tap->plain_bytes : weft_repack_bytes(plan, raw, raw_bytes), ip);
 	if (!fields)
 		return;
@@ -60,8 +71,8 @@ static noinline void tap_record_by_plan(const struct tap *tap, const char *raw, 
 		tap_record(tap, raw, raw_bytes, ip, false);
 }
 
-void weft_taps_record(const struct weft_tapped *event, const void *raw, u32 raw_bytes,
-		      unsigned long ip)
+notrace void weft_taps_record(const struct weft_tapped *event, const void *raw, u32 raw_bytes,
+			      unsigned long ip)
 {
 	const struct tap *tap;
 
@@ -75,6 +86,20 @@ void weft_taps_record(const struct weft_tapped *event, const void *raw, u32 raw_
 	}
 }
 
+/* What the channel's own writer fires, such as the IPI that wakes the daemon, is not a loss. */
+notrace void weft_taps_skip(const struct weft_tapped *event)
+{
+	const struct tap *tap;
+
+	hlist_for_each_entry_rcu_notrace(tap, &event->taps, event_link) {
+		struct weft_rings *rings = &tap->channel->rings;
+
+		if (READ_ONCE(tap->recording) && tap_covers_now(tap) &&
+		    !READ_ONCE(raw_cpu_ptr(rings->cpus)->depth))
+			weft_rings_count_skipped(rings, 1);
+	}
+}
+
 static bool request_is_valid(const struct weft_tap_request *request)
 {
 	const struct weft_repack *plan = &request->plan;
@@ -83,6 +108,8 @@ static bool request_is_valid(const struct weft_tap_request *request)
 	    (plan->end < plan->start + 2 * sizeof(long) || !IS_ALIGNED(plan->start, sizeof(long))))
 		return false;
 	if (request->origin[sizeof(request->origin) - 1] || !strchr(request->origin, ':'))
+		return false;
+	if (request->record_id < WEFT_KERNEL_TAPS || request->record_id > WEFT_RECORD_ID_MASK)
 		return false;
 	return request->event <= U16_MAX && request->flags < 2 * WEFT_TAP_OWN &&
 	       weft_repack_is_valid(plan);
@@ -131,9 +158,14 @@ static int tap_stage(struct weft_kernel_channel *channel, const struct weft_tap_
 
 	if (IS_ERR(tap))
 		return PTR_ERR(tap);
+	WRITE_ONCE(tap->request.record_id, request->record_id);
 	err = tap->listening ? 0 : weft_tapped_listen(tap->event);
 	tap->staged = tap->listening = !err;
-	return err;
+	if (err || tap->recording)
+		return err;
+	tap->nr_visits = weft_perf_guests_gone(tap->event);
+	tap->knows_misses = false;
+	return WEFT_TAP_STARTS;
 }
 
 int weft_tap_stage(struct weft_kernel_channel *channel, const struct weft_tap_request *request)
@@ -165,8 +197,14 @@ void weft_taps_unstage(struct weft_kernel_channel *channel)
 
 void weft_taps_commit(struct weft_kernel_channel *channel)
 {
-	bool stopped = false;
+	bool starts = false, stopped = false;
 	struct tap *tap;
+
+	/* A tracepoint may still be running with its witness alone, which would count a loss. */
+	list_for_each_entry(tap, &channel->taps, channel_link)
+		starts |= tap->staged && !tap->recording;
+	if (starts && !WEFT_HAS_TASK_PERF_RECURSION)
+		weft_tapped_synchronize();
 
 	/* All at nearly one moment, and only then the slow part. */
 	list_for_each_entry(tap, &channel->taps, channel_link) {
@@ -178,19 +216,39 @@ void weft_taps_commit(struct weft_kernel_channel *channel)
 		weft_tapped_synchronize();
 }
 
-u32 weft_taps_find_hidden(struct weft_kernel_channel *channel, u64 above)
+int weft_tap_review(struct weft_kernel_channel *channel, struct weft_review_request *request)
 {
-	const struct tap *tap;
-	u32 id = 0;
+	struct weft_tapped *event;
+	struct tap *tap;
+	int err = -ENOENT;
 
+	if (request->event > U16_MAX)
+		return -EINVAL;
 	mutex_lock(&taps_lock);
-	list_for_each_entry(tap, &channel->taps, channel_link) {
-		if (tap->recording && tap->event->id > above && (!id || tap->event->id < id) &&
-		    weft_tapped_may_miss(tap->event))
-			id = tap->event->id;
+	event = weft_tapped_find(request->event);
+	tap = event ? tap_find(channel, event) : NULL;
+	if (tap && tap->recording) {
+		request->flags = weft_tapped_review(event, &tap->nr_visits);
+		if (tap->knows_misses && request->nr_missed > tap->nr_missed)
+			weft_rings_count_skipped(&channel->rings,
+						 request->nr_missed - tap->nr_missed);
+		if (!tap->knows_misses || request->nr_missed > tap->nr_missed)
+			tap->nr_missed = request->nr_missed;
+		tap->knows_misses = true;
+		err = 0;
 	}
 	mutex_unlock(&taps_lock);
-	return id;
+	return err;
+}
+
+bool weft_taps_leave_module(const struct module *module)
+{
+	bool held;
+
+	mutex_lock(&taps_lock);
+	held = weft_tapped_leave_module(module);
+	mutex_unlock(&taps_lock);
+	return held;
 }
 
 void weft_taps_free(struct weft_kernel_channel *channel)

@@ -14,8 +14,11 @@ void weft_taps_unstage(struct weft_kernel_channel *channel);
 /* When this returns, the staged taps record, and no other is still writing. */
 void weft_taps_commit(struct weft_kernel_channel *channel);
 
-/* As WEFT_IOC_HIDDEN. */
-u32 weft_taps_find_hidden(struct weft_kernel_channel *channel, u64 above);
+/* As WEFT_IOC_REVIEW. */
+int weft_tap_review(struct weft_kernel_channel *channel, struct weft_review_request *request);
+
+/* Ends all channels' taps on a kernel module that is going. Returns whether there were any. */
+bool weft_taps_leave_module(const struct module *module);
 
 void weft_taps_free(struct weft_kernel_channel *channel);
 
@@ -24,7 +27,7 @@ void weft_taps_free(struct weft_kernel_channel *channel);
 #define weft_tap_stage(channel, request) (-ENOENT)
 #define weft_taps_unstage(channel) ((void)0)
 #define weft_taps_commit(channel) ((void)0)
-#define weft_taps_find_hidden(channel, above) 0
+#define weft_tap_review(channel, request) (-ENOENT)
 #define weft_taps_free(channel) ((void)0)
 
 #endif

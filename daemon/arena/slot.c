@@ -126,8 +126,10 @@ void slot_publish(struct slot *slot, struct weft_channel *channel)
 
 	slot->generation |= 1;
 	no_losses = (uint64_t)slot->generation << WEFT_LOSS_TAG_SHIFT;
-	for (unsigned int i = 0; i < nr_controls(); i++)
+	for (unsigned int i = 0; i < nr_controls(); i++) {
 		WRITE_ONCE(slot->controls[i].lost_full, no_losses);
+		WRITE_ONCE(slot->controls[i].lost_skipped, no_losses);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(state->lost); i++)
 		WRITE_ONCE(state->lost[i], no_losses);
 	WRITE_ONCE(state->waited_ns, 0);

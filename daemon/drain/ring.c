@@ -36,8 +36,10 @@ static uint64_t loss_read(const __u64 *count)
 
 void ring_count_writers(const struct ring *ring, struct counts *counts)
 {
-	if (ring->control)
+	if (ring->control) {
 		counts->lost[LOSS_FULL] += loss_read(&ring->control->lost_full);
+		counts->lost[LOSS_SKIPPED] += loss_read(&ring->control->lost_skipped);
+	}
 	if (!ring->channel_state)
 		return;
 	counts->waited_ns += READ_ONCE(ring->channel_state->waited_ns);

@@ -47,6 +47,7 @@ struct rule {
 	unsigned int nr_past_matches; /* the most that it matched in an arena that is gone */
 	unsigned int nr_searched; /* the events that the rule matched at that search */
 	bool enabled;
+	bool in_force; /* a kernel channel is recording by it */
 	bool syscall; /* the rule is a kernel rule that names system calls */
 };
 

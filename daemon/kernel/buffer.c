@@ -8,11 +8,15 @@
 #include "daemon/base/module.h"
 #include "daemon/base/tracefs-refusal.h"
 #include "daemon/base/tracefs.h"
+#include "daemon/base/wake.h"
 #include "daemon/drain/drain.h"
 #include "daemon/kernel/filter.h"
 #include "daemon/kernel/hotplug.h"
+#include "daemon/kernel/missing.h"
 #include "daemon/kernel/probe.h"
 #include "daemon/kernel/source.h"
+
+#define CHECK_PERIOD_NS NS_PER_S
 
 static const struct kernel_source *source_of(const struct kernel_buffer *kernel)
 {
@@ -54,16 +58,17 @@ struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const c
 	format = kernel->nr_reissued <= UINT16_MAX ? kernel_format_load(origin, name) : NULL;
 	if (!format)
 		return NULL;
-	/* The kernel may reuse an event's id, but not while our module is holding that event. */
-	format->id = WEFT_KERNEL_TAPS + format->tap.event;
+	/* The kernel reuses the id of an event that has gone, whose records may be in the rings. */
+	format->id = format->tap.record_id;
 	pthread_mutex_lock(&kernel->formats_lock);
 	cds_list_for_each_entry(other, &kernel->formats, link) {
 		if (other->id != format->id)
 			continue;
 		WRITE_ONCE(other->gone, true);
-		if (!kernel->in_module)
+		if (!kernel->in_module || other->was_enabled)
 			format->id = 2 * WEFT_KERNEL_TAPS + kernel->nr_reissued++;
 	}
+	format->tap.record_id = format->id;
 	cds_list_add(&format->link, &kernel->formats);
 	pthread_mutex_unlock(&kernel->formats_lock);
 	return format;
@@ -102,6 +107,7 @@ struct choice {
 	struct weft_event_selection selection;
 	uint32_t declared[WEFT_NR_KERNEL_EVENTS];
 	uint64_t declared_mask;
+	bool is_late; /* the rule at hand */
 };
 
 static void event_choose(const struct kernel_event *event, void *arg)
@@ -167,7 +173,7 @@ static int rules_choose(struct choice *choice, bool disabled_too, struct error *
 
 /*
  * A rule may be older than the lockdown, or come from a saved session. A channel does not start
- * with a rule that can record nothing. One that is recording goes on with the rest, and a note.
+ * with a rule that can record nothing. One that is recording goes on with the rest, and a gap.
  */
 static int rules_review(struct kernel_buffer *kernel, struct error *error)
 {
@@ -186,15 +192,25 @@ static int rules_review(struct kernel_buffer *kernel, struct error *error)
 
 		if (reach == REACH_NONE && starts)
 			return fail_as(error, cause.code, "%s Or disable that rule.", cause.text);
-		if (reach == REACH_NONE || (reach == REACH_PART && !kernel->made_in_lockdown) ||
-		    !kernel->in_module)
-			note(config->notes,
-			     LOCKDOWN_CAUSE
-			     ", so channel \"%s\" now records %s. The rest is missing and not counted.",
-			     config->name,
-			     kernel->in_module ? "only the module's own probes" : "nothing");
+		if (rule->enabled && (reach == REACH_NONE || !kernel->in_module ||
+				      (reach == REACH_PART && !kernel->made_in_lockdown)))
+			kernel_gap_note(config, GAP_LOCKDOWN, "rule", rule->patterns,
+					clock_now_ns(), GAP_OPEN);
 	}
 	return 0;
+}
+
+/* Lockdown never ends, so its gaps last as long as their rules are in force. */
+static void rules_mark_in_force(struct kernel_buffer *kernel, bool recording)
+{
+	const struct channel_config *config = kernel->buffer.config;
+	struct rule *rule;
+
+	cds_list_for_each_entry(rule, &config->rules, link) {
+		rule->in_force = recording && rule->enabled;
+		if (!rule->in_force)
+			kernel_gap_end(config, GAP_LOCKDOWN, "rule", rule->patterns);
+	}
 }
 
 static void gates_apply(struct kernel_buffer *kernel)
@@ -229,11 +245,20 @@ void kernel_filters_add_contexts(struct channel_config *config)
 void kernel_format_note_refusal(struct kernel_buffer *kernel, const struct kernel_format *format,
 				int cause)
 {
-	note(kernel->buffer.config->notes, "the kernel does not let %s be recorded: %s.",
-	     format->description->name,
-	     cause == EINTR ?
-		     "another tool is using that uprobe, in a way that cannot be shared.\nMake a new one at the same place, with --userspace-probe" :
-		     strerror(cause));
+	const struct channel_config *config = kernel->buffer.config;
+
+	if (format->wanted)
+		kernel_gap_note(config, GAP_EVENT_REFUSED, "type", format->description->name,
+				clock_now_ns(), GAP_OPEN);
+	/* The gap's own words cover a uprobe that another tool has taken. */
+	if (cause != EINTR)
+		note(config->notes, "the kernel refused to record %s: %s.",
+		     format->description->name, strerror(cause));
+}
+
+static void refusal_end(struct kernel_buffer *kernel, const struct kernel_format *format)
+{
+	kernel_gap_end(kernel->buffer.config, GAP_EVENT_REFUSED, "type", format->description->name);
 }
 
 void kernel_buffer_prepare(struct kernel_buffer *kernel, unsigned int nr_rings)
@@ -264,9 +289,110 @@ void kernel_buffer_prepare(struct kernel_buffer *kernel, unsigned int nr_rings)
 	gates_apply(kernel);
 }
 
+/* A kernel module that was removed took its events along, and may return with others. */
+static void formats_doubt(struct kernel_buffer *kernel)
+{
+	struct kernel_format *format;
+
+	cds_list_for_each_entry(format, &kernel->formats, link) {
+		if (format->gone)
+			continue;
+		WRITE_ONCE(format->gone, !kernel_format_is_current(format));
+		format->doubted = true;
+	}
+}
+
+static struct weft_follow_request follow(struct kernel_buffer *kernel, enum weft_follow_step step)
+{
+	struct weft_follow_request request = { .step = step };
+	MAY_WAIT;
+
+	source_of(kernel)->follow(kernel, &request);
+	return request;
+}
+
+/*
+ * Comes before the rules are matched. If a kernel module may have run its init function since they
+ * last were, and the source cannot tell when, it returns the earliest such time. Otherwise it
+ * returns 0.
+ */
+static uint64_t modules_survey(struct kernel_buffer *kernel)
+{
+	uint64_t same_ns = kernel->modules_same_ns, before = kernel->modules_mark;
+
+	kernel->modules_same_ns = clock_now_ns();
+	kernel->modules_mark = kernel->in_module ? follow(kernel, WEFT_FOLLOW_BEGIN).nr_failed :
+						   hotplug_modules_mark();
+	if (kernel->modules_mark == before)
+		return 0;
+	formats_doubt(kernel);
+	return kernel->recording && !kernel->in_module ? same_ns : 0;
+}
+
+/* Comes after the selection. Returns that time for any source, or 0 if no module was ahead of it.
+ */
+static uint64_t modules_settle(struct kernel_buffer *kernel, bool recording, uint64_t surveyed_ns)
+{
+	if (kernel->in_module)
+		return follow(kernel, recording ? WEFT_FOLLOW_END : WEFT_FOLLOW_STOP).late_ns;
+	if (surveyed_ns || !recording || hotplug_modules_mark() == kernel->modules_mark)
+		return surveyed_ns;
+	return kernel->modules_same_ns;
+}
+
+static void event_note_lateness(const struct kernel_event *event, void *arg)
+{
+	struct choice *choice = arg;
+	const struct kernel_format *format;
+
+	cds_list_for_each_entry(format, &choice->kernel->formats, link) {
+		if (format->starts && !(format->tap.flags & WEFT_TAP_PROBE) && event->origin &&
+		    !strcmp(format->origin, event->origin))
+			choice->is_late = true;
+	}
+}
+
+/* Notes a gap for each rule that was in force, and has only now got some of its events. */
+static void rules_note_lateness(struct choice *choice, uint64_t begin_ns)
+{
+	const struct channel_config *config = choice->kernel->buffer.config;
+	uint64_t end_ns = clock_now_ns();
+
+	cds_list_for_each_entry(choice->rule, &config->rules, link) {
+		choice->is_late = false;
+		if (choice->rule->enabled && (choice->rule->in_force || !choice->kernel->recording))
+			kernel_rule_for_each(choice->rule, event_note_lateness, choice);
+		if (choice->is_late)
+			kernel_gap_note(config, GAP_MODULE_LOADED, "rule", choice->rule->patterns,
+					begin_ns, end_ns);
+	}
+}
+
+static int source_select(struct choice *choice, struct error *error)
+{
+	struct kernel_buffer *kernel = choice->kernel;
+	struct kernel_format *format;
+	int result;
+	MAY_WAIT;
+
+	cds_list_for_each_entry(format, &kernel->formats, link) {
+		format->starts = format->wanted && !format->enabled;
+		if (!format->wanted)
+			refusal_end(kernel, format);
+	}
+	result = source_of(kernel)->select(kernel, &choice->selection, error);
+	cds_list_for_each_entry(format, &kernel->formats, link) {
+		format->was_enabled |= format->enabled;
+		if (format->enabled)
+			refusal_end(kernel, format);
+	}
+	return result;
+}
+
 int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *error)
 {
 	struct kernel_buffer *kernel = kernel_of(buffer);
+	uint64_t late_ns = recording ? modules_survey(kernel) : 0;
 	struct choice choice = { .kernel = kernel };
 	int result;
 
@@ -279,15 +405,49 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 		if (choice.declared_mask >> i & 1)
 			event_class_get(&buffer->classes, choice.declared[i]);
 	}
-	if (!result) {
-		MAY_WAIT;
-
-		result = source_of(kernel)->select(kernel, &choice.selection, error);
-	}
-	formats_unwant(kernel);
 	if (!result)
-		kernel->recording = recording;
-	return result;
+		result = source_select(&choice, error);
+	late_ns = modules_settle(kernel, result ? kernel->recording : recording, late_ns);
+	formats_unwant(kernel);
+	if (result)
+		return result;
+
+	if (recording && late_ns)
+		rules_note_lateness(&choice, late_ns);
+	rules_mark_in_force(kernel, recording);
+	kernel_gap_end(buffer->config, GAP_RULES_UNAPPLIED, "the rules", NULL);
+	kernel->recording = recording;
+	/* The main thread keeps the time for checks. */
+	wake_main_thread();
+	return 0;
+}
+
+uint64_t kernel_buffer_check_ns(struct buffer *buffer)
+{
+	const struct kernel_buffer *kernel = kernel_of(buffer);
+	bool watches_modules = !kernel->in_module && kernel->modules_mark;
+
+	if (!kernel->recording || (!watches_modules && !READ_ONCE(kernel->is_watched)))
+		return UINT64_MAX;
+	return kernel->checked_ns + CHECK_PERIOD_NS;
+}
+
+void kernel_buffer_check(struct buffer *buffer)
+{
+	struct kernel_buffer *kernel = kernel_of(buffer);
+
+	kernel->checked_ns = clock_now_ns();
+	if (READ_ONCE(kernel->is_watched)) {
+		drain_sync(buffer);
+		drain_review(buffer);
+	}
+	if (kernel->in_module)
+		return;
+	/* The kernel announces a module only when its init function has returned. */
+	if (hotplug_modules_mark() == kernel->modules_mark)
+		kernel->modules_same_ns = kernel->checked_ns;
+	else
+		kernel_buffer_reselect(buffer);
 }
 
 void kernel_buffer_shut(struct buffer *buffer)
@@ -337,18 +497,14 @@ void kernel_ring_arrive(struct kernel_buffer *kernel, struct ring *ring, const v
 void kernel_buffer_reselect(struct buffer *buffer)
 {
 	struct kernel_buffer *kernel = kernel_of(buffer);
-	struct kernel_format *format;
+	uint64_t matched_ns = kernel->modules_same_ns;
 	struct error error;
 
-	/* A kernel module that was removed took its events along, and may return with others. */
-	cds_list_for_each_entry(format, &kernel->formats, link) {
-		if (kernel->in_module || format->gone)
-			continue;
-		WRITE_ONCE(format->gone, !kernel_format_is_current(format));
-		format->doubted = true;
-	}
-	if (kernel->recording && kernel_buffer_select(&kernel->buffer, true, &error))
-		note(kernel->buffer.config->notes, "%s", error.text);
+	if (!kernel->recording || !kernel_buffer_select(buffer, true, &error))
+		return;
+	note(buffer->config->notes, "%s", error.text);
+	kernel_gap_note(buffer->config, GAP_RULES_UNAPPLIED, "the rules", NULL, matched_ns,
+			GAP_OPEN);
 }
 
 void kernel_buffer_keep_pids(struct buffer *buffer)

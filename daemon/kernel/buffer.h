@@ -37,6 +37,9 @@ void kernel_buffer_keep_pids(struct buffer *buffer);
 int kernel_filter_check(const struct channel_config *config, const struct filter *filter,
 			struct error *error);
 
+/* When kernel_buffer_check() is next due, by clock_now_ns(); or UINT64_MAX. */
+uint64_t kernel_buffer_check_ns(struct buffer *buffer);
+
 /*
  * The remaining functions take an open buffer. They wait, and the caller has the turn of the
  * buffer's session.
@@ -47,6 +50,9 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 
 /* Applies the rules again, after a kernel module has come or gone. */
 void kernel_buffer_reselect(struct buffer *buffer);
+
+/* Looks for causes of gaps that the kernel does not announce, so that a gap has close bounds. */
+void kernel_buffer_check(struct buffer *buffer);
 
 /* Narrows the buffer to the processes of @pids. */
 int kernel_buffer_track(struct buffer *buffer, const struct tracker *pids, struct error *error);

@@ -4,9 +4,11 @@
 #include <ctype.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <traceevent/event-parse.h>
 
 #include "daemon/kernel/probe.h"
+#include "daemon/base/control-lock.h"
 #include "daemon/base/tracefs.h"
 
 /* libtraceevent keeps the text that it is parsing in static variables. */
@@ -18,6 +20,17 @@ static char *event_file_read(const char *origin, const char *file)
 
 	return tracefs_read("events/%.*s/%s/%s", system_length, origin, origin + system_length + 1,
 			    file);
+}
+
+/* Returns 0 if there is no such event. */
+static uint64_t event_inode(const char *origin)
+{
+	MAY_WAIT;
+	AUTO_FREE char *path = format_text("events/%s", origin);
+	struct stat folder;
+
+	*strchr(path, ':') = '/';
+	return fstatat(tracefs_root(), path, &folder, 0) ? 0 : folder.st_ino;
 }
 
 static bool is_in(const struct kernel_format *format, const char *system)
@@ -205,6 +218,7 @@ static void fields_describe(struct kernel_format *format, const struct tep_forma
 
 struct kernel_format *kernel_format_load(const char *origin, const char *name)
 {
+	uint64_t inode = event_inode(origin);
 	AUTO_FREE char *text = event_file_read(origin, "format");
 	struct tep_handle *parser = must(tep_alloc());
 	struct kernel_format *format = NULL;
@@ -223,7 +237,9 @@ struct kernel_format *kernel_format_load(const char *origin, const char *name)
 	if (event && event->id <= UINT16_MAX) {
 		format = NEW(struct kernel_format);
 		format->origin = must(strdup(origin));
+		format->inode = inode;
 		format->tap.event = (uint32_t)event->id;
+		format->tap.record_id = WEFT_KERNEL_TAPS + format->tap.event;
 		snprintf(format->tap.origin, sizeof(format->tap.origin), "%s", origin);
 		if (is_in(format, "sched:") || is_in(format, "irq:"))
 			format->tap.flags = WEFT_TAP_UNTRACKED;
@@ -256,11 +272,7 @@ void kernel_format_free(struct kernel_format *format)
 
 bool kernel_format_is_current(const struct kernel_format *format)
 {
-	/* The file "id" exists only with CONFIG_PERF_EVENTS. */
-	AUTO_FREE char *text = event_file_read(format->origin, "format");
-	const char *id = text ? strstr(text, "\nID: ") : NULL;
-
-	return id && strtoul(id + strlen("\nID: "), NULL, 10) == format->tap.event;
+	return event_inode(format->origin) == format->inode;
 }
 
 unsigned int kernel_format_offset(const struct kernel_format *format, const char *name)

@@ -14,6 +14,7 @@ struct kernel_format {
 	char *origin; /* "system:event" */
 	struct description *description;
 	struct weft_tap_request tap;
+	uint64_t inode; /* of its folder in tracefs */
 
 	/* These belong to the buffer that has the format. */
 	struct cds_list_head link;
@@ -22,6 +23,10 @@ struct kernel_format {
 	bool wanted; /* by the selection that is being made */
 	bool enabled;
 	bool doubted; /* the kernel may have disabled the event since it was enabled */
+	bool starts; /* the latest selection wanted it, and found it not enabled */
+	bool was_enabled; /* at any time */
+	bool is_watched; /* the module wants it reviewed again */
+	uint64_t vouched_ns; /* when the module last said that nothing hides it */
 };
 
 /*
@@ -31,7 +36,7 @@ struct kernel_format {
 struct kernel_format *kernel_format_load(const char *origin, const char *name);
 void kernel_format_free(struct kernel_format *format);
 
-/* Whether tracefs still has the event, under the same id. It waits. */
+/* Whether tracefs still has this very event, and not one that took its name and id. It waits. */
 bool kernel_format_is_current(const struct kernel_format *format);
 
 /*

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/kernel/hotplug.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <linux/netlink.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "daemon/base/control-lock.h"
 #include "daemon/base/wake.h"
 
 static int uevent_fd = -1;
@@ -48,4 +50,20 @@ unsigned int hotplug_read(void)
 			news |= HOTPLUG_MODULE;
 	}
 	return news;
+}
+
+/* A module that is loaded again gets a folder with another inode. */
+uint64_t hotplug_modules_mark(void)
+{
+	MAY_WAIT;
+	DIR *folder = access("/proc/modules", F_OK) ? NULL : opendir("/sys/module");
+	const struct dirent *entry;
+	uint64_t mark = 0;
+
+	if (!folder)
+		return 0;
+	while ((entry = readdir(folder)))
+		mark += entry->d_ino * entry->d_ino;
+	closedir(folder);
+	return mark;
 }

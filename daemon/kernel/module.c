@@ -8,6 +8,8 @@
 
 #include "daemon/drain/state-folder.h"
 #include "daemon/kernel/filter.h"
+#include "daemon/kernel/kprobe-misses.h"
+#include "daemon/kernel/missing.h"
 #include "daemon/kernel/source.h"
 #include "daemon/kernel/task.h"
 
@@ -20,6 +22,9 @@ struct module_buffer {
 	int poll_fds[WEFT_MAX_DOORBELLS];
 	uint64_t key; /* or 0 */
 	pthread_mutex_t sync_lock; /* held to map the rings of new CPUs */
+	uint64_t mapped_ns; /* when all rings were last found mapped */
+	bool lacks_ring;
+	pthread_mutex_t review_lock;
 	struct weft_channel_request request;
 	uint8_t *controls;
 };
@@ -161,6 +166,7 @@ static int module_open(struct buffer *buffer, struct error *error)
 	struct channel_config *config = buffer->config;
 
 	kernel_filters_add_contexts(config);
+	module->mapped_ns = clock_now_ns();
 	module->request = (struct weft_channel_request){
 		.ring_bytes = channel_ring_bytes(config),
 		.block_bytes = (uint32_t)config->settings.block_bytes,
@@ -208,33 +214,78 @@ static void module_free(struct buffer *buffer)
 	free(module);
 }
 
-static void hidden_note(struct buffer *buffer)
+static void format_review(struct module_buffer *module, struct kernel_format *format,
+			  struct kprobe_misses *misses)
 {
-	struct module_buffer *module = module_of(buffer);
-	const struct kernel_format *format;
-	uint64_t event = 0;
+	const struct channel_config *config = module->kernel.buffer.config;
+	struct weft_review_request request = { .event = format->tap.event };
+	uint64_t now_ns = clock_now_ns();
+	bool was_watched = format->is_watched;
 
-	/* The call may wait for tracefs, and the control lock's holder may want the formats. */
-	while (!ioctl(module->fd, WEFT_IOC_HIDDEN, &event) && event) {
-		pthread_mutex_lock(&module->kernel.formats_lock);
-		cds_list_for_each_entry(format, &module->kernel.formats, link) {
-			if (format->tap.event == event && !READ_ONCE(format->gone))
-				note(buffer->config->notes,
-				     "another tool can hide events of %s, which are then missing and not counted.\nEither it has a BPF program on that uprobe: make a new one, with --userspace-probe. Or it has changed instances/weft.ko in tracefs: make the session anew.",
-				     format->description->name);
-		}
-		pthread_mutex_unlock(&module->kernel.formats_lock);
+	if (format->tap.flags & WEFT_TAP_PROBE)
+		request.nr_missed = kprobe_misses_of(misses, format->origin);
+	/* If the tap is not recording, this leaves no flag. */
+	ioctl(module->fd, WEFT_IOC_REVIEW, &request);
+	format->is_watched = request.flags & WEFT_REVIEW_AGAIN;
+	if (request.flags & WEFT_REVIEW_HIDDEN) {
+		kernel_gap_note(config, GAP_EVENT_HIDDEN, "type", format->description->name,
+				format->vouched_ns, GAP_OPEN);
+		return;
 	}
+	format->vouched_ns = now_ns;
+	if (was_watched || format->is_watched)
+		kernel_gap_end(config, GAP_EVENT_HIDDEN, "type", format->description->name);
 }
 
+/* Counts what kprobes have missed, and keeps the gaps of events that another tool can hide. */
+static void formats_review(struct module_buffer *module, bool all)
+{
+	struct kernel_buffer *kernel = &module->kernel;
+	struct kprobe_misses misses = { 0 };
+	bool is_watched = false;
+	struct cds_list_head *link;
+
+	pthread_mutex_lock(&module->review_lock);
+	/* A review may wait for tracefs, so it cannot keep the list's lock. Only the head changes.
+	 */
+	pthread_mutex_lock(&kernel->formats_lock);
+	link = kernel->formats.next;
+	pthread_mutex_unlock(&kernel->formats_lock);
+	for (; link != &kernel->formats; link = link->next) {
+		struct kernel_format *format = cds_list_entry(link, struct kernel_format, link);
+
+		if (!READ_ONCE(format->gone) && (all || format->is_watched)) {
+			format_review(module, format, &misses);
+			is_watched |= format->is_watched;
+		}
+	}
+	WRITE_ONCE(kernel->is_watched, is_watched || READ_ONCE(module->lacks_ring));
+	pthread_mutex_unlock(&module->review_lock);
+	kprobe_misses_free(&misses);
+}
+
+static void module_review(struct buffer *buffer)
+{
+	formats_review(module_of(buffer), false);
+}
+
+/* Events wait in a ring that cannot be mapped yet, so it is tried again at each check. */
 static void module_sync(struct buffer *buffer)
 {
 	struct module_buffer *module = module_of(buffer);
+	uint64_t now_ns = clock_now_ns();
 
 	pthread_mutex_lock(&module->sync_lock);
-	if (rings_map(module))
-		note(buffer->config->notes, "a CPU that came online is not recorded: %s.",
-		     strerror(errno));
+	if (rings_map(module)) {
+		kernel_gap_note(buffer->config, GAP_CPU_UNREAD, "new CPUs", NULL, module->mapped_ns,
+				GAP_OPEN);
+		WRITE_ONCE(module->lacks_ring, true);
+		WRITE_ONCE(module->kernel.is_watched, true);
+	} else {
+		kernel_gap_end(buffer->config, GAP_CPU_UNREAD, "new CPUs", NULL);
+		WRITE_ONCE(module->lacks_ring, false);
+		module->mapped_ns = now_ns;
+	}
 	pthread_mutex_unlock(&module->sync_lock);
 }
 
@@ -269,7 +320,7 @@ static int stand_in(struct module_buffer *module, int probe, const char *origin,
 	tap = format->tap;
 	tap.flags = flag;
 	kernel_format_free(format);
-	return ioctl(module->fd, WEFT_IOC_TAP, &tap);
+	return ioctl(module->fd, WEFT_IOC_TAP, &tap) < 0 ? -1 : 0;
 }
 
 static int module_select(struct kernel_buffer *kernel, const struct weft_event_selection *selection,
@@ -280,9 +331,13 @@ static int module_select(struct kernel_buffer *kernel, const struct weft_event_s
 	struct kernel_format *format;
 	int cause = 0;
 
-	hidden_note(&kernel->buffer);
+	formats_review(module, true);
 	cds_list_for_each_entry(format, &kernel->formats, link) {
-		format->enabled = format->wanted && !ioctl(module->fd, WEFT_IOC_TAP, &format->tap);
+		int result = format->wanted ? ioctl(module->fd, WEFT_IOC_TAP, &format->tap) : -1;
+
+		format->enabled = result >= 0;
+		/* A channel that the module has kept has its taps already. */
+		format->starts = result == WEFT_TAP_STARTS;
 		if (format->wanted && !format->enabled)
 			kernel_format_note_refusal(kernel, format, errno);
 	}
@@ -294,12 +349,17 @@ static int module_select(struct kernel_buffer *kernel, const struct weft_event_s
 		cause = errno;
 	if (ioctl(module->fd, WEFT_IOC_SELECT, selection))
 		cause = errno;
-	hidden_note(&kernel->buffer);
+	formats_review(module, true);
 	if (!cause)
 		return 0;
 	return fail(error, "the kernel cannot record the events of channel \"%s\": %s.",
 		    kernel->buffer.config->name,
 		    cause == ENOENT ? "it lacks one of their tracepoints" : strerror(cause));
+}
+
+static void module_follow(struct kernel_buffer *kernel, struct weft_follow_request *request)
+{
+	ioctl(module_of(&kernel->buffer)->fd, WEFT_IOC_FOLLOW, request);
 }
 
 struct tracking {
@@ -367,12 +427,13 @@ static const struct kernel_source module_source = {
 		.release = module_release,
 		.sleep = module_sleep,
 		.sync = module_sync,
-		.review = hidden_note,
+		.review = module_review,
 		.save = module_save,
 		.dump_state = kernel_buffer_dump,
 	},
 	.select = module_select,
 	.track = module_track,
+	.follow = module_follow,
 };
 
 /* With a key, the module goes on recording if the daemon dies. Time and pid make it unique. */
@@ -411,6 +472,7 @@ struct buffer *kernel_module_create(struct channel_config *config, const json_t 
 	module = NEW(struct module_buffer);
 	module->fd = fd;
 	pthread_mutex_init(&module->sync_lock, NULL);
+	pthread_mutex_init(&module->review_lock, NULL);
 	memset(module->poll_fds, -1, sizeof(module->poll_fds));
 	module->kernel.direct_events = probes;
 	module->kernel.in_module = true;

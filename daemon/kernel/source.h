@@ -21,6 +21,8 @@ struct kernel_source {
 		      struct error *error);
 	/* Narrows recording to @pids. During the call, the buffer's own tracker has the old ids. */
 	int (*track)(struct kernel_buffer *kernel, const struct tracker *pids, struct error *error);
+	/* As WEFT_IOC_FOLLOW. Only the module has it. */
+	void (*follow)(struct kernel_buffer *kernel, struct weft_follow_request *request);
 };
 
 /* Each source's own structure starts with this. */
@@ -34,6 +36,11 @@ struct kernel_buffer {
 	struct tracker pids;
 	bool has_kept_pids; /* the module still tracks the processes that the last daemon did */
 	struct gates *gates;
+
+	bool is_watched; /* the source wants to be reviewed and synced from time to time */
+	uint64_t checked_ns; /* when that was last done */
+	uint64_t modules_mark; /* of the kernel modules when the rules were last matched */
+	uint64_t modules_same_ns; /* when that mark was last found unchanged */
 
 	/* Held to add a format. Other threads hold it to read the list. */
 	pthread_mutex_t formats_lock;
@@ -66,7 +73,7 @@ void kernel_buffer_fini(struct kernel_buffer *kernel);
 struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const char *origin,
 					   const char *name);
 
-/* Adds a note that the kernel refused one event. The session goes on without that event. */
+/* Opens a gap for an event that the kernel refused. The session goes on without that event. */
 void kernel_format_note_refusal(struct kernel_buffer *kernel, const struct kernel_format *format,
 				int cause);
 

@@ -56,6 +56,13 @@ void chores_await_hotplug(struct session *session)
 		control_await(deadline_ns - now_ns);
 }
 
+static uint64_t channel_check_ns(const struct channel *channel)
+{
+	return is_open_kernel_channel(channel) ?
+		       kernel_buffer_check_ns(channel_first_buffer(channel)) :
+		       NEVER;
+}
+
 static void chores_do(struct session *session)
 {
 	unsigned int chores = session->chores;
@@ -70,6 +77,8 @@ static void chores_do(struct session *session)
 			drain_sync(channel_first_buffer(channel));
 		if (chores & CHORE_MODULES && is_open_kernel_channel(channel))
 			kernel_buffer_reselect(channel_first_buffer(channel));
+		if (channel_check_ns(channel) <= clock_now_ns())
+			kernel_buffer_check(channel_first_buffer(channel));
 	}
 	session->chores_in_hand = 0;
 	control_notify();
@@ -99,9 +108,12 @@ static uint64_t session_consider(struct session *session, uint64_t now_ns)
 {
 	uint64_t rotation_ns = rotation_due_ns(session), gaps_ns = gap_store_due_ns(session);
 	uint64_t due_ns = session->chores ? now_ns : MIN(rotation_ns, gaps_ns);
+	const struct channel *channel;
 
 	if (session->has_chore_worker)
 		return NEVER;
+	cds_list_for_each_entry(channel, &session->channels, link)
+		due_ns = MIN(due_ns, channel_check_ns(channel));
 	if (due_ns > now_ns)
 		return due_ns;
 	if (worker_start(chores_run, session))

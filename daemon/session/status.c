@@ -28,6 +28,7 @@ static const char *const loss_names[NR_LOSSES] = {
 	[LOSS_UNWRITTEN] = "unwritten",
 	[LOSS_UNSENT] = "unsent",
 	[LOSS_UNCONFIRMED] = "unconfirmed",
+	[LOSS_SKIPPED] = "skipped",
 	[LOSS_NO_BUFFERS] = "no_buffers",
 };
 
@@ -150,6 +151,24 @@ json_t *contexts_json(const struct contexts *contexts)
 	return names;
 }
 
+/*
+ * The daemon runs kernel filters, so they never see what the kernel loses. And the kernel's count
+ * of a kprobe's misses covers every process.
+ */
+static bool may_count_unwanted(const struct channel *channel, const struct counts *counts)
+{
+	const struct rule *rule;
+	bool may = false;
+
+	if (channel->config->domain != DOMAIN_KERNEL)
+		return false;
+	cds_list_for_each_entry(rule, &channel->config->rules, link)
+		may |= (rule->filter && counts_lost(counts)) ||
+		       (rule->probe && counts->lost[LOSS_SKIPPED] &&
+			channel->session->kernel_pids.narrowed);
+	return may;
+}
+
 static json_t *channel_status(const struct channel *channel)
 {
 	json_t *rules = rules_status(channel), *lost = json_object();
@@ -163,11 +182,12 @@ static json_t *channel_status(const struct channel *channel)
 	for (int cause = 0; cause < NR_LOSSES; cause++)
 		json_object_set_new(lost, loss_names[cause], count_json(counts.lost[cause]));
 	return json_pack(
-		"{so ss sb so so so so so so so so so}", "name", wire_text(channel->config->name),
-		"domain", domain_name(channel->config->domain), "enabled", channel->enabled,
-		"settings", settings_json(&channel->config->settings), "contexts",
-		contexts_json(&channel->config->contexts), "rules", rules, "recorded",
-		count_json(counts.recorded), "lost", lost, "through_spares",
+		"{so ss sb so so so so so sb so so so so}", "name",
+		wire_text(channel->config->name), "domain", domain_name(channel->config->domain),
+		"enabled", channel->enabled, "settings", settings_json(&channel->config->settings),
+		"contexts", contexts_json(&channel->config->contexts), "rules", rules, "recorded",
+		count_json(counts.recorded), "lost", lost, "lost_is_upper_bound",
+		may_count_unwanted(channel, &counts), "through_spares",
 		count_json(counts.through_spares), "waited_ns", count_json(counts.waited_ns),
 		"written_bytes", count_json(counts.written_bytes), "memory_bytes",
 		count_json(memory_bytes));

@@ -122,6 +122,25 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, unsigned long set, u
 #define trace_put_event_file(file) ((void)(file))
 #endif
 
+/* Whether perf is building a record in this task: at any level of interrupt, or at that one. */
+#if WEFT_HAS_TASK_PERF_RECURSION
+static __always_inline bool weft_perf_is_busy(void)
+{
+	u32 levels;
+
+	BUILD_BUG_ON(sizeof(current->perf_recursion) != sizeof(levels));
+	__builtin_memcpy(&levels, current->perf_recursion, sizeof(levels));
+	return levels;
+}
+#define weft_perf_is_busy_at(level) (current->perf_recursion[level])
+#else
+#define weft_perf_is_busy() false
+#define weft_perf_is_busy_at(level) false
+#endif
+
+/* Such a kernel panics when a tracepoint calls a function that has other parameters. */
+#define WEFT_CHECKS_CALL_TYPES (IS_ENABLED(CONFIG_CFI) || IS_ENABLED(CONFIG_CFI_CLANG))
+
 /* Without this, a 32-bit kernel maps no offset of a device past 4 GiB. */
 #ifdef FOP_UNSIGNED_OFFSET
 #define WEFT_FOPS_LARGE_OFFSETS .fop_flags = FOP_UNSIGNED_OFFSET

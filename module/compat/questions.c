@@ -19,6 +19,7 @@
 #include <linux/ktime.h>
 #include <linux/mm.h>
 #include <linux/nsproxy.h>
+#include <linux/sched.h>
 #include <linux/shmem_fs.h>
 #include <linux/trace.h>
 #include <linux/trace_events.h>
@@ -64,6 +65,11 @@ HAS_MEMBER(struct user_namespace, count);
 DECLARES(vma_set_file);
 #endif
 
+#ifdef ASK_DYNAMIC_EVENT_REFS /* 5.15 */
+#include <linux/trace_events.h>
+DECLARES(trace_event_try_get_ref);
+#endif
+
 #ifdef ASK_SWITCH_STATE /* 5.18 */
 #include <trace/events/sched.h>
 PASSES(sched_switch, bool, struct task_struct *, struct task_struct *, unsigned int);
@@ -78,6 +84,11 @@ DECLARES(vm_flags_mod);
 #include <linux/kernel.h>
 #include <linux/trace.h>
 HAS_TYPE(trace_array_get_by_name, struct trace_array *(const char *, const char *));
+#endif
+
+#ifdef ASK_TASK_PERF_RECURSION /* 6.11 */
+#include <linux/sched.h>
+HAS_MEMBER(struct task_struct, perf_recursion);
 #endif
 
 #ifdef ASK_EXIT_GROUP_DEAD /* 6.16 */

@@ -175,7 +175,7 @@ enum weft_kernel_event {
 	/* Plus WEFT_MAX_SYSCALLS times enum weft_syscall_set, plus the call's number. */
 	WEFT_KERNEL_SYSCALLS = 0x1000, /* weft_syscall_entry or weft_syscall_exit */
 
-	/* Plus the id that tracefs gives the event. */
+	/* From here on, as each tap asks. Usually it adds the id that tracefs gives the event. */
 	WEFT_KERNEL_TAPS = 0x10000, /* as the tap's plan makes them */
 };
 
@@ -228,7 +228,7 @@ WEFT_ASSERT_SIZE(struct weft_track_request, 8);
  */
 #define WEFT_PROBE_SYSCALL_ENTRY 62
 #define WEFT_PROBE_SYSCALL_EXIT 63
-#define WEFT_IOC_PROBES _IOR(WEFT_IOC_TYPE, 0x90, __u64)
+#define WEFT_IOC_PROBES _IOR(WEFT_IOC_TYPE, 0x92, __u64)
 
 /* The instance of ftrace that the module has while a tap needs it. */
 #define WEFT_INSTANCE_NAME "weft.ko"
@@ -237,8 +237,10 @@ WEFT_ASSERT_SIZE(struct weft_track_request, 8);
  * Stages a tap: any tracepoint, kprobe or uprobe that tracefs has. A channel holds on to each event
  * that it has tapped, whose id therefore stays the same, and keeps its first plan and flags.
  * ENOENT means that tracefs has no event of that name and id, and EINTR that it is a uprobe
- * which ftrace has enabled.
+ * which ftrace has enabled. The call returns WEFT_TAP_STARTS if the tap is not recording yet.
  */
+#define WEFT_TAP_STARTS 1
+
 enum weft_tap_flag {
 	WEFT_TAP_UNTRACKED = 1 << 0, /* the tracked set does not narrow it */
 	/* It stands in for a direct probe, and the scalars start with the call's number. */
@@ -250,20 +252,58 @@ enum weft_tap_flag {
 
 struct weft_tap_request {
 	__u32 event;
+	__u32 record_id;
 	__u32 flags;
 	__u32 ip_offset; /* where a probe's record has the first address of its call stack; or 0 */
 	struct weft_repack plan;
-	char origin[244]; /* "system:event" */
+	char origin[240]; /* "system:event" */
 };
 WEFT_ASSERT_SIZE(struct weft_tap_request, 384);
 #define WEFT_IOC_TAP _IOW(WEFT_IOC_TYPE, 0x8b, struct weft_tap_request)
 
 /*
- * Gives the least id, above the one that it is given, of an event whose firings another tool may be
- * keeping from the channel; or 0. That takes a BPF program on the tool's own uprobe, or a change to
- * the module's instance of ftrace.
+ * Reviews a tap that is recording, or gives ENOENT.
+ *
+ * @nr_missed is what kprobe_profile says of the event, or 0. The channel counts as lost what that
+ * number has gained since the first review after the tap began to record.
  */
-#define WEFT_IOC_HIDDEN _IOWR(WEFT_IOC_TYPE, 0x91, __u64)
+enum weft_review_flag {
+	/*
+	 * Another tool may have kept firings from the channel since the last review. That takes a
+	 * BPF program on the tool's own uprobe, or a change to the module's instance of ftrace.
+	 */
+	WEFT_REVIEW_HIDDEN = 1 << 0,
+	WEFT_REVIEW_AGAIN = 1 << 1, /* a later review may find something */
+};
+
+struct weft_review_request {
+	__u32 event;
+	__u32 flags; /* out */
+	__aligned_u64 nr_missed;
+};
+WEFT_ASSERT_SIZE(struct weft_review_request, 16);
+#define WEFT_IOC_REVIEW _IOWR(WEFT_IOC_TYPE, 0x93, struct weft_review_request)
+
+/*
+ * While a channel follows kernel modules, each that brings trace events waits before its init
+ * function, and weft.ko sends a uevent. The wait ends when the channel has been through both steps
+ * again, when it has no descriptor, or after WEFT_FOLLOW_WAIT_MS.
+ */
+#define WEFT_FOLLOW_WAIT_MS 3000
+
+enum weft_follow_step {
+	WEFT_FOLLOW_BEGIN, /* the caller is about to read which events tracefs has */
+	WEFT_FOLLOW_END, /* it has selected among those */
+	WEFT_FOLLOW_STOP,
+};
+
+struct weft_follow_request {
+	__u32 step;
+	__u32 nr_failed; /* out: modules that failed to load, and took tapped events with them */
+	__aligned_u64 late_ns; /* out: CLOCK_MONOTONIC when a module went on without it; or 0 */
+};
+WEFT_ASSERT_SIZE(struct weft_follow_request, 16);
+#define WEFT_IOC_FOLLOW _IOWR(WEFT_IOC_TYPE, 0x94, struct weft_follow_request)
 
 /*
  * Says which arguments of a system call point to strings. From then on its entry has a part for

@@ -149,7 +149,8 @@ static inline __u32 weft_rwbs_flags(const char *letters, __u32 most)
 }
 
 /* Scalars are few, and for those a call of memcpy() costs more than the copy. */
-static inline void weft_repack_scalars(char *to, const char *from, unsigned long size_bytes)
+static inline __attribute__((__always_inline__)) void
+weft_repack_scalars(char *to, const char *from, unsigned long size_bytes)
 {
 	unsigned long done;
 

@@ -128,7 +128,8 @@ struct weft_ring_control {
 	__u32 absent; /* whoever made the channel: this CPU was offline, and has no memory */
 	__u32 reserved2;
 	__aligned_u64 lost_full; /* writers; a loss count */
-	__u8 reserved3[40];
+	__aligned_u64 lost_skipped; /* the module: the kernel did not pass the events on */
+	__u8 reserved3[32];
 };
 WEFT_ASSERT_SIZE(struct weft_ring_control, 128);
 

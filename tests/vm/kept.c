@@ -41,6 +41,7 @@ static struct weft_tap_request rename_tap(void)
 	CHECK(file && fgets(text, sizeof(text), file));
 	fclose(file);
 	tap.event = (uint32_t)strtoul(text, NULL, 10);
+	tap.record_id = WEFT_KERNEL_TAPS + tap.event;
 	return tap;
 }
 
@@ -59,7 +60,7 @@ static void record_and_die(void)
 	struct weft_tap_request tap = rename_tap();
 
 	CHECK(!keep(&channel, next_key) && !track(&channel, parent));
-	CHECK(!ioctl(channel.fd, WEFT_IOC_TAP, &tap));
+	CHECK(ioctl(channel.fd, WEFT_IOC_TAP, &tap) == WEFT_TAP_STARTS);
 	select_marks(&channel);
 	CHECK(!track(&channel, getpid()));
 	emit_marks(0, 5);
@@ -129,7 +130,7 @@ static void bad_taps_are_refused(void)
 {
 	struct channel channel = open_default_channel();
 	struct weft_tap_request good = rename_tap(),
-				bad[8] = { good, good, good, good, good, good, good, good };
+				bad[9] = { good, good, good, good, good, good, good, good, good };
 
 	bad[0].flags = 1U << 31;
 	bad[1].plan.start = 16;
@@ -140,6 +141,7 @@ static void bad_taps_are_refused(void)
 	bad[5].event = UINT16_MAX + 1;
 	memset(bad[6].origin, ':', sizeof(bad[6].origin));
 	strcpy(bad[7].origin, "task_rename");
+	bad[8].record_id = WEFT_KERNEL_SYSCALLS;
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		REFUSED(ioctl(channel.fd, WEFT_IOC_TAP, &bad[i]), EINVAL);
 	good.event = UINT16_MAX;

@@ -3,7 +3,7 @@
 #
 # Kernel events in guests, through tracefs and through the module. kernel-events.sh records.
 
-load ../system/lib/common
+load guest
 load ../system/lib/kernel
 
 read -ra SOURCES <<<"${WEFT_KERNEL_SOURCES:-tracefs module}"
@@ -25,20 +25,10 @@ guest_for()
 	esac
 	[[ $1 != x86-6.1 ]] || options=(--cpus '3,maxcpus=128')
 	[[ $1 != rest ]] || options=(--cpus 3)
-	[[ $1 != rest && $1 != x86-6.12 ]] ||
-		options+=(--add "i386:$PROGRAMS/workload" --add "$(late_module "$2")")
+	[[ $1 == rest || $1 == x86-6.12 ]] || return 0
+	test_modules_build "$2" "$BATS_FILE_TMPDIR/modules" || return
+	options+=(--add "i386:$PROGRAMS/workload" --add "$BATS_FILE_TMPDIR/modules/late.ko")
 }
-
-# late_module FLAVOUR: builds it, and prints its path.
-late_module()
-(
-	folder=$BATS_FILE_TMPDIR/late-$1
-	eval "$("$BATS_TEST_DIRNAME/kernel" "${WEFT_GUEST_KERNEL:-$1}")"
-	cp -r "$BATS_TEST_DIRNAME/late" "$folder"
-	make -s -C "$KDIR" M="$folder" ARCH="$ARCH" CROSS_COMPILE="$CROSS_COMPILE" KCFLAGS=-Werror \
-		CONFIG_DEBUG_INFO_BTF_MODULES= modules >&2
-	echo "$folder/late.ko"
-)
 
 # Booting is slow, so the first test that needs a guest's results runs it for all of them.
 # results FLAVOUR FOLDER: enters the folder of one part.
@@ -274,10 +264,12 @@ late_events_have_types()
 
 @test "6.12: a record that interrupts another is kept, and harms neither" {
 	results x86-6.12 module/nesting
-	kernel_text trace
+	trace_text trace >text 2>warnings
+	run -1 grep -v 'Tracer discarded' warnings
 	marks_are "$(seq -s ' ' 300)"
 	[ "$(count ' nested: .*"workload"')" -eq 300 ]
-	jq -e '[.. | objects | select(.lost) | .lost[]] | add == 0' status.json
+	# Each record of the kprobe hits it again, which the kernel skips.
+	jq -e --argjson n "$(count ' nested: ')" '.channels[0].lost | .skipped == $n and add == $n' status.json
 }
 
 @test "PREEMPT_RT: a killed daemon's channel records on, and its successor resumes or ends it" {

@@ -153,7 +153,7 @@ every_kind_is_recorded()
 	[[ $(finding secret-doctor tracefs) == limited*"$SECRET"* ]]
 }
 
-# session_outlasts_lockdown CALLS WHAT: the trace has that many calls, and the channel records WHAT.
+# session_outlasts_lockdown CALLS GAPS: the trace has that many calls, and that many rules have a gap.
 session_outlasts_lockdown()
 {
 	has_events session ' kmem_mm_page_alloc: ' "$USER_EVENT"
@@ -161,15 +161,16 @@ session_outlasts_lockdown()
 	(($(grep -c ' syscall_entry_getppid: ' text) / 100 == $1 / 100))
 	is_refused session-rule "$SECRET"
 	enter session-change
-	grep -F "$SECRET, so channel \"channel0\" now records $2" summary
+	[ "$(grep -c 'events of rule .* The kernel is in lockdown' summary)" -eq "$2" ]
+	grep 'events of rule "kmem_mm_page_alloc" in channel "channel0", from .* to ' summary
 	run -1 grep 'kmem.*matched none' summary
 	is_refused session-restart "$SECRET"
 }
 
-@test "a session that lockdown overtakes keeps its trace, and says what it records from then on" {
+@test "a session that lockdown overtakes keeps its trace, and has a gap for each rule that it loses" {
 	loaded
-	session_outlasts_lockdown 200 "only the module's own probes"
+	session_outlasts_lockdown 200 1
 	enter session-cured
 	booted_with_integrity
-	session_outlasts_lockdown 100 nothing
+	session_outlasts_lockdown 100 3
 }

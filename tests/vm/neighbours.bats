@@ -55,9 +55,9 @@ bpf_hides_nothing()
 	all_fired flickering 500
 	[ "$2" = tracefs ] || [ "$(grep -c 'Device or resource busy' refusals)" -eq 4 ]
 	# The one event that the kernel gives by no route is named, with the cause.
-	jq -e '[.. | .notes? // empty | .[]] | length == 1 and
-		(.[0] | test("held_user") and test("another tool") and test("--userspace-probe"))' before.json
-	jq -se '[.. | .notes? // empty | .[]] == []' during.json flickering.json
+	jq -e '.notes == [] and (.gaps | length == 1) and (.gaps[0] | (.subject | test("held_user")) and
+		(.detail | test("another tool"; "i") and test("--userspace-probe")))' before.json
+	jq -se 'map(.notes[], .gaps[]) == []' during.json flickering.json
 }
 
 ftrace_doubles_nothing()
@@ -73,9 +73,9 @@ instance_is_not_trusted()
 {
 	results "$1" module-reset
 	all_fired spared 100
-	jq -e '[.. | .notes? // empty | .[]] == []' spared.json
-	jq -e '[.. | .notes? // empty | .[]] | length == 1 and
-		(.[0] | test("hide events of other_kernel") and test("instances/weft.ko"))' told.json
+	jq -e '.notes + .gaps == []' spared.json
+	jq -e '.gaps | length == 1 and (.[0] | .cause == "event_hidden" and
+		(.subject | test("other_kernel")) and (.detail | test("instances/weft.ko")))' told.json
 }
 
 each_kind_is_recorded()

@@ -23,6 +23,8 @@ static const struct {
 	  "their program had no buffers: it began while the daemon was stopped or dead, or there was no memory." },
 	{ "damaged",
 	  "damaged in the buffers, where something wrote over them; there may be more." },
+	{ "skipped",
+	  "the kernel skipped them. They fired within another event, or are returns of too many calls at once." },
 	{ "unwritten", "the trace could not be written." },
 	{ "unsent", "not sent, because the relay was out of reach or too slow." },
 	{ "unconfirmed",
@@ -164,6 +166,17 @@ void gaps_print(const json_t *status, const char *lead, void (*print)(const char
 	}
 }
 
+static bool lost_is_upper_bound(const json_t *status)
+{
+	bool any = false;
+	json_t *channel;
+	size_t i;
+
+	json_array_foreach(json_object_get(status, "channels"), i, channel)
+		any |= json_flag(channel, "lost_is_upper_bound");
+	return any;
+}
+
 static void counts_print(const json_t *status)
 {
 	uint64_t spared = status_total(status, "through_spares");
@@ -176,6 +189,8 @@ static void counts_print(const json_t *status)
 			say("         %" PRIu64 " lost: %s", status_total(status, losses[i].key),
 			    losses[i].text);
 	}
+	if (lost_is_upper_bound(status))
+		say("         That is an upper bound: it may include kernel events that a filter or tracking leaves out.");
 	if (spared)
 		say("spare:   %" PRIu64 " events took the spare rings, which are slower than rseq",
 		    spared);

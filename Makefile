@@ -60,6 +60,10 @@ LIB_OBJECTS := $(call objects,$(wildcard lib/*.c lib/shared/*.c))
 SONAME := libweft.so.1
 
 $(LIB_OBJECTS): ALL_CFLAGS += -Wcast-align -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections
+# With -O2, only the debugging information has the tables for unwinding these. They run as a program starts.
+NO_UNWINDING = $(if $(filter -O2,$(CFLAGS)),-fno-asynchronous-unwind-tables -fno-unwind-tables)
+START_SOURCES := adoption early loaded shared/beacon shared/filter-bind shared/instance shared/screen shared/spent
+$(START_SOURCES:%=$(B)/obj/lib/%.o): ALL_CFLAGS += $(NO_UNWINDING)
 
 lib: $(B)/lib/libweft.so $(B)/lib/libweft.a $(B)/lib/pkgconfig/weft.pc ## build only the library
 
@@ -95,7 +99,7 @@ TOOL_OBJECTS := $(call objects,$(filter-out tools/ctl/%,$(call sources,tools/*.c
 $(DAEMON_OBJECTS): ALL_CFLAGS += -ffunction-sections -fdata-sections
 # Nothing unwinds the daemon's stack at run time. With -O2, only the debugging information has the
 # tables for that, which would otherwise take an eighth of the program.
-$(DAEMON_OBJECTS): ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),-fno-asynchronous-unwind-tables -fno-unwind-tables)
+$(DAEMON_OBJECTS): ALL_CFLAGS += $(NO_UNWINDING)
 
 $(B)/obj/daemon.a: $(DAEMON_OBJECTS)
 	rm -f $@

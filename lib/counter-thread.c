@@ -171,7 +171,8 @@ static bool is_borrower(void)
 	return syscall(SYS_gettid) != weft_thread.ids.tid;
 }
 
-static NOINLINE struct weft_thread_counters *channel_attach(unsigned int slot, uint32_t generation)
+static COLD NOINLINE struct weft_thread_counters *channel_attach(unsigned int slot,
+								 uint32_t generation)
 {
 	const struct weft_counter_set *set = weft_view_counters(&weft_view, slot);
 	struct weft_thread_counters *table = own_table();

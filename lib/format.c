@@ -88,7 +88,7 @@ static size_t utf8_encode(char *bytes, uint32_t c)
 	return length;
 }
 
-static void put_wide(struct output *out, const struct spec *spec, const wchar_t *text)
+static COLD NOINLINE void put_wide(struct output *out, const struct spec *spec, const wchar_t *text)
 {
 	size_t most = spec->precision < 0 ? SIZE_MAX : (size_t)spec->precision;
 	size_t length = 0, count = 0, padding;

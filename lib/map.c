@@ -142,7 +142,7 @@ static bool map_copy(unsigned int slot, uint32_t generation, struct weft_map *ma
 	return READ_ONCE(weft_maps[slot].generation) == generation;
 }
 
-static enum weft_map_result map_create(unsigned int slot, struct weft_map *map)
+static COLD NOINLINE enum weft_map_result map_create(unsigned int slot, struct weft_map *map)
 {
 	uint32_t *busy = &weft_process.unforked->mapping_slots, bit = 1U << slot;
 	bool mapped;

@@ -5,6 +5,8 @@
 
 #include <weft/weft.h>
 
+#include "attach.h"
+#include "early.h"
 #include "format.h"
 #include "lib/shared/sys.h"
 
@@ -31,6 +33,8 @@ static void __attribute__((constructor(101))) printf_register(void)
 	const struct weft_desc *const no_enums[] = { NULL };
 
 	weft_register(&weft_printf_event, &printf_desc.head, no_enums);
+	if (weft_attach())
+		weft_early_register();
 }
 
 static void __attribute__((format(printf, 1, 2))) printf_emit(const char *format, ...)

@@ -224,7 +224,13 @@ void weft_tp_caller_add(struct weft_tp_caller *caller)
 	pthread_mutex_unlock(&lock);
 }
 
-static void notes_scan(char *notes, size_t size_bytes, size_t align)
+struct scan {
+	uint32_t note_type;
+	void (*visit)(void *target);
+	bool past_first;
+};
+
+static void notes_scan(const struct scan *scan, char *notes, size_t size_bytes, size_t align)
 {
 	for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size_bytes;) {
 		const ElfW(Nhdr) *note = (const void *)(notes + at);
@@ -234,28 +240,30 @@ static void notes_scan(char *notes, size_t size_bytes, size_t align)
 
 		if (end <= at || end > size_bytes)
 			return;
-		if (note->n_type == WEFT_TP_NOTE_TYPE && note->n_descsz == sizeof(distance) &&
+		if (note->n_type == scan->note_type && note->n_descsz == sizeof(distance) &&
 		    note->n_namesz == sizeof(WEFT_TP_NOTE_NAME) &&
 		    !memcmp(note + 1, WEFT_TP_NOTE_NAME, sizeof(WEFT_TP_NOTE_NAME))) {
 			memcpy(&distance, notes + value_at, sizeof(distance));
-			caller_add((void *)(notes + value_at + distance));
+			scan->visit(notes + value_at + distance);
 		}
 		at = end;
 	}
 }
 
-static int object_scan(struct dl_phdr_info *object, size_t size_bytes, void *is_first)
+static int object_scan(struct dl_phdr_info *object, size_t size_bytes, void *arg)
 {
+	struct scan *scan = arg;
 	/* In a namespace of dlmopen(), the first object is not the program, and has a name. */
-	bool is_program = *(bool *)is_first && !*object->dlpi_name;
+	bool is_program = !scan->past_first && !*object->dlpi_name;
 
-	*(bool *)is_first = false;
+	scan->past_first = true;
 	for (unsigned int i = 0; i < object->dlpi_phnum; i++) {
 		const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
 		uintptr_t start = object->dlpi_addr + segment->p_vaddr;
 
 		if (segment->p_type == PT_NOTE)
-			notes_scan((char *)start, segment->p_memsz, segment->p_align == 8 ? 8 : 4);
+			notes_scan(scan, (char *)start, segment->p_memsz,
+				   segment->p_align == 8 ? 8 : 4);
 		if (segment->p_type == PT_LOAD && is_program) {
 			program_start = start < program_start ? start : program_start;
 			program_end = start + segment->p_memsz;
@@ -271,12 +279,22 @@ static void after_fork_in_child(void)
 	visits_forget();
 }
 
-static void __attribute__((constructor(101))) earlier_callers_add(void)
+static void caller_visit(void *caller)
 {
-	bool is_first = true;
+	caller_add(caller);
+}
 
+static void starter_visit(void *starter)
+{
+	(*(void (**)(void))starter)();
+}
+
+static void __attribute__((constructor(101))) other_binaries_bind(void)
+{
 	pthread_atfork(NULL, NULL, after_fork_in_child);
 	pthread_mutex_lock(&lock);
-	dl_iterate_phdr(object_scan, &is_first);
+	dl_iterate_phdr(object_scan, &(struct scan){ WEFT_TP_NOTE_TYPE, caller_visit, false });
 	pthread_mutex_unlock(&lock);
+	dl_iterate_phdr(object_scan,
+			&(struct scan){ WEFT_TP_START_NOTE_TYPE, starter_visit, false });
 }

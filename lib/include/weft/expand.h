@@ -305,7 +305,7 @@ void weft_no_emit(const struct weft_event *, void *, struct weft_part *, const v
 /*
  * Everything is static, so two files may give one name different fields. Each event has a
  * constructor rather than a place in a section, since no linker or optimiser ever drops those. It
- * runs before the program's own, which may fire events.
+ * runs before the program's own, which may fire events and have priorities from 101 on.
  */
 #define WEFT_DEFINE_EVENT(name, id, fields) \
 	static struct weft_event weft_event_##id = { &weft_never_enabled, WEFT_NO_EMIT, 0, 0, 0 }; \
@@ -321,14 +321,19 @@ void weft_no_emit(const struct weft_event *, void *, struct weft_part *, const v
 		  0 WEFT_EACH(WEFT_COUNT, fields), WEFT_LEVEL_DEFAULT, 0 }, \
 		name, WEFT_EACH(WEFT_VALUE, fields) \
 	}; \
-	__attribute__((constructor(101), no_instrument_function)) static void weft_init_##id(void) \
+	__attribute__((no_instrument_function)) static void weft_init_##id(void) \
 	{ \
 		const struct weft_desc *const weft_enums[] = { \
 			WEFT_EACH(WEFT_ENUMS, fields) WEFT_NULL \
 		}; \
 		\
-		weft_register(&weft_event_##id, &weft_desc_##id.head, weft_enums); \
+		if (weft_event_##id.enabled == &weft_never_enabled) \
+			weft_register(&weft_event_##id, &weft_desc_##id.head, weft_enums); \
 	} \
+	static void (*weft_constructors_##id[2])(void) \
+		__attribute__((section(".init_array.00100"), used, aligned(sizeof(void *)))) = { \
+		weft_constructor_follows, weft_init_##id \
+	}; \
 	WEFT_CHECK_NAME(name)
 
 #endif

@@ -41,6 +41,12 @@ struct weft_event {
 WEFT_API void weft_register(struct weft_event *event, const struct weft_desc *desc,
 			    const struct weft_desc *const *enums);
 
+/*
+ * Does nothing. In an array of constructors it says that the next one only registers an event, so
+ * libweft may also run that one ahead of its turn.
+ */
+WEFT_API void weft_constructor_follows(void);
+
 WEFT_API void weft_prepare_thread(void);
 WEFT_API void weft_prepare_vfork(void);
 

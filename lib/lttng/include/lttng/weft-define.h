@@ -21,6 +21,22 @@
 /* One for all the files of a program or library. */
 #define WEFT_TP_SHARED __attribute__((__weak__)) WEFT_TP_HIDDEN
 
+#define WEFT_TP_NOTE(type, symbol) \
+	__asm__(".pushsection .note.weft.sites, \"a\", %note\n" \
+		".balign 4\n" \
+		".long 2f - 1f, 4, " lttng_ust_stringify(type) "\n" \
+		"1: .asciz \"" WEFT_TP_NOTE_NAME "\"\n" \
+		"2: .balign 4\n" \
+		".long " symbol " - .\n" \
+		".popsection")
+
+/* A note names its symbol where a link-time optimiser does not look. */
+#ifdef __clang__
+#define WEFT_TP_NAMED_BY_NOTE __attribute__((__used__))
+#else
+#define WEFT_TP_NAMED_BY_NOTE __attribute__((__used__, __externally_visible__))
+#endif
+
 #define WEFT_TP_DEFINE_SITE(id, name, args, probe, context, provider) \
 	struct weft_tp_site weft_tp_site_##id = { \
 		&weft_tp_never, probe, context, name, WEFT_TP_ARGUMENT_TYPES(args), provider, \
@@ -58,10 +74,17 @@ extern struct weft_tp_site *const __stop_weft_tp_sites[] WEFT_TP_SHARED;
 extern int weft_tp_started WEFT_TP_SHARED;
 int weft_tp_started;
 
-WEFT_TP_FUNCTION __attribute__((__constructor__(101))) void weft_tp_start(void)
+WEFT_TP_FUNCTION __attribute__((__constructor__(101))) void weft_tp_start(void);
+
+extern void (*weft_tp_starter)(void) WEFT_TP_SHARED;
+WEFT_TP_NAMED_BY_NOTE void (*weft_tp_starter)(void) = weft_tp_start;
+
+/* The library calls this as it starts, since another constructor may fire our sites before ours. */
+WEFT_TP_FUNCTION void weft_tp_start(void)
 {
 	struct weft_tp_site *const *weft_entry = __start_weft_tp_sites;
 
+	WEFT_TP_NOTE(WEFT_TP_START_NOTE_TYPE, "weft_tp_starter");
 	for (; !weft_tp_started && weft_entry != __stop_weft_tp_sites; weft_entry++) {
 		if ((*weft_entry)->provider)
 			(*weft_entry)->provider(*weft_entry);
@@ -95,12 +118,8 @@ WEFT_TP_FUNCTION __inline__ void weft_tp_leave(const struct weft_tp_visit *weft_
 		__atomic_store_n(weft_visit->claim, WEFT_TP_NULL, __ATOMIC_RELEASE);
 }
 
-/* The note names it where a link-time optimiser does not look. */
 extern struct weft_tp_caller weft_tp_self WEFT_TP_SHARED;
-#ifndef __clang__
-__attribute__((__externally_visible__))
-#endif
-__attribute__((__used__)) struct weft_tp_caller weft_tp_self;
+WEFT_TP_NAMED_BY_NOTE struct weft_tp_caller weft_tp_self;
 
 /*
  * This object needs no library and may export no symbol. If the library is loaded already, it is
@@ -111,13 +130,7 @@ WEFT_TP_FUNCTION __attribute__((__constructor__(101))) void weft_tp_start(void)
 	void (*weft_add)(struct weft_tp_caller *);
 	void *weft_library, *weft_symbol;
 
-	__asm__(".pushsection .note.weft.sites, \"a\", %note\n"
-		".balign 4\n"
-		".long 2f - 1f, 4, " lttng_ust_stringify(WEFT_TP_NOTE_TYPE) "\n"
-		"1: .asciz \"" WEFT_TP_NOTE_NAME "\"\n"
-		"2: .balign 4\n"
-		".long weft_tp_self - .\n"
-		".popsection");
+	WEFT_TP_NOTE(WEFT_TP_NOTE_TYPE, "weft_tp_self");
 	if (weft_tp_self.sites)
 		return;
 	weft_tp_self.sites_end = __stop_weft_tp_sites;

@@ -17,6 +17,9 @@
 #define WEFT_TP_NOTE_NAME "Weft"
 #define WEFT_TP_NOTE_TYPE 1
 
+/* The same, to a pointer to the function that binds a binary's sites of static linkage. */
+#define WEFT_TP_START_NOTE_TYPE 2
+
 #define WEFT_TP_PUBLIC __attribute__((__visibility__("default")))
 
 #ifdef __cplusplus

@@ -65,6 +65,7 @@ struct arena {
 	unsigned int nr_descriptors;
 	unsigned int nr_serving; /* of those, the ones that are daemons' */
 	struct file *served_base; /* the base, opened again for daemons' mappings; or NULL */
+	struct weft_anchor *anchor; /* it is removed when this is gone; or NULL */
 	bool removed;
 };
 
@@ -95,6 +96,7 @@ static void arena_free(struct arena *arena)
 	}
 	if (arena->served_base)
 		fput(arena->served_base);
+	weft_anchor_put(arena->anchor);
 	kfree(arena);
 }
 
@@ -135,6 +137,18 @@ static bool drop_unmapped_files(struct arena *arena)
 	return mapped;
 }
 
+/* Nothing tells us of the end of a folder, so we look again. */
+static void check_anchor(struct arena *arena)
+{
+	if (!arena->removed && !weft_anchor_is_gone(arena->anchor)) {
+		schedule_delayed_work(&reaper, HZ);
+		return;
+	}
+	arena->removed = true;
+	weft_anchor_put(arena->anchor);
+	arena->anchor = NULL;
+}
+
 /*
  * A removed arena stays charged while it is mapped, or a user could hoard memory by removing one
  * after another. Nothing tells us when a shmem file's last mapping goes, so we look again.
@@ -145,6 +159,8 @@ static void reap(void)
 
 	lockdep_assert_held(&arenas_lock);
 	list_for_each_entry_safe(arena, next, &arenas, node) {
+		if (arena->anchor)
+			check_anchor(arena);
 		if (!arena->removed || arena->nr_descriptors)
 			continue;
 		if (drop_unmapped_files(arena)) {
@@ -549,14 +565,17 @@ u64 weft_arenas_next(const struct weft_arena_filter *filter, u64 serial, kuid_t 
 	return serial;
 }
 
-void weft_arenas_remove(const struct weft_arena_filter *filter)
+void weft_arenas_remove(const struct weft_arena_filter *filter, struct weft_anchor *anchor)
 {
 	struct arena *arena;
 
 	mutex_lock(&arenas_lock);
 	list_for_each_entry(arena, &arenas, node) {
-		if (arena_matches(arena, filter))
-			arena->removed = true;
+		if (!arena_matches(arena, filter))
+			continue;
+		weft_anchor_put(arena->anchor);
+		arena->anchor = weft_anchor_get(anchor);
+		arena->removed = !anchor;
 	}
 	reap();
 	mutex_unlock(&arenas_lock);

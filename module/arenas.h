@@ -5,6 +5,8 @@
 #include <linux/uidgid.h>
 #include <linux/wait.h>
 
+#include "anchor.h"
+
 struct weft_arena_filter {
 	u64 instance;
 	kuid_t uid;
@@ -19,6 +21,8 @@ extern struct wait_queue_head weft_arena_made;
 void weft_arenas_init(void);
 void weft_arenas_exit(void);
 u64 weft_arenas_next(const struct weft_arena_filter *filter, u64 serial, kuid_t *uid);
-void weft_arenas_remove(const struct weft_arena_filter *filter);
+
+/* Removes the arenas when @anchor is gone, or at once if it is NULL. */
+void weft_arenas_remove(const struct weft_arena_filter *filter, struct weft_anchor *anchor);
 
 #endif

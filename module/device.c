@@ -5,6 +5,7 @@
 #include <linux/module.h>
 #include <linux/uaccess.h>
 
+#include "anchor.h"
 #include "arenas.h"
 #include "clock_page.h"
 #include "compat/compat.h"
@@ -163,6 +164,7 @@ static void __exit weft_exit(void)
 	misc_deregister(&device);
 	weft_channels_exit();
 	weft_arenas_exit();
+	weft_anchors_exit();
 	weft_clock_exit();
 }
 module_exit(weft_exit);

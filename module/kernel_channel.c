@@ -4,6 +4,7 @@
 #include <linux/bitmap.h>
 #include <linux/module.h>
 #include <linux/slab.h>
+#include <linux/workqueue.h>
 
 #include "kernel_channel.h"
 #include "taps.h"
@@ -14,6 +15,9 @@ MODULE_PARM_DESC(without_probes, "a mask of direct probes to do without, as if t
 
 static DEFINE_MUTEX(kept_lock);
 static LIST_HEAD(kept_channels);
+
+static void tend_orphans(struct work_struct *work);
+static DECLARE_DELAYED_WORK(tending, tend_orphans);
 
 #define for_each_probe(nr, mask)          \
 	for ((nr) = 0; (nr) < 64; (nr)++) \
@@ -149,11 +153,32 @@ static int channel_keep(struct weft_kernel_channel *channel, u64 key)
 	return err;
 }
 
+static int channel_anchor(struct weft_kernel_channel *channel, struct weft_anchor_request *request)
+{
+	struct weft_anchor *anchor;
+
+	if (request->flags & ~WEFT_ANCHOR_PAUSES)
+		return -EINVAL;
+	anchor = weft_anchor_create(request->folder_fd);
+	if (IS_ERR(anchor))
+		return PTR_ERR(anchor);
+	mutex_lock(&kept_lock);
+	swap(channel->anchor, anchor);
+	channel->pauses = request->flags & WEFT_ANCHOR_PAUSES;
+	request->paused_ns = channel->paused_ns;
+	mutex_unlock(&kept_lock);
+	weft_anchor_put(anchor);
+	return 0;
+}
+
 static int channel_change(struct weft_kernel_channel *channel, unsigned int command,
 			  union weft_argument *argument)
 {
 	switch (command) {
 	case WEFT_IOC_SELECT:
+		mutex_lock(&kept_lock);
+		channel->paused_ns = 0;
+		mutex_unlock(&kept_lock);
 		return channel_select(channel, &argument->selection);
 	case WEFT_IOC_TRACK:
 		return weft_tracked_change(&channel->tracked, &argument->track);
@@ -189,6 +214,9 @@ static int channel_ioctl(struct weft_role *role, unsigned int command,
 		return -EPERM;
 	if (command == WEFT_IOC_SET_TAIL)
 		return weft_rings_set_tail(&channel->rings, &argument->tail);
+	/* The channel's lock may be held across a wait for tracefs, and this call must not wait. */
+	if (command == WEFT_IOC_ANCHOR)
+		return channel_anchor(channel, &argument->anchor);
 	mutex_lock(&channel->lock);
 	err = channel_change(channel, command, argument);
 	mutex_unlock(&channel->lock);
@@ -214,6 +242,7 @@ static void channel_free(struct weft_kernel_channel *channel)
 	weft_taps_free(channel);
 	weft_tracked_destroy(&channel->tracked);
 	weft_rings_destroy(&channel->rings);
+	weft_anchor_put(channel->anchor);
 	kfree(channel);
 }
 
@@ -226,10 +255,58 @@ static void channel_release(struct weft_role *role)
 	weft_taps_unstage(channel);
 	mutex_lock(&kept_lock);
 	channel->open = false;
+	channel->closed_jiffies = jiffies;
 	kept = !list_empty(&channel->kept_link);
+	if (kept && channel->anchor)
+		schedule_delayed_work(&tending, HZ / 2);
 	mutex_unlock(&kept_lock);
 	if (!kept)
 		channel_free(channel);
+}
+
+/* Returns whether a kept channel with no descriptor is to stop recording. It may be dropped too. */
+static bool orphan_is_due(struct weft_kernel_channel *channel)
+{
+	if (weft_anchor_is_gone(channel->anchor)) {
+		list_del_init(&channel->kept_link);
+		return true;
+	}
+	schedule_delayed_work(&tending, HZ / 2);
+	if (!channel->pauses || channel->paused_ns ||
+	    time_before(jiffies, channel->closed_jiffies + msecs_to_jiffies(WEFT_PAUSE_AFTER_MS)))
+		return false;
+	channel->paused_ns = ktime_get_ns();
+	return true;
+}
+
+/* Opens the channel as a descriptor would, so that kept_lock is not held while probes detach. */
+static struct weft_kernel_channel *open_due_orphan(void)
+{
+	struct weft_kernel_channel *channel, *due = NULL;
+
+	mutex_lock(&kept_lock);
+	list_for_each_entry(channel, &kept_channels, kept_link) {
+		if (!channel->open && channel->anchor && orphan_is_due(channel)) {
+			due = channel;
+			due->open = true;
+			break;
+		}
+	}
+	mutex_unlock(&kept_lock);
+	return due;
+}
+
+static void tend_orphans(struct work_struct *work)
+{
+	static const struct weft_event_selection nothing;
+	struct weft_kernel_channel *channel;
+
+	while ((channel = open_due_orphan())) {
+		mutex_lock(&channel->lock);
+		channel_select(channel, &nothing);
+		mutex_unlock(&channel->lock);
+		channel_release(&channel->role);
+	}
 }
 
 static const struct weft_role_ops channel_ops = {
@@ -327,6 +404,7 @@ void weft_channels_exit(void)
 {
 	struct weft_kernel_channel *channel, *next;
 
+	cancel_delayed_work_sync(&tending);
 	list_for_each_entry_safe(channel, next, &kept_channels, kept_link)
 		channel_free(channel);
 	weft_arrivals_exit();

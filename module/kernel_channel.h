@@ -3,6 +3,7 @@
 #define WEFT_KERNEL_CHANNEL_H
 
 #include "arrivals.h"
+#include "anchor.h"
 #include "kernel_ring.h"
 #include "role.h"
 #include "tracepoints.h"
@@ -29,6 +30,10 @@ struct weft_kernel_channel {
 	struct list_head kept_link;
 	u64 key;
 	bool open;
+	struct weft_anchor *anchor; /* or NULL */
+	bool pauses;
+	unsigned long closed_jiffies;
+	u64 paused_ns; /* or 0 */
 };
 
 /* By enum weft_kernel_event. Each event is in one of them. */

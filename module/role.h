@@ -12,6 +12,7 @@
 
 /* The kernel's copy of an ioctl's argument. */
 union weft_argument {
+	struct weft_anchor_request anchor;
 	struct weft_arena_request arena;
 	struct weft_arena_status arena_status;
 	struct weft_channel_request channel;

@@ -13,6 +13,7 @@ struct watch {
 	struct weft_role role;
 	struct weft_arena_filter filter;
 	bool transient;
+	struct weft_anchor *anchor; /* or NULL */
 	struct mutex read_lock;
 	atomic64_t last_serial;
 };
@@ -58,16 +59,35 @@ static __poll_t watch_poll(struct weft_role *role, struct file *file, poll_table
 	return 0;
 }
 
+static int watch_ioctl(struct weft_role *role, unsigned int command, union weft_argument *argument)
+{
+	struct watch *watch = container_of(role, struct watch, role);
+	struct weft_anchor *anchor;
+
+	if (command != WEFT_IOC_ANCHOR)
+		return -ENOTTY;
+	if (!watch->transient || argument->anchor.flags)
+		return -EINVAL;
+	anchor = weft_anchor_create(argument->anchor.folder_fd);
+	if (IS_ERR(anchor))
+		return PTR_ERR(anchor);
+	weft_anchor_put(xchg(&watch->anchor, anchor));
+	argument->anchor.paused_ns = 0;
+	return 0;
+}
+
 static void watch_release(struct weft_role *role)
 {
 	struct watch *watch = container_of(role, struct watch, role);
 
 	if (watch->transient)
-		weft_arenas_remove(&watch->filter);
+		weft_arenas_remove(&watch->filter, watch->anchor);
+	weft_anchor_put(watch->anchor);
 	kfree(watch);
 }
 
 static const struct weft_role_ops watch_ops = {
+	.ioctl = watch_ioctl,
 	.read = watch_read,
 	.poll = watch_poll,
 	.release = watch_release,

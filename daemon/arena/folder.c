@@ -14,6 +14,7 @@
 #include "daemon/arena/missed.h"
 #include "daemon/base/clock.h"
 #include "lib/shared/spent.h"
+#include "daemon/base/wake.h"
 
 /* A container may fill its folder with files, so one update reads only this many of them. */
 #define MAX_ENTRIES_PER_UPDATE 1024
@@ -29,6 +30,7 @@ static struct {
 	int poll_fd;
 	int inotify_fd;
 	bool transient;
+	bool has_removal;
 } news;
 
 static int poll_add(int fd)
@@ -52,6 +54,14 @@ int folders_init(int poll_fd, bool transient)
 void folders_watch_removals(const char *path)
 {
 	inotify_add_watch(news.inotify_fd, path, IN_DELETE | IN_ONLYDIR | IN_MASK_ADD);
+}
+
+bool folders_take_removals(void)
+{
+	bool has_removal = news.has_removal;
+
+	news.has_removal = false;
+	return has_removal;
 }
 
 static int folder_init(struct folder *folder, const char *path)
@@ -132,6 +142,10 @@ int folder_watch_module(struct folder *folder)
 		close_at(&fd);
 		return err;
 	}
+	/* If we are killed, the next daemon needs the arenas. Without an anchor it has a gap. */
+	if (news.transient)
+		ioctl(fd, WEFT_IOC_ANCHOR,
+		      &(struct weft_anchor_request){ .folder_fd = dirfd(folder->entries) });
 	folder->module_fd = fd;
 	return 0;
 }
@@ -142,6 +156,10 @@ static bool event_take(const struct inotify_event *event)
 	struct folder *folder;
 	bool ours = false;
 
+	/* A worker may be reading this, and the main thread repairs what was removed. */
+	if (lost && !news.has_removal)
+		wake_main_thread();
+	news.has_removal |= lost;
 	if (!overflow && (!event->len || !weft_file_arena_is_named(event->name)))
 		return false;
 	cds_list_for_each_entry(folder, &folders, link) {

@@ -40,6 +40,9 @@ int folders_init(int poll_fd, bool transient);
 /* Also wakes it when something is removed from @path. */
 void folders_watch_removals(const char *path);
 
+/* Whether folders_read_news() has read of a removal since the last call. */
+bool folders_take_removals(void);
+
 /* Returns a folder that is not yet in the list, or NULL with errno set. */
 struct folder *folder_open(const char *path, bool shared);
 

@@ -43,4 +43,8 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 				  "The rules could not be matched again after a kernel module came or went. The session's warnings say why." },
 	[GAP_CPU_UNREAD] = { "cpu_unread",
 			     "The daemon could not map the ring of a CPU that came online. Look at its limits on memory." },
+	[GAP_NOT_RESTORED] = { "not_restored",
+			       "The daemon was killed, and the next one could not restore this. The session's warnings say why." },
+	[GAP_FILE_CHANGED] = { "file_changed",
+			       "Files of the trace were removed or changed after the daemon was killed." },
 };

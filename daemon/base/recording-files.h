@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The names by which "weft record", its daemon and a later command find one recording. */
+/* The names by which commands and daemons find what a recording has left. */
 #ifndef WEFTD_BASE_RECORDING_FILES_H
 #define WEFTD_BASE_RECORDING_FILES_H
 
@@ -18,5 +18,11 @@
  * shows that the trace's folder has not been replaced, and goes when the trace is finished.
  */
 #define RECORDING_MARK_FORMAT "%s/.%s"
+
+/*
+ * An empty file in the folder of any session while that records, on which the daemon has a lock. If
+ * the file is there with no lock, the trace lacks its end.
+ */
+#define UNFINISHED_MARK ".unfinished"
 
 #endif

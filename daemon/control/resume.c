@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/control/resume.h"
 
-#include <err.h>
 #include <string.h>
 
 #include "daemon/arena/arenas.h"
 #include "daemon/arena/slot.h"
 #include "daemon/base/wake.h"
 #include "daemon/base/worker.h"
+#include "daemon/control/bad-news.h"
 #include "daemon/control/state.h"
 #include "daemon/control/verbs.h"
 #include "daemon/ctf/trim.h"
@@ -30,6 +30,22 @@ static json_t *state;
 
 static unsigned int nr_resuming; /* sessions and triggers */
 
+/* Files that no saved session names would otherwise stay for as long as this daemon runs. */
+static void state_discard(bool is_of_earlier_boot)
+{
+	AUTO_JSON *ledgers = state_folder ? path_glob(state_folder->fd, "*.ledger") : NULL;
+
+	if (json_array_size(ledgers) || json_array_size(json_object_get(state, "sessions")))
+		bad_news_add(
+			geteuid(), "the sessions of the last daemon cannot go on, because %s.",
+			is_of_earlier_boot ?
+				"the machine has been reset since. \"weft recover\" reads their arenas" :
+				"their file in its state folder is gone or damaged");
+	state_folder_empty();
+	json_decref(state);
+	state = NULL;
+}
+
 void resume_begin(const char *state_path)
 {
 	AUTO_FREE char *text = NULL;
@@ -43,10 +59,8 @@ void resume_begin(const char *state_path)
 	boot_id = json_string_value(json_object_get(state, "boot_id"));
 	machine_read(&machine);
 	/* The clock of another boot is not ours, so its traces cannot go on. */
-	if (!boot_id || strcmp(boot_id, machine.boot_id) != 0) {
-		json_decref(state);
-		state = NULL;
-	}
+	if (!boot_id || strcmp(boot_id, machine.boot_id) != 0)
+		state_discard(boot_id);
 	last_buffer_id = json_count(state, "last_buffer_id");
 	state_clock_open(state);
 	sessions_are_being_rebuilt = state;
@@ -107,6 +121,26 @@ static bool may_hang(const json_t *request)
 	return json_flag(request, "kernel");
 }
 
+/* A saved request has failed. What it would have recorded is missing from now on. */
+static void unrestored_note(struct session *session, const json_t *message)
+{
+	AUTO_FREE char *verb = wire_bytes(json_object_get(message, "verb"));
+	AUTO_FREE char *channel = wire_bytes(json_object_get(message, "channel"));
+	AUTO_FREE char *name = wire_bytes(json_array_get(json_object_get(message, "names"), 0));
+	bool is_rule = !strcmp(verb, "enable-event") && !json_flag(message, "disabled");
+	struct gap gap = { .cause = GAP_NOT_RESTORED,
+			   .domain = json_flag(message, "kernel") ? DOMAIN_KERNEL : DOMAIN_USER,
+			   .uid = GAP_ANY_USER,
+			   .end_ns = GAP_OPEN };
+
+	/* A lost channel also takes with it what its rings still held. */
+	gap.begin_ns = is_rule ? clock_now_ns() : 0;
+	if (is_rule)
+		gap_note(&session->notes, &gap, "rule %s", name);
+	else if (!strcmp(verb, "enable-channel"))
+		gap_note(&session->notes, &gap, "channel \"%s\"", channel);
+}
+
 /* Runs one of the saved requests. If it no longer works, that costs only what it asked for. */
 static struct session *request_replay(json_t *saved, json_t *message, struct session *session)
 {
@@ -126,11 +160,17 @@ static struct session *request_replay(json_t *saved, json_t *message, struct ses
 			request.session->recording = request.session->shown_recording = true;
 		return request.session;
 	}
-	if (session)
+	if (session) {
 		note(&session->notes, "a new daemon could not restore all of it: %s",
 		     request.error.text);
-	else
-		warnx("a session of the last daemon is lost: %s", request.error.text);
+		unrestored_note(session, message);
+	} else {
+		AUTO_FREE char *name = wire_bytes(json_object_get(message, "session"));
+
+		bad_news_add(owner.uid,
+			     "session \"%s\" did not outlive the daemon that was killed: %s", name,
+			     request.error.text);
+	}
 	return session;
 }
 
@@ -307,7 +347,7 @@ static void lost_buffer_note(struct channel *channel, uid_t uid, uint64_t whole_
 			   .domain = channel->config->domain,
 			   .uid = uid,
 			   .begin_ns = whole_ns,
-			   .end_ns = clock_now_ns() };
+			   .end_ns = folder_is_lost(channel->session) ? GAP_OPEN : clock_now_ns() };
 
 	if (json_flag(channel->session->inheritance, "flushed"))
 		return;
@@ -449,8 +489,13 @@ static void trigger_restore(void *arg)
 				   .inheritance = saved };
 
 	rights_parse(&owner, json_object_get(saved, "owner"));
-	if (request_dispatch(&request))
-		warnx("a trigger of the last daemon is lost: %s", request.error.text);
+	if (request_dispatch(&request)) {
+		AUTO_FREE char *name = wire_bytes(json_object_get(request.message, "trigger"));
+
+		bad_news_add(owner.uid,
+			     "trigger \"%s\" did not outlive the daemon that was killed: %s", name,
+			     request.error.text);
+	}
 	state_drop_trigger(saved);
 	sessions_save();
 	if (!--nr_resuming)

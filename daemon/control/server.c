@@ -53,17 +53,13 @@ static int events_await(struct pollfd *fds, int timeout_ms)
 	return count;
 }
 
-/*
- * Returns false if the daemon is to end. The upkeep goes first, so that a daemon that ends makes no
- * new arena. It runs again afterwards, since the search for arenas uses up the news of later
- * removals.
- */
+/* Returns false if the daemon is to end. The upkeep goes first, so it then makes no new arena. */
 static bool folder_serve(bool asked)
 {
 	if (!upkeep_run(asked))
 		return false;
 	sessions_update_arenas();
-	return upkeep_run(asked);
+	return true;
 }
 
 static int timeout_choose(int chores_ms)

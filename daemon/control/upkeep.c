@@ -102,6 +102,8 @@ int upkeep_timeout_ms(void)
 {
 	uint64_t now_ns = weft_now_ns();
 
+	if (folders_take_removals() && !upkeep.pause_ns)
+		upkeep.due_ns = now_ns;
 	if (!upkeep.due_ns)
 		return -1;
 	return upkeep.due_ns > now_ns ? (int)((upkeep.due_ns - now_ns) / NS_PER_MS) + 1 : 0;

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/control/verbs.h"
 
+#include <string.h>
+
+#include "daemon/control/bad-news.h"
 #include "daemon/session/publish.h"
 #include "daemon/trigger/trigger.h"
 
@@ -25,6 +28,9 @@ json_t *request_run(json_t *message, const struct rights *client, struct followe
 		reply_set(&request, "error", wire_text(request.error.text));
 		if (request.error.code)
 			reply_set(&request, "code", json_string(request.error.code));
+	} else if (strcmp(json_string_value(json_object_get(message, "verb")), "hello") != 0) {
+		/* A command prints the warnings of neither a refusal nor a greeting. */
+		bad_news_tell(&request);
 	}
 	*events = request.events;
 	return request.reply;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/drain/state-folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/memfd.h>
 #include <string.h>
@@ -59,6 +60,18 @@ const char *state_folder_trouble(void)
 static bool folder_is_in_place(void)
 {
 	return file_is_at(state_folder->fd, AT_FDCWD, state_folder->path);
+}
+
+void state_folder_empty(void)
+{
+	DIR *entries = state_folder ? opendir(state_folder->path) : NULL;
+	const struct dirent *entry;
+
+	if (!entries)
+		return;
+	while ((entry = readdir(entries)))
+		state_file_remove(entry->d_name);
+	closedir(entries);
 }
 
 void state_folder_remove(void)

@@ -40,6 +40,7 @@ static inline void state_file_unlock(struct state_file *const *file)
 /* If this fails, the daemon has no state folder, and state_folder_trouble() says why. */
 void state_folder_open(const char *path);
 const char *state_folder_trouble(void);
+void state_folder_empty(void);
 void state_folder_remove(void);
 
 /* Whether the folder and each of the files below are still in their places. */

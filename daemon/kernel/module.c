@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include "daemon/arena/arenas.h"
 #include "daemon/drain/state-folder.h"
 #include "daemon/kernel/filter.h"
 #include "daemon/kernel/kprobe-misses.h"
@@ -21,6 +22,7 @@ struct module_buffer {
 	int fd;
 	int poll_fds[WEFT_MAX_DOORBELLS];
 	uint64_t key; /* or 0 */
+	uint64_t paused_ns; /* when the module stopped a killed daemon's channel, or 0 */
 	pthread_mutex_t sync_lock; /* held to map the rings of new CPUs */
 	uint64_t mapped_ns; /* when all rings were last found mapped */
 	bool lacks_ring;
@@ -117,6 +119,22 @@ static int channel_reopen(struct module_buffer *module, struct weft_reopen_reque
 	return 0;
 }
 
+/*
+ * Has the module free the kept channel if the state folder goes while no daemon runs. The channel
+ * of a "weft record" also stops by itself, so that no probe stays for a recording that may be over.
+ * Returns when it did that, or 0.
+ */
+static uint64_t channel_anchor(const struct module_buffer *module)
+{
+	struct weft_anchor_request request = { .folder_fd = state_folder->fd,
+					       .flags = arenas_are_transient() ?
+								WEFT_ANCHOR_PAUSES :
+								0 };
+
+	ioctl(module->fd, WEFT_IOC_ANCHOR, &request);
+	return request.paused_ns;
+}
+
 static int channel_create(struct module_buffer *module)
 {
 	/* The kernel allocates and clears the rings. */
@@ -124,7 +142,10 @@ static int channel_create(struct module_buffer *module)
 
 	if (ioctl(module->fd, WEFT_IOC_CHANNEL, &module->request) || strings_declare(module))
 		return -1;
-	return module->key ? ioctl(module->fd, WEFT_IOC_KEEP, &module->key) : 0;
+	if (!module->key)
+		return 0;
+	channel_anchor(module);
+	return ioctl(module->fd, WEFT_IOC_KEEP, &module->key);
 }
 
 static int channel_make(struct module_buffer *module)
@@ -132,6 +153,7 @@ static int channel_make(struct module_buffer *module)
 	struct weft_reopen_request kept = { .key = module->key };
 
 	if (module->kernel.buffer.inherited && !channel_reopen(module, &kept)) {
+		module->paused_ns = channel_anchor(module);
 		module->request.nr_rings = kept.channel.nr_rings;
 		module->request.control_bytes = kept.channel.control_bytes;
 		errno = EEXIST;
@@ -350,6 +372,14 @@ static int module_select(struct kernel_buffer *kernel, const struct weft_event_s
 	if (ioctl(module->fd, WEFT_IOC_SELECT, selection))
 		cause = errno;
 	formats_review(module, true);
+	if (module->paused_ns)
+		gap_note(kernel->buffer.config->notes,
+			 &(struct gap){ .cause = GAP_DAEMON_KILLED,
+					.domain = DOMAIN_KERNEL,
+					.begin_ns = module->paused_ns,
+					.end_ns = clock_now_ns() },
+			 "the kernel");
+	module->paused_ns = 0;
 	if (!cause)
 		return 0;
 	return fail(error, "the kernel cannot record the events of channel \"%s\": %s.",
@@ -415,6 +445,8 @@ static int module_track(struct kernel_buffer *kernel, const struct tracker *pids
 
 static json_t *module_save(struct buffer *buffer)
 {
+	/* The state folder may have been made again. */
+	channel_anchor(module_of(buffer));
 	return json_pack("{sI}", "key", (json_int_t)module_of(buffer)->key);
 }
 

@@ -6,6 +6,7 @@
 
 #include "daemon/arena/arenas.h"
 #include "daemon/drain/drain.h"
+#include "daemon/drain/ledger.h"
 #include "daemon/drain/remains.h"
 #include "daemon/drain/retained.h"
 #include "daemon/drain/threads.h"
@@ -17,11 +18,15 @@
 static const json_t *buffer_saved(const struct channel *channel, const struct arena *arena)
 {
 	const struct session *session = channel->session;
+	const json_t *saved;
 
 	if (session->phase != SESSION_RESUMING)
 		return NULL;
-	return inheritance_buffer(inheritance_channel(session->inheritance, channel->config),
-				  arena);
+	saved = inheritance_buffer(inheritance_channel(session->inheritance, channel->config),
+				   arena);
+	/* If its ledger was removed, nothing tells which events of its rings are written already.
+	 */
+	return saved && ledger_nr_rings(json_count(saved, "id")) ? saved : NULL;
 }
 
 static void buffer_add(struct channel *channel, struct buffer *buffer)

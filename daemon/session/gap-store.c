@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/session/gap-store.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "daemon/arena/arena.h"
+#include "daemon/base/recording-files.h"
 #include "daemon/ctf/gap-trace.h"
 
 /* Gaps may come in bursts, and each update waits for the disk. */
@@ -18,10 +20,31 @@ static bool has_folder(const struct session *session)
 	return session->sink == &session->files.sink && session->output.fd >= 0;
 }
 
+/* If no daemon ever continues the trace, this mark is all that tells its readers so. */
+static void mark_set(struct session *session, bool unfinished)
+{
+	struct gap_store *store = &session->gap_store;
+
+	if (unfinished && !store->has_mark && has_folder(session)) {
+		store->mark_fd = output_open(&session->output, UNFINISHED_MARK, O_WRONLY | O_CREAT);
+		store->has_mark = store->mark_fd >= 0;
+		fcntl(store->mark_fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
+	}
+	if (unfinished)
+		return;
+	if (has_folder(session))
+		output_remove(&session->output, UNFINISHED_MARK);
+	MAY_WAIT_IF(store->has_mark);
+	if (store->has_mark)
+		close(store->mark_fd);
+	store->has_mark = false;
+}
+
 int gap_store_prepare(struct session *session, struct error *error)
 {
 	int err = has_folder(session) ? gap_trace_reserve(&session->output) : 0;
 
+	mark_set(session, !err);
 	return err ? fail(error, "cannot write the trace in \"%s\": %s.", session->output.path,
 			  strerror(-err)) :
 		     0;
@@ -139,6 +162,7 @@ void gap_store_update(struct session *session)
 	if (has_folder(session) && session->began_ns && session->rotation.nr_chunks)
 		gap_trace_reserve(&session->output);
 	update(session, has_folder(session));
+	mark_set(session, session->recording);
 }
 
 void gap_store_update_chunk(struct session *session)
@@ -185,6 +209,7 @@ bool gap_store_has_news(struct session *session)
 
 void gap_store_close(struct session *session)
 {
+	mark_set(session, false);
 	if (has_folder(session))
 		gap_trace_unreserve(&session->output);
 	if (session->gap_store.stream.trace)

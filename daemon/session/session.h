@@ -69,6 +69,8 @@ struct gap_store {
 	uint64_t stored_untold;
 	uint64_t updated_ns;
 	bool has_failed;
+	bool has_mark;
+	int mark_fd; /* of UNFINISHED_MARK, if it has that */
 	struct stream stream; /* to a relay, once there has been a gap */
 };
 

@@ -108,7 +108,8 @@ WEFT_ASSERT_SIZE(struct weft_removed_request, 24);
  * Root sees every user's, and anyone else their own.
  */
 enum weft_watch_flag {
-	/* Closing the descriptor removes the arenas that it can see, so a crash leaves none. */
+	/* Closing the descriptor removes the arenas that it can see, so a crash leaves none. But
+	 * see WEFT_IOC_ANCHOR. */
 	WEFT_WATCH_TRANSIENT = 1 << 0,
 };
 
@@ -331,6 +332,27 @@ WEFT_ASSERT_SIZE(struct weft_reopen_request, 40);
 #define WEFT_IOC_KEEP _IOW(WEFT_IOC_TYPE, 0x8d, __u64)
 #define WEFT_IOC_REOPEN _IOWR(WEFT_IOC_TYPE, 0x8e, struct weft_reopen_request)
 #define WEFT_IOC_DROP _IOW(WEFT_IOC_TYPE, 0x8f, __u64)
+
+/*
+ * Ties a transient watch, or a kept channel, to the folder in which the daemon keeps its state.
+ * Once the descriptor is closed, the watch's arenas or the channel stay only for as long as that
+ * folder exists. A later call replaces the folder. Only root may name one that is not on a tmpfs.
+ */
+enum weft_anchor_flag {
+	/* A channel stops recording once it has had no descriptor for WEFT_PAUSE_AFTER_MS. */
+	WEFT_ANCHOR_PAUSES = 1 << 0,
+};
+
+#define WEFT_PAUSE_AFTER_MS 1000
+
+struct weft_anchor_request {
+	__s32 folder_fd;
+	__u32 flags;
+	__aligned_u64
+		paused_ns; /* out: CLOCK_MONOTONIC, if it has stopped so since WEFT_IOC_SELECT */
+};
+WEFT_ASSERT_SIZE(struct weft_anchor_request, 16);
+#define WEFT_IOC_ANCHOR _IOWR(WEFT_IOC_TYPE, 0xc0, struct weft_anchor_request)
 
 /*
  * Gives a channel the counters of its context mask, once, on the CPUs that are online. It fails

@@ -312,6 +312,7 @@ int events_read(struct events *events, const char *folder, struct error *error)
 	events->nr_kernel_streams = 0;
 	if (events->show_progress)
 		progress_begin(&reading.progress, folder);
+	stored_losses_add_unfinished(reading.stored_losses, folder);
 	err = trace_read(folder, gaps_take, message_take, &reading, error);
 	if (!err && !reading.went_back)
 		stored_losses_announce(&reading, INT64_MAX);

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "tools/read/gaps.h"
 
+#include <fcntl.h>
 #include <string.h>
 
+#include "daemon/base/recording-files.h"
 #include "tools/read/event.h"
 
 /* A gap is looked for among this many before it, which is more than a few sessions can have. */
@@ -58,6 +60,43 @@ void stored_losses_add(GArray *losses, const bt_event *event)
 			return;
 	}
 	g_array_append_val(losses, added);
+}
+
+void stored_losses_add_unfinished(GArray *losses, const char *folder)
+{
+	AUTO_FREE char *path = format_text("%s/" UNFINISHED_MARK, folder);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct flock lock = { .l_type = F_RDLCK };
+	int64_t begin_ns, end_ns;
+	struct stat st;
+
+	/* A daemon removes the mark before it lets go of its lock. */
+	if (fd < 0 || fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK || fstat(fd, &st) ||
+	    !st.st_nlink)
+		return;
+	/* The mark dates from the session's start. That of a copy may be later than the events. */
+	begin_ns = (int64_t)MIN(MAX(st.st_mtim.tv_sec, 0), UINT32_MAX) * (int64_t)NS_PER_S +
+		   st.st_mtim.tv_nsec;
+	end_ns = trace_end_ns(folder);
+	if (end_ns != INT64_MIN)
+		begin_ns = MIN(begin_ns, end_ns);
+	for (int kernel = 0; kernel <= 1; kernel++) {
+		AUTO_FREE char *trace = format_text("%s/%s", folder, kernel ? "kernel" : "ust");
+		struct stored_loss added = {
+			.loss = { .has_times = true,
+				  .begin_ns = begin_ns,
+				  .end_ns = LOSS_OPEN,
+				  .stream = "",
+				  .cause = "unfinished",
+				  .subject = kernel ? "the kernel" : "all programs",
+				  .detail =
+					  "The trace was being recorded when its daemon was killed, the power failed, or it was copied. It lacks its last events." },
+			.kernel = kernel,
+		};
+
+		if (!access(trace, F_OK))
+			g_array_append_val(losses, added);
+	}
 }
 
 static int latest_first(const void *left, const void *right)

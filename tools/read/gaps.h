@@ -19,6 +19,9 @@ struct stored_loss {
  */
 void stored_losses_add(GArray *losses, const bt_event *event);
 
+/* Adds a gap if the session's folder was left while it recorded, and no daemon has it now. */
+void stored_losses_add_unfinished(GArray *losses, const char *folder);
+
 /* Puts the earliest last. */
 void stored_losses_sort(GArray *losses);
 

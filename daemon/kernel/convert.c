@@ -10,7 +10,12 @@
 /* One to four seconds. After that, the id of a thread that is not followed may be another's. */
 #define FRESH_TICKS (1LL << 32)
 
-#define I386_EXECVE 11
+/* Whether the exit of an exec has the new program's number for that call, or the old one's. */
+#ifdef __x86_64__
+#define EXEC_TAKES_NEW_NUMBER true
+#else
+#define EXEC_TAKES_NEW_NUMBER false
+#endif
 
 #define CLONE_ANY_NAMESPACE                                                            \
 	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | \
@@ -136,6 +141,19 @@ static bool format_is_covered(const struct passage *passage, const struct kernel
 	return own != STANDING_UNTRACKED;
 }
 
+/* Returns @id if this is not the exit of the exec, but of a later call. */
+static uint32_t exec_exit_id(const struct pump_task *task, uint32_t id)
+{
+	bool is_compat =
+		EXEC_TAKES_NEW_NUMBER ? id % WEFT_MAX_SYSCALLS != SYS_execve : task->was_compat;
+	uint32_t exec_id =
+		SYSCALL_ID((is_compat ? WEFT_SYSCALL_COMPAT_ENTRY : WEFT_SYSCALL_ENTRY) + 1,
+			   id % WEFT_MAX_SYSCALLS);
+	char name[WEFT_MAX_NAME + 1];
+
+	return fixed_event_name(exec_id, name) && strstr(name, "_execve") ? exec_id : id;
+}
+
 /*
  * A call's strings are in the program's memory, which may have changed by now, so their parts are
  * left empty.
@@ -150,14 +168,11 @@ static void syscall_convert(struct passage *passage, enum helper helper)
 	uint32_t id, words = exit ? 1 : 6, parts_bytes;
 	char *fields;
 
-#ifdef __x86_64__
-	/* The exit of an exec has the number that the new program would have used. */
-	if (exit && task->after_exec && (number == I386_EXECVE || number == SYS_execve))
-		task->compat = number == I386_EXECVE;
-#endif
-	task->after_exec = false;
 	id = SYSCALL_ID((task->compat ? WEFT_SYSCALL_COMPAT_ENTRY : WEFT_SYSCALL_ENTRY) + exit,
 			(uint32_t)(number < WEFT_MAX_SYSCALLS ? number : WEFT_MAX_SYSCALLS - 1));
+	if (unlikely(task->after_exec) && exit && pump->long_bytes == 8)
+		id = exec_exit_id(task, id);
+	task->after_exec = false;
 	if ((exit && number == UINT64_MAX) ||
 	    !selection_has_syscall(&pump->progress->selection, id) || !is_covered(passage))
 		return;
@@ -262,15 +277,16 @@ static void fork_convert(struct passage *passage)
 }
 
 /*
- * An exec may change the task's table of system calls. On x86-64 the call's exit shows the new
- * table: only a native one has an event of its own. Other machines have to look at the program.
+ * An exec may change the task's table of system calls. Only a native program's exit from the call
+ * has an event of its own, so the program counts as a 32-bit one until that event comes.
  */
 static void exec_note(struct passage *passage)
 {
-	const struct weft_repack_step *name = passage->pump->helpers[HELPER_EXEC]->tap.plan.steps;
+	const struct pump *pump = passage->pump;
+	const struct weft_repack_step *name = pump->helpers[HELPER_EXEC]->tap.plan.steps;
 	struct pump_task *task = passage->task;
 	struct pump_task *former =
-		pump_task_find(passage->pump, helper_int(passage, HELPER_EXEC, "old_tid", 0));
+		pump_task_find(pump, helper_int(passage, HELPER_EXEC, "old_tid", 0));
 	const struct raw_event *event = passage->event;
 	uint32_t place,
 		size_bytes = weft_repack_locate(name, event->raw, event->size_bytes, &place);
@@ -283,9 +299,10 @@ static void exec_note(struct passage *passage)
 		task->exits = 0;
 		task->is_followed = true;
 	}
+	task->was_compat = task->compat;
 	task->compat = task->after_exec = true;
-	if (!passage->pump->helpers[HELPER_NATIVE_EXEC])
-		pump_task_find_abi(passage->pump, task, program);
+	if (!pump->helpers[HELPER_NATIVE_EXEC] || (task->was_compat && !EXEC_TAKES_NEW_NUMBER))
+		pump_task_find_abi(pump, task, program);
 }
 
 static void switch_note(struct passage *passage)
@@ -327,7 +344,7 @@ static void task_note(struct passage *passage, enum helper helper)
 		rename_note(passage, "newcomm");
 	else if (helper == HELPER_EXEC)
 		exec_note(passage);
-	else if (helper == HELPER_NATIVE_EXEC)
+	else if (helper == HELPER_NATIVE_EXEC || helper == HELPER_NATIVE_EXEC_AT)
 		passage->task->compat = passage->task->after_exec = false;
 	else if (helper == HELPER_SWITCH)
 		switch_note(passage);

@@ -16,8 +16,9 @@ static const char helper_origins[NR_HELPERS][28] = {
 	[HELPER_EXIT] = "sched:sched_process_exit",
 	[HELPER_RENAME] = "task:task_rename",
 	[HELPER_EXEC] = "sched:sched_process_exec",
-#ifdef __x86_64__
+#if defined(__x86_64__) || defined(__aarch64__)
 	[HELPER_NATIVE_EXEC] = "syscalls:sys_exit_execve",
+	[HELPER_NATIVE_EXEC_AT] = "syscalls:sys_exit_execveat",
 #endif
 	[HELPER_SWITCH] = "sched:sched_switch",
 	[HELPER_UNSHARE] = "syscalls:sys_exit_unshare",
@@ -126,7 +127,7 @@ static unsigned int helpers_needed(struct pump *pump, const struct weft_event_se
 	    contexts & (1U << WEFT_CONTEXT_VIDS | 1U << WEFT_CONTEXT_NAMESPACES))
 		needed |= 1U << HELPER_UNSHARE | 1U << HELPER_SETNS;
 	if (needed & SYSCALL_HELPERS)
-		needed |= 1U << HELPER_NATIVE_EXEC;
+		needed |= 1U << HELPER_NATIVE_EXEC | 1U << HELPER_NATIVE_EXEC_AT;
 	return needed | (contexts & 1U << WEFT_CONTEXT_PRIORITY ? 1U << HELPER_SWITCH : 0);
 }
 

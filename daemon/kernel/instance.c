@@ -32,6 +32,13 @@ static int lane_make(const char *name, enum lane lane)
 	return mkdirat(tracefs_root(), path, 0700) ? -errno : 0;
 }
 
+static bool lane_exists(const char *name, enum lane lane)
+{
+	AUTO_FREE char *path = lane_path(name, lane);
+
+	return !faccessat(tracefs_root(), path, F_OK, 0);
+}
+
 static int lanes_open(struct instance *instance)
 {
 	for (enum lane lane = 0; lane < NR_LANES; lane++) {
@@ -89,13 +96,19 @@ int instance_make(struct instance *instance)
 int instance_adopt(struct instance *instance, const char *name, bool *is_remade)
 {
 	MAY_WAIT;
+	int err;
 
 	instance->claim_fd = tracefs_claim(name);
 	if (instance->claim_fd < 0)
 		return instance->claim_fd;
 	instance->name = must(strdup(name));
-	*is_remade = !lane_make(name, LANE_CHANNEL);
-	return *is_remade ? lanes_complete(instance) : lanes_open(instance);
+	*is_remade = !lane_exists(name, LANE_HELPERS) || !lane_exists(name, LANE_CHANNEL);
+	if (!*is_remade)
+		return lanes_open(instance);
+	/* A sweep leaves a lane whose files the dying daemon has yet to close. */
+	lane_remove(name, LANE_CHANNEL);
+	err = lane_make(name, LANE_CHANNEL);
+	return err ? err : lanes_complete(instance);
 }
 
 int instance_guard(struct instance *instance)

@@ -82,14 +82,14 @@ static unsigned int lanes_lacking(const struct change *change, const struct pump
 
 /*
  * The kernel adds to a list by replacing it with a copy, and forgets a thread that is made while
- * it copies. Lists those that still exist, and returns whether there were any at all.
+ * it copies. Lists those that still exist, and returns a bit for each lane that forgot any.
  */
-static bool forgotten_find(struct change *change, struct tids *missing)
+static unsigned int forgotten_find(struct change *change, struct tids *missing)
 {
 	struct pump *pump = change->pump;
 	AUTO_TIDS suspects = { 0 };
 	struct tids lists[NR_LANES];
-	bool found = false;
+	unsigned int found = 0;
 
 	lists[LANE_CHANNEL] = list_read(pump, LANE_CHANNEL, TRACKED_LIST);
 	lists[LANE_HELPERS] = list_read(pump, LANE_HELPERS, TRACKED_LIST);
@@ -101,10 +101,11 @@ static bool forgotten_find(struct change *change, struct tids *missing)
 	pump_round(pump, false);
 	for (size_t i = 0; i < suspects.count; i++) {
 		struct pump_task *task = pump_task_find(pump, suspects.values[i]);
+		unsigned int lanes = lanes_lacking(change, task, lists);
 
-		if (!lanes_lacking(change, task, lists))
+		if (!lanes)
 			continue;
-		found = true;
+		found |= lanes;
 		if (thread_exists(suspects.values[i]))
 			tids_add(suspects.values[i], missing);
 		else
@@ -126,7 +127,8 @@ static bool forgotten_find(struct change *change, struct tids *missing)
 static int lists_complete(struct change *change, bool *any_listed)
 {
 	struct pump *pump = change->pump;
-	bool had_lists = pump->progress->has_lists, any_missed = false;
+	bool had_lists = pump->progress->has_lists;
+	unsigned int lanes = 0; /* that have missed a thread */
 	int err = 0;
 
 	for (int tries = 0; !err && tries < MAX_TRIES; tries++) {
@@ -135,22 +137,25 @@ static int lists_complete(struct change *change, bool *any_listed)
 		pthread_mutex_lock(&pump->lock);
 		pump_round(pump, false);
 		pump->lists_are_changing = true;
-		any_missed |= had_lists && tries && forgotten_find(change, &missing);
+		if (had_lists && tries)
+			lanes |= forgotten_find(change, &missing);
 		added_find(change, &missing);
 		pthread_mutex_unlock(&pump->lock);
 		if (!missing.count)
 			break;
 		/* Such a thread was recorded with all others until the lists were made. */
-		any_missed |= tries && !pump->pids.narrowed;
+		if (tries && !pump->pids.narrowed)
+			lanes |= 1U << LANE_CHANNEL;
 		for (enum lane lane = 0; !err && lane < NR_LANES; lane++)
 			err = list_append(pump, lane, TRACKED_LIST, &missing);
 		*any_listed |= !err;
 	}
-	if (any_missed && change->recording)
+	/* Of the channel's events, only the hits of uprobes depend on the helpers' lane. */
+	if (change->recording && (pump->progress->has_uprobes ? lanes : lanes & 1U << LANE_CHANNEL))
 		pump_gap(pump, GAP_THREAD_MISSED, change->begin_ns, "a new thread in ");
 
 	pthread_mutex_lock(&pump->lock);
-	if (any_missed && had_lists)
+	if (lanes && had_lists)
 		pump_tasks_reload(pump);
 	pump->lists_are_changing = false;
 	for_each_pump_task(task, pump)

@@ -28,6 +28,7 @@ enum helper {
 	HELPER_RENAME,
 	HELPER_EXEC,
 	HELPER_NATIVE_EXEC,
+	HELPER_NATIVE_EXEC_AT,
 	HELPER_SWITCH,
 	HELPER_UNSHARE,
 	HELPER_SETNS,
@@ -121,6 +122,7 @@ struct pump_task {
 	bool is_followed; /* the pump will see it exit, and keeps it until then */
 	bool is_newborn; /* it was made while the kernel's lists were being changed */
 	bool compat;
+	bool was_compat; /* before its last exec */
 	bool after_exec;
 };
 

@@ -141,13 +141,17 @@ ask()
 	local pids=()
 
 	need_tracefs
+	# The longer the kernel's list is, the longer the kernel takes to copy it.
+	coproc { exec "$PROGRAMS/workload" threads 3000 3>&-; }
+	read -r <&"${COPROC[0]}"
 	flow_prepare 0 1
 	weft create s -o trace
 	weft enable-event -k syscall_entry_getpgid
 	weft track -k --pid="$FLOW"
 	weft start
 	echo >go
-	while ((${#pids[@]} < 8)); do
+	weft track -k --pid="$COPROC_PID"
+	while ((${#pids[@]} < 3)); do
 		sleep 1000 3>&- &
 		pids+=($!)
 		weft track -k --pid=$!
@@ -155,7 +159,12 @@ ask()
 	kill "${pids[@]}"
 	flow_end
 	jq .gaps status.json
-	flow_is_whole || jq -e '.gaps | length > 0 and all(.cause == "thread_missed")' status.json
+	# Each child has ended before the next is made, so a missing mark lies between its neighbours.
+	babeltrace2 --clock-seconds trace/kernel | sed -nE 's/^\[([0-9.]+)\].* pid = ([0-9]+) }$/[\1, \2]/p' |
+		jq -se --slurpfile status status.json --argjson last "$((5000000 + $(cat last)))" '
+			[range(1; length) as $i | select(.[$i][1] != .[$i - 1][1] + 1) | [.[$i - 1][0], .[$i][0]]] as $holes |
+			.[-1][1] == $last and all($holes[]; . as [$from, $to] |
+				any($status[0].gaps[]; .cause == "thread_missed" and .begin_ns < $to * 1e9 and .end_ns > $from * 1e9))'
 }
 
 @test "the count of losses has only the channel's own events" {
@@ -173,17 +182,18 @@ ask()
 	weft create s -o trace
 	weft enable-event -k syscall_entry_getpgid
 	weft add-context -k -t pid -t vpid -t procname
-	weft track -k --pid=$$
-	weft start
 	mkfifo orders
+	flow_prepare 200 0
+	weft track -k --pid="$FLOW"
+	weft start
 	"$PROGRAMS/workload" obey <orders >/dev/null 3>&- &
-	weft untrack -k --pid=$$
 	weft track -k --pid=$!
 	daemon=$(own_daemon)
 	stop_process "$daemon"
 	echo 1 >orders
 	wait $!
 	kill -CONT "$daemon"
+	kill "$FLOW"
 	weft destroy
 	kernel_text trace/kernel
 	grep -q "{ pid = $!, vpid = $!, procname = \"workload\" }, { pid = 5000001 }" text

@@ -74,6 +74,16 @@ struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const c
 	return format;
 }
 
+struct cds_list_head *kernel_formats_first(struct kernel_buffer *kernel)
+{
+	struct cds_list_head *first;
+
+	pthread_mutex_lock(&kernel->formats_lock);
+	first = kernel->formats.next;
+	pthread_mutex_unlock(&kernel->formats_lock);
+	return first;
+}
+
 const struct description *kernel_buffer_describe(void *buffer, uint32_t id)
 {
 	struct kernel_buffer *kernel = kernel_of(buffer);
@@ -326,7 +336,9 @@ static uint64_t modules_survey(struct kernel_buffer *kernel)
 	if (kernel->modules_mark == before)
 		return 0;
 	formats_doubt(kernel);
-	return kernel->recording && !kernel->in_module ? same_ns : 0;
+	if (kernel->in_module)
+		return 0;
+	return kernel->recording ? same_ns : kernel->unattended_ns;
 }
 
 /* Comes after the selection. Returns that time for any source, or 0 if no module was ahead of it.
@@ -408,6 +420,7 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 	if (!result)
 		result = source_select(&choice, error);
 	late_ns = modules_settle(kernel, result ? kernel->recording : recording, late_ns);
+	kernel->unattended_ns = 0;
 	formats_unwant(kernel);
 	if (result)
 		return result;

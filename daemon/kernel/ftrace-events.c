@@ -304,6 +304,7 @@ void switches_read(struct switches *switches, struct pump *pump)
 				continue;
 			switches->enabled[format->tap.event] |= (uint8_t)(1U << lane);
 			pump->routes[format->tap.event].format = format;
+			format->enabled = true;
 		}
 	}
 }

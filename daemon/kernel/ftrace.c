@@ -6,6 +6,7 @@
 #include "daemon/base/module.h"
 #include "daemon/base/tracefs-refusal.h"
 #include "daemon/kernel/ftrace-events.h"
+#include "daemon/kernel/kprobe-misses.h"
 
 #define MIN_KERNEL_BYTES (1 * MIB)
 #define MAX_KERNEL_BYTES (64 * MIB)
@@ -16,6 +17,8 @@ struct ftrace {
 	pthread_t thread;
 	bool running;
 	struct cpus cpus;
+	pthread_mutex_t
+		misses_lock; /* held to count them, and to change which events are enabled */
 };
 
 static struct ftrace *ftrace_of(struct buffer *buffer)
@@ -136,6 +139,7 @@ static void ftrace_take_over(struct ftrace *ftrace)
 	if (!progress->missing_ns && (progress->has_uprobes || progress->is_remade))
 		progress->missing_ns = progress->settled_ns;
 	progress->all_are_missing |= progress->is_remade;
+	pump->kernel.unattended_ns = progress->is_remade ? 0 : progress->settled_ns;
 	progress->has_uprobes = false;
 	if (progress->is_remade) {
 		progress->has_lists = progress->narrowed = progress->alone = false;
@@ -277,6 +281,45 @@ static void ftrace_sleep(struct buffer *buffer, unsigned int thread, uint64_t ti
 		weft_futex(bell, FUTEX_WAIT, rung, timeout_ns);
 }
 
+/* Returns the kernel's sum of the misses of the enabled kprobes. */
+static uint64_t misses_read(struct kernel_buffer *kernel)
+{
+	struct kprobe_misses misses = { 0 };
+	bool has_kprobes = false;
+	uint64_t total = 0;
+
+	for_each_kernel_format(format, kernel) {
+		if (!format->enabled || !(format->tap.flags & WEFT_TAP_PROBE))
+			continue;
+		total += kprobe_misses_of(&misses, format->origin);
+		has_kprobes |= misses.definitions && *misses.definitions;
+	}
+	kprobe_misses_free(&misses);
+	WRITE_ONCE(kernel->is_watched, has_kprobes);
+	return total;
+}
+
+static void misses_count(struct pump *pump)
+{
+	uint64_t total = misses_read(&pump->kernel), before = pump->progress->nr_kprobe_misses;
+
+	if (total <= before)
+		return;
+	pump->progress->nr_kprobe_misses = total;
+	add_relaxed(&pump->cpus->control->lost_skipped, total - before);
+}
+
+static void ftrace_review(struct buffer *buffer)
+{
+	struct ftrace *ftrace = ftrace_of(buffer);
+
+	if (!READ_ONCE(ftrace->pump.kernel.is_watched))
+		return;
+	pthread_mutex_lock(&ftrace->misses_lock);
+	misses_count(&ftrace->pump);
+	pthread_mutex_unlock(&ftrace->misses_lock);
+}
+
 static int ftrace_select(struct kernel_buffer *kernel, const struct weft_event_selection *selection,
 			 struct error *error)
 {
@@ -286,7 +329,11 @@ static int ftrace_select(struct kernel_buffer *kernel, const struct weft_event_s
 	int err;
 
 	WRITE_ONCE(pump->is_held, false);
+	pthread_mutex_lock(&ftrace->misses_lock);
+	misses_count(pump);
 	err = switches_select(&ftrace->switches, pump, selection);
+	progress->nr_kprobe_misses = misses_read(kernel);
+	pthread_mutex_unlock(&ftrace->misses_lock);
 	if (progress->missing_ns)
 		pump_gap(pump, GAP_DAEMON_KILLED, progress->missing_ns,
 			 progress->all_are_missing ? "" : "the uprobes of ");
@@ -326,6 +373,7 @@ static const struct kernel_source ftrace_source = {
 		.release = ftrace_release,
 		.sleep = ftrace_sleep,
 		.sync = ftrace_sync,
+		.review = ftrace_review,
 		.save = ftrace_save,
 		.dump_state = kernel_buffer_dump,
 	},
@@ -361,6 +409,7 @@ struct buffer *kernel_ftrace_create(struct channel_config *config, const json_t 
 	pump->progress_fd = -1;
 	CDS_INIT_LIST_HEAD(&pump->uprobes);
 	pthread_mutex_init(&pump->lock, NULL);
+	pthread_mutex_init(&ftrace->misses_lock, NULL);
 	kernel->direct_events = 1ULL << WEFT_KERNEL_SCHED_PROCESS_FORK_NS;
 	kernel_buffer_init(kernel, &ftrace_source, config);
 	kernel->buffer.inherited = ftrace_inherit(ftrace, saved) ? saved : NULL;

@@ -265,17 +265,9 @@ static void formats_review(struct module_buffer *module, bool all)
 	struct kernel_buffer *kernel = &module->kernel;
 	struct kprobe_misses misses = { 0 };
 	bool is_watched = false;
-	struct cds_list_head *link;
 
 	pthread_mutex_lock(&module->review_lock);
-	/* A review may wait for tracefs, so it cannot keep the list's lock. Only the head changes.
-	 */
-	pthread_mutex_lock(&kernel->formats_lock);
-	link = kernel->formats.next;
-	pthread_mutex_unlock(&kernel->formats_lock);
-	for (; link != &kernel->formats; link = link->next) {
-		struct kernel_format *format = cds_list_entry(link, struct kernel_format, link);
-
+	for_each_kernel_format(format, kernel) {
 		if (!READ_ONCE(format->gone) && (all || format->is_watched)) {
 			format_review(module, format, &misses);
 			is_watched |= format->is_watched;

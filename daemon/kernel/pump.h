@@ -46,6 +46,7 @@ struct pump_progress {
 	uint64_t settled_ticks;
 	uint64_t counted_ns; /* the settled time when the kernel's counts were last read */
 	uint64_t missing_ns; /* the beginning of a killed daemon's gap that has yet to end, or 0 */
+	uint64_t nr_kprobe_misses; /* of the enabled kprobes, when they were last counted */
 	bool all_are_missing; /* from that gap, and not just the uprobes */
 	bool is_remade; /* the instance is a new one, and the rest of this is about the old one */
 	bool is_partial; /* some ring is not in the file */

@@ -41,6 +41,7 @@ struct kernel_buffer {
 	uint64_t checked_ns; /* when that was last done */
 	uint64_t modules_mark; /* of the kernel modules when the rules were last matched */
 	uint64_t modules_same_ns; /* when that mark was last found unchanged */
+	uint64_t unattended_ns; /* until the first selection: when the last daemon died; or 0 */
 
 	/* Held to add a format. Other threads hold it to read the list. */
 	pthread_mutex_t formats_lock;
@@ -72,6 +73,17 @@ void kernel_buffer_fini(struct kernel_buffer *kernel);
 /* Returns the buffer's format of an event, which is loaded on first use, or NULL. It waits. */
 struct kernel_format *kernel_buffer_format(struct kernel_buffer *kernel, const char *origin,
 					   const char *name);
+
+/*
+ * Any thread may walk the formats with this, and wait meanwhile. The list only grows, and only at
+ * its head.
+ */
+struct cds_list_head *kernel_formats_first(struct kernel_buffer *kernel);
+#define for_each_kernel_format(format, kernel)                                                 \
+	for (struct kernel_format *format =                                                    \
+		     cds_list_entry(kernel_formats_first(kernel), struct kernel_format, link); \
+	     &format->link != &(kernel)->formats;                                              \
+	     format = cds_list_entry(format->link.next, struct kernel_format, link))
 
 /* Opens a gap for an event that the kernel refused. The session goes on without that event. */
 void kernel_format_note_refusal(struct kernel_buffer *kernel, const struct kernel_format *format,

@@ -81,8 +81,10 @@ init_is_in_a_gap()
 }
 
 @test "a module that is loaded while the daemon is dead leaves a gap" {
-	results module/loading_unattended
-	init_is_in_a_gap
+	for source in tracefs module; do
+		results $source/loading_unattended
+		init_is_in_a_gap
+	done
 }
 
 @test "a module that fails to load is recorded, and so are those that get its events' ids" {
@@ -104,10 +106,12 @@ init_is_in_a_gap()
 }
 
 @test "returns that a kretprobe misses are counted, also while the daemon is dead" {
-	results module/returns
-	has 11 own_return
-	has 4 few_return
-	lost 7
+	for source in tracefs module; do
+		results $source/returns
+		has 11 own_return
+		has 4 few_return
+		lost 7
+	done
 }
 
 @test "a tracepoint and a kprobe are recorded while their CPU comes and goes" {

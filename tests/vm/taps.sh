@@ -62,8 +62,9 @@ loading_unattended()
 	session 'awkward:*'
 	weft enable-event -k 'task:*'
 	weft start
-	daemon_end -KILL
 	sh -c :
+	sleep 0.2
+	daemon_end -KILL
 	insmod /bin/awkward.ko at_init=5
 	weft status >/dev/null
 	order mark 2
@@ -203,6 +204,10 @@ filtered()
 uname -r >version
 part tracefs/loading loading_later
 part tracefs/loading_unwanted loading_unwanted
+part tracefs/loading_unattended loading_unattended
+insmod /bin/awkward.ko
+part tracefs/returns returns
+rmmod awkward
 daemon_end
 insmod /weft.ko
 for name in loading loading_unattended loading_fails; do

@@ -31,7 +31,7 @@ void action_begin(struct action *action)
 				now_ns + action->burst * action->interval_ns);
 	action->nr_runs++;
 	action->is_owed = false;
-	action->is_pending = true;
+	action->is_running = action->is_pending = true;
 }
 
 void action_end(struct action *action, const struct error *failure)
@@ -39,7 +39,7 @@ void action_end(struct action *action, const struct error *failure)
 	if (failure)
 		*action->failure = *failure;
 	action->nr_failed += failure != NULL;
-	action->is_pending = false;
+	action->is_running = action->is_pending = false;
 }
 
 void action_fail(struct action *action, const struct error *failure)
@@ -74,11 +74,15 @@ json_t *action_status(const struct action *action)
 
 json_t *action_save(const struct action *action, uint64_t nr_fired)
 {
-	return json_pack(
-		"{sI sI sI sb sI sI so}", "behind", (json_int_t)(nr_fired - action->nr_seen),
-		"runs", (json_int_t)action->nr_runs, "failed", (json_int_t)action->nr_failed,
-		"owed", action->is_owed, "rested_ns", (json_int_t)action->rested_ns, "removed",
-		(json_int_t)action->kept.nr_removed, "kept", json_copy(action->kept.list));
+	/* The next daemon finishes a rotation, but removes a snapshot that is not whole. */
+	bool would_fail = action->is_running && action->kind == ACTION_SNAPSHOT;
+
+	return json_pack("{sI sI sI sb sI sI so}", "behind",
+			 (json_int_t)(nr_fired - action->nr_seen), "runs",
+			 (json_int_t)action->nr_runs, "failed",
+			 (json_int_t)action->nr_failed + would_fail, "owed", action->is_owed,
+			 "rested_ns", (json_int_t)action->rested_ns, "removed",
+			 (json_int_t)action->kept.nr_removed, "kept", json_copy(action->kept.list));
 }
 
 void action_restore(struct action *action, const json_t *saved, uint64_t nr_fired)

@@ -38,6 +38,7 @@ struct action {
 	uint64_t nr_runs;
 	uint64_t nr_failed;
 	bool is_owed; /* a firing is due, and its run has yet to begin */
+	bool is_running;
 	bool is_pending; /* the latest run has begun, but a list does not show it yet */
 	bool ending;
 	struct shot *shot; /* the snapshot that is being taken, or that waits to be written */

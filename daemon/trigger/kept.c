@@ -53,7 +53,7 @@ uint64_t kept_bytes(const struct kept *kept)
 
 /*
  * Returns whether the snapshot at @path is as @stamp says, and fills in a stamp that is empty. If a
- * failure or a killed daemon has left part of the snapshot under its hidden name, that is removed.
+ * killed daemon has left part of the snapshot under its hidden name, that is removed.
  */
 static bool stamp_check(const char *path, struct stamp *stamp, const struct rights *rights)
 {
@@ -143,23 +143,17 @@ static size_t firsts_count(const struct kept *kept)
 	return count;
 }
 
-int kept_prune(struct kept *kept, const struct rights *rights, bool last_failed,
-	       struct error *error)
+int kept_prune(struct kept *kept, const struct rights *rights, struct error *error)
 {
 	json_t *list = kept->list;
 	size_t next;
 
-	if (!kept->most_bytes && !kept->most_count) {
+	if (!kept->most_bytes && !kept->most_count)
 		json_array_clear(list);
-		return 0;
-	}
-	for (size_t i = json_array_size(list) - last_failed; i--;) {
+	for (size_t i = json_array_size(list); i--;) {
 		if (!entry_is_ours(json_array_get(list, i), rights))
 			json_array_remove(list, i);
 	}
-	/* The newest whole snapshot must not make way for a failed one. */
-	if (last_failed)
-		return 0;
 	if (kept->fits_disk && json_array_size(list))
 		kept->most_bytes =
 			default_bytes(json_array_get(list, json_array_size(list) - 1), rights);

@@ -25,10 +25,8 @@ void kept_list_add(json_t *list, const char *path, uid_t uid);
 /*
  * It waits. Forgets the snapshots that have been moved or changed, and removes those that are over
  * the limits. The first and the newest always stay. No snapshot of the list may be in the making.
- * What a failure has left of a snapshot stays until the next call.
  */
-int kept_prune(struct kept *kept, const struct rights *rights, bool last_failed,
-	       struct error *error);
+int kept_prune(struct kept *kept, const struct rights *rights, struct error *error);
 
 uint64_t kept_bytes(const struct kept *kept);
 

@@ -188,9 +188,9 @@ static void shot_run(void *arg)
 	action_begin(action);
 	result = shot_write(shot, &error);
 	session_put(shot->session);
-	if (shot->is_listed)
-		kept_prune(&action->kept, &shot->rights, result, action->failure);
 	action_end(action, result ? &error : NULL);
+	sessions_save();
+	kept_prune(&action->kept, &shot->rights, action->failure);
 	action->shot = NULL;
 	sessions_save();
 	control_notify();

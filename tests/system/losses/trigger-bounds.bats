@@ -154,7 +154,7 @@ fire()
 	[ "$(trigger_has '.actions[0].removed')" -eq 2 ]
 }
 
-@test "the next daemon takes the snapshot that waited, and bounds one that was being written" {
+@test "the next daemon takes the snapshot that waited, and counts one that was being written as failed" {
 	other_session
 	on_other --action snapshot-session s --burst 1 --interval 1h
 	fire first last
@@ -165,13 +165,14 @@ fire()
 	holds 1 '"last"' snapshots/*-1
 
 	on_other --action snapshot-session s --path growing --after 1h --keep-count 1
-	for count in 1 2 3 4; do
+	for count in 1 2 3; do
 		"$PUPPET" other x
 		eventually trigger_is ".actions[0].runs == $count"
-		((count == 4)) || { kill_daemon && weft list; }
+		((count == 3)) || { kill_daemon && weft list; }
 	done
+	[ "$(trigger_has '.actions[0].failed')" -eq 2 ]
 	weft remove-trigger trigger0
-	(($(snapshots growing | wc -l) <= 2))
+	[ "$(snapshots growing | wc -l)" -eq 1 ]
 }
 
 @test "rotations keep to their rate, and the last one is made up for" {

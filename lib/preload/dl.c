@@ -209,12 +209,18 @@ static void unseen_settle(void *closing)
 
 /*
  * glibc's start-up code in each library calls this, if anyone defines it, once the library is
- * mapped and before its constructors. A library that lacks that code is noticed at the thread's
- * next call of the loader, or as the program ends.
+ * mapped and before its constructors. Some libraries lack that code, and a program that is built
+ * with -pg may define this too. Then a new library is noticed at the thread's next call of the
+ * loader, or as the program ends.
  */
 WEFT_API void __gmon_start__(void);
 
-__attribute__((destructor)) void __gmon_start__(void)
+void __gmon_start__(void)
+{
+	unseen_settle(NULL);
+}
+
+static __attribute__((destructor)) void program_end(void)
 {
 	unseen_settle(NULL);
 }

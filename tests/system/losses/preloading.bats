@@ -56,6 +56,14 @@ opened()
 	babeltrace2 --debug-info trace | grep dl:dlopen | grep -q 'bin = "runpath+'
 }
 
+@test "a program that profiles itself still does, and its dlopen is recorded" {
+	cc -pg -rdynamic -o profiled loader.o -ldl -Wl,-rpath,'$ORIGIN/own'
+	record --locks -- ./profiled open libleaf.so
+	[ -s gmon.out ]
+	grep -q 'gives 1' out
+	opened | grep -qx 'dlopen libleaf.so'
+}
+
 @test "a program with the first version of condition variables can wait on one" {
 	local version
 

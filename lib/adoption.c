@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "identity.h"
+#include "lib/shared/beacon.h"
 
 /* A program waits for one round, and for more as long as the daemon renews its mark in each. */
 #define ROUND_NS (250 * NS_PER_MS)
@@ -42,6 +43,23 @@ static bool mark_read(const struct weft_instance *instance, enum weft_adopter ad
 	       (adopter == WEFT_ADOPTER_ROOT && (!st->st_uid || st->st_uid == host_root_uid()));
 }
 
+/* The mark may just have been removed. A daemon puts it back before it answers a knock. */
+static bool mark_find(const struct weft_instance *instance, enum weft_adopter adopter,
+		      struct stat *st)
+{
+	uid_t holder = adopter == WEFT_ADOPTER_ROOT ? 0 : geteuid();
+	uint64_t answer;
+
+	if (mark_read(instance, adopter, st))
+		return true;
+	/* Root has no daemon but the first. */
+	if (adopter == WEFT_ADOPTER_USER && !holder)
+		return false;
+	return !weft_beacon_knock(instance->rundir, holder, holder, ROUND_NS / NS_PER_MS,
+				  &answer) &&
+	       mark_read(instance, adopter, st);
+}
+
 /* Returns whether the arena is still not adopted at the end of the round. */
 static bool round_passes(const uint32_t *adopted)
 {
@@ -64,7 +82,7 @@ static void adopter_await(const struct weft_instance *instance, enum weft_adopte
 	uint32_t *adopted = &state->adopted[adopter], awaited = WEFT_ADOPTION_AWAITED, *tallying;
 	struct stat mark;
 
-	if (!mark_read(instance, adopter, &mark)) {
+	if (!mark_find(instance, adopter, &mark)) {
 		/* A daemon whose mark was removed learns from this that it has missed us. */
 		compare_and_swap(adopted, &awaited, WEFT_ADOPTION_SKIPPED);
 		return;

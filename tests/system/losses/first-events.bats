@@ -78,21 +78,42 @@ arenas_remove()
 	wait "$program"
 }
 
-@test "a user's own daemon has the first events of a new arena, and so has root's" {
+# held_at CALL DAEMON [COMMAND-PREFIX]...: the stopped daemon goes on once the puppet makes that call.
+held_at()
+{
+	need strace
+	"${@:3}" strace -f -o calls -e trace="$1" -e inject="$1":signal=STOP:when=1 "$PUPPET" emit 3 3>&- &
+	eventually grep -qs 'stopped by SIGSTOP' calls
+	kill -CONT "$2"
+	"${@:3}" weft status
+	kill -CONT "$(awk '{ print $1; exit }' calls)"
+	wait $!
+}
+
+@test "the first program of a new arena waits for its user's own daemon" {
+	local daemon
+
 	need_other_users
 	alices_session
-	session
-	for _ in 1 2 3; do
-		arenas_remove
-		as $ALICE "$PUPPET" emit 1000
-	done
-	gaps_are ''
+	daemon=$(<"$WEFT_RUNDIR/weft-1-$ALICE.pid")
+	stop_process "$daemon"
+	arenas_remove
+	held_at futex "$daemon" as $ALICE
+	grep -m 1 futex calls | grep 'FUTEX_WAIT, 0'
 	gaps_are '' as $ALICE
-	weft destroy
 	as $ALICE weft destroy
-	for trace in trace mine; do
-		discarded_are $((3000 - $(trace_text $trace | grep -c sal_puppet:step))) $trace
-	done
+	numbers_are 0-2 mine
+}
+
+@test "a program that finds the mark removed has the daemon put it back, and is recorded" {
+	session
+	stop_process "$(own_daemon)"
+	rm -f "$WEFT_RUNDIR"/*.{system,user}
+	arenas_remove
+	held_at poll,ppoll "$(own_daemon)"
+	gaps_are ''
+	weft destroy
+	numbers_are 0-2
 }
 
 @test "a stopped daemon delays a new arena once, and later counts what its rules wanted" {
@@ -185,7 +206,7 @@ arenas_remove()
 	[ "$(weft status --json | jq -c '[.channels[].lost | add]')" = '[3,0]' ]
 }
 
-@test "a mark that is removed comes back, and a program that found none leaves a gap" {
+@test "a mark that is removed comes back, and with a stopped daemon a program that found none leaves a gap" {
 	local mark
 
 	session

@@ -168,6 +168,8 @@ void session_destroy(struct session *session)
 static void destroy_run(void *session)
 {
 	if (session_take_turn(session)) {
+		session_finish(session);
+		relay_log_queue(((struct session *)session)->relay);
 		session_destroy(session);
 		sessions_save();
 		session_end_turn(session);

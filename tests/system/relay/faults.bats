@@ -134,6 +134,7 @@ relay_is_alone()
 @test "a daemon that is told to end finishes a large packet, and reports its queue as lost" {
 	local daemon stored
 
+	[ -n "$WEFT_MANY" ] || skip "\"make check-long\" runs it"
 	slow_network
 	relay_start
 	"${sender_side[@]}" weftd --daemonize 3>&-

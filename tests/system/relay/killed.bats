@@ -126,7 +126,7 @@ all_agree()
 
 	begin
 	spawn "$PUPPET" cpu 0 flood enough >emitted
-	for i in 2 3 4 5; do
+	for ((i = 2; i < 4 + MANY / 1000000; i++)); do
 		daemon_kill
 		eventually status_is ".relay.connections == $i"
 	done
@@ -196,4 +196,19 @@ all_agree()
 	[ "$(counted recorded)" -eq 1500 ]
 	numbers_are '0-999 0-499' relayed
 	trace_text relayed | grep 'weft:gap: .*"daemon_killed"'
+}
+
+@test "a daemon that is told to end says how many events a relay that is gone has missed" {
+	local daemon
+
+	spawn weftd 2>log
+	daemon=$!
+	eventually compgen -G "$WEFT_RUNDIR/*.socket"
+	begin
+	relay_kill
+	"$PUPPET" cpu 0 emit 500
+	kill "$daemon"
+	wait "$daemon"
+	grep 'session "s" ends with 500 events that the relay at 127.0.0.1 has not confirmed' log
+	run ! compgen -G "$WEFT_RUNDIR/*.state"
 }

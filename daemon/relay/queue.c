@@ -2,7 +2,6 @@
 #include "daemon/relay/queue.h"
 
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/param.h>
 
 #include "daemon/relay/spool.h"
@@ -20,11 +19,6 @@ static const char reader_room[] =
 	"stream {\n\tid = 2147483647;\n\tevent.header := struct event_header;\n"
 	"\tpacket.context := struct { struct room64 a, b, c, d, e, f, g, h; };\n};\n\n";
 
-void relay_wake_sender(const struct relay *relay)
-{
-	eventfd_write(relay->wake_fd, 1);
-}
-
 bool relay_await_change(struct relay *relay, uint64_t deadline_ns)
 {
 	struct timespec deadline;
@@ -40,58 +34,11 @@ bool relay_await_change(struct relay *relay, uint64_t deadline_ns)
 	return true;
 }
 
-struct relay_packet *relay_oldest_packet(const struct relay *relay)
-{
-	if (relay->queue.next == &relay->queue)
-		return NULL;
-	return cds_list_first_entry(&relay->queue, struct relay_packet, link);
-}
-
 uint64_t relay_overdue_ns(const struct relay *relay)
 {
 	const struct relay_packet *oldest = relay_oldest_packet(relay);
 
 	return oldest ? oldest->queued_ns + RELAY_OVERDUE_NS : UINT64_MAX;
-}
-
-/*
- * Returns the memory that a queued packet takes. That includes the queue's own fields, which are
- * half of the total for a small packet.
- */
-static size_t queued_size(const struct ctf_packet *header)
-{
-	return offsetof(struct relay_packet, header) + (size_t)(header->packet_bits / 8);
-}
-
-struct relay_packet *relay_packet_create(const struct ctf_packet *header, uint64_t nr_events)
-{
-	const size_t own_bytes = offsetof(struct relay_packet, header);
-	char *memory = malloc(MAX(queued_size(header), sizeof(struct relay_packet)));
-	struct relay_packet *packet = (void *)memory;
-
-	if (!memory)
-		return NULL;
-	memset(memory, 0, own_bytes);
-	memcpy(memory + own_bytes, header, (size_t)(header->packet_bits / 8));
-	packet->nr_events = nr_events;
-	packet->source_sequence = header->sequence;
-	return packet;
-}
-
-void relay_append(struct relay_stream *stream, struct relay_packet *packet)
-{
-	struct relay *relay = stream->relay;
-
-	packet->stream = stream;
-	packet->queued_ns = weft_now_ns();
-	packet->mark_ns = relay->mark_ns;
-	stream->nr_packets = packet->header.sequence + 1;
-	stream->latest = packet->header;
-	stream->nr_queued++;
-	if (packet->held)
-		stream->held = packet;
-	relay->queued_bytes += queued_size(&packet->header);
-	cds_list_add_tail(&packet->link, &relay->queue);
 }
 
 static void enqueue(struct relay_stream *stream, struct relay_packet *packet)
@@ -108,7 +55,7 @@ void relay_dequeue(struct relay *relay, struct relay_packet *packet)
 	cds_list_del(&packet->link);
 	spool_drop_packet(relay, packet);
 	packet->stream->nr_queued--;
-	relay->queued_bytes -= queued_size(&packet->header);
+	relay->queued_bytes -= relay_packet_bytes(&packet->header);
 	free(packet);
 }
 
@@ -171,14 +118,6 @@ void relay_give_up_queue(struct relay *relay)
 					  stream->latest.events_discarded + stream->nr_given_up);
 		stream->nr_given_up = 0;
 	}
-}
-
-void relay_show_stream(struct relay_stream *stream)
-{
-	struct relay *relay = stream->relay;
-
-	stream->shown = stream->trace->shown = relay->undeclared = relay->has_news = true;
-	relay_wake_sender(relay);
 }
 
 int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t nr_events)
@@ -250,31 +189,6 @@ enum stream_remains relay_resume_stream(struct stream *source, bool rotated)
 	}
 	pthread_mutex_unlock(&relay->lock);
 	return STREAM_ARCHIVED;
-}
-
-struct relay_stream *relay_add_stream(struct relay *relay, struct relay_trace *trace,
-				      const char *name, const char *channel)
-{
-	struct relay_stream *stream = NEW(struct relay_stream);
-
-	stream->relay = relay;
-	stream->trace = trace;
-	stream->name = must(strdup(name));
-	stream->channel = must(strdup(channel));
-	stream->promised_ns = STREAM_SILENT;
-	cds_list_add_tail(&stream->link, &relay->streams);
-	return stream;
-}
-
-struct relay_trace *relay_add_trace(struct relay *relay, const char *source_folder, char *folder)
-{
-	struct relay_trace *trace = NEW(struct relay_trace);
-
-	trace->source_folder = must(strdup(source_folder));
-	trace->folder = folder;
-	trace->metadata = must(open_memstream(&trace->text, &trace->text_bytes));
-	cds_list_add_tail(&trace->link, &relay->traces);
-	return trace;
 }
 
 struct relay_trace *relay_find_trace(struct relay *relay, const struct trace *source)

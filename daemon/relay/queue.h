@@ -123,6 +123,15 @@ static inline struct relay *relay_of(struct sink *sink)
 	return caa_container_of(sink, struct relay, sink);
 }
 
+/*
+ * Returns the memory that a queued packet takes. That includes the queue's own fields, which are
+ * half of the total for a small packet.
+ */
+static inline size_t relay_packet_bytes(const struct ctf_packet *header)
+{
+	return offsetof(struct relay_packet, header) + (size_t)(header->packet_bits / 8);
+}
+
 /* These are operations of the sink. */
 
 /* Queues the metadata that the relay lacks. */

@@ -90,7 +90,7 @@ static void a_slow_program_cannot_put_an_old_mask_back(void **state)
 	assert_true(weft_entry_bind(&entry, WEFT_SIDE_SYSTEM, &words, 7,
 				    (struct weft_match){ .slots = 0x10 }));
 	assert_false(weft_entry_bind(&entry, WEFT_SIDE_OWNER, &slow, 1,
-				     (struct weft_match){ 0xffff, 0 }));
+				     (struct weft_match){ .slots = 0xffff }));
 	assert_int_equal(entry.enabled, 0x0007000200100000);
 }
 

@@ -28,7 +28,7 @@ static const struct __attribute__((packed)) printf_layout {
 
 struct weft_event weft_printf_event = { .enabled = &weft_never_enabled };
 
-static void __attribute__((constructor(101))) printf_register(void)
+static void printf_register(void)
 {
 	const struct weft_desc *const no_enums[] = { NULL };
 
@@ -36,6 +36,11 @@ static void __attribute__((constructor(101))) printf_register(void)
 	if (weft_attach())
 		weft_early_register();
 }
+
+/* In a static link it must come before the program's constructors, whose priorities start at 101.
+ */
+static void (*constructor)(void)
+	__attribute__((section(".init_array.00100"), used)) = printf_register;
 
 static void __attribute__((format(printf, 1, 2))) printf_emit(const char *format, ...)
 {

@@ -67,8 +67,10 @@ NEIGHBOUR=(-rdynamic -L. -lneighbour "-Wl,-rpath,.")
 
 @test "with a static libweft, a probe is recorded from the program's earliest constructor" {
 	printf '#include <weft/weft.h>\nWEFT_EVENT(p, e, (i32, n));\nvoid fire(int n) { weft_trace(p, e, n); }\n' >fire.c
-	echo 'void fire(int n); __attribute__((constructor(101))) static void first(void) { fire(1); }
+	echo 'void say(void) { weft_printf("early"); }' >>fire.c
+	echo 'void fire(int n), say(void);
+		__attribute__((constructor(101))) static void first(void) { say(); fire(1); }
 		int main(void) { fire(2); }' >main.c
 	cc -static main.c fire.c -I "$TOP/lib/include" "$WEFT_BUILD/lib/libweft.a"
-	printf 'p:e: { n = %d }\n' 1 2 | traces ./a.out
+	printf '%s\n' 'weft:printf: { msg = "early" }' 'p:e: { n = '{1,2}' }' | traces ./a.out
 }

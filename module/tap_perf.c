@@ -37,6 +37,7 @@ struct weft_perf_counters {
 
 struct weft_shadow {
 	struct trace_event_call call;
+	struct weft_tapped *event;
 };
 
 static DEFINE_PER_CPU(struct hlist_head, carrier_lists);
@@ -81,7 +82,7 @@ static notrace void on_carried_sample(struct perf_event *counter, struct perf_sa
  */
 static notrace void witness(void *data)
 {
-	const struct weft_tapped *event = data;
+	const struct weft_tapped *event = container_of(data, struct weft_shadow, call)->event;
 
 	if (WEFT_HAS_TASK_PERF_RECURSION) {
 		if (unlikely(weft_perf_is_busy()) && weft_perf_is_busy_at(weft_interrupt_level()))
@@ -294,20 +295,25 @@ int weft_shadow_create(struct weft_tapped *event)
 	shadow->call.flags = real->flags;
 	shadow->call.event.type = (u16)~event->id;
 	shadow->call.perf_events = &carrier_lists;
+	shadow->event = event;
 	event->shadow = shadow;
 	return 0;
 }
 
+/*
+ * Both functions get the same data. When a tracepoint goes from two functions to one and the first
+ * one's data changes, the kernel waits for a grace period.
+ */
 static int witness_switch(struct weft_tapped *event, bool on)
 {
-	struct tracepoint *tracepoint = event->shadow->call.tp;
+	struct trace_event_call *call = &event->shadow->call;
 
 	if (WEFT_CHECKS_CALL_TYPES)
 		return 0;
 	if (on)
-		return tracepoint_probe_register_prio(tracepoint, witness, event,
+		return tracepoint_probe_register_prio(call->tp, witness, call,
 						      TRACEPOINT_DEFAULT_PRIO - 1);
-	return tracepoint_probe_unregister(tracepoint, witness, event);
+	return tracepoint_probe_unregister(call->tp, witness, call);
 }
 
 /* The witness comes first and goes last, so that the carrier leaves no mark which stays. */

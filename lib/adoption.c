@@ -11,6 +11,8 @@
 #define ROUND_NS (250 * NS_PER_MS)
 #define MAX_ROUNDS 20
 
+#define REPAIR_WAIT_MS 1000
+
 #define DEFAULT_OVERFLOW_UID 65534
 
 /* What the host's root is called here: in most user namespaces, the same as all other strangers. */
@@ -76,6 +78,38 @@ static bool round_passes(const uint32_t *adopted)
 	return !load_acquire(adopted);
 }
 
+static bool daemon_knock(const char *rundir, int timeout_ms)
+{
+	const uint32_t holders[] = { WEFT_BEACON_PRIVATE, 0, geteuid() };
+	int err = -ENOENT;
+
+	for (size_t i = 0; err == -ENOENT && i < ARRAY_SIZE(holders); i++)
+		err = weft_beacon_knock(rundir, holders[i], geteuid(), timeout_ms,
+					&(uint64_t){ 0 });
+	return !err;
+}
+
+bool weft_repair_await(const char *rundir)
+{
+	return daemon_knock(rundir, REPAIR_WAIT_MS);
+}
+
+void weft_repair_give_up(const char *rundir)
+{
+	daemon_knock(rundir, WEFT_BEACON_GIVE_UP);
+}
+
+static bool has_adopter(const struct weft_instance *instance, const struct weft_arena_state *state)
+{
+	struct stat mark;
+
+	for (int adopter = 0; adopter < WEFT_NR_ADOPTERS; adopter++) {
+		if (READ_ONCE(state->adopted[adopter]) || mark_read(instance, adopter, &mark))
+			return true;
+	}
+	return false;
+}
+
 static void adopter_await(const struct weft_instance *instance, enum weft_adopter adopter,
 			  struct weft_arena_state *state)
 {
@@ -104,6 +138,14 @@ void weft_adoption_await(const struct weft_instance *instance, struct weft_arena
 
 	if (!READ_ONCE(state->began_ns))
 		compare_and_swap(&state->began_ns, &unset, weft_kernel_now_ns());
+	/* A mark may be missing only because it was removed, and its daemon has yet to put it back.
+	 */
+	for (int tries = 1; !has_adopter(instance, state); tries++) {
+		if (tries == WEFT_REPAIR_TRIES)
+			weft_repair_give_up(instance->rundir);
+		if (tries == WEFT_REPAIR_TRIES || !weft_repair_await(instance->rundir))
+			break;
+	}
 	for (int adopter = 0; adopter < WEFT_NR_ADOPTERS; adopter++) {
 		if (!load_acquire(&state->adopted[adopter]))
 			adopter_await(instance, adopter, state);

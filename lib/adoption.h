@@ -9,6 +9,16 @@
 HIDDEN COLD void weft_adoption_await(const struct weft_instance *instance,
 				     struct weft_arena_state *state);
 
+/* Files that were put back may be removed again at once. */
+#define WEFT_REPAIR_TRIES 16
+
+/* Waits, within a bound, until the folder's daemon has put its files back. Returns whether it has.
+ */
+HIDDEN COLD bool weft_repair_await(const char *rundir);
+
+/* Tells that daemon that this program goes on without the repair. It needs no folder. */
+HIDDEN COLD void weft_repair_give_up(const char *rundir);
+
 /* Tells those daemons that this program has no arena. It needs no descriptor, and no free block. */
 HIDDEN COLD void weft_adoption_renounce(const struct weft_instance *instance);
 

@@ -10,12 +10,10 @@
 
 #include "adoption.h"
 #include "identity.h"
-#include "lib/shared/beacon.h"
 #include "lib/shared/instance.h"
 #include "lib/shared/spent.h"
 #include "lib/shared/sys.h"
 
-#define REPAIR_WAIT_MS 1000
 #define SHARED_BYTES (WEFT_REGISTRY_OFFSET + WEFT_CHUNK_BYTES - WEFT_STATE_OFFSET)
 
 struct weft_view weft_view;
@@ -109,7 +107,27 @@ static uint8_t *map_chunk(unsigned int index)
 	return winner;
 }
 
-static bool map_arena(int fd)
+/* Returns whether the arena has lost its name before any daemon could find it. It sets errno. */
+static bool arena_is_stranded(int fd, const struct weft_arena_state *state)
+{
+	struct stat st;
+	bool stranded;
+
+	for (int adopter = 0; adopter < WEFT_NR_ADOPTERS; adopter++) {
+		if (READ_ONCE(state->adopted[adopter]) == WEFT_ADOPTION_DONE)
+			return false;
+	}
+	if (arena.module)
+		stranded = arena.instance.id && (stat(arena.instance.rundir, &st) ||
+						 weft_instance_id(&st) != arena.instance.id);
+	else
+		stranded = !fstat(fd, &st) && !st.st_nlink;
+	errno = ENOENT;
+	return stranded;
+}
+
+/* Maps the arena, and waits for its daemons. */
+static bool arena_enter(int fd)
 {
 	struct {
 		uint64_t offset;
@@ -122,21 +140,29 @@ static bool map_arena(int fd)
 		{ WEFT_ZONE_OFFSET(0), WEFT_GRANULE, PROT_READ | PROT_WRITE, NULL },
 		{ WEFT_ZONE_OFFSET(1), WEFT_GRANULE, PROT_READ | PROT_WRITE, NULL },
 	};
+	struct weft_arena_state *state;
+	size_t count = 0;
 	struct stat st;
 
 	if (fstat(fd, &st))
 		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(maps); i++) {
-		maps[i].address = map_fd(fd, maps[i].offset, maps[i].size_bytes, maps[i].prot);
-		if (maps[i].address)
-			continue;
-		while (i--)
-			munmap(maps[i].address, maps[i].size_bytes);
+	while (count < ARRAY_SIZE(maps) &&
+	       (maps[count].address =
+			map_fd(fd, maps[count].offset, maps[count].size_bytes, maps[count].prot)))
+		count++;
+	state = count == ARRAY_SIZE(maps) ? (void *)maps[1].address : NULL;
+	if (state) {
+		add_relaxed(&state->nr_programs, 1);
+		weft_adoption_await(&arena.instance, state);
+	}
+	if (!state || arena_is_stranded(fd, state)) {
+		while (count--)
+			munmap(maps[count].address, maps[count].size_bytes);
 		return false;
 	}
 
 	weft_view.header = (void *)maps[0].address;
-	weft_view.state = (void *)maps[1].address;
+	weft_view.state = state;
 	weft_view.chunks[0] = maps[1].address + (WEFT_REGISTRY_OFFSET - WEFT_STATE_OFFSET);
 	weft_view.map_chunk = map_chunk;
 	arena.zones[0] = maps[2].address;
@@ -152,21 +178,6 @@ static bool setting_is(const char *name, const char *value)
 	return setting && !strcmp(setting, value);
 }
 
-/* If the run folder has just been removed, its daemon must make it again before we look at it. */
-static void repair_await(const char *rundir)
-{
-	const uint32_t holders[] = { WEFT_BEACON_PRIVATE, 0, geteuid() };
-	uint64_t answer;
-
-	if (!rundir || !*rundir || !access(rundir, F_OK))
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(holders); i++) {
-		if (weft_beacon_knock(rundir, holders[i], geteuid(), REPAIR_WAIT_MS, &answer) !=
-		    -ENOENT)
-			return;
-	}
-}
-
 static int module_arena_open(void)
 {
 	int fd = weft_module_arena_open(&arena.instance, WEFT_UID_SELF, WEFT_ARENA_CREATE);
@@ -177,15 +188,14 @@ static int module_arena_open(void)
 	return weft_module_arena_open(&arena.instance, WEFT_UID_SELF, WEFT_ARENA_CREATE);
 }
 
-static COLD NOINLINE bool attach(void)
+static COLD NOINLINE bool arena_find(const char *rundir)
 {
-	const char *rundir = secure_getenv("WEFT_RUNDIR");
 	bool mapped;
 	int fd = -1;
 
-	if (setting_is("WEFT_DISABLE", "1"))
-		return false;
-	repair_await(rundir);
+	/* A daemon that has just lost its run folder knows which owner and mode that had. */
+	if (rundir && *rundir && access(rundir, F_OK))
+		weft_repair_await(rundir);
 	if (weft_rundir_make(rundir) || weft_instance_init(&arena.instance, rundir))
 		return false;
 
@@ -194,16 +204,32 @@ static COLD NOINLINE bool attach(void)
 	arena.module = fd >= 0;
 	if (!arena.module)
 		fd = weft_file_arena_open(&arena.instance, true);
-	mapped = fd >= 0 && weft_identity_init() && map_arena(fd);
+	mapped = fd >= 0 && weft_identity_init() && arena_enter(fd);
 	if (fd >= 0)
 		close(fd);
-	if (!mapped) {
-		weft_adoption_renounce(&arena.instance);
+	return mapped;
+}
+
+static COLD NOINLINE bool attach(void)
+{
+	const char *rundir = secure_getenv("WEFT_RUNDIR");
+	const char *folder = rundir && *rundir ? rundir : WEFT_DEFAULT_RUNDIR;
+
+	if (setting_is("WEFT_DISABLE", "1"))
+		return false;
+	/* The run folder may have been removed between two of our steps. */
+	for (int tries = 1; !arena_find(rundir); tries++) {
+		bool was_removed = errno == ENOENT;
+
+		if (was_removed && tries < WEFT_REPAIR_TRIES &&
+		    (weft_repair_await(folder) || !access(folder, F_OK)))
+			continue;
+		if (was_removed)
+			weft_repair_give_up(folder);
+		if (*arena.instance.rundir)
+			weft_adoption_renounce(&arena.instance);
 		return false;
 	}
-
-	add_relaxed(&weft_view.state->nr_programs, 1);
-	weft_adoption_await(&arena.instance, weft_view.state);
 	return true;
 }
 

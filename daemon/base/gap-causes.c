@@ -10,7 +10,7 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 	[GAP_FIRST_EVENTS] = { "first_events",
 			       "Programs began before the daemon had found their new arena." },
 	[GAP_UNATTACHED] = { "unattached",
-			     "A program could not open or map an arena. Look at the room in the run folder, at the program's limits, and for other users' files under its arena's names." },
+			     "A program could not open or map an arena. Look at removals and room in the run folder, at the program's limits, and for other users' files under its arena's names." },
 	[GAP_UNSERVED] = { "unserved",
 			   "The daemon could not give an arena the session's rules, or a slot for its channel. The session's warnings say why." },
 	[GAP_ARENA_REFUSED] = { "arena_refused",

@@ -140,14 +140,24 @@ int run_folder_beacon_fd(void)
 	return folder.beacon_fd;
 }
 
-int run_folder_answer(void)
+int run_folder_answer(uid_t *unrecorded)
 {
-	int fd = accept4(folder.beacon_fd, NULL, NULL, SOCK_CLOEXEC);
+	struct sockaddr_un address;
+	socklen_t address_bytes = sizeof(address);
+	int fd = accept4(folder.beacon_fd, (struct sockaddr *)&address, &address_bytes,
+			 SOCK_CLOEXEC);
 	uint64_t id = beacon_folder_id(folder.path);
+	struct ucred peer;
+	bool gave_up;
 
 	if (fd < 0)
 		return -1;
+	gave_up = address_bytes > sizeof(sa_family_t) &&
+		  !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
+		  (geteuid() == 0 || peer.uid == geteuid());
+	if (gave_up)
+		*unrecorded = peer.uid;
 	send(fd, &id, sizeof(id), MSG_DONTWAIT | MSG_NOSIGNAL);
 	socket_close_promptly(fd);
-	return 0;
+	return gave_up;
 }

@@ -23,7 +23,10 @@ int run_folder_restore(struct error *error);
 /* Returns the beacon, which is readable when someone knocks, or -1. */
 int run_folder_beacon_fd(void);
 
-/* Answers the oldest knock. Returns -1, with errno, if there is none to accept. */
-int run_folder_answer(void);
+/*
+ * Answers the oldest knock. Returns -1, with errno, if there is none to accept. Returns 1, and sets
+ * @unrecorded to its user, if it came from a program of ours that has given up on the repair.
+ */
+int run_folder_answer(uid_t *unrecorded);
 
 #endif

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "daemon/arena/arenas.h"
+#include "daemon/base/clock.h"
 #include "daemon/base/control-lock.h"
 #include "daemon/base/wake.h"
 #include "daemon/control/connection.h"
@@ -40,6 +41,17 @@ static uint64_t client_accept(int listen_fd)
 		return 0;
 	connection_evict();
 	return weft_now_ns() + ACCEPT_PAUSE_NS;
+}
+
+/* As client_accept(). Nobody was knocking at @quiet_ns. */
+static uint64_t knock_answer(uint64_t quiet_ns)
+{
+	uid_t uid;
+	int result = run_folder_answer(&uid);
+
+	if (result > 0)
+		sessions_note_unattached(uid, clock_now_ns() - quiet_ns);
+	return result < 0 && errno == EMFILE ? weft_now_ns() + ACCEPT_PAUSE_NS : 0;
 }
 
 /* This is the one place where the main thread sleeps. */
@@ -79,7 +91,7 @@ void server_run(const struct server_config *config)
 		[POLL_LISTEN] = { .events = POLLIN },
 		[POLL_BEACON] = { .events = POLLIN },
 	};
-	uint64_t paused_until_ns = 0;
+	uint64_t paused_until_ns = 0, quiet_ns = 0;
 
 	thread_set_shared(true);
 	connections_init();
@@ -91,6 +103,7 @@ void server_run(const struct server_config *config)
 	while (listener_fd() >= 0 || connections_remain()) {
 		bool paused = paused_until_ns && weft_now_ns() < paused_until_ns;
 		int timeout_ms = timeout_choose(chores_start());
+		uint64_t polled_ns = clock_now_ns();
 
 		fds[POLL_HOTPLUG].fd = hotplug_fd();
 		fds[POLL_LISTEN].fd = paused ? -1 : listener_fd();
@@ -110,8 +123,10 @@ void server_run(const struct server_config *config)
 			break;
 		if (fds[POLL_LISTEN].revents)
 			paused_until_ns = client_accept(listener_fd());
-		if (fds[POLL_BEACON].revents && run_folder_answer() && errno == EMFILE)
-			paused_until_ns = weft_now_ns() + ACCEPT_PAUSE_NS;
+		if (fds[POLL_BEACON].revents)
+			paused_until_ns = knock_answer(quiet_ns);
+		else if (!paused)
+			quiet_ns = polled_ns;
 	}
 	connections_end();
 	thread_set_shared(false);

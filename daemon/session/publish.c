@@ -196,7 +196,7 @@ static bool any_session_records_programs(void)
 }
 
 /* The gap stays open, since the program and its children may run for any time. */
-static void unattached_note(uid_t uid, uint64_t age_ns)
+void sessions_note_unattached(uid_t uid, uint64_t age_ns)
 {
 	uint64_t now_ns = clock_now_ns();
 	const struct gap gap = { .cause = GAP_UNATTACHED,
@@ -217,7 +217,7 @@ static void unattached_note(uid_t uid, uint64_t age_ns)
 
 void sessions_update_arenas(void)
 {
-	adoption_take_unattached(unattached_note);
+	adoption_take_unattached(sessions_note_unattached);
 	/* The mark comes first: a program finds it, or we find that program's arena. */
 	adoption_announce(any_session_records_programs());
 	if (arenas_update())

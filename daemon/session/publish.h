@@ -29,4 +29,7 @@ void sessions_adopt(struct arena *arena);
 /* Marks every buffer in the arena as abandoned. Each session finishes its own, as a chore. */
 void sessions_forget(struct arena *arena);
 
+/* Notes a gap for a program of @uid that has gone without an arena for @age_ns. */
+void sessions_note_unattached(uid_t uid, uint64_t age_ns);
+
 #endif

@@ -37,6 +37,11 @@ int weft_beacon_knock(const char *rundir, uint32_t holder, uid_t uid, int timeou
 
 	if (door.fd < 0)
 		return err;
+	if (timeout_ms == WEFT_BEACON_GIVE_UP) {
+		/* With no name in the address, the kernel chooses one. */
+		(void)bind(door.fd, (struct sockaddr *)&address, sizeof(sa_family_t));
+		timeout_ms = 0;
+	}
 	/* Check the peer's uid, because any user may have taken the name. */
 	if (!connect(door.fd, (struct sockaddr *)&address, address_bytes) &&
 	    !getsockopt(door.fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&

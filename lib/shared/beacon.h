@@ -21,6 +21,13 @@ HIDDEN COLD socklen_t weft_beacon_address(struct sockaddr_un *address, const cha
 					  uint32_t holder);
 
 /*
+ * In place of a time-out, this tells the holder that a program goes on unrecorded. Such a knock
+ * comes from a socket that has a name, which the holder sees as it accepts, and waits for no
+ * answer.
+ */
+#define WEFT_BEACON_GIVE_UP (-1)
+
+/*
  * Knocks, and sets @folder_id to the holder's answer: the inode number of its run folder, or
  * 0 if it has no folder. Returns -ETIMEDOUT if no answer came, and -ENOENT unless a process of
  * @uid or of root holds the beacon.

@@ -143,11 +143,13 @@ is_in_poll()
 	[ "$(grep -c sal_puppet:step shown)" -eq 10 ]
 }
 
-@test "weft record records a child that starts while its private folder is gone" {
+# child_is_recorded PATTERN: a child starts after that was removed from the folder, with no repair yet.
+child_is_recorded()
+{
 	# shellcheck disable=SC2016 # for the inner shell
 	record_in_background -- sh -c '"$0" emit 3 touch one await go
-		rm -r "$WEFT_RUNDIR"
-		"$0" emit 4 & echo $! >child; wait' "$PUPPET"
+		rm -r "$WEFT_RUNDIR"$1
+		"$0" emit 4 & echo $! >child; wait' "$PUPPET" "$1"
 	eventually test -e one
 	daemon=$(daemon_pid)
 	stop_process "$daemon"
@@ -159,4 +161,25 @@ is_in_poll()
 	wait_for_recorder
 	numbers_are '0-2 0-3'
 	[ -z "$(ls -A "$WEFT_RUNDIR")" ]
+}
+
+@test "weft record records a child that starts while its private folder is gone" {
+	child_is_recorded ''
+}
+
+@test "weft record records a child that starts while its private folder is empty" {
+	child_is_recorded '/*'
+}
+
+@test "a child that gives up on the repair of its private folder leaves a gap" {
+	# shellcheck disable=SC2016 # for the inner shell
+	record_in_background -- sh -c '"$0" touch one await go; rm -r "$WEFT_RUNDIR"; "$0" emit 4 touch two' "$PUPPET"
+	eventually test -e one
+	daemon=$(daemon_pid)
+	stop_process "$daemon"
+	touch go
+	eventually test -e two
+	kill -CONT "$daemon"
+	wait_for_recorder || true
+	trace_text trace | grep 'weft:gap.*"unattached"'
 }

@@ -100,6 +100,10 @@ $(DAEMON_OBJECTS): ALL_CFLAGS += -ffunction-sections -fdata-sections
 # Nothing unwinds the daemon's stack at run time. With -O2, only the debugging information has the
 # tables for that, which would otherwise take an eighth of the program.
 $(DAEMON_OBJECTS): ALL_CFLAGS += $(NO_UNWINDING)
+# Only these files handle each event. With -O2, the rest is compiled for size.
+PER_EVENT := daemon/ctf/% daemon/drain/% daemon/base/clock.% daemon/trigger/condition.% \
+	daemon/trigger/open-spans.% $(addprefix daemon/kernel/,convert% filter% fixed% pump% task%)
+$(filter-out $(addprefix $(B)/obj/,$(PER_EVENT)),$(DAEMON_OBJECTS)): ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),-Os)
 
 $(B)/obj/daemon.a: $(DAEMON_OBJECTS)
 	rm -f $@

@@ -350,13 +350,6 @@ char *events_suggest(const struct events *events, const char *name)
 			       must(strdup(""));
 }
 
-const char *field_text(const bt_field *field)
-{
-	if (!field || bt_field_get_class_type(field) != BT_FIELD_CLASS_TYPE_STRING)
-		return NULL;
-	return bt_field_string_get_value(field);
-}
-
 const char *event_text(const struct event *event, int slot)
 {
 	const char *text = field_text(event_slot(event, slot));

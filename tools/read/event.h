@@ -112,9 +112,7 @@ static inline int64_t field_integer(const bt_field *field, int64_t otherwise)
 	return otherwise;
 }
 
-/* A field that is absent, or of another kind, gives NULL here, and 0 or "" below. */
-const char *field_text(const bt_field *field);
-
+/* A field that is absent, or of another kind, gives 0 or "". */
 static inline int64_t event_integer(const struct event *event, int slot)
 {
 	return field_integer(event_slot(event, slot), 0);

@@ -5,8 +5,6 @@
 #include <string.h>
 
 #include "daemon/base/recording-files.h"
-#include "tools/read/event.h"
-
 /* A gap is looked for among this many before it, which is more than a few sessions can have. */
 #define MAX_COMPARED 1024
 
@@ -15,6 +13,14 @@ static const char *text_member(const bt_field *payload, const char *name)
 	const char *text = field_text(trace_member(payload, name));
 
 	return g_intern_string(text ? text : "");
+}
+
+static int64_t number_member(const bt_field *payload, const char *name)
+{
+	int64_t number = 0;
+
+	trace_integer(trace_member(payload, name), &number);
+	return number;
 }
 
 /* Snapshots are dated one by one, so their copies of one gap may differ by a date that was set. */
@@ -40,11 +46,11 @@ static bool gap_merge(struct stored_loss *known, const struct stored_loss *added
 void stored_losses_add(GArray *losses, const bt_event *event)
 {
 	const bt_field *payload = bt_event_borrow_payload_field_const(event);
-	int64_t end_ns = field_integer(trace_member(payload, "end_ns"), 0);
+	int64_t end_ns = number_member(payload, "end_ns");
 	struct stored_loss added = {
-		.loss = { .count = (uint64_t)field_integer(trace_member(payload, "count"), 0),
+		.loss = { .count = (uint64_t)number_member(payload, "count"),
 			  .has_times = true,
-			  .begin_ns = field_integer(trace_member(payload, "begin_ns"), 0),
+			  .begin_ns = number_member(payload, "begin_ns"),
 			  .end_ns = end_ns ? end_ns : LOSS_OPEN,
 			  .stream = text_member(payload, "channel") },
 		.kernel = !strcmp(text_member(payload, "domain"), "kernel"),

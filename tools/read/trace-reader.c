@@ -297,6 +297,13 @@ const bt_field *trace_member(const bt_field *structure, const char *name)
 			   NULL;
 }
 
+const char *field_text(const bt_field *field)
+{
+	if (!field || bt_field_get_class_type(field) != BT_FIELD_CLASS_TYPE_STRING)
+		return NULL;
+	return bt_field_string_get_value(field);
+}
+
 bool trace_integer(const bt_field *field, int64_t *value)
 {
 	bt_field_class_type type;

@@ -26,6 +26,7 @@ char *trace_newest(struct error *error);
 
 /* Each of these returns NULL or false if the trace lacks what it asks for. */
 const bt_field *trace_member(const bt_field *structure, const char *name);
+const char *field_text(const bt_field *field);
 bool trace_integer(const bt_field *field, int64_t *value);
 /* Since the clock's origin, which in Weft's and LTTng's traces is the epoch. */
 bool trace_event_time(const bt_message *message, int64_t *time_ns);

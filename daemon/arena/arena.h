@@ -66,6 +66,7 @@ struct arena {
 	struct weft_view view;
 	struct weft_side_table *table;
 	struct registry *registry;
+	bool deserted; /* no program is left, so no lock has an owner; updated atomically */
 	uint32_t rules_generation;
 	bool admitted; /* its programs no longer wait for this daemon */
 	struct slot slots[WEFT_SIDE_SLOTS];

@@ -45,6 +45,7 @@ static void leaving_reap(void)
 static void arena_drop(struct arena *arena)
 {
 	nr_past_programs += READ_ONCE(arena->view.state->nr_programs);
+	WRITE_ONCE(arena->deserted, true);
 	arena_hooks.forget(arena);
 	cds_list_del(&arena->link);
 	cds_list_add(&arena->link, &leaving);

@@ -179,7 +179,8 @@ static void *retire_run(void *arg)
 		uint64_t first = READ_ONCE(slot->controls[i].lock);
 
 		/* Whoever takes the lock after the present owner finds the new generation. */
-		while (!spare_lock_reclaim(&slot->controls[i], &sighting) && sighting.lock == first)
+		while (!spare_lock_reclaim(&slot->controls[i], &sighting) &&
+		       sighting.lock == first && !READ_ONCE(slot->arena->deserted))
 			usleep(LOCK_POLL_US);
 	}
 	if (slot->data_bytes)

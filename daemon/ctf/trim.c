@@ -131,6 +131,19 @@ bool trim_is_busy(const char *path)
 	return busy;
 }
 
+/*
+ * A relay makes a trace's files before it gets their contents. If it dies in between, readers
+ * refuse the empty metadata, and with it the whole session. Returns whether it removed such a file.
+ */
+static bool stillborn_trace_remove(int folder_fd)
+{
+	struct stat st;
+
+	return !fstatat(folder_fd, "metadata", &st, AT_SYMLINK_NOFOLLOW) && S_ISREG(st.st_mode) &&
+	       !st.st_size && !is_being_written(folder_fd, "metadata") &&
+	       !tree_bytes_at(folder_fd, ".") && !unlinkat(folder_fd, "metadata", 0);
+}
+
 static void folder_walk(int parent_fd, const char *path, int depth, struct trim *trim)
 {
 	int fd = depth ? path_open(parent_fd, path, O_RDONLY | O_DIRECTORY) :
@@ -155,6 +168,7 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 	}
 	result = metadata_file_mend(fd);
 	trim->nr_mended += result > 0;
+	trim->nr_mended += stillborn_trace_remove(fd);
 	is_trace = is_our_trace(fd);
 	trim->nr_traces += is_trace;
 	while ((entry = readdir(folder))) {

@@ -150,9 +150,15 @@ void archives_prune(struct output *output, uint64_t keep_bytes)
 	oldest_remove(fd, names, count, keep_bytes);
 }
 
-void archives_finish_pruning(struct output *output)
+void archives_tidy(struct output *output)
 {
 	ON_FILES_OF(&output->rights);
+	AUTO_JSON *drafts = path_glob(output->fd, ARCHIVES "/." DATE_GLOB "-*");
+	AUTO_CLOSE int folder_fd = path_find(output->fd, ARCHIVES);
+	json_t *draft;
+	size_t i;
 
 	tree_remove_at(output->fd, ARCHIVES "/" REMOVED);
+	json_array_foreach(drafts, i, draft)
+		unlinkat(folder_fd, json_string_value(draft) + strlen(ARCHIVES "/"), AT_REMOVEDIR);
 }

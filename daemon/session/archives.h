@@ -35,7 +35,7 @@ void archives_discard_rest(struct output *output);
 /* Removes the oldest archives until the rest fit in @keep_bytes. The newest always stays. */
 void archives_prune(struct output *output, uint64_t keep_bytes);
 
-/* Removes what is left of an archive that a killed daemon was pruning. */
-void archives_finish_pruning(struct output *output);
+/* Removes the empty folders of rotations that failed, and an archive that was half pruned. */
+void archives_tidy(struct output *output);
 
 #endif

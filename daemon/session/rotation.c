@@ -159,6 +159,7 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 		err = chunk_switch(session, name, last, began_ns);
 	}
 	if (err) {
+		archives_tidy(&session->output);
 		gap_store_update(session);
 		fail(error, "cannot make an archive in \"%s/" ARCHIVES "\": %s.",
 		     session->output.path, path_strerror(-err));
@@ -231,7 +232,7 @@ void rotation_resume_files(struct session *session)
 		archive_fill(&session->output, session->rotation.archiving);
 		archive_publish(&session->files, session->rotation.archiving);
 	}
-	archives_finish_pruning(&session->output);
+	archives_tidy(&session->output);
 }
 
 static void buffer_begin_chunk(struct buffer *buffer, void *began_ns)

@@ -55,10 +55,13 @@ bool draft_discard(const char *path, const struct rights *rights)
 {
 	ON_FILES_OF(rights);
 	AUTO_FREE char *draft = draft_path(path);
-	bool existed = path_exists(AT_FDCWD, draft);
+	AUTO_CLOSE int fd = path_open(AT_FDCWD, draft, O_RDONLY | O_DIRECTORY);
 
+	/* A killed daemon may only have tried the name, which another session had. */
+	if (fd < 0 || (flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK))
+		return false;
 	tree_remove(draft);
-	return existed;
+	return true;
 }
 
 void drafts_sweep(const char *folder, const struct rights *rights)

@@ -22,6 +22,24 @@ struct snapshot {
 	uint64_t most_held_bytes;
 };
 
+/*
+ * Tells the next daemon which draft to remove, or none if @path is NULL. Snapshots of one session
+ * never try the same name at once.
+ */
+static void unfinished_enter(struct snapshot *snapshot, const char *path)
+{
+	json_t *unfinished = snapshot->extract->session->snapshots.unfinished;
+
+	if (snapshot->key)
+		json_object_del(unfinished, json_string_value(snapshot->key));
+	json_decref(snapshot->key);
+	/* A key that is not UTF-8 would make all of the saved state unreadable. */
+	snapshot->key = path ? wire_text(path) : NULL;
+	if (path)
+		json_object_set(unfinished, json_string_value(snapshot->key), snapshot->key);
+	sessions_save();
+}
+
 /* Names the snapshot as LTTng does, and opens its draft. */
 static int draft_open(struct snapshot *snapshot, struct error *error)
 {
@@ -36,6 +54,7 @@ static int draft_open(struct snapshot *snapshot, struct error *error)
 		number = snapshots->count++;
 		snapshot->path = format_text("%s/%s-%s-%" PRIu64, snapshot->folder, snapshot->name,
 					     date, number);
+		unfinished_enter(snapshot, snapshot->path);
 	} while (!draft_reserve(snapshot->path, &snapshot->rights));
 
 	draft = draft_path(snapshot->path);
@@ -155,17 +174,11 @@ const char *snapshot_path(const struct snapshot *snapshot)
 
 int snapshot_write(struct snapshot *snapshot, struct error *error)
 {
-	struct session *session = snapshot->extract->session;
-
 	if (draft_open(snapshot, error)) {
+		unfinished_enter(snapshot, NULL);
 		snapshot_free(snapshot);
 		return -1;
 	}
-	/* A key that is not UTF-8 would make all of the saved state unreadable. */
-	snapshot->key = wire_text(snapshot->path);
-	json_object_set(session->snapshots.unfinished, json_string_value(snapshot->key),
-			snapshot->key);
-	sessions_save();
 	extract_write(snapshot->extract);
 	return 0;
 }
@@ -194,12 +207,11 @@ json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
 	cause = extract->files.sink.write_errno;
 	if (!cause)
 		cause = -draft_publish(snapshot->path, &snapshot->rights);
+	output_free(&extract->output);
 	if (cause)
 		draft_discard(snapshot->path, &snapshot->rights);
-	output_free(&extract->output);
 	extract->session->snapshots.nr_taken += !cause;
-	json_object_del(extract->session->snapshots.unfinished, json_string_value(snapshot->key));
-	sessions_save();
+	unfinished_enter(snapshot, NULL);
 
 	if (cause)
 		fail(error,

@@ -317,4 +317,11 @@ relay_is_alone()
 		weft recover relayed | grep "and $cut B of unfinished packets"
 		numbers_are 0-9 relayed
 	done
+
+	# A relay that died as it opened another user's trace.
+	mkdir -p "${stream%/*}/../../7/64-bit/index"
+	touch "${stream%/*}"/../../7/64-bit/{metadata,channel0_0}
+	run ! babeltrace2 relayed
+	weft recover relayed
+	numbers_are 0-9 relayed
 }

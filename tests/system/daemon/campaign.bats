@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 #
-# Rounds of random faults: see campaign/main.c. "make campaign" runs 1,000.
+# Rounds of random faults: see campaign/main.c. "make campaign" runs 2,000.
 
 load ../lib/common
 
@@ -11,7 +11,7 @@ campaign()
 	unshare --mount --pid --fork --kill-child --mount-proc "$PROGRAMS/campaign.d/campaign" "$@"
 }
 
-@test "after any faults the trace opens, no event is spoilt or doubled, and each loss is counted" {
+@test "after any faults the trace opens, no event is spoilt or doubled, and each loss is counted or in a gap" {
 	campaign "${WEFT_SEED:-1}" "${WEFT_ROUNDS:-30}" >tally
 	sed 's/^/# /' tally >&3
 }
@@ -25,4 +25,13 @@ campaign()
 	[[ $output == *"twice"* ]]
 	run -1 campaign 1 1 'truncate -s -9 "$(ls -S disk/trace/ust/uid/*/*/c_* | head -n 1)"'
 	[[ $output == *"does not open"* ]]
+}
+
+@test "control: the campaign notices a gap that is missing, and a file that is left behind" {
+	((EUID == 0)) || skip "it takes root"
+	campaign 1 1 'test -d disk/trace/gaps' | grep -E '^ *[1-9][0-9]* events in gaps'
+	run -1 campaign 1 1 'rm -r disk/trace/gaps'
+	[[ $output == *"were emitted"* ]]
+	run -1 campaign 1 1 'mkdir /dev/shm/campaign/weft-record-left'
+	[[ $output == *"left behind"* ]]
 }

@@ -5,16 +5,24 @@
 
 #include <stdint.h>
 
+#define MAX_QUOTA 4096
+
+/* With each event, a writer calls getpriority(CALL_BASE + its index, the event's number). */
+#define CALL_BASE 1000
+
 struct writer {
 	/* The campaign's. */
+	uint32_t makes_calls;
 	uint32_t quota; /* emit up to here; a futex */
 	uint32_t signal_number; /* if not 0, take this signal in the next burst... */
 	uint32_t delay_ns; /* ...after this long */
 
 	/* The writer's. */
-	uint32_t ready;
+	int32_t pid; /* once it runs */
 	uint32_t nr_begun;
 	uint32_t nr_finished;
+	uint64_t begun_ns[MAX_QUOTA]; /* each event's, by CLOCK_MONOTONIC */
+	uint64_t finished_ns[MAX_QUOTA];
 };
 
 enum trip {

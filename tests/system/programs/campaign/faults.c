@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The faults. Each falls in a burst of events. */
 #include <fcntl.h>
-#include <grp.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -10,77 +9,6 @@
 #include <uapi/arena.h>
 
 #include "round.h"
-
-static void writer_exec(int index, bool rseq, int writer_fd, int board_fd)
-{
-	char rundir[] = "WEFT_RUNDIR=" RUNDIR, tunables[] = "GLIBC_TUNABLES=glibc.pthread.rseq=0";
-	char name[] = "writer", word[] = { (char)('0' + index), '\0' };
-	uid_t uid = user_uid(index % NR_USERS);
-
-	CHECK(!dup2(board_fd, STDIN_FILENO) && !setgroups(0, NULL) && !setgid(uid) && !setuid(uid));
-	fexecve(writer_fd, (char *[]){ name, word, NULL },
-		(char *[]){ rundir, rseq ? NULL : tunables, NULL });
-	err(127, "writer");
-}
-
-void writers_start(int writer_fd, int board_fd)
-{
-	for (int i = 0; i < NR_WRITERS; i++) {
-		bool rseq = below(4);
-
-		R->pids[i] = fork_flushed();
-		if (!R->pids[i])
-			writer_exec(i, rseq, writer_fd, board_fd);
-	}
-	for (int i = 0; i < NR_WRITERS; i++) {
-		while (!load_acquire(&R->writers[i].ready))
-			usleep(500);
-	}
-}
-
-static void writer_grant(int index, uint32_t count)
-{
-	struct writer *writer = &R->writers[index];
-
-	store_release(&writer->quota, MIN(writer->quota + count, MAX_QUOTA));
-	weft_futex_wake(&writer->quota);
-}
-
-void writers_grant(void)
-{
-	for (int i = 0; i < NR_WRITERS; i++)
-		writer_grant(i, below(2) ? below(400) : below(20));
-}
-
-static void writer_signal(int signal_number)
-{
-	int index = (int)below(NR_WRITERS);
-	uint32_t delay_ns = 1000 + below(20000);
-
-	if (R->doomed[index])
-		return;
-	note("writer %d gets signal %d", index, signal_number);
-	R->doomed[index] = signal_number == SIGKILL;
-	WRITE_ONCE(R->writers[index].delay_ns, delay_ns);
-	store_release(&R->writers[index].signal_number, signal_number);
-	writer_grant(index, 500);
-}
-
-static void writer_kill(void)
-{
-	writer_signal(SIGKILL);
-}
-
-static void writer_stop(void)
-{
-	writer_signal(SIGSTOP);
-}
-
-static void writers_resume(void)
-{
-	for (int i = 0; i < NR_WRITERS; i++)
-		kill(R->pids[i], SIGCONT);
-}
 
 bool has_served(pid_t pid)
 {
@@ -98,7 +26,7 @@ pid_t daemon_pid(void)
 	int fd = open(RUNDIR "/weft-1-0.pid", O_RDONLY);
 
 	if (read(fd, text, sizeof(text) - 1) < 0)
-		round_fail("the daemon has gone");
+		round_fail("the daemon has no pid file");
 	close(fd);
 	/* One was killed as it replaced its predecessor's number. */
 	if (strtol(text, NULL, 10) <= 1)
@@ -107,7 +35,7 @@ pid_t daemon_pid(void)
 	return R->daemons[R->nr_daemons++] = (pid_t)strtol(text, NULL, 10);
 }
 
-static void process_await(pid_t pid, int states)
+void process_await(pid_t pid, int states)
 {
 	siginfo_t info;
 
@@ -140,6 +68,7 @@ static const char *chore(void)
 		[KIND_PLAIN] = "weft regenerate metadata",
 		[KIND_ROTATING] = "weft rotate",
 		[KIND_SNAPSHOTS] = "weft snapshot record",
+		[KIND_RELAYED] = "weft status",
 	};
 
 	return chores[R->kind];
@@ -203,7 +132,7 @@ static void daemon_stop(void)
 {
 	pid_t pid = daemon_pid(), command = daemon_signal(pid, SIGSTOP);
 	/* If that daemon was dead, the command has started another, which writes during a copy. */
-	bool copied = below(2) && (!command || process_is_stopped(pid));
+	bool copied = below(2) && R->kind != KIND_RELAYED && (!command || process_is_stopped(pid));
 
 	writers_grant();
 	copied = copied && command_run("cp -r disk/trace copy");
@@ -239,7 +168,7 @@ static void disk_toggle(void)
 
 	R->disk_is_full = !R->disk_is_full;
 	R->disk_was_full = true;
-	R->lossless &= R->kind == KIND_SNAPSHOTS;
+	R->lossless &= R->kind == KIND_SNAPSHOTS || R->kind == KIND_RELAYED;
 	note("the disk is %s", R->disk_is_full ? "full" : "free");
 	/* By halves, since the daemon takes some of the room meanwhile. */
 	while (R->disk_is_full && !fstatvfs(fd, &disk) && disk.f_bavail > nr_left) {
@@ -254,7 +183,7 @@ static int victim_open(void)
 {
 	char path[64];
 
-	if (R->victim < 0)
+	if (R->victim < 0 || R->has_module)
 		return -1;
 	R->ruined = true;
 	snprintf(path, sizeof(path), RUNDIR "/weft-1-%u-0.arena", user_uid(R->victim));
@@ -302,31 +231,57 @@ static void arena_truncate(void)
 	close(fd);
 }
 
+void daemon_revive(void)
+{
+	store_release(&R->wire->countdown, 0);
+	/* A daemon may be past the wire already, and not yet dead. */
+	do
+		trips_settle();
+	while (!command_run("weft status s") && trips_settle());
+}
+
 void fault_inject(void)
 {
 	static const struct {
 		void (*inject)(void);
+		bool (*try)(void);
 		const char *name;
 	} faults[] = {
-		{ writer_kill, "kills of a writer" },
-		{ writer_stop, "stops of a writer" },
-		{ writers_resume, NULL },
-		{ chore_run, NULL },
-		{ chore_run, NULL },
-		{ daemon_trip, NULL },
-		{ daemon_trip_in_chore, NULL },
-		{ daemon_trip_in_chore, NULL },
-		{ daemon_kill, "kills of a daemon at a random time" },
-		{ daemon_stop, "stops of a daemon" },
-		{ disk_toggle, "disks filled or freed" },
-		{ arena_scribble, NULL },
-		{ arena_truncate, NULL },
+		{ writer_kill, NULL, "kills of a writer" },
+		{ writer_stop, NULL, "stops of a writer" },
+		{ writers_resume, NULL, NULL },
+		{ chore_run, NULL, NULL },
+		{ chore_run, NULL, NULL },
+		{ daemon_trip, NULL, NULL },
+		{ daemon_trip_in_chore, NULL, NULL },
+		{ daemon_trip_in_chore, NULL, NULL },
+		{ daemon_kill, NULL, "kills of a daemon at a random time" },
+		{ daemon_stop, NULL, "stops of a daemon" },
+		{ disk_toggle, NULL, "disks filled or freed" },
+		{ arena_scribble, NULL, NULL },
+		{ arena_truncate, NULL, NULL },
+		{ NULL, files_remove, "removals of all files in the run folder" },
+		{ NULL, arena_remove, "removals of an arena" },
+		{ NULL, arena_lose, "losses of an arena with its daemon and programs" },
+		{ NULL, module_reload, "reloads of the module" },
+		{ NULL, accounts_arrive, "arrivals of new programs and accounts" },
+		{ NULL, accounts_arrive, "arrivals of new programs and accounts" },
+		{ NULL, registry_fill, "floods of a registry" },
+		{ NULL, tracker_change, "changes of a tracker" },
+		{ NULL, tracker_change, "changes of a tracker" },
+		{ NULL, recording_kill, "kills of a \"weft record\" or its daemon" },
+		{ NULL, relay_disturb, "stops and kills of a relay" },
+		{ NULL, relay_disturb, "stops and kills of a relay" },
 	};
-	uint32_t choice = below(ARRAY_SIZE(faults));
+	uint32_t choice;
 
 	daemon_pid();
 	writers_grant();
-	faults[choice].inject();
+	do
+		choice = below(ARRAY_SIZE(faults));
+	while (faults[choice].try && !faults[choice].try());
+	if (faults[choice].inject)
+		faults[choice].inject();
 	if (faults[choice].name)
 		tally(faults[choice].name, 1);
 	usleep(below(1500));
@@ -334,22 +289,11 @@ void fault_inject(void)
 
 void faults_end(void)
 {
-	store_release(&R->wire->countdown, 0);
-	if (R->disk_is_full)
+	if (R->disk_is_full && (R->kind == KIND_SNAPSHOTS || below(2)))
 		disk_toggle();
-	/* A daemon may be past the wire already, and not yet dead. */
-	do
-		trips_settle();
-	while (!command_run("weft status s") && trips_settle());
-	for (int i = 0; i < NR_WRITERS; i++) {
-		const struct writer *writer = &R->writers[i];
-
-		while (!R->doomed[i] && !user_is_ruined(i % NR_USERS) &&
-		       load_acquire(&writer->nr_finished) != writer->quota) {
-			kill(R->pids[i], SIGCONT);
-			usleep(500);
-		}
-		kill(R->pids[i], SIGKILL);
-		process_await(R->pids[i], WEXITED);
-	}
+	tally("sessions ended on a full disk", R->disk_is_full);
+	if (R->relay)
+		kill(R->relay, SIGCONT);
+	daemon_revive();
+	writers_end();
 }

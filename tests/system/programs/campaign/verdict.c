@@ -1,175 +1,94 @@
 // SPDX-License-Identifier: MIT
-/* Holds what babeltrace2 reads against what the writers have noted on the board. */
-#include <fcntl.h>
+/* Holds the traces, the daemon's counts and the report against what the writers have noted. */
 #include <glob.h>
+#include <sys/param.h>
 
 #include <jansson.h>
 
-#include "round.h"
+#include "findings.h"
 
-struct findings {
-	bool seen[NR_WRITERS][MAX_QUOTA];
-	uint32_t next[NR_WRITERS]; /* within the trace in hand */
-	uint64_t recorded[NR_USERS];
-	uint64_t discarded[NR_USERS];
-	uint64_t nr_others; /* of the map of binaries, which a snapshot counts with the rest */
-};
+/* A trigger's defaults. */
+#define FIRST_SNAPSHOTS 5
+#define SNAPSHOT_INTERVAL_NS (10 * NS_PER_S)
 
-static bool event_is_exact(int user, const char *line, uint64_t *writer, uint64_t *n)
+/* Only a snapshot that is whole has a final name, and its window is the last thing that it gets. */
+static void snapshot_check(const char *path)
 {
-	const char *fields = strstr(line, "{ writer = ");
-	char expected[MAX_TEXT_BYTES + 200], text[MAX_TEXT_BYTES], *at;
-	uint64_t sum;
-	bool has_text;
-
-	if (!fields)
-		return false;
-	*writer = strtoull(fields + strlen("{ writer = "), &at, 10);
-	*n = strtoull(at + strlen(", n = "), NULL, 10);
-	if (*writer >= NR_WRITERS || (int)*writer % NR_USERS != user ||
-	    *n >= load_acquire(&R->writers[*writer].nr_begun))
-		return false;
-	sum = sequence_sum((uint32_t)*writer, *n);
-	has_text = sequence_text(*n, sum, text);
-	snprintf(expected, sizeof(expected),
-		 "{ vpid = %d }, { writer = %" PRIu64 ", n = %" PRIu64 ", sum = %" PRIu64
-		 "%s%s%s }\n",
-		 R->pids[*writer], *writer, *n, sum, has_text ? ", text = \"" : "",
-		 has_text ? text : "", has_text ? "\"" : "");
-	return strstr(line, expected);
-}
-
-/* The user whose trace a line of babeltrace2's names. */
-static int line_user(const char *line)
-{
-	const char *path = strstr(line, "/uid/");
-
-	for (int user = 0; path && user < NR_USERS; user++) {
-		if (strtoul(path + strlen("/uid/"), NULL, 10) == user_uid(user))
-			return user;
-	}
-	return -1;
-}
-
-static void event_take(struct findings *found, const char *folder, const char *line)
-{
-	int user = line_user(line);
-	uint64_t writer, n;
-
-	/* A ruined arena can put anything in its own trace, line ends too. */
-	if (user < 0 ? R->ruined : user_is_ruined(user))
-		return;
-	if (strstr(line, "-bitlttng_ust_")) {
-		found->nr_others++;
-		return;
-	}
-	if (!event_is_exact(user, line, &writer, &n))
-		round_fail("%s has an event that nobody emitted: %s", folder, line);
-	if (found->seen[writer][n])
-		round_fail("%s has an event that is there twice: %s", folder, line);
-	if (n < found->next[writer])
-		round_fail("%s has an event out of order: %s", folder, line);
-	found->seen[writer][n] = true;
-	found->next[writer] = (uint32_t)n + 1;
-	found->recorded[user]++;
-}
-
-static void complaint_take(struct findings *found, const char *folder, const char *line)
-{
-	static const char discarded[] = "WARNING: Tracer discarded ";
-	int user = line_user(line);
-	char *rest;
-
-	if (user >= 0 && user_is_ruined(user))
-		return;
-	if (user >= 0 && !strncmp(line, discarded, strlen(discarded))) {
-		found->discarded[user] += strtoull(line + strlen(discarded), &rest, 10);
-		if (!strncmp(rest, " event", strlen(" event")))
-			return;
-	}
-	round_fail("babeltrace2 complains of %s: %s", folder, line);
-}
-
-static void lines_take(const char *path, struct findings *found, const char *folder,
-		       void (*take)(struct findings *, const char *, const char *))
-{
-	FILE *file = fopen(path, "re");
-	size_t capacity = 0;
-	char *line = NULL;
-
-	CHECK(file);
-	while (getline(&line, &capacity, file) > 0)
-		take(found, folder, line);
-	free(line);
-	fclose(file);
-}
-
-static void trace_read(struct findings *found, const char *folder)
-{
-	pid_t pid = fork_flushed();
-
-	alarm(TIMEOUT_S);
-	if (!pid) {
-		CHECK(freopen("events", "w", stdout) && freopen("complaints", "w", stderr));
-		execlp("babeltrace2", "babeltrace2", "--clock-cycles", "--no-delta",
-		       "--fields=trace", folder, NULL);
-		err(127, "babeltrace2");
-	}
-	if (wait_for(pid)) {
-		command_run("tail -n 12 complaints");
-		round_fail("%s does not open", folder);
-	}
-	memset(found->next, 0, sizeof(found->next));
-	lines_take("events", found, folder, event_take);
-	lines_take("complaints", found, folder, complaint_take);
-	tally("traces read", 1);
-}
-
-/*
- * Reads each chunk, snapshot or recovered session alone. Chunks must not overlap; of snapshots,
- * "last" is kept.
- */
-static void traces_read(struct findings *found, const char *folder)
-{
-	char pattern[128];
+	char pattern[256];
 	glob_t paths;
 
-	snprintf(pattern, sizeof(pattern), "%s/{archives/*/,s*/,last*/,}ust", folder);
-	glob(pattern, GLOB_BRACE, NULL, &paths);
+	snprintf(pattern, sizeof(pattern), "%s/ust/uid/*/*/metadata", path);
+	glob(pattern, 0, NULL, &paths);
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
-		glob_t metadata;
-
-		if (R->kind == KIND_SNAPSHOTS)
-			*found = (struct findings){ 0 };
-		/* A full disk, or a kill, may come before a trace has even that. */
-		snprintf(pattern, sizeof(pattern), "%s/uid/*/*/metadata", paths.gl_pathv[i]);
-		if (!glob(pattern, 0, NULL, &metadata))
-			trace_read(found, paths.gl_pathv[i]);
-		globfree(&metadata);
+		if (!command_run("grep -q weft_window_end_ns %s", paths.gl_pathv[i]))
+			round_fail("%s has its final name, and is not whole", path);
 	}
 	globfree(&paths);
 }
 
-void folder_check(const char *folder)
+/*
+ * Reads each chunk, snapshot or recovered session alone. Chunks must not overlap; of snapshots,
+ * "last" is kept. Returns the folder that the findings are of.
+ */
+static char *traces_read(struct findings *found, const char *folder)
 {
-	traces_read(&(struct findings){ 0 }, folder);
+	const char *whole = folder;
+	char pattern[128], *copy;
+	glob_t paths;
+
+	snprintf(pattern, sizeof(pattern), "%s/{archives/*,s*,last*}", folder);
+	glob(pattern, GLOB_BRACE, NULL, &paths);
+	findings_read(found, folder);
+	for (size_t i = 0; i < paths.gl_pathc; i++) {
+		if (R->kind == KIND_SNAPSHOTS) {
+			memset(found, 0, sizeof(*found));
+			whole = paths.gl_pathv[i];
+		}
+		if (R->kind == KIND_SNAPSHOTS && !strncmp(folder, "disk/", strlen("disk/")))
+			snapshot_check(whole);
+		findings_read(found, paths.gl_pathv[i]);
+	}
+	copy = strdup(whole);
+	globfree(&paths);
+	return copy;
 }
 
-/* A writer that was killed in a probe may or may not have emitted that event. */
-static void sum_check(int user, uint64_t recorded, uint64_t lost, const char *source)
+void folder_check(const char *folder)
 {
-	uint64_t least = 0, most = 0;
+	free(traces_read(&(struct findings){ 0 }, folder));
+}
 
-	for (int i = 0; i < NR_WRITERS; i++) {
-		if (user >= 0 && i % NR_USERS != user)
-			continue;
-		least += R->writers[i].nr_finished;
-		most += R->writers[i].nr_begun;
+struct account {
+	uint64_t recorded;
+	uint64_t most; /* a writer that was killed in a probe may or may not have emitted that event
+			*/
+	uint64_t nr_absent; /* of those that were surely emitted */
+	uint64_t nr_uncovered; /* of the absent ones, those that lie in no gap */
+};
+
+static void account_add(struct account *account, const struct findings *found, int index)
+{
+	const struct writer *writer = &R->writers[index];
+
+	account->most += writer->nr_begun;
+	for (uint32_t n = 0; n < writer->nr_begun; n++) {
+		bool is_absent = !found->seen[index][n] && n < writer->nr_finished;
+
+		account->recorded += found->seen[index][n];
+		account->nr_absent += is_absent;
+		account->nr_uncovered += is_absent && !findings_cover(found, index, n, false);
 	}
-	if (recorded + lost < least || recorded + lost > most || (lost && R->lossless))
-		round_fail("user %d: by %s, %" PRIu64 " are recorded and %" PRIu64
-			   " lost, and %" PRIu64 " to %" PRIu64 " were emitted",
-			   user, source, recorded, lost, least, most);
+}
+
+/* Recorded + lost = emitted, or stored gaps cover the difference. */
+static void account_check(const struct account *account, uint64_t lost, const char *whose)
+{
+	if (account->recorded + lost > account->most || lost < account->nr_uncovered)
+		round_fail("%s: %" PRIu64 " are recorded, %" PRIu64 " lost and %" PRIu64
+			   " in gaps, and %" PRIu64 " to %" PRIu64 " were emitted",
+			   whose, account->recorded, lost,
+			   account->nr_absent - account->nr_uncovered,
+			   account->recorded + account->nr_absent, account->most);
 }
 
 static uint64_t count_of(const json_t *object, const char *key)
@@ -177,48 +96,211 @@ static uint64_t count_of(const json_t *object, const char *key)
 	return (uint64_t)json_integer_value(json_object_get(object, key));
 }
 
-static void reply_check(uint64_t recorded, uint64_t nr_others)
+static uint64_t channel_lost(const json_t *channel)
 {
-	json_t *reply = json_load_file("reply", 0, NULL), *value;
-	json_t *channel = json_array_get(json_object_get(reply, "channels"), 0);
-	uint64_t claimed =
-		channel ? count_of(channel, "recorded") : count_of(reply, "events") - nr_others;
-	uint64_t lost = count_of(reply, "earlier") + count_of(reply, "lost");
+	uint64_t lost = 0;
 	const char *cause;
+	json_t *value;
 
 	json_object_foreach(json_object_get(channel, "lost"), cause, value)
 		lost += (uint64_t)json_integer_value(value);
-	if (claimed != recorded)
-		round_fail("the daemon counts %" PRIu64 " events, and there are %" PRIu64, claimed,
-			   recorded);
-	sum_check(-1, recorded, lost, "the daemon");
-	tally("events lost and counted", lost);
+	return lost;
+}
+
+static void agreement_check(const char *what, uint64_t said, uint64_t found)
+{
+	if (said != found)
+		round_fail("%s is %" PRIu64 ", and in the trace %" PRIu64, what, said, found);
+}
+
+/* Each gap that @list has is in the trace, and neither has a gap if the other has none. */
+static void gaps_check(const struct findings *found, const json_t *list, const char *whose)
+{
+	size_t i, j;
+	json_t *gap;
+
+	json_array_foreach(list, i, gap) {
+		for (j = 0; j < found->nr_gaps; j++) {
+			if (found->gaps[j].begin_ns == (int64_t)count_of(gap, "begin_ns"))
+				break;
+		}
+		if (j == found->nr_gaps)
+			round_fail("%s has a gap that the trace lacks", whose);
+	}
+	if (found->nr_gaps && !json_array_size(list))
+		round_fail("%s lacks the gaps of the trace", whose);
+}
+
+static void report_check(const struct findings *found, const char *folder)
+{
+	json_t *report, *trace, *gap;
+	char words[256];
+	size_t i;
+
+	if (!found->nr_events)
+		return;
+	snprintf(words, sizeof(words), "weft report --json %s", folder);
+	if (wait_for(command_start("report", words)))
+		round_fail("%s has no report", folder);
+	report = json_load_file("report", 0, NULL);
+	trace = json_object_get(report, "trace");
+	agreement_check("the report's number of events", count_of(trace, "events"),
+			found->nr_events);
+	agreement_check("the report's number of losses", count_of(trace, "lost_events"),
+			found->nr_discarded);
+	json_array_foreach(json_object_get(report, "gaps"), i, gap) {
+		uint64_t begin_ns = count_of(trace, "begin_ns") + count_of(gap, "at_ns");
+
+		json_object_set_new(gap, "begin_ns", json_integer((json_int_t)begin_ns));
+	}
+	gaps_check(found, json_object_get(report, "gaps"), "the report");
+	json_decref(report);
+}
+
+static void status_check(const struct findings *found, const struct account *all, uint64_t lost)
+{
+	json_t *status = json_load_file("status", 0, NULL);
+	json_t *channel = json_array_get(json_object_get(status, "channels"), 0);
+
+	agreement_check("the daemon's number of events", count_of(channel, "recorded"),
+			all->recorded);
+	agreement_check("the daemon's number of losses", channel_lost(channel), lost);
+	gaps_check(found, json_object_get(status, "gaps"), "the status");
+	json_decref(status);
+}
+
+/* What a snapshot's rings had overwritten is only in the reply, and so are earlier gaps. */
+static void snapshot_reply_check(const struct findings *found, struct account *all)
+{
+	json_t *reply = json_load_file("reply", 0, NULL);
+	json_t *status = json_load_file("status", 0, NULL);
+
+	agreement_check("the reply's number of events", count_of(reply, "events"),
+			found->nr_events);
+	agreement_check("the reply's number of losses", count_of(reply, "lost"),
+			found->nr_discarded);
+	gaps_check(found, json_object_get(reply, "gaps"), "the reply");
+	if (json_array_size(json_object_get(status, "gaps")) >
+	    json_array_size(json_object_get(reply, "gaps")))
+		all->nr_uncovered = 0;
+	account_check(all, count_of(reply, "earlier") + found->discarded[ANY_USER],
+		      "by the snapshot's reply");
 	json_decref(reply);
+	json_decref(status);
+}
+
+/* Each call is an entry, which names it, and an exit, which does not. */
+static void calls_check(const struct findings *found)
+{
+	json_t *status = json_load_file("status", 0, NULL), *channel;
+	struct account account = { .recorded = found->recorded[KERNEL] };
+	uint64_t nr_covered = 0, nr_finished = 0;
+	size_t i;
+
+	for (int index = 0; index < NR_SESSION_WRITERS; index++) {
+		const struct writer *writer = &R->writers[index];
+
+		account.most += 2 * (uint64_t)writer->nr_begun;
+		nr_finished += 2 * (uint64_t)writer->nr_finished;
+		for (uint32_t n = 0; n < writer->nr_finished; n++) {
+			if (findings_cover(found, index, n, true))
+				nr_covered += 2 - found->seen_calls[index][n];
+		}
+	}
+	account.nr_absent = nr_finished - MIN(nr_finished, account.recorded);
+	account.nr_uncovered = account.nr_absent - MIN(account.nr_absent, nr_covered);
+	account_check(&account, found->discarded[KERNEL], "the kernel, by the trace");
+	json_array_foreach(json_object_get(status, "channels"), i, channel) {
+		if (strcmp(json_string_value(json_object_get(channel, "name")), "k") != 0)
+			continue;
+		agreement_check("the daemon's number of kernel events",
+				count_of(channel, "recorded"), account.recorded);
+		agreement_check("the daemon's number of kernel losses", channel_lost(channel),
+				found->discarded[KERNEL]);
+	}
+	tally("kernel events found", account.recorded);
+	json_decref(status);
+}
+
+static void storm_check(void)
+{
+	uint64_t most =
+		FIRST_SNAPSHOTS + 1 + (weft_now_ns() - R->triggered_ns) / SNAPSHOT_INTERVAL_NS;
+	glob_t paths;
+
+	glob("disk/trace/storm-*", 0, NULL, &paths);
+	if (paths.gl_pathc > most)
+		round_fail("the trigger took %zu snapshots, and may take %" PRIu64, paths.gl_pathc,
+			   most);
+	globfree(&paths);
+}
+
+static void user_check(const struct findings *found, int user, struct account *all)
+{
+	struct account account = { 0 };
+	char whose[32];
+
+	for (int i = user; i < NR_SESSION_WRITERS; i += NR_USERS) {
+		account_add(&account, found, i);
+		account_add(all, found, i);
+	}
+	snprintf(whose, sizeof(whose), "user %d, by the trace", user);
+	if (R->lossless && found->discarded[user])
+		round_fail("%s: %" PRIu64 " are lost for no cause", whose, found->discarded[user]);
+	if (!found->discarded[ANY_USER] && (R->kind != KIND_SNAPSHOTS || R->lossless))
+		account_check(&account, found->discarded[user], whose);
+	tally("events in gaps", account.nr_absent - account.nr_uncovered);
 }
 
 void session_check(void)
 {
-	struct findings found = { 0 };
-	uint64_t recorded = 0;
+	static struct findings found;
+	struct account all = { 0 };
+	char *folder;
 
-	traces_read(&found, "disk/trace");
+	memset(&found, 0, sizeof(found));
+	if (R->kind == KIND_RELAYED && R->relay_was_faulty && !command_run("weft recover relayed"))
+		round_fail("the relay's files cannot be mended");
+	if (R->kind == KIND_RELAYED)
+		findings_read_relayed(&found);
+	folder = R->kind == KIND_RELAYED ? strdup("relayed") : traces_read(&found, "disk/trace");
 	for (int user = 0; user < NR_USERS; user++) {
-		recorded += found.recorded[user];
-		/* What a snapshot's rings had overwritten is only in the daemon's total. */
-		if (!user_is_ruined(user) && (R->kind != KIND_SNAPSHOTS || R->lossless))
-			sum_check(user, found.recorded[user], found.discarded[user], "the trace");
+		if (!user_is_ruined(user))
+			user_check(&found, user, &all);
 	}
-	for (int i = 0; i < NR_WRITERS; i++) {
-		int user = i % NR_USERS;
+	if (found.nr_gaps && !R->may_have_gaps && !R->ruined)
+		round_fail("the trace has a gap for no cause");
+	if (R->bystander)
+		calls_check(&found);
+	if (R->triggered_ns)
+		storm_check();
+	tally("events found exact", all.recorded);
+	tally("sessions with gaps", found.nr_gaps != 0);
 
-		if (user_is_ruined(user) || found.discarded[user] ||
-		    (R->kind == KIND_SNAPSHOTS && !R->lossless))
-			continue;
-		if (memchr(found.seen[i], false, R->writers[i].nr_finished))
-			round_fail("writer %d lacks an event, and none is counted as lost", i);
-		tally("writers with every event", 1);
+	for (int user = 0; user < NR_USERS; user++)
+		found.discarded[ANY_USER] += found.discarded[user];
+	if (!R->ruined && R->kind == KIND_SNAPSHOTS) {
+		snapshot_reply_check(&found, &all);
+	} else if (!R->ruined) {
+		account_check(&all, found.discarded[ANY_USER], "all users, by the trace");
+		status_check(&found, &all, found.discarded[ANY_USER]);
 	}
 	if (!R->ruined)
-		reply_check(recorded, found.nr_others);
-	tally("events found exact", recorded);
+		report_check(&found, folder);
+	tally("events lost and counted", found.discarded[ANY_USER]);
+	free(folder);
+}
+
+void recording_check(const char *folder, int index)
+{
+	static struct findings found;
+	struct account account = { 0 };
+
+	memset(&found, 0, sizeof(found));
+	found.is_recording = true;
+	findings_read(&found, folder);
+	account_add(&account, &found, index);
+	account_check(&account, found.discarded[0] + found.discarded[ANY_USER], folder);
+	report_check(&found, folder);
+	tally("events found exact", account.recorded);
 }

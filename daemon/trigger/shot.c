@@ -17,7 +17,7 @@
 struct shot {
 	struct action *action;
 	struct session *session;
-	struct snapshot *snapshot;
+	struct snapshot *snapshot; /* NULL if its folder could not be made */
 	struct rights rights; /* that it is written with */
 	uint64_t began_ns; /* when it took in its latest firing */
 	uint64_t until_ns; /* it grows until then, or for longer while a span is awaited */
@@ -235,8 +235,11 @@ bool shot_is_awaited(const struct action *action)
 void shot_list(const struct action *action, json_t *list)
 {
 	const struct shot *shot = action->shot;
-	const char *path = shot && !shot->is_listed ? snapshot_path(shot->snapshot) : NULL;
+	const char *path;
 
+	if (!shot || shot->is_listed || !shot->snapshot)
+		return;
+	path = snapshot_path(shot->snapshot);
 	if (path)
 		kept_list_add(list, path, shot->rights.uid);
 }

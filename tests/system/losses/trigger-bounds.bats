@@ -238,3 +238,19 @@ fire()
 	weft remove-trigger trigger0
 	[ "$(weft list-triggers --json)" = "[]" ]
 }
+
+@test "a snapshot whose folder cannot be made is a failed run, and the daemon goes on" {
+	local daemon
+
+	other_session
+	daemon=$(own_daemon)
+	on_other --action snapshot-session s --path "$PWD/place/snapshots"
+	rm -rf place
+	touch place
+	fire first
+	trigger_is '.actions[0] | .runs == 1 and .failed == 1'
+	rm place
+	fire second
+	holds 1 '"second"' "$(snapshots place/snapshots)"
+	[ "$(own_daemon)" = "$daemon" ]
+}

@@ -103,12 +103,12 @@ static int process_setup(void)
 	return signalfd(-1, &ending, SFD_CLOEXEC);
 }
 
-static void sessions_end(void)
+static void sessions_end(void (*state_end)(void))
 {
 	triggers_end();
 	sessions_destroy_all();
 	triggers_destroy();
-	state_folder_remove();
+	state_end();
 	arenas_close();
 }
 
@@ -182,7 +182,7 @@ static int private_main(int key, const char *value)
 	}
 	/* After a failure, the next daemon may yet succeed with what a killed one has left. */
 	if (has_folder && (!result || key == FLAG_PRIVATE)) {
-		sessions_end();
+		sessions_end(state_folder_remove);
 		rmdir(run_folder_path());
 		relay_links_finish();
 	}
@@ -222,7 +222,7 @@ static int lasting_run(struct startup *startup, const char *group, struct error 
 		adoption_announce(false);
 	resume_finish(NULL);
 	server_run(&server);
-	sessions_end();
+	sessions_end(state_leave);
 	startup_undo(startup);
 	listener_close();
 	relay_links_finish();

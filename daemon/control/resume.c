@@ -7,7 +7,7 @@
 #include "daemon/arena/slot.h"
 #include "daemon/base/wake.h"
 #include "daemon/base/worker.h"
-#include "daemon/control/bad-news.h"
+#include "daemon/base/bad-news.h"
 #include "daemon/control/state.h"
 #include "daemon/control/verbs.h"
 #include "daemon/ctf/trim.h"
@@ -58,6 +58,7 @@ void resume_begin(const char *state_path)
 	state = text ? json_loadb(text, size_bytes, 0, NULL) : NULL;
 	boot_id = json_string_value(json_object_get(state, "boot_id"));
 	machine_read(&machine);
+	bad_news_restore(json_object_get(state, "news"));
 	/* The clock of another boot is not ours, so its traces cannot go on. */
 	if (!boot_id || strcmp(boot_id, machine.boot_id) != 0)
 		state_discard(boot_id);

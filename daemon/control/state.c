@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "daemon/base/bad-news.h"
 #include "daemon/base/clock.h"
 #include "daemon/control/request.h"
 #include "daemon/drain/buffer.h"
@@ -160,9 +161,9 @@ void state_save(void)
 			json_array_append_new(list, session_state(session));
 	}
 	machine_read(&machine);
-	state = json_pack("{ss sI so so}", "boot_id", machine.boot_id, "last_buffer_id",
+	state = json_pack("{ss sI so so so*}", "boot_id", machine.boot_id, "last_buffer_id",
 			  (json_int_t)last_buffer_id, "sessions", list, "triggers",
-			  all_triggers_json());
+			  all_triggers_json(), "news", bad_news_save());
 	text = wire_encode(state);
 	err = cause ? 0 : state_sessions_replace(text);
 	if (!err && !cause)
@@ -173,4 +174,17 @@ void state_save(void)
 		note(&session->notes,
 		     "it would not outlive the daemon, which cannot keep its state (%s).",
 		     cause ? cause : strerror(-err));
+}
+
+void state_leave(void)
+{
+	AUTO_JSON *state = json_pack("{so*}", "news", bad_news_save());
+	AUTO_FREE char *text = wire_encode(state);
+
+	if (!state_folder || !json_object_size(state)) {
+		state_folder_remove();
+		return;
+	}
+	state_folder_empty();
+	state_sessions_replace(text);
 }

@@ -11,6 +11,9 @@
 /* This is the hook behind sessions_save(). It does nothing while sessions are being rebuilt. */
 void state_save(void);
 
+/* A daemon that ends removes its state, but for the bad news that a user has yet to hear. */
+void state_leave(void);
+
 void counts_parse(struct counts *counts, const json_t *array);
 
 /* Between these two, the saved state has a trigger as the last daemon saved it. */

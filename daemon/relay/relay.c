@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include <err.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/param.h>
@@ -36,23 +34,6 @@ int relay_start(struct relay *relay, struct error *error)
 	if (!err)
 		return 0;
 	return fail(error, "cannot start a thread for the relay: %s.", strerror(err));
-}
-
-void relay_log_queue(struct relay *relay)
-{
-	const struct relay_packet *packet;
-	uint64_t nr_events = 0;
-
-	if (!relay)
-		return;
-	pthread_mutex_lock(&relay->lock);
-	cds_list_for_each_entry(packet, &relay->queue, link)
-		nr_events += packet->nr_events;
-	pthread_mutex_unlock(&relay->lock);
-	if (nr_events)
-		warnx("session \"%s\" ends with %" PRIu64
-		      " events that the relay at %s has not confirmed.",
-		      relay->session.name, nr_events, relay->session.url.host);
 }
 
 void relay_destroy(struct relay *relay)

@@ -38,9 +38,6 @@ bool relay_finish_resuming(struct relay *relay);
 /* Connects in the background, from now on and whenever the link is lost. */
 int relay_start(struct relay *relay, struct error *error);
 
-/* Logs how many events the relay has not confirmed, for a session that no command is ending. */
-void relay_log_queue(struct relay *relay);
-
 /* Returns at once. The sender goes on sending what is queued, as long as the connection lasts. */
 void relay_destroy(struct relay *relay);
 

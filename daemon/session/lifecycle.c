@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/session/lifecycle.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "daemon/base/bad-news.h"
 #include "daemon/base/wake.h"
 #include "daemon/base/worker.h"
 #include "daemon/session/coverage.h"
@@ -165,11 +167,30 @@ void session_destroy(struct session *session)
 	session_put(session);
 }
 
+/* No command is there to get the counts, and the relay's trace may never have them. */
+static void unconfirmed_report(const struct session *session)
+{
+	struct counts total = { 0 }, counts;
+	const struct channel *channel;
+
+	cds_list_for_each_entry(channel, &session->channels, link) {
+		channel_count(channel, &counts);
+		counts_add(&total, &counts);
+	}
+	if (total.lost[LOSS_UNCONFIRMED])
+		bad_news_add(session->output.rights.uid,
+			     "session \"%s\" ended with its daemon: %" PRIu64 " recorded, %" PRIu64
+			     " lost. The relay had not confirmed %" PRIu64
+			     " of the lost events, and its trace may not show the loss.",
+			     session->name, total.recorded, counts_lost(&total),
+			     total.lost[LOSS_UNCONFIRMED]);
+}
+
 static void destroy_run(void *session)
 {
 	if (session_take_turn(session)) {
 		session_finish(session);
-		relay_log_queue(((struct session *)session)->relay);
+		unconfirmed_report(session);
 		session_destroy(session);
 		sessions_save();
 		session_end_turn(session);

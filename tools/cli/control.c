@@ -127,7 +127,7 @@ static void session_pin(const json_t *reply)
 
 json_t *control_try(json_t *request)
 {
-	json_t *reply, *warning;
+	json_t *reply, *answer, *warning;
 	size_t i;
 
 	if (!control.client.connection && connect_or_resume()) {
@@ -139,9 +139,12 @@ json_t *control_try(json_t *request)
 		fputc('\n', stderr);
 	}
 	reply = client_call(&control.client, request, &control.error);
-	session_pin(reply ? reply : control.client.refusal);
-	json_array_foreach(json_object_get(reply, "warnings"), i, warning)
+	answer = reply ? reply : control.client.refusal;
+	session_pin(answer);
+	json_array_foreach(json_object_get(answer, "warnings"), i, warning)
 		say("warning: %s", item_text(warning));
+	/* A refusal stays until the next one, and must not be told again. */
+	json_object_del(control.client.refusal, "warnings");
 	return reply;
 }
 

@@ -198,17 +198,26 @@ all_agree()
 	trace_text relayed | grep 'weft:gap: .*"daemon_killed"'
 }
 
-@test "a daemon that is told to end says how many events a relay that is gone has missed" {
+@test "a daemon that is told to end while the relay is gone leaves its counts for the next command" {
 	local daemon
 
-	spawn weftd 2>log
-	daemon=$!
-	eventually compgen -G "$WEFT_RUNDIR/*.socket"
 	begin
+	daemon=$(own_daemon)
 	relay_kill
 	"$PUPPET" cpu 0 emit 500
 	kill "$daemon"
-	wait "$daemon"
-	grep 'session "s" ends with 500 events that the relay at 127.0.0.1 has not confirmed' log
+	eventually is_gone "$daemon"
+	# The news outlasts daemons that no command has reached.
+	weftd --daemonize 3>&-
+	daemon_kill
+	run -1 weft stop s
+	[[ $output == *'"s" ended with its daemon: 1000 recorded, 500 lost. The relay had not confirmed 500 '* ]]
+
+	daemon_kill
+	run -0 weft list
+	[[ $output != *warning* ]]
+	daemon=$(own_daemon)
+	kill "$daemon"
+	eventually is_gone "$daemon"
 	run ! compgen -G "$WEFT_RUNDIR/*.state"
 }

@@ -162,7 +162,7 @@ relay_is_alone()
 	weft enable-channel -u --blocking-timeout inf c
 	weft enable-event -u -c c 'sal_*'
 	weft start
-	kill -STOP "$RELAY"
+	stop_process "$RELAY"
 	timeout $BOUND "$PUPPET" emit $FLOOD
 	link_is behind
 	weft destroy other 2>summary

@@ -4,9 +4,6 @@
 
 load ../lib/relay
 
-# Far more than the rings and the queue hold together.
-FLOOD=1000000
-
 daemon_kill()
 {
 	local daemon
@@ -72,17 +69,20 @@ all_agree()
 	eventually queued 500
 	daemon_kill
 	weftd --daemonize 3>&-
-	"$PUPPET" cpu 0 emit $FLOOD
+	# A flood of a fixed size could be over before the drain thread has filled the queue.
+	spawn "$PUPPET" cpu 0 flood enough >emitted
 	eventually status_is '.channels[0].lost.unsent > 0'
+	touch enough
+	eventually test -s emitted
 	daemon_kill
 	"$PUPPET" cpu 1 emit 700
 	# These die at some point of taking over.
 	for delay in 0.001 0.002 0.004 0.008 0.016 0.032; do
-		timeout -s KILL $delay weftd 3>&- || true
+		timeout --foreground -s KILL $delay weftd 3>&- || true
 	done
 	weftd --daemonize 3>&-
 	relay_start
-	all_agree $((2200 + FLOOD))
+	all_agree $((2200 + $(cat emitted)))
 	(($(lost_as 'not sent') > 0))
 	trace_text relayed 2>warnings >/dev/null
 	[ "$(reported_losses)" -eq "$(counted lost)" ]
@@ -110,7 +110,7 @@ all_agree()
 	eventually test -e first
 	weft stop
 	weft start
-	kill -STOP $forwarder
+	stop_process $forwarder
 	touch cut
 	eventually has_second_packet
 	daemon_kill
@@ -179,7 +179,7 @@ all_agree()
 	eventually queued 500
 	daemon_kill
 	rm "$WEFT_RUNDIR"/*.state/relay-*.metadata
-	status_is '.gaps | map([.cause, .subject]) == [["queue_lost", "channel \"c\""]]'
+	eventually status_is '.gaps | map([.cause, .subject]) == [["queue_lost", "channel \"c\""]]'
 }
 
 @test "the queue outlives its arena too, and the relay's trace has the gap" {
@@ -189,7 +189,7 @@ all_agree()
 	eventually queued 500
 	daemon_kill
 	rm "$WEFT_RUNDIR"/*.arena
-	queued 500
+	eventually queued 500
 	relay_start
 	eventually queued 0
 	weft destroy 2>summary

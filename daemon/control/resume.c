@@ -191,6 +191,8 @@ static struct session *session_rebuild(json_t *saved)
 	}
 	if (session->recording)
 		gaps_start(&session->notes, session->began_ns);
+	else
+		gaps_stop(&session->notes, clock_now_ns());
 	session->hidden = false;
 	return session;
 }

@@ -33,6 +33,8 @@ static void recording_end(struct session *session)
 	struct error error;
 
 	session->recording = false;
+	/* The next daemon must not go on with a recording whose rules have been withdrawn. */
+	sessions_save();
 	if (session_apply(session, &error))
 		note(&session->notes, "%s", error.text);
 	gaps_stop(&session->notes, clock_now_ns());
@@ -41,6 +43,8 @@ static void recording_end(struct session *session)
 	gap_store_update(session);
 	sink_flush_end(session->sink, false);
 	session->shown_recording = false;
+	/* From here on, the next daemon knows that nothing is missing if the buffers are gone. */
+	sessions_save();
 }
 
 int session_start(struct session *session, struct error *error)

@@ -178,6 +178,38 @@ has_recorded()
 	numbers_are 0-19999 trace/archives/*-1
 }
 
+# killed_in_sync COMMAND: the daemon is killed while that command ends a recording of 10 events.
+killed_in_sync()
+{
+	local command
+
+	watched_daemon
+	session
+	"$PUPPET" emit 10
+	touch disk/hang
+	weft "$1" 3>&- &
+	command=$!
+	eventually sync_is_hanging
+	kill_daemon
+	run ! wait $command
+	"$PUPPET" emit 5
+}
+
+@test "a session stays stopped, with no gap, if the daemon is killed while stop or destroy syncs" {
+	local command
+
+	for command in stop destroy; do
+		killed_in_sync $command
+		weft status s --json | jq -c '[.recording, .gaps, .channels[0].recorded]' | tee seen
+		[ "$(cat seen)" = '[false,[],10]' ]
+		weft destroy s
+		numbers_are 0-9
+		[ ! -e trace/gaps ]
+		kill_daemon
+		rm -r disk trace
+	done
+}
+
 # restarted_with_hanging_sync: a stopped session records a new kind of event, and no sync ends.
 restarted_with_hanging_sync()
 {

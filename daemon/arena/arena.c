@@ -183,6 +183,7 @@ struct arena *arena_open(const struct arena_origin *origin, struct error *error)
 	arena->uid = origin->uid;
 	arena->own = origin->uid == geteuid() && !origin->shared;
 	arena->instance = origin->instance;
+	arena->device = origin->module ? 0 : origin->device;
 	arena->inode = origin->inode;
 	arena->side = arena_side_for(origin->uid);
 	arena->table = &((struct weft_arena_header *)(void *)arena->base)->sides[arena->side];

@@ -40,6 +40,7 @@ struct arena_origin {
 	bool shared; /* it belongs to a shared folder */
 	uid_t uid;
 	uint64_t instance;
+	dev_t device;
 	uint64_t inode;
 };
 
@@ -54,6 +55,7 @@ struct arena {
 	uid_t uid;
 	uint64_t serial; /* an arena that is opened later has a higher one */
 	uint64_t instance; /* of its folder */
+	dev_t device; /* of a file's folder, since each tmpfs numbers its inodes from 1 */
 	uint64_t inode; /* of the file, or of the base */
 	char name[NAME_MAX + 1]; /* of the file */
 

@@ -206,6 +206,7 @@ static struct arena_origin origin_in(const struct folder *folder, uid_t uid)
 				      .zone_fd = -1,
 				      .uid = uid,
 				      .instance = folder->place.instance,
+				      .device = folder->place.device,
 				      .shared = folder->shared };
 }
 
@@ -252,9 +253,8 @@ static bool file_is_ours_to_serve(const struct stat *st)
 }
 
 /* Returns NULL unless the daemon now serves the file. */
-static struct arena *file_add(struct folder *folder, const char *name, const struct stat *named)
+static struct arena *file_add(struct folder *folder, const char *name, struct arena_origin origin)
 {
-	struct arena_origin origin = origin_in(folder, named->st_uid);
 	int folder_fd = dirfd(folder->entries);
 	struct stat st;
 
@@ -266,7 +266,7 @@ static struct arena *file_add(struct folder *folder, const char *name, const str
 		arena_refuse(folder, origin.uid, strerror(errno));
 	/* The name may belong to another file by now, and inotify will tell of that one. */
 	if (origin.fd < 0 || fstat(origin.fd, &st) || !file_is_ours_to_serve(&st) ||
-	    st.st_ino != named->st_ino || st.st_uid != origin.uid) {
+	    st.st_ino != origin.inode || st.st_uid != origin.uid) {
 		close_at(&origin.fd);
 		return NULL;
 	}
@@ -274,20 +274,22 @@ static struct arena *file_add(struct folder *folder, const char *name, const str
 		stale_set_aside(folder_fd, origin.fd, name);
 		return NULL;
 	}
-	origin.inode = st.st_ino;
 	return arena_add(folder, &origin);
 }
 
 static void file_consider(struct folder *folder, const char *name)
 {
+	struct arena_origin origin;
 	struct arena *arena;
 	struct stat st;
 
 	if (fstatat(dirfd(folder->entries), name, &st, AT_SYMLINK_NOFOLLOW) ||
 	    !file_is_ours_to_serve(&st))
 		return;
-	arena = served_find(false, folder->place.instance, st.st_ino);
-	arena = arena ? arena : file_add(folder, name, &st);
+	origin = origin_in(folder, st.st_uid);
+	origin.inode = st.st_ino;
+	arena = served_find(&origin);
+	arena = arena ? arena : file_add(folder, name, origin);
 	if (!arena)
 		return;
 	/* The file may have been renamed, or moved here from another of our folders. */
@@ -313,7 +315,7 @@ static void module_consider(struct folder *folder, int fd, uid_t uid, bool is_ne
 		origin.fd = fd;
 	origin.module = true;
 	origin.inode = status.inode;
-	served = status.inode ? served_find(true, origin.instance, status.inode) : NULL;
+	served = status.inode ? served_find(&origin) : NULL;
 	/* An arena that was found in /proc may turn out to be one that the module still offers. */
 	if (served && !(status.flags & WEFT_ARENA_REMOVED))
 		served->removed = false;

@@ -17,14 +17,15 @@ static CDS_LIST_HEAD(leaving);
 
 static uint64_t nr_past_programs;
 
-struct arena *served_find(bool module, uint64_t instance, uint64_t inode)
+struct arena *served_find(const struct arena_origin *origin)
 {
 	struct arena *arena;
 
 	/* A removed file may since have been counted to a new folder of the same name. */
 	cds_list_for_each_entry(arena, &arenas, link) {
-		if (arena->module == module && arena->inode == inode &&
-		    (arena->instance == instance || !module))
+		if (arena->module == origin->module && arena->inode == origin->inode &&
+		    (arena->module ? arena->instance == origin->instance :
+				     arena->device == origin->device))
 			return arena;
 	}
 	return NULL;

@@ -19,7 +19,7 @@ struct arena_hooks {
 extern struct cds_list_head arenas;
 extern struct arena_hooks arena_hooks;
 
-struct arena *served_find(bool module, uint64_t instance, uint64_t inode);
+struct arena *served_find(const struct arena_origin *origin);
 
 /* Whether one more arena is within the limits. It may drop a removed arena that nothing uses. */
 bool served_make_room(const struct arena_origin *origin);

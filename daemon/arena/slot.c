@@ -214,10 +214,11 @@ json_t *slot_save(const struct slot *slot)
 {
 	const struct arena *arena = slot->arena;
 
-	return json_pack("{sI sb sI si sI sI sI}", "uid", (json_int_t)arena->uid, "module",
-			 arena->module, "inode", (json_int_t)arena->inode, "slot", (int)slot->index,
-			 "generation", (json_int_t)slot->generation, "offset",
-			 (json_int_t)slot->data_offset, "bytes", (json_int_t)slot->data_bytes);
+	return json_pack("{sI sb sI sI si sI sI sI}", "uid", (json_int_t)arena->uid, "module",
+			 arena->module, "device", (json_int_t)arena->device, "inode",
+			 (json_int_t)arena->inode, "slot", (int)slot->index, "generation",
+			 (json_int_t)slot->generation, "offset", (json_int_t)slot->data_offset,
+			 "bytes", (json_int_t)slot->data_bytes);
 }
 
 void slot_reserve(struct arena *arena, const json_t *saved)

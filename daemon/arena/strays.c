@@ -81,32 +81,40 @@ static struct folder *folder_of(const struct arena_user *user)
 	return NULL;
 }
 
+static struct arena_origin origin_of(const struct arena_user *user)
+{
+	const struct folder *folder = folder_of(user);
+
+	return (struct arena_origin){ .fd = user->fd,
+				      .zone_fd = user->zone_fds[arena_side_for(user->uid)],
+				      .module = user->module,
+				      .shared = folder && folder->shared,
+				      .uid = user->uid,
+				      .instance = user->instance,
+				      .device = user->device,
+				      .inode = user->inode };
+}
+
 /* The arena may have a name after all, and be so new that the main thread has yet to see it. */
 static struct arena *arena_of(const struct arena_user *user)
 {
-	struct arena *arena = served_find(user->module, user->instance, user->inode);
+	struct arena_origin origin = origin_of(user);
+	struct arena *arena = served_find(&origin);
 	struct folder *folder = folder_of(user);
 
 	if (arena || !folder || user->deleted)
 		return arena;
 	folder->read_due = true;
 	folder_update(folder, NULL);
-	return served_find(user->module, user->instance, user->inode);
+	return served_find(&origin);
 }
 
 /* Returns NULL with errno set, to EMFILE if there is no room for the arena. */
 static struct arena *opened_serve(struct arena_user *user)
 {
-	const struct folder *folder = folder_of(user);
 	int *zone_fd = &user->zone_fds[arena_side_for(user->uid)];
-	struct arena_origin origin = { .fd = user->fd,
-				       .zone_fd = *zone_fd,
-				       .module = user->module,
-				       .shared = folder && folder->shared,
-				       .uid = user->uid,
-				       .instance = user->instance,
-				       .inode = user->inode };
-	struct arena *arena = served_find(user->module, user->instance, user->inode);
+	struct arena_origin origin = origin_of(user);
+	struct arena *arena = served_find(&origin);
 	struct error error;
 
 	errno = EACCES;

@@ -184,6 +184,7 @@ static struct program *process_examine(const struct process *process, const void
 		const struct mapping *mapping = &process->mappings[i];
 		struct arena_user user = { .program = { .next = found, .release = user_release },
 					   .pid = process->pid,
+					   .device = mapping->device,
 					   .inode = mapping->inode,
 					   .fd = -1,
 					   .zone_fds = { -1, -1 } };

@@ -25,6 +25,7 @@ struct arena_user {
 	pid_t pid;
 	bool module;
 	bool deleted; /* the arena is a file that has been removed */
+	dev_t device;
 	uint64_t inode; /* of the file, or of the base of the module's arena */
 	uint64_t instance; /* of the place */
 	uid_t uid; /* the arena's; but the process's for a file that was not opened */

@@ -24,9 +24,11 @@ static bool buffer_is_in(const json_t *buffer, const struct arena *arena)
 {
 	/* The module of an earlier release tells no inode. */
 	bool module = json_flag(buffer, "module") || !json_count(buffer, "inode");
+	/* A daemon of an earlier release saved no device. */
+	uint64_t device = json_count(buffer, "device");
 
 	return json_count(buffer, "uid") == arena->uid && module == arena->module &&
-	       json_count(buffer, "inode") == arena->inode;
+	       (!device || device == arena->device) && json_count(buffer, "inode") == arena->inode;
 }
 
 const json_t *inheritance_buffer(const json_t *channel, const struct arena *arena)

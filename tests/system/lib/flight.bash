@@ -53,3 +53,9 @@ session_has()
 {
 	weft status --json s | jq -r "$1"
 }
+
+# gaps_match JQ-TEST [COMMAND]...
+gaps_match()
+{
+	"${@:2}" weft status --json s | jq -e ".gaps | $1" >/dev/null
+}

@@ -30,12 +30,6 @@ arena_replace()
 	weft status >/dev/null
 }
 
-# gaps_are JQ-TEST [COMMAND]...
-gaps_are()
-{
-	"${@:2}" weft status --json s | jq -e ".gaps | $1" >/dev/null
-}
-
 # waiter_start NAME [COMMAND]...: a program that emits 5 events now, and 5 more after NAME.go.
 waiter_start()
 {
@@ -63,7 +57,7 @@ user_session()
 	wait
 	eventually keeps_removed 0
 	run -1 grep deleted <(ls -l "/proc/$(own_daemon)/fd")
-	gaps_are 'length == 0'
+	gaps_match 'length == 0'
 	weft destroy 2>summary
 	[ "$(counted recorded) $(counted lost)" = "50 0" ]
 	[ "$(trace_text trace | grep -c sal_puppet:step)" -eq 50 ]
@@ -107,10 +101,10 @@ user_session()
 		((i > 1)) || oldest=$!
 		arena_replace
 	done
-	gaps_are 'map([.cause, .end_ns]) == [["arena_refused", null]]'
+	gaps_match 'map([.cause, .end_ns]) == [["arena_refused", null]]'
 	touch 1.go
 	wait "$oldest"
-	eventually gaps_are 'all(.end_ns)'
+	eventually gaps_match 'all(.end_ns)'
 	"$PUPPET" emit 3
 	touch {2..16}.go
 	wait
@@ -130,7 +124,7 @@ user_session()
 	session
 	touch {ours,theirs,masked}.go
 	wait
-	gaps_are 'length == 0'
+	gaps_match 'length == 0'
 	eventually keeps_removed 0
 	weft destroy
 	numbers_are 5-9
@@ -146,7 +140,7 @@ user_session()
 	kill_daemon
 	touch killed
 	eventually test -e two
-	gaps_are 'length == 0'
+	gaps_match 'length == 0'
 	touch resumed
 	wait
 	weft destroy 2>summary
@@ -168,7 +162,7 @@ user_session()
 	"${user[@]}" weft create s -o trace
 	"${user[@]}" weft enable-event -u 'sal_*'
 	"${user[@]}" weft start
-	gaps_are "map([.cause, .subject, .end_ns]) == [[\"arena_unreachable\", \"process $pid (puppet)\", null]]" \
+	gaps_match "map([.cause, .subject, .end_ns]) == [[\"arena_unreachable\", \"process $pid (puppet)\", null]]" \
 		"${user[@]}"
 	"${user[@]}" weft doctor | grep "^limited .* process $pid (puppet)"
 	touch stray.go
@@ -177,7 +171,7 @@ user_session()
 	"${user[@]}" weft enable-event -u 'sal_*'
 	"${user[@]}" weft start
 	"${user[@]}" weft status --json next | jq -e '.gaps == []'
-	eventually gaps_are 'length == 1 and .[0].end_ns' "${user[@]}"
+	eventually gaps_match 'length == 1 and .[0].end_ns' "${user[@]}"
 	"${user[@]}" weft doctor | grep '^ok  *arenas'
 }
 
@@ -188,7 +182,7 @@ user_session()
 	waiter_start late as 1000
 	rm "$WEFT_RUNDIR"/weft-1-1000-*.arena
 	kill -CONT "$(own_daemon)"
-	eventually gaps_are 'any(.cause == "arena_unreachable" and .end_ns)'
+	eventually gaps_match 'any(.cause == "arena_unreachable" and .end_ns)'
 	touch late.go
 	wait
 	weft destroy

@@ -156,3 +156,21 @@ ends_with()
 	weft destroy
 	[ "$(trace_text trace | grep -c sal_puppet:step)" -eq 12 ]
 }
+
+@test "folders with a tmpfs each are told apart, though their arenas have the same inode number" {
+	((EUID == 0)) || skip "it takes root"
+	unshare --mount true || skip "root may not mount here"
+	session --subbuf-size=8k
+	for name in one two; do
+		mount -t tmpfs -o size=64m,mode=700 none "$(weft share $name)"
+		WEFT_RUNDIR=$(weft share $name) "$PUPPET" emit 5 touch $name await go emit 5 3>&- &
+		eventually test -e $name
+	done
+	"$PUPPET" emit 1
+	WEFT_RUNDIR=$(weft share two) "$PUPPET" emit 3
+	kill_daemon
+	touch go
+	wait
+	ends_with 24
+	umount --lazy "$WEFT_RUNDIR"/weft-shared-*
+}

@@ -6,6 +6,9 @@
 /* A user needs one arena of each kind in a folder, and has more only after removing an arena. */
 #define MAX_ARENAS_PER_USER 16
 
+/* Folders come and go, and the arenas of those that have gone may stay. */
+#define MAX_ARENAS_PER_USER_IN_ALL 128
+
 /* A container may have thousands of uids. */
 #define MAX_ARENAS_PER_SHARED_FOLDER 64
 
@@ -52,7 +55,7 @@ static void arena_drop(struct arena *arena)
 	cds_list_add(&arena->link, &leaving);
 }
 
-static bool list_is_full(const struct cds_list_head *list, const struct arena_origin *origin)
+static bool folder_is_full(const struct cds_list_head *list, const struct arena_origin *origin)
 {
 	unsigned int nr_of_folder = 0, nr_of_user = 0;
 	const struct arena *arena;
@@ -65,15 +68,26 @@ static bool list_is_full(const struct cds_list_head *list, const struct arena_or
 	       (origin->shared && nr_of_folder >= MAX_ARENAS_PER_SHARED_FOLDER);
 }
 
-/* Returns the user's oldest removed arena that no program uses, or NULL. */
+static bool list_is_full(const struct cds_list_head *list, const struct arena_origin *origin)
+{
+	const struct arena *arena;
+	unsigned int count = 0;
+
+	cds_list_for_each_entry(arena, list, link)
+		count += arena->uid == origin->uid;
+	return count >= MAX_ARENAS_PER_USER_IN_ALL || folder_is_full(list, origin);
+}
+
+/* Returns the user's oldest removed arena that no program uses and that makes room, or NULL. */
 static struct arena *unused_find(const struct arena_origin *origin, bool may_hold_events)
 {
+	bool any_folder = !folder_is_full(&arenas, origin);
 	struct arena *arena;
 
 	cds_list_for_each_entry(arena, &arenas, link) {
-		if (arena->instance == origin->instance && arena->uid == origin->uid &&
-		    arena->removed && !arena->witness_pid && !arena_is_held(arena) &&
-		    (may_hold_events || !arena_hooks.holds_events(arena)))
+		if ((any_folder || arena->instance == origin->instance) &&
+		    arena->uid == origin->uid && arena->removed && !arena->witness_pid &&
+		    !arena_is_held(arena) && (may_hold_events || !arena_hooks.holds_events(arena)))
 			return arena;
 	}
 	return NULL;

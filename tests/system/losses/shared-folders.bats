@@ -174,3 +174,21 @@ ends_with()
 	ends_with 24
 	umount --lazy "$WEFT_RUNDIR"/weft-shared-*
 }
+
+@test "a flight recorder keeps a bounded number of arenas of containers that have gone" {
+	weft create s --snapshot -o snapshots
+	weft enable-channel -u --subbuf-size=4k --num-subbuf=2 c
+	weft enable-event -u -c c 'sal_*'
+	weft start
+	# With the daemon's own arena, these leave room for 7 more.
+	for i in {1..8}; do
+		folder=$(weft share "idle-$i")
+		(umask 077 && touch "$folder"/weft-1-0-{1..15}.arena)
+	done
+	for i in {1..10}; do
+		WEFT_RUNDIR=$(weft share "$i") "$PUPPET" emit 1
+		rm -r "$WEFT_RUNDIR/weft-shared-$i"
+	done
+	eventually gaps_match 'map(.cause) | unique == ["arena_dropped"]'
+	holds 7 sal_puppet:step "$(snapshot)"
+}

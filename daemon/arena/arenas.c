@@ -114,19 +114,38 @@ static void shared_folder_consider(const char *name)
 	missed_note(&finder, GAP_ARENA_REFUSED, GAP_ANY_USER, 0, subject);
 }
 
-/* The run folder may have been removed and made again. A stranger's folder is not followed. */
+static void run_folder_refuse(const char *cause)
+{
+	AUTO_FREE char *subject = format_text("new programs in %s (%s)", arenas_folder(), cause);
+
+	missed_note(&finder, GAP_ARENA_REFUSED, GAP_ANY_USER, finder.run_folder->read_ns, subject);
+}
+
+/*
+ * The run folder may have been removed and made again. A stranger's folder is not followed, and
+ * neither is a link, which would have us make and remove files wherever it leads.
+ */
 static void run_folder_follow(void)
 {
 	struct folder *old = finder.run_folder, *folder;
 	struct stat st;
 
-	if (stat(arenas_folder(), &st) || folder_is(old, &st))
+	if (stat(arenas_folder(), &st) || folder_is(old, &st) || lstat(arenas_folder(), &st))
 		return;
+	if (!S_ISDIR(st.st_mode) ||
+	    (st.st_uid != old->owner && st.st_uid != geteuid() && st.st_uid != 0)) {
+		run_folder_refuse("a link or a stranger has taken the name");
+		return;
+	}
 	folder = folder_open(finder.config.rundir, false);
-	if (!folder)
+	if (!folder) {
+		if (errno != ENOENT && errno != ESTALE)
+			run_folder_refuse(strerror(errno));
 		return;
+	}
 	cds_list_add(&folder->link, &folders);
-	if (folder->owner != old->owner && folder->owner != geteuid() && folder->owner != 0) {
+	/* The name has changed hands again. Closing the folder wakes us for another look. */
+	if (!folder_is(folder, &st) || folder->owner != st.st_uid) {
 		folder_close(folder, old);
 		return;
 	}

@@ -3,6 +3,7 @@
 
 #include <err.h>
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/inotify.h>
@@ -243,7 +244,8 @@ static void stale_set_aside(int folder_fd, int fd, const char *name)
 	    0)
 		boot_id[strspn(boot_id, "0123456789abcdef")] = '\0';
 	aside = format_text("%s.boot-%s", name, boot_id);
-	renameat(folder_fd, name, folder_fd, aside);
+	/* The file's owner chooses both names, and the second may be another user's file. */
+	syscall(SYS_renameat2, folder_fd, name, folder_fd, aside, RENAME_NOREPLACE);
 	close(fd);
 }
 

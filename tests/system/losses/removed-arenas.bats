@@ -188,3 +188,57 @@ user_session()
 	weft destroy
 	numbers_are 5-9
 }
+
+@test "a stranger's folder in place of the run folder is a gap, and does not keep the daemon busy" {
+	need_other_users
+	session
+	pid=$(own_daemon)
+	stop_process "$pid"
+	mv "$WEFT_RUNDIR" "$WEFT_RUNDIR.old"
+	as 1000 mkdir "$WEFT_RUNDIR"
+	# The daemon looks at the path when something happens in its folder.
+	touch "$WEFT_RUNDIR.old/news"
+	kill -CONT "$pid"
+	WEFT_RUNDIR=$WEFT_RUNDIR.old request '{"verb": "status", "session": "s"}' >status.json
+	reads() { awk '/^syscr/ { print $2 }' "/proc/$pid/task/$pid/io"; }
+	before=$(reads)
+	sleep 1
+	after=$(reads)
+	rmdir "$WEFT_RUNDIR"
+	mv "$WEFT_RUNDIR.old" "$WEFT_RUNDIR"
+	((after - before < 300))
+	jq -e '.status.gaps | map([.cause, .end_ns]) == [["arena_refused", null]]' status.json
+	eventually gaps_match 'all(.end_ns)'
+}
+
+@test "a link in place of the run folder is not followed" {
+	mkdir victim
+	session
+	pid=$(own_daemon)
+	stop_process "$pid"
+	mv "$WEFT_RUNDIR" "$WEFT_RUNDIR.old"
+	ln -s "$PWD/victim" "$WEFT_RUNDIR"
+	kill -CONT "$pid"
+	WEFT_RUNDIR=$WEFT_RUNDIR.old request '{"verb": "status", "session": "s"}' >status.json
+	found=$(ls -A victim)
+	rm "$WEFT_RUNDIR"
+	mv "$WEFT_RUNDIR.old" "$WEFT_RUNDIR"
+	[ -z "$found" ]
+	jq -e '.status.gaps | map(.cause) == ["arena_refused"]' status.json
+}
+
+@test "setting an arena of an earlier boot aside replaces no other user's file" {
+	need_other_users
+	name=$WEFT_RUNDIR/weft-1-1000-0.arena
+	echo precious | as 1000 tee "$name.boot-0123abcd"
+	as 1001 "$PUPPET"
+	printf 0123abcd-0000-0000-0000-000000000000 |
+		dd of="$WEFT_RUNDIR/weft-1-1001-0.arena" bs=1 seek=12 conv=notrunc status=none
+	ln "$WEFT_RUNDIR/weft-1-1001-0.arena" "$name"
+	rm "$WEFT_RUNDIR/weft-1-1001-0.arena"
+	session
+	grep -qx precious "$name.boot-0123abcd"
+	as 1000 "$PUPPET" emit 5
+	weft destroy
+	numbers_are 0-4
+}

@@ -70,6 +70,7 @@ struct arena {
 	struct registry *registry;
 	bool deserted; /* no program is left, so no lock has an owner; updated atomically */
 	uint32_t rules_generation;
+	bool lacks_rules; /* the last attempt to publish them failed */
 	bool admitted; /* its programs no longer wait for this daemon */
 	struct slot slots[WEFT_SIDE_SLOTS];
 };

@@ -111,6 +111,8 @@ struct buffer {
 	bool open;
 	bool finished;
 	bool continues; /* it has the rings that a killed daemon left */
+	bool belated; /* its arena, still with no program, was published while the session resumed
+		       */
 	bool abandoned; /* its arena is no longer served, so it is to be finished */
 	struct event_classes classes;
 	uint64_t settled_ticks; /* if the rings are fed late, they have all up to here; else 0 */

@@ -56,6 +56,22 @@ static void channel_add_rules(struct channel *channel, struct arena *arena, stru
 	}
 }
 
+#define ARENA_SUBJECT "the programs of user %u"
+
+static bool arena_had_programs(const struct arena *arena)
+{
+	return READ_ONCE(arena->view.state->nr_programs);
+}
+
+/* Returns when the arena's first program began, or the present time if it has had none. */
+static uint64_t arena_began_ns(const struct arena *arena)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	return arena_had_programs(arena) ? MIN(READ_ONCE(arena->view.state->began_ns), now_ns) :
+					   now_ns;
+}
+
 static void arena_gap_note(struct session *session, const struct arena *arena, enum gap_cause cause,
 			   uint64_t begin_ns, uint64_t end_ns)
 {
@@ -65,7 +81,7 @@ static void arena_gap_note(struct session *session, const struct arena *arena, e
 				 .begin_ns = begin_ns,
 				 .end_ns = end_ns };
 
-	gap_note(&session->notes, &gap, "the programs of user %u", (unsigned int)arena->uid);
+	gap_note(&session->notes, &gap, ARENA_SUBJECT, (unsigned int)arena->uid);
 }
 
 static bool channel_has_slot(const struct channel *channel, const struct arena *arena,
@@ -79,8 +95,7 @@ static bool channel_has_slot(const struct channel *channel, const struct arena *
 /* Notes a gap in each session that has one of @slots, from the arena's first program until now. */
 static void first_events_note(struct arena *arena, uint16_t slots)
 {
-	uint64_t now_ns = clock_now_ns();
-	uint64_t began_ns = MIN(READ_ONCE(arena->view.state->began_ns), now_ns);
+	uint64_t began_ns = arena_began_ns(arena), now_ns = clock_now_ns();
 	struct session *session;
 	struct channel *channel;
 
@@ -114,9 +129,8 @@ static bool channel_records_programs(const struct channel *channel)
 	       channel->session->recording && !cds_list_empty(&channel->config->rules);
 }
 
-/* Opens a gap if the session records programs, and the arena lacks its rules or a buffer. */
-static void unserved_note(struct session *session, const struct arena *arena, bool has_rules,
-			  uint64_t since_ns)
+/* Whether the session records programs, and the arena lacks its rules or a buffer. */
+static bool is_unserved(const struct session *session, const struct arena *arena)
 {
 	const struct channel *channel;
 
@@ -125,9 +139,45 @@ static void unserved_note(struct session *session, const struct arena *arena, bo
 		bool due = channel->opened || session->phase == SESSION_RESUMING;
 
 		if (due && channel_records_programs(channel) &&
-		    !(has_rules && buffer_in(channel, arena)))
-			arena_gap_note(session, arena, GAP_UNSERVED, since_ns, GAP_OPEN);
+		    (arena->lacks_rules || !buffer_in(channel, arena)))
+			return true;
 	}
+	return false;
+}
+
+/* Marks or unmarks the session's buffers in the arena. Returns whether one had the mark. */
+static bool belated_exchange(struct session *session, const struct arena *arena, bool belated)
+{
+	struct channel *channel;
+	struct buffer *buffer;
+	bool before = false;
+
+	cds_list_for_each_entry(channel, &session->channels, link) {
+		cds_list_for_each_entry(buffer, &channel->buffers, link) {
+			if (buffer->arena != arena)
+				continue;
+			before |= buffer->belated;
+			buffer->belated = belated;
+		}
+	}
+	return before;
+}
+
+/* Call it once the arena has the session's rules, or has failed to take them. */
+static void unserved_note(struct session *session, const struct arena *arena, uint64_t since_ns)
+{
+	bool had_programs = arena_had_programs(arena);
+
+	if (belated_exchange(session, arena, false) && had_programs)
+		arena_gap_note(session, arena, GAP_UNSERVED, arena_began_ns(arena), clock_now_ns());
+	if (!is_unserved(session, arena))
+		return;
+	/* The session will publish once it has resumed, and nothing is missing unless a program
+	 * comes first. */
+	if (session->phase == SESSION_RESUMING && !had_programs && !arena->lacks_rules)
+		belated_exchange(session, arena, true);
+	else
+		arena_gap_note(session, arena, GAP_UNSERVED, since_ns, GAP_OPEN);
 }
 
 static int arena_publish(struct arena *arena, struct rule_set_misses *misses, struct error *error)
@@ -141,7 +191,8 @@ static int arena_publish(struct arena *arena, struct rule_set_misses *misses, st
 		cds_list_for_each_entry(channel, &session->channels, link)
 			channel_add_rules(channel, arena, &set);
 	}
-	return rule_set_publish(&set, arena, misses, error);
+	arena->lacks_rules = rule_set_publish(&set, arena, misses, error);
+	return arena->lacks_rules ? -1 : 0;
 }
 
 static int kernel_apply(struct channel *channel, struct error *error)
@@ -224,31 +275,40 @@ void sessions_update_arenas(void)
 		adoption_announce(any_session_records_programs());
 }
 
+/* Such an arena's programs keep their tallies until a new daemon has resumed every session. */
+static bool arena_awaits_resumption(const struct arena *arena)
+{
+	return !arena->admitted && !arena->rules_generation;
+}
+
 static int arenas_apply(struct session *session, struct error *error)
 {
 	uint64_t now_ns = clock_now_ns();
 	struct arena *arena;
 	int result = 0;
 
-	gaps_end(&session->notes, GAP_UNSERVED, now_ns, NULL);
 	cds_list_for_each_entry(arena, &arenas, link) {
 		struct rule_set_misses misses = { 0 };
 		struct error cause;
 		int err;
 
-		/* Its programs keep their tallies until a new daemon has resumed every session. */
-		if (!arena->admitted && !arena->rules_generation)
+		if (arena_awaits_resumption(arena))
 			continue;
 		err = arena_publish(arena, &misses, &cause);
 		first_events_note(arena, misses.uncounted);
 		gateless_note(arena, misses.gateless);
-		unserved_note(session, arena, !err, now_ns);
 		/* Another user or a container can spoil its arena. That must not stop the session.
 		 */
 		if (err && arena->own)
 			result = fail(error, "%s", cause.text);
 		else if (err)
 			note(&session->notes, "%s", cause.text);
+	}
+	/* A gap lasts until the rules are published, and one whose cause remains opens again. */
+	gaps_end(&session->notes, GAP_UNSERVED, clock_now_ns(), NULL);
+	cds_list_for_each_entry(arena, &arenas, link) {
+		if (!arena_awaits_resumption(arena))
+			unserved_note(session, arena, now_ns);
 	}
 	return result;
 }
@@ -288,7 +348,6 @@ void sessions_ask_for_state(void)
 
 void sessions_publish(struct arena *arena)
 {
-	uint64_t began_ns = MIN(READ_ONCE(arena->view.state->began_ns), clock_now_ns());
 	struct rule_set_misses misses = { 0 };
 	struct session *session;
 	struct error error;
@@ -297,7 +356,7 @@ void sessions_publish(struct arena *arena)
 
 	first_events_note(arena, misses.uncounted | (skipped ? misses.wanting : 0));
 	cds_list_for_each_entry(session, &sessions, link) {
-		unserved_note(session, arena, !err, began_ns);
+		unserved_note(session, arena, arena_began_ns(arena));
 		if (err)
 			note(&session->notes, "%s", error.text);
 	}
@@ -335,6 +394,19 @@ static void channel_forget(struct channel *channel, const struct arena *arena)
 	}
 }
 
+/* The gap of an arena ends with that arena, unless it also stands for another of the same user. */
+static void unserved_end(struct session *session, const struct arena *leaving)
+{
+	AUTO_FREE char *subject = format_text(ARENA_SUBJECT, (unsigned int)leaving->uid);
+	const struct arena *arena;
+
+	cds_list_for_each_entry(arena, &arenas, link) {
+		if (arena != leaving && arena->uid == leaving->uid && is_unserved(session, arena))
+			return;
+	}
+	gaps_end(&session->notes, GAP_UNSERVED, clock_now_ns(), subject);
+}
+
 void sessions_forget(struct arena *arena)
 {
 	struct session *session;
@@ -343,6 +415,7 @@ void sessions_forget(struct arena *arena)
 	cds_list_for_each_entry(session, &sessions, link) {
 		cds_list_for_each_entry(channel, &session->channels, link)
 			channel_forget(channel, arena);
+		unserved_end(session, arena);
 	}
 	wake_main_thread();
 }

@@ -328,6 +328,27 @@ sleeps()
 	numbers_are "0-99 0-49" disk/trace
 }
 
+@test "a session that is slow to resume has a gap for a new arena only if that had a program" {
+	local uid before
+
+	slow_disk
+	need_other_users
+	slow_session
+	kill_daemon
+	stall
+	soon weft list
+	daemon_is_stuck
+	for uid in "$ALICE" "$BOB"; do
+		as "$uid" install -m 600 /dev/null "$WEFT_RUNDIR/weft-1-$uid-0.arena"
+	done
+	soon weft list
+	before=$(date +%s%N)
+	as "$BOB" "$PUPPET" emit 5
+	stuck weft stop s
+	unstall
+	gaps_match "map([.cause, .uid, .begin_ns > $before, .end_ns > 0]) == [[\"unserved\", $BOB, true, true]]"
+}
+
 @test "a daemon that is told to end finishes the other sessions while one hangs" {
 	local daemon
 

@@ -242,3 +242,17 @@ user_session()
 	weft destroy
 	numbers_are 0-4
 }
+
+@test "the gap of an arena that cannot be served begins with that arena, and ends with it" {
+	need_other_users
+	unshare --mount true || skip "root may not mount here"
+	session --subbuf-size=8k
+	folder=$(weft share box)
+	# An arena's header fits, and the controls of its rings do not.
+	mount -t tmpfs -o size=120k,mode=700 none "$folder"
+	before=$(date +%s%N)
+	install -m 600 /dev/null "$(weft share box)/weft-1-0-0.arena"
+	gaps_match "map([.cause, .end_ns, .begin_ns > $before]) == [[\"unserved\", null, true]]"
+	umount --lazy "$folder"
+	eventually gaps_match 'all(.end_ns)'
+}

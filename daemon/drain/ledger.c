@@ -145,9 +145,10 @@ void ledger_remove(struct buffer *buffer)
 unsigned int ledger_nr_rings(uint64_t buffer_id)
 {
 	AUTO_FREE char *name = ledger_name(buffer_id);
-	size_t size_bytes = 0;
-	AUTO_FREE void *ledgers = output_read(state_folder, name, &size_bytes);
-	size_t count = size_bytes / sizeof(struct ledger);
+	struct stat st;
+	size_t count = fstatat(state_folder->fd, name, &st, 0) ?
+			       0 :
+			       (size_t)st.st_size / sizeof(struct ledger);
 
 	return count ? (unsigned int)count - 1 : 0;
 }

@@ -65,6 +65,13 @@ time_of()
 	jq -e '.gaps | any(.cause == "kernel_emptied")' status.json
 }
 
+@test "with the module too, killing weft record and its daemon leaves no uprobe planted" {
+	results unplanted
+	[[ $(cat before) == *' 0' && $(cat during) == cc\ cc\ 1 ]]
+	diff before after
+	[ ! -s left ]
+}
+
 @test "a CPU that comes back online gets the uprobes again, after a gap" {
 	results hotplug
 	kernel_text trace/kernel

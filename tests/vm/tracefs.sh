@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=dash
 #
-# Runs in a guest that has not loaded the module, and makes the traces that tracefs.bats judges.
+# Runs in a guest that has not loaded the module yet, and makes the traces that tracefs.bats judges.
 
 TRACEFS=/sys/kernel/tracing
 
@@ -91,7 +91,8 @@ swept()
 	leftovers >killed
 	WEFT_RUNDIR=/tmp/other weft record -o /tmp/other/trace -- true
 	leftovers >left
-	weft status
+	weft stop s
+	weft start s
 	workload marks 5 6
 	weft stop s
 	weft status --json s >status.json
@@ -131,10 +132,40 @@ hotplug()
 	weft status --json >status.json
 }
 
+# This one is through the module.
+unplanted()
+{
+	local pids
+
+	inspector_start
+	ask 1 >before
+	weft record -o trace --userspace-probe workload:plain_function \
+		--userspace-probe sdt:workload:workload:guarded -- sh -c 'echo $$ >ready; exec sleep 1000' &
+	until [ -s ready ]; do
+		sleep 0.1
+	done
+	ask 1 >during
+	pids="$(pidof weftd) $(cat ready)"
+	kill -STOP $!
+	# shellcheck disable=SC2086 # a list
+	kill -KILL $pids $!
+	for _ in $(seq 300); do
+		ask 1 >after
+		! cmp -s before after || break
+		sleep 0.1
+	done
+	exec 3>&-
+	weft list >recovered 2>&1
+	leftovers >left
+}
+
 chmod 1777 .
 export HOME=/out
 
 for name in takeover swept emptied hotplug; do
 	part "$name" "$name"
 done
+daemon_end
+insmod /weft.ko
+part unplanted unplanted
 daemon_end

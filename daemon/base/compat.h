@@ -4,6 +4,7 @@
 #define WEFTD_BASE_COMPAT_H
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -17,6 +18,12 @@
 			;                                          \
 		result_;                                           \
 	})
+#endif
+
+#ifndef F_OFD_SETLK
+#define F_OFD_GETLK 36
+#define F_OFD_SETLK 37
+#define F_OFD_SETLKW 38
 #endif
 
 #ifndef CLONE_NEWCGROUP

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/base/tracefs.h"
 
-#include <dirent.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <linux/magic.h>
 #include <linux/mount.h>
 #include <pthread.h>
@@ -14,6 +12,7 @@
 
 #include "daemon/base/compat.h"
 #include "daemon/base/control-lock.h"
+#include "daemon/base/path.h"
 #include "lib/shared/sys.h"
 
 int kernel_fs_mount(const char *type)
@@ -126,19 +125,16 @@ int kernel_file_write(int folder_fd, const char *path, const char *format, ...)
 	return 0;
 }
 
-void kernel_folder_for_each(int folder_fd, const char *path, const char *glob,
-			    void (*visit)(const char *name))
+void kernel_folder_for_each(int folder_fd, const char *glob, void (*visit)(const char *name))
 {
 	MAY_WAIT;
-	struct dirent **entries = NULL;
-	int count = scandirat(folder_fd, path, &entries, NULL, NULL);
+	AUTO_JSON *paths = folder_fd < 0 ? NULL : path_glob(folder_fd, glob);
 
-	for (int i = 0; i < count; i++) {
-		if (!fnmatch(glob, entries[i]->d_name, 0))
-			visit(entries[i]->d_name);
-		free(entries[i]);
+	for (size_t i = 0; i < json_array_size(paths); i++) {
+		const char *path = json_string_value(json_array_get(paths, i));
+
+		visit(strchr(path, '/') ? strrchr(path, '/') + 1 : path);
 	}
-	free(entries);
 }
 
 uint64_t text_hash(const char *text)
@@ -154,16 +150,15 @@ uint64_t text_hash(const char *text)
  * A name stands for one byte of a file that every tracefs has. Opening that file changes nothing,
  * and takes none of the locks of tracefs.
  */
-static int name_lock(const char *name, int command, short type)
+static int name_lock(const char *name, int command, struct flock *byte)
 {
 	MAY_WAIT;
-	struct flock byte = { .l_type = type,
-			      .l_start = (off_t)(text_hash(name) >> 2),
-			      .l_len = 1 };
 	int root = tracefs_root();
 	int fd = root < 0 ? -1 : openat(root, "tracing_thresh", O_RDWR | O_CLOEXEC), err;
 
-	if (fd >= 0 && !fcntl(fd, command, &byte))
+	byte->l_start = (off_t)(text_hash(name) >> 2);
+	byte->l_len = 1;
+	if (fd >= 0 && !fcntl(fd, command, byte))
 		return fd;
 	err = root < 0 ? root : -errno;
 	close_at(&fd);
@@ -172,12 +167,20 @@ static int name_lock(const char *name, int command, short type)
 
 int tracefs_claim(const char *name)
 {
-	return name_lock(name, F_OFD_SETLKW, F_RDLCK);
+	return name_lock(name, F_OFD_SETLKW, &(struct flock){ .l_type = F_RDLCK });
 }
 
 int tracefs_seize(const char *name)
 {
-	return name_lock(name, F_OFD_SETLK, F_WRLCK);
+	return name_lock(name, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
+}
+
+bool tracefs_is_claimed(const char *name)
+{
+	struct flock byte = { .l_type = F_WRLCK };
+	AUTO_CLOSE int fd = name_lock(name, F_OFD_GETLK, &byte);
+
+	return fd >= 0 && byte.l_type == F_RDLCK;
 }
 
 unsigned int kernel_long_bytes(void)

@@ -31,9 +31,8 @@ char *tracefs_read(const char *path_format, ...) PRINTF_LIKE(1);
 /* Appends to a file of tracefs or of an instance. It waits. Returns a negative errno. */
 int kernel_file_write(int folder_fd, const char *path, const char *format, ...) PRINTF_LIKE(3);
 
-/* Visits the names that match @glob in a folder, whose path is within @folder_fd. It waits. */
-void kernel_folder_for_each(int folder_fd, const char *path, const char *glob,
-			    void (*visit)(const char *name));
+/* Visits the last name of each path within the folder that matches @glob. It waits. */
+void kernel_folder_for_each(int folder_fd, const char *glob, void (*visit)(const char *name));
 
 /*
  * A daemon claims the name of each thing that it keeps in tracefs, before it makes the thing. To
@@ -43,6 +42,9 @@ void kernel_folder_for_each(int folder_fd, const char *path, const char *glob,
  */
 int tracefs_claim(const char *name);
 int tracefs_seize(const char *name);
+
+/* It waits. */
+bool tracefs_is_claimed(const char *name);
 
 uint64_t text_hash(const char *text);
 

@@ -155,9 +155,7 @@ static void lanes_sweep(const char *entry)
 
 static void file_sweep(const char *name)
 {
-	AUTO_CLOSE int seizure_fd = tracefs_seize(name);
-
-	if (seizure_fd >= 0)
+	if (!tracefs_is_claimed(name))
 		state_file_remove(name);
 }
 
@@ -166,6 +164,6 @@ void instances_sweep(void)
 	AUTO_CLOSE int state_fd = state_folder ? fcntl(state_folder->fd, F_DUPFD_CLOEXEC, 0) : -1;
 	MAY_WAIT;
 
-	kernel_folder_for_each(tracefs_root(), "instances", NAME_GLOB, lanes_sweep);
-	kernel_folder_for_each(state_fd, ".", NAME_GLOB, file_sweep);
+	kernel_folder_for_each(tracefs_root(), "instances/" NAME_GLOB, lanes_sweep);
+	kernel_folder_for_each(state_fd, NAME_GLOB, file_sweep);
 }

@@ -147,7 +147,7 @@ void kernel_probes_sweep(void)
 {
 	MAY_WAIT;
 
-	kernel_folder_for_each(tracefs_root(), "events", PROBE_SYSTEM_PREFIX "*", system_remove);
+	kernel_folder_for_each(tracefs_root(), "events/" PROBE_SYSTEM_PREFIX "*", system_remove);
 }
 
 static void probe_release(const struct probe *probe)

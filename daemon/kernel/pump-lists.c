@@ -45,8 +45,9 @@ int list_append(const struct pump *pump, enum lane lane, const char *list, const
 
 void list_clear(const struct pump *pump, enum lane lane, const char *list)
 {
-	AUTO_CLOSE int fd =
-		openat(pump->instance.folder_fds[lane], list, O_WRONLY | O_TRUNC | O_CLOEXEC);
+	int fd = openat(pump->instance.folder_fds[lane], list, O_WRONLY | O_TRUNC | O_CLOEXEC);
+
+	close_at(&fd);
 }
 
 static void thread_load(pid_t tid, void *pump)

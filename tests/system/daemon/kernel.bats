@@ -150,15 +150,21 @@ tracking()
 	[ ! -e trace ]
 }
 
+has_no_kernel_rings()
+{
+	! compgen -G "$WEFT_RUNDIR/*.state/weft-*"
+}
+
 @test "a kernel session that a new daemon may not have comes back stopped, and says why" {
 	need_tracefs
 	tracking $$
 	weft enable-event -k --syscall getpgid
 	weft start
+	run ! has_no_kernel_rings
 	kill_daemon
 	weftd --daemonize --no-kernel
 	weft status --json s | jq -e '(.recording | not) and (.notes | any(test("--no-kernel")))'
-	record --syscall getpgid -- true
+	eventually has_no_kernel_rings
 }
 
 @test "a new daemon that restores kernel rules asks no program for its state" {

@@ -194,16 +194,18 @@ static int file_reserve(struct output *output, const char *path, off_t size_byte
 	return fd < 0 ? fd : -posix_fallocate(fd, 0, size_bytes);
 }
 
-int gap_trace_reserve(struct output *output)
+int gap_trace_reserve_anew(struct output *output)
 {
-	int err;
+	int err = output_make_folder(output, RESERVE);
 
-	if (exists(output, GAP_TRACE))
-		return 0;
-	err = output_make_folder(output, RESERVE);
 	if (!err)
 		err = file_reserve(output, RESERVE "/.metadata", METADATA_BYTES);
 	return err ? err : file_reserve(output, RESERVE "/." STREAM, STREAM_BYTES);
+}
+
+int gap_trace_reserve(struct output *output)
+{
+	return exists(output, GAP_TRACE) ? 0 : gap_trace_reserve_anew(output);
 }
 
 void gap_trace_unreserve(struct output *output)
@@ -220,6 +222,7 @@ static int trace_withdraw(struct output *output)
 {
 	if (!exists(output, GAP_TRACE))
 		return 0;
+	gap_trace_unreserve(output);
 	output_rename(output, GAP_TRACE "/metadata", GAP_TRACE "/.metadata");
 	output_rename(output, GAP_TRACE "/" STREAM, GAP_TRACE "/." STREAM);
 	return output_rename(output, GAP_TRACE, RESERVE);

@@ -33,6 +33,9 @@ struct gap_record {
 /* Sets aside, in a hidden folder, the room that the next function needs even on a full disk. */
 int gap_trace_reserve(struct output *output);
 
+/* The same, even if a trace of gaps has taken that room, for a trace that is to be moved away. */
+int gap_trace_reserve_anew(struct output *output);
+
 /*
  * Makes the output's trace of gaps say exactly what @record says. An empty record leaves no such
  * trace. Of @identity it takes the name, the dates and the machine.

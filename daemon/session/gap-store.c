@@ -158,16 +158,22 @@ static void update(struct session *session, bool with_losses)
 
 void gap_store_update(struct session *session)
 {
-	/* After a rotation on a full disk, the new chunk may not have its room yet. */
-	if (has_folder(session) && session->began_ns && session->rotation.nr_chunks)
-		gap_trace_reserve(&session->output);
 	update(session, has_folder(session));
 	mark_set(session, session->recording);
 }
 
 void gap_store_update_chunk(struct session *session)
 {
+	struct gap_store *store = &session->gap_store;
+	struct trace_identity identity = session_identity(session);
+	AUTO_FREE struct gap_record *nothing = NEW(struct gap_record);
+
 	update(session, false);
+	if (!gap_trace_reserve_anew(&session->output))
+		return;
+	/* The chunk would take the only room for counts with it, so its gaps wait for the next. */
+	gap_trace_store(&session->output, &identity, nothing);
+	store->stored_serial = store->archived_serial;
 }
 
 uint64_t gap_store_due_ns(struct session *session)

@@ -103,6 +103,26 @@ rotates_full()
 	weft destroy || :
 }
 
+rotates_with_gap()
+{
+	kill_daemon
+	rm "$WEFT_RUNDIR"/*.arena
+	weft list
+	cat /dev/zero >disk/filler || :
+	weft rotate
+	"$PUPPET" cpu 0 emit 9000
+	! weft destroy 2>summary || exit
+}
+
+@test "a chunk with a gap does not take away the room for the count" {
+	on_small_disk rotates_with_gap
+	lost=$(sed -nE 's/.* ([0-9]+) lost, and more missing in 1 gap$/\1/p' summary)
+	trace_text trace 2>&1 | tee text
+	((lost >= 9000))
+	grep "Tracer discarded $lost events" text
+	[ "$(grep -c weft:gap: text)" -eq 1 ]
+}
+
 @test "a rotation on the full disk neither drops the count nor doubles it" {
 	on_small_disk rotates_full
 	# A session that rotates also records each program's map of binaries.

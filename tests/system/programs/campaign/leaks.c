@@ -69,7 +69,9 @@ void file_leaks_check(void)
 		const char *path = paths.gl_pathv[i];
 
 		CHECK(!lstat(path, &st));
-		if (fnmatch(RUNDIR "/weft-1-*.arena", path, FNM_PATHNAME))
+		/* A ruined arena may pass for one of an earlier boot, which is set aside. */
+		if (fnmatch(R->ruined ? RUNDIR "/weft-1-*.arena*" : RUNDIR "/weft-1-*.arena", path,
+			    FNM_PATHNAME))
 			round_fail("%s is left behind", path);
 		if (st.st_blocks * 512 > MAX_IDLE_ARENA_BYTES && !R->ruined)
 			round_fail("%s still holds rings", path);

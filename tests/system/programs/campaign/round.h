@@ -43,7 +43,6 @@ struct round {
 			  */
 	uint64_t triggered_ns; /* when the trigger was added, or 0 */
 	pid_t relay;
-	bool relay_was_faulty;
 	unsigned int nr_recordings;
 	bool disk_is_full;
 	bool disk_was_full;

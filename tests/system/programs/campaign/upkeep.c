@@ -259,7 +259,6 @@ bool relay_disturb(void)
 {
 	if (!R->relay)
 		return false;
-	R->relay_was_faulty = true;
 	R->lossless = false;
 	note("the relay is stopped");
 	kill(R->relay, SIGSTOP);

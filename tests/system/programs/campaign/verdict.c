@@ -259,7 +259,7 @@ void session_check(void)
 	char *folder;
 
 	memset(&found, 0, sizeof(found));
-	if (R->kind == KIND_RELAYED && R->relay_was_faulty && !command_run("weft recover relayed"))
+	if (R->kind == KIND_RELAYED && !command_run("weft recover relayed"))
 		round_fail("the relay's files cannot be mended");
 	if (R->kind == KIND_RELAYED)
 		findings_read_relayed(&found);

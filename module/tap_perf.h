@@ -30,13 +30,17 @@ unsigned int weft_perf_guests_gone(const struct weft_tapped *event);
 #else
 
 #define weft_shadow_create(event) (-ENOSYS)
-#define weft_shadow_switch(event, on) (-ENOSYS)
 #define weft_shadow_destroy(event) ((void)0)
 #define weft_perf_counters_create(event) (-ENOSYS)
 #define weft_perf_counters_destroy(event) ((void)0)
 #define weft_perf_guests_gone(event) 0
 #define weft_perf_counters_have_bpf(event) false
 #define weft_perf_counters_flags(event) 0
+
+static inline int weft_shadow_switch(struct weft_tapped *event, bool on)
+{
+	return -ENOSYS;
+}
 
 #endif
 

@@ -33,7 +33,7 @@ has()
 lost()
 {
 	jq -e --argjson n "$1" '.gaps == [] and ([.channels[].lost[]] | add) == $n and
-		([.channels[].lost.skipped] | add) == $n' status.json
+		([.channels[].lost.skipped // 0] | add) == $n' status.json
 	[ "$(grep -Eo 'discarded [0-9]+' warnings | awk '{ n += $2 } END { print n + 0 }')" -eq "$1" ]
 }
 

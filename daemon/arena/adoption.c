@@ -72,6 +72,14 @@ bool adoption_finish(struct arena *arena)
 	return before == WEFT_ADOPTION_SKIPPED;
 }
 
+bool adoption_was_cut_short(const struct arena *arena)
+{
+	uint32_t adopted = READ_ONCE(arena->view.state->adopted[own_role()]);
+
+	return arena->rules_generation && adopted != WEFT_ADOPTION_DONE &&
+	       READ_ONCE(arena->view.state->tallying[arena->side]);
+}
+
 static void notice_take(int folder_fd, void *arg)
 {
 	adoption_unattached_fn *const *visit = arg;

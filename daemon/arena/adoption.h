@@ -17,6 +17,12 @@ void adoption_progress(void);
  */
 bool adoption_finish(struct arena *arena);
 
+/*
+ * Whether a killed daemon had begun to publish in the arena, and so may have taken the tallies of
+ * programs that had given up waiting. Call it before this daemon publishes there.
+ */
+bool adoption_was_cut_short(const struct arena *arena);
+
 /* Calls @visit once for each notice of a program that got no arena, with the notice's age. */
 typedef void adoption_unattached_fn(uid_t uid, uint64_t age_ns);
 void adoption_take_unattached(adoption_unattached_fn *visit);

@@ -68,6 +68,7 @@ struct arena {
 	struct weft_view view;
 	struct weft_side_table *table;
 	struct registry *registry;
+	bool half_adopted; /* see adoption_was_cut_short() */
 	bool deserted; /* no program is left, so no lock has an owner; updated atomically */
 	uint32_t rules_generation;
 	bool lacks_rules; /* the last attempt to publish them failed */

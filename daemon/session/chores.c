@@ -127,6 +127,8 @@ int chores_start(void)
 	uint64_t due_ns = NEVER, now_ns = clock_now_ns();
 	struct session *session;
 
+	/* This needs no turn and no disk, so a gap is safe from a kill at once. */
+	sessions_save_gaps();
 	cds_list_for_each_entry(session, &sessions, link) {
 		uint64_t next_ns = session_consider(session, now_ns);
 

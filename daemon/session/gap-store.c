@@ -141,10 +141,9 @@ static void update(struct session *session, bool with_losses)
 	struct gap_store *store = &session->gap_store;
 	int err;
 
-	if (record->gaps.serial != store->stored_serial) {
-		sessions_save();
+	sessions_save_gaps();
+	if (record->gaps.serial != store->stored_serial)
 		session_for_each_buffer(session, note_visit, NULL);
-	}
 	err = record_send(session, record);
 	free(record->gaps.items);
 	store->has_failed = err;

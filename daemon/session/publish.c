@@ -352,9 +352,13 @@ void sessions_publish(struct arena *arena)
 	struct session *session;
 	struct error error;
 	int err = arena_publish(arena, &misses, &error);
-	bool skipped = adoption_finish(arena);
 
-	first_events_note(arena, misses.uncounted | (skipped ? misses.wanting : 0));
+	first_events_note(arena, misses.uncounted | (arena->half_adopted ? misses.wanting : 0));
+	arena->half_adopted = false;
+	/* Once the adoption is finished, the next daemon could not tell that there was a gap. */
+	sessions_save_gaps();
+	if (adoption_finish(arena))
+		first_events_note(arena, misses.wanting);
 	cds_list_for_each_entry(session, &sessions, link) {
 		unserved_note(session, arena, arena_began_ns(arena));
 		if (err)
@@ -368,6 +372,7 @@ void sessions_adopt(struct arena *arena)
 	struct channel *channel;
 	struct error error;
 
+	arena->half_adopted = adoption_was_cut_short(arena);
 	cds_list_for_each_entry(session, &sessions, link) {
 		cds_list_for_each_entry(channel, &session->channels, link) {
 			if (channel->config->domain == DOMAIN_USER &&

@@ -19,6 +19,21 @@ void sessions_save(void)
 		sessions_save_hook();
 }
 
+void sessions_save_gaps(void)
+{
+	struct session *session;
+	bool changed = false;
+
+	cds_list_for_each_entry(session, &sessions, link) {
+		uint64_t serial = gaps_serial(&session->notes);
+
+		changed |= serial != session->gap_store.saved_serial;
+		session->gap_store.saved_serial = serial;
+	}
+	if (changed)
+		sessions_save();
+}
+
 struct session *session_create(const char *name, const struct rights *owner)
 {
 	struct session *session = NEW(struct session);

@@ -64,6 +64,7 @@ struct rotation {
 
 /* See gap-store.h. The serials are those of the session's list of gaps. */
 struct gap_store {
+	uint64_t saved_serial; /* in the state folder */
 	uint64_t stored_serial;
 	uint64_t archived_serial; /* as of the latest chunk */
 	uint64_t stored_untold;
@@ -140,6 +141,9 @@ extern struct cds_list_head sessions;
  */
 void sessions_save(void);
 extern void (*sessions_save_hook)(void);
+
+/* Calls sessions_save() if some session's gaps have changed since the last call. */
+void sessions_save_gaps(void);
 
 /* Makes a hidden session with no sink. The caller has its turn. */
 struct session *session_create(const char *name, const struct rights *owner);

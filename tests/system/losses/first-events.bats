@@ -267,3 +267,30 @@ held_at()
 	as $BOB "$PUPPET" emit 3
 	gaps_are "unattached: a program of user $BOB"
 }
+
+@test "the gap of events that no daemon could count survives a kill at any step of their adoption" {
+	local calls pid nr_kills=0
+
+	for ((calls = 1; calls == nr_kills + 1; calls++)); do
+		rm -rf trace
+		session >/dev/null
+		weft track -u --vuid="$EUID"
+		pid=$(own_daemon)
+		kill -KILL "$pid"
+		eventually is_gone "$pid"
+		arenas_remove
+		"$PUPPET" emit 5
+
+		# See struct tripwire: before that rename, such as the one that saves the sessions.
+		printf '%b\0\0\0\4' "\\x$(printf %02x "$calls")" >wire
+		truncate -s 16 wire
+		LD_PRELOAD=$PROGRAMS/campaign.d/tripwire.so WEFT_TRIPWIRE=$PWD/wire weftd --daemonize || :
+		weft status >/dev/null || :
+		printf '\0' | dd of=wire conv=notrunc status=none
+		nr_kills=$((nr_kills + $(od -An -tu4 -j8 -N4 wire)))
+		eventually weft status
+		weft status --json | jq -e 'any(.gaps[]; .cause == "first_events")'
+		weft destroy
+	done
+	((nr_kills > 2))
+}

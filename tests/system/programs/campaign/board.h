@@ -30,6 +30,7 @@ enum trip {
 	TRIP_AFTER,
 	TRIP_INSIDE, /* a write; any other call is not made */
 	TRIP_INSIDE_PACKET, /* and count no other call */
+	TRIP_BEFORE_RENAME, /* likewise */
 };
 
 /* The daemon is killed at a call that changes a file. */

@@ -84,7 +84,7 @@ static void chore_run(void)
 
 static void wire_set(uint32_t most_calls)
 {
-	uint32_t trip = below(TRIP_INSIDE_PACKET + 1), count = 1 + below(most_calls);
+	uint32_t trip = below(TRIP_BEFORE_RENAME + 1), count = 1 + below(most_calls);
 
 	note("the wire is set: trip %u at call %u", trip, count);
 	WRITE_ONCE(R->wire->trip, trip);

@@ -31,8 +31,8 @@ static const char *leaked_file(pid_t pid)
 		if (length < 0)
 			continue;
 		target[length] = '\0';
-		/* It listens for clients, and may listen for the kernel's news. */
-		is_leak = !!fnmatch("socket:*", target, 0) || ++nr_sockets > 2;
+		/* It has its socket and its beacon, and may listen for the kernel's news. */
+		is_leak = !!fnmatch("socket:*", target, 0) || ++nr_sockets > 2U + !!R->bystander;
 		/* This is the name of its one mount of tracefs. */
 		is_leak &= strcmp(target, "/") != 0 || ++nr_mounts > 1;
 		for (size_t j = 0; j < ARRAY_SIZE(allowed); j++)

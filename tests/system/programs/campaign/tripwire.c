@@ -31,10 +31,11 @@ static __attribute__((constructor)) void wire_map(void)
 	close(fd);
 }
 
-static bool is_due(bool is_packet)
+/* @own is the trip that counts only calls like this one, if there is such a trip. */
+static bool is_due(enum trip own)
 {
 	return wire && load_acquire(&wire->countdown) > 0 &&
-	       (is_packet || READ_ONCE(wire->trip) != TRIP_INSIDE_PACKET) &&
+	       (READ_ONCE(wire->trip) == own || READ_ONCE(wire->trip) < TRIP_INSIDE_PACKET) &&
 	       !add_relaxed(&wire->countdown, -1);
 }
 
@@ -52,7 +53,7 @@ ssize_t pwrite64(int fd, const void *data, size_t size_bytes, off64_t offset)
 	bool is_packet = size_bytes >= sizeof(struct ctf_packet) &&
 			 ((const struct ctf_packet *)data)->magic == CTF_PACKET_MAGIC;
 
-	if (is_due(is_packet)) {
+	if (is_due(is_packet ? TRIP_INSIDE_PACKET : TRIP_BEFORE)) {
 		if (wire->trip != TRIP_BEFORE)
 			REAL(pwrite64)
 		(fd, data, size_bytes / (wire->trip == TRIP_AFTER ? 1 : 2), offset);
@@ -61,15 +62,15 @@ ssize_t pwrite64(int fd, const void *data, size_t size_bytes, off64_t offset)
 	return REAL(pwrite64)(fd, data, size_bytes, offset);
 }
 
-#define WRAP(name, parameters, ...)                      \
-	int name parameters                              \
-	{                                                \
-		if (is_due(false)) {                     \
-			if (wire->trip == TRIP_AFTER)    \
-				REAL(name)(__VA_ARGS__); \
-			die();                           \
-		}                                        \
-		return REAL(name)(__VA_ARGS__);          \
+#define WRAP(name, parameters, ...)                                                       \
+	int name parameters                                                               \
+	{                                                                                 \
+		if (is_due(strstr(#name, "rename") ? TRIP_BEFORE_RENAME : TRIP_BEFORE)) { \
+			if (wire->trip == TRIP_AFTER)                                     \
+				REAL(name)(__VA_ARGS__);                                  \
+			die();                                                            \
+		}                                                                         \
+		return REAL(name)(__VA_ARGS__);                                           \
 	}
 
 WRAP(rename, (const char *from, const char *to), from, to)

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 #include <uapi/device.h>
 
@@ -22,6 +23,12 @@
 #define THINNING 64
 #define MIN_CAPACITY 256
 
+/* Pairs that are this far apart tell the counter's rate to a few parts in a million. */
+#define RATE_SPAN_NS (100 * NS_PER_MS)
+
+/* The pairs around a suspend are kept for this long. */
+#define SUSPEND_AGE_NS (NS_PER_S * 24 * 3600)
+
 /*
  * A frozen clock covers this long after its last pair, since programs may have written with no
  * daemon. The limit is a time that readers can still turn into a date.
@@ -34,6 +41,8 @@ static struct {
 	struct weft_clock_pair *pairs; /* both members strictly increase */
 	size_t nr_pairs;
 	size_t capacity;
+	double ns_per_tick; /* while the machine is awake; 0 until that is known */
+	struct weft_clock_pair rate_pair; /* from which it is next measured */
 	struct weft_clock_page page;
 	int64_t time_offset_ns;
 	bool frozen;
@@ -131,6 +140,27 @@ static struct weft_clock_pair pair_take(void)
 	return sample.pair;
 }
 
+/* Some counters run on while the machine is suspended, and CLOCK_MONOTONIC does not. */
+static bool spans_suspend(const struct weft_clock_pair *from, const struct weft_clock_pair *to)
+{
+	return (double)(to->ticks - from->ticks) * timebase.ns_per_tick >
+	       2 * (double)(to->ns - from->ns) + NS_PER_MS;
+}
+
+static void rate_measure(struct weft_clock_pair pair)
+{
+	struct weft_clock_pair *from = &timebase.rate_pair;
+
+	if (timebase.nr_pairs && pair.ns - from->ns < RATE_SPAN_NS)
+		return;
+	/* A suspend can only make the counter seem faster, and so can a short one that we miss. */
+	if (timebase.nr_pairs)
+		timebase.ns_per_tick =
+			MAX(timebase.ns_per_tick * (1 - 1e-6),
+			    (double)(pair.ns - from->ns) / (double)(pair.ticks - from->ticks));
+	*from = pair;
+}
+
 /*
  * Thins the pairs. Old pairs end up spaced in proportion to their age, so the number of pairs grows
  * as the logarithm of the oldest age.
@@ -144,7 +174,9 @@ static void pairs_make_room(uint64_t now_ns)
 		uint64_t age_ns = now_ns - pairs[i].ns;
 
 		if (!kept || i + 1 == timebase.nr_pairs || age_ns < EXACT_AGE_NS ||
-		    pairs[i + 1].ns - pairs[kept - 1].ns > age_ns / THINNING)
+		    pairs[i + 1].ns - pairs[kept - 1].ns > age_ns / THINNING ||
+		    (age_ns < SUSPEND_AGE_NS && (spans_suspend(&pairs[kept - 1], &pairs[i]) ||
+						 spans_suspend(&pairs[i], &pairs[i + 1]))))
 			pairs[kept++] = pairs[i];
 	}
 	timebase.nr_pairs = kept;
@@ -167,6 +199,7 @@ static void pair_add(struct weft_clock_pair pair)
 		if (pair.ns <= last.ns)
 			pair.ns = last.ns + 1;
 	}
+	rate_measure(pair);
 	if (timebase.nr_pairs == timebase.capacity)
 		pairs_make_room(pair.ns);
 	timebase.pairs[timebase.nr_pairs++] = pair;
@@ -218,6 +251,7 @@ void clock_import(const struct weft_clock_page *page)
 	struct weft_clock_pair last = { 0 };
 
 	timebase.frozen = false;
+	timebase.ns_per_tick = 0;
 	timebase.nr_pairs = timebase.page.nr_pairs = 0;
 	for (uint32_t i = 0; i < page->nr_pairs && i < WEFT_CLOCK_PAIRS; i++) {
 		struct weft_clock_pair pair = page->pairs[i];
@@ -263,6 +297,27 @@ static const struct weft_clock_pair *pair_before(uint64_t ticks)
 	return &timebase.pairs[low];
 }
 
+/*
+ * The machine was suspended at some time between the pairs. Ticks from before that are dated from
+ * the first pair on, and ticks from after it back from the second.
+ */
+static void cursor_avoid_suspend(struct clock_cursor *cursor, uint64_t ticks, uint64_t span_ns)
+{
+	uint64_t awake_ticks = (uint64_t)((double)span_ns / timebase.ns_per_tick);
+	uint64_t asleep_ticks = cursor->span_ticks - 2 * awake_ticks;
+
+	cursor->ns_per_tick = timebase.ns_per_tick;
+	cursor->span_ticks = awake_ticks;
+	if (clock_covers(cursor, ticks))
+		return;
+	cursor->from_ticks += awake_ticks + asleep_ticks;
+	if (clock_covers(cursor, ticks))
+		return;
+	/* No event has such a tick. */
+	cursor->from_ticks = ticks;
+	cursor->span_ticks = 1;
+}
+
 uint64_t clock_cursor_seek(struct clock_cursor *cursor, uint64_t ticks)
 {
 	const struct weft_clock_pair *pair;
@@ -283,7 +338,9 @@ uint64_t clock_cursor_seek(struct clock_cursor *cursor, uint64_t ticks)
 		cursor->from_ns = pair->ns;
 		cursor->span_ticks = pair[1].ticks - pair->ticks;
 		cursor->ns_per_tick = (double)(pair[1].ns - pair->ns) / (double)cursor->span_ticks;
-		ns += (uint64_t)((double)(ticks - pair->ticks) * cursor->ns_per_tick);
+		if (spans_suspend(pair, pair + 1))
+			cursor_avoid_suspend(cursor, ticks, pair[1].ns - pair->ns);
+		ns = clock_interpolate(cursor, ticks);
 	}
 	pthread_mutex_unlock(&timebase.lock);
 	return ns < cursor->now_ns ? ns : cursor->now_ns;

@@ -13,6 +13,7 @@ static struct clock_cursor cursor_now(void)
 static int forget_pairs(void **state)
 {
 	timebase.nr_pairs = timebase.page.nr_pairs = 0;
+	timebase.ns_per_tick = 0;
 	return 0;
 }
 
@@ -83,6 +84,27 @@ static void a_counter_that_restarts_gives_no_time_in_the_past(void **state)
 	assert_int_equal(clock_convert(&cursor, 950000), 4000);
 }
 
+/* The counter has 3 ticks to the nanosecond, and runs on for an hour at 100.5 s. */
+static uint64_t sleeper_ticks(uint64_t ns)
+{
+	return 3 * (ns + (ns > 100500 * NS_PER_MS ? 3600 * NS_PER_S : 0));
+}
+
+static void times_around_a_suspend_are_right_also_once_their_pairs_are_old(void **state)
+{
+	struct clock_cursor cursor;
+
+	for (uint64_t s = 1; s <= 50000; s++) {
+		pair_add((struct weft_clock_pair){ sleeper_ticks(s * NS_PER_S), s * NS_PER_S });
+		if (s != 103 && s != 50000)
+			continue;
+		cursor = cursor_now();
+		for (uint64_t ns = 98 * NS_PER_S; ns < 103 * NS_PER_S; ns += 7 * NS_PER_MS)
+			assert_uint_in_range(clock_convert(&cursor, sleeper_ticks(ns)), ns - 2000,
+					     ns + 2000);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -90,6 +112,9 @@ int main(void)
 		cmocka_unit_test_setup(noisy_pairs_give_one_monotone_function, forget_pairs),
 		cmocka_unit_test_setup(
 			a_month_of_pairs_takes_little_memory_and_still_dates_its_start,
+			forget_pairs),
+		cmocka_unit_test_setup(
+			times_around_a_suspend_are_right_also_once_their_pairs_are_old,
 			forget_pairs),
 		cmocka_unit_test_setup(a_counter_that_restarts_gives_no_time_in_the_past,
 				       forget_pairs),

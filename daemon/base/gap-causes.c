@@ -47,4 +47,8 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 			       "The daemon was killed, and the next one could not restore this. The session's warnings say why." },
 	[GAP_FILE_CHANGED] = { "file_changed",
 			       "Files of the trace were removed or changed after the daemon was killed." },
+	[GAP_RING_DAMAGED] = { "ring_damaged",
+			       "Something wrote over a ring's head, so its events could not be counted." },
+	[GAP_DUMP_HUNG] = { "dump_hung",
+			    "Reading the process's mappings or binaries hung. Once it runs again, use \"weft regenerate statedump\"." },
 };

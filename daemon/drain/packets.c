@@ -123,6 +123,18 @@ static void overwriting_ring_run(struct buffer *buffer, struct ring *ring,
 	}
 }
 
+/* The head, or the writers' count beside it, is not one that writers could have stored. */
+static void damage_note(const struct buffer *buffer, const struct ring *ring)
+{
+	const struct gap gap = { .cause = GAP_RING_DAMAGED,
+				 .domain = buffer->config->domain,
+				 .uid = buffer->arena ? buffer->arena->uid : GAP_ANY_USER,
+				 .begin_ns = ring->whole_ns,
+				 .end_ns = clock_now_ns() };
+
+	gap_note(buffer->config->notes, &gap, "channel %s", buffer->config->name);
+}
+
 void packets_from_ring(struct buffer *buffer, struct ring *ring, struct ring_mark head,
 		       uint8_t *memory)
 {
@@ -149,8 +161,10 @@ void packets_from_ring(struct buffer *buffer, struct ring *ring, struct ring_mar
 		nr_unseen = head.nr_records - ring->nr_records;
 		if (nr_unseen <= size_bytes / sizeof(struct weft_record))
 			ring_lose(ring, LOSS_DAMAGED, nr_unseen);
+		else
+			damage_note(buffer, ring);
 	} else {
-		ring_lose(ring, LOSS_DAMAGED, 1);
+		damage_note(buffer, ring);
 	}
 
 	ring->nr_records = head.nr_records;

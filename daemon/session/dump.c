@@ -65,6 +65,7 @@ static bool is_tracked(const struct session *session, const struct process_ident
 static void programs_find(struct session *session, struct survey *survey)
 {
 	AUTO_FREE const void **bases = NULL;
+	uint64_t began_ns = clock_now_ns();
 	const struct arena *arena;
 	size_t count = 0;
 
@@ -74,9 +75,12 @@ static void programs_find(struct session *session, struct survey *survey)
 	}
 	survey_take(survey, bases, count, true);
 	if (survey->silent_pid)
-		note(&session->notes,
-		     "the state dump leaves out process %d, because reading its mappings or binaries hangs.\nOnce it runs again, use \"weft regenerate statedump\".",
-		     survey->silent_pid);
+		gap_note(&session->notes,
+			 &(struct gap){ .cause = GAP_DUMP_HUNG,
+					.uid = GAP_ANY_USER,
+					.begin_ns = began_ns,
+					.end_ns = clock_now_ns() },
+			 "the state dump of process %d", survey->silent_pid);
 }
 
 /* Only the holder of the session's turn changes its rules and trackers. */

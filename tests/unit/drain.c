@@ -151,12 +151,18 @@ static const struct buffer_ops source_ops = {
 	.release = source_release,
 };
 
+static struct notes notes;
+
 static int set_up_at(uint32_t pos, uint32_t nr_records)
 {
 	struct channel_settings settings = { .block_bytes = BLOCK_BYTES, .blocks = NR_BLOCKS };
 	struct channel_config *config = channel_config_create("test", DOMAIN_USER, &settings);
 	struct error error;
 
+	notes_free(&notes);
+	notes_init(&notes);
+	gaps_start(&notes, 1);
+	config->notes = &notes;
 	description = must(calloc(1, sizeof(*description) + sizeof(struct field)));
 	description->name = "test:event";
 	description->fields[description->nr_fields++] = (struct field)UNSIGNED_FIELD("serial", 4);
@@ -383,11 +389,16 @@ static void records_that_damage_hides_are_counted(void **state)
 	run_check(&drained.readings[FIRST_CPU], 10, PER_BLOCK, 20);
 }
 
-static void a_head_beyond_the_ring_is_one_loss(void **state)
+static void a_head_beyond_the_ring_is_a_gap(void **state)
 {
+	struct gap_list gaps;
+
 	writers[FIRST_CPU].control.head_pos += RING_BYTES + 8;
-	writers[FIRST_CPU].nr_emitted = 1;
-	loss_check(LOSS_DAMAGED, 1);
+	loss_check(LOSS_DAMAGED, 0);
+	gaps = gaps_select(&notes, 0, 0);
+	assert_int_equal(gaps.count, 1);
+	assert_int_equal(gaps.items[0].cause, GAP_RING_DAMAGED);
+	free(gaps.items);
 }
 
 static void an_overwritten_ring_keeps_the_newest(void **state)
@@ -574,7 +585,7 @@ int main(void)
 		TEST(a_packet_that_a_remote_sink_refuses_is_unsent),
 		TEST(the_tail_moves_after_the_write),
 		TEST(records_that_damage_hides_are_counted),
-		TEST(a_head_beyond_the_ring_is_one_loss),
+		TEST(a_head_beyond_the_ring_is_a_gap),
 		TEST(an_overwritten_ring_keeps_the_newest),
 		TEST(a_block_that_is_overwritten_during_a_drain_is_lost),
 		TEST(a_discarding_buffer_balances),

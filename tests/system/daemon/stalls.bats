@@ -368,7 +368,7 @@ sleeps()
 	numbers_are "0-99 0-9" disk/trace
 }
 
-@test "a program whose binary hangs is left out of the state dump, with a note" {
+@test "a program whose binary hangs is left out of the state dump, with a gap" {
 	local hanging healthy
 
 	slow_disk
@@ -383,7 +383,7 @@ sleeps()
 	weft add-context -u -t vpid
 	stall
 	soon weft start
-	soon weft destroy 2>&1 | grep "state dump leaves out process $hanging,"
+	soon weft destroy 2>&1 | grep "gap: .* the state dump of process $hanging,"
 	holds 1 "vpid = $healthy " trace
 	holds 1 procname trace
 	kill -CONT "$server"

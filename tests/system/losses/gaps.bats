@@ -148,3 +148,22 @@ has_recorded()
 	[ "$(nr_stored_gaps relayed)" -eq 1 ]
 	[ "$(weft view relayed | grep -c -e '--- gap')" -eq 1 ]
 }
+
+@test "a ring whose head was overwritten has a gap, and no made-up count" {
+	local channel controls
+
+	session
+	"$PUPPET" cpu 0 emit 5
+	weft stop && weft start
+	# See struct weft_channel: the first slot of the owner's side, and its first ring's head.
+	channel=$((128 + 128))
+	controls=$(od -An -tu8 -j $((channel + 8)) -N8 "$WEFT_RUNDIR"/*.arena)
+	printf '\0\0\0\x70' | dd of="$(echo "$WEFT_RUNDIR"/*.arena)" bs=1 seek=$((0x2000000 + controls)) conv=notrunc status=none
+	weft destroy 2>&1 | grep -x 'weft: events:  5 recorded, an unknown number missing in 1 gap'
+	trace_text trace | grep 'weft:gap: .*"ring_damaged"'
+}
+
+@test "the manual explains each cause of a gap" {
+	diff <(grep -oP '= \{ "\K\w+' "$TOP/daemon/base/gap-causes.c" | sed '$a unfinished' | sort) \
+		<(sed -n '/^## Gaps/,$p' "$TOP/Documentation/guide/losses.md" | grep -oP '^\| `\K\w+(?=` \|)' | sort)
+}

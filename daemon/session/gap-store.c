@@ -212,6 +212,18 @@ bool gap_store_has_news(struct session *session)
 	return record->gaps.count || record->nr_untold;
 }
 
+bool gap_store_catch_up(struct session *session)
+{
+	const struct gap_store *store = &session->gap_store;
+
+	if (!has_folder(session) || store->has_failed ||
+	    gaps_serial(&session->notes) == store->stored_serial)
+		return false;
+	/* The last chunk has the losses already. */
+	update(session, !session->rotation.nr_chunks);
+	return true;
+}
+
 void gap_store_close(struct session *session)
 {
 	mark_set(session, false);

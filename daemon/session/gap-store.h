@@ -30,6 +30,10 @@ void gap_store_update_if_due(struct session *session);
 /* Whether the present chunk has gaps or losses to report. */
 bool gap_store_has_news(struct session *session);
 
+/* It waits. Stores any gaps that have come since a finished recording's last update, and says so.
+ */
+bool gap_store_catch_up(struct session *session);
+
 /* It waits. Lets go of all that the store holds. */
 void gap_store_close(struct session *session);
 

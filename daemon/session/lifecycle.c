@@ -145,8 +145,11 @@ void session_finish(struct session *session)
 	gap_store_update(session);
 	rotation_finish(session);
 	sink_flush_end(session->sink, true);
-	gap_store_close(session);
-	file_sink_sync(&session->files);
+	/* A gap may come to light while we wait. The last status shows it, so the trace must. */
+	do {
+		gap_store_close(session);
+		file_sink_sync(&session->files);
+	} while (gap_store_catch_up(session));
 	session->phase = SESSION_FINISHED;
 }
 

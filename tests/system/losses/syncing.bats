@@ -210,6 +210,26 @@ killed_in_sync()
 	done
 }
 
+@test "a gap that comes to light while destroy syncs is in the trace too" {
+	local command mark
+
+	watched_daemon
+	session
+	mark=$(find "$WEFT_RUNDIR" -name "*.system" -o -name "*.user")
+	touch disk/hang
+	# This is how "weft record" ends its session. "weft destroy" would send a stop first.
+	request '{"verb": "destroy", "session": "s"}' >reply 3>&- &
+	command=$!
+	eventually sync_is_hanging
+	# The daemon dates such a notice a second or two back, which is before the stop.
+	touch "$mark.unattached"
+	eventually test ! -e "$mark.unattached"
+	rm disk/hang
+	wait $command
+	[ "$(jq '.status.gaps | length' reply)" -eq "$(trace_text trace | grep -c weft:gap)" ]
+	is_synced trace
+}
+
 # restarted_with_hanging_sync: a stopped session records a new kind of event, and no sync ends.
 restarted_with_hanging_sync()
 {

@@ -11,6 +11,7 @@
 #include "daemon/base/wake.h"
 #include "daemon/base/worker.h"
 #include "daemon/control/event-list.h"
+#include "daemon/control/run-folder.h"
 #include "daemon/control/verbs.h"
 #include "daemon/session/follow.h"
 
@@ -134,6 +135,7 @@ static json_t *line_answer(struct connection *connection, size_t length)
 	memmove(connection->in, connection->in + length + 1, connection->in_bytes);
 	if (!json_is_object(message))
 		return json_pack("{ss}", "error", "the request is not a JSON object.");
+	run_folder_await_answers();
 	return request_run(message, &connection->rights, &connection->follower,
 			   &connection->events);
 }

@@ -3,10 +3,12 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/file.h>
 
 #include "daemon/base/beacon.h"
+#include "daemon/base/control-lock.h"
 #include "daemon/base/rights.h"
 #include "daemon/base/socket.h"
 #include "lib/shared/instance.h"
@@ -16,10 +18,15 @@
 #define CLAIM_PAUSE_US 2000
 #define CLAIM_WAIT_MS 1000
 
+/* Anyone can knock without pause, so a request waits for no more than this. */
+#define MAX_AWAITED_KNOCKS 256
+#define KNOCKS_WAIT_NS NS_PER_S
+
 static struct {
 	char *path;
 	uint32_t holder;
 	int beacon_fd;
+	unsigned int nr_answers;
 	int fd;
 	int lock;
 	struct stat st; /* as the folder was last seen */
@@ -152,6 +159,7 @@ int run_folder_answer(uid_t *unrecorded)
 
 	if (fd < 0)
 		return -1;
+	folder.nr_answers++;
 	gave_up = address_bytes > sizeof(sa_family_t) &&
 		  !getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof(peer) }) &&
 		  (geteuid() == 0 || peer.uid == geteuid());
@@ -160,4 +168,14 @@ int run_folder_answer(uid_t *unrecorded)
 	send(fd, &id, sizeof(id), MSG_DONTWAIT | MSG_NOSIGNAL);
 	socket_close_promptly(fd);
 	return gave_up;
+}
+
+void run_folder_await_answers(void)
+{
+	uint64_t deadline_ns = weft_now_ns() + KNOCKS_WAIT_NS;
+	unsigned int nr_before = folder.nr_answers;
+
+	while (poll(&(struct pollfd){ folder.beacon_fd, POLLIN, 0 }, 1, 0) > 0 &&
+	       folder.nr_answers - nr_before < MAX_AWAITED_KNOCKS && weft_now_ns() < deadline_ns)
+		control_await(NS_PER_MS);
 }

@@ -29,4 +29,7 @@ int run_folder_beacon_fd(void);
  */
 int run_folder_answer(uid_t *unrecorded);
 
+/* It waits until the main thread has answered the knocks so far, which may tell of a gap. */
+void run_folder_await_answers(void);
+
 #endif

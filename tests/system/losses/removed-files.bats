@@ -172,8 +172,10 @@ child_is_recorded()
 }
 
 @test "a child that gives up on the repair of its private folder leaves a gap" {
+	# The children first knock in vain, so the daemon has many knocks to answer before it gets to the news.
 	# shellcheck disable=SC2016 # for the inner shell
-	record_in_background -- sh -c '"$0" touch one await go; rm -r "$WEFT_RUNDIR"; "$0" emit 4 touch two' "$PUPPET"
+	record_in_background -- sh -c '"$0" touch one await go; rm -r "$WEFT_RUNDIR"
+		for i in $(seq 40); do "$0" emit 4 & done; wait; touch two' "$PUPPET"
 	eventually test -e one
 	daemon=$(daemon_pid)
 	stop_process "$daemon"

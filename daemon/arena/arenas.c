@@ -264,7 +264,7 @@ bool arenas_update(void)
 		finder.fallback_cause = NULL;
 	folders_update();
 
-	needs = served_sweep(strays_searched_ns());
+	needs = strays_search_is_running() ? SWEEP_AGAIN : served_sweep(strays_searched_ns());
 	if (needs & SWEEP_SEARCH)
 		strays_suspect();
 	if (strays_update() || needs || folders_need_review())

@@ -6,6 +6,7 @@
 #include "daemon/arena/folder.h"
 #include "daemon/arena/served.h"
 #include "daemon/arena/missed.h"
+#include "daemon/base/arena-locks.h"
 #include "daemon/base/control-lock.h"
 #include "daemon/base/worker.h"
 
@@ -21,7 +22,7 @@
 struct witness {
 	pid_t pid;
 	uint64_t inode;
-	bool lacks_room; /* its arena could be served, but for the limit */
+	bool needs_search; /* it has no pid, or its arena could be served but for the limit */
 };
 
 static struct {
@@ -30,6 +31,7 @@ static struct {
 	uint64_t reviewed_ns; /* when the last review began, with or without a search */
 	uint64_t pause_end_ns;
 	bool busy;
+	bool searching;
 	bool passed_over; /* the last search could not read some process */
 	struct witness witnesses[MAX_WITNESSES];
 	size_t nr_witnesses;
@@ -59,6 +61,8 @@ static void users_find(struct survey *survey, pid_t pid, uint64_t open_inode)
 	}
 	query.places = places;
 	arena_users_find(survey, &query);
+	if (!pid)
+		arena_locks_add(survey, &query);
 }
 
 static struct arena_user *user_in(const struct survey *survey, uint64_t inode)
@@ -139,7 +143,8 @@ static struct arena *stray_serve(const struct arena_user *stray)
 	struct arena_user *opened;
 	int cause = EACCES;
 
-	if (geteuid() == 0)
+	/* Only its environment says that a displaced program is ours, and not another daemon's. */
+	if (geteuid() == 0 && stray->pid && !stray->displaced)
 		users_find(&survey, stray->pid, stray->inode);
 	opened = user_in(&survey, stray->inode);
 	if (opened) {
@@ -155,7 +160,7 @@ static void witness_add(const struct arena_user *user, bool lacks_room)
 {
 	if (strays.nr_witnesses < MAX_WITNESSES)
 		strays.witnesses[strays.nr_witnesses++] =
-			(struct witness){ user->pid, user->inode, lacks_room };
+			(struct witness){ user->pid, user->inode, lacks_room || !user->pid };
 }
 
 static void gap_open(const void *finder, enum gap_cause cause, const struct arena_user *user)
@@ -191,7 +196,7 @@ static void user_consider(const struct arena_user *user)
 	if (!arena || !arena->removed || arena_is_on_device(arena))
 		return;
 	arena->used_ns = weft_now_ns();
-	if (!arena->witness_pid && !arena_is_held(arena)) {
+	if (user->pid && !arena->witness_pid && !arena_is_held(arena)) {
 		arena->witness_pid = user->pid;
 		witness_add(user, false);
 	}
@@ -204,6 +209,7 @@ static void search_run(void)
 	struct survey survey;
 	struct arena *arena;
 
+	strays.searching = true;
 	users_find(&survey, 0, 0);
 	strays.nr_witnesses = 0;
 	strays.passed_over = survey.silent_pid;
@@ -214,6 +220,7 @@ static void search_run(void)
 	survey_free(&survey);
 	missed_settle(&strays);
 	strays.searched_ns = began_ns;
+	strays.searching = false;
 }
 
 /* It waits. Returns whether a search would find what the last one found. */
@@ -224,7 +231,7 @@ static bool witnesses_remain(void)
 		struct survey survey;
 		bool remains;
 
-		if (witness->lacks_room)
+		if (witness->needs_search)
 			return false;
 		users_find(&survey, witness->pid, 0);
 		remains = survey.silent_pid || user_in(&survey, witness->inode);
@@ -286,6 +293,11 @@ void strays_await(void)
 		strays.busy = true;
 		strays_review(NULL);
 	}
+}
+
+bool strays_search_is_running(void)
+{
+	return strays.searching;
 }
 
 uint64_t strays_searched_ns(void)

@@ -21,6 +21,10 @@ bool strays_update(void);
  */
 void strays_await(void);
 
+/* A search may have seen a program that has ended since. If its arena goes, it looks like a stray.
+ */
+bool strays_search_is_running(void);
+
 /* Returns when the last whole search began, by weft_now_ns(). */
 uint64_t strays_searched_ns(void);
 

@@ -77,6 +77,21 @@ static bool default_instance_has(const struct arena_place *place, pid_t pid)
 	       (!path_stat(1, WEFT_DEFAULT_RUNDIR, &st) && is_place(&st, place));
 }
 
+/* Whether the process was started with a WEFT_RUNDIR that now leads to one of the places. */
+static bool rundir_is_place(const struct search *search, pid_t pid)
+{
+	AUTO_FREE char *path = process_variable(pid, "WEFT_RUNDIR");
+	struct stat st;
+
+	if (!path || *path != '/' || path_stat(pid, path, &st))
+		return false;
+	for (size_t i = 0; i < search->nr_places; i++) {
+		if (is_place(&st, &search->places[i]))
+			return true;
+	}
+	return false;
+}
+
 static bool module_recognize(const struct search *search, const struct mapping *mapping,
 			     struct arena_user *user)
 {
@@ -94,7 +109,10 @@ static bool module_recognize(const struct search *search, const struct mapping *
 		if (search->places[i].instance == instance)
 			return instance || default_instance_has(&search->places[i], user->pid);
 	}
-	return false;
+	/* The module names an instance after its folder's inode, which a new folder does not have.
+	 */
+	user->displaced = true;
+	return instance && rundir_is_place(search, user->pid);
 }
 
 /* The process can map another file there at any time, so the file is checked before it is opened.
@@ -230,5 +248,7 @@ void arena_users_find(struct survey *survey, const struct arena_query *query)
 
 char *arena_user_text(const struct arena_user *user)
 {
+	if (!user->pid)
+		return format_text("programs that /proc does not show");
 	return format_text("process %d (%s)", user->pid, user->program.identity.procname);
 }

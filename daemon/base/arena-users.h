@@ -22,9 +22,10 @@ struct arena_place {
 /* One process, and one arena that it maps. */
 struct arena_user {
 	struct program program;
-	pid_t pid;
+	pid_t pid; /* 0 if only a lock shows that there is such a process */
 	bool module;
 	bool deleted; /* the arena is a file that has been removed */
+	bool displaced; /* the module's arena is of an earlier folder that had the place's path */
 	dev_t device;
 	uint64_t inode; /* of the file, or of the base of the module's arena */
 	uint64_t instance; /* of the place */

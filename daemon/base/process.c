@@ -89,6 +89,22 @@ const struct mapping *process_mapping_at(const struct process *process, const vo
 	return NULL;
 }
 
+char *process_variable(pid_t pid, const char *name)
+{
+	FILE *file = file_open(pid, "environ");
+	size_t capacity = 0, length = strlen(name);
+	AUTO_FREE char *entry = NULL;
+	char *value = NULL;
+
+	while (file && !value && getdelim(&entry, &capacity, '\0', file) > 0) {
+		if (!strncmp(entry, name, length) && entry[length] == '=')
+			value = must(strdup(entry + length + 1));
+	}
+	if (file)
+		fclose(file);
+	return value;
+}
+
 static void ids_parse(char *text, uint32_t *real, uint32_t *effective, uint32_t *saved)
 {
 	*real = (uint32_t)strtoul(text, &text, 10);

@@ -47,6 +47,9 @@ void process_free(struct process *process);
 /* Returns NULL if no file is mapped at @address. */
 const struct mapping *process_mapping_at(const struct process *process, const void *address);
 
+/* Returns the value that a variable had as the process started, or NULL. The caller frees it. */
+char *process_variable(pid_t pid, const char *name);
+
 bool process_identify(pid_t pid, struct process_identity *identity);
 
 #endif

@@ -20,6 +20,10 @@
 
 #define BOOT_ID_BYTES 36
 
+#ifndef F_OFD_SETLK
+#define F_OFD_SETLK 37
+#endif
+
 /* Makes the folder at @path, and those above it, as far as they are missing. */
 static int folders_make(char *path)
 {
@@ -286,6 +290,9 @@ static int open_by_owner(const struct weft_instance *instance, enum opening how)
 int weft_file_arena_open(const struct weft_instance *instance, bool create)
 {
 	enum opening how = create ? OPEN_UNLESS_SPENT : OPEN_AS_IT_IS;
+	struct flock lock = { .l_type = F_RDLCK,
+			      .l_start = weft_instance_lock_offset(instance->id),
+			      .l_len = 1 };
 	int fd = open_by_uid(instance, how);
 
 	/*
@@ -294,5 +301,9 @@ int weft_file_arena_open(const struct weft_instance *instance, bool create)
 	 */
 	if (fd < 0)
 		fd = open_by_owner(instance, how);
-	return fd < 0 && create ? open_by_uid(instance, OPEN_OR_CREATE) : fd;
+	if (fd < 0 && create)
+		fd = open_by_uid(instance, OPEN_OR_CREATE);
+	if (fd >= 0)
+		fcntl(fd, F_OFD_SETLK, &lock);
+	return fd;
 }

@@ -56,6 +56,12 @@ static inline uint64_t weft_instance_id(const struct stat *st)
 	return ((uint64_t)st->st_dev << 40 ^ (uint64_t)st->st_ino) | 1ULL << 63;
 }
 
+/* A program locks this byte of its arena file, so /proc/locks tells which instance it is in. */
+static inline uint32_t weft_instance_lock_offset(uint64_t id)
+{
+	return (uint32_t)id;
+}
+
 /* All of these return a negative errno on failure. @rundir is NULL for the default instance. */
 
 /* Makes a run folder that does not exist yet, for this user alone. */

@@ -20,5 +20,7 @@ load ../system/lib/instance
 
 	numbers_are 0-9 guest/shared
 	jq -e '.gaps == []' guest/shared.json
+	jq -e --arg subject "process $(<guest/displaced.pid) (puppet)" \
+		'.gaps | map([.cause, .subject]) == [["arena_unreachable", $subject]]' guest/again.json
 	numbers_are 0-4 guest/shm
 }

@@ -31,7 +31,7 @@ is_resumed()
 # daemon_end SIGNAL UID
 daemon_end()
 {
-	pid=$(cat "/dev/shm/weft-1-$2.pid")
+	pid=$(cat "${WEFT_RUNDIR:-/dev/shm}/weft-1-$2.pid")
 	kill "-$1" "$pid"
 	eventually test ! -e "/proc/$pid"
 }
@@ -85,5 +85,20 @@ wait
 eventually maps_arenas 2
 session_end shared
 daemon_end TERM 0
+
+# A run folder is replaced while no daemon runs. The module then has another name for the instance.
+mkdir /dev/shm/again
+WEFT_RUNDIR=/dev/shm/other puppet touch seven await replaced &
+export WEFT_RUNDIR=/dev/shm/again
+puppet touch eight await replaced &
+echo $! >displaced.pid
+eventually test -e seven -a -e eight
+rmdir /dev/shm/again
+session_start again
+session_end again
+touch replaced
+wait
+daemon_end TERM 0
+unset WEFT_RUNDIR
 
 weft record -o shm --backend=shm -- env -u WEFT_BACKEND puppet emit 5 2>shm.txt

@@ -175,6 +175,42 @@ user_session()
 	"${user[@]}" weft doctor | grep '^ok  *arenas'
 }
 
+@test "a program that is not dumpable has a gap in its own user's daemon and instance, and in no other" {
+	need_other_users
+	# A process is not dumpable if it may not read its own binary. setpriv itself still may.
+	chmod 711 "$PUPPET"
+	install -d -m 1777 "$WEFT_RUNDIR/other"
+	WEFT_RUNDIR=$WEFT_RUNDIR/other waiter_start elsewhere as 1000 env
+	waiter_start theirs as 1001 env
+	waiter_start ours setpriv --reuid=1000 --regid=1000 --clear-groups env
+	pid=$!
+	run ! as 1000 cat "/proc/$pid/maps"
+	rm "$WEFT_RUNDIR"/*.arena "$WEFT_RUNDIR"/other/*.arena
+	user_session
+	gaps_match 'map([.cause, .uid, .end_ns]) == [["arena_unreachable", 1000, null]]' as 1000
+	touch ours.go
+	wait "$pid"
+	eventually gaps_match 'length == 1 and .[0].end_ns' as 1000
+	touch {elsewhere,theirs}.go
+	wait
+}
+
+@test "root's daemon that may not read another user's program has a gap only if it lacks the arena" {
+	need_other_users
+	waiter_start served as 1000
+	setpriv --bounding-set=-sys_ptrace weftd --daemonize 3>&-
+	session
+	gaps_match 'length == 0'
+	stop_process "$(own_daemon)"
+	waiter_start hidden as 1001
+	rm "$WEFT_RUNDIR"/weft-1-1001-*.arena
+	kill -CONT "$(own_daemon)"
+	eventually gaps_match 'map([.cause, .end_ns]) == [["arena_unreachable", null]]'
+	touch {served,hidden}.go
+	wait
+	eventually gaps_match 'all(.end_ns)'
+}
+
 @test "a program whose arena came and went while the daemon was stopped is recorded, after a gap" {
 	need_other_users
 	session

@@ -21,7 +21,6 @@ struct weft_view weft_view;
 static struct {
 	struct weft_instance instance;
 	bool module;
-	ino_t inode;
 	uint8_t *zones[WEFT_NR_SIDES]; /* the first granule of each, to grow from */
 } arena;
 
@@ -39,17 +38,27 @@ static void *map_fd(int fd, uint64_t offset, size_t size_bytes, int prot)
 	return undumped(mmap(NULL, size_bytes, prot, MAP_SHARED, fd, (off_t)offset), size_bytes);
 }
 
+/* A fresh arena may have taken the place of ours, and /dev/weft has one inode for them all. */
+static bool is_our_arena(int fd)
+{
+	struct weft_arena_state *state = map_fd(fd, WEFT_STATE_OFFSET, sizeof(*state), PROT_READ);
+	bool same = state && READ_ONCE(state->began_ns) == READ_ONCE(weft_view.state->began_ns);
+
+	if (state)
+		munmap(state, sizeof(*state));
+	return same;
+}
+
 static void *map_by_reopening(uint64_t offset, size_t size_bytes)
 {
 	void *address = NULL;
 	int cancel_state, fd;
-	struct stat st;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	fd = arena.module ? weft_module_arena_open(&arena.instance, WEFT_UID_SELF, 0) :
 			    weft_file_arena_open(&arena.instance, false);
 	if (fd >= 0) {
-		if (!fstat(fd, &st) && st.st_ino == arena.inode)
+		if (is_our_arena(fd))
 			address = map_fd(fd, offset, size_bytes, PROT_READ | PROT_WRITE);
 		close(fd);
 	}
@@ -142,10 +151,7 @@ static bool arena_enter(int fd)
 	};
 	struct weft_arena_state *state;
 	size_t count = 0;
-	struct stat st;
 
-	if (fstat(fd, &st))
-		return false;
 	while (count < ARRAY_SIZE(maps) &&
 	       (maps[count].address =
 			map_fd(fd, maps[count].offset, maps[count].size_bytes, maps[count].prot)))
@@ -167,7 +173,6 @@ static bool arena_enter(int fd)
 	weft_view.map_chunk = map_chunk;
 	arena.zones[0] = maps[2].address;
 	arena.zones[1] = maps[3].address;
-	arena.inode = st.st_ino;
 	return true;
 }
 

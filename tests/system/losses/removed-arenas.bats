@@ -211,6 +211,20 @@ user_session()
 	eventually gaps_match 'all(.end_ns)'
 }
 
+@test "under valgrind, a program that must open its arena again does not take the fresh one for it" {
+	need valgrind
+	weft create s -o trace
+	valgrind -q --tool=none "$PUPPET" touch ready await go emit 5 3>&- &
+	eventually test -e ready
+	weft enable-event -u 'sal_*'
+	weft start
+	arena_replace
+	touch go
+	wait
+	weft destroy 2>summary
+	[ "$(counted recorded) $(counted lost)" = "0 5" ]
+}
+
 @test "a program whose arena came and went while the daemon was stopped is recorded, after a gap" {
 	need_other_users
 	session

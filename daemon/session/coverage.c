@@ -59,14 +59,12 @@ void sessions_note_gap(const struct gap *gap)
 	}
 }
 
-void session_await_strays(struct session *session)
+bool session_await_strays(struct session *session)
 {
 	if (!session_has_user_channel(session))
-		return;
+		return false;
 	arenas_await_strays();
-	if (cause_is_open(GAP_ARENA_UNREACHABLE))
-		note(&session->notes,
-		     "it was started while programs ran that this daemon cannot reach. \"weft doctor\" names those that still run.");
+	return cause_is_open(GAP_ARENA_UNREACHABLE);
 }
 
 void session_note_open_gaps(struct session *session)

@@ -12,8 +12,11 @@ void sessions_note_gap(const struct gap *gap);
 /* Gives a session the gaps of missed.h that are open. Call it for each new user channel. */
 void session_note_open_gaps(struct session *session);
 
-/* It waits, if the session has a user channel, until the daemon knows of all running programs. */
-void session_await_strays(struct session *session);
+/*
+ * It waits, if the session has a user channel, until the daemon knows of all running programs.
+ * Returns whether some are out of its reach.
+ */
+bool session_await_strays(struct session *session);
 
 /* Whether some buffer in the arena holds events that only a snapshot would write. */
 bool sessions_hold_events(const struct arena *arena);

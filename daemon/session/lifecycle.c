@@ -38,6 +38,8 @@ static void recording_end(struct session *session)
 	if (session_apply(session, &error))
 		note(&session->notes, "%s", error.text);
 	gaps_stop(&session->notes, clock_now_ns());
+	/* A search that is still due may find a gap, and the summary must have it. */
+	session_await_strays(session);
 	sink_flush_begin(session->sink);
 	session_flush(session);
 	gap_store_update(session);
@@ -52,7 +54,9 @@ int session_start(struct session *session, struct error *error)
 	if (relay_start(session->relay, error) || output_claim(&session->output, error) ||
 	    gap_store_prepare(session, error))
 		return -1;
-	session_await_strays(session);
+	if (session_await_strays(session))
+		note(&session->notes,
+		     "it was started while programs ran that this daemon cannot reach. \"weft doctor\" names those that still run.");
 	session->recording = true;
 	session->began_ns = session->began_ns ? session->began_ns : clock_now_ns();
 	gaps_start(&session->notes, clock_now_ns());

@@ -225,6 +225,23 @@ user_session()
 	[ "$(counted recorded) $(counted lost)" = "0 5" ]
 }
 
+@test "a session that ends before the daemon has searched for strays still has their gap" {
+	need_other_users
+	session
+	# The pause that follows this search keeps the next one from starting by itself.
+	arena_replace
+	request '{"verb": "missed"}'
+	stop_process "$(own_daemon)"
+	waiter_start late as 1000
+	rm "$WEFT_RUNDIR"/weft-1-1000-*.arena
+	kill -CONT "$(own_daemon)"
+	weft destroy 2>summary
+	touch late.go
+	wait
+	grep '^weft: gap: .*(puppet)' summary
+	holds 1 'weft:gap.*arena_unreachable' trace
+}
+
 @test "a program whose arena came and went while the daemon was stopped is recorded, after a gap" {
 	need_other_users
 	session

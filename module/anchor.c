@@ -5,7 +5,9 @@
  */
 
 #include <linux/file.h>
+#include <linux/llist.h>
 #include <linux/magic.h>
+#include <linux/mutex.h>
 #include <linux/refcount.h>
 #include <linux/slab.h>
 #include <linux/workqueue.h>
@@ -13,42 +15,84 @@
 #include "anchor.h"
 #include "role.h"
 
-struct weft_anchor {
+/* A file system with anchors. It holds one of the active references of its superblock. */
+struct volume {
 	struct list_head link;
-	refcount_t nr_users;
-	struct dentry *folder;
+	struct super_block *sb;
+	unsigned long nr_anchors;
 };
 
-static DEFINE_SPINLOCK(anchors_lock);
-static LIST_HEAD(anchors); /* each holds one of the active references of its superblock */
+struct weft_anchor {
+	struct llist_node unused_link;
+	refcount_t nr_users;
+	struct dentry *folder;
+	struct volume *volume;
+};
 
-static struct weft_anchor *take_unused(void)
+/* A user can make any number of anchors, so nothing here goes through all of them. */
+static DEFINE_MUTEX(volumes_lock);
+static LIST_HEAD(volumes);
+static LLIST_HEAD(unused_anchors);
+
+static struct volume *volume_find(const struct super_block *sb)
 {
-	struct weft_anchor *anchor, *unused = NULL;
+	struct volume *volume;
 
-	spin_lock(&anchors_lock);
-	list_for_each_entry(anchor, &anchors, link) {
-		if (!refcount_read(&anchor->nr_users)) {
-			unused = anchor;
-			list_del(&anchor->link);
-			break;
-		}
+	list_for_each_entry(volume, &volumes, link) {
+		if (volume->sb == sb)
+			return volume;
 	}
-	spin_unlock(&anchors_lock);
-	return unused;
+	return NULL;
+}
+
+/* Allocates outside the lock: the caller's memory cgroup may make that take any time. */
+static struct volume *volume_get(struct super_block *sb)
+{
+	struct volume *volume, *fresh = kzalloc(sizeof(*fresh), GFP_KERNEL_ACCOUNT);
+
+	if (!fresh)
+		return NULL;
+	mutex_lock(&volumes_lock);
+	volume = volume_find(sb);
+	if (!volume) {
+		swap(volume, fresh);
+		volume->sb = sb;
+		/* The caller's file holds a mount, so this count is not 0. */
+		atomic_inc(&sb->s_active);
+		list_add(&volume->link, &volumes);
+	}
+	volume->nr_anchors++;
+	mutex_unlock(&volumes_lock);
+	kfree(fresh);
+	return volume;
+}
+
+static void volume_put(struct volume *volume)
+{
+	bool is_last;
+
+	mutex_lock(&volumes_lock);
+	is_last = !--volume->nr_anchors;
+	if (is_last)
+		list_del(&volume->link);
+	mutex_unlock(&volumes_lock);
+	if (is_last) {
+		deactivate_super(volume->sb);
+		kfree(volume);
+	}
 }
 
 /* The last reference to a file system frees all its files, which no user's lock may wait for. */
 static void free_unused(struct work_struct *work)
 {
-	struct weft_anchor *anchor;
+	struct weft_anchor *anchor, *next;
 
-	while ((anchor = take_unused())) {
-		struct super_block *sb = anchor->folder->d_sb;
-
+	llist_for_each_entry_safe(anchor, next, llist_del_all(&unused_anchors), unused_link)
+	{
 		dput(anchor->folder);
-		deactivate_super(sb);
+		volume_put(anchor->volume);
 		kfree(anchor);
+		cond_resched();
 	}
 }
 
@@ -62,15 +106,14 @@ static struct weft_anchor *anchor_add(struct dentry *folder)
 	if (!d_is_dir(folder) || (folder->d_sb->s_magic != TMPFS_MAGIC && !weft_caller_is_root()))
 		return ERR_PTR(-EINVAL);
 	anchor = kzalloc(sizeof(*anchor), GFP_KERNEL_ACCOUNT);
-	if (!anchor)
+	if (anchor)
+		anchor->volume = volume_get(folder->d_sb);
+	if (!anchor || !anchor->volume) {
+		kfree(anchor);
 		return ERR_PTR(-ENOMEM);
+	}
 	refcount_set(&anchor->nr_users, 1);
 	anchor->folder = dget(folder);
-	/* The caller's file holds a mount, so this count is not 0. */
-	atomic_inc(&folder->d_sb->s_active);
-	spin_lock(&anchors_lock);
-	list_add(&anchor->link, &anchors);
-	spin_unlock(&anchors_lock);
 	return anchor;
 }
 
@@ -95,22 +138,16 @@ struct weft_anchor *weft_anchor_get(struct weft_anchor *anchor)
 
 void weft_anchor_put(struct weft_anchor *anchor)
 {
-	if (anchor && refcount_dec_and_test(&anchor->nr_users))
-		schedule_work(&freeing);
+	if (!anchor || !refcount_dec_and_test(&anchor->nr_users))
+		return;
+	llist_add(&anchor->unused_link, &unused_anchors);
+	schedule_work(&freeing);
 }
 
 bool weft_anchor_is_gone(const struct weft_anchor *anchor)
 {
-	struct super_block *sb = anchor->folder->d_sb;
-	const struct weft_anchor *other;
-	int nr_mounts;
-
-	spin_lock(&anchors_lock);
-	nr_mounts = atomic_read(&sb->s_active);
-	list_for_each_entry(other, &anchors, link)
-		nr_mounts -= other->folder->d_sb == sb;
-	spin_unlock(&anchors_lock);
-	return !nr_mounts || IS_DEADDIR(d_inode(anchor->folder));
+	return atomic_read(&anchor->volume->sb->s_active) == 1 ||
+	       IS_DEADDIR(d_inode(anchor->folder));
 }
 
 void weft_anchors_exit(void)

@@ -60,7 +60,8 @@ static void ring_drain(struct buffer *buffer, struct ring *ring, uint8_t *memory
 		return;
 	}
 	packets_from_ring(buffer, ring, head_observe(buffer, ring), memory);
-	if (ring->data && whole_ns) {
+	/* The writers' count of their losses would go with the arena, unless the stream has it. */
+	if (ring->data && whole_ns && ring_losses(ring) == ring->stream.done.discarded) {
 		ring->whole_ns = whole_ns;
 		ledger_commit(buffer, ring);
 	}

@@ -26,7 +26,8 @@ struct ring {
 	pthread_mutex_t lock; /* held to drain the ring, and guards what follows */
 	uint32_t tail_pos; /* we only write the tail in the control words, and never read it */
 	uint32_t nr_records; /* up to the tail, by the writers' count */
-	uint64_t whole_ns; /* every earlier event has been drained; 0 if that is not known */
+	uint64_t
+		whole_ns; /* the stream has or counts every earlier event; 0 if that is not known */
 	struct counts counts; /* what the daemon itself has seen; updated atomically */
 	uint64_t cleared_losses; /* the part of all losses that came before the stream began */
 	/* These two are read and written atomically. */

@@ -174,29 +174,27 @@ bool tracker_change(void)
 	return R->tracks || R->bystander;
 }
 
-static pid_t private_daemon_find(pid_t recorder, pid_t writer)
+/* "weft record" starts its daemon, and then a copy of itself that runs the command. */
+static void recorder_children_find(pid_t recorder, pid_t *daemon, pid_t *copy)
 {
-	char path[64], text[64] = "", *at = text;
-	pid_t pid;
+	char path[64], text[64] = "", *at;
 	int fd;
 
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/children", recorder, recorder);
 	fd = open(path, O_RDONLY);
 	CHECK(read(fd, text, sizeof(text) - 1) > 0 && !close(fd));
-	do
-		pid = (pid_t)strtol(at, &at, 10);
-	while (pid == writer);
-	CHECK(pid > 1);
-	return pid;
+	*daemon = (pid_t)strtol(text, &at, 10);
+	*copy = (pid_t)strtol(at, NULL, 10);
+	CHECK(*daemon > 1 && *copy > 1);
 }
 
-/* A cgroup's kill takes all three. A third of the time only the daemon is killed. */
+/* A cgroup's kill takes every process. A third of the time only the daemon is killed. */
 bool recording_kill(void)
 {
 	int index = NR_SESSION_WRITERS + (int)R->nr_recordings;
 	struct writer *writer = &R->writers[index];
 	char folder[32], words[PATH_MAX + 64];
-	pid_t recorder, daemon;
+	pid_t recorder, daemon, copy;
 	bool kills_all = below(3);
 
 	if (index == NR_WRITERS)
@@ -209,19 +207,22 @@ bool recording_kill(void)
 	recorder = command_start(NULL, words);
 	while (!load_acquire(&writer->pid))
 		usleep(500);
-	daemon = private_daemon_find(recorder, writer->pid);
+	recorder_children_find(recorder, &daemon, &copy);
 	writer_grant(index, 1 + below(3000));
 	usleep(below(600));
 
 	note("%s is killed", kills_all ? "all of the recording" : "the recording's daemon");
-	if (kills_all)
+	if (kills_all) {
 		kill(recorder, SIGKILL);
+		kill(copy, SIGKILL);
+	}
 	kill(daemon, SIGKILL);
 	while (!kills_all && load_acquire(&writer->nr_finished) != writer->quota)
 		usleep(500);
 	kill(writer->pid, SIGKILL);
 	wait_for(recorder);
 	if (kills_all) {
+		process_await(copy, WEXITED);
 		process_await(daemon, WEXITED);
 		process_await(writer->pid, WEXITED);
 		command_run("weft list");

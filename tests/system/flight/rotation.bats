@@ -63,11 +63,21 @@ chunks_hold()
 }
 
 @test "rotation by size under a flood loses and doubles nothing" {
+	local i steps=()
+
 	session --blocking-timeout=inf --subbuf-size 16k
 	weft enable-rotation --size 200k
-	"$PUPPET" emit 300000
+	# A chunk grows on while the last one is synced, so one flood may be over after few rotations.
+	for i in 1 2 3 4 5; do
+		steps+=(emit 60000 await "archived-$i")
+	done
+	"$PUPPET" "${steps[@]}" 3>&- &
+	for i in 1 2 3 4 5; do
+		eventually has_archives $i
+		touch "archived-$i"
+	done
+	wait $!
 	weft destroy
-	has_archives 5
 	chunks_hold 0 300000
 }
 

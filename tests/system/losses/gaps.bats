@@ -142,6 +142,9 @@ has_recorded()
 	relay_start
 	streaming s --live=50ms
 	weft start
+	# The stop waits for the relay, which a kill could otherwise leave with empty metadata.
+	weft stop
+	weft start
 	gap_make
 	"$PUPPET" emit 3
 	weft destroy

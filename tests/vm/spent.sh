@@ -33,6 +33,10 @@ fill 19 28
 touch filled
 wait
 
+# Like valgrind, strace refuses mremap(), so this program must open its arena again to map a channel.
+strace -o /dev/null -e inject=mremap:error=EINVAL puppet touch traced await replaced emit 4 &
+eventually test -e traced
+
 # Root's next program finds its arena spent, and nobody to adopt the fresh one.
 excess fill-up
 daemon=$(cat /dev/shm/weft-1-0.pid)
@@ -40,6 +44,9 @@ weft status >/dev/null
 kill -STOP "$daemon"
 puppet emit 3
 kill -CONT "$daemon"
+weft status >/dev/null
+touch replaced
+wait
 
 weft stop
 weft status --json >status.json

@@ -152,6 +152,12 @@ void weft_adoption_await(const struct weft_instance *instance, struct weft_arena
 	}
 }
 
+static int give_up_tell(const struct weft_instance *instance, uint32_t holder)
+{
+	return weft_beacon_knock(instance->rundir, holder, geteuid(), WEFT_BEACON_GIVE_UP,
+				 &(uint64_t){ 0 });
+}
+
 void weft_adoption_renounce(const struct weft_instance *instance)
 {
 	char path[WEFT_MAX_PATH];
@@ -159,7 +165,10 @@ void weft_adoption_renounce(const struct weft_instance *instance)
 
 	for (int adopter = 0; adopter < WEFT_NR_ADOPTERS; adopter++) {
 		mark_path(path, instance, adopter, WEFT_UNATTACHED_SUFFIX);
-		if (mark_read(instance, adopter, &mark))
-			mknodat(AT_FDCWD, path, S_IFREG, 0);
+		if (!mark_read(instance, adopter, &mark) || !mknodat(AT_FDCWD, path, S_IFREG, 0))
+			continue;
+		/* We may not write in the folder, or another user has taken the notice's name. */
+		if (give_up_tell(instance, WEFT_BEACON_PRIVATE) == -ENOENT)
+			give_up_tell(instance, adopter == WEFT_ADOPTER_ROOT ? 0 : geteuid());
 	}
 }

@@ -268,6 +268,14 @@ held_at()
 	gaps_are "unattached: a program of user $BOB"
 }
 
+@test "a user who may not write in the run folder has a gap" {
+	need_other_users
+	session
+	chmod 755 "$WEFT_RUNDIR"
+	as $BOB "$PUPPET" emit 3
+	eventually gaps_are "unattached: a program of user $BOB"
+}
+
 @test "the gap of events that no daemon could count survives a kill at any step of their adoption" {
 	local calls pid nr_kills=0
 

@@ -63,15 +63,15 @@ chunks_hold()
 }
 
 @test "rotation by size under a flood loses and doubles nothing" {
-	local i steps=()
+	local i batches=()
 
 	session --blocking-timeout=inf --subbuf-size 16k
 	weft enable-rotation --size 200k
 	# A chunk grows on while the last one is synced, so one flood may be over after few rotations.
 	for i in 1 2 3 4 5; do
-		steps+=(emit 60000 await "archived-$i")
+		batches+=(emit 60000 await "archived-$i")
 	done
-	"$PUPPET" "${steps[@]}" 3>&- &
+	"$PUPPET" "${batches[@]}" 3>&- &
 	for i in 1 2 3 4 5; do
 		eventually has_archives $i
 		touch "archived-$i"

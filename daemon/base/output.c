@@ -14,7 +14,7 @@
 	WITH_RIGHTS(&(output)->rights)
 
 /* Sets *@fd once the folder is open, even if it then fails. */
-static int folder_claim(const struct output *output, int *fd, struct error *error)
+static int folder_claim(const struct output *output, bool resumes, int *fd, struct error *error)
 {
 	IN_FOLDER(output);
 	const char *path = output->path;
@@ -37,7 +37,7 @@ static int folder_claim(const struct output *output, int *fd, struct error *erro
 			error,
 			"another recording is writing to \"%s\".\nChoose another folder with -o.",
 			path);
-	for (size_t i = 0; !output->resumed && i < ARRAY_SIZE(signs); i++) {
+	for (size_t i = 0; !resumes && i < ARRAY_SIZE(signs); i++) {
 		if (!fstatat(*fd, signs[i], &st, AT_SYMLINK_NOFOLLOW))
 			return fail(
 				error,
@@ -66,11 +66,26 @@ int output_claim(struct output *output, struct error *error)
 
 	if (!output->path || output->fd >= 0)
 		return 0;
-	result = folder_claim(output, &fd, error);
+	result = folder_claim(output, output->resumed, &fd, error);
 	output->fd = fd;
 	if (result)
 		output_release(output);
 	return result;
+}
+
+int output_reclaim(struct output *output, struct error *error)
+{
+	MAY_WAIT;
+	AUTO_CLOSE int fd = -1;
+	struct stat st;
+
+	if (fstat(output->fd, &st) ? errno != ESTALE : st.st_nlink != 0)
+		return 0;
+	if (folder_claim(output, false, &fd, error))
+		return -1;
+	if (dup3(fd, output->fd, O_CLOEXEC) < 0)
+		return fail(error, "cannot open \"%s\": %s.", output->path, strerror(errno));
+	return 0;
 }
 
 void output_release(struct output *output)
@@ -109,6 +124,16 @@ int output_open(struct output *output, const char *path, int flags)
 {
 	IN_FOLDER(output);
 	return path_open(output->fd, path, flags);
+}
+
+int output_stat(struct output *output, const char *path, struct stat *st)
+{
+	IN_FOLDER(output);
+	AUTO_CLOSE int fd = path_open(output->fd, path, O_PATH);
+
+	if (fd < 0)
+		return fd;
+	return fstat(fd, st) ? -errno : 0;
 }
 
 int output_create(struct output *output, const char *path)

@@ -6,6 +6,8 @@
 #ifndef WEFTD_BASE_OUTPUT_H
 #define WEFTD_BASE_OUTPUT_H
 
+#include <sys/stat.h>
+
 #include "daemon/base/control-lock.h"
 #include "daemon/base/path.h"
 #include "daemon/base/rights.h"
@@ -34,6 +36,12 @@ void output_free(struct output *output);
 int output_claim(struct output *output, struct error *error);
 void output_release(struct output *output);
 
+/*
+ * If the claimed folder has been removed, claims a new one at the same path. Other threads may go
+ * on using the output meanwhile, but two of these calls must not overlap.
+ */
+int output_reclaim(struct output *output, struct error *error);
+
 /* Returns @parent/@name-DATE-TIME, with a number after it if that exists. The caller frees it. */
 char *output_dated_path(const char *parent, const char *name, const struct rights *rights);
 
@@ -41,6 +49,7 @@ char *output_dated_path(const char *parent, const char *name, const struct right
 int output_make_folder(struct output *output, const char *path);
 int output_create(struct output *output, const char *path);
 int output_open(struct output *output, const char *path, int flags);
+int output_stat(struct output *output, const char *path, struct stat *st);
 int output_rename(struct output *output, const char *from, const char *to);
 void output_remove(struct output *output, const char *path);
 

@@ -326,6 +326,7 @@ static void files_mend(struct session *session)
 	rotation_resume_files(session);
 	files_trim(&session->output);
 	traces_resume(session);
+	WRITE_ONCE(session->files.is_watched, session->recording);
 }
 
 static bool channel_has_buffer(const struct channel *channel, uint64_t id)

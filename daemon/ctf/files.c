@@ -3,21 +3,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <urcu/compiler.h>
 
 #include "daemon/ctf/index.h"
-#include "daemon/ctf/stream.h"
-
-static struct file_sink *files_of(const struct trace *trace)
-{
-	return caa_container_of(trace->sink, struct file_sink, sink);
-}
-
-static struct output *output_of(const struct trace *trace)
-{
-	return files_of(trace)->output;
-}
+#include "daemon/ctf/repair.h"
+#include "daemon/ctf/stream-files.h"
 
 static int files_put_metadata(struct sink *sink, struct trace *trace)
 {
@@ -29,44 +18,10 @@ static int files_put_metadata(struct sink *sink, struct trace *trace)
 	if (err || files_of(trace)->withholds_metadata)
 		return err;
 	text = trace_metadata(trace, &size_bytes);
+	trace->stored_bytes = size_bytes;
 	return text ? metadata_files_put(&files_of(trace)->metadata, trace->folder, text,
 					 size_bytes) :
 		      -ENOMEM;
-}
-
-static char *file_path(const struct stream *stream, uint64_t serial, bool index)
-{
-	char number[24] = "";
-
-	if (stream->file_limit_bytes)
-		snprintf(number, sizeof(number), "_%" PRIu64,
-			 stream->most_files ? serial % stream->most_files : serial);
-	return format_text("%s/%s%s%s%s", stream->trace->folder, index ? "index/" : "",
-			   stream->name, number, index ? ".idx" : "");
-}
-
-static void files_close(struct stream *stream)
-{
-	close_at(&stream->fd);
-	close_at(&stream->index_fd);
-	stream->fd = stream->index_fd = -1;
-	stream->done.size_bytes = stream->done.file_packets = 0;
-}
-
-static void files_remove(const struct stream *stream, uint64_t serial)
-{
-	AUTO_FREE char *data = file_path(stream, serial, false);
-	AUTO_FREE char *index = file_path(stream, serial, true);
-
-	output_remove(output_of(stream->trace), data);
-	output_remove(output_of(stream->trace), index);
-}
-
-static void open_files_remove(struct stream *stream)
-{
-	if (stream->fd >= 0)
-		files_remove(stream, stream->done.nr_files);
-	files_close(stream);
 }
 
 enum finding {
@@ -78,7 +33,7 @@ enum finding {
 
 static enum finding file_examine(const struct stream *stream, uint64_t serial)
 {
-	AUTO_FREE char *path = file_path(stream, serial, false);
+	AUTO_FREE char *path = stream_file_path(stream, serial, false);
 	AUTO_CLOSE int fd = output_open(output_of(stream->trace), path, O_RDONLY);
 	struct ctf_packet header;
 
@@ -98,16 +53,16 @@ static enum finding file_withdraw(const struct stream *stream, uint64_t serial)
 	enum finding finding = file_examine(stream, serial);
 
 	if (finding == FILE_ABSENT || finding == FILE_UNNOTED)
-		files_remove(stream, serial);
+		stream_files_remove(stream, serial);
 	return finding;
 }
 
 static bool file_reopen(struct stream *stream, bool index, uint64_t size_bytes)
 {
-	AUTO_FREE char *path = file_path(stream, stream->done.nr_files, index);
+	AUTO_FREE char *path = stream_file_path(stream, stream->done.nr_files, index);
 	int *fd = index ? &stream->index_fd : &stream->fd;
 
-	*fd = output_open(output_of(stream->trace), path, O_WRONLY);
+	*fd = output_open(output_of(stream->trace), path, O_WRONLY | (index ? 0 : O_APPEND));
 	return lseek(*fd, 0, SEEK_END) >= (off_t)size_bytes && !ftruncate(*fd, (off_t)size_bytes);
 }
 
@@ -122,7 +77,7 @@ static int files_reopen(struct stream *stream)
 	if (finding == FILE_UNKNOWN)
 		return -1;
 	if (finding != FILE_NOTED || !stream->done.file_packets) {
-		files_close(stream);
+		stream_files_close(stream);
 		return 0;
 	}
 	if (!file_reopen(stream, false, stream->done.size_bytes) ||
@@ -142,22 +97,25 @@ static enum stream_remains files_resume(struct stream *stream, bool rotated)
 
 static void files_clear(struct stream *stream)
 {
-	open_files_remove(stream);
+	stream_files_discard(stream);
 	if (stream->most_files && stream->done.nr_files > stream->most_files)
 		stream->done.nr_files = stream->most_files;
 	while (stream->done.nr_files)
-		files_remove(stream, --stream->done.nr_files);
+		stream_files_remove(stream, --stream->done.nr_files);
 }
 
 static int files_create(struct stream *stream)
 {
-	AUTO_FREE char *data = file_path(stream, stream->done.nr_files, false);
-	AUTO_FREE char *index = file_path(stream, stream->done.nr_files, true);
+	AUTO_FREE char *data = stream_file_path(stream, stream->done.nr_files, false);
+	AUTO_FREE char *index = stream_file_path(stream, stream->done.nr_files, true);
 
 	if (stream->most_files && stream->done.nr_files >= stream->most_files)
-		files_remove(stream, stream->done.nr_files);
+		stream_files_remove(stream, stream->done.nr_files);
 
-	stream->fd = output_create(output_of(stream->trace), data);
+	/* If the file is cut just before a write, appending leaves it too short, which we notice.
+	 */
+	stream->fd =
+		output_open(output_of(stream->trace), data, O_WRONLY | O_CREAT | O_EXCL | O_APPEND);
 	if (stream->fd < 0)
 		return stream->fd;
 	stream->index_fd = output_create(output_of(stream->trace), index);
@@ -187,21 +145,27 @@ static int files_put_packet(struct stream *stream, const struct ctf_packet *head
 
 	if (stream->file_limit_bytes && stream->done.size_bytes &&
 	    stream->done.size_bytes + header->packet_bits / 8 > stream->file_limit_bytes) {
-		files_close(stream);
+		stream_files_close(stream);
 		stream->done.nr_files++;
 	}
 	err = packet_append(stream, header);
 	/* Readers refuse a file with no packet. */
 	if (err && !stream->done.file_packets)
-		open_files_remove(stream);
-	return err;
+		stream_files_discard(stream);
+	if (err)
+		return err;
+	if (!stream->done.file_packets)
+		stream->file_begin_ns = header->begin_ns;
+	trace_extend(stream->trace, header->begin_ns, header->end_ns);
+	return 0;
 }
 
 static const struct sink_ops file_ops = {
 	.name = "files",
 	.put_metadata = files_put_metadata,
 	.put_packet = files_put_packet,
-	.close = files_close,
+	.check = repair_stream,
+	.close = stream_files_close,
 	.clear = files_clear,
 	.resume = files_resume,
 };
@@ -209,6 +173,7 @@ static const struct sink_ops file_ops = {
 void file_sink_init(struct file_sink *files, struct output *output)
 {
 	*files = (struct file_sink){ .sink.ops = &file_ops, .output = output };
+	pthread_mutex_init(&files->reclaim_lock, NULL);
 	metadata_files_init(&files->metadata, output, &files->sink.write_errno);
 }
 

@@ -14,6 +14,11 @@ struct file_sink {
 	struct output *output; /* claimed before anything is written */
 	struct metadata_files metadata;
 	bool withholds_metadata; /* without it, readers do not take a folder for a trace */
+
+	/* These are for repair.h. */
+	struct notes *notes; /* or NULL */
+	bool is_watched; /* atomic; if not set, only a new packet leads to a check */
+	pthread_mutex_t reclaim_lock;
 };
 
 void file_sink_init(struct file_sink *files, struct output *output);

@@ -144,6 +144,19 @@ void metadata_files_await(struct metadata_files *files)
 	pthread_mutex_unlock(&files->lock);
 }
 
+bool metadata_file_has_changed(struct output *output, const char *trace_folder, size_t size_bytes)
+{
+	AUTO_FREE char *next = format_text("%s/" NEXT, trace_folder);
+	AUTO_FREE char *path = format_text("%s/metadata", trace_folder);
+	struct stat st;
+	/* The other thread may rename the first to the second meanwhile, so the order matters. */
+	int err = output_stat(output, next, &st);
+
+	if (err == -ENOENT)
+		err = output_stat(output, path, &st);
+	return err ? err == -ENOENT : (size_t)st.st_size != size_bytes;
+}
+
 /* A power cut may have left the file short, or with zeroes in it. */
 static bool text_is_whole(const char *text, size_t size_bytes)
 {

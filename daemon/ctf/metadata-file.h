@@ -43,6 +43,9 @@ int metadata_files_settle(struct metadata_files *files, const char *path);
 /* Returns once the other thread has ended. */
 void metadata_files_await(struct metadata_files *files);
 
+/* Whether the latest metadata, of @size_bytes, has gone or has another size. No put may overlap. */
+bool metadata_file_has_changed(struct output *output, const char *trace_folder, size_t size_bytes);
+
 /* Settles one trace that no daemon writes to. Returns 1 if it had a next metadata. */
 int metadata_file_mend(int trace_fd);
 

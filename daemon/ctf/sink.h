@@ -21,6 +21,13 @@ enum stream_remains {
 	STREAM_CHANGED, /* its file is no longer as it was left, so it needs another name */
 };
 
+/* When a sink is asked whether it still has what it stored of a stream. */
+enum stream_check {
+	CHECK_PACKET,
+	CHECK_TIMER,
+	CHECK_FLUSH, /* the only check that need not be cheap */
+};
+
 /*
  * Each operation may be NULL, and those that return int give a negative errno. Several threads call
  * them at once, but never two for one stream. All of a session's traces and streams share its sink.
@@ -33,6 +40,8 @@ struct sink_ops {
 	/* Stores the whole packet that starts with @header, or nothing. It may wait. */
 	int (*put_packet)(struct stream *stream, const struct ctf_packet *header,
 			  uint64_t nr_events);
+	/* Takes the stream's progress back to what is still stored. It may wait. */
+	int (*check)(struct stream *stream, enum stream_check occasion);
 	/* Hears that the ledger has all of the stream's packets so far. It must not wait. */
 	void (*settle)(const struct stream *stream);
 

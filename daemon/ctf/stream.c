@@ -30,6 +30,7 @@ void stream_restart(struct stream *stream)
 	if (ops_of(stream)->close)
 		ops_of(stream)->close(stream);
 	stream->done = (struct stream_progress){ .last_ns = stream->done.last_ns };
+	stream->nr_absent_files = 0;
 }
 
 void stream_close(struct stream *stream)
@@ -42,7 +43,7 @@ void stream_clear(struct stream *stream)
 {
 	if (ops_of(stream)->clear)
 		ops_of(stream)->clear(stream);
-	stream->done.nr_packets = stream->done.discarded = 0;
+	stream->done.nr_packets = stream->done.discarded = stream->nr_absent_files = 0;
 }
 
 enum stream_remains stream_resume(struct stream *stream, bool rotated)
@@ -62,8 +63,15 @@ void stream_promise(struct stream *stream, uint64_t from_ns)
 		ops_of(stream)->promise(stream, from_ns);
 }
 
+int stream_check(struct stream *stream, enum stream_check occasion)
+{
+	return ops_of(stream)->check ? ops_of(stream)->check(stream, occasion) : 0;
+}
+
 int stream_write(struct stream *stream, const struct packet *packet, uint64_t discarded)
 {
+	/* This comes first, since the header depends on the stream's progress. */
+	int err = stream_check(stream, CHECK_PACKET);
 	struct ctf_trailer trailer = { packet->ring_pos };
 	struct ctf_packet header = {
 		.magic = CTF_PACKET_MAGIC,
@@ -79,8 +87,9 @@ int stream_write(struct stream *stream, const struct packet *packet, uint64_t di
 		.cpu = packet->cpu,
 	};
 	struct sink *sink = stream->trace->sink;
-	int err = trace_commit(stream->trace);
 
+	if (!err)
+		err = trace_commit(stream->trace);
 	memcpy(header.uuid, stream->trace->identity.uuid, sizeof(header.uuid));
 	memcpy(packet->bytes, &header, sizeof(header));
 	memcpy(packet->bytes + packet->size_bytes, &trailer, sizeof(trailer));

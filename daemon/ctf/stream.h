@@ -42,6 +42,8 @@ struct stream {
 	/* These are the sink's. */
 	int fd;
 	int index_fd;
+	uint64_t file_begin_ns; /* of the open file; 0 if another daemon began it */
+	uint64_t nr_absent_files; /* filled ones that were found removed */
 	void *sink_data;
 };
 
@@ -72,6 +74,9 @@ void stream_restart(struct stream *stream);
 
 /* Has the sink go on from the stream's progress, which is that of a daemon that was killed. */
 enum stream_remains stream_resume(struct stream *stream, bool rotated);
+
+/* Has the sink repair what others did to the stream's files. Its progress may go back. */
+int stream_check(struct stream *stream, enum stream_check occasion);
 
 /* Writes the whole packet, or nothing. @discarded is the running total of lost events. */
 int stream_write(struct stream *stream, const struct packet *packet, uint64_t discarded);

@@ -3,7 +3,9 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/compat.h"
 #include "daemon/base/control-lock.h"
 
@@ -72,6 +74,8 @@ void trace_resume(struct trace *trace, const char *whole)
 	const char *text = whole ? metadata_split(whole, trace->identity.uuid) : NULL;
 
 	trace->resumed = true;
+	/* The last daemon's packets may be of any time until now. */
+	trace->last_ns = text ? clock_now_ns() : 0;
 	if (text)
 		fputs(text, trace->metadata);
 }
@@ -177,6 +181,20 @@ int trace_commit(struct trace *trace)
 	return err;
 }
 
+void trace_mark_unstored(struct trace *trace)
+{
+	WRITE_ONCE(trace->is_stored, false);
+	stale_swap(trace, true);
+}
+
+void trace_extend(struct trace *trace, uint64_t begin_ns, uint64_t end_ns)
+{
+	pthread_mutex_lock(&trace->commit_lock);
+	trace->first_ns = trace->last_ns ? MIN(trace->first_ns, begin_ns) : begin_ns;
+	trace->last_ns = MAX(trace->last_ns, end_ns);
+	pthread_mutex_unlock(&trace->commit_lock);
+}
+
 int trace_redate(struct trace *trace, int64_t epoch_offset_ns)
 {
 	pthread_mutex_lock(&trace->lock);
@@ -204,6 +222,7 @@ void trace_renew(struct trace *trace)
 
 	pthread_mutex_lock(&trace->commit_lock);
 	WRITE_ONCE(trace->is_stored, false);
+	trace->first_ns = trace->last_ns = 0;
 	pthread_mutex_lock(&trace->lock);
 	uuid_generate(trace->identity.uuid);
 	trace->identity.date_shift_ns = 0;

@@ -20,6 +20,8 @@ struct trace {
 
 	pthread_mutex_t commit_lock; /* held while the sink stores the metadata; before @lock */
 	bool is_stored; /* the sink has had metadata since the trace was made or renewed */
+	size_t stored_bytes; /* of the metadata that a file sink has */
+	uint64_t first_ns, last_ns; /* of the packets that we gave a file sink since then */
 
 	pthread_mutex_t lock; /* guards what follows, and is never held during a wait */
 	struct trace_identity identity;
@@ -59,6 +61,12 @@ char *trace_metadata(struct trace *trace, size_t *size_bytes);
 
 /* Gives the sink the metadata that it lacks, as must happen before a packet is written. */
 int trace_commit(struct trace *trace);
+
+/* The next commit stores all of the trace again. The caller holds the commit lock. */
+void trace_mark_unstored(struct trace *trace);
+
+/* Makes @first_ns and @last_ns cover one more packet. */
+void trace_extend(struct trace *trace, uint64_t begin_ns, uint64_t end_ns);
 
 /* Dates the trace anew, for a machine that has learnt the time since the trace began. */
 int trace_redate(struct trace *trace, int64_t epoch_offset_ns);

@@ -99,6 +99,8 @@ uint64_t drain_serve(struct buffer *buffer, const struct round *round)
 		pthread_mutex_lock(&buffer->turnstile);
 		pthread_mutex_unlock(&buffer->turnstile);
 		pthread_mutex_lock(&ring->lock);
+		if (round->timer_expired)
+			stream_check(&ring->stream, CHECK_TIMER);
 		ring_drain(buffer, ring, round->memory);
 		if (promises)
 			stream_promise(&ring->stream, settled_ns);
@@ -174,6 +176,24 @@ void drain_release(struct buffer *buffer)
 	for (unsigned int i = 0; i < buffer->nr_rings; i++)
 		pthread_mutex_unlock(&buffer->rings[i].lock);
 	pthread_mutex_unlock(&buffer->turnstile);
+}
+
+void drain_check(struct buffer *buffer)
+{
+	MAY_WAIT;
+
+	if (!buffer_sink(buffer)->ops->check)
+		return;
+	for (unsigned int i = 0; i <= buffer->nr_rings; i++) {
+		struct ring *ring = buffer_ring(buffer, i);
+
+		if (ring->control)
+			pthread_mutex_lock(&ring->lock);
+		stream_check(&ring->stream, CHECK_FLUSH);
+		ledger_commit(buffer, ring);
+		if (ring->control)
+			pthread_mutex_unlock(&ring->lock);
+	}
 }
 
 void drain_flush_held(struct buffer *buffer)

@@ -46,4 +46,7 @@ void drain_release(struct buffer *buffer);
 void drain_flush(struct buffer *buffer);
 void drain_flush_held(struct buffer *buffer);
 
+/* It waits. Checks the files of all the buffer's streams. The caller has the session's turn. */
+void drain_check(struct buffer *buffer);
+
 #endif

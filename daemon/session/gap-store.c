@@ -8,6 +8,7 @@
 #include "daemon/arena/arena.h"
 #include "daemon/base/recording-files.h"
 #include "daemon/ctf/gap-trace.h"
+#include "daemon/ctf/repair.h"
 
 /* Gaps may come in bursts, and each update waits for the disk. */
 #define BURST_PAUSE_NS (200 * NS_PER_MS)
@@ -25,6 +26,9 @@ static void mark_set(struct session *session, bool unfinished)
 {
 	struct gap_store *store = &session->gap_store;
 
+	if (unfinished && store->has_mark && has_folder(session) &&
+	    output_stat(&session->output, UNFINISHED_MARK, &(struct stat){ 0 }) == -ENOENT)
+		mark_set(session, false);
 	if (unfinished && !store->has_mark && has_folder(session)) {
 		store->mark_fd = output_open(&session->output, UNFINISHED_MARK, O_WRONLY | O_CREAT);
 		store->has_mark = store->mark_fd >= 0;
@@ -119,6 +123,8 @@ static int record_send(struct session *session, struct gap_record *record)
 	struct gap_store *store = &session->gap_store;
 	struct trace_identity identity = session_identity(session);
 
+	if (session->files.is_watched)
+		repair_output(&session->files);
 	if (has_folder(session))
 		return gap_trace_store(&session->output, &identity, record);
 	gap_list_keep_newer(&record->gaps, store->stored_serial);

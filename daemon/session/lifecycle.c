@@ -7,6 +7,7 @@
 #include "daemon/base/bad-news.h"
 #include "daemon/base/wake.h"
 #include "daemon/base/worker.h"
+#include "daemon/ctf/repair.h"
 #include "daemon/session/coverage.h"
 #include "daemon/session/current.h"
 #include "daemon/session/dump.h"
@@ -45,12 +46,15 @@ static void recording_end(struct session *session)
 	gap_store_update(session);
 	sink_flush_end(session->sink, false);
 	session->shown_recording = false;
+	/* The trace has been delivered, and is now its user's to move or remove. */
+	WRITE_ONCE(session->files.is_watched, false);
 	/* From here on, the next daemon knows that nothing is missing if the buffers are gone. */
 	sessions_save();
 }
 
 int session_start(struct session *session, struct error *error)
 {
+	repair_output(&session->files);
 	if (relay_start(session->relay, error) || output_claim(&session->output, error) ||
 	    gap_store_prepare(session, error))
 		return -1;
@@ -58,6 +62,7 @@ int session_start(struct session *session, struct error *error)
 		note(&session->notes,
 		     "it was started while programs ran that this daemon cannot reach. \"weft doctor\" names those that still run.");
 	session->recording = true;
+	WRITE_ONCE(session->files.is_watched, true);
 	session->began_ns = session->began_ns ? session->began_ns : clock_now_ns();
 	gaps_start(&session->notes, clock_now_ns());
 	session->rotation.began = session->rotation.began ? session->rotation.began : time(NULL);

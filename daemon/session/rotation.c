@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/ctf/repair.h"
 #include "daemon/drain/drain.h"
 #include "daemon/drain/ledger.h"
 #include "daemon/drain/retained.h"
@@ -147,9 +148,12 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 {
 	struct rotation *rotation = &session->rotation;
 	AUTO_FREE char *name = archive_name(rotation->began, rotation->nr_chunks);
-	int err = archive_prepare(&session->output, name);
 	uint64_t began_ns;
+	int err;
 
+	if (session->recording)
+		repair_output(&session->files);
+	err = archive_prepare(&session->output, name);
 	if (!err) {
 		session_for_each_buffer(session, buffer_sweep, NULL);
 		/* This leaves little to write while all rings are held. */

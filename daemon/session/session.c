@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/base/ticket.h"
+#include "daemon/ctf/repair.h"
 #include "daemon/drain/drain.h"
 
 /* The offset is two readings of clocks, between which the daemon may be preempted. */
@@ -53,6 +54,7 @@ struct session *session_create(const char *name, const struct rights *owner)
 	session->epoch_offset_ns = clock_epoch_offset_ns();
 	session->snapshots.unfinished = json_object();
 	notes_init(&session->notes);
+	session->files.notes = &session->notes;
 	CDS_INIT_LIST_HEAD(&session->followers);
 	CDS_INIT_LIST_HEAD(&session->channels);
 	CDS_INIT_LIST_HEAD(&session->traces);
@@ -229,11 +231,18 @@ void session_for_each_buffer(struct session *session,
 
 static void flush_visit(struct buffer *buffer, void *arg)
 {
+	drain_check(buffer);
 	drain_flush(buffer);
 }
 
 void session_flush(struct session *session)
 {
+	struct trace *trace;
+
+	cds_list_for_each_entry(trace, &session->traces, link) {
+		if (session->files.is_watched && trace->sink == &session->files.sink)
+			repair_trace(trace);
+	}
 	sink_flush_begin(session->sink);
 	session_for_each_buffer(session, flush_visit, NULL);
 	sink_flush_end(session->sink, false);

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <poll.h>
 #include <pwd.h>
 #include <spawn.h>
 #include <string.h>
@@ -95,10 +96,12 @@ static int daemon_reach(const char *path, uid_t uid, int *fd, struct error *erro
 		path);
 }
 
+/* Returns -ECONNRESET if the daemon hung up with no answer. */
 static int greet(struct client *client, const char *path, struct error *error)
 {
 	AUTO_JSON *hello = client_call(client, json_pack("{ss}", "verb", "hello"), error);
 	int fd = fileno(client->connection);
+	bool hung_up = !hello && poll(&(struct pollfd){ fd, POLLRDHUP, 0 }, 1, 0) > 0;
 
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ 0 }, sizeof(struct timeval));
 	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ 0 }, sizeof(struct timeval));
@@ -108,13 +111,15 @@ static int greet(struct client *client, const char *path, struct error *error)
 	client->connection = NULL;
 	if (error->code)
 		return -1;
+	if (hung_up)
+		return -ECONNRESET;
 	return fail(
 		error,
 		"the daemon at %s does not answer.\nIf it is stopped, send it SIGCONT. Its pid is in the .pid file beside that.",
 		path);
 }
 
-int client_connect(struct client *client, struct error *error)
+static int connect_once(struct client *client, struct error *error)
 {
 	const uid_t uids[] = { 0, geteuid() };
 
@@ -132,6 +137,19 @@ int client_connect(struct client *client, struct error *error)
 	return fail_as(
 		error, "no-daemon",
 		"no daemon is running, so there is no session.\nMake one with \"weft create\".");
+}
+
+/* A daemon that has been killed keeps its socket until the last of its threads has ended. */
+int client_connect(struct client *client, struct error *error)
+{
+	for (int i = 0; i < KNOCK_TRIES; i++) {
+		int err = connect_once(client, error);
+
+		if (err != -ECONNRESET)
+			return err;
+		usleep(KNOCK_PAUSE_US);
+	}
+	return -1;
 }
 
 int client_start_daemon(const char *path, char *const *argv, struct error *error)

@@ -93,3 +93,20 @@ causes()
 	weft view copy | grep 'gap.*lacks its last events'
 	weft report --json copy | grep '"unfinished"'
 }
+
+waits_for_greeting()
+{
+	[[ $(ps -o stat=,comm= -p "$1") == S*weft ]] && readlink "/proc/$1"/fd/* | grep -q socket
+}
+
+@test "a command that reaches a dying daemon starts the next one" {
+	session
+	"$PUPPET" emit 10
+	pid=$(own_daemon)
+	stop_process "$pid"
+	weft destroy s </dev/null >said 2>&1 3>&- &
+	eventually waits_for_greeting $!
+	kill -KILL "$pid"
+	wait $!
+	numbers_are 0-9
+}

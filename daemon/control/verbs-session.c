@@ -192,7 +192,12 @@ static int run_status(struct request *request)
 
 static int run_stop(struct request *request)
 {
-	return session_stop(request->session, &request->error) ? -1 : status_reply(request);
+	struct session *session = request->session;
+
+	if (session_stop(session, &request->error))
+		return -1;
+	session->has_told_failure = READ_ONCE(session->sink->write_errno);
+	return status_reply(request);
 }
 
 static int run_destroy(struct request *request)

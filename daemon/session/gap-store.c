@@ -13,7 +13,8 @@
 /* Gaps may come in bursts, and each update waits for the disk. */
 #define BURST_PAUSE_NS (200 * NS_PER_MS)
 
-/* While writing fails, the counts in the trace are renewed this often. */
+/* While writing fails, or streams have yet to take their counts, the counts in the trace are
+ * renewed this often. */
 #define TROUBLE_PERIOD_NS (2 * NS_PER_S)
 
 static bool has_folder(const struct session *session)
@@ -189,7 +190,8 @@ uint64_t gap_store_due_ns(struct session *session)
 		return NEVER;
 	if (!store->has_failed && gaps_serial(&session->notes) != store->stored_serial)
 		return store->updated_ns + BURST_PAUSE_NS;
-	if (store->has_failed || (session->recording && READ_ONCE(session->sink->write_errno)))
+	if (store->has_failed ||
+	    (session->recording && (store->stored_untold || READ_ONCE(session->sink->write_errno))))
 		return store->updated_ns + TROUBLE_PERIOD_NS;
 	return NEVER;
 }

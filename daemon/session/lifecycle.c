@@ -52,6 +52,17 @@ static void recording_end(struct session *session)
 	sessions_save();
 }
 
+/* A failure that a stop has reported must not fail later stops too. If it lasts, it comes again. */
+static void failure_retire(struct session *session)
+{
+	int cause = session->has_told_failure ? exchange(&session->sink->write_errno, 0) : 0;
+
+	session->has_told_failure = false;
+	if (cause)
+		note(&session->notes, "writing the trace failed before an earlier stop: %s.",
+		     path_strerror(cause));
+}
+
 int session_start(struct session *session, struct error *error)
 {
 	repair_output(&session->files);
@@ -61,6 +72,7 @@ int session_start(struct session *session, struct error *error)
 	if (session_await_strays(session))
 		note(&session->notes,
 		     "it was started while programs ran that this daemon cannot reach. \"weft doctor\" names those that still run.");
+	failure_retire(session);
 	session->recording = true;
 	WRITE_ONCE(session->files.is_watched, true);
 	session->began_ns = session->began_ns ? session->began_ns : clock_now_ns();

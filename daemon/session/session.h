@@ -101,6 +101,7 @@ struct session {
 	char *name;
 	time_t created;
 	bool recording;
+	bool has_told_failure; /* the reply to the latest stop had a write error */
 	bool shown_recording; /* it follows @recording once a start or a stop has taken effect */
 	/* Not NULL if the session only serves a trigger. No client sees such a session. */
 	const struct consumer *condition;

@@ -10,7 +10,7 @@ on_small_disk()
 {
 	((EUID == 0)) || skip "it takes root"
 	mkdir disk
-	unshare --mount bash -exc "$(declare -f "$1" fill kill_daemon own_daemon is_gone eventually)
+	unshare --mount bash -exc "$(declare -f "$1" fill stop_fails trigger_stops kill_daemon own_daemon is_gone eventually)
 		mount -t tmpfs -o size=2m,nr_inodes=64 tmpfs disk
 		weft create s -o disk/trace
 		weft enable-event -u 'sal_*'
@@ -68,11 +68,47 @@ ends_full()
 	accounts_for 67000
 }
 
-@test "losses count once if the disk is freed after they were stored" {
-	on_small_disk ends_full "eval 'weft stop || :; test -e disk/trace/gaps/metadata
-		rm disk/filler disk/tmp.*; weft start; $PUPPET emit 7000'"
+# is_freed STOP: the disk is freed between that command and the next start.
+is_freed()
+{
+	"$PUPPET" cpu 0 emit 20000
+	weft stop && weft start
+	fill
+	"$PUPPET" cpu 0 emit 20000 cpu 1 emit 20000
+	"$1"
+	test -e disk/trace/gaps/metadata
+	rm disk/filler disk/tmp.*
+	eventually weft start
+	"$PUPPET" emit 7000
+	weft stop 2>summary || echo $? >failed
+	weft destroy || :
+}
+
+stop_fails()
+{
+	! weft stop || exit
+}
+
+trigger_stops()
+{
+	weft add-trigger --condition event-rule-matches --type user --name 'sql:*' --action stop-session s
+	"$PUPPET" other halt
+	eventually eval 'weft status | grep -q inactive'
+}
+
+@test "if the disk is freed, losses count once, and only the first stop fails" {
+	on_small_disk is_freed stop_fails
 	accounts_for 67000
 	[ "$(ls -A trace)" = ust ]
+	[ ! -e failed ]
+	grep 'warning: writing the trace failed before an earlier stop: No space left' summary
+	run ! grep error: summary
+}
+
+@test "a failure that only a trigger's stop has covered fails the next stop" {
+	on_small_disk is_freed trigger_stops
+	accounts_for 67000
+	[ "$(<failed)" -eq 1 ]
 }
 
 @test "the trace gets the count with no command" {

@@ -85,8 +85,9 @@ static void encoding_run(struct buffer *buffer, struct ring *ring, struct encodi
 			encoding->nr_damaged += packet.nr_events;
 			packet.nr_events = 0;
 		}
-		ring->nr_records += packet.nr_events + encoding->nr_damaged +
-				    encoding->nr_too_large + encoding->nr_filtered;
+		WRITE_ONCE(ring->nr_records,
+			   (uint32_t)(ring->nr_records + packet.nr_events + encoding->nr_damaged +
+				      encoding->nr_too_large + encoding->nr_filtered));
 		ring_lose(ring, LOSS_DAMAGED, encoding->nr_damaged);
 		ring_lose(ring, WEFT_LOSS_TOO_LARGE, encoding->nr_too_large);
 		if (packet.nr_events)
@@ -167,7 +168,7 @@ void packets_from_ring(struct buffer *buffer, struct ring *ring, struct ring_mar
 		damage_note(buffer, ring);
 	}
 
-	ring->nr_records = head.nr_records;
+	WRITE_ONCE(ring->nr_records, head.nr_records);
 	if (ring->tail_pos != head.pos)
 		tail_move(buffer, ring, head.pos);
 	else
@@ -219,6 +220,6 @@ void ring_skip_to(struct buffer *buffer, struct ring *ring, struct ring_mark mar
 {
 	if (!ring->data)
 		return;
-	ring->nr_records = mark.nr_records;
+	WRITE_ONCE(ring->nr_records, mark.nr_records);
 	tail_move(buffer, ring, mark.pos);
 }

@@ -55,6 +55,24 @@ void ring_count(const struct ring *ring, struct counts *counts)
 	ring_count_writers(ring, counts);
 }
 
+uint32_t ring_count_buffered(const struct ring *ring, bool *is_upper_bound)
+{
+	uint32_t most = ring->ring_bytes / sizeof(struct weft_record), count;
+	struct ring_mark tail, head;
+
+	if (!READ_ONCE(ring->data))
+		return 0;
+	tail = (struct ring_mark){ READ_ONCE(ring->tail_pos), READ_ONCE(ring->nr_records) };
+	/* Pairs with the acquire in the drain's ring_head(). An older head could be behind this
+	 * tail. */
+	read_barrier();
+	head = ring_head(ring);
+	count = head.nr_records - tail.nr_records;
+	if (count > most || head.pos - tail.pos > head.pos - ring_oldest_pos(ring, head.pos))
+		*is_upper_bound = true;
+	return MIN(count, most);
+}
+
 static uint64_t ring_all_losses(const struct ring *ring)
 {
 	struct counts counts = { 0 };

@@ -82,6 +82,12 @@ void ring_count_writers(const struct ring *ring, struct counts *counts);
  */
 void ring_count(const struct ring *ring, struct counts *counts);
 
+/*
+ * Returns how many records wait in the ring. It takes no lock. If writers have overwritten some of
+ * them, it sets *@is_upper_bound.
+ */
+uint32_t ring_count_buffered(const struct ring *ring, bool *is_upper_bound);
+
 /* Returns the running total of losses that the ring's stream is to report. */
 uint64_t ring_losses(const struct ring *ring);
 

@@ -169,9 +169,37 @@ static bool may_count_unwanted(const struct channel *channel, const struct count
 	return may;
 }
 
+/* The daemon runs kernel filters as it drains, so the rings also have what those will drop. */
+static bool has_kernel_filter(const struct channel *channel)
+{
+	const struct rule *rule;
+	bool has = false;
+
+	cds_list_for_each_entry(rule, &channel->config->rules, link)
+		has |= rule->filter && channel->config->domain == DOMAIN_KERNEL;
+	return has;
+}
+
+static json_t *buffered_json(const struct channel *channel)
+{
+	bool is_upper_bound = has_kernel_filter(channel);
+	const struct buffer *buffer;
+	uint64_t count = 0;
+
+	cds_list_for_each_entry(buffer, &channel->buffers, link) {
+		if (!buffer->open || buffer->finished ||
+		    channel->session->phase == SESSION_RESUMING)
+			continue;
+		for (unsigned int i = 0; i < buffer->nr_rings; i++)
+			count += ring_count_buffered(&buffer->rings[i], &is_upper_bound);
+	}
+	return json_pack("{so sb}", "buffered", count_json(count), "buffered_is_upper_bound",
+			 count && is_upper_bound);
+}
+
 static json_t *channel_status(const struct channel *channel)
 {
-	json_t *rules = rules_status(channel), *lost = json_object();
+	json_t *rules = rules_status(channel), *lost = json_object(), *status;
 	const struct buffer *buffer;
 	uint64_t memory_bytes = 0;
 	struct counts counts;
@@ -181,7 +209,7 @@ static json_t *channel_status(const struct channel *channel)
 		memory_bytes += READ_ONCE(buffer->memory_bytes);
 	for (int cause = 0; cause < NR_LOSSES; cause++)
 		json_object_set_new(lost, loss_names[cause], count_json(counts.lost[cause]));
-	return json_pack(
+	status = json_pack(
 		"{so ss sb so so so so so sb so so so so}", "name",
 		wire_text(channel->config->name), "domain", domain_name(channel->config->domain),
 		"enabled", channel->enabled, "settings", settings_json(&channel->config->settings),
@@ -191,6 +219,8 @@ static json_t *channel_status(const struct channel *channel)
 		count_json(counts.through_spares), "waited_ns", count_json(counts.waited_ns),
 		"written_bytes", count_json(counts.written_bytes), "memory_bytes",
 		count_json(memory_bytes));
+	json_object_update_new(status, buffered_json(channel));
+	return status;
 }
 
 json_t *trackers_json(struct session *session)

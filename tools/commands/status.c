@@ -86,6 +86,10 @@ static void channel_print(const json_t *status, const json_t *channel)
 			tell("      %" PRIu64 " lost: %s", json_count(lost, cause),
 			     loss_text(cause));
 	}
+	if (json_count(channel, "buffered"))
+		tell("    In the buffers: %s%" PRIu64 " more",
+		     json_flag(channel, "buffered_is_upper_bound") ? "at most " : "",
+		     json_count(channel, "buffered"));
 	if (json_array_size(json_object_get(channel, "contexts")))
 		tell("    Contexts: %s", texts_join(json_object_get(channel, "contexts"), ", "));
 	json_array_foreach(json_object_get(channel, "rules"), i, item)

@@ -101,9 +101,9 @@ $(DAEMON_OBJECTS): ALL_CFLAGS += -ffunction-sections -fdata-sections
 # tables for that, which would otherwise take an eighth of the program.
 $(DAEMON_OBJECTS): ALL_CFLAGS += $(NO_UNWINDING)
 # Only these files handle each event. With -O2, the rest is compiled for size.
-PER_EVENT := daemon/ctf/% daemon/drain/% daemon/base/clock.% daemon/trigger/condition.% \
-	daemon/trigger/open-spans.% $(addprefix daemon/kernel/,convert% filter% fixed% pump% task%)
-$(filter-out $(addprefix $(B)/obj/,$(PER_EVENT)),$(DAEMON_OBJECTS)): ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),-Os)
+PER_EVENT := base/clock ctf/encode ctf/event-class drain/copy drain/packets drain/records drain/retained \
+	$(addprefix kernel/,convert filter pump pump-lane pump-ring task) trigger/condition trigger/open-spans
+$(filter-out $(PER_EVENT:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)): ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),-Os)
 
 $(B)/obj/daemon.a: $(DAEMON_OBJECTS)
 	rm -f $@

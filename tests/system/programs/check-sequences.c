@@ -97,8 +97,10 @@ int main(int argc, char **argv)
 		errx(2, "usage: check-sequences [--gaps] LIST <TEXT");
 	writers_read(argv[argc - 1]);
 
-	while (getline(&line, &size_bytes, stdin) > 0)
-		event_check(line);
+	while (getline(&line, &size_bytes, stdin) > 0) {
+		if (!gaps || (!strstr(line, "] weft:gap: ") && !strstr(line, "] weft:lost: ")))
+			event_check(line);
+	}
 	free(line);
 
 	for (size_t i = 0; i < nr_writers; i++) {

@@ -103,7 +103,7 @@ $(DAEMON_OBJECTS): ALL_CFLAGS += $(NO_UNWINDING)
 # Only these files handle each event. With -O2, the rest is compiled for size.
 PER_EVENT := base/clock ctf/encode ctf/event-class drain/copy drain/packets drain/records drain/retained \
 	$(addprefix kernel/,convert filter pump pump-lane pump-ring task) trigger/condition trigger/open-spans
-$(filter-out $(PER_EVENT:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)): ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),-Os)
+$(filter-out $(PER_EVENT:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)): ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),-Os -fomit-frame-pointer)
 
 $(B)/obj/daemon.a: $(DAEMON_OBJECTS)
 	rm -f $@

@@ -104,7 +104,7 @@ waits_for_greeting()
 	"$PUPPET" emit 10
 	pid=$(own_daemon)
 	stop_process "$pid"
-	weft destroy s </dev/null >said 2>&1 3>&- &
+	weft stop s </dev/null 3>&- &
 	eventually waits_for_greeting $!
 	kill -KILL "$pid"
 	wait $!

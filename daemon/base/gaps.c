@@ -174,6 +174,13 @@ void gaps_clear(struct notes *notes, uint64_t ns)
 	gaps->list.serial++;
 }
 
+uint64_t gaps_began_ns(struct notes *notes)
+{
+	LOCKED_GAPS(gaps, notes);
+
+	return gaps->began_ns;
+}
+
 uint64_t gaps_serial(struct notes *notes)
 {
 	LOCKED_GAPS(gaps, notes);

@@ -63,6 +63,7 @@ void gaps_start(struct notes *notes, uint64_t ns);
 void gaps_stop(struct notes *notes, uint64_t ns);
 void gaps_clear(struct notes *notes, uint64_t ns);
 
+uint64_t gaps_began_ns(struct notes *notes);
 uint64_t gaps_serial(struct notes *notes);
 
 /*

@@ -107,6 +107,8 @@ static void write_environment(FILE *out, const struct trace_identity *identity,
 	for (int i = 0; identity->window_ns[1] && i < 2; i++)
 		fprintf(out, "\tweft_window_%s_ns = %" PRIu64 ";\n", i ? "end" : "begin",
 			identity->window_ns[i]);
+	if (identity->nr_earlier)
+		fprintf(out, "\tweft_earlier_events = %" PRIu64 ";\n", identity->nr_earlier);
 	write_setting(out, "hostname", machine->hostname);
 	write_setting(out, "trace_name", identity->name);
 	write_setting(out, "trace_creation_datetime", date);

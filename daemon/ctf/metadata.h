@@ -23,6 +23,7 @@ struct trace_identity {
 	int64_t epoch_offset_ns;
 	int64_t date_shift_ns; /* how far the date had moved from that offset by the trace's end */
 	uint64_t window_ns[2]; /* a snapshot lacks no event between these two times */
+	uint64_t nr_earlier; /* events that were gone before the snapshot, over all of its traces */
 	const struct machine *machine;
 };
 

@@ -6,6 +6,7 @@
 #ifndef WEFTD_DRAIN_BUFFER_H
 #define WEFTD_DRAIN_BUFFER_H
 
+#include "daemon/base/clock.h"
 #include "daemon/ctf/event-class.h"
 #include "daemon/drain/records.h"
 #include "daemon/event/channel-config.h"
@@ -129,6 +130,15 @@ static inline struct ring *buffer_ring(struct buffer *buffer, unsigned int index
 static inline struct sink *buffer_sink(const struct buffer *buffer)
 {
 	return buffer->classes.trace->sink;
+}
+
+/* No event that reaches the rings after this call has ended can rightly have an earlier time. */
+static inline uint64_t buffer_settled_ticks(const struct buffer *buffer)
+{
+	/* Pairs with the release in pump_round(), or we could miss records from before then. */
+	uint64_t ticks = load_acquire(&buffer->settled_ticks);
+
+	return ticks ? ticks : clock_ticks(buffer->config->clock_source);
 }
 
 /* No buffer has a higher id. */

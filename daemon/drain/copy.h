@@ -17,6 +17,8 @@ struct ring_copy {
 	struct counts writers; /* the counts of the source's writers, at the latest copy */
 	struct counts reported; /* the part of those that @ring has taken over */
 	struct ring ring; /* detached; it has the stream, whose trace the caller sets */
+	struct ring
+		unplaced; /* its stream has only the losses that have no place among the records */
 };
 
 /* Starts at the source's tail. The caller holds the source's lock. */
@@ -42,6 +44,9 @@ bool ring_copy_has_news(const struct ring_copy *copy);
 uint64_t ring_copy_losses(const struct ring_copy *copy);
 
 void ring_copy_write_records(struct buffer *buffer, struct ring_copy *copy);
+
+/* Ends the copy's streams. The next ones report the losses that these have not. */
+void ring_copy_restart(struct ring_copy *copy);
 
 /* Writes the losses that the stream has yet to report, dated @ns. */
 void ring_copy_write_losses(struct buffer *buffer, struct ring_copy *copy, uint64_t ns);

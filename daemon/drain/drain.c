@@ -20,14 +20,6 @@ bool buffer_needs_drain(const struct buffer *buffer, unsigned int thread)
 	return false;
 }
 
-uint64_t buffer_settled_ticks(const struct buffer *buffer)
-{
-	/* Pairs with the release in pump_round(), or we could miss records from before then. */
-	uint64_t ticks = load_acquire(&buffer->settled_ticks);
-
-	return ticks ? ticks : clock_ticks(buffer->config->clock_source);
-}
-
 static uint64_t buffer_settled_ns(const struct buffer *buffer)
 {
 	uint64_t ticks = buffer_settled_ticks(buffer);
@@ -51,6 +43,14 @@ void drain_skip(struct buffer *buffer, struct ring *ring)
 		ring_skip_to(buffer, ring, head);
 }
 
+/* Ends a pass that began at @began_ns. */
+static void holes_finish(struct buffer *buffer, struct ring *ring, uint64_t began_ns)
+{
+	packets_for_holes(buffer, ring);
+	if (!holes_next(ring) && ring_losses_passed(ring) == ring->stream.done.discarded)
+		ring->clean_ns = began_ns;
+}
+
 static void ring_drain(struct buffer *buffer, struct ring *ring, uint8_t *memory)
 {
 	uint64_t whole_ns = READ_ONCE(buffer->settled_ticks) ? 0 : clock_now_ns();
@@ -59,7 +59,9 @@ static void ring_drain(struct buffer *buffer, struct ring *ring, uint8_t *memory
 		drain_skip(buffer, ring);
 		return;
 	}
+	packets_for_holes(buffer, ring);
 	packets_from_ring(buffer, ring, head_observe(buffer, ring), memory);
+	holes_finish(buffer, ring, whole_ns);
 	/* The writers' count of their losses would go with the arena, unless the stream has it. */
 	if (ring->data && whole_ns && ring_losses(ring) == ring->stream.done.discarded) {
 		ring->whole_ns = whole_ns;

@@ -21,9 +21,6 @@ void drain_all(struct buffer *buffer);
 /* Whether one of the rings of a drain thread has filled enough to be worth a pass. */
 bool buffer_needs_drain(const struct buffer *buffer, unsigned int thread);
 
-/* No event that reaches the rings after this call has ended can rightly have an earlier time. */
-uint64_t buffer_settled_ticks(const struct buffer *buffer);
-
 /* Passes over all that is in a ring. The caller holds the ring's lock. */
 void drain_skip(struct buffer *buffer, struct ring *ring);
 

@@ -20,15 +20,17 @@ static void ring_lose(struct ring *ring, int cause, uint64_t nr_events)
 		add_relaxed(&ring->counts.lost[cause], nr_events);
 }
 
-static int packet_write(struct ring *ring, const struct packet *packet)
+static int packet_write(struct ring *ring, const struct packet *packet, uint64_t nr_lost)
 {
 	uint64_t size_bytes = packet->size_bytes + sizeof(struct ctf_trailer);
-	int err = stream_write(&ring->stream, packet, ring_losses(ring));
+	int err = stream_write(&ring->stream, packet, nr_lost);
 	struct sink *sink = ring->stream.trace->sink;
 
 	if (err)
 		ring_lose(ring, sink->is_remote ? LOSS_UNSENT : LOSS_UNWRITTEN, packet->nr_events);
 	ring_note_untold(ring, err);
+	if (packet->nr_events)
+		ring->was_refused = err;
 	if (err)
 		return err;
 	add_relaxed(&ring->counts.recorded, ring->repeating ? 0 : packet->nr_events);
@@ -40,12 +42,105 @@ static int packet_write(struct ring *ring, const struct packet *packet)
 	return 0;
 }
 
+static int empty_packet_write(struct buffer *buffer, struct ring *ring, uint64_t ns,
+			      uint64_t nr_lost)
+{
+	uint8_t memory[sizeof(struct ctf_packet) + sizeof(struct ctf_trailer)];
+	struct packet packet = {
+		.bytes = memory,
+		.size_bytes = sizeof(struct ctf_packet),
+		.cpu = ring->stream.cpu,
+		.ring_pos = ring->tail_pos,
+	};
+	int err;
+
+	packet.begin_ns = packet.end_ns = MAX(ns, ring->stream.done.last_ns);
+	err = packet_write(ring, &packet, nr_lost);
+	if (!err)
+		ledger_commit(buffer, ring);
+	return err;
+}
+
+/*
+ * A reader puts a packet's losses between the end of the packet before and its own end. This
+ * writes that packet before, no later than @by_ns, if the stream has none or an old one.
+ */
+static int range_begin(struct buffer *buffer, struct ring *ring, uint64_t by_ns)
+{
+	const struct stream_progress *done = &ring->stream.done;
+	uint64_t ns = ring->clean_ns;
+
+	if (done->nr_packets && ns <= done->last_ns)
+		return 0;
+	if (!ns && buffer->config->notes)
+		ns = gaps_began_ns(buffer->config->notes);
+	/* The stream must not overlap its part in the chunk before. */
+	if (done->last_ns)
+		ns = MAX(ns, done->last_ns + 1);
+	return empty_packet_write(buffer, ring, ns ? MIN(ns, by_ns) : by_ns, done->discarded);
+}
+
+/* Returns a time that is no later than any event of the ring from @pos on, or 0. */
+static uint64_t next_event_ns(struct buffer *buffer, const struct ring *ring, uint32_t pos)
+{
+	/* The time is taken before the head is read, or a later event would be moved on to it. */
+	uint64_t ticks = buffer_settled_ticks(buffer);
+	uint32_t head_pos = ring->data ? ring_head(ring).pos : pos;
+	struct weft_record record;
+	struct clock_cursor clock;
+
+	/* The first try may find the mark at the end of a block. */
+	for (int i = 0; i < 2 && (int32_t)(head_pos - pos) > 0; i++) {
+		if (ring_read(ring, (uint8_t *)&record, pos, sizeof(record)))
+			return 0;
+		if (record.size_bytes) {
+			ticks = record.ticks;
+			break;
+		}
+		pos = (pos | (ring->block_bytes - 1)) + 1;
+	}
+	clock_cursor_init(&clock, buffer->config->clock_source);
+	return clock_convert(&clock, ticks);
+}
+
+/* Passes the holes that end by @pos. Returns the time at which they end. */
+static uint64_t holes_end_ns(struct buffer *buffer, struct ring *ring, uint32_t pos)
+{
+	uint64_t noted_ns = holes_pass(ring, pos), next_ns = next_event_ns(buffer, ring, pos);
+
+	return MIN(noted_ns, next_ns);
+}
+
+/*
+ * Losses at the tail have no event among them, so they get a packet of their own. A sink that is
+ * refusing events would fill with such packets, so there they wait for the next one that it takes.
+ */
+static void losses_report(struct buffer *buffer, struct ring *ring, uint64_t ns)
+{
+	if (!ring->was_refused)
+		packets_for_losses(buffer, ring, ns);
+	else if (ring_losses_passed(ring) != ring->stream.done.discarded)
+		range_begin(buffer, ring, ns);
+}
+
+static void holes_report(struct buffer *buffer, struct ring *ring)
+{
+	if (holes_reached(ring, ring->tail_pos))
+		losses_report(buffer, ring, holes_end_ns(buffer, ring, ring->tail_pos));
+}
+
 static void tail_move(struct buffer *buffer, struct ring *ring, uint32_t tail_pos)
 {
+	bool is_fed_late = READ_ONCE(buffer->settled_ticks);
+
+	if (ring->control)
+		holes_note(ring, is_fed_late);
 	WRITE_ONCE(ring->tail_pos, tail_pos);
 	ledger_commit(buffer, ring);
-	if (ring->control)
-		buffer->ops->release(buffer, ring);
+	if (!ring->control)
+		return;
+	buffer->ops->release(buffer, ring);
+	holes_note(ring, is_fed_late);
 }
 
 /* The caller still has to say where the records are. */
@@ -70,41 +165,106 @@ static void encoding_init(struct encoding *encoding, struct buffer *buffer, cons
 	clock_cursor_init(&encoding->clock, source);
 }
 
+/*
+ * Writes what must come before a packet of events. If the packet
+ * spans a hole, this has it report that hole, and last to the hole's end.
+ */
+static void packet_prepare(struct buffer *buffer, struct ring *ring, struct encoding *encoding,
+			   struct packet *packet)
+{
+	const struct hole *hole = holes_next(ring);
+	bool spans_hole = holes_reached(ring, encoding->pos) && hole->from_pos != hole->to_pos;
+
+	losses_report(buffer, ring, packet->begin_ns);
+	if (spans_hole || encoding->nr_damaged || encoding->nr_too_large)
+		range_begin(buffer, ring, packet->begin_ns);
+	if (spans_hole) {
+		uint64_t end_ns = holes_end_ns(buffer, ring, encoding->pos);
+
+		packet->end_ns = MAX(packet->end_ns, end_ns);
+	}
+}
+
 /* Makes packets of all that @encoding has left. */
 static void encoding_run(struct buffer *buffer, struct ring *ring, struct encoding *encoding,
 			 uint8_t *memory)
 {
-	while (encoding->pos != encoding->head_pos) {
+	uint32_t head_pos = encoding->head_pos;
+
+	while (encoding->pos != head_pos) {
 		struct packet packet = { .bytes = memory, .cpu = ring->stream.cpu };
 		unsigned int nr_faults = READ_ONCE(arena_nr_faults);
 
 		encoding->nr_damaged = encoding->nr_too_large = encoding->nr_filtered = 0;
+		encoding->head_pos = holes_limit(ring, encoding->pos, head_pos);
+		encoding->last_ns = MAX(encoding->last_ns, ring->stream.done.last_ns);
 		encode_packet(encoding, &packet);
 		/* A page of the arena may have gone between an event's header and its fields. */
 		if (READ_ONCE(arena_nr_faults) != nr_faults) {
 			encoding->nr_damaged += packet.nr_events;
 			packet.nr_events = 0;
 		}
+		/* This commits the ledger, so it comes before the packet's records are counted. */
+		if (packet.nr_events)
+			packet_prepare(buffer, ring, encoding, &packet);
 		WRITE_ONCE(ring->nr_records,
 			   (uint32_t)(ring->nr_records + packet.nr_events + encoding->nr_damaged +
 				      encoding->nr_too_large + encoding->nr_filtered));
 		ring_lose(ring, LOSS_DAMAGED, encoding->nr_damaged);
 		ring_lose(ring, WEFT_LOSS_TOO_LARGE, encoding->nr_too_large);
 		if (packet.nr_events)
-			packet_write(ring, &packet);
+			packet_write(ring, &packet, ring_losses_passed(ring));
 		/*
 		 * The tail moves last, so that a daemon that is killed leaves the events in the
 		 * ring.
 		 */
 		tail_move(buffer, ring, encoding->pos);
+		holes_report(buffer, ring);
 	}
+}
+
+/*
+ * Returns how many records lie between the start of each block and @head_pos, for the head's block
+ * first and then for those before it. A number is right for as long as its block is not
+ * overwritten.
+ */
+static uint32_t *blocks_count(const struct ring *ring, uint32_t head_pos)
+{
+	uint32_t nr_blocks = ring->ring_bytes / ring->block_bytes, count = 0;
+	uint32_t *counts = must(calloc(nr_blocks, sizeof(*counts)));
+	uint32_t start_pos = head_pos & -ring->block_bytes, end_pos = head_pos;
+
+	for (uint32_t i = 0; i < nr_blocks; i++) {
+		uint32_t pos = start_pos, size_bytes;
+		uint64_t ticks;
+
+		for (; (size_bytes = ring_record_size(ring, pos, end_pos, &ticks));
+		     pos += size_bytes)
+			count++;
+		counts[i] = count;
+		end_pos = start_pos - WEFT_RECORD_ALIGN;
+		start_pos -= ring->block_bytes;
+	}
+	return counts;
+}
+
+/* Counts as overwritten the records that the writers have counted up to @nr_records. */
+static void overwritten_count(struct ring *ring, uint32_t nr_records)
+{
+	uint32_t nr_missed = nr_records - ring->nr_records;
+
+	/* The encoder counts one for a damaged size, which blocks_count() does not. */
+	if (nr_missed <= -(ring->ring_bytes / ring->block_bytes + 1))
+		ring_lose(ring, LOSS_OVERWRITTEN, nr_missed);
+	WRITE_ONCE(ring->nr_records, nr_records);
 }
 
 /* Writers do not wait for us, so each block is copied, and is kept only if the copy is good. */
 static void overwriting_ring_run(struct buffer *buffer, struct ring *ring,
-				 struct encoding *encoding, uint8_t *memory)
+				 struct encoding *encoding, struct ring_mark head, uint8_t *memory)
 {
-	uint32_t block_bytes = ring->block_bytes, head_pos = encoding->head_pos;
+	uint32_t block_bytes = ring->block_bytes, head_pos = head.pos;
+	AUTO_FREE uint32_t *counts = NULL;
 	uint8_t *copy = memory + packet_capacity(block_bytes);
 
 	encoding->ring = copy;
@@ -117,7 +277,14 @@ static void overwriting_ring_run(struct buffer *buffer, struct ring *ring,
 
 		if (stale_bytes) {
 			encoding->pos += MIN(left, stale_bytes);
+			if (!counts)
+				counts = blocks_count(ring, head_pos);
 			continue;
+		}
+		/* The records that were skipped are counted now, so that they are reported here. */
+		if (counts && encoding->pos != ring->tail_pos && left < ring->ring_bytes) {
+			overwritten_count(ring, head.nr_records - counts[left / block_bytes]);
+			tail_move(buffer, ring, encoding->pos);
 		}
 		encoding->head_pos = encoding->pos + size_bytes;
 		encoding_run(buffer, ring, encoding, memory);
@@ -152,8 +319,8 @@ void packets_from_ring(struct buffer *buffer, struct ring *ring, struct ring_mar
 	encoding.head_pos = head.pos;
 
 	if (buffer->config->settings.mode == WEFT_MODE_OVERWRITE) {
-		overwriting_ring_run(buffer, ring, &encoding, memory);
-		ring_lose(ring, LOSS_OVERWRITTEN, head.nr_records - ring->nr_records);
+		overwriting_ring_run(buffer, ring, &encoding, head, memory);
+		overwritten_count(ring, head.nr_records);
 	} else if (size_bytes <= ring->ring_bytes) {
 		encoding_run(buffer, ring, &encoding, memory);
 		/*
@@ -197,23 +364,17 @@ void packets_from_records(struct buffer *buffer, struct ring *ring, const struct
 	encoding_run(buffer, ring, &encoding, memory);
 }
 
-/* Losses after a stream's last event need a packet of their own, and two if it has had none. */
 void packets_for_losses(struct buffer *buffer, struct ring *ring, uint64_t ns)
 {
-	uint8_t memory[sizeof(struct ctf_packet) + sizeof(struct ctf_trailer)];
-	struct packet packet = {
-		.bytes = memory,
-		.size_bytes = sizeof(struct ctf_packet),
-		.cpu = ring->stream.cpu,
-		.ring_pos = ring->tail_pos,
-	};
+	if (ring_losses_passed(ring) != ring->stream.done.discarded &&
+	    !range_begin(buffer, ring, ns))
+		empty_packet_write(buffer, ring, ns, ring_losses_passed(ring));
+}
 
-	packet.begin_ns = packet.end_ns = MAX(ns, ring->stream.done.last_ns);
-	for (int i = 0; i < 2 && ring_losses(ring) != ring->stream.done.discarded; i++) {
-		if (packet_write(ring, &packet))
-			return;
-		ledger_commit(buffer, ring);
-	}
+void packets_for_holes(struct buffer *buffer, struct ring *ring)
+{
+	holes_note(ring, READ_ONCE(buffer->settled_ticks));
+	holes_report(buffer, ring);
 }
 
 void ring_skip_to(struct buffer *buffer, struct ring *ring, struct ring_mark mark)
@@ -222,4 +383,5 @@ void ring_skip_to(struct buffer *buffer, struct ring *ring, struct ring_mark mar
 		return;
 	WRITE_ONCE(ring->nr_records, mark.nr_records);
 	tail_move(buffer, ring, mark.pos);
+	holes_pass(ring, mark.pos);
 }

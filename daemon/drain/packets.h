@@ -19,8 +19,11 @@ void packets_from_ring(struct buffer *buffer, struct ring *ring, struct ring_mar
 void packets_from_records(struct buffer *buffer, struct ring *ring, const struct records *records,
 			  enum weft_clock_source source);
 
-/* Gives the ring's stream the losses that it has yet to report, dated @ns. */
+/* Gives the ring's stream the losses up to the tail that it has yet to report, dated @ns. */
 void packets_for_losses(struct buffer *buffer, struct ring *ring, uint64_t ns);
+
+/* Notes the writers' new losses, and reports those that lie at the tail. Hold the ring's lock. */
+void packets_for_holes(struct buffer *buffer, struct ring *ring);
 
 /* Moves a ring's tail to @mark, and writes nothing. Hold its lock. */
 void ring_skip_to(struct buffer *buffer, struct ring *ring, struct ring_mark mark);

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/base/clock.h"
+
 uint32_t ring_read(const struct ring *ring, uint8_t *to, uint32_t pos, uint32_t size_bytes)
 {
 	uint32_t offset = pos & (ring->ring_bytes - 1), head_pos, oldest_pos;
@@ -19,6 +21,21 @@ uint32_t ring_read(const struct ring *ring, uint8_t *to, uint32_t pos, uint32_t 
 	head_pos = READ_ONCE(ring->control->head_pos);
 	oldest_pos = ring_oldest_pos(ring, head_pos);
 	return head_pos - pos <= head_pos - oldest_pos ? 0 : oldest_pos - pos;
+}
+
+uint32_t ring_record_size(const struct ring *ring, uint32_t pos, uint32_t end_pos, uint64_t *ticks)
+{
+	const struct weft_record *record = (void *)(ring->data + (pos & (ring->ring_bytes - 1)));
+	uint32_t size_bytes;
+
+	if (end_pos - pos < sizeof(*record))
+		return 0;
+	size_bytes = READ_ONCE(record->size_bytes);
+	if (size_bytes < sizeof(*record) || size_bytes > end_pos - pos ||
+	    size_bytes % WEFT_RECORD_ALIGN)
+		return 0;
+	*ticks = READ_ONCE(record->ticks);
+	return size_bytes;
 }
 
 bool ring_needs_drain(const struct ring *ring)
@@ -81,13 +98,23 @@ static uint64_t ring_all_losses(const struct ring *ring)
 	return counts_lost(&counts);
 }
 
-uint64_t ring_losses(const struct ring *ring)
+static uint64_t stream_total(const struct ring *ring, uint64_t nr_lost)
 {
-	int64_t total = (int64_t)(ring_all_losses(ring) - ring->cleared_losses);
+	int64_t total = (int64_t)(nr_lost - ring->cleared_losses);
 
 	/* A reader would take a total that was scribbled lower for a loss of nearly 2^64 events. */
 	return total > (int64_t)ring->stream.done.discarded ? (uint64_t)total :
 							      ring->stream.done.discarded;
+}
+
+uint64_t ring_losses(const struct ring *ring)
+{
+	return stream_total(ring, ring_all_losses(ring));
+}
+
+uint64_t ring_losses_passed(const struct ring *ring)
+{
+	return stream_total(ring, counts_lost(&ring->counts) + ring->holes.nr_lost);
 }
 
 void ring_note_untold(struct ring *ring, bool failed)
@@ -111,6 +138,9 @@ void ring_restart_stream(struct ring *ring)
 void ring_clear_stream(struct ring *ring)
 {
 	stream_clear(&ring->stream);
+	ring->clean_ns = clock_now_ns();
 	ring->cleared_losses = ring_all_losses(ring);
+	ring->holes.nr_passed = ring->holes.nr_noted;
+	ring->holes.nr_lost = ring->cleared_losses - counts_lost(&ring->counts);
 	WRITE_ONCE(ring->nr_untold, 0);
 }

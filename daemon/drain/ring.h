@@ -8,6 +8,7 @@
 
 #include "daemon/ctf/stream.h"
 #include "daemon/drain/counts.h"
+#include "daemon/drain/holes.h"
 
 struct ring {
 	/*
@@ -30,9 +31,12 @@ struct ring {
 		whole_ns; /* the stream has or counts every earlier event; 0 if that is not known */
 	struct counts counts; /* what the daemon itself has seen; updated atomically */
 	uint64_t cleared_losses; /* the part of all losses that came before the stream began */
+	uint64_t clean_ns; /* the stream has reported every earlier loss; 0 if that is not known */
+	struct holes holes;
 	/* These two are read and written atomically. */
 	uint64_t nr_untold; /* losses that the stream has failed to report */
 	uint64_t told_ns; /* they all came after this time */
+	bool was_refused; /* the sink did not take its latest packet of events */
 	bool repeating; /* the events that it is writing were counted as recorded before */
 	struct stream stream;
 	struct ledger *ledger; /* or NULL */
@@ -71,6 +75,9 @@ static inline uint32_t ring_oldest_pos(const struct ring *ring, uint32_t head_po
  */
 uint32_t ring_read(const struct ring *ring, uint8_t *to, uint32_t pos, uint32_t size_bytes);
 
+/* Returns the size of the record at @pos, or 0 unless a sound one ends by @end_pos in its block. */
+uint32_t ring_record_size(const struct ring *ring, uint32_t pos, uint32_t end_pos, uint64_t *ticks);
+
 /* Whether the ring has filled enough to be worth a pass. */
 bool ring_needs_drain(const struct ring *ring);
 
@@ -90,6 +97,9 @@ uint32_t ring_count_buffered(const struct ring *ring, bool *is_upper_bound);
 
 /* Returns the running total of losses that the ring's stream is to report. */
 uint64_t ring_losses(const struct ring *ring);
+
+/* Returns that total without the writers' losses that lie further on in the ring. */
+uint64_t ring_losses_passed(const struct ring *ring);
 
 /* Sets @nr_untold. It grows only if the stream has just @failed to take a packet. */
 void ring_note_untold(struct ring *ring, bool failed);

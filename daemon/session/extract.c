@@ -410,6 +410,7 @@ static void snapshot_complete(struct extract *extract)
 	cds_list_for_each_entry(trace, &extract->traces, link) {
 		trace->identity.window_ns[0] = extract->window_ns[0];
 		trace->identity.window_ns[1] = extract->window_ns[1];
+		trace->identity.nr_earlier = extract->nr_earlier;
 		failure_keep(extract, trace_redate(trace, extract->epoch_offset_ns));
 	}
 	metadata_files_await(&extract->files.metadata);
@@ -442,10 +443,8 @@ void extract_close(struct extract *extract)
 	gaps_write(extract);
 
 	MAY_WAIT;
-	for_each_ring(copy, part, extract) {
-		ring_restart_stream(&copy->ring);
-		copy->ring.stream.trace = NULL;
-	}
+	for_each_ring(copy, part, extract)
+		ring_copy_restart(copy);
 	if (extract->kind == EXTRACT_SNAPSHOT)
 		snapshot_complete(extract);
 	cds_list_for_each_entry_safe(trace, next, &extract->traces, link)

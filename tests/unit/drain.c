@@ -20,12 +20,14 @@ enum {
 	UNKNOWN_ID
 };
 
-/* Each event holds its serial number within its ring, and is dated 1000 ns after that number. */
+/* Each event holds its serial number within its ring, and is dated at least 1000 ns after that. */
 enum {
 	RECORD_BYTES = 24,
 	EVENT_BYTES = 9,
+	STARTED_NS = 500,
 	FIRST_NS = 1000,
-	MOST_EVENTS = 1 << 17
+	MOST_EVENTS = 1 << 17,
+	MOST_RANGES = 1024
 };
 enum {
 	PER_BLOCK = (BLOCK_BYTES - 8) / RECORD_BYTES,
@@ -42,6 +44,10 @@ struct reading {
 	uint64_t end_ns;
 	uint64_t size_bytes;
 	uint64_t largest_bytes;
+	struct range {
+		uint64_t begin_ns, end_ns, count;
+	} ranges[MOST_RANGES]; /* of losses */
+	unsigned int nr_ranges;
 };
 
 struct test_sink {
@@ -50,7 +56,8 @@ struct test_sink {
 	unsigned int nr_refusals; /* how many of the next packets it refuses */
 	uint64_t nr_refused_events;
 	void (*on_packet)(void);
-	struct reading readings[NR_RINGS];
+	struct reading
+		readings[NR_RINGS + 1]; /* the last is for a copy's losses that have no place */
 };
 
 static struct test_sink drained, copied;
@@ -59,9 +66,20 @@ static struct writer writers[NR_RINGS];
 static struct description *description;
 static struct buffer buffer;
 
+static uint64_t now_ns;
+static uint32_t emitted_ns[NR_RINGS][MOST_EVENTS];
+
+/* The daemon's clock moves on with each event. */
+int clock_gettime(clockid_t clock, struct timespec *time)
+{
+	*time = (struct timespec){ .tv_nsec = (long)now_ns };
+	return 0;
+}
+
 static void events_read(struct reading *reading, const uint8_t *packet, uint64_t nr_events)
 {
 	const uint8_t *event = packet + HEADER_BYTES;
+	uint64_t ring = number_at(packet + AT_INSTANCE_ID, 8);
 
 	assert_int_equal(number_at(packet + AT_CONTENT_BITS, 8),
 			 8 * (HEADER_BYTES + nr_events * EVENT_BYTES));
@@ -70,7 +88,7 @@ static void events_read(struct reading *reading, const uint8_t *packet, uint64_t
 		uint32_t serial = (uint32_t)number_at(event + 5, 4);
 
 		assert_int_equal(event[0], 0);
-		assert_int_equal(number_at(event + 1, 4), FIRST_NS + serial);
+		assert_int_equal(number_at(event + 1, 4), emitted_ns[ring][serial]);
 		assert_true(!reading->nr_events ||
 			    serial > reading->serials[reading->nr_events - 1]);
 		reading->cpus[reading->nr_events] = (uint16_t)number_at(packet + AT_CPU, 4);
@@ -83,7 +101,8 @@ static int packet_take(struct stream *stream, const struct ctf_packet *header, u
 {
 	struct test_sink *sink = stream->trace == drained.trace ? &drained : &copied;
 	const uint8_t *packet = (const uint8_t *)header;
-	struct reading *reading = &sink->readings[number_at(packet + AT_INSTANCE_ID, 8)];
+	struct reading *reading =
+		&sink->readings[MIN(number_at(packet + AT_INSTANCE_ID, 8), NR_RINGS)];
 	uint64_t discarded = number_at(packet + AT_DISCARDED, 8);
 	uint64_t size_bytes = number_at(packet + AT_PACKET_BITS, 8) / 8;
 
@@ -98,6 +117,12 @@ static int packet_take(struct stream *stream, const struct ctf_packet *header, u
 	assert_true(reading->nr_packets ? discarded >= reading->discarded : !discarded);
 	assert_true(number_at(packet + AT_BEGIN_NS, 8) >= reading->end_ns);
 	events_read(reading, packet, nr_events);
+	if (discarded != reading->discarded) {
+		assert_true(reading->nr_ranges < MOST_RANGES);
+		reading->ranges[reading->nr_ranges++] =
+			(struct range){ reading->end_ns, number_at(packet + AT_END_NS, 8),
+					discarded - reading->discarded };
+	}
 	reading->nr_packets++;
 	reading->discarded = discarded;
 	reading->end_ns = number_at(packet + AT_END_NS, 8);
@@ -159,9 +184,10 @@ static int set_up_at(uint32_t pos, uint32_t nr_records)
 	struct channel_config *config = channel_config_create("test", DOMAIN_USER, &settings);
 	struct error error;
 
+	now_ns = STARTED_NS;
 	notes_free(&notes);
 	notes_init(&notes);
-	gaps_start(&notes, 1);
+	gaps_start(&notes, STARTED_NS);
 	config->notes = &notes;
 	description = must(calloc(1, sizeof(*description) + sizeof(struct field)));
 	description->name = "test:event";
@@ -215,7 +241,10 @@ static struct weft_record *emit_as(unsigned int ring, uint32_t id_cpu)
 {
 	uint32_t serial = (uint32_t)writers[ring].nr_emitted;
 
-	return writer_put(&writers[ring], id_cpu, FIRST_NS + serial, &serial, sizeof(serial));
+	assert_true(serial < MOST_EVENTS);
+	now_ns = MAX(now_ns + 1, FIRST_NS + serial);
+	emitted_ns[ring][serial] = (uint32_t)now_ns;
+	return writer_put(&writers[ring], id_cpu, now_ns, &serial, sizeof(serial));
 }
 
 static void emit(unsigned int ring, uint64_t count)
@@ -224,7 +253,7 @@ static void emit(unsigned int ring, uint64_t count)
 		emit_as(ring, KNOWN_ID);
 }
 
-/* One pass of a drain thread. Unlike a flush, it writes no packet for losses alone. */
+/* One pass of a drain thread. */
 static void serve(bool timer_expired)
 {
 	AUTO_FREE uint8_t *memory = packet_memory(&buffer);
@@ -319,7 +348,6 @@ static void a_full_ring_loses_the_newest(void **state)
 	loss_check(LOSS_FULL, 33);
 	run_check(&drained.readings[FIRST_CPU], 0, 0, PER_RING);
 	run_check(&drained.readings[FIRST_CPU], PER_RING, PER_RING + 33, 5);
-	assert_int_equal(drained.readings[FIRST_CPU].nr_packets, 2);
 }
 
 /* A first packet reports no loss, so a stream with losses and no event takes two packets. */
@@ -491,11 +519,12 @@ static void a_copy_reports_what_a_drain_does(void **state)
 		assert_int_equal(writers[i].control.tail_pos, tail_pos);
 	}
 	flush_and_balance();
+	assert_int_equal(copied.readings[NR_RINGS].discarded, 3);
 	for (unsigned int i = 0; i < NR_RINGS; i++) {
 		const struct reading *drain = &drained.readings[i], *copy = &copied.readings[i];
 
-		assert_int_equal(copy->discarded, 2 + 10 * i + (i == FIRST_CPU ? 3 : 0));
-		assert_int_equal(copy->discarded, drain->discarded);
+		assert_int_equal(copy->discarded, 2 + 10 * i);
+		assert_int_equal(copy->discarded + (i == FIRST_CPU ? 3 : 0), drain->discarded);
 		assert_int_equal(copy->nr_events, PER_RING - 1);
 		assert_memory_equal(copy->serials, drain->serials, sizeof(copy->serials));
 		assert_memory_equal(copy->cpus, drain->cpus, sizeof(copy->cpus));
@@ -566,6 +595,143 @@ static void a_copy_loses_what_a_drain_finds_damaged(void **state)
 	loss_check(LOSS_DAMAGED, PER_BLOCK - 10);
 }
 
+/*
+ * Each serial number that the stream lacks must lie in a range of losses, those ranges must count
+ * just these, and no event may lie within one. The writer has emitted @nr_emitted.
+ */
+static void ranges_check(const struct reading *reading, uint64_t nr_emitted)
+{
+	uint64_t nr_lost = 0, event = 0;
+
+	for (uint64_t serial = 0; serial < nr_emitted; serial++) {
+		bool is_recorded = event < reading->nr_events && reading->serials[event] == serial;
+		bool is_covered = false;
+		uint64_t ns = FIRST_NS + serial;
+
+		for (unsigned int i = 0; i < reading->nr_ranges; i++) {
+			const struct range *range = &reading->ranges[i];
+
+			is_covered |= range->begin_ns <= ns && ns <= range->end_ns;
+			assert_false(is_recorded && range->begin_ns < ns && ns < range->end_ns);
+		}
+		assert_true(is_recorded || is_covered);
+		event += is_recorded;
+		nr_lost += !is_recorded;
+	}
+	assert_true(nr_lost);
+	assert_int_equal(reading->discarded, nr_lost);
+}
+
+static unsigned int busy_ring;
+
+static void writer_goes_on(void)
+{
+	emit(busy_ring, random_below(150));
+}
+
+/* The writer is faster than the sink, so the ring has several holes at once. */
+static void busy_ring_check(unsigned int ring)
+{
+	busy_ring = ring;
+	drained.sink.packet_bytes = 500;
+	emit(ring, PER_RING + 33);
+	drained.on_packet = writer_goes_on;
+	for (int i = 0; i < 6; i++)
+		serve(true);
+	drained.on_packet = NULL;
+	flush_and_balance();
+	assert_true(drained.readings[ring].nr_ranges > 3);
+	ranges_check(&drained.readings[ring], writers[ring].nr_emitted);
+}
+
+static void losses_are_marked_where_the_ring_was_full(void **state)
+{
+	busy_ring_check(SECOND_CPU);
+}
+
+static void losses_are_marked_where_a_spare_ring_was_full(void **state)
+{
+	busy_ring_check(SPARE);
+}
+
+static void losses_are_marked_where_the_ring_was_overwritten(void **state)
+{
+	mode_set_overwrite();
+	busy_ring_check(FIRST_CPU);
+}
+
+static void a_refused_first_packet_is_marked_at_its_time(void **state)
+{
+	emit(FIRST_CPU, 20);
+	drained.nr_refusals = 1;
+	serve(true);
+	emit(FIRST_CPU, 1);
+	serve(true);
+	emit(FIRST_CPU, 30);
+	loss_check(LOSS_UNWRITTEN, 20);
+	ranges_check(&drained.readings[FIRST_CPU], 51);
+}
+
+static void a_loss_that_has_no_ring_is_marked_between_two_passes(void **state)
+{
+	const struct range *ranges = drained.readings[FIRST_CPU].ranges;
+
+	for (int i = 0; i < 4; i++) {
+		channel_state.lost[WEFT_LOSS_TOO_LARGE] += i != 1;
+		now_ns += 100;
+		serve(true);
+	}
+	emit(FIRST_CPU, 5);
+	serve(true);
+	emit(FIRST_CPU, 5);
+	channel_state.lost[WEFT_LOSS_TOO_LARGE]++;
+	now_ns += 100;
+	serve(true);
+	assert_memory_equal(
+		ranges,
+		((struct range[]){
+			{ 500, 600, 1 }, { 700, 800, 1 }, { 800, 900, 1 }, { 1004, 1109, 1 } }),
+		4 * sizeof(*ranges));
+}
+
+/* Smaller records still fit after the first loss. The large one that fits counts as damaged. */
+static void a_hole_begins_with_the_first_record_that_did_not_fit(void **state)
+{
+	const struct reading *reading = &drained.readings[FIRST_CPU];
+	uint32_t large[64] = { 0 };
+	uint64_t lost_ns;
+
+	emit(FIRST_CPU, PER_RING - 20);
+	large[0] = (uint32_t)writers[FIRST_CPU].nr_emitted;
+	assert_non_null(writer_put(&writers[FIRST_CPU], KNOWN_ID, FIRST_NS + large[0], large,
+				   sizeof(large)));
+	lost_ns = FIRST_NS + writers[FIRST_CPU].nr_emitted;
+	assert_null(writer_put(&writers[FIRST_CPU], KNOWN_ID, lost_ns, large, sizeof(large)));
+	emit(FIRST_CPU, 30);
+	flush_and_balance();
+	assert_int_equal(reading->nr_ranges, 2);
+	assert_uint_in_range(reading->ranges[1].begin_ns, lost_ns - 2, lost_ns);
+	assert_int_equal(reading->ranges[1].end_ns, now_ns);
+}
+
+/* As a follower does, which makes room only after it has taken its copy. */
+static void a_copy_marks_losses_where_the_ring_was_full(void **state)
+{
+	struct ring_copy copy;
+
+	copy_begin(&copy, FIRST_CPU);
+	for (int i = 0; i < 3; i++) {
+		emit(FIRST_CPU, PER_RING + 7);
+		ring_copy_take(&copy, 0);
+		ring_copy_write_records(&buffer, &copy);
+		ring_copy_write_losses(&buffer, &copy, now_ns);
+		emit(FIRST_CPU, i < 2 ? 9 : 0);
+		ring_skip_to(&buffer, &buffer.rings[FIRST_CPU], copy.mark);
+	}
+	ranges_check(&copied.readings[FIRST_CPU], writers[FIRST_CPU].nr_emitted);
+	ring_copy_free(&copy);
+}
+
 /* clang-format off */
 #define TEST(test) \
 	{ #test, test, set_up, tear_down, NULL }, \
@@ -595,6 +761,13 @@ int main(void)
 		TEST(a_copy_leaves_later_records_for_the_next),
 		TEST(a_copy_loses_what_a_drain_finds_overwritten),
 		TEST(a_copy_loses_what_a_drain_finds_damaged),
+		TEST(losses_are_marked_where_the_ring_was_full),
+		TEST(losses_are_marked_where_a_spare_ring_was_full),
+		TEST(losses_are_marked_where_the_ring_was_overwritten),
+		TEST(a_refused_first_packet_is_marked_at_its_time),
+		TEST(a_loss_that_has_no_ring_is_marked_between_two_passes),
+		TEST(a_hole_begins_with_the_first_record_that_did_not_fit),
+		TEST(a_copy_marks_losses_where_the_ring_was_full),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -7,6 +7,13 @@
 #include "tools/cli/control.h"
 #include "tools/cli/streaming.h"
 
+/*
+ * A few events take the spare rings in any program, as when a thread starts or ends. The summary
+ * names them only if they are all, or are more than one part in so many and not just a few.
+ */
+#define SPARE_FRACTION 100
+#define FEW_SPARED 10
+
 static const struct {
 	const char *key;
 	const char *text;
@@ -180,9 +187,10 @@ static bool lost_is_upper_bound(const json_t *status)
 static void counts_print(const json_t *status)
 {
 	uint64_t spared = status_total(status, "through_spares");
+	uint64_t recorded = status_total(status, "recorded");
 	uint64_t waited_ns = status_total(status, "waited_ns");
 
-	say("events:  %" PRIu64 " recorded, %s", status_total(status, "recorded"),
+	say("events:  %" PRIu64 " recorded, %s", recorded,
 	    MISSING_TEXT(status_lost(status), status_nr_gaps(status, NULL)));
 	for (size_t i = 0; i < ARRAY_SIZE(losses); i++) {
 		if (status_total(status, losses[i].key))
@@ -191,9 +199,10 @@ static void counts_print(const json_t *status)
 	}
 	if (lost_is_upper_bound(status))
 		say("         That is an upper bound: it may include kernel events that a filter or tracking leaves out.");
-	if (spared)
-		say("spare:   %" PRIu64 " events took the spare rings, which are slower than rseq",
-		    spared);
+	if (spared &&
+	    (spared == recorded || (spared >= FEW_SPARED && spared > recorded / SPARE_FRACTION)))
+		say("spare:   %" PRIu64 " event%s took the spare rings, which are slower than rseq",
+		    spared, spared == 1 ? "" : "s");
 	if (waited_ns)
 		say("waited:  %.1f ms for room in the buffers, over all threads",
 		    (double)waited_ns / NS_PER_MS);

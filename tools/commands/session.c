@@ -61,7 +61,7 @@ static void outcome_print(const json_t *status)
 	if (!status_nr_rules(status))
 		say("nothing was recorded: the session has no enabled rule.");
 	else if (!json_integer_value(json_object_get(status, "programs")))
-		say("nothing was recorded: no program linked with libweft has run.\nOne that has another WEFT_RUNDIR or user does not count.");
+		say("nothing was recorded: no program linked with libweft has run.\nOne with another WEFT_RUNDIR does not count, nor does another user's unless the daemon is root's.");
 	else if (!status_any_match(status))
 		say("nothing was recorded: no rule matched an event.");
 	else

@@ -297,9 +297,9 @@ static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
 {
 	struct exporter *exporter = data;
 	AUTO_FREE char *count = format_text("%" PRIu64, loss->count);
-	AUTO_FREE char *name = format_text("lost %s %s of %s/%s", loss->count ? count : "some",
-					   loss->whole_packets ? "packets" : "events",
-					   kernel ? "kernel" : "ust", loss->stream);
+	AUTO_FREE char *path = trace_loss_path(loss, kernel);
+	AUTO_FREE char *name = format_text("lost %s %s of %s", loss->count ? count : "some",
+					   loss->whole_packets ? "packets" : "events", path);
 
 	if (kernel)
 		threads_forget_running(&exporter->threads);
@@ -375,7 +375,7 @@ static int export_run(int argc, char **argv)
 	threads_init(&exporter.threads, &exporter.events, sizeof(struct actor));
 	spans_init(&exporter.spans);
 	if (events_read(&exporter.events, folder, &error) ||
-	    (!exporter.events.count && events_fail_empty(&exporter.events, folder, &error)))
+	    (events_are_empty(&exporter.events) && events_fail_empty(folder, &error)))
 		errx(EXIT_FAILURE, "%s", error.text);
 	names_write(&exporter);
 	perfetto_flush(&exporter.perfetto);

@@ -113,6 +113,44 @@ static void type_free(void *type)
 	g_free(type);
 }
 
+/* Reads N from a path such as "DIR/archives/BEGIN-END-N/ust/...". */
+static bool chunk_number(const char *path, uint64_t *number)
+{
+	const char *name = path ? g_strrstr(path, "/archives/") : NULL;
+	g_autoptr(GMatchInfo) match = NULL;
+	g_autoptr(GRegex) pattern = NULL;
+	g_autofree char *digits = NULL;
+
+	if (!name)
+		return false;
+	pattern = g_regex_new("^/archives/(?:\\d{8}T\\d{6}[-+]\\d{4}-){2}(\\d+)/", G_REGEX_RAW, 0,
+			      NULL);
+	if (!g_regex_match(pattern, name, 0, &match))
+		return false;
+	digits = g_match_info_fetch(match, 1);
+	*number = g_ascii_strtoull(digits, NULL, 10);
+	return true;
+}
+
+static void least_keep(uint64_t *least, bool *has_any, uint64_t number)
+{
+	*least = *has_any ? MIN(*least, number) : number;
+	*has_any = true;
+}
+
+static void earlier_find(struct events *events, const bt_stream *stream)
+{
+	int64_t nr_earlier = 0, end_ns;
+	uint64_t chunk;
+
+	if (chunk_number(bt_stream_get_name(stream), &chunk))
+		least_keep(&events->nr_earlier_chunks, &events->has_chunk, chunk);
+	trace_setting(stream, "weft_earlier_events", &nr_earlier);
+	if (trace_setting(stream, "weft_window_end_ns", &end_ns))
+		least_keep(&events->nr_earlier_events, &events->has_snapshot,
+			   (uint64_t)MAX(nr_earlier, 0));
+}
+
 static void stream_begin(struct reading *reading, const bt_stream *stream)
 {
 	const bt_stream_class *class = bt_stream_borrow_class_const(stream);
@@ -122,6 +160,7 @@ static void stream_begin(struct reading *reading, const bt_stream *stream)
 	events->nr_kernel_streams += kernel;
 	if (!g_hash_table_add(reading->stream_classes, (void *)class))
 		return;
+	earlier_find(events, stream);
 	if (!events->host)
 		events->host = environment_text(stream, "hostname");
 	if (kernel) {
@@ -275,6 +314,8 @@ static bool message_take(const bt_message *message, void *data)
 	default:
 		if (!trace_loss(message, &loss))
 			return true;
+		if (loss.has_times && !stored_losses_announce(reading, loss.begin_ns))
+			return false;
 		events->nr_losses++;
 		return events->take_loss(&loss, stream_is_kernel(loss.source), events->data);
 	}
@@ -320,15 +361,10 @@ int events_read(struct events *events, const char *folder, struct error *error)
 	return reading.went_back ? fail_going_back(folder, error) : err;
 }
 
-int events_fail_empty(const struct events *events, const char *folder, struct error *error)
+int events_fail_empty(const char *folder, struct error *error)
 {
 	AUTO_FREE char *shown = text_escape(folder);
 
-	if (events->nr_losses)
-		return fail(error,
-			    "the trace in \"%s\" has no events, only the marks of missing ones.\n"
-			    "      \"weft view\" prints those, with their causes.",
-			    shown);
 	return fail(error,
 		    "the trace in \"%s\" has no events.\n"
 		    "      \"weft list PROGRAM\" shows the events that a program can record.",

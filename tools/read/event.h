@@ -68,6 +68,10 @@ struct events {
 	bool declared_meanings[NR_MEANINGS];
 	const char *host, *kernel_release, *kernel_version, *lockdown;
 
+	/* What came before the trace, if it is snapshots or chunks. The least of each counts. */
+	bool has_snapshot, has_chunk;
+	uint64_t nr_earlier_events, nr_earlier_chunks;
+
 	GHashTable *types; /* of those that occurred in the latest reading */
 	unsigned int nr_kernel_streams; /* that have not ended yet */
 	bool has_overlap; /* two traces cover one CPU of one user at the same time */
@@ -79,8 +83,14 @@ struct events {
 /* As trace_read(). It may be called again, and the counts and times then go on. */
 int events_read(struct events *events, const char *folder, struct error *error);
 
-/* Sets @error for a trace that has no events, and returns -1. */
-int events_fail_empty(const struct events *events, const char *folder, struct error *error);
+/* Whether the trace has no event, no loss and no gap. */
+static inline bool events_are_empty(const struct events *events)
+{
+	return !events->count && !events->nr_losses;
+}
+
+/* Sets @error for such a trace, and returns -1. */
+int events_fail_empty(const char *folder, struct error *error);
 
 static inline bool events_declare(const struct events *events, const char *name)
 {

@@ -60,6 +60,9 @@ void stored_losses_add(GArray *losses, const bt_event *event)
 		added.loss.cause = text_member(payload, "cause");
 		added.loss.subject = text_member(payload, "subject");
 		added.loss.detail = text_member(payload, "detail");
+	} else if (!added.kernel) {
+		added.loss.has_uid = trace_integer(trace_member(payload, "uid"), &added.loss.uid) &&
+				     (uint32_t)added.loss.uid != UINT32_MAX;
 	}
 	for (guint i = losses->len; i && losses->len - i < MAX_COMPARED; i--) {
 		if (gap_merge(&g_array_index(losses, struct stored_loss, i - 1), &added))

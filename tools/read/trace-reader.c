@@ -359,6 +359,24 @@ static const struct loss_kind lost_packets = {
 	bt_message_discarded_packets_borrow_end_default_clock_snapshot_const,
 };
 
+bool trace_setting(const bt_stream *stream, const char *name, int64_t *value)
+{
+	const bt_value *entry = bt_trace_borrow_environment_entry_value_by_name_const(
+		bt_stream_borrow_trace_const(stream), name);
+
+	if (!entry || !bt_value_is_signed_integer(entry))
+		return false;
+	*value = bt_value_integer_signed_get(entry);
+	return true;
+}
+
+char *trace_loss_path(const struct trace_loss *loss, bool kernel)
+{
+	if (loss->has_uid)
+		return format_text("ust/uid/%" PRId64 "/%s", loss->uid, loss->stream);
+	return format_text("%s/%s", kernel ? "kernel" : "ust", loss->stream);
+}
+
 bool trace_loss(const bt_message *message, struct trace_loss *loss)
 {
 	bt_message_type type = bt_message_get_type(message);
@@ -373,6 +391,9 @@ bool trace_loss(const bt_message *message, struct trace_loss *loss)
 	path = bt_stream_get_name(stream);
 	*loss = (struct trace_loss){ .source = stream, .whole_packets = whole_packets };
 	loss->stream = path ? basename(path) : "";
+	/* In LTTng's traces of one process each, the id is not a user's. */
+	loss->has_uid = path && strstr(path, "/ust/uid/") &&
+			trace_setting(stream, "tracer_buffering_id", &loss->uid);
 	if (kind->count(message, &loss->count) != BT_PROPERTY_AVAILABILITY_AVAILABLE)
 		loss->count = 0;
 	loss->has_times = kind->has_times(bt_stream_borrow_class_const(stream)) &&

@@ -42,12 +42,20 @@ struct trace_loss {
 	int64_t end_ns;
 	const bt_stream *source;
 	const char *stream; /* the name of its file; lasts as long as the message */
+	bool has_uid;
+	int64_t uid; /* whose trace the stream is in */
 
 	/* These are NULL unless the loss is a gap, which has no count. */
 	const char *cause;
 	const char *subject;
 	const char *detail;
 };
+
+/* Reads a number from the environment of the stream's trace. Returns false if that has none. */
+bool trace_setting(const bt_stream *stream, const char *name, int64_t *value);
+
+/* Returns a name such as "ust/uid/1000/channel0_1" for the stream. The caller frees it. */
+char *trace_loss_path(const struct trace_loss *loss, bool kernel);
 
 /* Returns false if the message does not report a loss. */
 bool trace_loss(const bt_message *message, struct trace_loss *loss);

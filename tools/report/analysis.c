@@ -43,7 +43,7 @@ static void count_add(json_t *row, const char *key, uint64_t count)
 
 static void loss_count(struct analysis *analysis, const struct trace_loss *loss, bool kernel)
 {
-	char *stream = g_strconcat(kernel ? "kernel/" : "ust/", loss->stream, NULL);
+	char *stream = trace_loss_path(loss, kernel);
 	json_t *row = g_hash_table_lookup(analysis->losses, stream);
 
 	if (!row)
@@ -70,6 +70,9 @@ static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
 	struct analysis *analysis = data;
 	int64_t end_ns = loss->has_times ? loss->end_ns : INT64_MAX;
 
+	/* In a trace with no event, times count from the first loss or gap. */
+	if (!analysis->events.count && !analysis->events.first_ns && loss->has_times)
+		analysis->events.first_ns = analysis->events.last_ns = loss->begin_ns;
 	if (loss->cause)
 		json_array_append_new(analysis->gaps, gap_row(loss, kernel));
 	else
@@ -155,6 +158,10 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 	events_report(analysis,
 		      analysis->has_live_event ? events->last_ns - analysis->first_live_ns : 0);
 	json_object_set_new(trace, "lost_events", json_integer(losses_report(analysis)));
+	if (events->nr_earlier_events)
+		count_add(trace, "earlier_events", events->nr_earlier_events);
+	if (events->nr_earlier_chunks)
+		count_add(trace, "earlier_chunks", events->nr_earlier_chunks);
 	gaps_report(analysis);
 	stats_report(analysis);
 	locks_report(analysis);
@@ -192,7 +199,7 @@ json_t *analysis_run(const char *folder, const struct report_options *options, s
 					  .choice = &span_choice,
 					  .events = &analysis->events,
 					  .maps = &analysis->maps };
-	analysis->losses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	analysis->losses = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
 	analysis->gaps = json_array();
 	analysis->syscalls = g_hash_table_new(NULL, NULL);
 	analysis->sites = g_hash_table_new(NULL, NULL);
@@ -208,8 +215,8 @@ json_t *analysis_run(const char *folder, const struct report_options *options, s
 		     "the trace in \"%s\" has no clock, so nothing in it has a duration.\n"
 		     "      \"weft view\" prints its events.",
 		     shown);
-	else if (!analysis->events.count)
-		events_fail_empty(&analysis->events, folder, error);
+	else if (events_are_empty(&analysis->events))
+		events_fail_empty(folder, error);
 	else
 		return report_make(analysis, folder);
 	return NULL;

@@ -129,17 +129,27 @@ const char *trace_words(const json_t *report)
 	const char *host = words_of(trace, "host", FORMAT_TEXT), *lost = "none";
 	size_t nr_gaps = json_array_size(json_object_get(report, "gaps"));
 	const char *gaps = words("%zu gap%s", nr_gaps, nr_gaps == 1 ? "" : "s");
+	json_int_t nr_events = number_of(trace, "earlier_events");
+	json_int_t nr_chunks = number_of(trace, "earlier_chunks");
 
 	if (number_of(trace, "lost_events"))
 		lost = words_of(trace, "lost_events", FORMAT_NUMBER);
 	else if (json_array_size(json_object_get(report, "losses")))
 		lost = "some";
 	if (!nr_gaps)
-		lost = words("%s lost", lost);
+		lost = words("%s lost%s", lost,
+			     (nr_events || nr_chunks) && !strcmp(lost, "none") ? " in that time" :
+										 "");
 	else if (strcmp(lost, "none") != 0)
 		lost = words("%s lost, and more missing in %s", lost, gaps);
 	else
 		lost = words("an unknown number missing in %s", gaps);
+	if (nr_events)
+		lost = words("%s, %lld earlier one%s gone", lost, nr_events,
+			     nr_events == 1 ? "" : "s");
+	if (nr_chunks)
+		lost = words("%s, %lld earlier chunk%s not here", lost, nr_chunks,
+			     nr_chunks == 1 ? "" : "s");
 	return words("%lld event%s in %s%s%s, %s", number_of(trace, "events"),
 		     number_of(trace, "events") == 1 ? "" : "s",
 		     words_of(trace, "duration_ns", FORMAT_DURATION), *host ? " on " : "", host,

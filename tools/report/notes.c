@@ -74,8 +74,8 @@ static void losses_note(struct analysis *analysis)
 
 	if (row_count(analysis, "losses"))
 		note(analysis, "lost",
-		     "Events were lost, so counts are low%s. Raise --buffer-size, or a session's "
-		     "--subbuf-size, or record less.",
+		     "Events were lost, so counts are low%s. The trace does not say why. The summary of "
+		     "\"weft record\" or \"weft stop\" gives each cause and its cure.",
 		     row_count(analysis, "unfreed") ?
 			     ", and some blocks may have been freed after all" :
 			     "");
@@ -84,6 +84,9 @@ static void losses_note(struct analysis *analysis)
 		     row_count(analysis, "unfreed") ?
 			     ", and some blocks may have been freed after all" :
 			     "");
+	if (analysis->events.nr_earlier_events || analysis->events.nr_earlier_chunks)
+		note(analysis, "begins-late",
+		     "The trace begins later than the recording did, so counts cover only its own time.");
 	if (analysis->events.has_overlap)
 		note(analysis, "overlap",
 		     "Traces in this folder cover the same time, as two snapshots can, so events may be "
@@ -241,6 +244,8 @@ void notes_report(struct analysis *analysis)
 {
 	json_object_set_new(analysis->report, "notes", json_array());
 	losses_note(analysis);
+	if (!analysis->events.count)
+		return;
 	spans_note(analysis);
 	kernel_note(analysis);
 	binaries_for_each_lacking(binary_note, analysis);

@@ -179,6 +179,8 @@ static void loss_print(struct view *view, const struct trace_loss *loss)
 		printf("%" PRIu64 " ", loss->count);
 	printf("%s%s of ", loss->whole_packets ? "packet" : "event", loss->count == 1 ? "" : "s");
 	text_print(stdout, loss->stream);
+	if (loss->has_uid)
+		printf(" (user %" PRId64 ")", loss->uid);
 	if (loss->has_times) {
 		fputs(" between here and ", stdout);
 		time_print(view, loss->end_ns);
@@ -192,6 +194,8 @@ static void loss_print_json(const struct trace_loss *loss)
 {
 	printf("{\"lost\":\"%s\",\"stream\":", loss->whole_packets ? "packets" : "events");
 	json_text_print(stdout, loss->stream);
+	if (loss->has_uid)
+		printf(",\"uid\":%" PRId64, loss->uid);
 	if (loss->count)
 		printf(",\"count\":%" PRIu64, loss->count);
 	if (loss->has_times)
@@ -408,7 +412,7 @@ void view_finish(struct view *view, const char *folder)
 
 	if (!view->events.count && view->events.nr_losses)
 		warnx("the trace in \"%s\" has no events, only the marks of missing ones.", shown);
-	else if (!view->events.count && events_fail_empty(&view->events, folder, &error))
+	else if (!view->events.count && events_fail_empty(folder, &error))
 		warnx("%s", error.text);
 	else if (!view->nr_events)
 		warnx("the flags select none of the events in \"%s\".\n"

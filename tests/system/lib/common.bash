@@ -57,13 +57,14 @@ without_rseq()
 	GLIBC_TUNABLES=glibc.pthread.rseq=0 "$@"
 }
 
-# counted recorded|lost|spare: a number from the summary.
+# counted recorded|lost|spare: a number from the summary. It gives 0 for spare rings that took only
+# a part of the events, if that is under 10 or at most one in 100.
 counted()
 {
 	case $1 in
 	recorded) sed -nE 's/^weft: events: +([0-9]+) recorded.*/\1/p' summary ;;
 	lost) sed -nE 's/^weft: events: .* ([0-9]+) lost$/\1/p' summary ;;
-	spare) sed -nE 's/^weft: spare: +([0-9]+) events.*/\1/p' summary | grep . || echo 0 ;;
+	spare) sed -nE 's/^weft: spare: +([0-9]+) event.*/\1/p' summary | grep . || echo 0 ;;
 	esac
 }
 

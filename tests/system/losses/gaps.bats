@@ -133,8 +133,11 @@ has_recorded()
 	gap_make
 	weft destroy 2>summary
 	run ! grep 'nothing was recorded' summary
-	run -1 weft report trace
-	[[ $output == *"no events, only the marks of missing ones"* ]]
+	report
+	grep '^trace: 0 events.*, an unknown number missing in 1 gap$' report.txt
+	jq -e '.gaps[0] | .cause == "daemon_killed" and .at_ns == 0' report.json
+	exported
+	grep "daemon_killed: user $EUID" exported.txt
 	weft view trace | grep -e '--- gap'
 }
 

@@ -2,13 +2,14 @@
 #include "daemon/kernel/instance.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "daemon/base/control-lock.h"
 #include "daemon/drain/state-folder.h"
 
-#define NAME_FORMAT "weft-%d.%u"
+#define NAME_FORMAT "weft-%d.%" PRIu64
 #define NAME_GLOB "weft-[0-9]*.[0-9]*"
 #define HELPERS_SUFFIX "-helpers"
 
@@ -52,11 +53,21 @@ static int lanes_open(struct instance *instance)
 	return 0;
 }
 
-/* A daemon that is dead, or in another pid namespace, may have used the name. */
+/*
+ * A daemon in another pid namespace may have the same pid, and must never come to a name that a
+ * killed daemon has saved. The time stands in while a kernel that has just booted has no entropy.
+ */
+static char *name_draw(void)
+{
+	uint64_t random = weft_now_ns();
+
+	getrandom(&random, sizeof(random), GRND_NONBLOCK);
+	return format_text(NAME_FORMAT, getpid(), random);
+}
+
 static int name_take(struct instance *instance)
 {
-	static unsigned int serial;
-	char *name = format_text(NAME_FORMAT, getpid(), add_relaxed(&serial, 1) - 1);
+	char *name = name_draw();
 	int fd = tracefs_claim(name), err = fd < 0 ? fd : lane_make(name, LANE_CHANNEL);
 
 	if (err) {

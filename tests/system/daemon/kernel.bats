@@ -78,7 +78,7 @@ tracking()
 	weft enable-event -k syscall_entry_getpgid
 	weft start
 	diff <(find "/proc/$COPROC_PID/task" -mindepth 1 -maxdepth 1 -printf '%f\n' | sort -n) \
-		<(in_tracefs cat "instances/weft-$(own_daemon).0/set_event_pid")
+		<(in_tracefs sh -c "cat instances/weft-$(own_daemon).*[0-9]/set_event_pid")
 }
 
 @test "list -k gives both names and typed fields, and --syscall the arguments" {

@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* A table of the facts about threads that the kernel's records leave out. */
 #include <elf.h>
+#include <fcntl.h>
 
 #include "daemon/base/elf-info.h"
 #include "daemon/kernel/pump.h"
 
 #define NR_BUCKETS 16384
+#define MAX_READERS 4
+
+static unsigned int nr_readers; /* the threads that are in class_read() */
 
 /* Returns the file's ELF class, or ELFCLASSNONE if that is unknown. */
 static int elf_class(const char *path)
@@ -19,14 +23,61 @@ static int elf_class(const char *path)
 	return start[EI_CLASS];
 }
 
+/* Takes over @path. */
+static void *class_read(void *path)
+{
+	uintptr_t class = (uintptr_t)elf_class(path);
+
+	free(path);
+	add_relaxed(&nr_readers, -1U);
+	return (void *)class;
+}
+
+/* A file system may hang, so another thread reads the file, and is left behind after a second. */
+static int program_class(const char *program)
+{
+	char *path = must(strdup(program));
+	void *class = NULL;
+	struct timespec deadline;
+	pthread_t reader;
+
+	if (add_relaxed(&nr_readers, 1) > MAX_READERS ||
+	    pthread_create(&reader, NULL, class_read, path)) {
+		add_relaxed(&nr_readers, -1U);
+		free(path);
+		return ELFCLASSNONE;
+	}
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec++;
+	if (pthread_timedjoin_np(reader, &class, &deadline))
+		pthread_detach(reader);
+	return (int)(uintptr_t) class;
+}
+
+/*
+ * The kernel has the auxiliary vector in its own memory. That is pairs of a small type and a value,
+ * so in a 32-bit program's the first value lies where a 64-bit type has only zeros.
+ */
+static bool thread_is_compat(pid_t tid)
+{
+	AUTO_FREE char *path = format_text("/proc/%d/auxv", tid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	uint64_t type;
+
+	return fd >= 0 && read(fd, &type, sizeof(type)) == sizeof(type) && type > UINT32_MAX;
+}
+
 /* The kernel's record of a system call does not say which table its number is from. */
 void pump_task_find_abi(const struct pump *pump, struct pump_task *task, const char *program)
 {
-	int class = program && *program == '/' ? elf_class(program) : ELFCLASSNONE;
-	char path[32];
+	int class;
 
-	snprintf(path, sizeof(path), "/proc/%d/exe", task->is.ids.tid);
-	task->compat = pump->long_bytes == 8 && (class ? class : elf_class(path)) == ELFCLASS32;
+	task->compat = false;
+	if (pump->long_bytes != 8)
+		return;
+	/* The thread may have ended by now, or have gone on to another program. */
+	class = program && *program == '/' ? program_class(program) : ELFCLASSNONE;
+	task->compat = class ? class == ELFCLASS32 : thread_is_compat(task->is.ids.tid);
 }
 
 bool pump_task_look_up(const struct pump *pump, pid_t tid, struct kernel_task *task)

@@ -131,7 +131,9 @@ static bool drop_unmapped_files(struct arena *arena)
 		} else if (file) {
 			fput(file);
 			arena->files[area] = NULL;
-			arena->charged_bytes[area] = 0;
+			/* The base's charge is what bounds the list, so it stays to the end. */
+			if (area != AREA_BASE)
+				arena->charged_bytes[area] = 0;
 		}
 	}
 	return mapped;

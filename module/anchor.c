@@ -5,6 +5,7 @@
  */
 
 #include <linux/file.h>
+#include <linux/fs.h>
 #include <linux/llist.h>
 #include <linux/magic.h>
 #include <linux/mutex.h>
@@ -13,7 +14,6 @@
 #include <linux/workqueue.h>
 
 #include "anchor.h"
-#include "role.h"
 
 /* A file system with anchors. It holds one of the active references of its superblock. */
 struct volume {
@@ -102,9 +102,14 @@ static struct weft_anchor *anchor_add(struct dentry *folder)
 {
 	struct weft_anchor *anchor;
 
-	/* A user's own file system could make us wait for ever as we let go of it. */
-	if (!d_is_dir(folder) || (folder->d_sb->s_magic != TMPFS_MAGIC && !weft_caller_is_root()))
+	if (!d_is_dir(folder))
 		return ERR_PTR(-EINVAL);
+	/*
+	 * The umount of a disk must not return before its file system is shut down. And a user's
+	 * own file system could make us wait for ever as we let go of it.
+	 */
+	if (folder->d_sb->s_magic != TMPFS_MAGIC && folder->d_sb->s_magic != RAMFS_MAGIC)
+		return ERR_PTR(-EOPNOTSUPP);
 	anchor = kzalloc(sizeof(*anchor), GFP_KERNEL_ACCOUNT);
 	if (anchor)
 		anchor->volume = volume_get(folder->d_sb);

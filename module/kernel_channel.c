@@ -160,6 +160,9 @@ static int channel_anchor(struct weft_kernel_channel *channel, struct weft_ancho
 	if (request->flags & ~WEFT_ANCHOR_PAUSES)
 		return -EINVAL;
 	anchor = weft_anchor_create(request->folder_fd);
+	/* A channel whose folder is on a disk has no anchor, but still pauses. */
+	if (anchor == ERR_PTR(-EOPNOTSUPP))
+		anchor = NULL;
 	if (IS_ERR(anchor))
 		return PTR_ERR(anchor);
 	mutex_lock(&kept_lock);
@@ -246,6 +249,11 @@ static void channel_free(struct weft_kernel_channel *channel)
 	kfree(channel);
 }
 
+static bool needs_tending(const struct weft_kernel_channel *channel)
+{
+	return channel->anchor || (channel->pauses && !channel->paused_ns);
+}
+
 static void channel_release(struct weft_role *role)
 {
 	struct weft_kernel_channel *channel = role_channel(role);
@@ -257,7 +265,7 @@ static void channel_release(struct weft_role *role)
 	channel->open = false;
 	channel->closed_jiffies = jiffies;
 	kept = !list_empty(&channel->kept_link);
-	if (kept && channel->anchor)
+	if (kept && needs_tending(channel))
 		schedule_delayed_work(&tending, HZ / 2);
 	mutex_unlock(&kept_lock);
 	if (!kept)
@@ -267,7 +275,7 @@ static void channel_release(struct weft_role *role)
 /* Returns whether a kept channel with no descriptor is to stop recording. It may be dropped too. */
 static bool orphan_is_due(struct weft_kernel_channel *channel)
 {
-	if (weft_anchor_is_gone(channel->anchor)) {
+	if (channel->anchor && weft_anchor_is_gone(channel->anchor)) {
 		list_del_init(&channel->kept_link);
 		return true;
 	}
@@ -286,7 +294,7 @@ static struct weft_kernel_channel *open_due_orphan(void)
 
 	mutex_lock(&kept_lock);
 	list_for_each_entry(channel, &kept_channels, kept_link) {
-		if (!channel->open && channel->anchor && orphan_is_due(channel)) {
+		if (!channel->open && needs_tending(channel) && orphan_is_due(channel)) {
 			due = channel;
 			due->open = true;
 			break;
@@ -351,6 +359,8 @@ struct weft_role *weft_channel_reopen(struct weft_reopen_request *request)
 
 	if (!weft_caller_is_root())
 		return ERR_PTR(-EPERM);
+	/* An orphan is open while its probes are removed, which may take long. */
+	flush_work(&tending.work);
 	mutex_lock(&kept_lock);
 	channel = find_kept(request->key);
 	if (!channel || channel->open) {

@@ -159,6 +159,9 @@ static int channel_make(struct module_buffer *module)
 		errno = EEXIST;
 		return memcmp(&module->request, &kept.channel, sizeof(kept.channel)) ? -1 : 0;
 	}
+	/* The key is still taken. The session then replaces the buffer, and stores a gap. */
+	if (module->kernel.buffer.inherited && errno == EBUSY)
+		return -1;
 	module->kernel.buffer.inherited = NULL;
 	module->kernel.has_kept_pids = false;
 	return channel_create(module);
@@ -203,6 +206,9 @@ static int module_open(struct buffer *buffer, struct error *error)
 	if (errno == EPERM)
 		return fail_as(error, "no-kernel",
 			       "kernel events need CAP_SYS_ADMIN outside any container.");
+	if (errno == EBUSY && buffer->inherited)
+		return fail(error, "another process still holds the rings of channel \"%s\".",
+			    config->name);
 	if (errno == EEXIST)
 		return fail(error, "the module keeps another channel in the place of \"%s\".",
 			    config->name);

@@ -336,7 +336,8 @@ WEFT_ASSERT_SIZE(struct weft_reopen_request, 40);
 /*
  * Ties a transient watch, or a kept channel, to the folder in which the daemon keeps its state.
  * Once the descriptor is closed, the watch's arenas or the channel stay only for as long as that
- * folder exists. A later call replaces the folder. Only root may name one that is not on a tmpfs.
+ * folder exists. A later call replaces the folder. A folder that is on neither a tmpfs nor a ramfs
+ * ties nothing: a watch gets EOPNOTSUPP, and a channel takes only the flags.
  */
 enum weft_anchor_flag {
 	/* A channel stops recording once it has had no descriptor for WEFT_PAUSE_AFTER_MS. */

@@ -33,6 +33,11 @@ struct weft_perf_counters {
 	struct perf_event __percpu *copies;
 	struct hlist_head __percpu *lists; /* which the copies are on */
 	bool guards; /* the event's perf_perm is the module's */
+
+	/* As of the last call of weft_perf_guests_gone(). */
+	unsigned int nr_gone; /* guests that have left, or that perf has refused */
+	unsigned int nr_suspects; /* at most so many of those present are privileged */
+	unsigned int nr_visits;
 };
 
 struct weft_shadow {
@@ -69,9 +74,10 @@ static notrace void on_carried_sample(struct perf_event *counter, struct perf_sa
 	entry->type = 0;
 	if (!event)
 		return;
+	weft_taps_record(event, entry, raw->size, instruction_pointer(regs));
+	/* The mark comes last: the writer may fire this tracepoint, whose witness would take it. */
 	if (!WEFT_HAS_TASK_PERF_RECURSION)
 		this_cpu_inc(*event->unwitnessed);
-	weft_taps_record(event, entry, raw->size, instruction_pointer(regs));
 }
 
 /*
@@ -85,7 +91,7 @@ static notrace void witness(void *data)
 	const struct weft_tapped *event = container_of(data, struct weft_shadow, call)->event;
 
 	if (WEFT_HAS_TASK_PERF_RECURSION) {
-		if (unlikely(weft_perf_is_busy()) && weft_perf_is_busy_at(weft_interrupt_level()))
+		if (unlikely(weft_perf_is_busy()) && weft_perf_is_busy_here())
 			weft_taps_skip(event);
 	} else if (likely(this_cpu_read(*event->unwitnessed))) {
 		this_cpu_dec(*event->unwitnessed);
@@ -204,18 +210,30 @@ static unsigned int nr_guests_present(const struct weft_tapped *event)
 	return READ_ONCE(call_of(event)->perf_refcount) - 1;
 }
 
+/* This is perfmon_capable() without a record in the audit log. */
+static bool guest_is_privileged(void)
+{
+	return ns_capable_noaudit(&init_user_ns, CAP_PERFMON) ||
+	       ns_capable_noaudit(&init_user_ns, CAP_SYS_ADMIN);
+}
+
 /* To attach a BPF program takes a counter, and perf asks an event before it makes one. */
 static int admit_guest(struct trace_event_call *call, struct perf_event *counter)
 {
+	bool is_privileged = guest_is_privileged();
 	struct weft_tapped *event;
 	int err = 0;
 
 	rcu_read_lock_sched();
 	event = weft_tapped_find(call->event.type);
-	if (event && READ_ONCE(event->closed))
+	if (event && READ_ONCE(event->closed)) {
 		err = -EBUSY;
-	else if (event)
+	} else if (event) {
+		atomic_add(is_privileged, &event->nr_new_suspects);
+		/* Pairs with weft_perf_guests_gone(), which could otherwise miss the suspect. */
+		smp_mb__before_atomic();
 		atomic_inc(&event->nr_guests);
+	}
 	rcu_read_unlock_sched();
 	return err;
 }
@@ -228,7 +246,8 @@ int weft_perf_counters_create(struct weft_tapped *event)
 		return PTR_ERR(counters);
 	event->counters = counters;
 	counters->guards = !cmpxchg(&call_of(event)->perf_perm, NULL, admit_guest);
-	atomic_set(&event->nr_guests, nr_guests_present(event));
+	counters->nr_suspects = nr_guests_present(event);
+	atomic_set(&event->nr_guests, counters->nr_suspects);
 	WRITE_ONCE(event->closed,
 		   counters->guards && event->flags & WEFT_TAP_OWN && !nr_guests_present(event));
 	return 0;
@@ -244,9 +263,30 @@ bool weft_perf_counters_have_bpf(const struct weft_tapped *event)
 	return bpf_prog_array_valid(call_of(event));
 }
 
-unsigned int weft_perf_guests_gone(const struct weft_tapped *event)
+/*
+ * Any user can ask for a counter, but only a privileged one can bring a BPF program. Perf does not
+ * say which guest has left, so a departure counts if a privileged guest may have been there.
+ */
+unsigned int weft_perf_guests_gone(struct weft_tapped *event)
 {
-	return event->counters ? atomic_read(&event->nr_guests) - nr_guests_present(event) : 0;
+	struct weft_perf_counters *counters = event->counters;
+	unsigned int nr_present, nr_gone;
+
+	if (!counters)
+		return 0;
+	nr_present = nr_guests_present(event);
+	nr_gone = atomic_read(&event->nr_guests) - nr_present;
+	/* The exchange is a barrier, which pairs with the one in admit_guest(). */
+	counters->nr_suspects += atomic_xchg(&event->nr_new_suspects, 0);
+	if (nr_gone != counters->nr_gone && counters->nr_suspects)
+		counters->nr_visits++;
+	/* A guest that perf was still admitting at the last call was taken for gone. */
+	if ((int)(nr_gone - counters->nr_gone) < 0)
+		counters->nr_suspects = nr_present;
+	if (nr_gone != counters->nr_gone)
+		counters->nr_suspects = min(counters->nr_suspects, nr_present);
+	counters->nr_gone = nr_gone;
+	return counters->nr_visits;
 }
 
 void weft_perf_counters_destroy(struct weft_tapped *event)

@@ -24,8 +24,8 @@ void weft_perf_counters_destroy(struct weft_tapped *event);
 bool weft_perf_counters_have_bpf(const struct weft_tapped *event);
 int weft_perf_counters_flags(const struct weft_tapped *event);
 
-/* How many counters of other tools have left the event since it got its own. */
-unsigned int weft_perf_guests_gone(const struct weft_tapped *event);
+/* A count that grows when a tool which could have had a BPF program on the event has left it. */
+unsigned int weft_perf_guests_gone(struct weft_tapped *event);
 
 #else
 

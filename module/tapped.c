@@ -177,7 +177,7 @@ void weft_tapped_unlisten(struct weft_tapped *event)
 }
 
 /* A tool that has come and gone since the last look may have brought a BPF program. */
-u32 weft_tapped_review(const struct weft_tapped *event, unsigned int *nr_visits)
+u32 weft_tapped_review(struct weft_tapped *event, unsigned int *nr_visits)
 {
 	unsigned int before = *nr_visits;
 

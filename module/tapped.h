@@ -23,6 +23,7 @@ struct weft_tapped {
 	bool closed; /* to other users of perf */
 	bool gone; /* with its kernel module */
 	atomic_t nr_guests; /* all the counters that those users have had on it */
+	atomic_t nr_new_suspects; /* privileged users' counters since the last review */
 	unsigned int nr_users;
 	unsigned int nr_listeners;
 	struct trace_event_file *file; /* holds the event; NULL if only being in use does */
@@ -57,7 +58,7 @@ int weft_tapped_listen(struct weft_tapped *event);
 void weft_tapped_unlisten(struct weft_tapped *event);
 
 /* Returns a set of enum weft_review_flag. Each tap keeps @nr_visits from one call to the next. */
-u32 weft_tapped_review(const struct weft_tapped *event, unsigned int *nr_visits);
+u32 weft_tapped_review(struct weft_tapped *event, unsigned int *nr_visits);
 
 /* Lets go of the tracepoints of a kernel module. Returns whether it held any. */
 bool weft_tapped_leave_module(const struct module *module);

@@ -122,7 +122,7 @@ static inline void vm_flags_mod(struct vm_area_struct *vma, unsigned long set, u
 #define trace_put_event_file(file) ((void)(file))
 #endif
 
-/* Whether perf is building a record in this task: at any level of interrupt, or at that one. */
+/* Whether perf is building a record in this task: at any level of interrupt, or at this one. */
 #if WEFT_HAS_TASK_PERF_RECURSION
 static __always_inline bool weft_perf_is_busy(void)
 {
@@ -132,10 +132,15 @@ static __always_inline bool weft_perf_is_busy(void)
 	__builtin_memcpy(&levels, current->perf_recursion, sizeof(levels));
 	return levels;
 }
-#define weft_perf_is_busy_at(level) (current->perf_recursion[level])
+/* On PREEMPT_RT, perf takes a softirq for its task, which in_serving_softirq() does not. */
+#define weft_perf_is_busy_here() (current->perf_recursion[interrupt_context_level()])
 #else
 #define weft_perf_is_busy() false
-#define weft_perf_is_busy_at(level) false
+#define weft_perf_is_busy_here() false
+#endif
+
+#ifndef CAP_PERFMON
+#define CAP_PERFMON CAP_SYS_ADMIN
 #endif
 
 /* Such a kernel panics when a tracepoint calls a function that has other parameters. */

@@ -127,11 +127,24 @@ static void count(char **args)
 	printf("%ju\n", (uintmax_t)counter_read(fd));
 }
 
+/* ID: as any user may, asks for a CPU's count, which perf refuses, and then for its own. */
+static void glance(char **args)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_TRACEPOINT,
+					.size = sizeof(attr),
+					.config = number(args[0]),
+					.exclude_kernel = 1 };
+
+	CHECK(syscall(SYS_perf_event_open, &attr, -1, 0, -1, 0) < 0);
+	CHECK(syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) >= 0);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = { { "hide", hide, 2 },
 						     { "flicker", flicker, 2 },
-						     { "count", count, 3 } };
+						     { "count", count, 3 },
+						     { "glance", glance, 1 } };
 
 	return scenario_run(scenarios, ARRAY_SIZE(scenarios), argc, argv);
 }

@@ -173,6 +173,9 @@ hiding()
 		>>$TRACEFS/uprobe_events
 	weft enable-event -k other:user
 	weft start
+	# A user who can bring no BPF program makes no gap.
+	echo 2 >/proc/sys/kernel/perf_event_paranoid
+	su user -c "neighbour glance $(cat $TRACEFS/events/other/user/id)"
 	workload probed 2
 	weft status >/dev/null
 	{

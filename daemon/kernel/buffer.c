@@ -188,7 +188,7 @@ static int rules_choose(struct choice *choice, bool disabled_too, struct error *
 static int rules_review(struct kernel_buffer *kernel, struct error *error)
 {
 	const struct channel_config *config = kernel->buffer.config;
-	bool starts = !kernel->recording && !kernel->buffer.inherited;
+	bool starts = !kernel->recording && !kernel->resumes;
 	const struct rule *rule;
 	struct error cause;
 
@@ -430,6 +430,7 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 	rules_mark_in_force(kernel, recording);
 	kernel_gap_end(buffer->config, GAP_RULES_UNAPPLIED, "the rules", NULL);
 	kernel->recording = recording;
+	kernel->resumes = false;
 	/* The main thread keeps the time for checks. */
 	wake_main_thread();
 	return 0;

@@ -37,5 +37,9 @@ struct buffer *kernel_buffer_create(struct channel_config *config, const json_t 
 	/* A killed daemon's tracefs instance has events to give, even if the module has come since.
 	 */
 	buffer = json_object_get(saved, "instance") ? NULL : kernel_module_create(config, saved);
-	return buffer ? buffer : kernel_ftrace_create(config, saved, error);
+	if (!buffer)
+		buffer = kernel_ftrace_create(config, saved, error);
+	if (buffer)
+		kernel_of(buffer)->resumes = saved;
+	return buffer;
 }

@@ -33,6 +33,7 @@ struct kernel_buffer {
 	bool in_module;
 	bool made_in_lockdown;
 	bool recording;
+	bool resumes; /* until the first selection: a killed daemon had the channel */
 	struct tracker pids;
 	bool has_kept_pids; /* the module still tracks the processes that the last daemon did */
 	struct gates *gates;

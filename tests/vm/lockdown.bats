@@ -174,3 +174,10 @@ session_outlasts_lockdown()
 	booted_with_integrity
 	session_outlasts_lockdown 100 3
 }
+
+@test "a session that is resumed in lockdown goes on with the rules that can still record" {
+	loaded
+	enter resumed
+	jq -e '.gaps | any(.cause == "lockdown")' status.json
+	run -1 grep 'disable that rule' status.json summary
+}

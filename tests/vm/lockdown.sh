@@ -34,8 +34,14 @@ loaded)
 
 	lock_down integrity
 	tries integrity doctor kernel other probe function uprobe cpu-counter
+	recording killed 'weft create killed -o trace
+		weft enable-event -k signal_generate
+		weft enable-event -k --syscall getppid
+		weft start'
 	session_spans_lockdown
 	recording session-cured 'weft disable-event -k kmem_mm_page_alloc; weft start; weft destroy'
+	daemon_end -KILL
+	recording resumed 'weft stop killed; weft status --json killed >status.json; weft destroy killed'
 	tries secret doctor list list-calls user kernel direct other by-system glob all syscall probe \
 		function uprobe thread-counter cpu-counter
 	;;

@@ -380,6 +380,21 @@ static void rules_note_lateness(struct choice *choice, uint64_t begin_ns)
 	}
 }
 
+/* The sites of a uprobe have one name, and so share a gap. */
+static bool has_refused_site(struct kernel_buffer *kernel, const struct kernel_format *format)
+{
+	const struct kernel_format *other;
+
+	if (!(format->tap.flags & WEFT_TAP_OWN))
+		return false;
+	cds_list_for_each_entry(other, &kernel->formats, link) {
+		if (other->wanted && !other->enabled &&
+		    !strcmp(other->description->name, format->description->name))
+			return true;
+	}
+	return false;
+}
+
 static int source_select(struct choice *choice, struct error *error)
 {
 	struct kernel_buffer *kernel = choice->kernel;
@@ -395,7 +410,7 @@ static int source_select(struct choice *choice, struct error *error)
 	result = source_of(kernel)->select(kernel, &choice->selection, error);
 	cds_list_for_each_entry(format, &kernel->formats, link) {
 		format->was_enabled |= format->enabled;
-		if (format->enabled)
+		if (format->enabled && !has_refused_site(kernel, format))
 			refusal_end(kernel, format);
 	}
 	return result;

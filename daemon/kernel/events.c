@@ -226,20 +226,40 @@ static void syscalls_match(struct search *search)
 	}
 }
 
+unsigned int kernel_probe_nr_events(const struct probe *probe)
+{
+	unsigned int count = 0;
+
+	if (probe->kind != PROBE_USER)
+		return probe->kind == PROBE_FUNCTION ? 2 : 1;
+	for (const char *at = probe->targets; *at; at++)
+		count += *at == ' ';
+	return count;
+}
+
+char *kernel_probe_event(const struct probe *probe, unsigned int index)
+{
+	if (probe->kind == PROBE_USER)
+		return format_text("site%u", index);
+	return must(strdup(index ? "return" : "entry"));
+}
+
+/* The sites of a uprobe share a name, and count as one event. */
 static unsigned int probe_for_each(const struct rule *rule, kernel_event_fn *visit, void *arg)
 {
-	unsigned int count = rule->probe->kind == PROBE_FUNCTION ? 2 : 1;
+	unsigned int count = kernel_probe_nr_events(rule->probe);
+	bool is_pair = rule->probe->kind == PROBE_FUNCTION;
 
 	for (unsigned int i = 0; i < count; i++) {
-		const char *event = i ? "return" : "entry";
+		AUTO_FREE char *event = kernel_probe_event(rule->probe, i);
 		AUTO_FREE char *origin = format_text("%s:%s", rule->probe->system, event);
 		AUTO_FREE char *name = format_text("%s_%s", rule->patterns, event);
 
-		visit(&(struct kernel_event){ count > 1 ? name : rule->patterns, origin,
+		visit(&(struct kernel_event){ is_pair ? name : rule->patterns, origin,
 					      GENERIC_EVENT },
 		      arg);
 	}
-	return count;
+	return is_pair ? 2 : 1;
 }
 
 unsigned int kernel_rule_for_each(const struct rule *rule, kernel_event_fn *visit, void *arg)

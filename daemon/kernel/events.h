@@ -64,4 +64,10 @@ void kernel_event_describe(const struct kernel_event *event,
 					const struct description *description, void *arg),
 			   void *arg);
 
+/* A probe has an event in tracefs for each site, or for a function's entry and its return. */
+unsigned int kernel_probe_nr_events(const struct probe *probe);
+
+/* Returns the name of one of those events within the probe's system. The caller frees it. */
+char *kernel_probe_event(const struct probe *probe, unsigned int index);
+
 #endif

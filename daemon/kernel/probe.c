@@ -8,6 +8,7 @@
 
 #include "daemon/base/kernel-limits.h"
 #include "daemon/base/output.h"
+#include "daemon/base/path.h"
 #include "daemon/base/tracefs-refusal.h"
 #include "daemon/base/tracefs.h"
 
@@ -42,15 +43,11 @@ static uint64_t probe_hash(const struct rule *rule)
 	return text_hash(text);
 }
 
-static int target_define(const struct probe *probe, const char *target, int length)
+static int kprobe_define(const struct probe *probe)
 {
+	const char *target = probe->targets;
 	int root = tracefs_root(), err;
 
-	/* The binary is named by descriptor: its path may have spaces, or be another file's now. */
-	if (probe->kind == PROBE_USER)
-		return kernel_file_write(root, "uprobe_events",
-					 "p:%s/entry /proc/self/fd/%d:%.*s\n", probe->system,
-					 probe->fd, length, target);
 	if (probe->kind == PROBE_PLAIN)
 		return kernel_file_write(root, "kprobe_events", "p:%s/entry %s\n", probe->system,
 					 target);
@@ -75,19 +72,34 @@ static bool is_defined(const struct probe *probe, const char *event)
 
 static bool is_whole(const struct probe *probe)
 {
-	return is_defined(probe, "entry") &&
-	       (probe->kind != PROBE_FUNCTION || is_defined(probe, "return"));
+	for (unsigned int i = kernel_probe_nr_events(probe); i--;) {
+		AUTO_FREE char *event = kernel_probe_event(probe, i);
+
+		if (!is_defined(probe, event))
+			return false;
+	}
+	return true;
 }
 
-static int targets_define(const struct probe *probe)
+/*
+ * Each site is an event of its own. If an event has several sites, many kernels remove one without
+ * asking whether it is in use, and free it while it is still planted.
+ */
+static int sites_define(const struct probe *probe)
 {
+	const char *target = probe->targets;
 	int err = 0;
 
-	for (const char *target = probe->targets; *target && (!err || err == -EEXIST);) {
-		size_t length = strcspn(target, " ");
+	for (unsigned int i = 0; *target && (!err || err == -EEXIST); i++) {
+		AUTO_FREE char *event = kernel_probe_event(probe, i);
+		int length = (int)strcspn(target, " ");
 
-		err = target_define(probe, target, (int)length);
-		target += length + (target[length] != '\0');
+		/* A descriptor names the binary, whose path may have spaces or be another's now. */
+		if (!is_defined(probe, event))
+			err = kernel_file_write(tracefs_root(), "uprobe_events",
+						"p:%s/%s /proc/self/fd/%d:%.*s\n", probe->system,
+						event, probe->fd, length, target);
+		target += length + 1;
 	}
 	return err;
 }
@@ -105,7 +117,7 @@ int kernel_probe_define(const struct rule *rule, struct error *error)
 		return 0;
 	if (tracefs_probes_check(probe->kind == PROBE_USER, error))
 		return -1;
-	err = targets_define(probe);
+	err = probe->kind == PROBE_USER ? sites_define(probe) : kprobe_define(probe);
 	if (!err || err == -EEXIST)
 		return 0;
 	if (err == -EACCES || err == -EPERM)
@@ -132,15 +144,25 @@ static bool removal_must_wait(void)
 	       !faccessat(tracefs_root(), "instances/" WEFT_INSTANCE_NAME, F_OK, 0);
 }
 
-/* The kernel refuses to remove a probe that is in use, as by a channel that the module keeps. */
+/*
+ * The kernel refuses to remove an event of one site that is in use, as by a channel that the module
+ * keeps. A uprobe under any other name than ours may have several sites, and is left alone.
+ */
 static void system_remove(const char *system)
 {
 	AUTO_CLOSE int seizure_fd = removal_must_wait() ? -1 : tracefs_seize(system);
+	AUTO_FREE char *glob = format_text("events/%s/site*", system);
+	AUTO_JSON *sites = NULL;
+	int root = tracefs_root();
 
 	if (seizure_fd < 0)
 		return;
-	kernel_file_write(tracefs_root(), "dynamic_events", "-:%s/entry\n", system);
-	kernel_file_write(tracefs_root(), "dynamic_events", "-:%s/return\n", system);
+	sites = path_glob(root, glob);
+	for (size_t i = 0; i < json_array_size(sites); i++)
+		kernel_file_write(root, "uprobe_events", "-:%s\n",
+				  json_string_value(json_array_get(sites, i)) + strlen("events/"));
+	kernel_file_write(root, "kprobe_events", "-:%s/entry\n", system);
+	kernel_file_write(root, "kprobe_events", "-:%s/return\n", system);
 }
 
 void kernel_probes_sweep(void)

@@ -17,10 +17,10 @@ guest_for()
 	echo "SOURCES='${SOURCES[*]}' SEED=${WEFT_SEED:-1} ROUNDS=$((MANY / 50)) BOTH='' ONCE=''"
 	case $1 in
 	x86-6.1) echo "BOTH='$first' MODULE=everything ONCE=with_probes" ;;
-	x86-6.12) echo "BOTH='$second' MODULE='nesting packets everything' ONCE=without_probes" ;;
+	x86-6.12) echo "BOTH='$second' MODULE='nesting packets swept_sites everything' ONCE=without_probes" ;;
 	x86-newest) echo "BOTH='probes' MODULE=everything ONCE=with_probes" ;;
 	x86-6.1-rt) echo "MODULE='killed random_calls everything'" ;;
-	rest) echo "BOTH='$second $first' MODULE='nesting packets killed random_calls' ONCE='with_probes without_probes'" ;;
+	rest) echo "BOTH='$second $first' MODULE='nesting packets swept_sites killed random_calls' ONCE='with_probes without_probes'" ;;
 	everything) echo MODULE=everything ;;
 	esac
 	[[ $1 != x86-6.1 ]] || options=(--cpus '3,maxcpus=128')
@@ -214,6 +214,7 @@ probes_fired()
 	[ "$(count ' void_(entry|return): .*"sync"')" -eq 2 ]
 	[ "$(count ' plain: .*"workload"')" -eq 7 ]
 	[ "$(count ' guarded: .*"workload"')" -eq 9 ]
+	[ "$(count ' twice: .*"workload"')" -eq 18 ]
 	grep -q 'cannot probe "no_such_function": there is no such symbol' refusal
 	grep -rq '"userspace_probe": "sdt:/bin/workload:workload:guarded"' saved
 	[ ! -s left ]
@@ -228,6 +229,15 @@ probes_fired()
 # bats test_tags=repeat
 @test "newest: kprobes, functions, ELF symbols and SDT notes give events, and leave nothing behind" {
 	each_source x86-newest probes probes_fired
+}
+
+@test "6.12: another daemon removes no site of a uprobe that a kept channel has" {
+	results x86-6.12 module/swept_sites
+	kernel_text trace
+	[ "$(wc -l <kept)" -eq 2 ]
+	[ "$(count ' twice: ')" -eq 10 ]
+	jq -e '.gaps == [] and .channels[0].rules[0].matches == 1' status.json
+	[ ! -s left ]
 }
 
 late_events_have_types()

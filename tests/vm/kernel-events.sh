@@ -42,6 +42,7 @@ probes()
 	weft enable-event -k duplicate --function=f_dupfd
 	weft enable-event -k plain --userspace-probe=workload:plain_function
 	weft enable-event -k guarded --userspace-probe=sdt:workload:workload:guarded
+	weft enable-event -k twice --userspace-probe=sdt:workload:workload:twice
 	weft enable-event -k nowhere --probe=no_such_function 2>refusal || :
 	weft add-context -k -t callstack-kernel -t procname
 	weft start
@@ -291,6 +292,23 @@ killed()
 	weft status
 	grep -c ' equip_cpu.*weft' /proc/vmallocinfo >>rings || :
 	daemon_end
+}
+
+# Another instance's daemon tries to remove the probes of a channel that the module keeps.
+swept_sites()
+{
+	weft create s -o trace
+	weft enable-event -k twice --userspace-probe=sdt:workload:workload:twice
+	weft start
+	daemon_end -KILL
+	mkdir /tmp/sweeper
+	WEFT_RUNDIR=/tmp/sweeper weft record -o /tmp/sweeper/trace -- true
+	cat $TRACEFS/uprobe_events >kept
+	workload probed 5
+	weft stop
+	weft status --json >status.json
+	weft destroy
+	cat $TRACEFS/uprobe_events >left
 }
 
 # Root's daemon serves the user's arena too, and marks go on all the while.

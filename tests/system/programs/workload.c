@@ -135,18 +135,27 @@ static void namespaces(char **args)
 
 static volatile unsigned short semaphore __attribute__((section(".probes"), used));
 
-/* An SDT probe, workload:guarded, with a semaphore. The note's layout is SystemTap's. */
+/* A site of an SDT probe. The note's layout is SystemTap's. */
+#define SDT_SITE(name, semaphore)                                       \
+	__asm__ volatile("1: nop\n"                                     \
+			 ".pushsection .note.stapsdt, \"\", \"note\"\n" \
+			 ".balign 4\n"                                  \
+			 ".4byte 8, 3f - 2f, 3\n"                       \
+			 ".asciz \"stapsdt\"\n"                         \
+			 "2: .dc.a 1b, 0, " #semaphore "\n"             \
+			 ".asciz \"workload\", \"" #name "\", \"\"\n"   \
+			 "3: .balign 4\n"                               \
+			 ".popsection")
+
 PROBEABLE static void guarded_site(void)
 {
-	__asm__ volatile("1: nop\n"
-			 ".pushsection .note.stapsdt, \"\", \"note\"\n"
-			 ".balign 4\n"
-			 ".4byte 8, 3f - 2f, 3\n"
-			 ".asciz \"stapsdt\"\n"
-			 "2: .dc.a 1b, 0, semaphore\n"
-			 ".asciz \"workload\", \"guarded\", \"\"\n"
-			 "3: .balign 4\n"
-			 ".popsection");
+	SDT_SITE(guarded, semaphore);
+}
+
+PROBEABLE static void two_sites(void)
+{
+	SDT_SITE(twice, 0);
+	SDT_SITE(twice, 0);
 }
 
 PROBEABLE static void plain_function(void)
@@ -158,6 +167,7 @@ static void probed(char **args)
 {
 	for (uint64_t n = 0; n < number(args[0]); n++) {
 		plain_function();
+		two_sites();
 		if (semaphore)
 			guarded_site();
 	}

@@ -146,14 +146,14 @@ static void entries_remove(int fd)
 	closedir(folder);
 }
 
-void folder_empty(int parent_fd, const char *path)
+void scratch_empty(int parent_fd, const char *path)
 {
 	entries_remove(openat(parent_fd, path, O_RDONLY | O_DIRECTORY));
 }
 
 static void scratch_remove(void)
 {
-	folder_empty(AT_FDCWD, scratch);
+	scratch_empty(AT_FDCWD, scratch);
 	rmdir(scratch);
 }
 

@@ -66,7 +66,7 @@ struct outcome {
 const char *scratch_folder(void);
 
 /* Removes all that is in a folder, but for other mounts. */
-void folder_empty(int parent_fd, const char *path);
+void scratch_empty(int parent_fd, const char *path);
 
 /* If set, it runs before a failure is reported. */
 extern void (*before_report)(void);

@@ -92,5 +92,5 @@ void jail_leave(void)
 
 void jail_empty(void)
 {
-	folder_empty(jail_fd, ".");
+	scratch_empty(jail_fd, ".");
 }

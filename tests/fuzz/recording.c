@@ -187,7 +187,7 @@ char *recording_write(const struct recording *recording, struct tally *tally)
 	struct error error;
 	char *folder;
 
-	folder_empty(AT_FDCWD, scratch_folder());
+	scratch_empty(AT_FDCWD, scratch_folder());
 	output_init(&output, scratch_folder(), &rights);
 	REQUIRE(!output_claim(&output, &error), "%s", error.text);
 	file_sink_init(&files, &output);

@@ -12,8 +12,10 @@
 #include "daemon/arena/registry.h"
 #include "daemon/arena/slot.h"
 #include "daemon/base/clock.h"
+#include "daemon/control/event-list.h"
 #include "daemon/control/verbs.h"
 #include "daemon/kernel/buffer.h"
+#include "daemon/session/coverage.h"
 #include "daemon/session/follow.h"
 #include "daemon/session/publish.h"
 #include "tests/fuzz/fuzz.h"
@@ -54,8 +56,10 @@ void harness_init(void)
 {
 	struct arenas_config config = { .rundir = JAIL_RUNDIR,
 					.backend = BACKEND_SHM,
-					.adopt = sessions_adopt,
-					.forget = sessions_forget };
+					.hooks = { .adopt = sessions_adopt,
+						   .forget = sessions_forget,
+						   .holds_events = sessions_hold_events },
+					.gap = sessions_note_gap };
 	struct error error;
 
 	jail_init();
@@ -147,8 +151,13 @@ static json_t *request_choose(const char *name, bool nested)
 /* Takes over @message. */
 static json_t *call(json_t *message)
 {
-	json_t *reply = request_run(must(message), &client, &follower);
+	struct event_list *events = NULL;
+	json_t *reply = request_run(must(message), &client, &follower, &events);
 
+	for (char *piece; events && (piece = event_list_next(events));)
+		free(piece);
+	if (events)
+		event_list_destroy(events);
 	json_decref(message);
 	return reply;
 }

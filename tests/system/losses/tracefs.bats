@@ -215,7 +215,7 @@ ask()
 	need_tracefs
 	workload_copy
 	with_daemon_stopped command_has_finished --buffer-size=8k \
-		--userspace-probe ./workload:plain_function -- sh -c './workload probed 40000; echo done'
+		--userspace-probe ./workload:plain_function -- sh -c 'taskset -c 0 ./workload probed 40000; echo done'
 	[ "$(counted lost)" -gt 1000 ]
 	[ $(($(counted recorded) + $(counted lost))) -eq 40000 ]
 }

@@ -42,6 +42,23 @@ static int packet_write(struct ring *ring, const struct packet *packet, uint64_t
 	return 0;
 }
 
+/*
+ * Readers order the files of a stream, and its parts at a relay, by when their packets begin. So an
+ * empty packet must not share its time with a neighbour, and keeps this far from both.
+ */
+#define EMPTY_PACKET_NS 2
+
+static uint64_t empty_packets_before(uint64_t ns, unsigned int count)
+{
+	return ns - MIN(ns, count * EMPTY_PACKET_NS);
+}
+
+/* Whether two empty packets fit between the stream's end and a packet that is already encoded. */
+static bool has_room_before(const struct ring *ring, const struct packet *packet)
+{
+	return empty_packets_before(packet->begin_ns, 2) > ring->stream.done.last_ns;
+}
+
 static int empty_packet_write(struct buffer *buffer, struct ring *ring, uint64_t ns,
 			      uint64_t nr_lost)
 {
@@ -54,16 +71,18 @@ static int empty_packet_write(struct buffer *buffer, struct ring *ring, uint64_t
 	};
 	int err;
 
-	packet.begin_ns = packet.end_ns = MAX(ns, ring->stream.done.last_ns);
+	packet.begin_ns = packet.end_ns = MAX(ns, ring->stream.done.last_ns + 1);
 	err = packet_write(ring, &packet, nr_lost);
-	if (!err)
-		ledger_commit(buffer, ring);
-	return err;
+	if (err)
+		return err;
+	ring->stream.done.last_ns++;
+	ledger_commit(buffer, ring);
+	return 0;
 }
 
 /*
  * A reader puts a packet's losses between the end of the packet before and its own end. This
- * writes that packet before, no later than @by_ns, if the stream has none or an old one.
+ * writes that packet before, earlier than @by_ns, if the stream has none or an old one.
  */
 static int range_begin(struct buffer *buffer, struct ring *ring, uint64_t by_ns)
 {
@@ -74,9 +93,7 @@ static int range_begin(struct buffer *buffer, struct ring *ring, uint64_t by_ns)
 		return 0;
 	if (!ns && buffer->config->notes)
 		ns = gaps_began_ns(buffer->config->notes);
-	/* The stream must not overlap its part in the chunk before. */
-	if (done->last_ns)
-		ns = MAX(ns, done->last_ns + 1);
+	by_ns = empty_packets_before(by_ns, 2);
 	return empty_packet_write(buffer, ring, ns ? MIN(ns, by_ns) : by_ns, done->discarded);
 }
 
@@ -175,8 +192,10 @@ static void packet_prepare(struct buffer *buffer, struct ring *ring, struct enco
 	const struct hole *hole = holes_next(ring);
 	bool spans_hole = holes_reached(ring, encoding->pos) && hole->from_pos != hole->to_pos;
 
-	losses_report(buffer, ring, packet->begin_ns);
-	if (spans_hole || encoding->nr_damaged || encoding->nr_too_large)
+	if (has_room_before(ring, packet))
+		losses_report(buffer, ring, packet->begin_ns);
+	if (has_room_before(ring, packet) &&
+	    (spans_hole || encoding->nr_damaged || encoding->nr_too_large))
 		range_begin(buffer, ring, packet->begin_ns);
 	if (spans_hole) {
 		uint64_t end_ns = holes_end_ns(buffer, ring, encoding->pos);
@@ -368,7 +387,8 @@ void packets_for_losses(struct buffer *buffer, struct ring *ring, uint64_t ns)
 {
 	if (ring_losses_passed(ring) != ring->stream.done.discarded &&
 	    !range_begin(buffer, ring, ns))
-		empty_packet_write(buffer, ring, ns, ring_losses_passed(ring));
+		empty_packet_write(buffer, ring, empty_packets_before(ns, 1),
+				   ring_losses_passed(ring));
 }
 
 void packets_for_holes(struct buffer *buffer, struct ring *ring)

@@ -41,6 +41,7 @@ struct reading {
 	uint64_t nr_events;
 	uint64_t nr_packets;
 	uint64_t discarded;
+	uint64_t begin_ns; /* of the latest packet */
 	uint64_t end_ns;
 	uint64_t size_bytes;
 	uint64_t largest_bytes;
@@ -116,6 +117,9 @@ static int packet_take(struct stream *stream, const struct ctf_packet *header, u
 	assert_int_equal(number_at(packet + AT_SEQUENCE, 8), reading->nr_packets);
 	assert_true(reading->nr_packets ? discarded >= reading->discarded : !discarded);
 	assert_true(number_at(packet + AT_BEGIN_NS, 8) >= reading->end_ns);
+	/* Readers order the parts of a stream by this time. */
+	assert_true(number_at(packet + AT_BEGIN_NS, 8) > reading->begin_ns);
+	reading->begin_ns = number_at(packet + AT_BEGIN_NS, 8);
 	events_read(reading, packet, nr_events);
 	if (discarded != reading->discarded) {
 		assert_true(reading->nr_ranges < MOST_RANGES);
@@ -611,7 +615,8 @@ static void ranges_check(const struct reading *reading, uint64_t nr_emitted)
 		for (unsigned int i = 0; i < reading->nr_ranges; i++) {
 			const struct range *range = &reading->ranges[i];
 
-			is_covered |= range->begin_ns <= ns && ns <= range->end_ns;
+			/* The packet that ends a range keeps 2 ns from the next event. */
+			is_covered |= range->begin_ns <= ns && ns <= range->end_ns + 2;
 			assert_false(is_recorded && range->begin_ns < ns && ns < range->end_ns);
 		}
 		assert_true(is_recorded || is_covered);
@@ -690,7 +695,7 @@ static void a_loss_that_has_no_ring_is_marked_between_two_passes(void **state)
 	assert_memory_equal(
 		ranges,
 		((struct range[]){
-			{ 500, 600, 1 }, { 700, 800, 1 }, { 800, 900, 1 }, { 1004, 1109, 1 } }),
+			{ 500, 598, 1 }, { 700, 798, 1 }, { 800, 898, 1 }, { 1004, 1109, 1 } }),
 		4 * sizeof(*ranges));
 }
 

@@ -177,7 +177,8 @@ hiding()
 	echo 2 >/proc/sys/kernel/perf_event_paranoid
 	su user -c "neighbour glance $(cat $TRACEFS/events/other/user/id)"
 	workload probed 2
-	weft status >/dev/null
+	# The daemon looks for guests once a second.
+	sleep 3
 	{
 		until [ -s ready ]; do sleep 0.02; done
 		workload probed 3

@@ -46,7 +46,9 @@ static uint64_t index_trust(int index_fd, int fd, uint64_t file_bytes, uint64_t 
 		if (pread(index_fd, &entry, sizeof(entry), (off_t)index_offset(count - 1)) !=
 		    sizeof(entry))
 			return 0;
-		if (packet_is_whole(fd, be64toh(entry.offset), file_bytes, &header)) {
+		/* After a power cut, the end of the index may be zeroes. */
+		if (packet_is_whole(fd, be64toh(entry.offset), file_bytes, &header) &&
+		    be64toh(entry.packet_bits) == header.packet_bits) {
 			*end = be64toh(entry.offset) + header.packet_bits / 8;
 			break;
 		}

@@ -63,6 +63,16 @@ in_next_boot()
 	grep -F "$(cat /proc/sys/kernel/random/boot_id)" trace/s/ust/uid/*/*/metadata
 }
 
+@test "a trace whose stream and index end in zeroes, as after a power cut, is mended" {
+	session
+	"$PUPPET" cpu 0 emit 10
+	weft destroy
+	truncate -s +113 trace/ust/uid/*/*/c_0
+	truncate -s +72 trace/ust/uid/*/*/index/c_0.idx
+	weft recover trace
+	numbers_are 0-9
+}
+
 @test "a trace that ends inside a packet is mended, and other files stay" {
 	session --tracefile-size 1G
 	"$PUPPET" cpu 0 emit 50000

@@ -41,11 +41,12 @@ relay_has_settled()
 	listens "$RELAY" 3 || is_gone "$RELAY"
 }
 
-# Chooses ten ports that nothing listens on, below those that the kernel hands out.
+# Chooses ten free ports, below those that the kernel hands out. A closed connection holds its port
+# for a minute.
 ports_choose()
 {
 	while CONTROL=$((20000 + SRANDOM % 1000 * 10)); do
-		[ -n "$(ss -Hltn "sport >= $CONTROL and sport < $((CONTROL + 10))")" ] || break
+		[ -n "$(ss -Hatn "sport >= $CONTROL and sport < $((CONTROL + 10))")" ] || break
 	done
 	DATA=$((CONTROL + 1)) LIVE=$((CONTROL + 2))
 	URL=net://${ADDRESS:=127.0.0.1}:$CONTROL:$DATA

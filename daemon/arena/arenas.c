@@ -149,11 +149,11 @@ static void run_folder_follow(void)
 		folder_close(folder, old);
 		return;
 	}
+	strays_lose_folder(old->read_ns);
 	folder_close(old, folder);
 	finder.run_folder = folder;
 	finder.instance = folder->instance;
 	finder.has_new_folder = true;
-	strays_suspect();
 }
 
 static int own_arena_make(bool module)
@@ -206,6 +206,7 @@ static bool own_arena_is_due(void)
 /* Whatever the backend, the daemon serves the programs that use the module. */
 static void folders_update(void)
 {
+	uint64_t seen_ns = finder.run_folder->read_ns;
 	struct folder *folder, *next;
 
 	folder_watch_module(finder.run_folder);
@@ -219,6 +220,7 @@ static void folders_update(void)
 			continue;
 		if (!folder->found) {
 			folder_close(folder, NULL);
+			strays_lose_folder(seen_ns);
 			continue;
 		}
 		folder->found = false;

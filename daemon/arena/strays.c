@@ -3,6 +3,7 @@
 
 #include <sys/param.h>
 
+#include "daemon/arena/arenas.h"
 #include "daemon/arena/folder.h"
 #include "daemon/arena/served.h"
 #include "daemon/arena/missed.h"
@@ -30,6 +31,7 @@ static struct {
 	uint64_t searched_ns;
 	uint64_t reviewed_ns; /* when the last review began, with or without a search */
 	uint64_t pause_end_ns;
+	uint64_t folder_seen_ns; /* of the first folder to go since the last search began; or 0 */
 	bool busy;
 	bool searching;
 	bool passed_over; /* the last search could not read some process */
@@ -46,7 +48,9 @@ static void place_add(struct arena_place **places, size_t *count, struct arena_p
 /* It waits. */
 static void users_find(struct survey *survey, pid_t pid, uint64_t open_inode)
 {
-	struct arena_query query = { .pid = pid, .open_inode = open_inode };
+	struct arena_query query = { .pid = pid,
+				     .open_inode = open_inode,
+				     .rundir = arenas_folder() };
 	AUTO_FREE struct arena_place *places = NULL;
 	const struct folder *folder;
 	const struct arena *arena;
@@ -202,21 +206,37 @@ static void user_consider(const struct arena_user *user)
 	}
 }
 
+static void stranded_note(const struct arena_user *user, uint64_t begin_ns)
+{
+	AUTO_FREE char *subject = format_text("new programs of the container of %s%s",
+					      arenas_folder(), user->mount.name);
+
+	witness_add(user, false);
+	missed_note(&strays, GAP_FOLDER_REMOVED, GAP_ANY_USER, begin_ns, subject);
+}
+
 /* It waits. */
 static void search_run(void)
 {
-	uint64_t began_ns = weft_now_ns();
+	uint64_t began_ns = weft_now_ns(), folder_seen_ns = strays.folder_seen_ns;
 	struct survey survey;
 	struct arena *arena;
 
 	strays.searching = true;
+	strays.folder_seen_ns = 0;
 	users_find(&survey, 0, 0);
 	strays.nr_witnesses = 0;
 	strays.passed_over = survey.silent_pid;
 	cds_list_for_each_entry(arena, &arenas, link)
 		arena->witness_pid = 0;
-	for (struct program *program = survey.programs; program; program = program->next)
-		user_consider(arena_user_of(program));
+	for (struct program *program = survey.programs; program; program = program->next) {
+		const struct arena_user *user = arena_user_of(program);
+
+		if (!user->stranded)
+			user_consider(user);
+		else if (user == user_in(&survey, user->inode))
+			stranded_note(user, folder_seen_ns);
+	}
 	survey_free(&survey);
 	missed_settle(&strays);
 	strays.searched_ns = began_ns;
@@ -265,6 +285,14 @@ static void strays_review(void *arg)
 void strays_suspect(void)
 {
 	strays.suspected_ns = MAX(weft_now_ns(), strays.searched_ns + 1);
+}
+
+void strays_lose_folder(uint64_t seen_ns)
+{
+	/* What the first search finds may be older than this daemon. */
+	if (strays.searched_ns && !strays.folder_seen_ns)
+		strays.folder_seen_ns = seen_ns;
+	strays_suspect();
 }
 
 bool strays_update(void)

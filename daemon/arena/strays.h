@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A stray is a program whose arena has no name. A worker searches /proc for strays. Root's daemon
- * then serves their arenas, and any other daemon stores a gap for each.
+ * then serves their arenas, and any other daemon stores a gap for each. The search also finds
+ * the containers whose folders were removed.
  */
 #ifndef WEFTD_ARENA_STRAYS_H
 #define WEFTD_ARENA_STRAYS_H
@@ -11,6 +12,9 @@
 
 /* Says that there may be a new stray, or that an old one may have gone. */
 void strays_suspect(void);
+
+/* Says that a folder has gone since @seen_ns, by clock_now_ns(). A container may still have it. */
+void strays_lose_folder(uint64_t seen_ns);
 
 /* Starts a worker if there is work for it. Returns whether it must be called again in a while. */
 bool strays_update(void);

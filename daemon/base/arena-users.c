@@ -14,12 +14,16 @@
 /* A process has one arena for each copy of the library. */
 #define MAX_ARENAS_PER_PROCESS 8
 
+/* With this, a mount's number is no arena's inode. */
+#define MOUNT_FLAG (1ULL << 63)
+
 #define DELETED " (deleted)"
 
 /* A survey's thread may outlive the call, so it gets this copy of the query. */
 struct search {
 	uint64_t open_inode;
 	dev_t shmem_device; /* of the kernel's own tmpfs, which holds the module's arenas */
+	struct mount_source run_folder;
 	size_t nr_places;
 	struct arena_place places[];
 };
@@ -192,10 +196,27 @@ static bool user_recognize(const struct search *search, const struct mapping *ma
 	return geteuid() == 0 || user->uid == geteuid();
 }
 
+static struct program *stranded_find(const struct search *search, pid_t pid)
+{
+	struct arena_user user = { .pid = pid, .stranded = true };
+	struct removed_mount mounts[MAX_ARENAS_PER_PROCESS];
+	size_t count = removed_mounts_find(pid, &search->run_folder, mounts, ARRAY_SIZE(mounts));
+
+	if (!count || !process_identify(pid, &user.program.identity) ||
+	    (geteuid() != 0 && user.program.identity.credentials.euid != geteuid()))
+		return NULL;
+	while (count--) {
+		user.mount = mounts[count];
+		user.inode = user.mount.id | MOUNT_FLAG;
+		user.program.next = memcpy(NEW(struct arena_user), &user, sizeof(user));
+	}
+	return user.program.next;
+}
+
 static struct program *process_examine(const struct process *process, const void *context)
 {
 	const struct search *search = context;
-	struct program *found = NULL;
+	struct program *found = stranded_find(search, process->pid);
 	unsigned int count = 0;
 
 	for (size_t i = 0; i < process->nr_mappings && count < MAX_ARENAS_PER_PROCESS; i++) {
@@ -241,6 +262,7 @@ void arena_users_find(struct survey *survey, const struct arena_query *query)
 
 	search->open_inode = query->open_inode;
 	search->shmem_device = shmem_device_find();
+	mount_source_find(&search->run_folder, query->rundir);
 	search->nr_places = query->nr_places;
 	memcpy(search->places, query->places, places_bytes);
 	survey_search(survey, query->pid, process_examine, search, sizeof(*search) + places_bytes);

@@ -10,6 +10,7 @@
 
 #include <uapi/arena.h>
 
+#include "daemon/base/removed-mounts.h"
 #include "daemon/base/survey.h"
 
 /* A folder in which the instance's programs make their arenas. */
@@ -26,8 +27,11 @@ struct arena_user {
 	bool module;
 	bool deleted; /* the arena is a file that has been removed */
 	bool displaced; /* the module's arena is of an earlier folder that had the place's path */
+	bool stranded; /* it has no arena here, but a mount of a folder that was removed */
+	struct removed_mount mount; /* that mount */
 	dev_t device;
-	uint64_t inode; /* of the file, or of the base of the module's arena */
+	uint64_t inode; /* of the file, or of the base of the module's arena; or unique to the mount
+			 */
 	uint64_t instance; /* of the place */
 	uid_t uid; /* the arena's; but the process's for a file that was not opened */
 	int fd; /* of the file or the base; -1 unless it was opened */
@@ -37,6 +41,7 @@ struct arena_user {
 struct arena_query {
 	pid_t pid; /* the one process to look at, or 0 for all */
 	uint64_t open_inode; /* the arena to open, which only root can; or 0 */
+	const char *rundir;
 	const struct arena_place *places;
 	size_t nr_places;
 };

@@ -17,6 +17,8 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 				"The daemon could not take on one more arena. If there are too many, end the programs that still run in removed arenas." },
 	[GAP_ARENA_UNREACHABLE] = { "arena_unreachable",
 				    "The program's arena was removed, or the module was unloaded, before the daemon had opened it. Restart the program, or record it as root." },
+	[GAP_FOLDER_REMOVED] = { "folder_removed",
+				 "The folder was removed while a container had it mounted. Share it again, and restart the container." },
 	[GAP_ARENA_DROPPED] = { "arena_dropped",
 				"A removed arena had to make room for a new one, and later snapshots lack its events." },
 	[GAP_RECORDER_KILLED] = { "recorder_killed",

@@ -8,7 +8,7 @@
 #include "daemon/base/control-lock.h"
 #include "lib/shared/namespace.h"
 
-static FILE *file_open(pid_t pid, const char *name)
+FILE *process_file_open(pid_t pid, const char *name)
 {
 	AUTO_FREE char *path =
 		pid ? format_text("/proc/%d/%s", pid, name) : format_text("/proc/self/%s", name);
@@ -35,7 +35,7 @@ static bool mapping_parse(char *line, struct mapping *mapping)
 
 void process_read(pid_t pid, struct process *process)
 {
-	FILE *file = file_open(pid, "maps");
+	FILE *file = process_file_open(pid, "maps");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 
@@ -91,7 +91,7 @@ const struct mapping *process_mapping_at(const struct process *process, const vo
 
 char *process_variable(pid_t pid, const char *name)
 {
-	FILE *file = file_open(pid, "environ");
+	FILE *file = process_file_open(pid, "environ");
 	size_t capacity = 0, length = strlen(name);
 	AUTO_FREE char *entry = NULL;
 	char *value = NULL;
@@ -116,7 +116,7 @@ bool process_identify(pid_t pid, struct process_identity *identity)
 {
 	struct weft_context_credentials *ids = &identity->credentials;
 	AUTO_FREE char *folder = format_text("/proc/%d", pid);
-	FILE *file = file_open(pid, "status");
+	FILE *file = process_file_open(pid, "status");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 

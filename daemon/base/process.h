@@ -3,6 +3,7 @@
 #ifndef WEFTD_BASE_PROCESS_H
 #define WEFTD_BASE_PROCESS_H
 
+#include <stdio.h>
 #include <sys/types.h>
 
 #include <uapi/ring.h>
@@ -36,6 +37,9 @@ struct process_identity {
 	struct weft_context_credentials credentials;
 	struct weft_context_namespaces namespaces;
 };
+
+/* Opens a file in /proc of the process, or of the caller if @pid is 0. */
+FILE *process_file_open(pid_t pid, const char *name);
 
 /* Visits each other process whose mappings the caller may read. */
 void processes_for_each(void (*visit)(const struct process *process, void *arg), void *arg);

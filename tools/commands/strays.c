@@ -31,8 +31,8 @@ static bool module_offers(const struct weft_instance *instance, const struct are
 json_t *strays_list(void)
 {
 	struct arena_place place;
-	struct arena_query query = { .places = &place, .nr_places = 1 };
 	struct weft_instance instance;
+	struct arena_query query = { .rundir = instance.rundir, .places = &place, .nr_places = 1 };
 	json_t *list = json_array();
 	struct survey survey;
 	struct stat st;

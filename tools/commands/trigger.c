@@ -336,7 +336,7 @@ static void trigger_print(const json_t *trigger)
 	json_array_foreach(json_object_get(trigger, "notes"), i, item)
 		tell("  Warning: %s", item_text(item));
 	if (json_flag(trigger, "busy"))
-		tell("  An action is running");
+		tell("  An action is running, or waits for its interval");
 	misses_print(trigger);
 	if (*text_of(trigger, "failure"))
 		tell("  The latest failure: %s", text_of(trigger, "failure"));

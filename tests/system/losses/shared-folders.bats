@@ -192,3 +192,59 @@ ends_with()
 	eventually gaps_match 'map(.cause) | unique == ["arena_dropped"]'
 	holds 7 sal_puppet:step "$(snapshot)"
 }
+
+# stranded FOLDER: starts a container that runs a program after the file "go", and ends after "end".
+stranded()
+{
+	# shellcheck disable=SC2016 # for the inner shell
+	contained "$1" sh -c '"$0" emit 5; touch ready; until [ -e go ]; do sleep 0.02; done
+		"$0" emit 5; touch gone; until [ -e end ]; do sleep 0.02; done' "$PUPPET" 3>&- &
+	eventually test -e ready
+}
+
+@test "a folder that is removed under its container is a gap, from then until the container ends" {
+	need_user_namespaces
+	session --subbuf-size=8k
+	folder=$(weft share box) spare=$(weft share spare)
+	stranded "$folder"
+	before=$(date +%s%N)
+	weft share another
+	weft status >/dev/null
+	rm -r "$folder" "$spare"
+	touch go
+	eventually test -e gone
+	eventually gaps_match "map([.cause, .subject, .end_ns, .begin_ns > $before]) ==
+		[[\"folder_removed\", \"new programs of the container of $folder\", null, true]]"
+
+	# A new folder of that name does not reach the container.
+	weft share box
+	weft stop
+	weft start
+	gaps_match '.[-1].end_ns == null'
+	touch end
+	wait
+	eventually gaps_match 'length > 0 and all(.end_ns)'
+	weft destroy
+	numbers_are 0-4
+	trace_text trace | grep 'weft:gap.*folder_removed'
+}
+
+@test "the same if no daemon ran then, but only for the folder's own instance" {
+	need_user_namespaces
+	parent=$WEFT_RUNDIR
+	export WEFT_RUNDIR="$parent/a b"
+	folder=$(weft share box)
+	stranded "$folder"
+	rm -r "$folder"
+	session --subbuf-size=8k
+	gaps_match 'map([.cause, .end_ns]) == [["folder_removed", null]]'
+	weft destroy
+	kill_daemon
+
+	WEFT_RUNDIR=$parent
+	rm -r trace
+	session --subbuf-size=8k
+	gaps_match '. == []'
+	touch go end
+	wait
+}

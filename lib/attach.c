@@ -224,12 +224,13 @@ static COLD NOINLINE bool attach(void)
 		return false;
 	/* The run folder may have been removed between two of our steps. */
 	for (int tries = 1; !arena_find(rundir); tries++) {
-		bool was_removed = errno == ENOENT;
+		bool was_removed = errno == ENOENT, is_shut = access(folder, X_OK);
 
 		if (was_removed && tries < WEFT_REPAIR_TRIES &&
 		    (weft_repair_await(folder) || !access(folder, F_OK)))
 			continue;
-		if (was_removed)
+		/* No mark can be seen in such a folder, but its daemon's beacon can be reached. */
+		if (was_removed || is_shut)
 			weft_repair_give_up(folder);
 		if (*arena.instance.rundir)
 			weft_adoption_renounce(&arena.instance);

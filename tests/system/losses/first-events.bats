@@ -276,6 +276,19 @@ held_at()
 	eventually gaps_are "unattached: a program of user $BOB"
 }
 
+@test "a user who may not enter the run folder, or the folder above it, has a gap" {
+	need_other_users
+	parent=$WEFT_RUNDIR
+	WEFT_RUNDIR=$parent/made
+	session
+	as $BOB "$PUPPET" emit 3
+	eventually gaps_are "unattached: a program of user $BOB"
+	chmod 700 "$parent"
+	as $ALICE "$PUPPET" emit 3
+	eventually gaps_are "$(printf 'unattached: a program of user %s\n' $BOB $ALICE)"
+	kill "$(own_daemon)"
+}
+
 @test "the gap of events that no daemon could count survives a kill at any step of their adoption" {
 	local calls pid nr_kills=0
 

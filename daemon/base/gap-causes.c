@@ -19,6 +19,8 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 				    "The program's arena was removed, or the module was unloaded, before the daemon had opened it. Restart the program, or record it as root." },
 	[GAP_FOLDER_REMOVED] = { "folder_removed",
 				 "The folder was removed while a container had it mounted. Share it again, and restart the container." },
+	[GAP_CHILDREN_FORGOTTEN] = { "children_forgotten",
+				     "The kernel's list of tracked processes did not outlive a killed daemon. Track earlier children by their pids." },
 	[GAP_ARENA_DROPPED] = { "arena_dropped",
 				"A removed arena had to make room for a new one, and later snapshots lack its events." },
 	[GAP_RECORDER_KILLED] = { "recorder_killed",

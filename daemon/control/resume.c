@@ -25,6 +25,8 @@
 /* A new daemon serves clients after this time, even if it is still mending some session's files. */
 #define MENDING_WAIT_NS (2 * NS_PER_S)
 
+#define KERNEL_SUBJECT "the kernel"
+
 /* What the last daemon saved, from resume_begin() until the sessions are rebuilt. */
 static json_t *state;
 
@@ -351,14 +353,18 @@ static void lost_buffer_note(struct channel *channel, uid_t uid, uint64_t whole_
 			   .domain = channel->config->domain,
 			   .uid = uid,
 			   .begin_ns = whole_ns,
-			   .end_ns = folder_is_lost(channel->session) ? GAP_OPEN : clock_now_ns() };
+			   .end_ns = GAP_OPEN };
 
 	if (json_flag(channel->session->inheritance, "flushed"))
 		return;
-	if (gap.domain == DOMAIN_KERNEL)
-		gap_note(channel->config->notes, &gap, "the kernel");
-	else
-		gap_note(channel->config->notes, &gap, "user %u", (unsigned int)uid);
+	/* The kernel's gap lasts until the new buffer has its rules. */
+	if (gap.domain == DOMAIN_KERNEL) {
+		gap_note(channel->config->notes, &gap, KERNEL_SUBJECT);
+		return;
+	}
+	if (!folder_is_lost(channel->session))
+		gap.end_ns = clock_now_ns();
+	gap_note(channel->config->notes, &gap, "user %u", (unsigned int)uid);
 }
 
 static void channel_resume(struct channel *channel, struct cds_list_head *settled)
@@ -384,8 +390,11 @@ static void channel_resume(struct channel *channel, struct cds_list_head *settle
 			lost_buffer_note(channel, (uid_t)json_count(buffer, "uid"),
 					 channel_settle_remains(channel, buffer, settled));
 	}
-	if (channel->config->domain == DOMAIN_KERNEL && !json_array_size(buffers))
+	if (channel->config->domain != DOMAIN_KERNEL)
+		return;
+	if (!json_array_size(buffers))
 		lost_buffer_note(channel, GAP_ANY_USER, 0);
+	kernel_buffer_review_pids(channel_first_buffer(channel), &channel->session->kernel_pids);
 }
 
 static void relay_resume(struct session *session)
@@ -468,6 +477,8 @@ static void session_resume(void *arg)
 
 	if (session_apply(session, &error))
 		note(&session->notes, "%s", error.text);
+	if (!folder_is_lost(session))
+		gaps_end(&session->notes, GAP_DAEMON_KILLED, clock_now_ns(), KERNEL_SUBJECT);
 	if (!session->recording)
 		session_flush(session);
 	gap_store_update(session);

@@ -18,6 +18,8 @@
 
 #define CHECK_PERIOD_NS NS_PER_S
 
+#define TRACKED_CHILDREN "earlier children of tracked processes"
+
 static const struct kernel_source *source_of(const struct kernel_buffer *kernel)
 {
 	return caa_container_of(kernel->buffer.ops, const struct kernel_source, ops);
@@ -490,6 +492,8 @@ int kernel_buffer_track(struct buffer *buffer, const struct tracker *pids, struc
 {
 	struct kernel_buffer *kernel = kernel_of(buffer);
 
+	if (!pids->count || pids->alone)
+		kernel_gap_end(buffer->config, GAP_CHILDREN_FORGOTTEN, TRACKED_CHILDREN, NULL);
 	if (trackers_are_equal(&kernel->pids, pids))
 		return 0;
 	{
@@ -539,6 +543,13 @@ void kernel_buffer_reselect(struct buffer *buffer)
 void kernel_buffer_keep_pids(struct buffer *buffer)
 {
 	kernel_of(buffer)->has_kept_pids = true;
+}
+
+void kernel_buffer_review_pids(struct buffer *buffer, const struct tracker *pids)
+{
+	if (pids->count && !pids->alone && !kernel_of(buffer)->has_kept_pids)
+		kernel_gap_note(buffer->config, GAP_CHILDREN_FORGOTTEN, TRACKED_CHILDREN, NULL,
+				clock_now_ns(), GAP_OPEN);
 }
 
 /* tracefs can stamp events with the TSC, but with no other CPU's counter. */

@@ -30,8 +30,11 @@ void kernel_leftovers_remove(void);
 /* Whether the buffer's source can stamp events with that clock. */
 bool kernel_buffer_has_clock(struct buffer *buffer, enum weft_clock_source source);
 
-/* Tells an inherited buffer, before it opens, that the module has its set of tracked processes. */
+/* Tells an inherited buffer, before it opens, that the kernel has its set of tracked processes. */
 void kernel_buffer_keep_pids(struct buffer *buffer);
+
+/* Stores a gap unless that set has lasted, since only the kernel knew the children of @pids. */
+void kernel_buffer_review_pids(struct buffer *buffer, const struct tracker *pids);
 
 /* Fails if the records of an open channel lack a context that @filter needs. */
 int kernel_filter_check(const struct channel_config *config, const struct filter *filter,

@@ -144,6 +144,7 @@ static void ftrace_take_over(struct ftrace *ftrace)
 	if (progress->is_remade) {
 		progress->has_lists = progress->narrowed = progress->alone = false;
 		progress->nr_pids = 0;
+		pump->kernel.has_kept_pids = false;
 		for_each_pump_cpu(cpu, pump)
 			pump_lanes_forget(cpu);
 	}
@@ -178,6 +179,7 @@ static int ftrace_prepare(struct ftrace *ftrace, struct error *error)
 	if (is_remade && has_probes(buffer->config)) {
 		pump_memory_close(pump);
 		buffer->inherited = NULL;
+		pump->kernel.has_kept_pids = false;
 	}
 	if (!pump->progress) {
 		pump_memory_open(pump, false);

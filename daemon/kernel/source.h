@@ -35,7 +35,7 @@ struct kernel_buffer {
 	bool recording;
 	bool resumes; /* until the first selection: a killed daemon had the channel */
 	struct tracker pids;
-	bool has_kept_pids; /* the module still tracks the processes that the last daemon did */
+	bool has_kept_pids; /* the kernel still tracks the processes that the last daemon did */
 	struct gates *gates;
 
 	bool is_watched; /* the source wants to be reviewed and synced from time to time */

@@ -81,6 +81,7 @@ json_t *rule_status(const struct channel *channel, const struct rule *rule)
 	struct matching matching = { rule, names, { .filter = rule->filter } };
 	const struct field_search *fields = &matching.fields;
 	json_t *status = rule_json(rule);
+	const struct buffer *buffer;
 	struct arena *arena;
 	struct error cause;
 	size_t nr_matches;
@@ -95,6 +96,13 @@ json_t *rule_status(const struct channel *channel, const struct rule *rule)
 	} else {
 		cds_list_for_each_entry(arena, &arenas, link)
 			registry_for_each(arena->registry, user_event_match, &matching);
+		/* The arena of such a buffer is no longer served, and not yet among the past ones.
+		 */
+		cds_list_for_each_entry(buffer, &channel->buffers, link) {
+			if (buffer->abandoned)
+				registry_for_each(buffer->arena->registry, user_event_match,
+						  &matching);
+		}
 		nr_matches = MAX(json_object_size(names), rule->nr_past_matches);
 	}
 	json_object_set_new(status, "matches", count_json(nr_matches));

@@ -23,4 +23,9 @@ load ../system/lib/instance
 	jq -e --arg subject "process $(<guest/displaced.pid) (puppet)" \
 		'.gaps | map([.cause, .subject]) == [["arena_unreachable", $subject]]' guest/again.json
 	numbers_are 0-4 guest/shm
+
+	jq -e '.gaps == []' guest/family-kept.json
+	jq -e '.gaps | map([.cause, .end_ns == null]) == [["daemon_killed", false], ["children_forgotten", true]] and
+		.[1].begin_ns < .[0].end_ns' guest/family-unloaded.json
+	jq -e '.gaps | length == 2 and all(.end_ns)' guest/family-tracefs.json
 }

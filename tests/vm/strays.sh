@@ -101,4 +101,28 @@ wait
 daemon_end TERM 0
 unset WEFT_RUNDIR
 
+# Only the kernel knows the children of a tracked process. It forgets them with the channel.
+resumed_into()
+{
+	eventually is_resumed
+	weft status --json >"$1.json"
+}
+
+weft create family -o family
+weft enable-event -k --syscall getpriority
+weft track -k --pid=$$
+weft start
+daemon_end KILL 0
+resumed_into family-kept
+daemon_end KILL 0
+rmmod weft
+resumed_into family-unloaded
+weft track -k --pid --all
+weft track -k --pid=$$
+daemon_end KILL 0
+resumed_into family-tracefs
+weft destroy
+daemon_end TERM 0
+insmod /weft.ko
+
 weft record -o shm --backend=shm -- env -u WEFT_BACKEND puppet emit 5 2>shm.txt

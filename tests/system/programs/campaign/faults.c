@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The faults. Each falls in a burst of events. */
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/stat.h>
@@ -144,6 +145,16 @@ static void daemon_stop(void)
 	command_run("rm -rf copy");
 }
 
+/* Earlier faults may have removed every arena file, or loaded the module again. */
+static bool arenas_are_gone(void)
+{
+	glob_t paths;
+	bool has_file = !glob(RUNDIR "/*.arena", 0, NULL, &paths);
+
+	globfree(&paths);
+	return R->may_have_gaps && !has_file && command_run("grep -q is\\sno\\sarena log");
+}
+
 static void daemon_kill(void)
 {
 	pid_t command = daemon_signal(daemon_pid(), SIGKILL);
@@ -154,8 +165,11 @@ static void daemon_kill(void)
 	if (below(3) || R->ruined)
 		return;
 	snprintf(name, sizeof(name), "copy-%u", R->nr_copies++);
-	if (!command_run("weft recover -o %s", name))
-		round_fail("the arenas cannot be recovered");
+	if (!command_run("weft recover -o %s", name)) {
+		if (!arenas_are_gone())
+			round_fail("the arenas cannot be recovered");
+		return;
+	}
 	folder_check(name);
 	tally("instances recovered", 1);
 }

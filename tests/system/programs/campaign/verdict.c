@@ -285,9 +285,11 @@ void session_check(void)
 		account_check(&all, found.discarded[ANY_USER], "all users, by the trace");
 		status_check(&found, &all, found.discarded[ANY_USER]);
 	}
-	if (!R->ruined)
+	/* A ruined arena may hold any count. */
+	if (!R->ruined) {
 		report_check(&found, folder);
-	tally("events lost and counted", found.discarded[ANY_USER]);
+		tally("events lost and counted", found.discarded[ANY_USER]);
+	}
 	free(folder);
 }
 

@@ -166,7 +166,7 @@ struct raw_event {
 
 #define for_each_pump_cpu(cpu, pump)              \
 	for (struct pump_cpu *cpu = (pump)->cpus; \
-	     cpu < (pump)->cpus + (pump)->kernel.buffer.nr_rings; cpu++)
+	     cpu && cpu < (pump)->cpus + (pump)->kernel.buffer.nr_rings; cpu++)
 
 /* The caller of each function holds the lock, unless the function's comment says otherwise. */
 

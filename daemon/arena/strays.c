@@ -3,11 +3,10 @@
 
 #include <sys/param.h>
 
-#include "daemon/arena/arenas.h"
 #include "daemon/arena/folder.h"
+#include "daemon/arena/locks.h"
 #include "daemon/arena/served.h"
 #include "daemon/arena/missed.h"
-#include "daemon/base/arena-locks.h"
 #include "daemon/base/control-lock.h"
 #include "daemon/base/worker.h"
 
@@ -39,6 +38,11 @@ static struct {
 	size_t nr_witnesses;
 } strays;
 
+static const char *run_folder_path(void)
+{
+	return cds_list_first_entry(&folders, struct folder, link)->instance.rundir;
+}
+
 static void place_add(struct arena_place **places, size_t *count, struct arena_place place)
 {
 	*places = must(reallocarray(*places, *count + 1, sizeof(place)));
@@ -50,7 +54,7 @@ static void users_find(struct survey *survey, pid_t pid, uint64_t open_inode)
 {
 	struct arena_query query = { .pid = pid,
 				     .open_inode = open_inode,
-				     .rundir = arenas_folder() };
+				     .rundir = run_folder_path() };
 	AUTO_FREE struct arena_place *places = NULL;
 	const struct folder *folder;
 	const struct arena *arena;
@@ -209,7 +213,7 @@ static void user_consider(const struct arena_user *user)
 static void stranded_note(const struct arena_user *user, uint64_t begin_ns)
 {
 	AUTO_FREE char *subject = format_text("new programs of the container of %s%s",
-					      arenas_folder(), user->mount.name);
+					      run_folder_path(), user->mount.name);
 
 	witness_add(user, false);
 	missed_note(&strays, GAP_FOLDER_REMOVED, GAP_ANY_USER, begin_ns, subject);

@@ -43,12 +43,14 @@ static struct {
 	size_t capacity;
 	double ns_per_tick; /* while the machine is awake; 0 until that is known */
 	struct weft_clock_pair rate_pair; /* from which it is next measured */
-	struct weft_clock_page page;
 	int64_t time_offset_ns;
 	bool frozen;
 	int module_fd;
 	const struct weft_clock_page *module_page;
 } timebase = { .lock = PTHREAD_MUTEX_INITIALIZER, .module_fd = -1 };
+
+/* The same lock guards this. Apart, it takes no room in the program's file. */
+static struct weft_clock_page own_page;
 
 void clock_init(void)
 {
@@ -203,7 +205,7 @@ static void pair_add(struct weft_clock_pair pair)
 	if (timebase.nr_pairs == timebase.capacity)
 		pairs_make_room(pair.ns);
 	timebase.pairs[timebase.nr_pairs++] = pair;
-	weft_clock_page_add(&timebase.page, pair);
+	weft_clock_page_add(&own_page, pair);
 }
 
 void clock_cursor_init(struct clock_cursor *cursor, enum weft_clock_source source)
@@ -252,7 +254,7 @@ void clock_import(const struct weft_clock_page *page)
 
 	timebase.frozen = false;
 	timebase.ns_per_tick = 0;
-	timebase.nr_pairs = timebase.page.nr_pairs = 0;
+	timebase.nr_pairs = own_page.nr_pairs = 0;
 	for (uint32_t i = 0; i < page->nr_pairs && i < WEFT_CLOCK_PAIRS; i++) {
 		struct weft_clock_pair pair = page->pairs[i];
 
@@ -349,12 +351,12 @@ uint64_t clock_cursor_seek(struct clock_cursor *cursor, uint64_t ticks)
 void clock_publish(struct weft_clock_page *page)
 {
 	pthread_mutex_lock(&timebase.lock);
-	timebase.page.version = WEFT_CLOCK_VERSION;
-	timebase.page.source = timebase.page.nr_pairs ? WEFT_ARCH_COUNTER : WEFT_CLOCK_MONOTONIC;
-	WRITE_ONCE(page->sequence, ++timebase.page.sequence);
+	own_page.version = WEFT_CLOCK_VERSION;
+	own_page.source = own_page.nr_pairs ? WEFT_ARCH_COUNTER : WEFT_CLOCK_MONOTONIC;
+	WRITE_ONCE(page->sequence, ++own_page.sequence);
 	/* Pairs with a reader's barrier before it looks at the sequence again. */
 	write_barrier();
-	*page = timebase.page;
-	store_release(&page->sequence, ++timebase.page.sequence);
+	*page = own_page;
+	store_release(&page->sequence, ++own_page.sequence);
 	pthread_mutex_unlock(&timebase.lock);
 }

@@ -73,11 +73,14 @@ static const char *path_within(const char *path, const char *folder)
 void mount_source_find(struct mount_source *source, const char *rundir)
 {
 	AUTO_FREE char *path = realpath(rundir, NULL);
-	FILE *file = path ? process_file_open(0, "mountinfo") : NULL;
 	struct mount mount = { 0 };
 	const char *nearest = path;
+	FILE *file;
 
 	source->device = 0;
+	if (!path)
+		return;
+	file = process_file_open(0, "mountinfo");
 	while (mount_read(file, &mount)) {
 		const char *rest = path_within(path, mount.point);
 

@@ -3,8 +3,8 @@
  * Finds arena files by the locks that programs keep on them. /proc/locks also has the locks of a
  * process whose mappings the daemon may not read, such as one that is not dumpable.
  */
-#ifndef WEFTD_BASE_ARENA_LOCKS_H
-#define WEFTD_BASE_ARENA_LOCKS_H
+#ifndef WEFTD_ARENA_LOCKS_H
+#define WEFTD_ARENA_LOCKS_H
 
 #include "daemon/base/arena-users.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/base/arena-locks.h"
+#include "daemon/arena/locks.h"
 
 #include <inttypes.h>
 #include <string.h>

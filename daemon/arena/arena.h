@@ -58,6 +58,7 @@ struct arena {
 	dev_t device; /* of a file's folder, since each tmpfs numbers its inodes from 1 */
 	uint64_t inode; /* of the file, or of the base */
 	char name[NAME_MAX + 1]; /* of the file */
+	bool name_is_lost; /* inotify has told of the end of that name */
 
 	bool removed; /* no new program can find it */
 	uint64_t used_ns; /* when a removed arena was last known to be used, by weft_now_ns() */

@@ -23,6 +23,8 @@
 /* This many reads empty a queue of the default length. A flood could keep it from ever emptying. */
 #define MAX_NEWS_READS 256
 
+#define MAX_UNOPENED 1024
+
 #define NAME_LOST (IN_DELETE | IN_MOVED_FROM)
 
 CDS_LIST_HEAD(folders);
@@ -96,8 +98,10 @@ struct folder *folder_open(const char *path, bool shared)
 	int cause;
 
 	*folder = (struct folder){ .shared = shared, .module_fd = -1, .read_due = true };
-	if (!folder_init(folder, path))
+	if (!folder_init(folder, path)) {
+		folder->unopened = json_object();
 		return folder;
+	}
 	cause = errno;
 	if (folder->entries)
 		closedir(folder->entries);
@@ -123,6 +127,7 @@ void folder_close(struct folder *folder, const struct folder *heir)
 	inotify_rm_watch(news.inotify_fd, folder->watch);
 	close_at(&folder->module_fd);
 	closedir(folder->entries);
+	json_decref(folder->unopened);
 	cds_list_del(&folder->link);
 	free(folder);
 }
@@ -151,6 +156,49 @@ int folder_watch_module(struct folder *folder)
 	return 0;
 }
 
+/* Returns whether the name was that of a served arena. A later file may have had the same name. */
+static bool served_lose_name(const struct folder *folder, const char *name)
+{
+	struct arena *arena;
+
+	cds_list_for_each_entry(arena, &arenas, link) {
+		if (arena->instance != folder->place.instance || arena->name_is_lost ||
+		    strcmp(arena->name, name) != 0)
+			continue;
+		arena->name_is_lost = true;
+		return true;
+	}
+	return false;
+}
+
+/* If the file's programs have ended too, nothing else shows that they ran. */
+static void unopened_note(const struct folder *folder, const char *name)
+{
+	AUTO_FREE char *subject = format_text("programs in %s/%s", folder->instance.rundir, name);
+	uid_t uid = folder->instance.one_user ?
+			    folder->owner :
+			    (uid_t)strtoul(name + strlen(WEFT_ARENA_PREFIX), NULL, 10);
+
+	/* A container names its files after the uids that it sees. */
+	if (folder->shared && !folder->instance.one_user)
+		uid = geteuid() ? geteuid() : GAP_ANY_USER;
+	if (geteuid() == 0 || uid == geteuid())
+		missed_note(&folders, GAP_ARENA_UNREACHABLE, uid, folder->read_ns, subject);
+}
+
+static void name_follow(struct folder *folder, const struct inotify_event *event)
+{
+	if (event->mask & IN_CREATE && json_object_size(folder->unopened) < MAX_UNOPENED)
+		json_object_set_new_nocheck(folder->unopened, event->name, json_null());
+	if (event->mask & NAME_LOST) {
+		bool was_served = served_lose_name(folder, event->name);
+
+		if (!json_object_del(folder->unopened, event->name) && !was_served &&
+		    event->mask & IN_DELETE)
+			unopened_note(folder, event->name);
+	}
+}
+
 static bool event_take(const struct inotify_event *event)
 {
 	bool overflow = event->mask & IN_Q_OVERFLOW, lost = overflow || event->mask & NAME_LOST;
@@ -166,6 +214,8 @@ static bool event_take(const struct inotify_event *event)
 	cds_list_for_each_entry(folder, &folders, link) {
 		if (!overflow && folder->watch != event->wd)
 			continue;
+		if (!overflow)
+			name_follow(folder, event);
 		folder->read_due = true;
 		folder->lost_names |= lost;
 		ours = true;
@@ -282,21 +332,24 @@ static struct arena *file_add(struct folder *folder, const char *name, struct ar
 static void file_consider(struct folder *folder, const char *name)
 {
 	struct arena_origin origin;
-	struct arena *arena;
+	struct arena *arena = NULL;
 	struct stat st;
 
-	if (fstatat(dirfd(folder->entries), name, &st, AT_SYMLINK_NOFOLLOW) ||
-	    !file_is_ours_to_serve(&st))
+	if (fstatat(dirfd(folder->entries), name, &st, AT_SYMLINK_NOFOLLOW))
 		return;
-	origin = origin_in(folder, st.st_uid);
-	origin.inode = st.st_ino;
-	arena = served_find(&origin);
-	arena = arena ? arena : file_add(folder, name, origin);
+	if (file_is_ours_to_serve(&st)) {
+		origin = origin_in(folder, st.st_uid);
+		origin.inode = st.st_ino;
+		arena = served_find(&origin);
+		arena = arena ? arena : file_add(folder, name, origin);
+	}
+	if (arena || !fstatat(dirfd(folder->entries), name, &st, AT_SYMLINK_NOFOLLOW))
+		json_object_del(folder->unopened, name);
 	if (!arena)
 		return;
 	/* The file may have been renamed, or moved here from another of our folders. */
 	arena->instance = folder->place.instance;
-	arena->removed = false;
+	arena->removed = arena->name_is_lost = false;
 	snprintf(arena->name, sizeof(arena->name), "%s", name);
 	/* Programs leave a spent arena that has channels to the daemon, which still drains it. */
 	if (weft_spent_is_named(name) && arena->admitted && !arena_is_held(arena))

@@ -10,6 +10,7 @@
 
 #include "daemon/arena/arena.h"
 #include "daemon/base/arena-users.h"
+#include "daemon/base/wire.h"
 #include "lib/shared/instance.h"
 
 struct folder {
@@ -28,6 +29,7 @@ struct folder {
 	bool read_due; /* the folder may have an arena that we do not serve */
 	bool reading; /* the last read of a crowded folder stopped part way */
 	bool troubled; /* an arena was refused, and is to be tried again */
+	json_t *unopened; /* the names of new arena files that the daemon has yet to look at */
 	uint64_t read_ns; /* we have seen each arena that was made before this time */
 };
 
@@ -52,7 +54,10 @@ void folder_close(struct folder *folder, const struct folder *heir);
 /* Starts to watch the folder's instance in the module. Returns a negative errno. */
 int folder_watch_module(struct folder *folder);
 
-/* Reads what inotify has to tell. Returns whether an arena file has lost its name. */
+/*
+ * Reads what inotify has to tell. Returns whether an arena file has lost its name. One that went
+ * before the daemon had opened it opens a gap, with &folders as its finder.
+ */
 bool folders_read_news(void);
 
 /* Serves the folder's new arenas. If it is not NULL, @visit sees every other name there. */

@@ -228,6 +228,9 @@ static void search_run(void)
 
 	strays.searching = true;
 	strays.folder_seen_ns = 0;
+	/* The gaps of files that went unopened end after a whole search, which finds their
+	 * programs. */
+	missed_settle(&folders);
 	users_find(&survey, 0, 0);
 	strays.nr_witnesses = 0;
 	strays.passed_over = survey.silent_pid;
@@ -243,6 +246,7 @@ static void search_run(void)
 	}
 	survey_free(&survey);
 	missed_settle(&strays);
+	missed_settle(&folders);
 	strays.searched_ns = began_ns;
 	strays.searching = false;
 }

@@ -148,6 +148,21 @@ user_session()
 	numbers_are 0-14
 }
 
+@test "an arena that comes and goes with its program while the daemon is stopped leaves a gap" {
+	session --subbuf-size=8k
+	pid=$(own_daemon)
+	stop_process "$pid"
+	rm "$WEFT_RUNDIR"/*.arena
+	began=$(date +%s%N)
+	"$PUPPET" emit 5
+	ended=$(date +%s%N)
+	rm "$WEFT_RUNDIR"/*.arena
+	kill -CONT "$pid"
+	weft stop
+	gaps_match "map([.cause, .uid, .begin_ns < $began, .end_ns > $ended]) ==
+		[[\"arena_unreachable\", $EUID, true, true]]"
+}
+
 @test "a user's daemon has a gap for a program that it cannot reach, until that program ends" {
 	local user=()
 
@@ -239,7 +254,7 @@ user_session()
 	touch late.go
 	wait
 	grep '^weft: gap: .*(puppet)' summary
-	holds 1 'weft:gap.*arena_unreachable' trace
+	holds 1 'weft:gap.*arena_unreachable.*(puppet)' trace
 }
 
 @test "a program whose arena came and went while the daemon was stopped is recorded, after a gap" {

@@ -152,7 +152,7 @@ ends_with()
 	rm -r "$folder"
 	released() { ! grep -q "$folder" "/proc/$(own_daemon)/maps"; }
 	eventually released
-	weft status --json | jq -e '.gaps | all(.end_ns)'
+	eventually gaps_match 'all(.end_ns)'
 	weft destroy
 	[ "$(trace_text trace | grep -c sal_puppet:step)" -eq 12 ]
 }

@@ -12,7 +12,7 @@ static struct clock_cursor cursor_now(void)
 
 static int forget_pairs(void **state)
 {
-	timebase.nr_pairs = timebase.page.nr_pairs = 0;
+	timebase.nr_pairs = own_page.nr_pairs = 0;
 	timebase.ns_per_tick = 0;
 	return 0;
 }
@@ -66,9 +66,9 @@ static void a_month_of_pairs_takes_little_memory_and_still_dates_its_start(void 
 	cursor = cursor_now();
 	assert_uint_in_range(clock_convert(&cursor, 30 * NS_PER_S), 10 * NS_PER_S - 1,
 			     10 * NS_PER_S + 1);
-	assert_uint_in_range(timebase.page.nr_pairs, WEFT_CLOCK_PAIRS / 2, WEFT_CLOCK_PAIRS);
-	assert_int_equal(timebase.page.pairs[0].ns, NS_PER_S);
-	assert_int_equal(timebase.page.pairs[timebase.page.nr_pairs - 1].ns, month_s * NS_PER_S);
+	assert_uint_in_range(own_page.nr_pairs, WEFT_CLOCK_PAIRS / 2, WEFT_CLOCK_PAIRS);
+	assert_int_equal(own_page.pairs[0].ns, NS_PER_S);
+	assert_int_equal(own_page.pairs[own_page.nr_pairs - 1].ns, month_s * NS_PER_S);
 }
 
 static void a_counter_that_restarts_gives_no_time_in_the_past(void **state)

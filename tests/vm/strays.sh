@@ -105,7 +105,14 @@ unset WEFT_RUNDIR
 resumed_into()
 {
 	eventually is_resumed
-	weft status --json >"$1.json"
+	eventually has_its_rules "$1.json"
+}
+
+# Status answers while a new daemon still applies the rules, and the kill's gap is open until then.
+has_its_rules()
+{
+	weft status --json >"$1" &&
+		! tr -d ' \n' <"$1" | grep -q '"cause":"daemon_killed"[^}]*"end_ns":null'
 }
 
 weft create family -o family

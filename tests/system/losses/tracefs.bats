@@ -243,8 +243,7 @@ ask()
 	kill_daemon
 	ask 8 after
 	[ "$after" = "$before" ]
-	weft status --json s >status.json
-	jq -e --argjson killed "$killed_ns" '.gaps | length == 1 and .[0].cause == "daemon_killed" and .[0].end_ns > $killed' status.json
+	eventually gaps_match "map([.cause, .end_ns > $killed_ns]) == [[\"daemon_killed\", true]]"
 	ask 16
 	weft destroy
 	ask 32 after

@@ -43,11 +43,11 @@ void process_await(pid_t pid, int states)
 	waitid(P_PID, (id_t)pid, &info, states | WNOWAIT);
 }
 
-static bool process_is_stopped(pid_t pid)
+bool process_is(pid_t pid, int states)
 {
 	siginfo_t info = { 0 };
 
-	return !waitid(P_PID, (id_t)pid, &info, WSTOPPED | WNOHANG | WNOWAIT) && info.si_pid;
+	return !waitid(P_PID, (id_t)pid, &info, states | WNOHANG | WNOWAIT) && info.si_pid;
 }
 
 /* Returns whether the wire has tripped since the last call. */
@@ -133,7 +133,8 @@ static void daemon_stop(void)
 {
 	pid_t pid = daemon_pid(), command = daemon_signal(pid, SIGSTOP);
 	/* If that daemon was dead, the command has started another, which writes during a copy. */
-	bool copied = below(2) && R->kind != KIND_RELAYED && (!command || process_is_stopped(pid));
+	bool copied =
+		below(2) && R->kind != KIND_RELAYED && (!command || process_is(pid, WSTOPPED));
 
 	writers_grant();
 	copied = copied && command_run("cp -r disk/trace copy");

@@ -132,6 +132,7 @@ void daemon_revive(void);
 
 /* Waits for one of the @states of waitid(), and leaves the child unreaped. */
 void process_await(pid_t pid, int states);
+bool process_is(pid_t pid, int states);
 
 /* upkeep.c: what administrators, new users and other tools do. Each returns whether it applied. */
 

@@ -102,6 +102,8 @@ void writers_end(void)
 			continue;
 		while (!R->doomed[i] && !user_is_ruined(writer_user(i)) &&
 		       load_acquire(&writer->nr_finished) != writer->quota) {
+			if (process_is(R->pids[i], WEXITED))
+				round_fail("writer %d has ended before its quota", i);
 			kill(R->pids[i], SIGCONT);
 			usleep(500);
 		}

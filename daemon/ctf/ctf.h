@@ -67,4 +67,27 @@ struct ctf_index_entry {
 	uint64_t sequence;
 };
 
+#define CTF_ID_SET_BYTES 32
+
+/*
+ * Weft's own indexes have this after each entry, and the header's @entry_bytes includes it. Other
+ * readers step over it. An index from release 0.1.0 or from a relay lacks it.
+ */
+struct ctf_index_extra {
+	/* Where the packet's frame is in a compressed file. Both are 0 in a plain recording. */
+	uint64_t frame_offset;
+	uint64_t frame_bytes;
+	/* See id_set_add(). If the packet has events and no bit is set, its ids are unknown. */
+	uint8_t event_ids[CTF_ID_SET_BYTES];
+};
+
+/* Ids that are equal modulo 256 share a bit. */
+static inline void id_set_add(uint8_t set[CTF_ID_SET_BYTES], uint32_t id)
+{
+	set[id / 8 % CTF_ID_SET_BYTES] |= (uint8_t)(1U << id % 8);
+}
+
+/* A compressed stream's file has this after its name, and one zstd frame for each packet. */
+#define CTF_COMPRESSED_SUFFIX ".zst"
+
 #endif

@@ -19,7 +19,7 @@ PROGRAMS = ("daemon", "tools")
 # Where the compiler looks for a header in angle brackets, apart from the system's folders.
 INCLUDE_PATH = (".", "module", "lib/include", "lib/lttng/include")
 MAX_C_FILES = 30
-PICTURE_WIDTH = 88
+PICTURE_WIDTH = 111
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')
 
 # For each folder, what its line in the table names.

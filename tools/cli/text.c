@@ -11,11 +11,8 @@ static bool is_control(uint32_t code)
 	       (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
 }
 
-/*
- * Returns the length in bytes of the first character, or 0 if it needs escaping. mbrtowc() would
- * need a UTF-8 locale, which many boards and containers lack.
- */
-static size_t plain_bytes(const unsigned char *text)
+/* mbrtowc() would need a UTF-8 locale, which many boards and containers lack. */
+size_t text_plain_bytes(const unsigned char *text)
 {
 	static const uint32_t least_code[] = { [2] = 0x80, [3] = 0x800, [4] = 0x10000 };
 	uint32_t code = *text;
@@ -37,32 +34,35 @@ static size_t plain_bytes(const unsigned char *text)
 	return is_control(code) ? 0 : length;
 }
 
-static size_t print_escaped(FILE *out, unsigned char byte)
+const char *text_escape_byte(char escape[TEXT_ESCAPE_BYTES], unsigned char byte)
 {
 	static const char bytes[] = "\"\\\n\r\t", letters[] = "\"\\nrt";
 	const char *found = strchr(bytes, byte);
 
 	if (found)
-		fprintf(out, "\\%c", letters[found - bytes]);
+		snprintf(escape, TEXT_ESCAPE_BYTES, "\\%c", letters[found - bytes]);
 	else
-		fprintf(out, "\\x%02x", byte);
-	return found ? 2 : 4;
+		snprintf(escape, TEXT_ESCAPE_BYTES, "\\x%02x", byte);
+	return escape;
 }
 
 static size_t print_sparing(FILE *out, const char *text, const char *spared)
 {
 	const unsigned char *at = (const unsigned char *)text;
+	char escape[TEXT_ESCAPE_BYTES];
 	size_t nr_characters = 0;
 
 	while (*at) {
 		const unsigned char *start = at;
 
-		for (size_t length; *at && (length = strchr(spared, *at) ? 1 : plain_bytes(at));
-		     at += length)
+		for (size_t length;
+		     *at && (length = strchr(spared, *at) ? 1 : text_plain_bytes(at)); at += length)
 			nr_characters++;
 		fwrite(start, 1, (size_t)(at - start), out);
-		if (*at)
-			nr_characters += print_escaped(out, *at++);
+		if (*at) {
+			fputs(text_escape_byte(escape, *at++), out);
+			nr_characters += strlen(escape);
+		}
 	}
 	return nr_characters;
 }

@@ -8,6 +8,14 @@
 
 #include <stdio.h>
 
+#define TEXT_ESCAPE_BYTES 5
+
+/* Returns the length in bytes of the first character, or 0 if its first byte needs an escape. */
+size_t text_plain_bytes(const unsigned char *text);
+
+/* Fills @escape for a byte that is not NUL, and returns it. */
+const char *text_escape_byte(char escape[TEXT_ESCAPE_BYTES], unsigned char byte);
+
 /* Prints @text with those escapes, and returns how many characters it wrote. */
 size_t text_print(FILE *out, const char *text);
 

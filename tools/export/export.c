@@ -275,6 +275,16 @@ static bool event_take(const struct event *event, void *data)
 	return !ferror(exporter->perfetto.out);
 }
 
+static void event_recall(const struct event *event, void *data)
+{
+	struct exporter *exporter = data;
+
+	threads_take(&exporter->threads, event);
+	if (meaning_is_dump(event->type->meaning))
+		maps_take(&exporter->maps, event);
+	spans_recall(&exporter->spans, event);
+}
+
 /* Gaps may overlap, so each has a track of its own. An open one is a slice that never ends. */
 static void gap_write(struct exporter *exporter, const struct trace_loss *gap)
 {
@@ -293,16 +303,14 @@ static void gap_write(struct exporter *exporter, const struct trace_loss *gap)
 			&(struct slice){ slice.track, SLICE_END, gap->end_ns, NULL, NULL, NULL });
 }
 
-static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
+static bool loss_take(const struct trace_loss *loss, void *data)
 {
 	struct exporter *exporter = data;
 	AUTO_FREE char *count = format_text("%" PRIu64, loss->count);
-	AUTO_FREE char *path = trace_loss_path(loss, kernel);
+	AUTO_FREE char *path = trace_loss_path(loss);
 	AUTO_FREE char *name = format_text("lost %s %s of %s", loss->count ? count : "some",
 					   loss->whole_packets ? "packets" : "events", path);
 
-	if (kernel)
-		threads_forget_running(&exporter->threads);
 	if (loss->cause) {
 		gap_write(exporter, loss);
 		return true;
@@ -350,6 +358,7 @@ static int export_run(int argc, char **argv)
 	static struct exporter exporter = {
 		.events = { .take = event_take,
 			    .take_loss = loss_take,
+			    .recall = event_recall,
 			    .data = &exporter,
 			    .show_progress = true },
 		.spans = { .opened = span_opened,
@@ -374,13 +383,16 @@ static int export_run(int argc, char **argv)
 	exporter.free_tracks = g_hash_table_new(NULL, NULL);
 	threads_init(&exporter.threads, &exporter.events, sizeof(struct actor));
 	spans_init(&exporter.spans);
+	exporter.events.naming_event = span_choice.naming_event;
+	exporter.events.window = window_choice;
 	if (events_read(&exporter.events, folder, &error) ||
-	    (events_are_empty(&exporter.events) && events_fail_empty(folder, &error)))
+	    (events_are_empty(&exporter.events) &&
+	     events_fail_empty(&exporter.events, folder, &error)))
 		errx(EXIT_FAILURE, "%s", error.text);
 	names_write(&exporter);
 	perfetto_flush(&exporter.perfetto);
 	out_file_close(exporter.perfetto.out);
-	return EXIT_SUCCESS;
+	return events_tell_damage(&exporter.events);
 }
 
 const struct command export_command = {
@@ -392,6 +404,7 @@ const struct command export_command = {
 			{ "perfetto", FLAG_PERFETTO, NULL, "write Perfetto's protobuf" },
 			{ "output", 'o', "FILE", "write it here (default: standard output)" },
 			SPAN_FLAGS,
+			WINDOW_FLAGS,
 			SYMBOL_FLAGS,
 			{ 0 },
 		},

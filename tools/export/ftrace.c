@@ -39,11 +39,11 @@ static void known_append(GString *out, const struct event *event, const struct t
 	size_t start = proto_begin(out, to->message);
 
 	for (int slot = 0; slot < MAX_SLOTS && to->fields[slot]; slot++) {
-		const bt_field *field = event_slot(event, slot);
+		struct field_ref field = event_slot(event, slot);
 
 		if (field_text(field))
 			proto_text(out, to->fields[slot], field_text(field));
-		else if (field)
+		else if (field.type)
 			proto_integer(out, to->fields[slot],
 				      field_integer(field, 0) +
 					      (to->priorities >> slot & 1 ? PRIORITY_BASE : 0));
@@ -54,18 +54,17 @@ static void known_append(GString *out, const struct event *event, const struct t
 static void generic_append(struct perfetto *perfetto, GString *out, const struct event *event)
 {
 	size_t start = proto_begin(out, FTRACE_GENERIC);
-	const bt_field *field;
-	uint64_t place = 0;
-	const char *name;
+	struct member_walk walk = member_walk_begin(event_payload(event));
 
 	proto_text(out, GENERIC_NAME, event->type->name);
-	while ((field = member_next(event->payload, &place, &name))) {
+	while (member_walk_next(&walk)) {
 		size_t item = proto_begin(out, GENERIC_FIELD);
+		struct field_ref field = walk.field;
 
-		proto_text(out, FIELD_NAME, name);
-		if (field_is(field, BT_FIELD_CLASS_TYPE_SIGNED_INTEGER))
+		proto_text(out, FIELD_NAME, walk.member->name);
+		if (field_is(field, FIELD_SIGNED))
 			proto_integer(out, FIELD_INT, field_integer(field, 0));
-		else if (field_is(field, BT_FIELD_CLASS_TYPE_UNSIGNED_INTEGER))
+		else if (field_is(field, FIELD_UNSIGNED))
 			proto_integer(out, FIELD_UINT, field_integer(field, 0));
 		else
 			proto_text(out, FIELD_STRING, perfetto_text(perfetto, event, field));

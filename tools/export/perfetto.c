@@ -111,16 +111,15 @@ void perfetto_system(struct perfetto *perfetto, const char *release, const char 
 }
 
 static const struct symbol *field_symbol(const struct perfetto *perfetto, const struct event *event,
-					 const bt_field *field)
+					 struct field_ref field)
 {
-	if (event->type->kernel || !field_is(field, BT_FIELD_CLASS_TYPE_INTEGER) ||
-	    !field_is_hex(field))
+	if (event->type->kernel || !field_is_integer(field) || field.type->base != 16)
 		return NULL;
 	return maps_symbol(perfetto->maps, event_process(event), (uint64_t)field_integer(field, 0));
 }
 
 const char *perfetto_text(struct perfetto *perfetto, const struct event *event,
-			  const bt_field *field)
+			  struct field_ref field)
 {
 	const struct symbol *symbol = field_symbol(perfetto, event, field);
 
@@ -133,23 +132,22 @@ const char *perfetto_text(struct perfetto *perfetto, const struct event *event,
 }
 
 static void annotation_append(struct perfetto *perfetto, const struct event *event,
-			      const char *name, const bt_field *field)
+			      const char *name, struct field_ref field)
 {
 	GString *out = perfetto->packet;
 	size_t annotation = proto_begin(out, EVENT_ANNOTATION);
 
 	proto_text(out, ANNOTATION_NAME, name);
-	if (field_is(field, BT_FIELD_CLASS_TYPE_REAL))
+	if (field_is(field, FIELD_REAL))
 		proto_double(out, ANNOTATION_DOUBLE, field_real(field));
-	else if (!field_is(field, BT_FIELD_CLASS_TYPE_INTEGER) ||
-		 field_is(field, BT_FIELD_CLASS_TYPE_ENUMERATION) ||
+	else if (!field_is_integer(field) || field.type->is_enum ||
 		 field_symbol(perfetto, event, field))
 		proto_text(out, ANNOTATION_STRING, perfetto_text(perfetto, event, field));
 	else
 		proto_integer(out,
-			      field_is_hex(field) ? ANNOTATION_POINTER :
-			      field_is(field, BT_FIELD_CLASS_TYPE_SIGNED_INTEGER) ? ANNOTATION_INT :
-										    ANNOTATION_UINT,
+			      field.type->base == 16	    ? ANNOTATION_POINTER :
+			      field_is(field, FIELD_SIGNED) ? ANNOTATION_INT :
+							      ANNOTATION_UINT,
 			      field_integer(field, 0));
 	proto_end(out, annotation);
 }
@@ -170,16 +168,16 @@ static size_t track_event_begin(struct perfetto *perfetto, uint64_t track, int64
 void perfetto_slice(struct perfetto *perfetto, const struct slice *slice)
 {
 	size_t start = track_event_begin(perfetto, slice->track, slice->time_ns, slice->edge);
-	const bt_field *field;
-	uint64_t place = 0;
-	const char *name;
+	struct member_walk walk = { 0 };
 
 	if (slice->name) {
 		proto_text(perfetto->packet, EVENT_CATEGORY, slice->category);
 		proto_text(perfetto->packet, EVENT_NAME, slice->name);
 	}
-	while (slice->fields && (field = member_next(slice->fields->payload, &place, &name)))
-		annotation_append(perfetto, slice->fields, name, field);
+	if (slice->fields)
+		walk = member_walk_begin(event_payload(slice->fields));
+	while (member_walk_next(&walk))
+		annotation_append(perfetto, slice->fields, walk.member->name, walk.field);
 	proto_end(perfetto->packet, start);
 	packet_end(perfetto);
 }

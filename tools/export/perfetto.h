@@ -54,6 +54,6 @@ void packet_end(struct perfetto *perfetto);
 
 /* A field that is no plain number, as text. It lasts until the next call. */
 const char *perfetto_text(struct perfetto *perfetto, const struct event *event,
-			  const bt_field *field);
+			  struct field_ref field);
 
 #endif

@@ -1,14 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns the reader's messages into events. Names are looked up once for each type of event. */
+/* An event, and its fields. Names are looked up once for each type of event. */
 #ifndef WEFT_READ_EVENT_H
 #define WEFT_READ_EVENT_H
 
-#include <glib.h>
-
+#include "tools/decode/layout.h"
 #include "tools/read/meaning.h"
-#include "tools/read/trace-reader.h"
 
-#define MAX_CPUS 8192
 #define MAX_COUNTERS 16
 
 enum context_slot {
@@ -27,111 +24,91 @@ enum context_slot {
 struct counter_context {
 	const char *name; /* interned, as "page-faults" */
 	bool of_cpu; /* and not of the thread */
-	int index;
+	const struct member *member;
 };
 
-/* The slots, contexts and cpu_place hold the index of a member, or -1 if it is absent. */
+/* A slot or a context is NULL if events of this type lack it. */
 struct event_type {
 	const char *name; /* interned */
+	const struct event_layout *layout;
 	bool kernel;
 	enum meaning meaning;
 	const char *subject; /* see meaning_find() */
-	int slots[MAX_SLOTS];
-	int contexts[NR_CONTEXT_SLOTS];
-	int cpu_place;
+	const struct member *slots[MAX_SLOTS];
+	const struct member *contexts[NR_CONTEXT_SLOTS];
+	uint64_t count;
+
+	/* These belong to the parts that they name, and are freed with the type by g_free(). */
+	struct span_uses *span_uses;
+	void *printer, *exporter;
+
 	unsigned int nr_counters;
 	struct counter_context counters[MAX_COUNTERS];
-	uint64_t count;
-	struct span_uses *span_uses; /* belongs to spans.c; freed with the type */
 };
 
-/* A copy stays valid for as long as it holds a reference to the message. */
+/* The bytes of an event last only while it is being taken, unless it is kept. */
 struct event {
-	const bt_message *message;
 	struct event_type *type;
-	const bt_field *payload;
-	const bt_field *context;
-	bool has_time;
+	const uint8_t *context, *payload;
 	int64_t time_ns;
 	int cpu; /* or -1 */
+	bool has_time;
+	bool is_from_dump;
 };
 
-struct events {
-	/* Set by the caller. These return false to end the reading. */
-	bool (*take)(const struct event *event, void *data);
-	bool (*take_loss)(const struct trace_loss *loss, bool kernel, void *data);
-	void *data;
-	bool show_progress;
+struct event_type *event_type_new(const struct event_layout *layout);
+void event_type_free(void *type);
 
-	/* What the metadata declares, which is known before the first event. */
-	GHashTable *declared_names;
-	bool declared_meanings[NR_MEANINGS];
-	const char *host, *kernel_release, *kernel_version, *lockdown;
+/*
+ * Gives @event a copy of its contexts and payload, which lasts until it is released. Its type must
+ * last as long.
+ */
+void event_keep(struct event *event);
+void event_release(const struct event *event);
 
-	/* What came before the trace, if it is snapshots or chunks. The least of each counts. */
-	bool has_snapshot, has_chunk;
-	uint64_t nr_earlier_events, nr_earlier_chunks;
-
-	GHashTable *types; /* of those that occurred in the latest reading */
-	unsigned int nr_kernel_streams; /* that have not ended yet */
-	bool has_overlap; /* two traces cover one CPU of one user at the same time */
-	uint64_t count;
-	uint64_t nr_losses; /* how often take_loss() was called */
-	int64_t first_ns, last_ns;
-};
-
-/* As trace_read(). It may be called again, and the counts and times then go on. */
-int events_read(struct events *events, const char *folder, struct error *error);
-
-/* Whether the trace has no event, no loss and no gap. */
-static inline bool events_are_empty(const struct events *events)
+static inline struct field_ref event_payload(const struct event *event)
 {
-	return !events->count && !events->nr_losses;
+	return (struct field_ref){ event->type->layout->payload, event->payload };
 }
 
-/* Sets @error for such a trace, and returns -1. */
-int events_fail_empty(const char *folder, struct error *error);
-
-static inline bool events_declare(const struct events *events, const char *name)
+static inline struct field_ref event_contexts(const struct event *event)
 {
-	return g_hash_table_contains(events->declared_names, name);
+	return (struct field_ref){ event->type->layout->context, event->context };
 }
 
-/* The names that are most like @name, as " Did you mean ...?", or "". The caller frees it. */
-char *events_suggest(const struct events *events, const char *name);
-
-static inline const bt_field *member_at(const bt_field *structure, int place)
+/* The contexts of this type of event alone, which Weft's events never have. */
+static inline struct field_ref event_own_contexts(const struct event *event)
 {
-	return place < 0 ? NULL :
-			   bt_field_structure_borrow_member_field_by_index_const(structure, place);
+	const struct field_type *type = event->type->layout->own_context;
+
+	return (struct field_ref){ type, type ? field_end(event_payload(event)) : NULL };
 }
 
-static inline const bt_field *event_slot(const struct event *event, int slot)
+ALWAYS_INLINE struct field_ref event_slot(const struct event *event, int slot)
 {
-	return member_at(event->payload, event->type->slots[slot]);
+	return member_get(event->type->slots[slot], event->payload);
 }
 
-static inline const bt_field *event_context(const struct event *event, enum context_slot slot)
+ALWAYS_INLINE struct field_ref event_context(const struct event *event, enum context_slot slot)
 {
-	return member_at(event->context, event->type->contexts[slot]);
-}
-
-static inline int64_t field_integer(const bt_field *field, int64_t otherwise)
-{
-	trace_integer(field, &otherwise);
-	return otherwise;
+	return member_get(event->type->contexts[slot], event->context);
 }
 
 /* A field that is absent, or of another kind, gives 0 or "". */
-static inline int64_t event_integer(const struct event *event, int slot)
+ALWAYS_INLINE int64_t event_integer(const struct event *event, int slot)
 {
 	return field_integer(event_slot(event, slot), 0);
 }
 
-const char *event_text(const struct event *event, int slot);
+static inline const char *event_text(const struct event *event, int slot)
+{
+	const char *text = field_text(event_slot(event, slot));
+
+	return text ? text : "";
+}
 
 /* Returns the event's field of that name, or else its context of that name. */
-const bt_field *event_member(const struct event *event, const char *name);
+struct field_ref event_member(const struct event *event, const char *name);
 
 /* Returns false if the counter could not be read when the event fired. */
 bool event_counter(const struct event *event, unsigned int counter, uint64_t *value);
@@ -140,6 +117,9 @@ bool event_counter(const struct event *event, unsigned int counter, uint64_t *va
  * Returns whether the event is part of a state dump. Such an event does not show where or when its
  * thread ran.
  */
-bool event_is_replayed(const struct event *event);
+static inline bool event_is_replayed(const struct event *event)
+{
+	return meaning_is_dump(event->type->meaning) || event->is_from_dump;
+}
 
 #endif

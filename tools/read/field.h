@@ -1,47 +1,47 @@
 /* SPDX-License-Identifier: MIT */
-/* The fields of a trace's events, as text and as JSON. */
+/* The fields of a trace's events, as text and as JSON. tools/decode/field.h reads their values. */
 #ifndef WEFT_READ_FIELD_H
 #define WEFT_READ_FIELD_H
 
+#include "tools/read/append.h"
 #include "tools/read/maps.h"
 
+struct named_address {
+	uint64_t address;
+	const struct symbol *symbol;
+};
+
 struct field_style {
-	FILE *out;
+	GString *out;
 	bool json;
 	bool colour;
 	/* If there are maps, addresses get their symbols: in the text, or for JSON in @symbols. */
 	const struct maps *maps;
 	uint64_t process;
-	struct json_t *symbols;
+	GArray *symbols; /* of struct named_address */
 };
 
-static inline bool field_is(const bt_field *field, bt_field_class_type type)
-{
-	return bt_field_class_type_is(bt_field_get_class_type(field), type);
-}
+void field_print(const struct field_style *style, struct field_ref field);
 
-bool field_is_hex(const bt_field *integer);
-double field_real(const bt_field *real);
-void field_print(const struct field_style *style, const bt_field *field);
+/* Prints what comes before a member's value. */
+void member_print_name(const struct field_style *style, const struct member *member);
+
+/* Whether the member is a counter, whose value may stand for "unread". */
+bool member_is_counter(const struct member *member);
+void counter_print(const struct field_style *style, struct field_ref counter);
 
 /*
  * Prints the members of @structure as name=value, with @lead before the first and a space between,
- * or as those of a JSON object. Leaves out the fields in @shown, of which there are @nr_shown.
- * Returns whether it printed any.
+ * or as those of a JSON object. Leaves out those in @shown, of which there are @nr_shown. Returns
+ * whether it printed any.
  */
-bool members_print(const struct field_style *style, const bt_field *structure, const char *lead,
-		   const bt_field *const *shown, size_t nr_shown);
-
-/* Steps through a structure's members, less the lengths of sequences. @place starts as 0. */
-const bt_field *member_next(const bt_field *structure, uint64_t *place, const char **name);
+bool members_print(const struct field_style *style, struct field_ref structure, const char *lead,
+		   const struct member *const *shown, size_t nr_shown);
 
 /* Appends the value as a person would name it; a string goes as it is. */
-void field_append_text(GString *text, const bt_field *field);
+void field_append_text(GString *text, struct field_ref field);
 
 /* Appends a text that is the same for equal values, whatever their widths and bases. */
-void field_append_key(GString *key, const bt_field *field);
-
-/* Prints any bytes as a JSON string, in ASCII. */
-void json_text_print(FILE *out, const char *text);
+void field_append_key(GString *key, struct field_ref field);
 
 #endif

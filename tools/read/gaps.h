@@ -6,21 +6,21 @@
 #ifndef WEFT_READ_GAPS_H
 #define WEFT_READ_GAPS_H
 
-#include <glib.h>
+#include "tools/decode/reader.h"
 
-#include "tools/read/trace-reader.h"
-
-struct stored_loss {
-	struct trace_loss loss; /* its texts are interned */
-	bool kernel;
-};
-
-/* Adds the gap or the loss of one event. A gap that several chunks or snapshots hold counts once.
+/*
+ * Adds a struct trace_loss, with interned texts, for each gap and loss in the traces in @folders. A
+ * gap that several chunks or snapshots hold counts once. Of @hooks, only that for damage is called.
  */
-void stored_losses_add(GArray *losses, const bt_event *event);
+int stored_losses_read(GArray *losses, const char *root, const GPtrArray *folders,
+		       const struct reader_hooks *hooks, struct error *error);
 
-/* Adds a gap if the session's folder was left while it recorded, and no daemon has it now. */
-void stored_losses_add_unfinished(GArray *losses, const char *folder);
+/* Whether the session's folder was left while it recorded, and no daemon has it now. */
+bool recording_is_unfinished(const char *folder, int64_t *started_ns);
+
+/* Adds the gaps of such a recording, whose packets reach to @end_ns. */
+void stored_losses_add_unfinished(GArray *losses, const char *folder, int64_t started_ns,
+				  int64_t end_ns);
 
 /* Puts the earliest last. */
 void stored_losses_sort(GArray *losses);

@@ -35,17 +35,15 @@ static void range_unmap(GArray *mappings, uint64_t start, uint64_t size_bytes)
 	}
 }
 
-static const char *build_id_text(const bt_field *bytes)
+static const char *build_id_text(struct field_ref bytes)
 {
 	g_autoptr(GString) hex = g_string_new("");
+	struct field_ref byte;
 
-	if (!bt_field_class_type_is(bt_field_get_class_type(bytes), BT_FIELD_CLASS_TYPE_ARRAY))
+	if (!field_is(bytes, FIELD_ARRAY))
 		return NULL;
-	for (uint64_t i = 0; i < bt_field_array_get_length(bytes); i++) {
-		const bt_field *byte = bt_field_array_borrow_element_field_by_index_const(bytes, i);
-
+	for (uint64_t left = field_elements(bytes, &byte); left; left--, byte.at = field_end(byte))
 		g_string_append_printf(hex, "%02x", (uint8_t)field_integer(byte, 0));
-	}
 	return hex->len ? g_intern_string(hex->str) : NULL;
 }
 

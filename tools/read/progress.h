@@ -3,25 +3,25 @@
 #ifndef WEFT_READ_PROGRESS_H
 #define WEFT_READ_PROGRESS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "tools/decode/reader.h"
 
 #define PROGRESS_STEP_EVENTS 200000
 
 struct progress {
-	const char *folder; /* NULL if nothing is to be shown */
+	struct reader *reader; /* NULL if nothing is to be shown */
 	uint64_t nr_events;
-	bool shown;
+	int64_t shown_us; /* when the line was last written, or 0 */
 	int64_t first_ns, end_ns;
 };
 
-void progress_begin(struct progress *progress, const char *folder);
+/* @reader may be NULL. The reading ends with the trace, or at @end_ns. */
+void progress_begin(struct progress *progress, struct reader *reader, int64_t end_ns);
 void progress_show(struct progress *progress, int64_t time_ns);
 void progress_end(struct progress *progress);
 
 static inline void progress_step(struct progress *progress, int64_t time_ns)
 {
-	if (!progress->folder)
+	if (likely(!progress->reader))
 		return;
 	if (!progress->nr_events++)
 		progress->first_ns = time_ns;

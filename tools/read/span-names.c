@@ -76,7 +76,7 @@ static const char *split_name(struct spans *spans, const char *whole, const char
 }
 
 /* Builds a hash key from the process, spelled in letters, and the value. Process 0 means any. */
-static const char *value_key(struct spans *spans, uint64_t process, const bt_field *value)
+static const char *value_key(struct spans *spans, uint64_t process, struct field_ref value)
 {
 	GString *key = g_string_truncate(spans->scratch, 0);
 
@@ -86,7 +86,8 @@ static const char *value_key(struct spans *spans, uint64_t process, const bt_fie
 	return key->str;
 }
 
-static const char *value_name(struct spans *spans, const struct event *event, const bt_field *value)
+static const char *value_name(struct spans *spans, const struct event *event,
+			      struct field_ref value)
 {
 	const char *name;
 
@@ -98,7 +99,7 @@ static const char *value_name(struct spans *spans, const struct event *event, co
 	return name ? name : g_hash_table_lookup(spans->value_names, value_key(spans, 0, value));
 }
 
-static const char *value_text(struct spans *spans, const bt_field *value)
+static const char *value_text(struct spans *spans, struct field_ref value)
 {
 	field_append_text(g_string_truncate(spans->value, 0), value);
 	return spans->value->str;
@@ -107,13 +108,15 @@ static const char *value_text(struct spans *spans, const bt_field *value)
 struct span_label *span_label(struct spans *spans, const struct span *span, const struct event *end)
 {
 	struct span_label *label, *whole = whole_label(spans, span);
-	const bt_field *value =
-		spans->choice->by ? event_member(&span->begin, spans->choice->by) : NULL;
+	struct field_ref value;
 	const char *name;
 
-	if (!value && end && spans->choice->by)
+	if (!spans->choice->by)
+		return whole;
+	value = event_member(&span->begin, spans->choice->by);
+	if (!value.type && end)
 		value = event_member(end, spans->choice->by);
-	if (!value)
+	if (!value.type)
 		return whole;
 	spans->found_by = true;
 	name = value_name(spans, &span->begin, value);
@@ -146,12 +149,12 @@ static void label_rename(struct spans *spans, const char *whole, const char *val
 
 void span_names_take(struct spans *spans, const struct event *event)
 {
-	const bt_field *name_field = event_member(event, spans->choice->naming_field);
-	const bt_field *value = event_member(
+	struct field_ref name_field = event_member(event, spans->choice->naming_field);
+	struct field_ref value = event_member(
 		event, spans->choice->naming_key ? spans->choice->naming_key : spans->choice->by);
 	g_autofree char *name = NULL;
 
-	if (!name_field || !value)
+	if (!name_field.type || !value.type)
 		return;
 	spans->found_naming = true;
 	name = g_strdup(value_text(spans, name_field));

@@ -152,7 +152,7 @@ static struct span_uses *uses_find(struct spans *spans, const struct event_type 
 
 static void span_open(struct spans *spans, struct span *span)
 {
-	bt_message_get_ref(span->begin.message);
+	event_keep(&span->begin);
 	if (spans->opened)
 		spans->opened(span, spans->data);
 }
@@ -163,7 +163,7 @@ static void span_close(struct spans *spans, struct span *span, const struct even
 	span->kind->nr_finished += end != NULL;
 	span->kind->nr_unfinished += !end;
 	spans->closed(span, end, thread, spans->data);
-	bt_message_put_ref(span->begin.message);
+	event_release(&span->begin);
 }
 
 static void keyed_close(struct spans *spans, struct keyed_span *keyed, const struct event *end,
@@ -179,12 +179,12 @@ static void keyed_take(struct spans *spans, struct span_use use, const struct ev
 		       struct thread *thread)
 {
 	struct span_kind *kind = use.kind;
-	const bt_field *field =
+	struct field_ref field =
 		event_member(event, use.begins ? kind->pair->begin_key : kind->pair->end_key);
 	GString *key = g_string_truncate(spans->value, 0);
 	struct keyed_span *keyed;
 
-	if (!field)
+	if (!field.type)
 		return;
 	field_append_key(key, field);
 	keyed = g_hash_table_lookup(kind->keyed, key->str);
@@ -278,6 +278,12 @@ void spans_take(struct spans *spans, const struct event *event, struct thread *t
 		else
 			nested_end(spans, use.kind, event, (struct span_thread *)thread);
 	}
+}
+
+void spans_recall(struct spans *spans, const struct event *event)
+{
+	if (!g_strcmp0(event->type->name, spans->choice->naming_event))
+		span_names_take(spans, event);
 }
 
 void spans_abandon_thread(struct spans *spans, struct thread *thread)

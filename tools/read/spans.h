@@ -72,6 +72,9 @@ struct spans {
 void spans_init(struct spans *spans);
 void spans_take(struct spans *spans, const struct event *event, struct thread *thread);
 
+/* Takes an event that struct events recalls. */
+void spans_recall(struct spans *spans, const struct event *event);
+
 /* Gives up the spans that are still open: those of one thread, or all. */
 void spans_abandon_thread(struct spans *spans, struct thread *thread);
 void spans_abandon_all(struct spans *spans, const struct threads *threads);

@@ -116,6 +116,10 @@ struct thread *threads_take(struct threads *threads, const struct event *event)
 {
 	struct thread *thread;
 
+	if (unlikely(threads->nr_kernel_losses != threads->events->nr_kernel_losses)) {
+		threads->nr_kernel_losses = threads->events->nr_kernel_losses;
+		memset(threads->running, 0, sizeof(threads->running));
+	}
 	if (event->type->kernel)
 		return kernel_event_take(threads, event);
 	thread = user_thread_find(threads, event);
@@ -126,9 +130,4 @@ struct thread *threads_take(struct threads *threads, const struct event *event)
 	if (!thread->pid && (!thread->vtid || thread->vtid == thread->tid))
 		thread->pid = field_integer(event_context(event, CONTEXT_VPID), 0);
 	return thread;
-}
-
-void threads_forget_running(struct threads *threads)
-{
-	memset(threads->running, 0, sizeof(threads->running));
 }

@@ -6,7 +6,7 @@
 #ifndef WEFT_READ_THREADS_H
 #define WEFT_READ_THREADS_H
 
-#include "tools/read/event.h"
+#include "tools/read/events.h"
 
 struct thread {
 	uint64_t key;
@@ -23,6 +23,7 @@ struct threads {
 	GPtrArray *all; /* none is ever freed */
 	GHashTable *by_key;
 	struct thread *running[MAX_CPUS]; /* NULL where the trace has not said */
+	uint64_t nr_kernel_losses; /* of those in the events, how many @running knows of */
 	bool lacked_ids; /* some user event could not be given to a thread */
 };
 
@@ -32,10 +33,10 @@ void threads_init(struct threads *threads, const struct events *events, size_t t
 /* Of the kernel's thread @tid. @name may be NULL. */
 struct thread *threads_get(struct threads *threads, int64_t tid, const char *name);
 
-/* Takes each event, and returns the thread that fired it. That is NULL only for the kernel's. */
+/*
+ * Takes each event, and returns the thread that fired it. That is NULL only for the kernel's. After
+ * kernel events were lost, what runs on each CPU is unknown until its next switch.
+ */
 struct thread *threads_take(struct threads *threads, const struct event *event);
-
-/* Kernel events were lost, so what runs on each CPU is unknown until its next switch. */
-void threads_forget_running(struct threads *threads);
 
 #endif

@@ -34,6 +34,16 @@ static bool event_take(const struct event *event, void *data)
 	return true;
 }
 
+static void event_recall(const struct event *event, void *data)
+{
+	struct analysis *analysis = data;
+
+	threads_take(&analysis->threads, event);
+	if (meaning_is_dump(event->type->meaning))
+		maps_take(&analysis->maps, event);
+	spans_recall(&analysis->spans, event);
+}
+
 static void count_add(json_t *row, const char *key, uint64_t count)
 {
 	json_object_set_new(
@@ -41,9 +51,9 @@ static void count_add(json_t *row, const char *key, uint64_t count)
 		json_integer(json_integer_value(json_object_get(row, key)) + (json_int_t)count));
 }
 
-static void loss_count(struct analysis *analysis, const struct trace_loss *loss, bool kernel)
+static void loss_count(struct analysis *analysis, const struct trace_loss *loss)
 {
-	char *stream = trace_loss_path(loss, kernel);
+	char *stream = trace_loss_path(loss);
 	json_t *row = g_hash_table_lookup(analysis->losses, stream);
 
 	if (!row)
@@ -54,18 +64,18 @@ static void loss_count(struct analysis *analysis, const struct trace_loss *loss,
 	count_add(row, "gaps", 1);
 }
 
-static json_t *gap_row(const struct trace_loss *gap, bool kernel)
+static json_t *gap_row(const struct trace_loss *gap)
 {
 	bool ends = gap->end_ns != LOSS_OPEN;
 
 	return json_pack("{so ss so so sI so?}", "cause", wire_text(gap->cause), "domain",
-			 kernel ? "kernel" : "user", "subject", wire_text(gap->subject), "detail",
-			 wire_text(gap->detail), "at_ns", (json_int_t)gap->begin_ns, "duration_ns",
-			 ends ? json_integer(gap->end_ns - gap->begin_ns) : NULL);
+			 gap->kernel ? "kernel" : "user", "subject", wire_text(gap->subject),
+			 "detail", wire_text(gap->detail), "at_ns", (json_int_t)gap->begin_ns,
+			 "duration_ns", ends ? json_integer(gap->end_ns - gap->begin_ns) : NULL);
 }
 
 /* A loss is announced at the start of its window, so a span that ends later can ask about it. */
-static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
+static bool loss_take(const struct trace_loss *loss, void *data)
 {
 	struct analysis *analysis = data;
 	int64_t end_ns = loss->has_times ? loss->end_ns : INT64_MAX;
@@ -74,13 +84,11 @@ static bool loss_take(const struct trace_loss *loss, bool kernel, void *data)
 	if (!analysis->events.count && !analysis->events.first_ns && loss->has_times)
 		analysis->events.first_ns = analysis->events.last_ns = loss->begin_ns;
 	if (loss->cause)
-		json_array_append_new(analysis->gaps, gap_row(loss, kernel));
+		json_array_append_new(analysis->gaps, gap_row(loss));
 	else
-		loss_count(analysis, loss, kernel);
+		loss_count(analysis, loss);
 	analysis->lost_until_ns = MAX(analysis->lost_until_ns, end_ns);
-	if (kernel)
-		threads_forget_running(&analysis->threads);
-	else
+	if (!loss->kernel)
 		analysis->user_lost_until_ns = MAX(analysis->user_lost_until_ns, end_ns);
 	return true;
 }
@@ -118,14 +126,13 @@ static void events_report(struct analysis *analysis, int64_t duration_ns)
 {
 	g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
 	json_t *rows = json_array(), *row;
-	GHashTableIter types;
-	void *value;
 	size_t i;
 
-	g_hash_table_iter_init(&types, analysis->events.types);
-	while (g_hash_table_iter_next(&types, NULL, &value)) {
-		const struct event_type *type = value;
+	for (i = 0; i < analysis->events.types->len; i++) {
+		const struct event_type *type = analysis->events.types->pdata[i];
 
+		if (!type->count)
+			continue;
 		row = g_hash_table_lookup(by_name, type->name);
 		if (!row) {
 			row = json_pack("{so}", "name", wire_text(type->name));
@@ -184,15 +191,20 @@ static gboolean object_equal(const void *a, const void *b)
 	return !memcmp(a, b, sizeof(struct object));
 }
 
-json_t *analysis_run(const char *folder, const struct report_options *options, struct error *error)
+json_t *analysis_run(const char *folder, const struct report_options *options, GPtrArray *readings,
+		     struct error *error)
 {
 	struct analysis *analysis = NEW(struct analysis);
 	AUTO_FREE char *shown = text_escape(folder);
 
 	analysis->options = *options;
-	analysis->events = (struct events){
-		.take = event_take, .take_loss = loss_take, .data = analysis, .show_progress = true
-	};
+	analysis->events = (struct events){ .take = event_take,
+					    .take_loss = loss_take,
+					    .recall = event_recall,
+					    .data = analysis,
+					    .naming_event = span_choice.naming_event,
+					    .window = window_choice,
+					    .show_progress = true };
 	analysis->spans = (struct spans){ .opened = stats_opened,
 					  .closed = stats_closed,
 					  .data = analysis,
@@ -208,6 +220,7 @@ json_t *analysis_run(const char *folder, const struct report_options *options, s
 	analysis->lost_until_ns = analysis->user_lost_until_ns = INT64_MIN;
 	threads_init(&analysis->threads, &analysis->events, sizeof(struct task));
 	spans_init(&analysis->spans);
+	g_ptr_array_add(readings, &analysis->events);
 	if (events_read(&analysis->events, folder, error))
 		return NULL;
 	if (analysis->lacked_time)
@@ -216,7 +229,7 @@ json_t *analysis_run(const char *folder, const struct report_options *options, s
 		     "      \"weft view\" prints its events.",
 		     shown);
 	else if (events_are_empty(&analysis->events))
-		events_fail_empty(folder, error);
+		events_fail_empty(&analysis->events, folder, error);
 	else
 		return report_make(analysis, folder);
 	return NULL;

@@ -96,8 +96,9 @@ struct analysis {
 	json_t *report;
 };
 
-/* Returns the report, or NULL. */
-json_t *analysis_run(const char *folder, const struct report_options *options, struct error *error);
+/* Returns the report, or NULL. Adds to @readings the struct events, which may have met damage. */
+json_t *analysis_run(const char *folder, const struct report_options *options, GPtrArray *readings,
+		     struct error *error);
 
 static inline struct task *task_of(struct thread *thread)
 {

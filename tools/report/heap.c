@@ -21,20 +21,18 @@ struct block {
 /* In C++ the caller of malloc() is always the same, so a call stack is a better guide. */
 static const char *site_place(struct analysis *analysis, const struct event *event)
 {
-	const bt_field *stack = event_context(event, CONTEXT_STACK);
+	struct field_ref frame, stack = event_context(event, CONTEXT_STACK);
 	uint64_t address = (uint64_t)field_integer(event_context(event, CONTEXT_IP), 0);
 	uint64_t process = event_process(event), depth = 0;
 
-	if (stack &&
-	    bt_field_class_type_is(bt_field_get_class_type(stack), BT_FIELD_CLASS_TYPE_ARRAY))
-		depth = bt_field_array_get_length(stack);
-	for (uint64_t i = 0; i < depth; i++) {
+	if (field_is(stack, FIELD_ARRAY))
+		depth = field_elements(stack, &frame);
+	for (; depth; depth--, frame.at = field_end(frame)) {
 		const struct symbol *symbol = maps_symbol(&analysis->maps, process, address);
 
 		if (address && !(symbol && g_str_has_prefix(symbol->name, "operator new")))
 			break;
-		address = (uint64_t)field_integer(
-			bt_field_array_borrow_element_field_by_index_const(stack, i), 0);
+		address = (uint64_t)field_integer(frame, 0);
 	}
 	analysis->lacked_block_site |= !address;
 	return address ? maps_place(&analysis->maps, process, address) : "(unknown)";

@@ -28,6 +28,7 @@ static struct report_options options = { .nr_rows = 12 };
 static struct threshold threshold;
 static const char *page_path;
 static bool compares;
+static GPtrArray *readings; /* the struct events of each trace */
 
 static void threshold_parse(const char *value)
 {
@@ -93,7 +94,7 @@ static void report_take_flag(int key, const char *value)
 static json_t *report_of_trace(const char *name)
 {
 	struct error error;
-	json_t *report = analysis_run(choice_folder(name), &options, &error);
+	json_t *report = analysis_run(choice_folder(name), &options, readings, &error);
 
 	if (!report)
 		errx(EXIT_FAILURE, "%s", error.text);
@@ -139,14 +140,11 @@ static int compare_run(int argc, char **argv)
 	return number_of(comparison, "slower") ? EXIT_SLOWER : EXIT_SUCCESS;
 }
 
-static int report_run(int argc, char **argv)
+static int single_run(int argc, char **argv)
 {
 	AUTO_JSON *report = NULL;
 	FILE *page = NULL;
 
-	choice_check();
-	if (compares)
-		return compare_run(argc, argv);
 	if (threshold.given || threshold.metric)
 		usage_error("--threshold and --metric go with --compare");
 	operands_expect(argc, argv, 0, 1, "one folder");
@@ -165,6 +163,20 @@ static int report_run(int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
+static int report_run(int argc, char **argv)
+{
+	int status;
+
+	choice_check();
+	readings = g_ptr_array_new();
+	status = compares ? compare_run(argc, argv) : single_run(argc, argv);
+	for (guint i = 0; i < readings->len; i++) {
+		if (events_tell_damage(readings->pdata[i]))
+			status = EXIT_FAILURE;
+	}
+	return status;
+}
+
 const struct command report_command = {
 	.name = "report",
 	.operands = "[DIR|SESSION]",
@@ -177,6 +189,7 @@ const struct command report_command = {
 	.flags =
 		(const struct flag[]){
 			SPAN_FLAGS,
+			WINDOW_FLAGS,
 			{ "top", FLAG_TOP, "N|all", "rows of each table (default: 12)" },
 			{ "slowest", FLAG_SLOWEST, "N", "explain this many of each span" },
 			JSON_FLAG,

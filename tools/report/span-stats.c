@@ -119,23 +119,20 @@ static void interval_add(struct analysis *analysis, struct stats *stats, const s
 static json_t *fields_describe(struct analysis *analysis, const struct span *span,
 			       const struct event *end)
 {
-	AUTO_FREE char *text = NULL;
-	size_t size_bytes;
-	struct field_style style = { .out = must(open_memstream(&text, &size_bytes)),
+	g_autoptr(GString) text = g_string_new("");
+	struct field_style style = { .out = text,
 				     .maps = &analysis->maps,
 				     .process = event_process(&span->begin) };
 	enum meaning meaning = span->kind->pair ? MEANING_NONE : span->begin.type->meaning;
+	struct field_ref payload = event_payload(&span->begin);
 
 	/* A call's name says the rest already. */
 	if (meaning == MEANING_FUNCTION_ENTRY)
-		members_print(&style, span->begin.payload, "",
-			      (const bt_field *[]){ event_slot(&span->begin, 0) }, 1);
+		members_print(&style, payload, "", span->begin.type->slots, 1);
 	else if (meaning != MEANING_PYTHON_CALL)
-		members_print(&style, end->payload,
-			      members_print(&style, span->begin.payload, "", NULL, 0) ? " -> " : "",
-			      NULL, 0);
-	fclose(style.out);
-	return wire_text(must(text));
+		members_print(&style, event_payload(end),
+			      members_print(&style, payload, "", NULL, 0) ? " -> " : "", NULL, 0);
+	return wire_text(text->str);
 }
 
 void stats_opened(struct span *span, void *data)

@@ -6,8 +6,11 @@
 
 #include "tools/cli/streaming.h"
 #include "tools/cli/text.h"
+#include "tools/cli/value.h"
+#include "tools/decode/find.h"
 
 struct span_choice span_choice;
+struct window window_choice;
 
 /* Splits @value at its commas. The array ends with NULL, and is never freed. */
 static char **words_parse(const char *value, guint least, guint most, const char *usage)
@@ -40,6 +43,31 @@ static void pair_add(const char *value)
 	g_array_append_val(span_choice.pairs, pair);
 }
 
+static struct window_edge time_parse(const char *flag, const char *text)
+{
+	struct window_edge time = { .given = true, .of_day = strchr(text, ':') };
+	struct tm day = { 0 };
+	const char *rest;
+
+	if (!time.of_day) {
+		/* Elsewhere a bare number is microseconds, which nobody would expect here. */
+		if (!text[strspn(text, "0123456789.")])
+			usage_error("%s needs a unit, as in %ss", flag, *text ? text : "2");
+		time.ns = (int64_t)duration_parse(flag, text);
+		return time;
+	}
+	rest = strptime(text, "%T", &day);
+	if (rest && *rest == '.') {
+		for (int64_t digit_ns = NS_PER_S / 10; *++rest >= '0' && *rest <= '9';
+		     digit_ns /= 10)
+			time.ns += (*rest - '0') * digit_ns;
+	}
+	if (!rest || *rest)
+		usage_error("%s needs a time such as 1.5s or 14:03:07.25, not \"%s\"", flag, text);
+	time.ns += (day.tm_hour * 3600 + day.tm_min * 60 + day.tm_sec) * (int64_t)NS_PER_S;
+	return time;
+}
+
 static const char *folder_check(const char *flag, const char *path)
 {
 	if (!g_file_test(path, G_FILE_TEST_IS_DIR))
@@ -60,6 +88,12 @@ void choice_take_flag(int key, const char *value)
 			symbol_search.debug_folders = g_ptr_array_new();
 		g_ptr_array_add(symbol_search.debug_folders,
 				(void *)folder_check("--debug-dir", value));
+		break;
+	case FLAG_BEGIN:
+		window_choice.begin = time_parse("--begin", value);
+		break;
+	case FLAG_END:
+		window_choice.end = time_parse("--end", value);
 		break;
 	case FLAG_SPAN:
 		pair_add(value);
@@ -82,6 +116,10 @@ void choice_take_flag(int key, const char *value)
 
 void choice_check(void)
 {
+	const struct window_edge *begin = &window_choice.begin, *end = &window_choice.end;
+
+	if (begin->given && end->given && !begin->of_day && !end->of_day && begin->ns > end->ns)
+		usage_error("--begin is later than --end");
 	if (span_choice.naming_event && !span_choice.by)
 		usage_error("--names names the values of a field, which --by has to give");
 }

@@ -9,6 +9,8 @@
 enum {
 	FLAG_SYSROOT = FLAG_OWN,
 	FLAG_DEBUG_DIR,
+	FLAG_BEGIN,
+	FLAG_END,
 	FLAG_SPAN,
 	FLAG_BY,
 	FLAG_NAMES,
@@ -19,6 +21,9 @@ enum {
 #define SYMBOL_FLAGS \
 	{ "sysroot", FLAG_SYSROOT, "DIR", "the traced machine's files are under here" }, \
 	{ "debug-dir", FLAG_DEBUG_DIR, "DIR...", "look here for binaries with the same build ids" }
+#define WINDOW_FLAGS \
+	{ "begin", FLAG_BEGIN, "TIME", "from 1.5s after the first event, or 14:03:07.25" }, \
+	{ "end", FLAG_END, "TIME", "up to this time" }
 #define SPAN_FLAGS \
 	{ "span", FLAG_SPAN, "A,B[,KEY[,KEY]]...", \
 	  "pair these events; by a field, across threads" }, \
@@ -26,8 +31,9 @@ enum {
 	{ "names", FLAG_NAMES, "EVENT,FIELD[,KEY]", "this event names the values of --by" }
 /* clang-format on */
 
-/* What SPAN_FLAGS have asked for. */
+/* What SPAN_FLAGS and WINDOW_FLAGS have asked for. */
 extern struct span_choice span_choice;
+extern struct window window_choice;
 
 /* Handles the flags above, and passes any other to control_take_flag(). */
 void choice_take_flag(int key, const char *value);

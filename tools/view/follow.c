@@ -15,7 +15,7 @@ static bool pause_briefly(void)
 }
 
 /* The piece is in the run folder, where it may be removed at any moment. */
-static void piece_print(struct view *view, const char *path)
+static int piece_print(struct view *view, const char *path)
 {
 	int result = view_print(view, path, &control.error);
 
@@ -28,11 +28,13 @@ static void piece_print(struct view *view, const char *path)
 		    path);
 	else if (result)
 		control_fail();
+	return view_tell_damage(view);
 }
 
 int view_follow(const char *session, const struct view_options *options)
 {
 	struct view *view = view_new(options);
+	int status = EXIT_SUCCESS;
 
 	control.session = session;
 	json_decref(control_call(control_request("follow", NULL)));
@@ -46,7 +48,7 @@ int view_follow(const char *session, const struct view_options *options)
 		if (!piece)
 			continue;
 		path = format_text("%s/%s", client_rundir(), piece);
-		piece_print(view, path);
+		status |= piece_print(view, path);
 	} while (!view_is_over(view) && pause_briefly());
-	return EXIT_SUCCESS;
+	return status;
 }

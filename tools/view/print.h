@@ -4,17 +4,12 @@
 #define WEFT_VIEW_PRINT_H
 
 #include "daemon/base/wire.h"
-
-struct view_time {
-	bool given;
-	bool of_day; /* since local midnight, and not since the first event */
-	int64_t ns;
-};
+#include "tools/read/window.h"
 
 struct view_options {
 	json_t *events; /* globs; NULL for all */
 	json_t *pids, *tids; /* numbers; NULL for all */
-	struct view_time begin, end;
+	struct window window;
 	bool json;
 	bool colour;
 	bool no_symbols;
@@ -27,10 +22,16 @@ struct view *view_new(const struct view_options *options);
 /* Prints the events in @folder. Returns 0, or -1 on an error, even after printing some. */
 int view_print(struct view *view, const char *folder, struct error *error);
 
+/* As events_tell_damage(). */
+int view_tell_damage(struct view *view);
+
 /* Whether more folders would add nothing: the time of --end has passed, or a write has failed. */
 bool view_is_over(const struct view *view);
 
-/* Explains an empty output. If a write failed, leaves its errno for command_line_run(). */
-void view_finish(struct view *view, const char *folder);
+/*
+ * Explains an empty output, names any damage, and returns the exit status. If a write failed,
+ * leaves its errno for command_line_run().
+ */
+int view_finish(struct view *view, const char *folder);
 
 #endif

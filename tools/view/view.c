@@ -12,8 +12,6 @@ enum {
 	FLAG_EVENT = FLAG_READER_OWN,
 	FLAG_PID,
 	FLAG_TID,
-	FLAG_BEGIN,
-	FLAG_END,
 	FLAG_COLOR,
 	FLAG_NO_SYMBOLS,
 };
@@ -34,31 +32,6 @@ static void ids_add(json_t **ids, const char *flag, const char *value)
 	json_array_foreach(words, i, word)
 		json_array_append_new(
 			*ids, json_integer((json_int_t)count_parse(flag, json_string_value(word))));
-}
-
-static struct view_time time_parse(const char *flag, const char *text)
-{
-	struct view_time time = { .given = true, .of_day = strchr(text, ':') };
-	struct tm day = { 0 };
-	const char *rest;
-
-	if (!time.of_day) {
-		/* Elsewhere a bare number is microseconds, which nobody would expect here. */
-		if (!text[strspn(text, "0123456789.")])
-			usage_error("%s needs a unit, as in %ss", flag, *text ? text : "2");
-		time.ns = (int64_t)duration_parse(flag, text);
-		return time;
-	}
-	rest = strptime(text, "%T", &day);
-	if (rest && *rest == '.') {
-		for (int64_t digit_ns = NS_PER_S / 10; *++rest >= '0' && *rest <= '9';
-		     digit_ns /= 10)
-			time.ns += (*rest - '0') * digit_ns;
-	}
-	if (!rest || *rest)
-		usage_error("%s needs a time such as 1.5s or 14:03:07.25, not \"%s\"", flag, text);
-	time.ns += (day.tm_hour * 3600 + day.tm_min * 60 + day.tm_sec) * (int64_t)NS_PER_S;
-	return time;
 }
 
 static void view_take_flag(int key, const char *value)
@@ -83,12 +56,6 @@ static void view_take_flag(int key, const char *value)
 	case FLAG_TID:
 		ids_add(&options.tids, "--tid", value);
 		break;
-	case FLAG_BEGIN:
-		options.begin = time_parse("--begin", value);
-		break;
-	case FLAG_END:
-		options.end = time_parse("--end", value);
-		break;
 	case FLAG_COLOR:
 		if (strcmp(value, "auto") != 0 && strcmp(value, "always") != 0 &&
 		    strcmp(value, "never") != 0)
@@ -110,9 +77,8 @@ static void options_settle(void)
 
 	if (viewer && has_own_flags)
 		usage_error("--viewer hands over the whole trace, so it takes no other flag");
-	if (options.begin.given && options.end.given && !options.begin.of_day &&
-	    !options.end.of_day && options.begin.ns > options.end.ns)
-		usage_error("--begin is later than --end");
+	choice_check();
+	options.window = window_choice;
 	options.json = control.json;
 	options.colour = !strcmp(colour_when, "always") ||
 			 (!strcmp(colour_when, "auto") && isatty(STDOUT_FILENO) &&
@@ -132,8 +98,7 @@ static int view_folder(const char *folder)
 		warnx("%s", error.text);
 		return EXIT_FAILURE;
 	}
-	view_finish(view, folder);
-	return EXIT_SUCCESS;
+	return view_finish(view, folder);
 }
 
 /* The viewer is words with spaces between them, and no shell reads it. */
@@ -191,9 +156,7 @@ const struct command view_command = {
 			{ "event", FLAG_EVENT, "GLOB,...", "only these events" },
 			{ "pid", FLAG_PID, "PID,...", "only the events of these processes" },
 			{ "tid", FLAG_TID, "TID,...", "or of these threads" },
-			{ "begin", FLAG_BEGIN, "TIME",
-			  "from 1.5s after the first event, or 14:03:07.25" },
-			{ "end", FLAG_END, "TIME", "up to this time" },
+			WINDOW_FLAGS,
 			{ "json", FLAG_JSON, NULL, "print a JSON object on each line" },
 			{ "color", FLAG_COLOR, "WHEN", "auto, always or never" },
 			{ "no-symbols", FLAG_NO_SYMBOLS, NULL, "leave addresses as they are" },

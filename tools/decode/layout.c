@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: MIT
+#include "tools/decode/layout.h"
+
+#include <inttypes.h>
+
+void trace_facts_set_text(struct trace_facts *facts, const char *key, const char *text)
+{
+	const struct {
+		const char *key, **text;
+	} places[] = {
+		{ "hostname", &facts->host },
+		{ "kernel_release", &facts->kernel_release },
+		{ "kernel_version", &facts->kernel_version },
+		{ "weft_lockdown", &facts->lockdown },
+		{ "trace_name", &facts->session },
+		{ "trace_creation_datetime", &facts->created },
+	};
+
+	if (!strcmp(key, "domain"))
+		facts->kernel = !strcmp(text, "kernel");
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		if (!strcmp(key, places[i].key))
+			*places[i].text = g_intern_string(text);
+	}
+}
+
+void trace_facts_set_number(struct trace_facts *facts, const char *key, int64_t number)
+{
+	if (!strcmp(key, "tracer_buffering_id")) {
+		facts->has_uid = true;
+		facts->uid = number;
+	} else if (!strcmp(key, "weft_earlier_events")) {
+		facts->nr_earlier_events = MAX(number, 0);
+	} else if (!strcmp(key, "weft_window_end_ns")) {
+		facts->is_snapshot = true;
+	}
+}
+
+void stream_facts_init(struct stream_facts *stream, struct channel_layout *channel,
+		       const char *path)
+{
+	*stream = (struct stream_facts){ .channel = channel,
+					 .path = path,
+					 .is_dump = g_str_has_suffix(path, "_dump"),
+					 .has_time = true,
+					 .lineage = stream };
+}
+
+struct trace_loss trace_loss_of(const struct stream_facts *stream)
+{
+	const struct trace_facts *trace = stream->channel->trace;
+
+	/* In LTTng's traces of one process each, the id is not a user's. */
+	return (struct trace_loss){ .kernel = trace->kernel,
+				    .stream = basename(stream->path),
+				    .has_uid = trace->has_uid && strstr(stream->path, "/ust/uid/"),
+				    .uid = trace->uid };
+}
+
+char *trace_loss_path(const struct trace_loss *loss)
+{
+	if (loss->has_uid)
+		return format_text("ust/uid/%" PRId64 "/%s", loss->uid, loss->stream);
+	return format_text("%s/%s", loss->kernel ? "kernel" : "ust", loss->stream);
+}

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+#include "tools/decode/reader.h"
+
+#include "tools/decode/foreign.h"
+
+struct reader {
+	struct reading reading;
+	GPtrArray *cursors;
+};
+
+static void cursor_free(void *cursor)
+{
+	((struct cursor *)cursor)->ops->free(cursor);
+}
+
+struct reader *reader_open(const char *root, const GPtrArray *folders,
+			   const struct reader_hooks *hooks, bool needs_end, struct error *error)
+{
+	g_autoptr(GPtrArray) foreign = g_ptr_array_new();
+	struct reader *reader = NEW(struct reader);
+	struct cursor *cursor;
+
+	reader->reading = (struct reading){ root, hooks, pool_new(), error, INT64_MIN };
+	reader->cursors = g_ptr_array_new_with_free_func(cursor_free);
+	for (guint i = 0; i < folders->len; i++)
+		g_ptr_array_add(foreign, folders->pdata[i]);
+	if (!foreign->len)
+		return reader;
+	cursor = foreign_open(&reader->reading, foreign, needs_end);
+	if (!cursor) {
+		reader_close(reader);
+		return NULL;
+	}
+	g_ptr_array_add(reader->cursors, cursor);
+	return reader;
+}
+
+void reader_close(struct reader *reader)
+{
+	if (!reader)
+		return;
+	g_ptr_array_unref(reader->cursors);
+	g_ptr_array_unref(reader->reading.pool);
+	free(reader);
+}
+
+static bool is_before(const struct cursor *a, const struct cursor *b)
+{
+	return a->time_ns < b->time_ns || (a->time_ns == b->time_ns && a->rank < b->rank);
+}
+
+static int cursor_compare(const void *a, const void *b)
+{
+	struct cursor *const *left = a, *const *right = b;
+
+	return is_before(*right, *left) - is_before(*left, *right);
+}
+
+/* A sorted array is also a heap. The caller frees it. */
+static struct cursor **cursors_sort(const struct reader *reader)
+{
+	guint count = reader->cursors->len;
+	struct cursor **sorted = g_new(struct cursor *, count + 1);
+
+	for (guint i = 0; i < count; i++) {
+		sorted[i] = reader->cursors->pdata[i];
+		sorted[i]->rank = i;
+	}
+	qsort(sorted, count, sizeof(struct cursor *), cursor_compare);
+	return sorted;
+}
+
+int64_t reader_first_ns(struct reader *reader)
+{
+	g_autofree struct cursor **sorted = cursors_sort(reader);
+	int64_t first_ns = INT64_MAX;
+
+	for (guint i = 0; i < reader->cursors->len && sorted[i]->time_ns < first_ns; i++) {
+		int64_t ns = sorted[i]->ops->first_ns(sorted[i]);
+
+		first_ns = MIN(first_ns, ns);
+	}
+	return first_ns;
+}
+
+int64_t reader_end_ns(struct reader *reader)
+{
+	int64_t end_ns = INT64_MIN;
+
+	for (guint i = 0; i < reader->cursors->len; i++) {
+		struct cursor *cursor = reader->cursors->pdata[i];
+		int64_t ns = cursor->ops->end_ns(cursor);
+
+		end_ns = MAX(end_ns, ns);
+	}
+	return end_ns;
+}
+
+/* Moves the heap's first cursor down to its place. */
+ALWAYS_INLINE void heap_settle(struct cursor **heap, size_t count)
+{
+	struct cursor *moved = heap[0];
+	size_t at = 0;
+
+	for (size_t child = 1; child < count; child = 2 * at + 1) {
+		child += child + 1 < count && is_before(heap[child + 1], heap[child]);
+		if (is_before(moved, heap[child]))
+			break;
+		heap[at] = heap[child];
+		at = child;
+	}
+	heap[at] = moved;
+}
+
+int reader_run(struct reader *reader, int64_t begin_ns)
+{
+	g_autofree struct cursor **heap = cursors_sort(reader);
+	const struct reader_hooks hooks = *reader->reading.hooks;
+
+	reader->reading.begin_ns = begin_ns;
+	for (size_t count = reader->cursors->len; count; heap_settle(heap, count)) {
+		struct cursor *cursor = heap[0];
+		const struct event_mark *mark = cursor->next;
+		enum step step;
+
+		if (likely(mark != cursor->end)) {
+			cursor->event.layout = cursor->layouts[mark->id];
+			cursor->event.bytes = cursor->bytes + mark->offset;
+			cursor->event.time_ns = mark->time_ns;
+			if (unlikely(!hooks.event(&cursor->event, hooks.data)))
+				return 0;
+			cursor->next = ++mark;
+			if (likely(mark != cursor->end))
+				cursor->time_ns = mark->time_ns;
+			continue;
+		}
+		step = cursor->ops->step(cursor);
+		if (step == STEP_END)
+			heap[0] = heap[--count];
+		else if (step != STEP_MORE)
+			return step == STEP_FAILED ? -1 : 0;
+	}
+	return 0;
+}

@@ -1,0 +1,408 @@
+// SPDX-License-Identifier: MIT
+#include "tools/view/line.h"
+
+#include "tools/cli/text.h"
+
+#define COPY_BYTES 16
+
+enum scope {
+	SCOPE_PAYLOAD,
+	SCOPE_CONTEXT,
+	SCOPE_OWN_CONTEXT,
+	NR_SCOPES
+};
+
+enum task_member {
+	TASK_NAME,
+	TASK_PID,
+	TASK_TID,
+	NR_TASK_MEMBERS
+};
+
+/* A text that is the same in each event of one type, and the value that follows it. */
+struct piece {
+	size_t text_offset, text_bytes;
+	const struct member *member; /* NULL in the last piece */
+	enum scope scope;
+	bool is_counter;
+};
+
+/* How events of one type are printed, after their time. The texts follow the pieces. */
+struct plan {
+	const struct member *task[NR_TASK_MEMBERS];
+	const char *texts;
+	size_t head_bytes; /* the first text is the start of a JSON line, and belongs to no piece */
+	struct piece pieces[];
+};
+
+struct draft {
+	struct field_style style; /* its text becomes the plan's */
+	GArray *pieces;
+	size_t nr_used_bytes;
+	const struct member *task[NR_TASK_MEMBERS];
+};
+
+void lines_init(struct lines *lines, bool json, bool colour)
+{
+	tzset();
+	*lines = (struct lines){
+		.style = { .out = g_string_new(""),
+			   .json = json,
+			   .colour = colour,
+			   .symbols = g_array_new(false, false, sizeof(struct named_address)) },
+		.addresses = g_hash_table_new(g_int64_hash, g_int64_equal),
+	};
+}
+
+static void paint(const struct field_style *style, const char *code)
+{
+	if (!style->colour)
+		return;
+	append_text(style->out, "\033[");
+	append_text(style->out, code);
+	append_char(style->out, 'm');
+}
+
+/* Finds the id that the program saw, or the kernel's id if the trace has only that. */
+static const struct member *id_find(const struct event_type *type, enum context_slot own,
+				    enum context_slot kernels)
+{
+	const struct member *id =
+		type->contexts[own] ? type->contexts[own] : type->contexts[kernels];
+
+	return id && id->type->kind <= FIELD_SIGNED ? id : NULL;
+}
+
+static void piece_add(struct draft *draft, const struct member *member, enum scope scope)
+{
+	struct piece piece = { draft->nr_used_bytes, draft->style.out->len - draft->nr_used_bytes,
+			       member, scope, member && member_is_counter(member) };
+
+	g_array_append_val(draft->pieces, piece);
+	draft->nr_used_bytes = draft->style.out->len;
+}
+
+/* As members_print(), for any event with this structure. */
+static bool members_plan(struct draft *draft, const struct field_type *structure, enum scope scope,
+			 const char *lead)
+{
+	bool has_any = false;
+
+	for (unsigned int i = 0; structure && i < structure->nr_members; i++) {
+		const struct member *member = &structure->members[i];
+
+		if (member->is_length || member == draft->task[TASK_NAME] ||
+		    member == draft->task[TASK_PID] || member == draft->task[TASK_TID])
+			continue;
+		append_text(draft->style.out, !has_any ? lead : draft->style.json ? "," : " ");
+		member_print_name(&draft->style, member);
+		piece_add(draft, member, scope);
+		has_any = true;
+	}
+	return has_any;
+}
+
+static void text_plan(struct draft *draft, const struct event_type *type)
+{
+	const struct member *name = type->contexts[CONTEXT_PROCNAME];
+	GString *out = draft->style.out;
+
+	draft->task[TASK_NAME] = name && name->type->kind == FIELD_TEXT ? name : NULL;
+	draft->task[TASK_PID] = id_find(type, CONTEXT_VPID, CONTEXT_PID);
+	draft->task[TASK_TID] = id_find(type, CONTEXT_VTID, CONTEXT_TID);
+	paint(&draft->style, type->kernel ? "1;35" : "1;32");
+	append_escaped_text(out, type->name);
+	paint(&draft->style, "");
+	members_plan(draft, type->layout->payload, SCOPE_PAYLOAD, " ");
+	if (members_plan(draft, type->layout->context, SCOPE_CONTEXT, " ["))
+		append_char(out, ']');
+	if (members_plan(draft, type->layout->own_context, SCOPE_OWN_CONTEXT, " ["))
+		append_char(out, ']');
+	append_char(out, '\n');
+}
+
+static void json_plan(struct draft *draft, const struct event_type *type)
+{
+	GString *out = draft->style.out;
+	bool has_context;
+
+	append_text(out, "{\"event\":");
+	append_json_text(out, type->name);
+	draft->nr_used_bytes = out->len;
+	append_text(out, ",\"fields\":{");
+	members_plan(draft, type->layout->payload, SCOPE_PAYLOAD, "");
+	append_text(out, "},\"context\":{");
+	has_context = members_plan(draft, type->layout->context, SCOPE_CONTEXT, "");
+	members_plan(draft, type->layout->own_context, SCOPE_OWN_CONTEXT, has_context ? "," : "");
+	append_char(out, '}');
+}
+
+static NOINLINE struct plan *plan_new(const struct lines *lines, const struct event_type *type)
+{
+	g_autoptr(GString) texts = g_string_new("");
+	g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(struct piece));
+	struct draft draft = { .style = lines->style, .pieces = pieces };
+	struct plan *plan;
+	size_t pieces_bytes;
+	char *kept_texts;
+
+	draft.style.out = texts;
+	(draft.style.json ? json_plan : text_plan)(&draft, type);
+	piece_add(&draft, NULL, SCOPE_PAYLOAD);
+
+	pieces_bytes = pieces->len * sizeof(struct piece);
+	plan = g_malloc0(sizeof(*plan) + pieces_bytes + texts->len + COPY_BYTES);
+	kept_texts = mempcpy(plan->pieces, pieces->data, pieces_bytes);
+	plan->texts = memcpy(kept_texts, texts->str, texts->len);
+	plan->head_bytes = plan->pieces[0].text_offset;
+	memcpy(plan->task, draft.task, sizeof(plan->task));
+	return plan;
+}
+
+/* Copies whole blocks, for which a plan has room at its end. That is quicker than a call. */
+ALWAYS_INLINE void planned_append(GString *out, const char *text, size_t size_bytes)
+{
+	char *to = append_begin(out, size_bytes + COPY_BYTES);
+
+	for (size_t done = 0; done < size_bytes; done += COPY_BYTES)
+		memcpy(to + done, text + done, COPY_BYTES);
+	append_end(out, to + size_bytes);
+}
+
+static void pieces_print(const struct field_style *style, const struct plan *plan,
+			 const struct event *event)
+{
+	const uint8_t *starts[NR_SCOPES] = { event->payload, event->context,
+					     event_own_contexts(event).at };
+
+	for (const struct piece *piece = plan->pieces;; piece++) {
+		planned_append(style->out, plan->texts + piece->text_offset, piece->text_bytes);
+		if (!piece->member)
+			return;
+		(piece->is_counter ? counter_print : field_print)(
+			style, member_get(piece->member, starts[piece->scope]));
+	}
+}
+
+static void time_print(struct lines *lines, int64_t time_ns)
+{
+	const int64_t ns_per_s = NS_PER_S;
+
+	if (!*lines->second_text || (uint64_t)time_ns - (uint64_t)lines->second_ns >= NS_PER_S) {
+		time_t second = (time_t)(time_ns / ns_per_s - (time_ns % ns_per_s < 0));
+		struct tm local = { 0 };
+
+		localtime_r(&second, &local);
+		strftime(lines->second_text, sizeof(lines->second_text), "%T.", &local);
+		lines->second_ns = second * ns_per_s;
+	}
+	append_bytes(lines->style.out, lines->second_text, sizeof(lines->second_text) - 1);
+	append_nine_digits(lines->style.out, (uint32_t)(time_ns - lines->second_ns));
+}
+
+static void times_print(struct lines *lines, int64_t time_ns)
+{
+	uint64_t delta_ns = lines->nr_events ? (uint64_t)time_ns - (uint64_t)lines->previous_ns : 0;
+	GString *out = lines->style.out;
+
+	time_print(lines, time_ns);
+	append_text(out, " +");
+	append_unsigned(out, delta_ns / NS_PER_S);
+	append_char(out, '.');
+	append_nine_digits(out, (uint32_t)(delta_ns % NS_PER_S));
+	append_text(out, "  ");
+	lines->previous_ns = time_ns;
+}
+
+static void column_end(GString *out, size_t *width, size_t used)
+{
+	*width = MAX(*width, used);
+	if (!*width)
+		return;
+	for (; used < *width; used++)
+		append_char(out, ' ');
+	append_text(out, "  ");
+}
+
+ALWAYS_INLINE size_t number_print(GString *out, const char *prefix, int64_t number)
+{
+	size_t start = out->len;
+
+	append_text(out, prefix);
+	append_signed(out, number);
+	return out->len - start;
+}
+
+/* Prints "name pid/tid", or what the context has of that, and returns its width. */
+static size_t task_print(GString *out, const struct plan *plan, const struct event *event)
+{
+	struct field_ref pid = member_get(plan->task[TASK_PID], event->context);
+	struct field_ref tid = member_get(plan->task[TASK_TID], event->context);
+	size_t width = 0;
+
+	if (plan->task[TASK_NAME]) {
+		const char *name =
+			field_characters(member_get(plan->task[TASK_NAME], event->context), &width);
+
+		width = append_escaped(out, name, width);
+	}
+	if (width && (pid.type || tid.type)) {
+		append_char(out, ' ');
+		width++;
+	}
+	if (pid.type)
+		width += number_print(out, "", field_integer(pid, 0));
+	if (tid.type)
+		width += number_print(out, "/", field_integer(tid, 0));
+	return width;
+}
+
+static void event_print(struct lines *lines, const struct plan *plan, const struct event *event)
+{
+	GString *out = lines->style.out;
+
+	paint(&lines->style, "2");
+	if (event->has_time)
+		times_print(lines, event->time_ns);
+	column_end(out, &lines->cpu_width,
+		   event->cpu < 0 ? 0 : number_print(out, "cpu", event->cpu));
+	paint(&lines->style, "");
+	column_end(out, &lines->task_width, task_print(out, plan, event));
+	pieces_print(&lines->style, plan, event);
+}
+
+static void symbols_print(struct lines *lines)
+{
+	GArray *symbols = lines->style.symbols;
+	GString *out = lines->style.out;
+
+	for (guint i = 0; i < symbols->len; i++) {
+		struct named_address *named = &g_array_index(symbols, struct named_address, i);
+
+		if (symbols->len > 1 && !g_hash_table_add(lines->addresses, &named->address))
+			continue;
+		append_text(out, i ? ",\"" : ",\"symbols\":{\"");
+		append_hex(out, named->address);
+		append_text(out, "\":");
+		append_json_text(out, named->symbol->place);
+	}
+	append_char(out, '}');
+	if (symbols->len > 1)
+		g_hash_table_remove_all(lines->addresses);
+	g_array_set_size(symbols, 0);
+}
+
+static void event_print_json(struct lines *lines, const struct plan *plan,
+			     const struct event *event)
+{
+	GString *out = lines->style.out;
+
+	planned_append(out, plan->texts, plan->head_bytes);
+	if (event->has_time)
+		number_print(out, ",\"time_ns\":", event->time_ns);
+	if (event->cpu >= 0)
+		number_print(out, ",\"cpu\":", event->cpu);
+	pieces_print(&lines->style, plan, event);
+	if (lines->style.symbols->len)
+		symbols_print(lines);
+	append_text(out, "}\n");
+}
+
+void line_of_event(struct lines *lines, const struct event *event)
+{
+	if (unlikely(!event->type->printer))
+		event->type->printer = plan_new(lines, event->type);
+	(lines->style.json ? event_print_json : event_print)(lines, event->type->printer, event);
+	lines->nr_events++;
+}
+
+static void loss_print(struct lines *lines, const struct trace_loss *loss)
+{
+	GString *out = lines->style.out;
+
+	append_text(out, "--- lost ");
+	if (loss->count) {
+		append_unsigned(out, loss->count);
+		append_char(out, ' ');
+	}
+	g_string_append_printf(out, "%s%s of ", loss->whole_packets ? "packet" : "event",
+			       loss->count == 1 ? "" : "s");
+	append_escaped_text(out, loss->stream);
+	if (loss->has_uid) {
+		number_print(out, " (user ", loss->uid);
+		append_char(out, ')');
+	}
+	if (loss->has_times) {
+		append_text(out, " between here and ");
+		time_print(lines, loss->end_ns);
+	}
+}
+
+static void gap_print(struct lines *lines, const struct trace_loss *gap)
+{
+	GString *out = lines->style.out;
+	AUTO_FREE char *detail = NULL;
+	size_t size_bytes;
+	FILE *memory = must(open_memstream(&detail, &size_bytes));
+
+	text_print_message(memory, gap->detail);
+	fclose(memory);
+	append_text(out, "--- gap: events of ");
+	append_escaped_text(out, gap->subject);
+	append_text(out, " may be missing between here and ");
+	if (gap->end_ns == LOSS_OPEN)
+		append_text(out, "the end");
+	else
+		time_print(lines, gap->end_ns);
+	g_string_append_printf(out, ". %s", (char *)must(detail));
+}
+
+static void loss_print_json(GString *out, const struct trace_loss *loss)
+{
+	g_string_append_printf(
+		out, "{\"lost\":\"%s\",\"stream\":", loss->whole_packets ? "packets" : "events");
+	append_json_text(out, loss->stream);
+	if (loss->has_uid)
+		number_print(out, ",\"uid\":", loss->uid);
+	if (loss->count) {
+		append_text(out, ",\"count\":");
+		append_unsigned(out, loss->count);
+	}
+	if (loss->has_times) {
+		number_print(out, ",\"time_ns\":", loss->begin_ns);
+		number_print(out, ",\"end_ns\":", loss->end_ns);
+	}
+}
+
+static void gap_print_json(GString *out, const struct trace_loss *gap)
+{
+	append_text(out, "{\"gap\":");
+	append_json_text(out, gap->cause);
+	append_text(out, ",\"subject\":");
+	append_json_text(out, gap->subject);
+	append_text(out, ",\"detail\":");
+	append_json_text(out, gap->detail);
+	number_print(out, ",\"time_ns\":", gap->begin_ns);
+	if (gap->end_ns != LOSS_OPEN)
+		number_print(out, ",\"end_ns\":", gap->end_ns);
+}
+
+void line_of_loss(struct lines *lines, const struct trace_loss *loss)
+{
+	GString *out = lines->style.out;
+
+	if (lines->style.json) {
+		(loss->cause ? gap_print_json : loss_print_json)(out, loss);
+		append_text(out, "}\n");
+		return;
+	}
+	paint(&lines->style, "1;31");
+	if (loss->has_times) {
+		time_print(lines, loss->begin_ns);
+		append_char(out, ' ');
+	}
+	(loss->cause ? gap_print : loss_print)(lines, loss);
+	append_text(out, " ---");
+	paint(&lines->style, "");
+	append_char(out, '\n');
+}

@@ -9,6 +9,12 @@
 #define CTF_PACKET_MAGIC 0xc1fc1fc1U
 #define CTF_UUID_BYTES 16
 
+/* Metadata has this name until it is synced. See metadata-file.h. */
+#define CTF_NEXT_METADATA ".metadata.next"
+
+/* In a snapshot, a ring's stream of losses has the ring's id plus this. No ring has one so high. */
+#define CTF_FIRST_UNPLACED_ID (1U << 16)
+
 struct ctf_packet {
 	uint32_t magic;
 	uint8_t uuid[CTF_UUID_BYTES];

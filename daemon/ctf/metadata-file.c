@@ -4,9 +4,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "daemon/ctf/ctf.h"
+
 /* Readers pass over a name that starts with a dot. */
 #define DRAFT ".metadata"
-#define NEXT ".metadata.next"
+#define NEXT CTF_NEXT_METADATA
 
 /* Each declaration ends so. */
 #define ENDING "\n};\n\n"

@@ -8,45 +8,9 @@
 
 #include "daemon/base/gaps.h"
 #include "daemon/base/kernel-limits.h"
+#include "daemon/ctf/ctf-text.h"
 #include "lib/shared/instance.h"
 #include "daemon/base/util.h"
-
-static const char types[] =
-	"/* CTF 1.8 */\n\n"
-	"typealias integer { size = 8; align = 8; signed = false; } := uint8_t;\n"
-	"typealias integer { size = 16; align = 8; signed = false; } := uint16_t;\n"
-	"typealias integer { size = 32; align = 8; signed = false; } := uint32_t;\n"
-	"typealias integer { size = 64; align = 8; signed = false; } := uint64_t;\n\n";
-
-static const char packet_header[] = "\tpacket.header := struct {\n"
-				    "\t\tuint32_t magic;\n"
-				    "\t\tuint8_t uuid[16];\n"
-				    "\t\tuint32_t stream_id;\n"
-				    "\t\tuint64_t stream_instance_id;\n"
-				    "\t};\n";
-
-static const char timed_types[] =
-	"typealias integer { size = 32; align = 8; signed = false; map = clock.monotonic.value; }"
-	" := time32_t;\n"
-	"typealias integer { size = 64; align = 8; signed = false; map = clock.monotonic.value; }"
-	" := time64_t;\n\n"
-	"struct packet_context {\n"
-	"\ttime64_t timestamp_begin;\n"
-	"\ttime64_t timestamp_end;\n"
-	"\tuint64_t content_size;\n"
-	"\tuint64_t packet_size;\n"
-	"\tuint64_t packet_seq_num;\n"
-	"\tuint64_t events_discarded;\n"
-	"\tuint32_t cpu_id;\n"
-	"};\n\n"
-	"struct event_header {\n"
-	"\tenum : uint8_t { compact = 0 ... 253, wide = 254, extended = 255 } id;\n"
-	"\tvariant <id> {\n"
-	"\t\tstruct { time32_t timestamp; } compact;\n"
-	"\t\tstruct { uint16_t id; time32_t timestamp; } wide;\n"
-	"\t\tstruct { uint32_t id; time64_t timestamp; } extended;\n"
-	"\t} v;\n"
-	"};\n\n";
 
 static void write_string(FILE *out, const char *text)
 {
@@ -74,7 +38,7 @@ static void write_trace(FILE *out, const uint8_t *uuid)
 	fputs("trace {\n\tmajor = 1;\n\tminor = 8;\n\tbyte_order = le;\n\tuuid = \"", out);
 	for (int i = 0; i < CTF_UUID_BYTES; i++)
 		fprintf(out, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "", uuid[i]);
-	fprintf(out, "\";\n%s};\n\n", packet_header);
+	fprintf(out, "\";\n%s};\n\n", ctf_packet_header);
 }
 
 /*
@@ -159,25 +123,25 @@ void metadata_write_preamble(FILE *out, const struct trace_identity *identity)
 	const struct machine *machine = identity->machine ? identity->machine : &here;
 
 	machine_read(&here);
-	fputs(types, out);
+	fputs(ctf_plain_types, out);
 	write_trace(out, identity->uuid);
 	write_environment(out, identity, machine);
 	write_clock(out, identity->epoch_offset_ns, machine->boot_id);
-	fputs(timed_types, out);
+	fputs(ctf_timed_types, out);
 }
 
 /* No name or label can imitate the lines sought here, since write_string() escapes newlines. */
 const char *metadata_split(const char *whole, uint8_t uuid[CTF_UUID_BYTES])
 {
 	static const char key[] = "\n\tuuid = \"";
-	const char *digits = strstr(whole, key), *rest = strstr(whole, timed_types);
+	const char *digits = strstr(whole, key), *rest = strstr(whole, ctf_timed_types);
 
 	if (!digits || !rest || digits > rest)
 		return NULL;
 	digits += strlen(key);
 	for (int i = 0; i < CTF_UUID_BYTES; i++, digits += 2 + (digits[2] == '-'))
 		uuid[i] = (uint8_t)strtoul((char[]){ digits[0], digits[1], 0 }, NULL, 16);
-	return rest + strlen(timed_types);
+	return rest + strlen(ctf_timed_types);
 }
 
 bool metadata_is_of(const char *whole, const char *session_name, time_t created)

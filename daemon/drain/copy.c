@@ -7,9 +7,6 @@
 #include "daemon/base/compat.h"
 #include "daemon/drain/packets.h"
 
-/* No ring has an index this high. */
-#define FIRST_UNPLACED_ID (1U << 16)
-
 void ring_copy_init(struct ring_copy *copy, const struct ring *source)
 {
 	const struct stream *stream = &source->stream;
@@ -24,7 +21,7 @@ void ring_copy_init(struct ring_copy *copy, const struct ring *source)
 		    stream->instance_id);
 	copy->ring.stream.cpu = stream->cpu;
 	stream_init(&copy->unplaced.stream, NULL, format_text("%s_lost", stream->name),
-		    stream->class_id, FIRST_UNPLACED_ID + stream->instance_id);
+		    stream->class_id, CTF_FIRST_UNPLACED_ID + stream->instance_id);
 	copy->unplaced.stream.cpu = stream->cpu;
 	if (!source->control)
 		return;

@@ -19,6 +19,7 @@ struct reading {
 	GPtrArray *pool;
 	struct error *error;
 	int64_t begin_ns; /* see reader_run() */
+	int64_t earliest_ns; /* where a gap begins if nothing else is known of that */
 };
 
 enum step {

@@ -33,6 +33,7 @@ void trace_facts_set_number(struct trace_facts *facts, const char *key, int64_t 
 		facts->nr_earlier_events = MAX(number, 0);
 	} else if (!strcmp(key, "weft_window_end_ns")) {
 		facts->is_snapshot = true;
+		facts->window_end_ns = number;
 	}
 }
 

@@ -18,7 +18,8 @@ struct trace_facts {
 	const char *session, *created;
 	bool has_uid, is_snapshot;
 	int64_t uid;
-	int64_t nr_earlier_events;
+	/* These are a snapshot's. The time is that of the machine's clock, and not a date. */
+	int64_t nr_earlier_events, window_end_ns;
 };
 
 void trace_facts_set_text(struct trace_facts *facts, const char *key, const char *text);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/decode/reader.h"
 
+#include "tools/decode/direct.h"
 #include "tools/decode/foreign.h"
 
 struct reader {
@@ -20,10 +21,14 @@ struct reader *reader_open(const char *root, const GPtrArray *folders,
 	struct reader *reader = NEW(struct reader);
 	struct cursor *cursor;
 
-	reader->reading = (struct reading){ root, hooks, pool_new(), error, INT64_MIN };
+	reader->reading = (struct reading){
+		.root = root, .hooks = hooks, .pool = pool_new(), .error = error
+	};
 	reader->cursors = g_ptr_array_new_with_free_func(cursor_free);
-	for (guint i = 0; i < folders->len; i++)
-		g_ptr_array_add(foreign, folders->pdata[i]);
+	if (!g_strcmp0(getenv("WEFT_READER"), "babeltrace"))
+		g_ptr_array_extend(foreign, (GPtrArray *)folders, NULL, NULL);
+	else
+		direct_open(&reader->reading, folders, reader->cursors, foreign);
 	if (!foreign->len)
 		return reader;
 	cursor = foreign_open(&reader->reading, foreign, needs_end);

@@ -20,6 +20,7 @@ struct raw_event {
 
 enum stream_stage {
 	STREAM_DECLARED, /* all streams are, before any event */
+	STREAM_EXTENDED, /* a further file of the stream has a channel of its own */
 	STREAM_STARTED,
 	STREAM_ENDED,
 };

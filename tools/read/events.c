@@ -110,8 +110,9 @@ static void stream_take(const struct stream_facts *stream, enum stream_stage sta
 	g_autofree char *key = source_key(stream);
 	const struct stream_facts *other = key ? g_hash_table_lookup(pass->sources, key) : NULL;
 
-	if (stage == STREAM_DECLARED) {
-		events->nr_kernel_streams += stream->channel->trace->kernel;
+	if (stage == STREAM_DECLARED || stage == STREAM_EXTENDED) {
+		events->nr_kernel_streams +=
+			stream->channel->trace->kernel && stage == STREAM_DECLARED;
 		if (!stream->channel->is_announced)
 			channel_declare(events, stream);
 		stream->channel->is_announced = true;

@@ -89,8 +89,8 @@ static void losses_note(struct analysis *analysis)
 		     "The trace begins later than the recording did, so counts cover only its own time.");
 	if (analysis->events.has_overlap)
 		note(analysis, "overlap",
-		     "Traces in this folder cover the same time, as two snapshots can, so events may be "
-		     "counted twice. Name one of them.");
+		     "Several recordings in this folder cover the same time, so events may be counted "
+		     "twice. Name one of them.");
 	if (nr_near)
 		note(analysis, "spans-near-loss",
 		     "%lld of the spans overlap a loss, and may join one's start to another's end.",

@@ -148,6 +148,12 @@ calls_lock_and_leak_are_found()
 			([.spans[].count] | add) == 200 and (noted("overlap") | not)'
 	done
 	ln -sfn snapshots trace
+	report "${flags[@]}"
+	holds '([.spans[].count] | add) == 200 and (noted("overlap") | not)'
+	# Two sessions that recorded the same program are not merged.
+	rm trace
+	mkdir trace
+	mv rotated snapshots trace
 	report
 	holds 'noted("overlap")'
 }

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+#include "tools/decode/direct.h"
+
+#include <dirent.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "tools/decode/overlap.h"
+
+/* Returns -1 unless it is a regular file. */
+static off_t file_bytes(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISREG(status.st_mode) ? status.st_size : -1;
+}
+
+static int is_stream_name(const struct dirent *entry)
+{
+	return *entry->d_name != '.' && strcmp(entry->d_name, "metadata") != 0;
+}
+
+/* An index is written after its packet, so its size is taken first. */
+static void files_list(GPtrArray *files, const char *folder, GPtrArray *pool)
+{
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = scandir(folder, &entries, is_stream_name, versionsort);
+
+	for (int i = 0; i < count; free(entries[i++])) {
+		char *path = pool_keep(pool, g_build_filename(folder, entries[i]->d_name, NULL));
+		AUTO_FREE char *index = index_path(path);
+		off_t index_bytes = file_bytes(index), size_bytes = file_bytes(path);
+		struct stream_file *file;
+
+		if (size_bytes < 0)
+			continue;
+		file = POOL_NEW(pool, struct stream_file, 1);
+		file->path = path;
+		file->size_bytes = (uint64_t)size_bytes;
+		file->index_bytes = (uint64_t)MAX(index_bytes, 0);
+		file->is_compressed = g_str_has_suffix(path, CTF_COMPRESSED_SUFFIX);
+		g_ptr_array_add(files, file);
+	}
+}
+
+static const struct metadata *metadata_read(const char *folder, const char *name, GPtrArray *pool)
+{
+	g_autofree char *path = g_build_filename(folder, name, NULL), *text = NULL;
+	gsize size_bytes;
+
+	return file_bytes(path) >= 0 && g_file_get_contents(path, &text, &size_bytes, NULL) &&
+			       strlen(text) == size_bytes ?
+		       metadata_parse(text, pool) :
+		       NULL;
+}
+
+/* Returns a text that the files of one stream share, and those of its copies and chunks. */
+static char *stream_key(const struct stream_file *file)
+{
+	const struct packet_head *first = &file->first;
+	g_autofree char *uuid = g_base64_encode(file->metadata->uuid, CTF_UUID_BYTES);
+
+	if (!first->channel)
+		return g_strdup(file->path);
+	/* The CPU keeps a file with a damaged id from passing for a copy of another. */
+	return g_strdup_printf("%s %" PRId64 " %" PRIu32 " %" PRIu64 " %" PRIu32, uuid,
+			       file->metadata->epoch_offset_ns, first->channel->id,
+			       first->instance_id,
+			       strstr(basename(file->path), "_spare") ? 0 : first->cpu);
+}
+
+struct grouping {
+	GHashTable *by_key;
+	GPtrArray *streams; /* each an array of files */
+};
+
+static void file_group(struct grouping *grouping, struct stream_file *file)
+{
+	g_autofree char *key = NULL;
+	struct packets packets;
+	GPtrArray *stream;
+
+	packets_open(&packets, file);
+	if (packets_next_sound(&packets, false))
+		file->first = packets.head;
+	packets_close(&packets);
+	key = stream_key(file);
+	stream = g_hash_table_lookup(grouping->by_key, key);
+	if (!stream) {
+		stream = g_ptr_array_new();
+		g_ptr_array_add(grouping->streams, stream);
+		g_hash_table_insert(grouping->by_key, g_steal_pointer(&key), stream);
+	}
+	g_ptr_array_add(stream, file);
+}
+
+/* Returns false if the trace is not in Weft's form. */
+static bool trace_add(struct grouping *grouping, const char *folder, GPtrArray *pool)
+{
+	g_autoptr(GPtrArray) files = g_ptr_array_new();
+	const struct metadata *metadata;
+
+	/* A daemon that has not yet synced its latest metadata keeps that under another name. */
+	files_list(files, folder, pool);
+	metadata = metadata_read(folder, CTF_NEXT_METADATA, pool);
+	if (!metadata)
+		metadata = metadata_read(folder, "metadata", pool);
+	for (guint i = 0; metadata && i < files->len; i++) {
+		struct stream_file *file = files->pdata[i];
+
+		file->metadata = metadata;
+		file_group(grouping, file);
+	}
+	return metadata;
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+	const struct packet_head *a = &(*(struct stream_file *const *)left)->first;
+	const struct packet_head *b = &(*(struct stream_file *const *)right)->first;
+
+	if (a->begin_ns != b->begin_ns)
+		return a->begin_ns < b->begin_ns ? -1 : 1;
+	return (a->sequence > b->sequence) - (a->sequence < b->sequence);
+}
+
+/* The copies and chunks of a stream each have their own metadata, which may declare more. */
+static void stream_declare(struct direct_stream *stream)
+{
+	cursor_tell(&stream->cursor, &stream->facts, STREAM_DECLARED);
+	for (size_t i = 1; i < stream->nr_files; i++) {
+		struct stream_facts part = stream->facts;
+
+		part.channel = &stream->files[i]->first.channel->layout;
+		cursor_tell(&stream->cursor, &part, STREAM_EXTENDED);
+	}
+}
+
+/* Each stream of a large machine has its file and its index open at once. */
+static void descriptors_allow(void)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void direct_open(struct reading *reading, const GPtrArray *folders, GPtrArray *cursors,
+		 GPtrArray *others)
+{
+	g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GPtrArray) groups = g_ptr_array_new(), streams = g_ptr_array_new();
+	struct grouping grouping = { by_key, groups };
+	int64_t earliest_ns = INT64_MAX;
+
+	descriptors_allow();
+	for (guint i = 0; i < folders->len; i++) {
+		if (!trace_add(&grouping, folders->pdata[i], reading->pool))
+			g_ptr_array_add(others, folders->pdata[i]);
+	}
+	for (guint i = 0; i < groups->len; i++) {
+		GPtrArray *group = groups->pdata[i];
+		size_t nr_files = group->len;
+		struct direct_stream *stream;
+		struct stream_file **files;
+
+		g_ptr_array_sort(group, earliest_first);
+		files = pool_keep(reading->pool, g_ptr_array_free(group, false));
+		stream = direct_stream_new(reading, files, nr_files);
+		if (files[0]->first.channel)
+			earliest_ns = MIN(earliest_ns, stream->cursor.time_ns);
+		stream_declare(stream);
+		g_ptr_array_add(streams, stream);
+		g_ptr_array_add(cursors, &stream->cursor);
+	}
+	reading->earliest_ns = earliest_ns == INT64_MAX ? 0 : earliest_ns;
+	overlaps_remove((struct direct_stream **)streams->pdata, streams->len);
+}

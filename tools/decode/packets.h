@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/* Goes through the packets of one file of a stream, and past any damage. */
+#ifndef WEFT_DECODE_PACKETS_H
+#define WEFT_DECODE_PACKETS_H
+
+#include "tools/decode/index.h"
+#include "tools/decode/input.h"
+
+/* The sizes are those from before the metadata was read, which therefore declares all within. */
+struct stream_file {
+	const struct metadata *metadata;
+	const char *path;
+	uint64_t size_bytes, index_bytes;
+	bool is_compressed;
+	struct packet_head first; /* its channel is NULL if the file has no sound packet */
+};
+
+struct packets {
+	const struct stream_file *file;
+	struct input input;
+	struct packet_index *index; /* see packets_index() */
+	bool is_over;
+	struct packet_head previous; /* the last sound packet; its channel is NULL before that */
+
+	/* The packet at hand. After damage, the channel is NULL unless the header was sound. */
+	struct packet_head head;
+	const char *fault; /* after damage; NULL if the file is cut short */
+	uint8_t *events;
+	struct event_mark *marks;
+	size_t nr_marks;
+	size_t events_room_bytes, marks_room;
+};
+
+enum packet_result {
+	PACKET_SOUND,
+	PACKET_DAMAGED, /* the next packet has been found */
+	PACKET_NONE,
+};
+
+void packets_open(struct packets *packets, const struct stream_file *file);
+void packets_close(struct packets *packets);
+
+/* Reads a header. If that is sound, one of the next two functions must follow, or a seek. */
+enum packet_result packets_next(struct packets *packets);
+enum packet_result packets_load(struct packets *packets);
+enum packet_result packets_skip(struct packets *packets);
+
+/* Takes the next sound packet, with its events if @loads. Returns false at the end. */
+bool packets_next_sound(struct packets *packets, bool loads);
+
+/* The index is opened when it is first needed. */
+struct packet_index *packets_index(struct packets *packets);
+
+/* Reads the header that @entry stands for. If the two differ, it goes back and returns false. */
+bool packets_jump(struct packets *packets, const struct index_entry *entry);
+
+#endif

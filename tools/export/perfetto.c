@@ -127,7 +127,7 @@ const char *perfetto_text(struct perfetto *perfetto, const struct event *event,
 		perfetto->text = g_string_new("");
 	field_append_text(g_string_truncate(perfetto->text, 0), field);
 	if (symbol)
-		g_string_append_printf(perfetto->text, "<%s>", symbol->place);
+		g_string_append_printf(perfetto->text, "<%s>", symbol_place(symbol));
 	return perfetto->text->str;
 }
 

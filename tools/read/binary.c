@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tools/read/binary.h"
 
-#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
@@ -11,6 +10,8 @@
 #include <sys/stat.h>
 
 #include "daemon/base/util.h"
+#include "tools/read/source-lines.h"
+#include "tools/read/symbol-table.h"
 
 char *__cxa_demangle(const char *mangled, char *buffer, size_t *size, int *status);
 
@@ -29,7 +30,18 @@ struct binary {
 	enum worth worth;
 	char *best_path;
 	Dwfl_Module *module;
+	Dwarf_Addr start; /* of the module */
+	GArray *table;
+	struct source_lines *lines; /* NULL until one is wanted */
 	bool lacked;
+};
+
+struct found_symbol {
+	struct symbol symbol;
+	struct binary *binary;
+	uint64_t offset;
+	const struct table_symbol *entry; /* or NULL */
+	const char *place; /* NULL until it is wanted */
 };
 
 struct symbol_search symbol_search;
@@ -188,6 +200,10 @@ static void binary_open(struct binary *binary)
 	session = must(dwfl_begin(&callbacks));
 	binary->module = dwfl_report_elf(session, binary->path, binary->best_path, -1, 0, false);
 	dwfl_report_end(session, NULL, NULL);
+	if (!binary->module)
+		return;
+	dwfl_module_info(binary->module, NULL, &binary->start, NULL, NULL, NULL, NULL, NULL);
+	binary->table = symbol_table_read(binary->module);
 }
 
 static const char *name_demangle(const char *name)
@@ -201,104 +217,62 @@ static const char *name_demangle(const char *name)
 	return g_intern_string(plain ? plain : unversioned);
 }
 
-static bool is_inlined_probe(Dwarf_Die *scope)
+static void symbol_find(struct binary *binary, struct found_symbol *found)
 {
-	const char *name = dwarf_diename(scope);
+	const struct table_symbol *entry =
+		binary->table ? symbol_table_find(binary->table, binary->start + found->offset) :
+				NULL;
 
-	return dwarf_tag(scope) == DW_TAG_inlined_subroutine && name &&
-	       (g_str_has_prefix(name, "weft_fire_") || g_str_has_prefix(name, "weft_leave_"));
-}
-
-/* A probe's code has the line of its event's definition. This finds where it was inlined. */
-static void probe_line_find(Dwarf_Die *unit, Dwarf_Addr address, const char **file, int *number)
-{
-	AUTO_FREE Dwarf_Die *innermost = NULL;
-	AUTO_FREE Dwarf_Die *scopes = NULL;
-	Dwarf_Word file_index, line;
-	Dwarf_Attribute attribute;
-	Dwarf_Files *files;
-	int count;
-
-	if (dwarf_getscopes(unit, address, &innermost) <= 0 ||
-	    dwarf_getsrcfiles(unit, &files, NULL))
-		return;
-	count = dwarf_getscopes_die(innermost, &scopes);
-	for (int i = 0; i < count; i++) {
-		if (!is_inlined_probe(&scopes[i]) ||
-		    dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_file, &attribute),
-				    &file_index) ||
-		    dwarf_formudata(dwarf_attr(&scopes[i], DW_AT_call_line, &attribute), &line))
-			continue;
-		*file = dwarf_filesrc(files, file_index, NULL, NULL);
-		*number = (int)line;
-	}
-}
-
-/* By way of the units, because clang leaves out the table of ranges that libdw would use. */
-static void line_append(GString *place, Dwfl_Module *module, Dwarf_Addr address)
-{
-	Dwarf_Addr bias;
-
-	for (Dwarf_Die *unit = NULL; (unit = dwfl_module_nextcu(module, unit, &bias));) {
-		Dwarf_Line *line = dwarf_haspc(unit, address - bias) > 0 ?
-					   dwarf_getsrc_die(unit, address - bias) :
-					   NULL;
-		const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
-		int number;
-
-		if (!file || dwarf_lineno(line, &number))
-			continue;
-		probe_line_find(unit, address - bias, &file, &number);
-		if (file)
-			g_string_append_printf(place, " (%s:%d)", basename(file), number);
-		return;
-	}
-}
-
-static void symbol_find(struct binary *binary, uint64_t offset, struct symbol *symbol)
-{
-	const char *name = NULL;
-	GElf_Sym entry = { 0 };
-	Dwarf_Addr start = 0;
-	GElf_Off within = 0;
-	GString *place;
-
-	if (binary->module) {
-		dwfl_module_info(binary->module, NULL, &start, NULL, NULL, NULL, NULL, NULL);
-		name = dwfl_module_addrinfo(binary->module, start + offset, &within, &entry, NULL,
-					    NULL, NULL);
-	}
-	/* A label with no size would otherwise lend its name to all that follows it. */
-	symbol->found = name && *name && (entry.st_size || !within);
-	if (!symbol->found) {
-		binary->lacked |= binary->worth < WORTH_SYMBOLS;
-		symbol->name = symbol->place =
-			g_strdup_printf("%s+0x%" PRIx64, basename(binary->path), offset);
-		return;
-	}
-	symbol->name = name_demangle(name);
-	place = g_string_new(symbol->name);
-	if (within)
-		g_string_append_printf(place, "+0x%" PRIx64, (uint64_t)within);
-	/* An address inside a function is where a call returns, which may be on the next line. */
-	if (GELF_ST_TYPE(entry.st_info) == STT_FUNC)
-		line_append(place, binary->module, start + offset - (within > 1));
-	symbol->place = g_string_free(place, false);
+	found->binary = binary;
+	found->entry = entry;
+	found->symbol.found = entry;
+	binary->lacked |= !entry && binary->worth < WORTH_SYMBOLS;
+	found->symbol.name =
+		entry ? name_demangle(entry->name) :
+			g_strdup_printf("%s+0x%" PRIx64, basename(binary->path), found->offset);
 }
 
 const struct symbol *binary_symbol(struct binary *binary, uint64_t offset)
 {
-	struct symbol *symbol;
+	struct found_symbol *found;
 
 	if (!binary->symbols)
 		binary_open(binary);
-	symbol = g_hash_table_lookup(binary->symbols, &offset);
-	if (!symbol) {
-		symbol = g_new0(struct symbol, 1);
-		symbol_find(binary, offset, symbol);
-		g_hash_table_insert(binary->symbols, g_memdup2(&offset, sizeof(offset)), symbol);
+	found = g_hash_table_lookup(binary->symbols, &offset);
+	if (!found) {
+		found = g_new0(struct found_symbol, 1);
+		found->offset = offset;
+		symbol_find(binary, found);
+		g_hash_table_insert(binary->symbols, &found->offset, found);
 	}
-	return symbol;
+	return &found->symbol;
+}
+
+static NOINLINE const char *place_find(const struct found_symbol *found)
+{
+	struct binary *binary = found->binary;
+	uint64_t address = binary->start + found->offset, within = address - found->entry->start;
+	GString *place = g_string_new(found->symbol.name);
+
+	if (within)
+		g_string_append_printf(place, "+0x%" PRIx64, within);
+	if (found->entry->is_function) {
+		if (!binary->lines)
+			binary->lines = source_lines_read(binary->module);
+		/* An address in a function is where a call returns, which may be on the next line.
+		 */
+		source_line_append(place, binary->lines, address - (within > 1));
+	}
+	return g_string_free(place, false);
+}
+
+const char *symbol_place(const struct symbol *symbol)
+{
+	struct found_symbol *found = (struct found_symbol *)symbol;
+
+	if (!found->place)
+		found->place = found->entry ? place_find(found) : symbol->name;
+	return found->place;
 }
 
 void binaries_for_each_lacking(void (*visit)(const char *path, const char *why, void *data),

@@ -18,8 +18,10 @@ extern struct symbol_search symbol_search;
 struct symbol {
 	bool found; /* if not, the name is the binary's and an offset */
 	const char *name; /* demangled */
-	const char *place; /* the name, with any offset, file and line */
 };
+
+/* The name, with any offset, file and line. Finding a line costs far more than finding a name. */
+const char *symbol_place(const struct symbol *symbol);
 
 struct binary;
 

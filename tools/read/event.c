@@ -34,6 +34,29 @@ static void counters_find(struct event_type *type, const struct field_type *cont
 	}
 }
 
+static struct slot slot_find(const struct field_type *structure, const char *name)
+{
+	const struct member *member = member_find(structure, name);
+	struct slot slot = { .member = member };
+	const struct field_type *type;
+
+	if (!member || !member->is_placed || member->offset > UINT32_MAX)
+		return slot;
+	type = member->type;
+	slot.offset = (uint32_t)member->offset;
+	slot.is_comm = type->kind == FIELD_TEXT && type->length == COMM_BYTES;
+	if (type->kind <= FIELD_SIGNED && !type->is_big_endian)
+		slot.mask = UINT64_MAX >> (64 - type->bits);
+	if (type->kind == FIELD_SIGNED)
+		slot.sign = 1ULL << (type->bits - 1);
+	return slot;
+}
+
+int64_t member_integer(const struct member *member, const uint8_t *structure, int64_t otherwise)
+{
+	return field_integer(member_get(member, structure), otherwise);
+}
+
 struct event_type *event_type_new(const struct event_layout *layout)
 {
 	struct event_type *type = g_new0(struct event_type, 1);
@@ -49,12 +72,12 @@ struct event_type *event_type_new(const struct event_layout *layout)
 
 		if (!name)
 			continue;
-		type->slots[i] = member_find(layout->payload, name + (*name == '?'));
-		if (!type->slots[i] && *name != '?')
+		type->slots[i] = slot_find(layout->payload, name + (*name == '?'));
+		if (!type->slots[i].member && *name != '?')
 			type->meaning = MEANING_NONE;
 	}
 	for (int i = 0; i < NR_CONTEXT_SLOTS; i++)
-		type->contexts[i] = member_find(layout->context, context_names[i]);
+		type->contexts[i] = slot_find(layout->context, context_names[i]);
 	counters_find(type, layout->context);
 	return type;
 }
@@ -69,7 +92,7 @@ void event_type_free(void *data)
 	g_free(type);
 }
 
-void event_keep(struct event *event)
+void event_keep(struct event *copy, const struct event *event)
 {
 	size_t size_bytes = (size_t)(field_end(event_payload(event)) - event->context);
 	bool is_small = size_bytes <= SMALL_BLOCK_BYTES - FIELD_SLACK_BYTES;
@@ -83,8 +106,13 @@ void event_keep(struct event *event)
 		block->is_small = is_small;
 	}
 	memcpy(block->bytes, event->context, size_bytes);
-	event->payload = block->bytes + (event->payload - event->context);
-	event->context = block->bytes;
+	*copy = (struct event){ .type = event->type,
+				.context = block->bytes,
+				.payload = block->bytes + (event->payload - event->context),
+				.time_ns = event->time_ns,
+				.cpu = event->cpu,
+				.has_time = event->has_time,
+				.is_from_dump = event->is_from_dump };
 }
 
 void event_release(const struct event *event)

@@ -8,6 +8,9 @@
 
 #define MAX_COUNTERS 16
 
+/* The size of the kernel's names for threads. */
+#define COMM_BYTES 16
+
 enum context_slot {
 	CONTEXT_PID,
 	CONTEXT_TID,
@@ -27,15 +30,22 @@ struct counter_context {
 	const struct member *member;
 };
 
-/* A slot or a context is NULL if events of this type lack it. */
+/* A member that is read often. Most are integers at fixed places, which then take one load. */
+struct slot {
+	const struct member *member; /* NULL if events of this type lack it */
+	uint64_t mask, sign; /* the bits of such an integer, and its sign's; the mask is else 0 */
+	uint32_t offset;
+	bool is_comm; /* it is a text of COMM_BYTES at a fixed place */
+};
+
 struct event_type {
 	const char *name; /* interned */
 	const struct event_layout *layout;
 	bool kernel;
 	enum meaning meaning;
 	const char *subject; /* see meaning_find() */
-	const struct member *slots[MAX_SLOTS];
-	const struct member *contexts[NR_CONTEXT_SLOTS];
+	struct slot slots[MAX_SLOTS];
+	struct slot contexts[NR_CONTEXT_SLOTS];
 	uint64_t count;
 
 	/* These belong to the parts that they name, and are freed with the type by g_free(). */
@@ -60,10 +70,10 @@ struct event_type *event_type_new(const struct event_layout *layout);
 void event_type_free(void *type);
 
 /*
- * Gives @event a copy of its contexts and payload, which lasts until it is released. Its type must
- * last as long.
+ * Copies an event with its contexts and payload. The copy lasts until it is released, and its type
+ * must last as long.
  */
-void event_keep(struct event *event);
+void event_keep(struct event *copy, const struct event *event);
 void event_release(const struct event *event);
 
 static inline struct field_ref event_payload(const struct event *event)
@@ -86,18 +96,38 @@ static inline struct field_ref event_own_contexts(const struct event *event)
 
 ALWAYS_INLINE struct field_ref event_slot(const struct event *event, int slot)
 {
-	return member_get(event->type->slots[slot], event->payload);
+	return member_get(event->type->slots[slot].member, event->payload);
 }
 
 ALWAYS_INLINE struct field_ref event_context(const struct event *event, enum context_slot slot)
 {
-	return member_get(event->type->contexts[slot], event->context);
+	return member_get(event->type->contexts[slot].member, event->context);
+}
+
+int64_t member_integer(const struct member *member, const uint8_t *structure, int64_t otherwise);
+
+ALWAYS_INLINE int64_t slot_integer(const struct slot *slot, const uint8_t *structure,
+				   int64_t otherwise)
+{
+	uint64_t word;
+
+	if (!slot->mask)
+		return slot->member ? member_integer(slot->member, structure, otherwise) :
+				      otherwise;
+	memcpy(&word, structure + slot->offset, sizeof(word));
+	return (int64_t)(((le64toh(word) & slot->mask) ^ slot->sign) - slot->sign);
+}
+
+ALWAYS_INLINE int64_t event_context_integer(const struct event *event, enum context_slot slot,
+					    int64_t otherwise)
+{
+	return slot_integer(&event->type->contexts[slot], event->context, otherwise);
 }
 
 /* A field that is absent, or of another kind, gives 0 or "". */
 ALWAYS_INLINE int64_t event_integer(const struct event *event, int slot)
 {
-	return field_integer(event_slot(event, slot), 0);
+	return slot_integer(&event->type->slots[slot], event->payload, 0);
 }
 
 static inline const char *event_text(const struct event *event, int slot)

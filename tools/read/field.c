@@ -18,27 +18,45 @@ static void string_print(const struct field_style *style, struct field_ref field
 	append_char(style->out, '"');
 }
 
+static void symbol_print(GString *out, const struct symbol *symbol, bool colour)
+{
+	append_text(out, colour ? "\033[33m<" : "<");
+	append_escaped_text(out, symbol_place(symbol));
+	append_text(out, colour ? ">\033[m" : ">");
+}
+
 /* In JSON it is a string, since most readers would round a 64-bit number. */
 static void hex_print(const struct field_style *style, uint64_t value)
 {
 	const struct symbol *symbol =
 		style->maps ? maps_symbol(style->maps, style->process, value) : NULL;
+	GString *out = style->out;
 
-	if (style->json) {
-		append_char(style->out, '"');
-		append_hex(style->out, value);
-		append_char(style->out, '"');
-		if (symbol)
-			g_array_append_vals(style->symbols,
-					    &(struct named_address){ value, symbol }, 1);
-		return;
+	if (style->json)
+		append_char(out, '"');
+	append_hex(out, value);
+	if (style->json)
+		append_char(out, '"');
+	if (symbol && style->symbols)
+		g_array_append_vals(style->symbols,
+				    &(struct named_address){ value, symbol, out->len }, 1);
+	else if (symbol)
+		symbol_print(out, symbol, style->colour);
+}
+
+void symbols_insert(GString *out, const char *text, const GArray *symbols)
+{
+	size_t done = 0;
+
+	for (guint i = 0; i < symbols->len; i++) {
+		const struct named_address *named =
+			&g_array_index(symbols, struct named_address, i);
+
+		append_bytes(out, text + done, named->end_offset - done);
+		symbol_print(out, named->symbol, false);
+		done = named->end_offset;
 	}
-	append_hex(style->out, value);
-	if (symbol) {
-		append_text(style->out, style->colour ? "\033[33m<" : "<");
-		append_escaped_text(style->out, symbol->place);
-		append_text(style->out, style->colour ? ">\033[m" : ">");
-	}
+	append_text(out, text + done);
 }
 
 static void decimal_append(GString *text, struct field_ref integer)

@@ -9,19 +9,23 @@
 struct named_address {
 	uint64_t address;
 	const struct symbol *symbol;
+	size_t end_offset; /* in the text */
 };
 
 struct field_style {
 	GString *out;
 	bool json;
 	bool colour;
-	/* If there are maps, addresses get their symbols: in the text, or for JSON in @symbols. */
+	/* If there are maps, addresses get their symbols: in @symbols, or else in the text. */
 	const struct maps *maps;
 	uint64_t process;
-	GArray *symbols; /* of struct named_address */
+	GArray *symbols; /* of struct named_address; JSON needs it */
 };
 
 void field_print(const struct field_style *style, struct field_ref field);
+
+/* Appends @text, with the @symbols that were put aside when it was printed. */
+void symbols_insert(GString *out, const char *text, const GArray *symbols);
 
 /* Prints what comes before a member's value. */
 void member_print_name(const struct field_style *style, const struct member *member);

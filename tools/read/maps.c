@@ -54,8 +54,11 @@ void maps_take(struct maps *maps, const struct event *event)
 	struct mapping *known = mapping_find(mappings, start);
 	enum meaning meaning = event->type->meaning;
 
-	if (!maps->processes)
+	if (!maps->processes) {
 		maps->processes = g_hash_table_new(g_int64_hash, g_int64_equal);
+		maps->symbols = g_new0(struct memo, 1);
+	}
+	memo_forget(maps->symbols);
 	if (meaning == MEANING_BINARY) {
 		struct mapping added = { .start = start,
 					 .size_bytes = (uint64_t)event_integer(event, 1),
@@ -78,15 +81,16 @@ void maps_take(struct maps *maps, const struct event *event)
 	}
 }
 
-const struct symbol *maps_symbol(const struct maps *maps, uint64_t process, uint64_t address)
+const struct symbol *maps_symbol_seek(const struct maps *maps, uint64_t process, uint64_t address)
 {
 	struct mapping *mapping = mapping_find(mappings_of(maps, process), address);
 
 	if (!mapping)
-		return NULL;
+		return memo_keep(maps->symbols, address, process, NULL);
 	if (!mapping->binary)
 		mapping->binary = binary_get(mapping->path, mapping->build_id, mapping->debug_link);
-	return binary_symbol(mapping->binary, address - mapping->start);
+	return memo_keep(maps->symbols, address, process,
+			 (void *)binary_symbol(mapping->binary, address - mapping->start));
 }
 
 const char *maps_place(const struct maps *maps, uint64_t process, uint64_t address)
@@ -95,7 +99,7 @@ const char *maps_place(const struct maps *maps, uint64_t process, uint64_t addre
 	char hex[24];
 
 	if (symbol)
-		return symbol->place;
+		return symbol_place(symbol);
 	snprintf(hex, sizeof(hex), "0x%" PRIx64, address);
 	return g_intern_string(hex);
 }

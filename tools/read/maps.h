@@ -5,24 +5,37 @@
 
 #include "tools/read/binary.h"
 #include "tools/read/event.h"
+#include "tools/read/memo.h"
 
 /* A structure of zeroes is an empty set of maps. */
 struct maps {
-	GHashTable *processes;
+	GHashTable *processes; /* NULL until there is a map */
+	struct memo *symbols; /* by address and process */
 };
 
 /* A number for the process that fired a user event, or 0 if the event does not say. */
-static inline uint64_t event_process(const struct event *event)
+ALWAYS_INLINE uint64_t event_process(const struct event *event)
 {
-	return (uint64_t)field_integer(event_context(event, CONTEXT_PID_NS), 0) << 32 |
-	       (uint32_t)field_integer(event_context(event, CONTEXT_VPID), 0);
+	return (uint64_t)event_context_integer(event, CONTEXT_PID_NS, 0) << 32 |
+	       (uint32_t)event_context_integer(event, CONTEXT_VPID, 0);
 }
 
 /* Takes an event for which meaning_is_dump() holds. */
 void maps_take(struct maps *maps, const struct event *event);
 
+const struct symbol *maps_symbol_seek(const struct maps *maps, uint64_t process, uint64_t address);
+
 /* Returns NULL if the address is in no binary. */
-const struct symbol *maps_symbol(const struct maps *maps, uint64_t process, uint64_t address);
+static inline const struct symbol *maps_symbol(const struct maps *maps, uint64_t process,
+					       uint64_t address)
+{
+	const struct memo_entry *known;
+
+	if (!maps->processes)
+		return NULL;
+	known = memo_find(maps->symbols, address, process);
+	return known ? known->answer : maps_symbol_seek(maps, process, address);
+}
 
 /* The symbol's place, or the address in hexadecimal. The text lasts until the command ends. */
 const char *maps_place(const struct maps *maps, uint64_t process, uint64_t address);

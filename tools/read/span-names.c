@@ -19,9 +19,9 @@ static struct span_label *label_get(struct spans *spans, const char *name)
 	return label;
 }
 
-static struct span_label *function_label(struct spans *spans, const struct event *entry)
+static NOINLINE struct span_label *address_label(struct spans *spans, uint64_t process,
+						 uint64_t address)
 {
-	uint64_t address = (uint64_t)event_integer(entry, 0), process = event_process(entry);
 	const struct symbol *symbol = maps_symbol(spans->maps, process, address);
 	struct span_label *label;
 
@@ -37,7 +37,21 @@ static struct span_label *function_label(struct spans *spans, const struct event
 	return label;
 }
 
-static struct span_label *python_label(struct spans *spans, const struct event *call)
+static struct span_label *function_label(struct spans *spans, const struct event *entry)
+{
+	uint64_t address = (uint64_t)event_integer(entry, 0), process = event_process(entry);
+	struct memo *recent = &spans->recent_labels;
+	const struct memo_entry *known;
+
+	/* A label holds for as long as the symbol that it came from. */
+	if (spans->maps->symbols)
+		recent->era = spans->maps->symbols->era;
+	known = memo_find(recent, address, process);
+	return known ? known->answer :
+		       memo_keep(recent, address, process, address_label(spans, process, address));
+}
+
+static NOINLINE struct span_label *python_label(struct spans *spans, const struct event *call)
 {
 	GString *name = g_string_assign(spans->scratch, event_text(call, 0));
 
@@ -105,14 +119,13 @@ static const char *value_text(struct spans *spans, struct field_ref value)
 	return spans->value->str;
 }
 
-struct span_label *span_label(struct spans *spans, const struct span *span, const struct event *end)
+static NOINLINE struct span_label *split_label(struct spans *spans, struct span_label *whole,
+					       const struct span *span, const struct event *end)
 {
-	struct span_label *label, *whole = whole_label(spans, span);
+	struct span_label *label;
 	struct field_ref value;
 	const char *name;
 
-	if (!spans->choice->by)
-		return whole;
 	value = event_member(&span->begin, spans->choice->by);
 	if (!value.type && end)
 		value = event_member(end, spans->choice->by);
@@ -129,6 +142,13 @@ struct span_label *span_label(struct spans *spans, const struct span *span, cons
 		return label_get(spans, split_name(spans, whole->name, NULL, "other values"));
 	spans->nr_split_labels++;
 	return label_get(spans, name);
+}
+
+struct span_label *span_label(struct spans *spans, const struct span *span, const struct event *end)
+{
+	struct span_label *whole = whole_label(spans, span);
+
+	return spans->choice->by ? split_label(spans, whole, span, end) : whole;
 }
 
 /* A program that was running before the session began may state its names after some spans. */

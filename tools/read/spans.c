@@ -129,7 +129,7 @@ static struct span_use use_by_nature(struct spans *spans, const struct event_typ
 	}
 }
 
-static struct span_uses *uses_find(struct spans *spans, const struct event_type *type)
+static NOINLINE struct span_uses *uses_find(struct spans *spans, const struct event_type *type)
 {
 	guint nr_pairs = spans->choice->pairs ? spans->choice->pairs->len : 0;
 	struct span_uses *uses =
@@ -150,15 +150,16 @@ static struct span_uses *uses_find(struct spans *spans, const struct event_type 
 	return uses;
 }
 
-static void span_open(struct spans *spans, struct span *span)
+ALWAYS_INLINE void span_open(struct spans *spans, struct span *span, const struct event *event)
 {
-	event_keep(&span->begin);
+	event_keep(&span->begin, event);
+	span->mark = 0;
 	if (spans->opened)
 		spans->opened(span, spans->data);
 }
 
-static void span_close(struct spans *spans, struct span *span, const struct event *end,
-		       struct thread *thread)
+ALWAYS_INLINE void span_close(struct spans *spans, struct span *span, const struct event *end,
+			      struct thread *thread)
 {
 	span->kind->nr_finished += end != NULL;
 	span->kind->nr_unfinished += !end;
@@ -175,8 +176,8 @@ static void keyed_close(struct spans *spans, struct keyed_span *keyed, const str
 	g_free(keyed);
 }
 
-static void keyed_take(struct spans *spans, struct span_use use, const struct event *event,
-		       struct thread *thread)
+static NOINLINE void keyed_take(struct spans *spans, struct span_use use, const struct event *event,
+				struct thread *thread)
 {
 	struct span_kind *kind = use.kind;
 	struct field_ref field =
@@ -201,39 +202,51 @@ static void keyed_take(struct spans *spans, struct span_use use, const struct ev
 	memcpy(added->key, key->str, key->len);
 	if (keyed)
 		keyed_close(spans, keyed, NULL, NULL);
-	added->span = (struct span){ .kind = kind, .begin = *event, .thread = thread };
+	added->span = (struct span){ .kind = kind, .thread = thread };
 	added->link.data = added;
 	g_hash_table_insert(kind->keyed, added->key, added);
 	g_queue_push_tail_link(&kind->keyed_by_age, &added->link);
-	span_open(spans, &added->span);
+	span_open(spans, &added->span, event);
 }
 
 /* Closes the span at @index. The span is still in @open while the closed() hook runs. */
-static void nested_close(struct spans *spans, GArray *open, guint index, const struct event *end,
-			 struct thread *thread)
+ALWAYS_INLINE void nested_close(struct spans *spans, struct open_spans *open, unsigned int index,
+				const struct event *end, struct thread *thread)
 {
-	span_close(spans, &g_array_index(open, struct span, index), end, thread);
-	g_array_remove_index(open, index);
+	span_close(spans, &open->items[index], end, thread);
+	if (unlikely(index != --open->count))
+		memmove(&open->items[index], &open->items[index + 1],
+			(open->count - index) * sizeof(*open->items));
+}
+
+static NOINLINE void room_make(struct spans *spans, struct open_spans *open)
+{
+	if (open->room < MAX_OPEN_SPANS) {
+		open->room = MAX(2 * open->room, 4);
+		open->items = g_renew(struct span, open->items, open->room);
+		return;
+	}
+	/*
+	 * Give up half of the spans at once. Otherwise each further begin would move the whole
+	 * array.
+	 */
+	for (unsigned int i = 0; i < MAX_OPEN_SPANS / 2; i++)
+		span_close(spans, &open->items[i], NULL, NULL);
+	open->count = MAX_OPEN_SPANS / 2;
+	memcpy(open->items, open->items + open->count, open->count * sizeof(*open->items));
 }
 
 static void nested_open(struct spans *spans, struct span_kind *kind, const struct event *event,
 			struct span_thread *owner)
 {
-	struct span span = { .kind = kind, .begin = *event, .thread = &owner->thread };
+	struct open_spans *open = &owner->open;
 
-	if (!owner->open)
-		owner->open = g_array_new(false, false, sizeof(span));
-	/*
-	 * Give up half of the spans at once. Otherwise each further begin would move the whole
-	 * array.
-	 */
-	if (owner->open->len == MAX_OPEN_SPANS) {
-		for (guint i = 0; i < MAX_OPEN_SPANS / 2; i++)
-			span_close(spans, &g_array_index(owner->open, struct span, i), NULL, NULL);
-		g_array_remove_range(owner->open, 0, MAX_OPEN_SPANS / 2);
-	}
-	span_open(spans, &span);
-	g_array_append_val(owner->open, span);
+	if (unlikely(open->count == open->room))
+		room_make(spans, open);
+	open->items[open->count].kind = kind;
+	open->items[open->count].thread = &owner->thread;
+	span_open(spans, &open->items[open->count], event);
+	open->count++;
 }
 
 static void nested_end(struct spans *spans, struct span_kind *kind, const struct event *event,
@@ -242,16 +255,16 @@ static void nested_end(struct spans *spans, struct span_kind *kind, const struct
 	int64_t address = event->type->meaning == MEANING_FUNCTION_EXIT && !kind->pair ?
 				  event_integer(event, 0) :
 				  0;
-	GArray *open = owner->open;
+	struct open_spans *open = &owner->open;
 
-	for (guint i = open ? open->len : 0; i--;) {
-		const struct span *span = &g_array_index(open, struct span, i);
+	for (unsigned int i = open->count; i--;) {
+		const struct span *span = &open->items[i];
 
 		if (span->kind != kind || (address && event_integer(&span->begin, 0) != address))
 			continue;
 		/* Calls that were left by longjmp() never return. */
-		for (guint inner = open->len - 1; inner > i; inner--) {
-			if (g_array_index(open, struct span, inner).kind == kind)
+		for (unsigned int inner = open->count - 1; inner > i; inner--) {
+			if (open->items[inner].kind == kind)
 				nested_close(spans, open, inner, NULL, NULL);
 		}
 		nested_close(spans, open, i, event, &owner->thread);
@@ -290,9 +303,10 @@ void spans_abandon_thread(struct spans *spans, struct thread *thread)
 {
 	struct span_thread *owner = (struct span_thread *)thread;
 
-	while (owner->open && owner->open->len)
-		nested_close(spans, owner->open, owner->open->len - 1, NULL, NULL);
-	g_clear_pointer(&owner->open, g_array_unref);
+	while (owner->open.count)
+		nested_close(spans, &owner->open, owner->open.count - 1, NULL, NULL);
+	g_free(owner->open.items);
+	owner->open = (struct open_spans){ 0 };
 }
 
 void spans_abandon_all(struct spans *spans, const struct threads *threads)

@@ -45,10 +45,16 @@ struct span {
 	uint64_t mark; /* the caller's */
 };
 
+/* Spans that nest, the oldest first. */
+struct open_spans {
+	struct span *items;
+	unsigned int count, room;
+};
+
 /* The caller's structure for a thread must start with this one. */
 struct span_thread {
 	struct thread thread;
-	GArray *open; /* of struct span, the oldest first; or NULL */
+	struct open_spans open;
 };
 
 struct spans {
@@ -64,6 +70,7 @@ struct spans {
 	GPtrArray *kinds;
 	GPtrArray *labels;
 	GHashTable *labels_by_name, *labels_by_symbol, *value_names;
+	struct memo recent_labels; /* of functions, by address and process */
 	GString *scratch, *value;
 	unsigned int nr_split_labels;
 	bool has_keyed, found_by, found_naming, lacked_map;

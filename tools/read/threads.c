@@ -14,24 +14,41 @@ void threads_init(struct threads *threads, const struct events *events, size_t t
 	threads->by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
 }
 
-static struct thread *thread_get(struct threads *threads, uint64_t key, int64_t tid)
+static NOINLINE struct thread *thread_seek(struct threads *threads, uint64_t key, int64_t tid)
 {
 	struct thread *thread = g_hash_table_lookup(threads->by_key, &key);
 
-	if (thread)
-		return thread;
-	thread = g_malloc0(threads->thread_bytes);
-	thread->key = key;
-	thread->tid = tid;
-	g_hash_table_insert(threads->by_key, &thread->key, thread);
-	g_ptr_array_add(threads->all, thread);
-	return thread;
+	if (!thread) {
+		thread = g_malloc0(threads->thread_bytes);
+		thread->key = key;
+		thread->tid = tid;
+		g_hash_table_insert(threads->by_key, &thread->key, thread);
+		g_ptr_array_add(threads->all, thread);
+	}
+	return memo_keep(&threads->recent, key, 0, thread);
 }
 
+ALWAYS_INLINE struct thread *thread_get(struct threads *threads, uint64_t key, int64_t tid)
+{
+	const struct memo_entry *known = memo_find(&threads->recent, key, 0);
+
+	return known ? known->answer : thread_seek(threads, key, tid);
+}
+
+/* The rest of the name is zeroes, as it is in an event. */
 static void thread_name(struct thread *thread, const char *name)
 {
 	if (name && strcmp(thread->name, name) != 0)
-		g_strlcpy(thread->name, name, sizeof(thread->name));
+		strncpy(thread->name, name, sizeof(thread->name) - 1);
+}
+
+ALWAYS_INLINE void thread_name_by_context(struct thread *thread, const struct event *event)
+{
+	const struct slot *name = &event->type->contexts[CONTEXT_PROCNAME];
+
+	if (name->is_comm ? memcmp(event->context + name->offset, thread->name, COMM_BYTES) != 0 :
+			    name->member != NULL)
+		thread_name(thread, field_text(event_context(event, CONTEXT_PROCNAME)));
 }
 
 struct thread *threads_get(struct threads *threads, int64_t tid, const char *name)
@@ -43,10 +60,10 @@ struct thread *threads_get(struct threads *threads, int64_t tid, const char *nam
 	return thread;
 }
 
-static struct thread *kernel_event_take(struct threads *threads, const struct event *event)
+static NOINLINE struct thread *kernel_event_take(struct threads *threads, const struct event *event)
 {
 	struct thread *thread = event->cpu < 0 ? NULL : threads->running[event->cpu];
-	int64_t tid = field_integer(event_context(event, CONTEXT_TID), -1);
+	int64_t tid = event_context_integer(event, CONTEXT_TID, -1);
 	enum meaning meaning = event->type->meaning;
 
 	if (meaning == MEANING_SWITCH && event->cpu >= 0) {
@@ -56,19 +73,21 @@ static struct thread *kernel_event_take(struct threads *threads, const struct ev
 							   event_text(event, NEXT_NAME));
 	} else if (tid > 0 && thread && thread->tid == tid && !thread->vtid) {
 		/* is_alias() goes by the name, which may have changed since the last switch. */
-		thread_name(thread, field_text(event_context(event, CONTEXT_PROCNAME)));
+		thread_name_by_context(thread, event);
 	} else if (tid >= 0 && (!thread || thread->tid != tid)) {
 		thread = threads_get(threads, tid,
 				     field_text(event_context(event, CONTEXT_PROCNAME)));
 	}
 	if (thread && thread->tid == tid)
-		thread->pid = field_integer(event_context(event, CONTEXT_PID), thread->pid);
+		thread->pid = event_context_integer(event, CONTEXT_PID, thread->pid);
 	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE) {
 		uint64_t key = (uint32_t)event_integer(event, 0);
 
 		/* Forget any earlier thread that had the child's id. */
-		if (meaning == MEANING_FORK)
-			g_hash_table_remove(threads->by_key, &key);
+		if (meaning == MEANING_FORK && g_hash_table_remove(threads->by_key, &key)) {
+			memo_forget(&threads->recent);
+			memset(threads->latest, 0, sizeof(threads->latest));
+		}
 		threads_get(threads, (int64_t)key, event_text(event, 1))->pid =
 			event_integer(event, 2);
 	}
@@ -79,8 +98,8 @@ static struct thread *kernel_event_take(struct threads *threads, const struct ev
  * Whether the thread on the CPU fired an event that bears another id. It may have, from a
  * namespace; or the trace lacks a switch, or has it a little early or late.
  */
-static bool is_alias(const struct threads *threads, const struct thread *running,
-		     const struct event *event, uint64_t vtid)
+static NOINLINE bool is_alias(const struct threads *threads, const struct thread *running,
+			      const struct event *event, uint64_t vtid)
 {
 	const struct thread *namesake = g_hash_table_lookup(threads->by_key, &vtid);
 	const char *name = field_text(event_context(event, CONTEXT_PROCNAME));
@@ -93,7 +112,8 @@ static bool is_alias(const struct threads *threads, const struct thread *running
 static struct thread *user_thread_find(struct threads *threads, const struct event *event)
 {
 	struct thread *running = event->cpu < 0 ? NULL : threads->running[event->cpu];
-	int64_t vtid = field_integer(event_context(event, CONTEXT_VTID), 0);
+	int64_t vtid = event_context_integer(event, CONTEXT_VTID, 0);
+	struct thread **latest = &threads->latest[(unsigned int)event->cpu % NR_LATEST];
 	uint64_t key = (uint32_t)vtid;
 
 	if (!vtid && running && running->tid)
@@ -107,9 +127,12 @@ static struct thread *user_thread_find(struct threads *threads, const struct eve
 		running->vtid = vtid;
 		return running;
 	}
-	if (!threads->events->declared_meanings[MEANING_SWITCH])
-		key |= (uint64_t)field_integer(event_context(event, CONTEXT_PID_NS), 0) << 32;
-	return thread_get(threads, key, vtid);
+	if (event->type->contexts[CONTEXT_PID_NS].member &&
+	    !threads->events->declared_meanings[MEANING_SWITCH])
+		key |= (uint64_t)event_context_integer(event, CONTEXT_PID_NS, 0) << 32;
+	if (unlikely(!*latest || (*latest)->key != key))
+		*latest = thread_get(threads, key, vtid);
+	return *latest;
 }
 
 struct thread *threads_take(struct threads *threads, const struct event *event)
@@ -126,8 +149,8 @@ struct thread *threads_take(struct threads *threads, const struct event *event)
 	if (thread->tid < 0)
 		return thread;
 	if (!thread->kernel_named)
-		thread_name(thread, field_text(event_context(event, CONTEXT_PROCNAME)));
+		thread_name_by_context(thread, event);
 	if (!thread->pid && (!thread->vtid || thread->vtid == thread->tid))
-		thread->pid = field_integer(event_context(event, CONTEXT_VPID), 0);
+		thread->pid = event_context_integer(event, CONTEXT_VPID, 0);
 	return thread;
 }

@@ -7,6 +7,9 @@
 #define WEFT_READ_THREADS_H
 
 #include "tools/read/events.h"
+#include "tools/read/memo.h"
+
+#define NR_LATEST 256
 
 struct thread {
 	uint64_t key;
@@ -22,6 +25,9 @@ struct threads {
 	size_t thread_bytes;
 	GPtrArray *all; /* none is ever freed */
 	GHashTable *by_key;
+	struct memo recent; /* by key */
+	struct thread
+		*latest[NR_LATEST]; /* that fired a user event, by CPU; it is likely to again */
 	struct thread *running[MAX_CPUS]; /* NULL where the trace has not said */
 	uint64_t nr_kernel_losses; /* of those in the events, how many @running knows of */
 	bool lacked_ids; /* some user event could not be given to a thread */

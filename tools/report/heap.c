@@ -22,7 +22,7 @@ struct block {
 static const char *site_place(struct analysis *analysis, const struct event *event)
 {
 	struct field_ref frame, stack = event_context(event, CONTEXT_STACK);
-	uint64_t address = (uint64_t)field_integer(event_context(event, CONTEXT_IP), 0);
+	uint64_t address = (uint64_t)event_context_integer(event, CONTEXT_IP, 0);
 	uint64_t process = event_process(event), depth = 0;
 
 	if (field_is(stack, FIELD_ARRAY))

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <stdbool.h>
 
+#include "daemon/base/util.h"
+
 #define MAX_SAMPLES 1024
 #define BUCKET_BITS 7
 #define NR_BUCKETS (1 << BUCKET_BITS)
@@ -16,39 +18,50 @@ struct bucket {
 	double total_ns;
 };
 
-static void bucket_add(struct histogram *histogram, int64_t ns)
+static NOINLINE struct bucket *octave_new(void)
 {
-	int octave = ns < NR_BUCKETS ? 0 : 64 - BUCKET_BITS - __builtin_clzll((uint64_t)ns);
+	return g_new0(struct bucket, NR_BUCKETS);
+}
+
+ALWAYS_INLINE void bucket_add(struct histogram *histogram, int64_t ns)
+{
+	int octave = 64 - BUCKET_BITS - __builtin_clzll((uint64_t)ns | (NR_BUCKETS - 1));
 	struct bucket *bucket;
 
-	if (!histogram->octaves[octave])
-		histogram->octaves[octave] = g_new0(struct bucket, NR_BUCKETS);
-	bucket = &histogram->octaves[octave][(ns >> MAX(octave - 1, 0)) % NR_BUCKETS];
+	if (unlikely(!histogram->octaves[octave]))
+		histogram->octaves[octave] = octave_new();
+	bucket = &histogram->octaves[octave][((uint64_t)ns >> (octave - !!octave)) % NR_BUCKETS];
 	bucket->count++;
 	bucket->total_ns += (double)ns;
+}
+
+/* Takes each duration that comes before there are buckets, after it was counted. */
+static NOINLINE void sample_add(struct histogram *histogram, int64_t ns)
+{
+	if (!histogram->samples) {
+		histogram->samples = g_array_new(false, false, sizeof(ns));
+		histogram->least_ns = ns;
+	}
+	g_array_append_val(histogram->samples, ns);
+	if (histogram->count <= MAX_SAMPLES)
+		return;
+	histogram->octaves = g_new0(struct bucket *, NR_OCTAVES);
+	for (guint i = 0; i < histogram->samples->len; i++)
+		bucket_add(histogram, g_array_index(histogram->samples, int64_t, i));
+	g_clear_pointer(&histogram->samples, g_array_unref);
 }
 
 void histogram_add(struct histogram *histogram, int64_t ns)
 {
 	ns = MAX(ns, 0);
-	if (!histogram->count++) {
-		histogram->samples = g_array_new(false, false, sizeof(ns));
-		histogram->least_ns = ns;
-	}
+	histogram->count++;
 	histogram->least_ns = MIN(histogram->least_ns, ns);
 	histogram->most_ns = MAX(histogram->most_ns, ns);
 	histogram->total_ns += (double)ns;
-	if (histogram->count <= MAX_SAMPLES) {
-		g_array_append_val(histogram->samples, ns);
-		return;
-	}
-	if (histogram->samples) {
-		histogram->octaves = g_new0(struct bucket *, NR_OCTAVES);
-		for (guint i = 0; i < MAX_SAMPLES; i++)
-			bucket_add(histogram, g_array_index(histogram->samples, int64_t, i));
-		g_clear_pointer(&histogram->samples, g_array_unref);
-	}
-	bucket_add(histogram, ns);
+	if (likely(histogram->octaves))
+		bucket_add(histogram, ns);
+	else
+		sample_add(histogram, ns);
 }
 
 struct cursor {
@@ -67,8 +80,9 @@ static int sample_compare(const void *a, const void *b)
 static bool cursor_step(struct histogram *histogram, struct cursor *cursor)
 {
 	if (histogram->samples && cursor->next < histogram->samples->len) {
-		if (!cursor->next)
+		if (histogram->nr_sorted != histogram->samples->len)
 			g_array_sort(histogram->samples, sample_compare);
+		histogram->nr_sorted = histogram->samples->len;
 		cursor->ns = g_array_index(histogram->samples, int64_t, cursor->next++);
 		cursor->count = 1;
 		return true;

@@ -16,6 +16,7 @@ struct histogram {
 	int64_t least_ns, most_ns;
 	double total_ns;
 	GArray *samples;
+	guint nr_sorted;
 	struct bucket **octaves;
 };
 

@@ -2,6 +2,7 @@
 #include "tools/report/history.h"
 
 #define NR_SLICES 64
+#define FEW_CAUSES 8
 #define MAX_WINDOW_SEGMENTS 400
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -48,9 +49,9 @@ bool history_add(struct history *history, const struct segment *segment)
 /* Appends the part of @from that lies between the two times. */
 static void segments_clip(GArray *to, const GArray *from, int64_t begin_ns, int64_t end_ns)
 {
-	guint low = 0;
+	guint low = 0, high = from->len, first = to->len;
 
-	for (guint high = from->len; low < high;) {
+	while (low < high) {
 		guint middle = (low + high) / 2;
 
 		if (SEGMENT(from, middle)->end_ns <= begin_ns)
@@ -58,24 +59,47 @@ static void segments_clip(GArray *to, const GArray *from, int64_t begin_ns, int6
 		else
 			high = middle;
 	}
-	for (; begin_ns < end_ns && low < from->len && SEGMENT(from, low)->begin_ns < end_ns;
-	     low++) {
-		struct segment part = *SEGMENT(from, low);
+	while (begin_ns < end_ns && high < from->len && SEGMENT(from, high)->begin_ns < end_ns)
+		high++;
+	if (high == low)
+		return;
+	g_array_append_vals(to, SEGMENT(from, low), high - low);
+	SEGMENT(to, first)->begin_ns = MAX(SEGMENT(to, first)->begin_ns, begin_ns);
+	SEGMENT(to, to->len - 1)->end_ns = MIN(SEGMENT(to, to->len - 1)->end_ns, end_ns);
+}
 
-		part.begin_ns = MAX(part.begin_ns, begin_ns);
-		part.end_ns = MIN(part.end_ns, end_ns);
-		g_array_append_val(to, part);
+/*
+ * Adds up the segments from @first on that have one of the first few causes, and leaves each sum in
+ * the place of its first. Most threads have few causes, and this is quicker than sorting them all.
+ */
+static void tail_thin(GArray *segments, guint first)
+{
+	guint next = first;
+
+	for (guint i = first; i < segments->len; i++) {
+		const struct segment *part = SEGMENT(segments, i);
+		guint sum = first, end = MIN(next, first + FEW_CAUSES);
+
+		while (sum < end && segment_compare(SEGMENT(segments, sum), part))
+			sum++;
+		if (sum < end)
+			SEGMENT(segments, sum)->end_ns += segment_ns(part);
+		else
+			*SEGMENT(segments, next++) = *part;
 	}
+	g_array_set_size(segments, next);
 }
 
 /* Blends the segments from @first on, which then follow each other from @begin_ns. */
 static void tail_blend(GArray *segments, guint first, int64_t begin_ns)
 {
-	guint count = segments->len - first, next = first;
+	guint next = first;
 
-	if (count < 2)
+	if (segments->len - first < 2)
 		return;
-	qsort(SEGMENT(segments, first), count, sizeof(struct segment), segment_compare);
+	tail_thin(segments, first);
+	qsort(SEGMENT(segments, first), segments->len - first, sizeof(struct segment),
+	      segment_compare);
 	for (guint i = first; i < segments->len; i++) {
 		struct segment part = *SEGMENT(segments, i);
 
@@ -90,14 +114,13 @@ static void tail_blend(GArray *segments, guint first, int64_t begin_ns)
 	g_array_set_size(segments, next);
 }
 
-static int64_t open_begin_ns(const GArray *open, guint index)
+static int64_t open_begin_ns(const struct open_spans *open, guint index)
 {
-	return open && index < open->len ? g_array_index(open, struct span, index).begin.time_ns :
-					   INT64_MAX;
+	return open && index < open->count ? open->items[index].begin.time_ns : INT64_MAX;
 }
 
 static GArray *segments_blend(const GArray *from, int64_t begin_ns, int64_t end_ns,
-			      const GArray *open)
+			      const struct open_spans *open)
 {
 	int64_t slice_ns = (end_ns - begin_ns) / NR_SLICES + 1;
 	GArray *to = segments_new();
@@ -116,7 +139,8 @@ static GArray *segments_blend(const GArray *from, int64_t begin_ns, int64_t end_
 	return to;
 }
 
-void history_shrink(struct history *history, guint nr_exact, const GArray *open, bool keep_all)
+void history_shrink(struct history *history, guint nr_exact, const struct open_spans *open,
+		    bool keep_all)
 {
 	GArray *old = history->segments;
 	int64_t begin_ns = SEGMENT(old, 0)->begin_ns, cut_ns;

@@ -50,7 +50,8 @@ bool history_add(struct history *history, const struct segment *segment);
  * Leaves about @nr_exact segments as they are. Of the rest it drops what precedes all @open spans,
  * unless @keep_all, and blends the remainder.
  */
-void history_shrink(struct history *history, guint nr_exact, const GArray *open, bool keep_all);
+void history_shrink(struct history *history, guint nr_exact, const struct open_spans *open,
+		    bool keep_all);
 
 /* Segments that fill just that time, few enough to keep and to draw. */
 GArray *history_window(const struct history *history, int64_t begin_ns, int64_t end_ns);

@@ -96,7 +96,7 @@ static void wait_begin(struct analysis *analysis, struct lock *lock, struct task
 static void lock_acquire(struct analysis *analysis, struct lock *lock, const struct event *event,
 			 struct task *task, bool shared)
 {
-	uint64_t site = (uint64_t)field_integer(event_context(event, CONTEXT_IP), 0);
+	uint64_t site = (uint64_t)event_context_integer(event, CONTEXT_IP, 0);
 
 	analysis->lacked_lock_site |= !site;
 	/* LTTng's helper reports an unlock after it is done, and so perhaps after this event. */

@@ -103,7 +103,7 @@ static void switch_take(struct analysis *analysis, const struct event *event, st
 static struct cause waker_find(struct analysis *analysis, const struct event *event,
 			       const struct task *running)
 {
-	int64_t level = field_integer(event_context(event, CONTEXT_INTERRUPT), -1);
+	int64_t level = event_context_integer(event, CONTEXT_INTERRUPT, -1);
 	const struct cpu *cpu = &analysis->cpus[event->cpu];
 
 	analysis->lacked_interrupt_level |= level < 0;
@@ -226,7 +226,8 @@ static void trace_begin(struct analysis *analysis, const struct event *event, st
 		g_array_set_size(task->history.segments, 0);
 }
 
-void sched_take(struct analysis *analysis, const struct event *event, struct task *task)
+static NOINLINE void event_follow(struct analysis *analysis, const struct event *event,
+				  struct task *task)
 {
 	enum meaning meaning = event->type->meaning;
 	bool own = !event->type->kernel || meaning == MEANING_SYSCALL_ENTRY ||
@@ -267,6 +268,14 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 	default:
 		break;
 	}
+}
+
+void sched_take(struct analysis *analysis, const struct event *event, struct task *task)
+{
+	/* With no scheduler in the trace, a thread's own events tell nothing after its first. */
+	if (event->type->kernel || !task->traced ||
+	    analysis->events.declared_meanings[MEANING_SWITCH])
+		event_follow(analysis, event, task);
 }
 
 /* The scheduler's events cover the whole machine. If any thread was traced, list only those. */

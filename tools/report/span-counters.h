@@ -16,6 +16,13 @@ struct rises {
 	struct rise items[MAX_COUNTERS + 1];
 };
 
+/* Whether rises_measure() could find any. */
+static inline bool span_has_rises(const struct analysis *analysis, const struct span *span)
+{
+	return span->begin.type->nr_counters ||
+	       analysis->events.declared_meanings[MEANING_PAGE_FAULT];
+}
+
 void rises_measure(struct rises *rises, const struct analysis *analysis, const struct span *span,
 		   const struct event *end, struct task *end_task);
 

@@ -20,7 +20,12 @@ struct outlier {
 	const struct thread *thread, *first_thread;
 	bool lost;
 	GArray *segments;
-	json_t *details;
+
+	/* Only a span has these. Most outliers are never shown, so their symbols have no lines yet.
+	 */
+	GString *fields;
+	GArray *symbols;
+	struct rises *rises; /* or NULL */
 };
 
 struct stats {
@@ -28,6 +33,7 @@ struct stats {
 	struct histogram durations, intervals;
 	uint64_t nr_near_loss;
 	int64_t last_begin_ns;
+	double mean_interval_ns;
 	double squares; /* of the intervals' distances from their mean */
 	bool is_irregular; /* as far as was seen; its intervals are then not worth explaining */
 	GArray *slowest, *latest; /* of outliers, the longest first */
@@ -44,7 +50,11 @@ static void outlier_clear(void *item)
 	struct outlier *outlier = item;
 
 	g_array_unref(outlier->segments);
-	json_decref(outlier->details);
+	if (!outlier->fields)
+		return;
+	g_string_free(outlier->fields, true);
+	g_array_unref(outlier->symbols);
+	g_free(outlier->rises);
 }
 
 static GArray *outliers_new(void)
@@ -55,12 +65,23 @@ static GArray *outliers_new(void)
 	return outliers;
 }
 
+static guint outliers_room(const struct analysis *analysis)
+{
+	return analysis->options.nr_slowest ? analysis->options.nr_slowest : DEFAULT_KEPT;
+}
+
+/* Whether that time is among the longest so far. */
+ALWAYS_INLINE bool is_outlier(const struct analysis *analysis, const GArray *outliers, int64_t ns)
+{
+	return outliers->len < outliers_room(analysis) ||
+	       outlier_ns(&g_array_index(outliers, struct outlier, outliers->len - 1)) < ns;
+}
+
 /* Returns its entry if that time is among the longest so far, and otherwise NULL. */
 static struct outlier *outlier_add(struct analysis *analysis, GArray *outliers, struct task *task,
 				   int64_t begin_ns, int64_t end_ns)
 {
-	guint room = analysis->options.nr_slowest ? analysis->options.nr_slowest : DEFAULT_KEPT;
-	guint rank = outliers->len;
+	guint room = outliers_room(analysis), rank = outliers->len;
 	struct outlier added;
 
 	while (rank &&
@@ -75,8 +96,7 @@ static struct outlier *outlier_add(struct analysis *analysis, GArray *outliers, 
 				  .end_ns = end_ns,
 				  .thread = &task->base.thread,
 				  .lost = analysis->lost_until_ns >= begin_ns,
-				  .segments = history_window(&task->history, begin_ns, end_ns),
-				  .details = json_object() };
+				  .segments = history_window(&task->history, begin_ns, end_ns) };
 	if (outliers->len == room)
 		g_array_remove_index(outliers, room - 1);
 	g_array_insert_val(outliers, rank, added);
@@ -101,11 +121,11 @@ static void interval_add(struct analysis *analysis, struct stats *stats, const s
 {
 	struct histogram *intervals = &stats->intervals;
 	int64_t ns = span->begin.time_ns - stats->last_begin_ns;
-	double old_mean = intervals->count ? intervals->total_ns / (double)intervals->count : 0;
+	double old_mean_ns = stats->mean_interval_ns;
 
 	histogram_add(intervals, ns);
-	stats->squares += ((double)ns - old_mean) *
-			  ((double)ns - intervals->total_ns / (double)intervals->count);
+	stats->mean_interval_ns = intervals->total_ns / (double)(int64_t)intervals->count;
+	stats->squares += ((double)ns - old_mean_ns) * ((double)ns - stats->mean_interval_ns);
 	if (intervals->count >= 64 && IS_POWER_OF_2(intervals->count)) {
 		stats->is_irregular = !period_find(stats);
 		if (stats->is_irregular)
@@ -116,11 +136,12 @@ static void interval_add(struct analysis *analysis, struct stats *stats, const s
 			    span->begin.time_ns);
 }
 
-static json_t *fields_describe(struct analysis *analysis, const struct span *span,
-			       const struct event *end)
+static void fields_keep(struct analysis *analysis, struct outlier *outlier, const struct span *span,
+			const struct event *end)
 {
-	g_autoptr(GString) text = g_string_new("");
-	struct field_style style = { .out = text,
+	struct field_style style = { .out = g_string_new(""),
+				     .symbols = g_array_new(false, false,
+							    sizeof(struct named_address)),
 				     .maps = &analysis->maps,
 				     .process = event_process(&span->begin) };
 	enum meaning meaning = span->kind->pair ? MEANING_NONE : span->begin.type->meaning;
@@ -128,11 +149,21 @@ static json_t *fields_describe(struct analysis *analysis, const struct span *spa
 
 	/* A call's name says the rest already. */
 	if (meaning == MEANING_FUNCTION_ENTRY)
-		members_print(&style, payload, "", span->begin.type->slots, 1);
+		members_print(&style, payload, "", &span->begin.type->slots[0].member, 1);
 	else if (meaning != MEANING_PYTHON_CALL)
 		members_print(&style, event_payload(end),
 			      members_print(&style, payload, "", NULL, 0) ? " -> " : "", NULL, 0);
-	return wire_text(text->str);
+	outlier->fields = style.out;
+	outlier->symbols = style.symbols;
+}
+
+static void details_describe(const struct outlier *outlier, json_t *row)
+{
+	g_autoptr(GString) text = g_string_new("");
+
+	symbols_insert(text, outlier->fields->str, outlier->symbols);
+	json_object_set_new(row, "fields", wire_text(text->str));
+	rises_describe(outlier->rises ? outlier->rises : &(struct rises){ 0 }, row);
 }
 
 void stats_opened(struct span *span, void *data)
@@ -141,25 +172,45 @@ void stats_opened(struct span *span, void *data)
 	task_of(span->thread)->traced = true;
 }
 
+static NOINLINE struct stats *stats_new(struct span_label *label, int64_t begin_ns)
+{
+	struct stats *stats = g_new0(struct stats, 1);
+
+	stats->label = label;
+	stats->slowest = outliers_new();
+	stats->latest = outliers_new();
+	stats->last_begin_ns = begin_ns;
+	return label->data = stats;
+}
+
+/* Adds up the span's counters, and keeps it if it is among the slowest. */
+static NOINLINE void details_take(struct analysis *analysis, struct stats *stats,
+				  const struct span *span, const struct event *end,
+				  struct task *task)
+{
+	struct outlier *slow;
+	struct rises rises;
+
+	rises_measure(&rises, analysis, span, end, task);
+	rises_total(&rises, &stats->counters);
+	slow = outlier_add(analysis, stats->slowest, task, span->begin.time_ns, end->time_ns);
+	if (slow) {
+		slow->first_thread = span->thread;
+		slow->rises = rises.count ? g_memdup2(&rises, sizeof(rises)) : NULL;
+		fields_keep(analysis, slow, span, end);
+	}
+}
+
 void stats_closed(struct span *span, const struct event *end, struct thread *thread, void *data)
 {
 	struct analysis *analysis = data;
 	struct span_label *label = end ? span_label(&analysis->spans, span, end) : NULL;
 	int64_t begin_ns = span->begin.time_ns;
-	struct outlier *slow;
 	struct stats *stats;
-	struct rises rises;
 
 	if (!label)
 		return;
-	stats = label->data;
-	if (!stats) {
-		stats = label->data = g_new0(struct stats, 1);
-		stats->label = label;
-		stats->slowest = outliers_new();
-		stats->latest = outliers_new();
-		stats->last_begin_ns = begin_ns;
-	}
+	stats = likely(label->data) ? label->data : stats_new(label, begin_ns);
 	/* Of spans that nest, the outer ends last and began first. */
 	if (begin_ns > stats->last_begin_ns) {
 		interval_add(analysis, stats, span);
@@ -169,14 +220,9 @@ void stats_closed(struct span *span, const struct event *end, struct thread *thr
 	stats->nr_near_loss +=
 		(span->begin.type->kernel ? analysis->lost_until_ns :
 					    analysis->user_lost_until_ns) >= begin_ns;
-	rises_measure(&rises, analysis, span, end, task_of(thread));
-	rises_total(&rises, &stats->counters);
-	slow = outlier_add(analysis, stats->slowest, task_of(thread), begin_ns, end->time_ns);
-	if (slow) {
-		slow->first_thread = span->thread;
-		json_object_set_new(slow->details, "fields", fields_describe(analysis, span, end));
-		rises_describe(&rises, slow->details);
-	}
+	if (span_has_rises(analysis, span) ||
+	    is_outlier(analysis, stats->slowest, end->time_ns - begin_ns))
+		details_take(analysis, stats, span, end, task_of(thread));
 }
 
 void stats_life_over(struct analysis *analysis, struct task *task)
@@ -202,7 +248,8 @@ static json_t *outlier_describe(const struct analysis *analysis, const char *nam
 
 	if (outlier->first_thread && outlier->first_thread != outlier->thread)
 		json_object_set_new(row, "first_thread", thread_describe(outlier->first_thread));
-	json_object_update(row, outlier->details);
+	if (outlier->fields)
+		details_describe(outlier, row);
 	window_explain(segments, row);
 	return row;
 }

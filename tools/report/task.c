@@ -46,7 +46,7 @@ void task_add_segment(struct analysis *analysis, struct task *task, int64_t now_
 
 	if (history_add(&task->history, &segment))
 		history_shrink(&task->history, task->traced ? TRACED_SEGMENTS : BYSTANDER_SEGMENTS,
-			       task->base.open,
+			       &task->base.open,
 			       task->traced &&
 				       (analysis->spans.has_keyed || !analysis->spans.kinds->len));
 	task->since_ns = now_ns;

@@ -49,7 +49,9 @@ void lines_init(struct lines *lines, bool json, bool colour)
 		.style = { .out = g_string_new(""),
 			   .json = json,
 			   .colour = colour,
-			   .symbols = g_array_new(false, false, sizeof(struct named_address)) },
+			   .symbols =
+				   json ? g_array_new(false, false, sizeof(struct named_address)) :
+					  NULL },
 		.addresses = g_hash_table_new(g_int64_hash, g_int64_equal),
 	};
 }
@@ -67,8 +69,7 @@ static void paint(const struct field_style *style, const char *code)
 static const struct member *id_find(const struct event_type *type, enum context_slot own,
 				    enum context_slot kernels)
 {
-	const struct member *id =
-		type->contexts[own] ? type->contexts[own] : type->contexts[kernels];
+	const struct member *id = type->contexts[type->contexts[own].member ? own : kernels].member;
 
 	return id && id->type->kind <= FIELD_SIGNED ? id : NULL;
 }
@@ -104,7 +105,7 @@ static bool members_plan(struct draft *draft, const struct field_type *structure
 
 static void text_plan(struct draft *draft, const struct event_type *type)
 {
-	const struct member *name = type->contexts[CONTEXT_PROCNAME];
+	const struct member *name = type->contexts[CONTEXT_PROCNAME].member;
 	GString *out = draft->style.out;
 
 	draft->task[TASK_NAME] = name && name->type->kind == FIELD_TEXT ? name : NULL;
@@ -284,7 +285,7 @@ static void symbols_print(struct lines *lines)
 		append_text(out, i ? ",\"" : ",\"symbols\":{\"");
 		append_hex(out, named->address);
 		append_text(out, "\":");
-		append_json_text(out, named->symbol->place);
+		append_json_text(out, symbol_place(named->symbol));
 	}
 	append_char(out, '}');
 	if (symbols->len > 1)

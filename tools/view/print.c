@@ -63,10 +63,8 @@ static bool task_is_wanted(struct view *view, const struct event *event)
 									     -1;
 
 	return thread_is_wanted(view, threads_take(&view->threads, event)) ||
-	       ids_have(view->options.pids,
-			field_integer(event_context(event, CONTEXT_VPID), -1)) ||
-	       ids_have(view->options.tids,
-			field_integer(event_context(event, CONTEXT_VTID), -1)) ||
+	       ids_have(view->options.pids, event_context_integer(event, CONTEXT_VPID, -1)) ||
+	       ids_have(view->options.tids, event_context_integer(event, CONTEXT_VTID, -1)) ||
 	       (other >= 0 &&
 		thread_is_wanted(view,
 				 threads_get(&view->threads, event_integer(event, other), NULL)));

@@ -5,13 +5,6 @@
 
 #include "tools/decode/reader.h"
 
-/* An event that has been checked. */
-struct event_mark {
-	int64_t time_ns;
-	uint32_t offset; /* of its context */
-	uint32_t id;
-};
-
 /* What the cursors of one reader share. */
 struct reading {
 	const char *root;
@@ -47,12 +40,7 @@ struct cursor_ops {
 struct cursor {
 	int64_t time_ns; /* of its next event or step */
 	unsigned int rank; /* orders cursors whose times are equal */
-
-	/* The events that are ready. */
-	const struct event_mark *next, *end;
-	const uint8_t *bytes;
-	struct event_layout *const *layouts;
-	struct raw_event event; /* has what they share */
+	struct event_run run; /* the events that are ready */
 
 	const struct cursor_ops *ops;
 	struct reading *reading;

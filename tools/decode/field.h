@@ -13,8 +13,11 @@
 
 #include "daemon/base/util.h"
 
-/* A number is loaded as a whole word, so this many bytes must be readable after any event. */
-#define FIELD_SLACK_BYTES 8
+/*
+ * A number is loaded as a whole word, and a short event is copied as a whole block. So this many
+ * bytes must be readable after any event.
+ */
+#define FIELD_SLACK_BYTES 64
 
 enum field_kind {
 	FIELD_UNSIGNED,

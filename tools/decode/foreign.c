@@ -165,10 +165,10 @@ static void event_get(struct foreign *foreign)
 
 	foreign->mark.id = (uint32_t)number_get(foreign);
 	foreign->mark.time_ns = (int64_t)number_get(foreign);
-	cursor->event.cpu = cpu_checked(number_get(foreign));
-	cursor->event.stream = foreign->stream;
-	cursor->layouts = foreign->stream->channel->events;
-	cursor->bytes = (const uint8_t *)text_get(foreign);
+	cursor->run.cpu = cpu_checked(number_get(foreign));
+	cursor->run.stream = foreign->stream;
+	cursor->run.layouts = foreign->stream->channel->events;
+	cursor->run.bytes = (const uint8_t *)text_get(foreign);
 }
 
 /* Returns false unless the record only declares something. */
@@ -283,12 +283,12 @@ static enum step foreign_step(struct cursor *cursor)
 	if (record_is_news(foreign)) {
 		step = news_tell(foreign,
 				 &(struct news){ foreign->record, foreign->stream, foreign->loss });
-	} else if (!cursor->next) {
-		cursor->next = &foreign->mark;
-		cursor->end = cursor->next + 1;
+	} else if (!cursor->run.next) {
+		cursor->run.next = &foreign->mark;
+		cursor->run.end = cursor->run.next + 1;
 		return STEP_MORE;
 	}
-	cursor->next = cursor->end = NULL;
+	cursor->run.next = cursor->run.end = NULL;
 	record_await(foreign);
 	return step;
 }

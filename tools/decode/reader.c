@@ -117,6 +117,16 @@ ALWAYS_INLINE void heap_settle(struct cursor **heap, size_t count)
 	heap[at] = moved;
 }
 
+/* Returns a time up to which all events of the heap's first cursor come before any other's. */
+ALWAYS_INLINE int64_t heap_turn_ns(struct cursor *const *heap, size_t count)
+{
+	int64_t ns = count > 1 ? heap[1]->time_ns : INT64_MAX;
+
+	if (count > 2)
+		ns = MIN(ns, heap[2]->time_ns);
+	return MAX(ns, INT64_MIN + 1) - 1;
+}
+
 int reader_run(struct reader *reader, int64_t begin_ns)
 {
 	g_autofree struct cursor **heap = cursors_sort(reader);
@@ -125,18 +135,16 @@ int reader_run(struct reader *reader, int64_t begin_ns)
 	reader->reading.begin_ns = begin_ns;
 	for (size_t count = reader->cursors->len; count; heap_settle(heap, count)) {
 		struct cursor *cursor = heap[0];
-		const struct event_mark *mark = cursor->next;
+		struct event_run *run = &cursor->run;
 		enum step step;
 
-		if (likely(mark != cursor->end)) {
-			cursor->event.layout = cursor->layouts[mark->id];
-			cursor->event.bytes = cursor->bytes + mark->offset;
-			cursor->event.time_ns = mark->time_ns;
-			if (unlikely(!hooks.event(&cursor->event, hooks.data)))
+		if (likely(run->next != run->end)) {
+			if (unlikely(!hooks.events(run, heap_turn_ns(heap, count), hooks.data)))
 				return 0;
-			cursor->next = ++mark;
-			if (likely(mark != cursor->end))
-				cursor->time_ns = mark->time_ns;
+			if (likely(run->next != run->end))
+				cursor->time_ns = run->next->time_ns;
+			else
+				cursor->time_ns = MAX(cursor->time_ns, run->end[-1].time_ns);
 			continue;
 		}
 		step = cursor->ops->step(cursor);

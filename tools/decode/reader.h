@@ -8,14 +8,21 @@
 
 #include "tools/decode/layout.h"
 
-/* An event's bytes last until the hook that is given it returns. */
-struct raw_event {
-	struct event_layout *layout;
-	const struct stream_facts *stream;
-	const uint8_t *bytes;
+/* An event that has been checked. */
+struct event_mark {
 	int64_t time_ns;
+	uint32_t offset; /* of its context */
+	uint32_t id;
+};
+
+/* Events that follow each other in one packet. They last until the hook that has them returns. */
+struct event_run {
+	const struct event_mark *next, *end;
+	const uint8_t *bytes;
+	struct event_layout *const *layouts; /* by id */
+	const struct stream_facts *stream;
 	int cpu; /* or -1 */
-	bool is_repeat; /* an earlier snapshot's state dump had the same event */
+	bool is_repeat; /* an earlier snapshot's state dump had the same events */
 };
 
 enum stream_stage {
@@ -27,7 +34,9 @@ enum stream_stage {
 
 /* Those that return false end the reading, which is no error. */
 struct reader_hooks {
-	bool (*event)(const struct raw_event *event, void *data);
+	/* Takes the run's next event, and may take those after it that are not later than
+	 * @until_ns. */
+	bool (*events)(struct event_run *run, int64_t until_ns, void *data);
 	bool (*loss)(const struct trace_loss *loss, void *data);
 	void (*stream)(const struct stream_facts *stream, enum stream_stage stage, void *data);
 	/* Takes a message for a person. The hook for losses then gets a gap. */

@@ -94,9 +94,9 @@ static void marks_hold(struct direct_stream *stream)
 		if (layouts[marks[i].id]->recall)
 			marks[stream->nr_held++] = marks[i];
 	}
-	stream->cursor.bytes = stream->packets.events;
-	stream->cursor.layouts = layouts;
-	stream->cursor.event.cpu = cpu_checked(head->cpu);
+	stream->cursor.run.bytes = stream->packets.events;
+	stream->cursor.run.layouts = layouts;
+	stream->cursor.run.cpu = cpu_checked(head->cpu);
 }
 
 /* Whether an earlier file had the packet, as a copy of this file does. */
@@ -173,13 +173,13 @@ static void events_give(struct direct_stream *stream)
 {
 	struct cursor *cursor = &stream->cursor;
 
-	cursor->next = stream->packets.marks + stream->nr_given;
+	cursor->run.next = stream->packets.marks + stream->nr_given;
 	stream->nr_given = stream->dumped ? stream->nr_given + 1 : stream->nr_held;
-	cursor->end = stream->packets.marks + stream->nr_given;
+	cursor->run.end = stream->packets.marks + stream->nr_given;
 	if (stream->dumped)
-		cursor->event.is_repeat =
-			dump_is_repeat(stream->dumped, stream, cursor->layouts[cursor->next->id],
-				       cursor->bytes + cursor->next->offset);
+		cursor->run.is_repeat = dump_is_repeat(
+			stream->dumped, stream, cursor->run.layouts[cursor->run.next->id],
+			cursor->run.bytes + cursor->run.next->offset);
 }
 
 static enum step stream_step(struct cursor *cursor)
@@ -267,7 +267,7 @@ struct direct_stream *direct_stream_new(struct reading *reading, struct stream_f
 	stream_facts_init(&stream->facts, channel_of(file, reading->pool), path);
 	stream->cursor = (struct cursor){
 		.time_ns = file->first.channel ? file->first.begin_ns : INT64_MIN,
-		.event.stream = &stream->facts,
+		.run.stream = &stream->facts,
 		.ops = &ops,
 		.reading = reading,
 	};

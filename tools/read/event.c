@@ -7,8 +7,8 @@ static const char *const context_names[NR_CONTEXT_SLOTS] = {
 	"pid", "tid", "vpid", "vtid", "procname", "pid_ns", "ip", "callstack_user", "interrupt",
 };
 
-/* Nearly all kept events fit in this many bytes, and their blocks are used again. */
-#define SMALL_BLOCK_BYTES 112
+/* Most kept events fit in this many bytes, and their blocks are used again. */
+#define SMALL_EVENT_BYTES FIELD_SLACK_BYTES
 
 struct block {
 	struct block *next_free;
@@ -95,17 +95,20 @@ void event_type_free(void *data)
 void event_keep(struct event *copy, const struct event *event)
 {
 	size_t size_bytes = (size_t)(field_end(event_payload(event)) - event->context);
-	bool is_small = size_bytes <= SMALL_BLOCK_BYTES - FIELD_SLACK_BYTES;
+	bool is_small = size_bytes <= SMALL_EVENT_BYTES;
 	struct block *block = free_blocks;
 
 	if (likely(is_small && block)) {
 		free_blocks = block->next_free;
 	} else {
-		block = g_malloc0(sizeof(*block) +
-				  MAX(size_bytes + FIELD_SLACK_BYTES, SMALL_BLOCK_BYTES));
+		block = g_malloc(sizeof(*block) + MAX(size_bytes, SMALL_EVENT_BYTES) +
+				 FIELD_SLACK_BYTES);
 		block->is_small = is_small;
 	}
-	memcpy(block->bytes, event->context, size_bytes);
+	if (likely(is_small))
+		memcpy(block->bytes, event->context, SMALL_EVENT_BYTES);
+	else
+		memcpy(block->bytes, event->context, size_bytes);
 	*copy = (struct event){ .type = event->type,
 				.context = block->bytes,
 				.payload = block->bytes + (event->payload - event->context),

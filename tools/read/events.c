@@ -200,73 +200,86 @@ static NOINLINE struct event_type *type_add(struct events *events, struct event_
 	return layout->type;
 }
 
-ALWAYS_INLINE struct event event_make(struct events *events, const struct raw_event *raw)
+static struct event event_begin(const struct event_run *run)
 {
-	struct event_layout *layout = raw->layout;
-
-	return (struct event){
-		.type = likely(layout->type) ? layout->type : type_add(events, layout),
-		.context = raw->bytes,
-		.payload = field_end((struct field_ref){ layout->context, raw->bytes }),
-		.time_ns = raw->time_ns,
-		.cpu = raw->cpu,
-		.has_time = raw->stream->has_time,
-		.is_from_dump = raw->stream->is_dump,
-	};
+	return (struct event){ .cpu = run->cpu,
+			       .has_time = run->stream->has_time,
+			       .is_from_dump = run->stream->is_dump };
 }
 
-ALWAYS_INLINE bool event_hand_over(struct pass *pass, const struct raw_event *raw)
+/* Sets what the events of one run do not share. */
+ALWAYS_INLINE void event_fill(struct events *events, struct event *event,
+			      const struct event_run *run, const struct event_mark *mark)
 {
-	struct events *events = pass->events;
-	const struct event event = event_make(events, raw);
+	struct event_layout *layout = run->layouts[mark->id];
 
-	events->count++;
-	events->last_ns = event.time_ns;
-	event.type->count++;
-	progress_step(&pass->progress, event.time_ns);
-	if (likely(events->take(&event, events->data)))
-		return true;
-	pass->is_stopped = true;
-	return false;
+	event->type = likely(layout->type) ? layout->type : type_add(events, layout);
+	event->context = run->bytes + mark->offset;
+	event->payload = field_end((struct field_ref){ layout->context, event->context });
+	event->time_ns = mark->time_ns;
 }
 
-static NOINLINE bool unusual_event_take(struct pass *pass, const struct raw_event *raw)
+ALWAYS_INLINE bool events_hand_over(struct pass *pass, struct event_run *run, int64_t until_ns)
 {
+	const struct event_mark *mark = run->next;
 	struct events *events = pass->events;
+	struct event event = event_begin(run);
 
-	if (raw->time_ns > events->window.end_ns) {
+	do {
+		event_fill(events, &event, run, mark);
+		events->count++;
+		events->last_ns = event.time_ns;
+		event.type->count++;
+		progress_step(&pass->progress, event.time_ns);
+		if (unlikely(!events->take(&event, events->data))) {
+			pass->is_stopped = true;
+			return false;
+		}
+	} while (++mark != run->end && mark->time_ns <= until_ns);
+	run->next = mark;
+	return true;
+}
+
+/* Takes one event. */
+static NOINLINE bool unusual_event_take(struct pass *pass, struct event_run *run)
+{
+	const struct event_mark *mark = run->next;
+	struct events *events = pass->events;
+	struct event event = event_begin(run);
+
+	if (mark->time_ns > events->window.end_ns) {
 		events->is_over = true;
 		return false;
 	}
-	if (!stored_losses_announce(pass, raw->time_ns))
+	if (!stored_losses_announce(pass, mark->time_ns))
 		return false;
-	if (raw->is_repeat || raw->time_ns < events->window.begin_ns) {
-		if (raw->layout->recall) {
-			const struct event event = event_make(events, raw);
-
+	if (run->is_repeat || mark->time_ns < events->window.begin_ns) {
+		if (run->layouts[mark->id]->recall) {
+			event_fill(events, &event, run, mark);
 			events->recall(&event, events->data);
 		}
+		run->next++;
 		return true;
 	}
 	if (!events->count)
-		events->first_ns = raw->time_ns;
+		events->first_ns = mark->time_ns;
 	pass->plain_from_ns = events->window.begin_ns;
-	return event_hand_over(pass, raw);
+	return events_hand_over(pass, run, INT64_MIN);
 }
 
-static bool event_take(const struct raw_event *raw, void *data)
+static bool run_take(struct event_run *run, int64_t until_ns, void *data)
 {
 	struct pass *pass = data;
+	int64_t ns = run->next->time_ns;
 
-	if (unlikely(raw->time_ns < pass->plain_from_ns || raw->time_ns >= pass->plain_until_ns ||
-		     raw->is_repeat))
-		return unusual_event_take(pass, raw);
-	return event_hand_over(pass, raw);
+	if (unlikely(ns < pass->plain_from_ns || ns >= pass->plain_until_ns || run->is_repeat))
+		return unusual_event_take(pass, run);
+	return events_hand_over(pass, run, MIN(until_ns, pass->plain_until_ns - 1));
 }
 
 static int pass_run(struct pass *pass, const char *folder, struct error *error)
 {
-	const struct reader_hooks hooks = { event_take, loss_take, stream_take, damage_take, pass };
+	const struct reader_hooks hooks = { run_take, loss_take, stream_take, damage_take, pass };
 	g_autoptr(GPtrArray) traces = pool_new(), gaps = pool_new();
 	struct events *events = pass->events;
 	bool shows_progress = events->show_progress && isatty(STDERR_FILENO), is_unfinished;

@@ -45,12 +45,13 @@ static bool gap_merge(struct trace_loss *a, const struct trace_loss *b)
 	return true;
 }
 
-static bool event_take(const struct raw_event *event, void *data)
+static bool event_take(struct event_run *run, int64_t until_ns, void *data)
 {
 	GArray *losses = ((struct collection *)data)->losses;
-	struct field_ref payload = { event->layout->payload,
-				     field_end((struct field_ref){ event->layout->context,
-								   event->bytes }) };
+	const struct event_mark *mark = run->next++;
+	const struct event_layout *layout = run->layouts[mark->id];
+	struct field_ref context = { layout->context, run->bytes + mark->offset };
+	struct field_ref payload = { layout->payload, field_end(context) };
 	int64_t end_ns = time_member(payload, "end_ns");
 	struct trace_loss added = {
 		.kernel = !strcmp(text_member(payload, "domain"), "kernel"),

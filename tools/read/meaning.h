@@ -87,6 +87,12 @@ struct meaning_pattern {
  */
 const struct meaning_pattern *meaning_find(const char *name, bool kernel, const char **subject);
 
+/* Whether a program's event can mean no more than the beginning or the end of a span. */
+static inline bool meaning_is_for_spans(enum meaning meaning)
+{
+	return !meaning || (meaning >= MEANING_FUNCTION_ENTRY && meaning <= MEANING_PYTHON_RETURN);
+}
+
 static inline bool meaning_is_dump(enum meaning meaning)
 {
 	return meaning >= MEANING_BINARY;

@@ -11,6 +11,7 @@
  */
 struct span_uses {
 	bool names_values;
+	bool is_plain; /* they do nothing but begin or end one span, which nests */
 	unsigned int count;
 	struct span_use {
 		struct span_kind *kind;
@@ -147,6 +148,7 @@ static NOINLINE struct span_uses *uses_find(struct spans *spans, const struct ev
 				uses->items[uses->count++] = (struct span_use){ kind, begins };
 		}
 	}
+	uses->is_plain = uses->count == 1 && !uses->items->kind->keyed && !uses->names_values;
 	return uses;
 }
 
@@ -210,13 +212,13 @@ static NOINLINE void keyed_take(struct spans *spans, struct span_use use, const 
 }
 
 /* Closes the span at @index. The span is still in @open while the closed() hook runs. */
-ALWAYS_INLINE void nested_close(struct spans *spans, struct open_spans *open, unsigned int index,
-				const struct event *end, struct thread *thread)
+static void nested_close(struct spans *spans, struct open_spans *open, unsigned int index,
+			 const struct event *end, struct thread *thread)
 {
 	span_close(spans, &open->items[index], end, thread);
-	if (unlikely(index != --open->count))
-		memmove(&open->items[index], &open->items[index + 1],
-			(open->count - index) * sizeof(*open->items));
+	open->count--;
+	memmove(&open->items[index], &open->items[index + 1],
+		(open->count - index) * sizeof(*open->items));
 }
 
 static NOINLINE void room_make(struct spans *spans, struct open_spans *open)
@@ -236,8 +238,8 @@ static NOINLINE void room_make(struct spans *spans, struct open_spans *open)
 	memcpy(open->items, open->items + open->count, open->count * sizeof(*open->items));
 }
 
-static void nested_open(struct spans *spans, struct span_kind *kind, const struct event *event,
-			struct span_thread *owner)
+static NOINLINE void nested_open(struct spans *spans, struct span_kind *kind,
+				 const struct event *event, struct span_thread *owner)
 {
 	struct open_spans *open = &owner->open;
 
@@ -249,18 +251,24 @@ static void nested_open(struct spans *spans, struct span_kind *kind, const struc
 	open->count++;
 }
 
-static void nested_end(struct spans *spans, struct span_kind *kind, const struct event *event,
-		       struct span_thread *owner)
+/* The exit of a function ends only a call of that function, if it says which that is. */
+ALWAYS_INLINE bool span_is_ended(const struct span *span, const struct span_kind *kind,
+				 const struct event *event)
 {
 	int64_t address = event->type->meaning == MEANING_FUNCTION_EXIT && !kind->pair ?
 				  event_integer(event, 0) :
 				  0;
+
+	return span->kind == kind && (!address || event_integer(&span->begin, 0) == address);
+}
+
+static NOINLINE void nested_seek_end(struct spans *spans, struct span_kind *kind,
+				     const struct event *event, struct span_thread *owner)
+{
 	struct open_spans *open = &owner->open;
 
 	for (unsigned int i = open->count; i--;) {
-		const struct span *span = &open->items[i];
-
-		if (span->kind != kind || (address && event_integer(&span->begin, 0) != address))
+		if (!span_is_ended(&open->items[i], kind, event))
 			continue;
 		/* Calls that were left by longjmp() never return. */
 		for (unsigned int inner = open->count - 1; inner > i; inner--) {
@@ -273,7 +281,21 @@ static void nested_end(struct spans *spans, struct span_kind *kind, const struct
 	kind->nr_unbegun++;
 }
 
-void spans_take(struct spans *spans, const struct event *event, struct thread *thread)
+static NOINLINE void nested_end(struct spans *spans, struct span_kind *kind,
+				const struct event *event, struct span_thread *owner)
+{
+	struct open_spans *open = &owner->open;
+
+	if (unlikely(!open->count || !span_is_ended(&open->items[open->count - 1], kind, event))) {
+		nested_seek_end(spans, kind, event, owner);
+		return;
+	}
+	span_close(spans, &open->items[open->count - 1], event, &owner->thread);
+	open->count--;
+}
+
+static NOINLINE void uses_take(struct spans *spans, const struct event *event,
+			       struct thread *thread)
 {
 	struct span_uses *uses = event->type->span_uses;
 
@@ -291,6 +313,18 @@ void spans_take(struct spans *spans, const struct event *event, struct thread *t
 		else
 			nested_end(spans, use.kind, event, (struct span_thread *)thread);
 	}
+}
+
+void spans_take(struct spans *spans, const struct event *event, struct thread *thread)
+{
+	const struct span_uses *uses = event->type->span_uses;
+
+	if (!uses || !uses->is_plain || !thread)
+		uses_take(spans, event, thread);
+	else if (uses->items->begins)
+		nested_open(spans, uses->items->kind, event, (struct span_thread *)thread);
+	else
+		nested_end(spans, uses->items->kind, event, (struct span_thread *)thread);
 }
 
 void spans_recall(struct spans *spans, const struct event *event)

@@ -135,7 +135,7 @@ static struct thread *user_thread_find(struct threads *threads, const struct eve
 	return *latest;
 }
 
-struct thread *threads_take(struct threads *threads, const struct event *event)
+static NOINLINE struct thread *any_event_take(struct threads *threads, const struct event *event)
 {
 	struct thread *thread;
 
@@ -153,4 +153,21 @@ struct thread *threads_take(struct threads *threads, const struct event *event)
 	if (!thread->pid && (!thread->vtid || thread->vtid == thread->tid))
 		thread->pid = event_context_integer(event, CONTEXT_VPID, 0);
 	return thread;
+}
+
+/* Most events are from the same thread as the last on their CPU, and tell nothing new of it. */
+struct thread *threads_take(struct threads *threads, const struct event *event)
+{
+	const struct slot *contexts = event->type->contexts;
+	struct thread *latest = threads->latest[(unsigned int)event->cpu % NR_LATEST];
+
+	if (likely(latest && latest->pid && !event->type->kernel &&
+		   !threads->events->declared_meanings[MEANING_SWITCH] &&
+		   contexts[CONTEXT_VTID].mask && !contexts[CONTEXT_PID_NS].member &&
+		   contexts[CONTEXT_PROCNAME].is_comm &&
+		   latest->key == (uint64_t)event_context_integer(event, CONTEXT_VTID, 0) &&
+		   !memcmp(event->context + contexts[CONTEXT_PROCNAME].offset, latest->name,
+			   COMM_BYTES)))
+		return latest;
+	return any_event_take(threads, event);
 }

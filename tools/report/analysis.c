@@ -6,16 +6,11 @@
 #include "tools/cli/text.h"
 #include "tools/view/choice.h"
 
-static bool event_take(const struct event *event, void *data)
+static NOINLINE void meaning_take(struct analysis *analysis, const struct event *event,
+				  struct thread *thread)
 {
-	struct analysis *analysis = data;
-	struct thread *thread = threads_take(&analysis->threads, event);
 	enum meaning meaning = event->type->meaning;
 
-	if (!event->has_time) {
-		analysis->lacked_time = true;
-		return false;
-	}
 	if (!analysis->has_live_event && !event_is_replayed(event)) {
 		analysis->has_live_event = true;
 		analysis->first_live_ns = event->time_ns;
@@ -30,6 +25,22 @@ static bool event_take(const struct event *event, void *data)
 		syscalls_take(analysis, event, task_of(thread));
 	else if (thread && meaning >= MEANING_LOCK_REQUEST && meaning <= MEANING_CONDITION_WOKEN)
 		locks_take(analysis, event, task_of(thread));
+}
+
+static bool event_take(const struct event *event, void *data)
+{
+	struct analysis *analysis = data;
+	struct thread *thread = threads_take(&analysis->threads, event);
+
+	if (unlikely(!event->has_time)) {
+		analysis->lacked_time = true;
+		return false;
+	}
+	/* With no scheduler in the trace, a thread's spans tell nothing of it after the first. */
+	if (event->type->kernel || !meaning_is_for_spans(event->type->meaning) ||
+	    !task_of(thread)->traced || !analysis->has_live_event ||
+	    analysis->events.declared_meanings[MEANING_SWITCH])
+		meaning_take(analysis, event, thread);
 	spans_take(&analysis->spans, event, thread);
 	return true;
 }

@@ -226,8 +226,7 @@ static void trace_begin(struct analysis *analysis, const struct event *event, st
 		g_array_set_size(task->history.segments, 0);
 }
 
-static NOINLINE void event_follow(struct analysis *analysis, const struct event *event,
-				  struct task *task)
+void sched_take(struct analysis *analysis, const struct event *event, struct task *task)
 {
 	enum meaning meaning = event->type->meaning;
 	bool own = !event->type->kernel || meaning == MEANING_SYSCALL_ENTRY ||
@@ -268,14 +267,6 @@ static NOINLINE void event_follow(struct analysis *analysis, const struct event 
 	default:
 		break;
 	}
-}
-
-void sched_take(struct analysis *analysis, const struct event *event, struct task *task)
-{
-	/* With no scheduler in the trace, a thread's own events tell nothing after its first. */
-	if (event->type->kernel || !task->traced ||
-	    analysis->events.declared_meanings[MEANING_SWITCH])
-		event_follow(analysis, event, task);
 }
 
 /* The scheduler's events cover the whole machine. If any thread was traced, list only those. */

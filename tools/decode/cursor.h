@@ -3,6 +3,7 @@
 #ifndef WEFT_DECODE_CURSOR_H
 #define WEFT_DECODE_CURSOR_H
 
+#include "tools/decode/ahead.h"
 #include "tools/decode/reader.h"
 
 /* What the cursors of one reader share. */
@@ -12,6 +13,7 @@ struct reading {
 	GPtrArray *pool;
 	struct error *error;
 	int64_t begin_ns; /* see reader_run() */
+	struct ahead ahead;
 	int64_t earliest_ns; /* where a gap begins if nothing else is known of that */
 };
 

@@ -50,8 +50,8 @@ static GArray *sightings_read(const struct direct_stream *stream, int64_t from_n
 		if (result == PACKET_SOUND)
 			(packets.head.end_ns - offset_ns < from_ns ? packets_skip :
 								     packets_load)(&packets);
-		for (size_t i = 0; nr_more && i < packets.nr_marks; i++) {
-			const struct event_mark *mark = &packets.marks[i];
+		for (size_t i = 0; nr_more && i < packets.body.nr_marks; i++) {
+			const struct event_mark *mark = &packets.body.marks[i];
 			struct sighting sighting = { .ns = mark->time_ns - offset_ns,
 						     .place = { packets.head.sequence, i } };
 
@@ -59,7 +59,7 @@ static GArray *sightings_read(const struct direct_stream *stream, int64_t from_n
 				continue;
 			sighting.digest =
 				event_digest(packets.head.channel->layout.events[mark->id],
-					     packets.events + mark->offset);
+					     packets.body.events + mark->offset);
 			g_array_append_val(sightings, sighting);
 			nr_more -= sighting.ns > to_ns;
 		}

@@ -14,14 +14,20 @@ void packets_open(struct packets *packets, const struct stream_file *file)
 	input_open(&packets->input, file->path, file->size_bytes, file->is_compressed);
 }
 
+void packet_body_free(struct packet_body *body)
+{
+	g_free(body->events);
+	g_free(body->marks);
+	*body = (struct packet_body){ 0 };
+}
+
 void packets_close(struct packets *packets)
 {
 	if (!packets->file)
 		return;
 	input_close(&packets->input);
 	index_close(packets->index);
-	g_free(packets->events);
-	g_free(packets->marks);
+	packet_body_free(&packets->body);
 	*packets = (struct packets){ 0 };
 }
 
@@ -54,7 +60,7 @@ static enum packet_result damage_pass(struct packets *packets, const char *fault
 
 	memcpy(start.uuid, packets->file->metadata->uuid, sizeof(start.uuid));
 	input_find(&packets->input, packets->head.offset, &start, PACKET_MARK_BYTES);
-	packets->nr_marks = 0;
+	packets->body.nr_marks = 0;
 	packets->is_over = input_is_over(&packets->input);
 	packets->fault = fault || packets->is_over ? fault : "a packet is longer than its file";
 	return !packets->fault && is_being_recorded(packets->file) ? PACKET_NONE : PACKET_DAMAGED;
@@ -115,7 +121,7 @@ enum packet_result packets_next(struct packets *packets)
 	const char *fault;
 
 	packets->head = head;
-	packets->nr_marks = 0;
+	packets->body.nr_marks = 0;
 	if (packets->is_over)
 		return PACKET_NONE;
 	if (input_is_over(input))
@@ -166,15 +172,16 @@ static bool events_load(struct packets *packets)
 				      MIN(size_bytes, 2 * done + FIRST_READ_BYTES) :
 				      size_bytes;
 
-		if (next + FIELD_SLACK_BYTES > packets->events_room_bytes) {
-			packets->events_room_bytes = next + FIELD_SLACK_BYTES;
-			packets->events = g_realloc(packets->events, packets->events_room_bytes);
+		if (next + FIELD_SLACK_BYTES > packets->body.events_room_bytes) {
+			packets->body.events_room_bytes = next + FIELD_SLACK_BYTES;
+			packets->body.events =
+				g_realloc(packets->body.events, packets->body.events_room_bytes);
 		}
-		if (!input_read(&packets->input, packets->events + done, next - done))
+		if (!input_read(&packets->input, packets->body.events + done, next - done))
 			return false;
 		done = next;
 	} while (done < size_bytes);
-	memset(packets->events + done, 0, FIELD_SLACK_BYTES);
+	memset(packets->body.events + done, 0, FIELD_SLACK_BYTES);
 	return true;
 }
 
@@ -185,13 +192,13 @@ enum packet_result packets_load(struct packets *packets)
 
 	if (!events_load(packets) || !rest_skip(packets, head->padding_bytes))
 		return damage_pass(packets, packets->input.fault);
-	if (packet_most_events(head) >= packets->marks_room) {
-		packets->marks_room = packet_most_events(head) + 1;
-		g_free(packets->marks);
-		packets->marks = g_new(struct event_mark, packets->marks_room);
+	if (packet_most_events(head) >= packets->body.marks_room) {
+		packets->body.marks_room = packet_most_events(head) + 1;
+		g_free(packets->body.marks);
+		packets->body.marks = g_new(struct event_mark, packets->body.marks_room);
 	}
-	fault = packet_scan(packets->file->metadata, head, packets->events, packets->marks,
-			    &packets->nr_marks);
+	fault = packet_scan(packets->file->metadata, head, packets->body.events,
+			    packets->body.marks, &packets->body.nr_marks);
 	if (fault)
 		return damage_pass(packets, fault);
 	packets->previous = *head;

@@ -15,6 +15,15 @@ struct stream_file {
 	struct packet_head first; /* its channel is NULL if the file has no sound packet */
 };
 
+struct packet_body {
+	uint8_t *events;
+	struct event_mark *marks;
+	size_t nr_marks;
+	size_t events_room_bytes, marks_room;
+};
+
+void packet_body_free(struct packet_body *body);
+
 struct packets {
 	const struct stream_file *file;
 	struct input input;
@@ -25,10 +34,7 @@ struct packets {
 	/* The packet at hand. After damage, the channel is NULL unless the header was sound. */
 	struct packet_head head;
 	const char *fault; /* after damage; NULL if the file is cut short */
-	uint8_t *events;
-	struct event_mark *marks;
-	size_t nr_marks;
-	size_t events_room_bytes, marks_room;
+	struct packet_body body;
 };
 
 enum packet_result {

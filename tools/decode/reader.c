@@ -45,6 +45,7 @@ void reader_close(struct reader *reader)
 	if (!reader)
 		return;
 	g_ptr_array_unref(reader->cursors);
+	ahead_end(&reader->reading.ahead);
 	g_ptr_array_unref(reader->reading.pool);
 	free(reader);
 }

@@ -6,6 +6,9 @@
 #include "tools/cli/text.h"
 #include "tools/decode/dumps.h"
 
+/* A second thread pays only for a compressed packet, and only for one with this many events. */
+#define AHEAD_EVENTS 1000
+
 /* Names the damage, and begins a gap unless one is open. */
 static void damage_note(struct direct_stream *stream, const char *fault)
 {
@@ -77,24 +80,26 @@ static void losses_find(struct direct_stream *stream, const struct packet_head *
 			 head->begin_ns);
 }
 
-/* Keeps the marks of the events that the stream is to give. */
-static void marks_hold(struct direct_stream *stream)
+/* Takes over the body of the packet at hand, with the marks of the events that are to be given. */
+static void body_take(struct direct_stream *stream)
 {
 	const struct packet_head *head = &stream->packets.head;
 	struct event_layout *const *layouts = head->channel->layout.events;
-	struct event_mark *marks = stream->packets.marks;
-	size_t count = stream->packets.nr_marks;
+	struct packet_body body = stream->packets.body;
+	size_t count = body.nr_marks;
 
 	if (head->sequence >= stream->stop.sequence)
 		count = head->sequence == stream->stop.sequence ? MIN(count, stream->stop.index) :
 								  0;
-	stream->nr_given = 0;
-	stream->nr_held = head->end_ns >= stream->seek.begin_ns ? count : 0;
+	body.nr_marks = head->end_ns >= stream->seek.begin_ns ? count : 0;
 	for (size_t i = 0; head->end_ns < stream->seek.begin_ns && i < count; i++) {
-		if (layouts[marks[i].id]->recall)
-			marks[stream->nr_held++] = marks[i];
+		if (layouts[body.marks[i].id]->recall)
+			body.marks[body.nr_marks++] = body.marks[i];
 	}
-	stream->cursor.run.bytes = stream->packets.events;
+	stream->packets.body = stream->body;
+	stream->body = body;
+	stream->nr_given = 0;
+	stream->cursor.run.bytes = body.events;
 	stream->cursor.run.layouts = layouts;
 	stream->cursor.run.cpu = cpu_checked(head->cpu);
 }
@@ -106,35 +111,46 @@ static bool is_duplicate(const struct direct_stream *stream, const struct packet
 	       head->begin_ns <= stream->last.end_ns;
 }
 
+static void packet_fetch(void *data)
+{
+	struct direct_stream *stream = data;
+	struct packets *packets = &stream->packets;
+	bool is_wanted;
+
+	stream->result = seek_next(&stream->seek, packets, &is_wanted);
+	if (stream->result == PACKET_SOUND)
+		stream->result = is_wanted && !is_duplicate(stream, &packets->head) ?
+					 packets_load(packets) :
+					 packets_skip(packets);
+}
+
 /* Takes one packet of the open file, or its damage. Returns false at the file's end. */
 static bool packet_take(struct direct_stream *stream)
 {
-	struct packets *packets = &stream->packets;
-	const struct packet_head *head = &packets->head;
-	bool is_wanted, is_old;
-	enum packet_result result = seek_next(&stream->seek, packets, &is_wanted);
+	const struct packet_head *head = &stream->packets.head;
 
-	is_old = result == PACKET_SOUND && is_duplicate(stream, head);
-	if (result == PACKET_SOUND)
-		result = is_wanted && !is_old ? packets_load(packets) : packets_skip(packets);
-	if (result == PACKET_DAMAGED)
-		damage_note(stream, packets->fault);
-	if (result != PACKET_SOUND || is_old)
-		return result != PACKET_NONE;
+	if (!ahead_await(&stream->job))
+		packet_fetch(stream);
+	if (stream->result == PACKET_DAMAGED)
+		damage_note(stream, stream->packets.fault);
+	if (stream->result != PACKET_SOUND || is_duplicate(stream, head))
+		return stream->result != PACKET_NONE;
 	if (head->begin_ns <
 	    (stream->last.channel ? stream->last.end_ns : stream->cursor.time_ns)) {
 		damage_note(stream, "a packet is earlier than one of the file before");
 		return true;
 	}
 	losses_find(stream, head);
-	marks_hold(stream);
+	body_take(stream);
 	stream->last = *head;
+	if (stream->packets.file->is_compressed && stream->body.nr_marks >= AHEAD_EVENTS)
+		ahead_start(&stream->cursor.reading->ahead, &stream->job);
 	return true;
 }
 
 static bool has_news(const struct direct_stream *stream)
 {
-	return stream->nr_pending || stream->nr_given < stream->nr_held;
+	return stream->nr_pending || stream->nr_given < stream->body.nr_marks;
 }
 
 /* Reads on until the stream has losses or events to give, or has ended. */
@@ -151,6 +167,8 @@ static void news_find(struct direct_stream *stream)
 			continue;
 		}
 		stream->has_ended = true;
+		stream->nr_given = 0;
+		packet_body_free(&stream->body);
 		if (stream->has_gap)
 			gap_end(stream, LOSS_OPEN);
 	}
@@ -164,7 +182,7 @@ static void time_set(struct direct_stream *stream)
 	if (stream->nr_pending)
 		ns = stream->pending[0].begin_ns;
 	else if (has_news(stream))
-		ns = stream->packets.marks[stream->nr_given].time_ns;
+		ns = stream->body.marks[stream->nr_given].time_ns;
 	stream->cursor.time_ns = MAX(stream->cursor.time_ns, ns);
 }
 
@@ -173,9 +191,9 @@ static void events_give(struct direct_stream *stream)
 {
 	struct cursor *cursor = &stream->cursor;
 
-	cursor->run.next = stream->packets.marks + stream->nr_given;
-	stream->nr_given = stream->dumped ? stream->nr_given + 1 : stream->nr_held;
-	cursor->run.end = stream->packets.marks + stream->nr_given;
+	cursor->run.next = stream->body.marks + stream->nr_given;
+	stream->nr_given = stream->dumped ? stream->nr_given + 1 : stream->body.nr_marks;
+	cursor->run.end = stream->body.marks + stream->nr_given;
 	if (stream->dumped)
 		cursor->run.is_repeat = dump_is_repeat(
 			stream->dumped, stream, cursor->run.layouts[cursor->run.next->id],
@@ -218,7 +236,8 @@ static int64_t stream_first_ns(struct cursor *cursor)
 
 		packets_open(&packets, stream->files[i]);
 		while (first_ns == INT64_MAX && packets_next_sound(&packets, true))
-			first_ns = packets.nr_marks ? packets.marks[0].time_ns : INT64_MAX;
+			first_ns =
+				packets.body.nr_marks ? packets.body.marks[0].time_ns : INT64_MAX;
 		packets_close(&packets);
 	}
 	return first_ns;
@@ -235,7 +254,9 @@ static void stream_free(struct cursor *cursor)
 {
 	struct direct_stream *stream = (struct direct_stream *)cursor;
 
+	ahead_await(&stream->job);
 	packets_close(&stream->packets);
+	packet_body_free(&stream->body);
 	g_clear_pointer(&stream->dumped, g_hash_table_unref);
 	free(stream->gap_detail);
 	free(stream);
@@ -271,6 +292,7 @@ struct direct_stream *direct_stream_new(struct reading *reading, struct stream_f
 		.ops = &ops,
 		.reading = reading,
 	};
+	stream->job = (struct ahead_job){ .run = packet_fetch, .data = stream };
 	stream->files = files;
 	stream->nr_files = nr_files;
 	stream->stop.sequence = UINT64_MAX;

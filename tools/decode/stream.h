@@ -27,11 +27,16 @@ struct direct_stream {
 
 	bool has_started, has_ended;
 	size_t nr_opened;
-	struct packets packets;
-	struct seek seek;
 	struct packet_head
 		last; /* the last packet that was read; its channel is NULL before that */
-	size_t nr_given, nr_held; /* of that packet's marks */
+	struct packet_body body; /* that packet's */
+	size_t nr_given; /* of its marks */
+
+	/* The job fetches the next packet. It reads @last, and has what follows to itself. */
+	struct ahead_job job;
+	struct packets packets;
+	struct seek seek;
+	enum packet_result result;
 
 	struct trace_loss pending[MAX_PENDING_LOSSES];
 	unsigned int nr_pending;

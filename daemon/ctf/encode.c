@@ -114,6 +114,8 @@ struct progress {
 	uint64_t last_ns;
 	uint64_t nr_events;
 	bool closed; /* the next record is another CPU's, or might not fit */
+	/* By id, modulo the size. Storing a byte for each event is cheaper than setting a bit. */
+	bool has_id[8 * CTF_ID_SET_BYTES];
 };
 
 /*
@@ -134,7 +136,7 @@ static NOINLINE const uint8_t *flat_encode(const struct encoding *encoding, stru
 	for (; end - in > (ptrdiff_t)sizeof(struct weft_record); nr_events++) {
 		const struct weft_record *record = (const void *)in;
 		uint32_t id = READ_ONCE(record->id_cpu) & WEFT_RECORD_ID_MASK;
-		uint32_t size_bytes = READ_ONCE(record->size_bytes), flat_bytes;
+		uint32_t size_bytes = READ_ONCE(record->size_bytes), flat_bytes, ctf_id;
 		uint64_t ticks = READ_ONCE(record->ticks), ns;
 
 		if (id != class_id || !class) {
@@ -150,7 +152,9 @@ static NOINLINE const uint8_t *flat_encode(const struct encoding *encoding, stru
 		if (unlikely(ns < last_ns))
 			break;
 		flat_bytes = class->flat_bytes;
-		out = scalars_copy(header_encode(out, class->ctf_id, ns, ns - last_ns),
+		ctf_id = class->ctf_id;
+		at->has_id[ctf_id % ARRAY_SIZE(at->has_id)] = true;
+		out = scalars_copy(header_encode(out, ctf_id, ns, ns - last_ns),
 				   in + sizeof(*record), flat_bytes);
 		last_ns = ns;
 		in += size_bytes;
@@ -221,6 +225,7 @@ ALWAYS_INLINE const uint8_t *records_encode(struct encoding *encoding, struct pa
 		at->out = out;
 		at->last_ns = ns;
 		at->nr_events++;
+		at->has_id[class->ctf_id % ARRAY_SIZE(at->has_id)] = true;
 		if (class->flat_bytes && !spare && !passes && encoding->clock.span_ticks)
 			in = flat_encode(encoding, at, in, end);
 	}
@@ -253,4 +258,9 @@ void encode_packet(struct encoding *encoding, struct packet *packet)
 	packet->nr_events = at.nr_events;
 	packet->end_ns = encoding->last_ns = at.last_ns;
 	packet->ring_pos = encoding->pos;
+	memset(packet->event_ids, 0, sizeof(packet->event_ids));
+	for (uint32_t id = 0; id < ARRAY_SIZE(at.has_id); id++) {
+		if (at.has_id[id])
+			id_set_add(packet->event_ids, id);
+	}
 }

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 
 #include "daemon/ctf/index.h"
 #include "daemon/ctf/repair.h"
@@ -57,13 +58,33 @@ static enum finding file_withdraw(const struct stream *stream, uint64_t serial)
 	return finding;
 }
 
-static bool file_reopen(struct stream *stream, bool index, uint64_t size_bytes)
+static bool file_cut(int fd, uint64_t size_bytes)
 {
-	AUTO_FREE char *path = stream_file_path(stream, stream->done.nr_files, index);
-	int *fd = index ? &stream->index_fd : &stream->fd;
+	return lseek(fd, 0, SEEK_END) >= (off_t)size_bytes && !ftruncate(fd, (off_t)size_bytes);
+}
 
-	*fd = output_open(output_of(stream->trace), path, O_WRONLY | (index ? 0 : O_APPEND));
-	return lseek(*fd, 0, SEEK_END) >= (off_t)size_bytes && !ftruncate(*fd, (off_t)size_bytes);
+static bool file_reopen(struct stream *stream)
+{
+	AUTO_FREE char *path = stream_file_path(stream, stream->done.nr_files, false);
+
+	stream->fd = output_open(output_of(stream->trace), path, O_WRONLY | O_APPEND);
+	return file_cut(stream->fd, stream->done.size_bytes);
+}
+
+/* An index with short entries is left closed, so the stream's next check writes it afresh. */
+static bool index_reopen(struct stream *stream)
+{
+	AUTO_FREE char *path = stream_file_path(stream, stream->done.nr_files, true);
+	int fd = output_open(output_of(stream->trace), path, O_RDWR);
+	uint32_t entry_bytes = index_entry_bytes(fd);
+	bool is_whole =
+		entry_bytes && file_cut(fd, index_offset(entry_bytes, stream->done.file_packets));
+
+	if (entry_bytes == LONG_ENTRY_BYTES)
+		stream->index_fd = fd;
+	else
+		close_at(&fd);
+	return is_whole;
 }
 
 /* Fails if the files are shorter than the stream's progress says, or are another stream's. */
@@ -80,8 +101,7 @@ static int files_reopen(struct stream *stream)
 		stream_files_close(stream);
 		return 0;
 	}
-	if (!file_reopen(stream, false, stream->done.size_bytes) ||
-	    !file_reopen(stream, true, index_offset(stream->done.file_packets)))
+	if (!file_reopen(stream) || !index_reopen(stream))
 		return -1;
 	add_relaxed(&stream->trace->sink->chunk_bytes, stream->done.size_bytes);
 	return 0;
@@ -122,22 +142,25 @@ static int files_create(struct stream *stream)
 	return stream->index_fd < 0 ? stream->index_fd : 0;
 }
 
-static int packet_append(struct stream *stream, const struct ctf_packet *header)
+static int packet_append(struct stream *stream, const struct ctf_packet *header,
+			 const struct packet *packet)
 {
 	int err = stream->fd < 0 ? files_create(stream) : 0;
+	struct index_entry entry;
 
 	if (!err)
 		err = output_append(stream->fd, stream->done.size_bytes, header,
 				    (size_t)(header->packet_bits / 8));
 	if (err)
 		return err;
-	err = index_append(stream->index_fd, stream->done.file_packets, stream->done.size_bytes,
-			   header);
+	index_entry_init(&entry, stream->done.size_bytes, header);
+	memcpy(entry.extra.event_ids, packet->event_ids, sizeof(packet->event_ids));
+	err = index_append(stream->index_fd, LONG_ENTRY_BYTES, stream->done.file_packets, &entry);
 	return err && ftruncate(stream->fd, (off_t)stream->done.size_bytes) ? -errno : err;
 }
 
 static int files_put_packet(struct stream *stream, const struct ctf_packet *header,
-			    uint64_t nr_events)
+			    const struct packet *packet)
 {
 	/* Root's capabilities would let a client pass a quota, and use a disk's reserved blocks. */
 	WITH_RIGHTS(&output_of(stream->trace)->rights);
@@ -148,7 +171,7 @@ static int files_put_packet(struct stream *stream, const struct ctf_packet *head
 		stream_files_close(stream);
 		stream->done.nr_files++;
 	}
-	err = packet_append(stream, header);
+	err = packet_append(stream, header, packet);
 	/* Readers refuse a file with no packet. */
 	if (err && !stream->done.file_packets)
 		stream_files_discard(stream);

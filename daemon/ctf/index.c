@@ -12,12 +12,24 @@ bool packet_header_read(int fd, uint64_t offset, struct ctf_packet *header)
 	       header->packet_bits / 8 >= sizeof(*header);
 }
 
-int index_append(int index_fd, uint64_t number, uint64_t offset, const struct ctf_packet *header)
+uint32_t index_entry_bytes(int index_fd)
 {
-	struct ctf_index_header start = { htobe32(CTF_INDEX_MAGIC), htobe32(1), htobe32(1),
-					  htobe32(sizeof(struct ctf_index_entry)) };
-	int err = number ? 0 : output_append(index_fd, 0, &start, sizeof(start));
-	struct ctf_index_entry entry = {
+	struct ctf_index_header start;
+	uint32_t entry_bytes;
+
+	if (pread(index_fd, &start, sizeof(start), 0) != sizeof(start) ||
+	    be32toh(start.magic) != CTF_INDEX_MAGIC)
+		return 0;
+	entry_bytes = be32toh(start.entry_bytes);
+	if (entry_bytes != LONG_ENTRY_BYTES && entry_bytes != sizeof(struct ctf_index_entry))
+		return 0;
+	return entry_bytes;
+}
+
+void index_entry_init(struct index_entry *entry, uint64_t offset, const struct ctf_packet *header)
+{
+	entry->extra = (struct ctf_index_extra){ 0 };
+	entry->common = (struct ctf_index_entry){
 		.offset = htobe64(offset),
 		.packet_bits = htobe64(header->packet_bits),
 		.content_bits = htobe64(header->content_bits),
@@ -28,6 +40,23 @@ int index_append(int index_fd, uint64_t number, uint64_t offset, const struct ct
 		.stream_instance_id = htobe64(header->stream_instance_id),
 		.sequence = htobe64(header->sequence),
 	};
+}
 
-	return err ? err : output_append(index_fd, index_offset(number), &entry, sizeof(entry));
+bool index_read(int index_fd, uint32_t entry_bytes, uint64_t number, struct index_entry *entry)
+{
+	*entry = (struct index_entry){ 0 };
+	return pread(index_fd, entry, entry_bytes, (off_t)index_offset(entry_bytes, number)) ==
+	       (ssize_t)entry_bytes;
+}
+
+int index_append(int index_fd, uint32_t entry_bytes, uint64_t number,
+		 const struct index_entry *entry)
+{
+	struct ctf_index_header start = { htobe32(CTF_INDEX_MAGIC), htobe32(1), htobe32(1),
+					  htobe32(entry_bytes) };
+	int err = number ? 0 : output_append(index_fd, 0, &start, sizeof(start));
+
+	if (err)
+		return err;
+	return output_append(index_fd, index_offset(entry_bytes, number), entry, entry_bytes);
 }

@@ -91,8 +91,8 @@ static bool is_same_file(int fd, const struct stat *named)
 static bool file_has_changed(const struct stream *stream, bool index)
 {
 	AUTO_FREE char *path = stream_file_path(stream, stream->done.nr_files, index);
-	uint64_t size_bytes =
-		index ? index_offset(stream->done.file_packets) : stream->done.size_bytes;
+	uint64_t size_bytes = index ? index_offset(LONG_ENTRY_BYTES, stream->done.file_packets) :
+				      stream->done.size_bytes;
 	struct stat st;
 	int err = output_stat(output_of(stream->trace), path, &st);
 
@@ -168,7 +168,6 @@ static int index_rebuild(struct stream *stream)
 	AUTO_FREE char *data = stream_file_path(stream, stream->done.nr_files, false);
 	AUTO_FREE char *path = stream_file_path(stream, stream->done.nr_files, true);
 	AUTO_CLOSE int data_fd = output_open(output, data, O_RDONLY);
-	struct ctf_packet header;
 	uint64_t offset = 0;
 	int err;
 
@@ -177,10 +176,16 @@ static int index_rebuild(struct stream *stream)
 	stream->index_fd = data_fd < 0 ? data_fd : output_create(output, path);
 	err = MIN(stream->index_fd, 0);
 	for (uint64_t i = 0; !err && i < stream->done.file_packets; i++) {
-		err = packet_header_read(data_fd, offset, &header) ?
-			      index_append(stream->index_fd, i, offset, &header) :
-			      -EIO;
-		offset += err ? 0 : header.packet_bits / 8;
+		struct index_entry entry;
+		struct ctf_packet header;
+
+		if (!packet_header_read(data_fd, offset, &header)) {
+			err = -EIO;
+			break;
+		}
+		index_entry_init(&entry, offset, &header);
+		err = index_append(stream->index_fd, LONG_ENTRY_BYTES, i, &entry);
+		offset += header.packet_bits / 8;
 	}
 	if (!err)
 		return 0;

@@ -10,6 +10,7 @@
 #include "daemon/ctf/ctf.h"
 
 struct channel_config;
+struct packet;
 struct sink;
 struct stream;
 struct trace;
@@ -37,9 +38,9 @@ struct sink_ops {
 
 	/* Stores the trace's present metadata. Calls for one trace do not overlap. It may wait. */
 	int (*put_metadata)(struct sink *sink, struct trace *trace);
-	/* Stores the whole packet that starts with @header, or nothing. It may wait. */
+	/* Stores the whole @packet, which starts with @header, or nothing. It may wait. */
 	int (*put_packet)(struct stream *stream, const struct ctf_packet *header,
-			  uint64_t nr_events);
+			  const struct packet *packet);
 	/* Takes the stream's progress back to what is still stored. It may wait. */
 	int (*check)(struct stream *stream, enum stream_check occasion);
 	/* Hears that the ledger has all of the stream's packets so far. It must not wait. */

@@ -94,7 +94,7 @@ int stream_write(struct stream *stream, const struct packet *packet, uint64_t di
 	memcpy(packet->bytes, &header, sizeof(header));
 	memcpy(packet->bytes + packet->size_bytes, &trailer, sizeof(trailer));
 	if (!err)
-		err = ops_of(stream)->put_packet(stream, (void *)packet->bytes, packet->nr_events);
+		err = ops_of(stream)->put_packet(stream, (void *)packet->bytes, packet);
 	if (err) {
 		/* The main thread has the session store the count of what it cannot write. */
 		if (!sink->is_remote && !exchange(&sink->write_errno, -err))

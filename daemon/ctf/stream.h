@@ -59,6 +59,7 @@ struct packet {
 	uint64_t end_ns;
 	uint32_t cpu;
 	uint32_t ring_pos;
+	uint8_t event_ids[CTF_ID_SET_BYTES]; /* see id_set_add() */
 };
 
 /* Takes over @name. @trace may be NULL, and set before the first write. */

@@ -34,22 +34,21 @@ static bool packet_is_whole(int fd, uint64_t offset, uint64_t file_bytes, struct
  * Returns how many entries of the index are valid. Trusting them saves reading all of a long
  * stream.
  */
-static uint64_t index_trust(int index_fd, int fd, uint64_t file_bytes, uint64_t *end)
+static uint64_t index_trust(int index_fd, uint32_t entry_bytes, int fd, uint64_t file_bytes,
+			    uint64_t *end)
 {
-	off_t index_bytes = lseek(index_fd, 0, SEEK_END) - (off_t)index_offset(0);
-	uint64_t count =
-		index_bytes > 0 ? (uint64_t)index_bytes / sizeof(struct ctf_index_entry) : 0;
-	struct ctf_index_entry entry;
+	off_t index_bytes = lseek(index_fd, 0, SEEK_END) - (off_t)index_offset(entry_bytes, 0);
+	uint64_t count = entry_bytes && index_bytes > 0 ? (uint64_t)index_bytes / entry_bytes : 0;
+	struct index_entry entry;
 	struct ctf_packet header;
 
 	for (; count; count--) {
-		if (pread(index_fd, &entry, sizeof(entry), (off_t)index_offset(count - 1)) !=
-		    sizeof(entry))
+		if (!index_read(index_fd, entry_bytes, count - 1, &entry))
 			return 0;
 		/* After a power cut, the end of the index may be zeroes. */
-		if (packet_is_whole(fd, be64toh(entry.offset), file_bytes, &header) &&
-		    be64toh(entry.packet_bits) == header.packet_bits) {
-			*end = be64toh(entry.offset) + header.packet_bits / 8;
+		if (packet_is_whole(fd, be64toh(entry.common.offset), file_bytes, &header) &&
+		    be64toh(entry.common.packet_bits) == header.packet_bits) {
+			*end = be64toh(entry.common.offset) + header.packet_bits / 8;
 			break;
 		}
 	}
@@ -73,9 +72,10 @@ static void stream_trim(int folder_fd, const char *name, uint64_t file_bytes, st
 	AUTO_FREE char *index = format_text("index/%s.idx", name);
 	bool busy = is_being_written(folder_fd, name);
 	AUTO_CLOSE int fd = openat(folder_fd, name, O_RDWR | OPEN_FLAGS);
-	uint32_t magic = CTF_PACKET_MAGIC, found = magic;
+	uint32_t magic = CTF_PACKET_MAGIC, found = magic, entry_bytes;
 	uint64_t end = 0, count;
 	struct ctf_packet header;
+	struct index_entry entry;
 	bool indexed = true, mended;
 	AUTO_CLOSE int index_fd = -1;
 
@@ -87,9 +87,12 @@ static void stream_trim(int folder_fd, const char *name, uint64_t file_bytes, st
 	if (read(fd, &found, sizeof(found)) < 0 || found != magic)
 		return;
 	index_fd = path_open(folder_fd, index, O_RDWR);
-	count = index_trust(index_fd, fd, file_bytes, &end);
+	entry_bytes = index_entry_bytes(index_fd);
+	count = index_trust(index_fd, entry_bytes, fd, file_bytes, &end);
+	if (!count)
+		entry_bytes = LONG_ENTRY_BYTES;
 	mended = !count || end != file_bytes ||
-		 lseek(index_fd, 0, SEEK_END) != (off_t)index_offset(count);
+		 lseek(index_fd, 0, SEEK_END) != (off_t)index_offset(entry_bytes, count);
 	if (mended && busy)
 		trim->cause = EBUSY;
 	if (!mended || busy)
@@ -100,10 +103,11 @@ static void stream_trim(int folder_fd, const char *name, uint64_t file_bytes, st
 		 * there.
 		 */
 		header.sequence = CTF_INDEX_NO_SEQUENCE;
-		indexed &= !index_append(index_fd, count++, end, &header);
+		index_entry_init(&entry, end, &header);
+		indexed &= !index_append(index_fd, entry_bytes, count++, &entry);
 	}
 	/* Readers do without an index, and refuse a file with no packet. */
-	if (!end || !indexed || ftruncate(index_fd, (off_t)index_offset(count)))
+	if (!end || !indexed || ftruncate(index_fd, (off_t)index_offset(entry_bytes, count)))
 		path_unlink(folder_fd, index);
 	if (end ? ftruncate(fd, (off_t)end) : unlinkat(folder_fd, name, 0))
 		trim->cause = errno;

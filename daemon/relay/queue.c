@@ -120,8 +120,10 @@ void relay_give_up_queue(struct relay *relay)
 	}
 }
 
-int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t nr_events)
+int relay_write(struct stream *source, const struct ctf_packet *header,
+		const struct packet *encoded)
 {
+	uint64_t nr_events = encoded->nr_events;
 	struct relay_packet *packet = relay_packet_create(header, nr_events);
 	struct relay_stream *stream = source->sink_data;
 	struct relay *relay = stream->relay;

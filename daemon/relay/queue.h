@@ -138,7 +138,8 @@ static inline size_t relay_packet_bytes(const struct ctf_packet *header)
 int relay_commit(struct sink *sink, struct trace *source);
 
 /* Queues a whole packet, or returns -ENOBUFS. It waits for room only while the relay keeps up. */
-int relay_write(struct stream *source, const struct ctf_packet *header, uint64_t nr_events);
+int relay_write(struct stream *source, const struct ctf_packet *header,
+		const struct packet *encoded);
 
 void relay_promise(struct stream *source, uint64_t from_ns);
 void relay_settle(const struct stream *source);

@@ -98,8 +98,10 @@ static void events_read(struct reading *reading, const uint8_t *packet, uint64_t
 }
 
 /* Holds every packet to the rules that readers rely on. */
-static int packet_take(struct stream *stream, const struct ctf_packet *header, uint64_t nr_events)
+static int packet_take(struct stream *stream, const struct ctf_packet *header,
+		       const struct packet *encoded)
 {
+	uint64_t nr_events = encoded->nr_events;
 	struct test_sink *sink = stream->trace == drained.trace ? &drained : &copied;
 	const uint8_t *packet = (const uint8_t *)header;
 	struct reading *reading =

@@ -389,6 +389,26 @@ static void filtered_records_are_not_damage(void **state)
 	assert_int_equal(encoding.nr_filtered, 2);
 }
 
+static void a_packet_notes_just_its_own_ids(void **state)
+{
+	uint8_t ids[CTF_ID_SET_BYTES] = { [0] = 1, [31] = 0x80 };
+
+	/* With both classes declared, the fast path alone meets the second. */
+	ids_record(255);
+	for (int i = 0; i < 2; i++) {
+		encoding.head_pos = writer.control.head_pos;
+		encode_packet(&encoding, &packet);
+		assert_memory_equal(packet.event_ids, ids, sizeof(ids));
+		put_number(NUMBER, 2000 + i, 0);
+		if (!i)
+			put_number(OTHER_NUMBER, 2000, 0);
+	}
+	ids[0] = 0;
+	encoding.head_pos = writer.control.head_pos;
+	encode_packet(&encoding, &packet);
+	assert_memory_equal(packet.event_ids, ids, sizeof(ids));
+}
+
 static void positions_cross_32_bits(void **state)
 {
 	encoding.pos = UINT32_MAX - 103;
@@ -428,6 +448,7 @@ int main(void)
 		ON_BOTH_PATHS(an_event_over_the_limit_gets_its_own_packet),
 		ON_BOTH_PATHS(a_spare_ring_starts_a_packet_for_each_cpu),
 		ON_BOTH_PATHS(filtered_records_are_not_damage),
+		ON_BOTH_PATHS(a_packet_notes_just_its_own_ids),
 		ON_BOTH_PATHS(positions_cross_32_bits),
 	};
 

@@ -23,7 +23,7 @@ enum {
 };
 enum {
 	INDEX_HEADER_BYTES = 16,
-	INDEX_ENTRY_BYTES = 72
+	INDEX_ENTRY_BYTES = 120
 };
 
 static struct output output;
@@ -67,6 +67,7 @@ static int packet_write(uint8_t mark, size_t events_bytes, uint64_t discarded)
 		.end_ns = 100 * mark + 50,
 		.cpu = CPU,
 		.ring_pos = 8 * mark,
+		.event_ids = { [0] = 1, [31] = mark },
 	};
 
 	memset(bytes, mark, sizeof(bytes));
@@ -142,6 +143,12 @@ static void entry_check(const uint8_t *entry, const uint8_t *packet, uint64_t of
 		CLASS_ID,
 		INSTANCE_ID,
 		number_at(packet + AT_SEQUENCE, 8),
+		0, /* the frame's offset and size */
+		0,
+		1ULL << 56, /* the ids */
+		0,
+		0,
+		packet[HEADER_BYTES],
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
@@ -155,7 +162,7 @@ static void file_check(const char *name, uint8_t mark, uint64_t sequence, size_t
 
 	assert_int_equal(data.size_bytes, count * WHOLE_BYTES);
 	assert_int_equal(index.size_bytes, INDEX_HEADER_BYTES + count * INDEX_ENTRY_BYTES);
-	assert_memory_equal(index.bytes, "\xc1\xf1\xdc\xc1\0\0\0\1\0\0\0\1\0\0\0\x48", 16);
+	assert_memory_equal(index.bytes, "\xc1\xf1\xdc\xc1\0\0\0\1\0\0\0\1\0\0\0\x78", 16);
 	for (size_t i = 0; i < count; i++) {
 		const uint8_t *packet = data.bytes + i * WHOLE_BYTES;
 
@@ -302,6 +309,41 @@ static void resuming_cuts_back_to_the_progress(void **state)
 	file_check("s", 1, 0, 3);
 }
 
+static void resuming_lengthens_the_entries_of_a_short_index(void **state)
+{
+	enum {
+		SHORT_BYTES = 72
+	};
+	struct stream_progress noted;
+	struct notes notes;
+	struct file index;
+
+	packets_write(1, 2);
+	noted = stream.done;
+	packets_write(99, 1);
+	index = file_read("s", true);
+	index.bytes[INDEX_HEADER_BYTES - 1] = SHORT_BYTES;
+	for (size_t i = 0; i < 3; i++)
+		memmove(index.bytes + INDEX_HEADER_BYTES + i * SHORT_BYTES,
+			index.bytes + INDEX_HEADER_BYTES + i * INDEX_ENTRY_BYTES, SHORT_BYTES);
+	assert_int_equal(output_write(&output, "kernel/index/s.idx", index.bytes,
+				      INDEX_HEADER_BYTES + 3 * SHORT_BYTES),
+			 0);
+
+	assert_int_equal(resume(noted, false), STREAM_CONTINUES);
+	assert_int_equal(file_read("s", true).size_bytes, INDEX_HEADER_BYTES + 2 * SHORT_BYTES);
+	notes_init(&notes);
+	files.notes = &notes;
+	packets_write(3, 1);
+	files.notes = NULL;
+	notes_free(&notes);
+	index = file_read("s", true);
+	assert_int_equal(index.bytes[INDEX_HEADER_BYTES - 1], INDEX_ENTRY_BYTES);
+	assert_int_equal(index.size_bytes, INDEX_HEADER_BYTES + 3 * INDEX_ENTRY_BYTES);
+	entry_check(index.bytes + INDEX_HEADER_BYTES + 2 * INDEX_ENTRY_BYTES,
+		    file_read("s", false).bytes + 2 * WHOLE_BYTES, 2 * WHOLE_BYTES);
+}
+
 static void resuming_removes_a_first_file_that_was_not_noted(void **state)
 {
 	packets_write(99, 1);
@@ -378,6 +420,7 @@ int main(void)
 		TEST(a_packet_is_not_written_without_its_metadata),
 		TEST(a_failed_index_takes_its_packet_back),
 		TEST(resuming_cuts_back_to_the_progress),
+		TEST(resuming_lengthens_the_entries_of_a_short_index),
 		TEST(resuming_removes_a_first_file_that_was_not_noted),
 		TEST(resuming_removes_a_later_file_that_was_not_noted),
 		TEST(resuming_keeps_the_oldest_of_wrapped_files),

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#include "daemon/ctf/ctf.h"
+#include "daemon/ctf/index.h"
 #include "daemon/ctf/trim.h"
 #include "tests/fuzz/reader.h"
 #include "tests/fuzz/recording.h"
@@ -48,19 +48,24 @@ static size_t file_begins(int folder_fd, const char *name, const struct bytes *w
 	return now.size_bytes;
 }
 
-/* An entry that was made again is the old one, but for its packet's number. */
+/* An entry that was made again is the old one, but for its packet's number and its ids. */
 static void index_check(int folder_fd, const struct bytes *whole, size_t nr_packets)
 {
 	const size_t start = sizeof(struct ctf_index_header);
 	struct bytes now = file_get(folder_fd, INDEX);
-	struct ctf_index_entry *entries = (void *)(now.data + start);
-	const struct ctf_index_entry *old = (const void *)(whole->data + start);
+	struct index_entry *entries = (void *)(now.data + start);
+	const struct index_entry *old = (const void *)(whole->data + start);
 
 	REQUIRE(now.size_bytes == start + nr_packets * sizeof(*entries), "there are %zu packets",
 		nr_packets);
 	for (size_t i = 0; i < nr_packets; i++) {
-		if (entries[i].sequence == CTF_INDEX_NO_SEQUENCE)
-			entries[i].sequence = old[i].sequence;
+		if (entries[i].common.sequence != CTF_INDEX_NO_SEQUENCE)
+			continue;
+		REQUIRE(!memcmp(&entries[i].extra, &(struct ctf_index_extra){ 0 },
+				sizeof(entries[i].extra)),
+			"an entry that was made again claims to know more");
+		entries[i].common.sequence = old[i].common.sequence;
+		entries[i].extra = old[i].extra;
 	}
 	REQUIRE(!memcmp(now.data, whole->data, now.size_bytes), "the index has changed");
 	free(now.data);

@@ -68,7 +68,7 @@ in_next_boot()
 	"$PUPPET" cpu 0 emit 10
 	weft destroy
 	truncate -s +113 trace/ust/uid/*/*/c_0
-	truncate -s +72 trace/ust/uid/*/*/index/c_0.idx
+	truncate -s +120 trace/ust/uid/*/*/index/c_0.idx
 	weft recover trace
 	numbers_are 0-9
 }

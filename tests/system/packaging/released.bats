@@ -86,6 +86,24 @@ trace_reads()
 	shows trace.json trace
 }
 
+# The index keeps the size of its entries, and babeltrace2 goes on believing it.
+trace_mends()
+{
+	local index size
+
+	tar -xf "$KEPT/trace.tar.xz"
+	weft recover trace | grep 'needs no mending'
+	index=$(find trace -name '*.idx' | head -n 1)
+	size=$(stat -c %s "$index")
+	truncate -s +10 "$index"
+	truncate -s +100 "${index%/index/*}/$(basename "$index" .idx)"
+	weft recover trace | grep '1 of its streams mended, and 100 B'
+	[ "$(stat -c %s "$index")" -eq "$size" ]
+	babeltrace2 --log-level=I trace -c sink.utils.dummy 2>log
+	run -1 grep -E 'Indexing stream file|Invalid LTTng trace index' log
+	shows trace.json trace
+}
+
 arena_recovers()
 {
 	tar -xf "$KEPT/arena.tar.xz"
@@ -112,6 +130,10 @@ arena_recovers()
 
 @test "a trace that a release wrote gives the same events, with their contexts and dates" {
 	for_each_release trace_reads
+}
+
+@test "such a trace is mended if it ends inside a packet" {
+	for_each_release trace_mends
 }
 
 @test "an arena that a release left gives the same events, with their contexts and dates" {

@@ -92,7 +92,7 @@ $(B)/lib/pkgconfig/weft.pc: lib/weft.pc.in $(SETTINGS)
 # The daemon and the command. Archives give each of them only the shared files that it calls.
 
 DAEMON_OBJECTS := $(call objects,$(filter-out daemon/main.c,$(call sources,daemon/*.c daemon/*/*.c)))
-DAEMON_LIBS = $(B)/obj/daemon.a $(B)/lib/libweft.a $(call libs,liburcu-cds liburcu-memb jansson libelf libtraceevent)
+DAEMON_LIBS = $(B)/obj/daemon.a $(B)/lib/libweft.a $(call libs,liburcu-cds liburcu-memb jansson libelf libtraceevent libzstd)
 DAEMON_LIBS += $(if $(BOARD),,-lpfm)
 TOOL_OBJECTS := $(call objects,$(filter-out tools/ctl/%,$(call sources,tools/*.c tools/*/*.c)))
 
@@ -121,7 +121,7 @@ $(B)/bin/weftd: $(B)/obj/daemon/main.o $(B)/obj/daemon.a $(B)/lib/libweft.a
 $(B)/bin/weft: $(TOOL_OBJECTS) $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) \
-		$(if $(BOARD),,$(READ_LIBS)) $(call libs,liburcu-cds liburcu-memb libelf jansson)
+		$(if $(BOARD),,$(READ_LIBS)) $(call libs,liburcu-cds liburcu-memb libelf jansson libzstd)
 
 # $(call install_filled,TEMPLATE,FOLDER-IN-LIBDIR)
 install_filled = $(call fill_in,$(PREFIX),$(LIBDIR)) $(1) | \

@@ -10,6 +10,7 @@
 #include "daemon/base/bad-news.h"
 #include "daemon/control/state.h"
 #include "daemon/control/verbs.h"
+#include "daemon/ctf/compressor.h"
 #include "daemon/ctf/trim.h"
 #include "daemon/drain/drain.h"
 #include "daemon/drain/state-folder.h"
@@ -300,12 +301,22 @@ static void traces_resume(struct session *session)
 	}
 }
 
-static void files_trim(struct output *output)
+/* No segment may be compressed until its stream has cut it back to the ledger. */
+static void compression_hold(struct session *session, bool held)
 {
-	ON_FILES_OF(&output->rights);
+	MAY_WAIT_IF(session->files.compressor);
 
-	trim_folder(output->fd, "kernel", &(struct trim){ 0 });
-	trim_folder(output->fd, "ust", &(struct trim){ 0 });
+	if (session->files.compressor)
+		compressor_hold(session->files.compressor, held);
+}
+
+static void files_trim(struct file_sink *files)
+{
+	ON_FILES_OF(&files->output->rights);
+	struct trim trim = { .compressor = files->compressor };
+
+	trim_folder(files->output->fd, "kernel", &trim);
+	trim_folder(files->output->fd, "ust", &trim);
 }
 
 static void files_mend(struct session *session)
@@ -326,7 +337,7 @@ static void files_mend(struct session *session)
 		return;
 	}
 	rotation_resume_files(session);
-	files_trim(&session->output);
+	files_trim(&session->files);
 	traces_resume(session);
 	WRITE_ONCE(session->files.is_watched, session->recording);
 }
@@ -469,8 +480,10 @@ static void session_resume(void *arg)
 	struct error error;
 
 	kernel_channels_rebuild(session);
+	compression_hold(session, true);
 	files_mend(session);
 	buffers_resume(session, &settled);
+	compression_hold(session, false);
 	relay_resume(session);
 	session->phase = SESSION_LIVE;
 	control_notify();

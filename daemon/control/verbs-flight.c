@@ -29,7 +29,8 @@ int snapshot_output_parse(struct snapshot_output *output, const json_t *object, 
 
 	*output = (struct snapshot_output){ name ? wire_bytes(name) : NULL,
 					    path ? wire_bytes(path) : NULL,
-					    json_count(object, "max_bytes") };
+					    json_count(object, "max_bytes"),
+					    json_flag(object, "compress") };
 	if (output->most_bytes && output->most_bytes < MIN_SIZE_BYTES)
 		fail(error, "a snapshot cannot be limited to less than 4 KiB.");
 	else if (!(name && name_check("snapshot", output->name, error)) &&
@@ -177,7 +178,7 @@ static int run_enable_rotation(struct request *request)
 		rotation->due_ns = clock_now_ns() + rotation->period_ns;
 	}
 	if (member(request, "keep_bytes"))
-		rotation->keep_bytes = json_count(request->message, "keep_bytes");
+		WRITE_ONCE(rotation->keep_bytes, json_count(request->message, "keep_bytes"));
 	if (!session->recording)
 		return 0;
 	/* The main thread keeps the time for the schedule. */
@@ -215,7 +216,7 @@ static int run_disable_rotation(struct request *request)
 #define OUTPUT_MEMBERS "name:s output:s max_bytes:n"
 
 const struct verb flight_verbs[] = {
-	{ "snapshot", VERB_SESSION | VERB_NO_TURN, OUTPUT_MEMBERS, run_snapshot },
+	{ "snapshot", VERB_SESSION | VERB_NO_TURN, OUTPUT_MEMBERS " compress:b", run_snapshot },
 	{ "add-snapshot-output", VERB_SESSION | VERB_LOADABLE, OUTPUT_MEMBERS, run_add_output },
 	{ "del-snapshot-output", VERB_SESSION, "name:s", run_del_output },
 	{ "rotate", VERB_SESSION, "", run_rotate },

@@ -111,8 +111,8 @@ static int folder_set(struct request *request, struct session *session, const ch
 
 	if (session->snapshots.mode)
 		session->snapshots.output =
-			(struct snapshot_output){ must(strdup(DEFAULT_SNAPSHOT_NAME)),
-						  must(strdup(path)), 0 };
+			(struct snapshot_output){ .name = must(strdup(DEFAULT_SNAPSHOT_NAME)),
+						  .path = must(strdup(path)) };
 	else
 		session_set_folder(session, path);
 	/* A load may yet fail, and must leave no folder behind if it does. */
@@ -133,11 +133,21 @@ static int run_create(struct request *request)
 	if (path && parent)
 		return fail(&request->error,
 			    "a session has either \"output\" or \"output_parent\".");
+	if (member_is_true(request, "compress") && member(request, "url"))
+		return fail(
+			&request->error,
+			"a relay takes only plain packets, so the session cannot compress.\nRecord to a folder, or leave out --compress.");
+	if (member_is_true(request, "compress") && !path && !parent &&
+	    !member_is_true(request, "snapshot"))
+		return fail(
+			&request->error,
+			"a session with no output has nothing to compress.\nGive it a folder, or leave out --compress.");
 	if (create_check(request, name, path ? path : parent))
 		return -1;
 
 	session = session_create(name, request->client);
 	session->snapshots.mode = member_is_true(request, "snapshot");
+	session->compresses = member_is_true(request, "compress");
 	session->output_parent = parent ? must(strdup(parent)) : NULL;
 	if (relay_set(request, session, path || parent) || folder_set(request, session, path)) {
 		session_destroy(session);
@@ -310,8 +320,8 @@ static int run_untrack(struct request *request)
 const struct verb session_verbs[] = {
 	{ "hello", VERB_QUERY, "", run_hello },
 	{ "missed", VERB_QUERY, "", run_missed },
-	{ "create", VERB_LOADABLE, "output:s output_parent:s url:s live_us:n current:b snapshot:b",
-	  run_create },
+	{ "create", VERB_LOADABLE,
+	  "output:s output_parent:s url:s live_us:n current:b snapshot:b compress:b", run_create },
 	{ "set-session", VERB_SESSION | VERB_NO_TURN, "", run_set_session },
 	{ "start", VERB_SESSION | VERB_LOADABLE, "", run_start },
 	{ "stop", VERB_SESSION, "", run_stop },

@@ -3,13 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 
+#include "daemon/ctf/compressor.h"
 #include "daemon/ctf/index.h"
 #include "daemon/ctf/repair.h"
 #include "daemon/ctf/stream-files.h"
 
-static int files_put_metadata(struct sink *sink, struct trace *trace)
+int files_put_metadata(struct sink *sink, struct trace *trace)
 {
 	AUTO_FREE char *index = format_text("%s/index", trace->folder);
 	int err = trace->is_stored ? 0 : output_make_folder(output_of(trace), index);
@@ -109,10 +109,14 @@ static int files_reopen(struct stream *stream)
 
 static enum stream_remains files_resume(struct stream *stream, bool rotated)
 {
+	bool had_file = stream->done.file_packets;
+
 	/* The new chunk has no file yet. If the old one still has, it could not be archived. */
 	if (rotated && file_examine(stream, stream->done.nr_files) != FILE_NOTED)
 		return STREAM_ARCHIVED;
-	return files_reopen(stream) ? STREAM_CHANGED : STREAM_CONTINUES;
+	if (files_reopen(stream))
+		return STREAM_CHANGED;
+	return had_file && stream->fd < 0 ? STREAM_REMOVED : STREAM_CONTINUES;
 }
 
 static void files_clear(struct stream *stream)
@@ -142,23 +146,6 @@ static int files_create(struct stream *stream)
 	return stream->index_fd < 0 ? stream->index_fd : 0;
 }
 
-static int packet_append(struct stream *stream, const struct ctf_packet *header,
-			 const struct packet *packet)
-{
-	int err = stream->fd < 0 ? files_create(stream) : 0;
-	struct index_entry entry;
-
-	if (!err)
-		err = output_append(stream->fd, stream->done.size_bytes, header,
-				    (size_t)(header->packet_bits / 8));
-	if (err)
-		return err;
-	index_entry_init(&entry, stream->done.size_bytes, header);
-	memcpy(entry.extra.event_ids, packet->event_ids, sizeof(packet->event_ids));
-	err = index_append(stream->index_fd, LONG_ENTRY_BYTES, stream->done.file_packets, &entry);
-	return err && ftruncate(stream->fd, (off_t)stream->done.size_bytes) ? -errno : err;
-}
-
 static int files_put_packet(struct stream *stream, const struct ctf_packet *header,
 			    const struct packet *packet)
 {
@@ -166,21 +153,18 @@ static int files_put_packet(struct stream *stream, const struct ctf_packet *head
 	WITH_RIGHTS(&output_of(stream->trace)->rights);
 	int err;
 
-	if (stream->file_limit_bytes && stream->done.size_bytes &&
-	    stream->done.size_bytes + header->packet_bits / 8 > stream->file_limit_bytes) {
+	if (stream_file_is_full(stream, header)) {
 		stream_files_close(stream);
 		stream->done.nr_files++;
 	}
-	err = packet_append(stream, header, packet);
+	err = stream->fd < 0 ? files_create(stream) : 0;
+	if (!err)
+		err = stream_files_append(stream, stream->done.size_bytes,
+					  stream->done.file_packets, header, packet);
 	/* Readers refuse a file with no packet. */
 	if (err && !stream->done.file_packets)
 		stream_files_discard(stream);
-	if (err)
-		return err;
-	if (!stream->done.file_packets)
-		stream->file_begin_ns = header->begin_ns;
-	trace_extend(stream->trace, header->begin_ns, header->end_ns);
-	return 0;
+	return err;
 }
 
 static const struct sink_ops file_ops = {
@@ -212,11 +196,35 @@ void file_sink_settle(struct file_sink *files)
 	failure_keep(files, metadata_files_settle(&files->metadata, "."));
 }
 
+void file_sink_catch_up(struct file_sink *files, uint64_t most_bytes)
+{
+	if (!files->compressor || compressor_waiting_bytes(files->compressor) > most_bytes)
+		return;
+	ON_FILES_OF(&files->output->rights);
+	int err = compressor_await(files->compressor);
+
+	/* No event is lost, so this is a failure only if no note can tell of it. */
+	if (!files->notes)
+		failure_keep(files, err);
+}
+
+void file_sink_end(struct file_sink *files)
+{
+	struct compressor *compressor = files->compressor;
+
+	if (!compressor)
+		return;
+	files->compressor = NULL;
+	MAY_WAIT;
+	compressor_destroy(compressor);
+}
+
 int file_sink_sync_moved(struct file_sink *files, const char *path)
 {
-	int settle_err = metadata_files_settle(&files->metadata, path);
-	int err = output_sync(files->output, path);
+	int settle_err = metadata_files_settle(&files->metadata, path), err;
 
+	file_sink_catch_up(files, UINT64_MAX);
+	err = output_sync(files->output, path);
 	return failure_keep(files, settle_err ? settle_err : err);
 }
 

@@ -15,6 +15,10 @@ struct file_sink {
 	struct metadata_files metadata;
 	bool withholds_metadata; /* without it, readers do not take a folder for a trace */
 
+	/* These are for compressed.h. */
+	struct compressor *compressor; /* NULL unless it compresses */
+	const uint64_t *keep_bytes; /* the session's limit on its archives, or NULL */
+
 	/* These are for repair.h. */
 	struct notes *notes; /* or NULL */
 	bool is_watched; /* atomic; if not set, only a new packet leads to a check */
@@ -22,6 +26,18 @@ struct file_sink {
 };
 
 void file_sink_init(struct file_sink *files, struct output *output);
+
+/* It waits. The sink's streams must be closed, and its traces must not be destroyed yet. */
+void file_sink_end(struct file_sink *files);
+
+/* The sink's put_metadata(). */
+int files_put_metadata(struct sink *sink, struct trace *trace);
+
+/*
+ * It waits until the segments that streams have ended are compressed, as far as they can be. If
+ * they hold more than @most_bytes, it returns at once.
+ */
+void file_sink_catch_up(struct file_sink *files, uint64_t most_bytes);
 
 /*
  * It waits until all that the sink has stored would survive a power cut. Returns a negative errno,

@@ -9,7 +9,7 @@
 #include "daemon/ctf/index.h"
 #include "daemon/ctf/stream-files.h"
 
-static void removal_note(const struct trace *trace, uint64_t begin_ns, uint64_t end_ns)
+void repair_note_removal(const struct trace *trace, uint64_t begin_ns, uint64_t end_ns)
 {
 	const struct gap gap = { .cause = GAP_FILE_CHANGED,
 				 .domain = trace->identity.domain,
@@ -17,6 +17,8 @@ static void removal_note(const struct trace *trace, uint64_t begin_ns, uint64_t 
 				 .begin_ns = begin_ns,
 				 .end_ns = end_ns };
 
+	if (!files_of(trace)->notes)
+		return;
 	if (gap.domain == DOMAIN_KERNEL)
 		gap_note(files_of(trace)->notes, &gap, "the kernel");
 	else
@@ -58,7 +60,7 @@ void repair_trace(struct trace *trace)
 	if (trace->is_stored) {
 		/* This also covers the files of buffers that are finished, and have no stream. */
 		if (is_absent(files->output, trace->folder, ".") && trace->last_ns)
-			removal_note(trace, trace->first_ns, trace->last_ns);
+			repair_note_removal(trace, trace->first_ns, trace->last_ns);
 		is_damaged = is_absent(files->output, trace->folder, "index") ||
 			     metadata_file_has_changed(files->output, trace->folder,
 						       trace->stored_bytes);
@@ -68,15 +70,6 @@ void repair_trace(struct trace *trace)
 	pthread_mutex_unlock(&trace->commit_lock);
 	if (is_damaged)
 		trace_commit(trace);
-}
-
-/* This is the only check that each packet pays for. */
-static bool open_file_is_whole(const struct stream *stream)
-{
-	struct stat st;
-
-	return stream->index_fd >= 0 && !fstat(stream->fd, &st) && st.st_nlink &&
-	       (uint64_t)st.st_size == stream->done.size_bytes;
 }
 
 static bool is_same_file(int fd, const struct stat *named)
@@ -150,7 +143,7 @@ static int file_repair(struct stream *stream)
 	if (fd == -EMFILE || fd == -ENFILE || fd == -ENOMEM)
 		return fd;
 	if (kept.file_packets < stream->done.file_packets)
-		removal_note(stream->trace, kept.last_ns, stream->done.last_ns);
+		repair_note_removal(stream->trace, kept.last_ns, stream->done.last_ns);
 	if (!kept.file_packets) {
 		stranger_hide(stream, path);
 		stream_files_discard(stream);
@@ -196,21 +189,27 @@ static int index_rebuild(struct stream *stream)
 	return err;
 }
 
+static bool plain_file_is_absent(const struct stream *stream, uint64_t serial)
+{
+	AUTO_FREE char *path = stream_file_path(stream, serial, false);
+
+	return is_absent(output_of(stream->trace), ".", path);
+}
+
 /* The times of a filled file are not kept, so the gap spans all of them. */
-static void filled_files_check(struct stream *stream)
+void repair_check_filled(struct stream *stream,
+			 bool (*file_is_absent)(const struct stream *stream, uint64_t serial))
 {
 	uint64_t end = stream->done.nr_files, nr_absent = 0;
 	uint64_t first =
 		stream->most_files && end >= stream->most_files ? end + 1 - stream->most_files : 0;
 
-	for (uint64_t serial = first; serial < end; serial++) {
-		AUTO_FREE char *path = stream_file_path(stream, serial, false);
-
-		nr_absent += is_absent(output_of(stream->trace), ".", path);
-	}
+	for (uint64_t serial = first; serial < end; serial++)
+		nr_absent += file_is_absent(stream, serial);
 	if (nr_absent > stream->nr_absent_files)
-		removal_note(stream->trace, 0,
-			     stream->file_begin_ns ? stream->file_begin_ns : stream->done.last_ns);
+		repair_note_removal(stream->trace, 0,
+				    stream->file_begin_ns ? stream->file_begin_ns :
+							    stream->done.last_ns);
 	stream->nr_absent_files = nr_absent;
 }
 
@@ -220,7 +219,7 @@ static bool is_due(const struct stream *stream, enum stream_check occasion)
 		return false;
 	if (stream->fd < 0)
 		return occasion != CHECK_TIMER;
-	return occasion == CHECK_FLUSH || !open_file_is_whole(stream);
+	return occasion == CHECK_FLUSH || !stream_file_is_whole(stream, stream->done.size_bytes);
 }
 
 static int stream_repair(struct stream *stream, enum stream_check occasion)
@@ -229,7 +228,7 @@ static int stream_repair(struct stream *stream, enum stream_check occasion)
 	int err = 0;
 
 	if (occasion == CHECK_FLUSH)
-		filled_files_check(stream);
+		repair_check_filled(stream, plain_file_is_absent);
 	if (stream->fd >= 0 && file_has_changed(stream, false))
 		err = file_repair(stream);
 	if (!err && stream->fd >= 0 && (stream->index_fd < 0 || file_has_changed(stream, true)))

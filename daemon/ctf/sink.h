@@ -18,6 +18,7 @@ struct trace;
 /* What a new daemon finds of a stream that the last one was writing. */
 enum stream_remains {
 	STREAM_CONTINUES,
+	STREAM_REMOVED, /* its file has gone, so it continues in a new one of the same name */
 	STREAM_ARCHIVED, /* it ended with its chunk or its daemon, and starts afresh */
 	STREAM_CHANGED, /* its file is no longer as it was left, so it needs another name */
 };
@@ -74,6 +75,7 @@ struct sink {
 	const struct sink_ops *ops;
 	size_t packet_bytes; /* the most that it takes at once, or 0 for no limit */
 	uint32_t live_us; /* if not 0, readers follow the streams and need a promise this often */
+	bool compresses; /* a stream's last packets stay plain until it is checked for a flush */
 	bool is_remote; /* a packet that it refuses counts as unsent, not as unwritten */
 
 	/* These are read and written atomically. */

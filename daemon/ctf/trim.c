@@ -2,15 +2,15 @@
 #include "daemon/ctf/trim.h"
 
 #include <dirent.h>
-#include <endian.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#include "daemon/ctf/index.h"
+#include "daemon/ctf/compressor.h"
 #include "daemon/ctf/metadata-file.h"
+#include "daemon/ctf/packet-file.h"
 
 #define MAX_DEPTH 16
 #define OPEN_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -22,37 +22,6 @@ static bool is_our_trace(int folder_fd)
 	char text[4096] = "";
 
 	return read(fd, text, sizeof(text) - 1) > 0 && strstr(text, "\n\tweft_format = 1;\n");
-}
-
-static bool packet_is_whole(int fd, uint64_t offset, uint64_t file_bytes, struct ctf_packet *header)
-{
-	return offset < file_bytes && packet_header_read(fd, offset, header) &&
-	       header->packet_bits / 8 <= file_bytes - offset;
-}
-
-/*
- * Returns how many entries of the index are valid. Trusting them saves reading all of a long
- * stream.
- */
-static uint64_t index_trust(int index_fd, uint32_t entry_bytes, int fd, uint64_t file_bytes,
-			    uint64_t *end)
-{
-	off_t index_bytes = lseek(index_fd, 0, SEEK_END) - (off_t)index_offset(entry_bytes, 0);
-	uint64_t count = entry_bytes && index_bytes > 0 ? (uint64_t)index_bytes / entry_bytes : 0;
-	struct index_entry entry;
-	struct ctf_packet header;
-
-	for (; count; count--) {
-		if (!index_read(index_fd, entry_bytes, count - 1, &entry))
-			return 0;
-		/* After a power cut, the end of the index may be zeroes. */
-		if (packet_is_whole(fd, be64toh(entry.common.offset), file_bytes, &header) &&
-		    be64toh(entry.common.packet_bits) == header.packet_bits) {
-			*end = be64toh(entry.common.offset) + header.packet_bits / 8;
-			break;
-		}
-	}
-	return count;
 }
 
 /*
@@ -67,52 +36,62 @@ static bool is_being_written(int folder_fd, const char *name)
 	return !fcntl(fd, F_SETSIG, SIGURG) && fcntl(fd, F_SETLEASE, F_RDLCK) && errno == EAGAIN;
 }
 
-static void stream_trim(int folder_fd, const char *name, uint64_t file_bytes, struct trim *trim)
+/* A file that the user has put there is not ours to cut. */
+static bool is_our_stream(const struct packet_file *file)
 {
-	AUTO_FREE char *index = format_text("index/%s.idx", name);
-	bool busy = is_being_written(folder_fd, name);
-	AUTO_CLOSE int fd = openat(folder_fd, name, O_RDWR | OPEN_FLAGS);
-	uint32_t magic = CTF_PACKET_MAGIC, found = magic, entry_bytes;
-	uint64_t end = 0, count;
+	uint32_t magic = file->is_compressed ? FRAME_MAGIC : CTF_PACKET_MAGIC, found = magic;
 	struct ctf_packet header;
-	struct index_entry entry;
-	bool indexed = true, mended;
-	AUTO_CLOSE int index_fd = -1;
 
-	if (fd < 0) {
-		trim->cause = errno;
+	if (pread(file->fd, &found, sizeof(found), 0) < 0)
+		return false;
+	if (!file->is_compressed)
+		return found == magic;
+	/* After a power cut, the file may be zeroes. */
+	if (file->index_fd >= 0)
+		return found == magic || !found;
+	return packet_file_read(file, 0, &header) > 0;
+}
+
+static void stream_trim(int folder_fd, const char *name, struct trim *trim)
+{
+	bool busy = is_being_written(folder_fd, name);
+	AUTO_PACKET_FILE struct packet_file file;
+	int err = packet_file_open(&file, folder_fd, name, 0, ALL_PACKETS);
+	uint64_t cut_bytes;
+
+	if (!err && (file.is_sound || !is_our_stream(&file)))
+		return;
+	if (!err)
+		err = busy ? -EBUSY : packet_file_scan(&file, ALL_PACKETS);
+	if (!err)
+		err = packet_file_cut(&file);
+	if (err) {
+		trim->cause = -err;
 		return;
 	}
-	/* A file that the user has put there is not ours to cut. */
-	if (read(fd, &found, sizeof(found)) < 0 || found != magic)
-		return;
-	index_fd = path_open(folder_fd, index, O_RDWR);
-	entry_bytes = index_entry_bytes(index_fd);
-	count = index_trust(index_fd, entry_bytes, fd, file_bytes, &end);
-	if (!count)
-		entry_bytes = LONG_ENTRY_BYTES;
-	mended = !count || end != file_bytes ||
-		 lseek(index_fd, 0, SEEK_END) != (off_t)index_offset(entry_bytes, count);
-	if (mended && busy)
-		trim->cause = EBUSY;
-	if (!mended || busy)
-		return;
-	for (; packet_is_whole(fd, end, file_bytes, &header); end += header.packet_bits / 8) {
-		/*
-		 * Match a relay's index, or readers would not recognize this packet's duplicate
-		 * there.
-		 */
-		header.sequence = CTF_INDEX_NO_SEQUENCE;
-		index_entry_init(&entry, end, &header);
-		indexed &= !index_append(index_fd, entry_bytes, count++, &entry);
+	cut_bytes = file.found_bytes - file.kept.size_bytes;
+	trim->nr_mended += file.index_fd >= 0 || !file.kept.nr_packets || cut_bytes;
+	trim->cut_bytes += cut_bytes;
+}
+
+/* Returns whether it has compressed any. */
+static bool segments_take(int folder_fd, struct trim *trim)
+{
+	struct compressor *own;
+	unsigned int count;
+	int err;
+
+	if (trim->compressor) {
+		compressor_adopt(trim->compressor, folder_fd);
+		return false;
 	}
-	/* Readers do without an index, and refuse a file with no packet. */
-	if (!end || !indexed || ftruncate(index_fd, (off_t)index_offset(entry_bytes, count)))
-		path_unlink(folder_fd, index);
-	if (end ? ftruncate(fd, (off_t)end) : unlinkat(folder_fd, name, 0))
-		trim->cause = errno;
-	trim->nr_mended += index_fd >= 0 || !end || end != file_bytes;
-	trim->cut_bytes += file_bytes - end;
+	own = compressor_create(NULL, NULL);
+	count = compressor_adopt(own, folder_fd);
+	err = compressor_await(own);
+	compressor_destroy(own);
+	trim->nr_segments += count;
+	trim->cause = err ? -err : trim->cause;
+	return count;
 }
 
 static bool is_claimed(int folder_fd)
@@ -158,7 +137,7 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 	unsigned int nr_mended = trim->nr_mended;
 	const struct dirent *entry;
 	struct stat st;
-	bool is_trace;
+	bool is_trace, has_changed;
 	int result;
 
 	if (!folder) {
@@ -187,9 +166,10 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 			folder_walk(fd, name, depth + 1, trim);
 		else if (S_ISREG(st.st_mode) && is_trace && *name != '.' &&
 			 strcmp(name, "metadata") != 0)
-			stream_trim(fd, name, (uint64_t)st.st_size, trim);
+			stream_trim(fd, name, trim);
 	}
-	if (result >= 0 && is_trace && trim->nr_mended != nr_mended)
+	has_changed = is_trace && (segments_take(fd, trim) || trim->nr_mended != nr_mended);
+	if (result >= 0 && has_changed)
 		result = tree_sync(fd, ".");
 	if (result < 0)
 		trim->cause = -result;

@@ -6,16 +6,18 @@
 #include "daemon/base/util.h"
 
 struct trim {
+	struct compressor *compressor; /* if not NULL, it adopts the segments that are found */
 	unsigned int nr_traces;
 	unsigned int nr_mended; /* how many streams were mended */
+	unsigned int nr_segments; /* that were compressed */
 	uint64_t cut_bytes;
 	int cause; /* the errno of the latest failure, or 0 */
 };
 
 /*
  * Cuts each stream of Weft's traces in and below the folder back to its last whole packet, and
- * makes its index and its metadata agree. It syncs what it has mended. It acts with the caller's
- * rights, and adds to @trim.
+ * makes its index and its metadata agree. It compresses the segments that a daemon has left, and
+ * syncs what it has mended. It acts with the caller's rights, and adds to @trim.
  */
 void trim_folder(int parent_fd, const char *path, struct trim *trim);
 

@@ -134,8 +134,7 @@ static void streams_finish(struct buffer *buffer)
 	MAY_WAIT;
 
 	drain_threads_stop(buffer);
-	drain_check(buffer);
-	drain_flush(buffer);
+	drain_complete(buffer);
 	for (unsigned int i = 0; i < buffer->nr_rings; i++)
 		stream_promise(&buffer->rings[i].stream, STREAM_SILENT);
 }

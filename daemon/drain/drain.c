@@ -180,7 +180,7 @@ void drain_release(struct buffer *buffer)
 	pthread_mutex_unlock(&buffer->turnstile);
 }
 
-void drain_check(struct buffer *buffer)
+static void drain_check(struct buffer *buffer)
 {
 	MAY_WAIT;
 
@@ -196,6 +196,14 @@ void drain_check(struct buffer *buffer)
 		if (ring->control)
 			pthread_mutex_unlock(&ring->lock);
 	}
+}
+
+void drain_complete(struct buffer *buffer)
+{
+	drain_check(buffer);
+	drain_flush(buffer);
+	if (buffer_sink(buffer)->compresses)
+		drain_check(buffer);
 }
 
 void drain_flush_held(struct buffer *buffer)

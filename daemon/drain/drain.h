@@ -43,7 +43,10 @@ void drain_release(struct buffer *buffer);
 void drain_flush(struct buffer *buffer);
 void drain_flush_held(struct buffer *buffer);
 
-/* It waits. Checks the files of all the buffer's streams. The caller has the session's turn. */
-void drain_check(struct buffer *buffer);
+/*
+ * As drain_flush(), but it also checks the files of all the buffer's streams, and leaves no packet
+ * in an open segment. The caller has the session's turn.
+ */
+void drain_complete(struct buffer *buffer);
 
 #endif

@@ -69,7 +69,6 @@ static void stream_take_over(struct buffer *buffer, struct ring *ring, uint64_t 
 	AUTO_FREE char *first_name = must(strdup(ring->stream.name));
 	struct stream *stream = &ring->stream;
 	struct ledger *ledger = ring->ledger;
-	bool had_file = stream->done.file_packets;
 	enum stream_remains remains;
 
 	if (ledger->nr_renames)
@@ -77,9 +76,7 @@ static void stream_take_over(struct buffer *buffer, struct ring *ring, uint64_t 
 	remains = stream_resume(stream, chunk != buffer->chunk);
 	if (remains == STREAM_ARCHIVED)
 		ring_restart_stream(ring);
-	/* A stream whose file was removed continues in a new one of the same name. */
-	if (remains == STREAM_CHANGED ||
-	    (remains == STREAM_CONTINUES && had_file && stream->fd < 0))
+	if (remains == STREAM_CHANGED || remains == STREAM_REMOVED)
 		gap_note(buffer->config->notes,
 			 &(struct gap){ .cause = GAP_FILE_CHANGED,
 					.domain = buffer->config->domain,

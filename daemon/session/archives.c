@@ -8,6 +8,7 @@
 #include <time.h>
 
 #include "daemon/base/gaps.h"
+#include "daemon/ctf/trim.h"
 
 #define DIGITS2 "[0-9][0-9]"
 #define DATE_GLOB DIGITS2 DIGITS2 DIGITS2 DIGITS2 "T" DIGITS2 DIGITS2 DIGITS2 "[-+]" DIGITS2 DIGITS2
@@ -65,6 +66,14 @@ int archive_fill(struct output *output, const char *name)
 	if (err)
 		files_restore(output, name);
 	return err;
+}
+
+void archive_compress(struct output *output, const char *name)
+{
+	ON_FILES_OF(&output->rights);
+	AUTO_FREE char *hidden = format_text(ARCHIVE_UNSYNCED, name);
+
+	trim_folder(output->fd, hidden, &(struct trim){ 0 });
 }
 
 int archive_publish(struct file_sink *files, const char *name)

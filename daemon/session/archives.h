@@ -23,6 +23,9 @@ int archive_prepare(struct output *output, const char *name);
  */
 int archive_fill(struct output *output, const char *name);
 
+/* Compresses the segments that a killed daemon left in an archive that it had filled. */
+void archive_compress(struct output *output, const char *name);
+
 /*
  * Syncs the filled archive, and only then shows it under its name. One that cannot be synced stays
  * at ARCHIVE_UNSYNCED. Both functions may be called again for the archive of a killed daemon.

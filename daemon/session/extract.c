@@ -447,6 +447,7 @@ void extract_close(struct extract *extract)
 		ring_copy_restart(copy);
 	if (extract->kind == EXTRACT_SNAPSHOT)
 		snapshot_complete(extract);
+	file_sink_end(&extract->files);
 	cds_list_for_each_entry_safe(trace, next, &extract->traces, link)
 		trace_destroy(trace);
 }

@@ -163,6 +163,7 @@ void session_finish(struct session *session)
 	CONTROL_AWAIT(!session->snapshots.nr_running);
 	followers_finish(session);
 	session_for_each_buffer(session, finish_visit, NULL);
+	file_sink_catch_up(&session->files, UINT64_MAX);
 	gap_store_update(session);
 	rotation_finish(session);
 	sink_flush_end(session->sink, true);
@@ -187,6 +188,7 @@ void session_destroy(struct session *session)
 
 	while (!cds_list_empty(&session->channels))
 		channel_destroy(cds_list_first_entry(&session->channels, struct channel, link));
+	file_sink_end(&session->files);
 	cds_list_for_each_entry_safe(trace, next, &session->traces, link)
 		trace_destroy(trace);
 	relay_destroy(session->relay);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/ctf/compressor.h"
 #include "daemon/ctf/repair.h"
 #include "daemon/drain/drain.h"
 #include "daemon/drain/ledger.h"
@@ -113,6 +114,11 @@ static int files_switch(struct session *session, const struct buffer_set *set, c
 	metadata_files_promise(&session->files.metadata);
 	for (size_t i = 0; i < set->count; i++)
 		buffer_restart(set->buffers[i], rotation->nr_chunks);
+	if (session->files.compressor) {
+		MAY_WAIT;
+
+		compressor_archive(session->files.compressor);
+	}
 	cds_list_for_each_entry(trace, &session->traces, link)
 		trace_renew(trace);
 	WRITE_ONCE(session->sink->chunk_bytes, 0);
@@ -234,6 +240,8 @@ void rotation_resume_files(struct session *session)
 	/* If this fails, the ledgers find their streams where they were, and go on with them. */
 	if (session->rotation.archiving) {
 		archive_fill(&session->output, session->rotation.archiving);
+		if (session->compresses)
+			archive_compress(&session->output, session->rotation.archiving);
 		archive_publish(&session->files, session->rotation.archiving);
 	}
 	archives_tidy(&session->output);

@@ -4,11 +4,18 @@
 #include <string.h>
 
 #include "daemon/base/ticket.h"
+#include "daemon/ctf/compressed.h"
 #include "daemon/ctf/repair.h"
 #include "daemon/drain/drain.h"
 
 /* The offset is two readings of clocks, between which the daemon may be preempted. */
 #define DATE_NOISE_NS 250000000
+
+/*
+ * The compressor finds the gaps of removed files, so a rotation waits for it before it ends a
+ * chunk. If more than this is waiting, the chunk would grow too much meanwhile.
+ */
+#define BRIEF_WAIT_BYTES (16 * MIB)
 
 CDS_LIST_HEAD(sessions);
 void (*sessions_save_hook)(void);
@@ -67,6 +74,9 @@ void session_set_folder(struct session *session, const char *path)
 	free(session->output.path);
 	session->output.path = must(strdup(path));
 	session->sink = &session->files.sink;
+	session->files.keep_bytes = &session->rotation.keep_bytes;
+	if (session->compresses)
+		file_sink_compress(&session->files);
 }
 
 struct session *session_get(struct session *session)
@@ -231,8 +241,7 @@ void session_for_each_buffer(struct session *session,
 
 static void flush_visit(struct buffer *buffer, void *arg)
 {
-	drain_check(buffer);
-	drain_flush(buffer);
+	drain_complete(buffer);
 }
 
 void session_flush(struct session *session)
@@ -246,6 +255,7 @@ void session_flush(struct session *session)
 	sink_flush_begin(session->sink);
 	session_for_each_buffer(session, flush_visit, NULL);
 	sink_flush_end(session->sink, false);
+	file_sink_catch_up(&session->files, session->recording ? BRIEF_WAIT_BYTES : UINT64_MAX);
 }
 
 const char *const tracker_names[] = {

@@ -34,6 +34,7 @@ struct snapshot_output {
 	char *name;
 	char *path; /* NULL if there is none */
 	uint64_t most_bytes; /* or 0 */
+	bool compresses; /* even if the session does not */
 };
 
 struct snapshots {
@@ -100,6 +101,7 @@ struct session {
 
 	char *name;
 	time_t created;
+	bool compresses; /* its trace, or its snapshots */
 	bool recording;
 	bool has_told_failure; /* the reply to the latest stop had a write error */
 	bool shown_recording; /* it follows @recording once a start or a stop has taken effect */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/ctf/compressed.h"
 #include "daemon/session/extract.h"
 #include "daemon/session/snapshot-draft.h"
 
@@ -20,6 +21,7 @@ struct snapshot {
 	json_t *key; /* among the session's unfinished snapshots */
 	uint64_t most_bytes;
 	uint64_t most_held_bytes;
+	bool compresses;
 };
 
 /*
@@ -124,6 +126,7 @@ struct snapshot *snapshot_create(struct session *session, const struct snapshot_
 						    "snapshot"));
 	snapshot->rights = wanted->path ? *client : session->output.rights;
 	snapshot->most_bytes = wanted->most_bytes ? wanted->most_bytes : base->most_bytes;
+	snapshot->compresses = wanted->compresses || session->compresses;
 	snapshot->extract = extract_create(session, EXTRACT_SNAPSHOT);
 	snapshot->extract->epoch_offset_ns += session_date_shift_ns(session);
 	return snapshot;
@@ -179,6 +182,8 @@ int snapshot_write(struct snapshot *snapshot, struct error *error)
 		snapshot_free(snapshot);
 		return -1;
 	}
+	if (snapshot->compresses)
+		file_sink_compress(&snapshot->extract->files);
 	extract_write(snapshot->extract);
 	return 0;
 }
@@ -219,8 +224,9 @@ json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
 		     snapshot->folder, path_strerror(cause));
 	else
 		result =
-			json_pack("{so sI sI sI sI sI sI so}", "path", wire_text(snapshot->path),
-				  "events", (json_int_t)totals->recorded, "earlier",
+			json_pack("{so sb sI sI sI sI sI sI so}", "path", wire_text(snapshot->path),
+				  "compressed", snapshot->compresses, "events",
+				  (json_int_t)totals->recorded, "earlier",
 				  (json_int_t)extract->nr_earlier, "lost", (json_int_t)totals->lost,
 				  "written_bytes", (json_int_t)totals->written_bytes,
 				  "window_begin_ns", (json_int_t)extract->window_ns[0] + offset_ns,

@@ -8,6 +8,7 @@
 #include "daemon/arena/registry.h"
 #include "daemon/base/clock.h"
 #include "daemon/base/nearest.h"
+#include "daemon/ctf/compressor.h"
 #include "daemon/drain/buffer.h"
 #include "daemon/drain/counter-troubles.h"
 #include "daemon/drain/retained.h"
@@ -268,6 +269,16 @@ static json_t *rotation_json(const struct session *session)
 			 count_json(rotation->keep_bytes));
 }
 
+static json_t *compression_json(const struct session *session)
+{
+	const struct compressor *compressor = session->files.compressor;
+
+	if (!session->compresses)
+		return json_null();
+	return json_pack("{so}", "waiting_bytes",
+			 count_json(compressor ? compressor_waiting_bytes(compressor) : 0));
+}
+
 static json_t *gaps_json(struct session *session)
 {
 	struct gap_list gaps = gaps_select(&session->notes, 0, 0);
@@ -319,5 +330,6 @@ json_t *session_status(struct session *session)
 	json_object_set_new(status, "snapshots", snapshots_json(&session->snapshots));
 	json_object_set_new(status, "relay", relay_status(session->relay));
 	json_object_set_new(status, "rotation", rotation_json(session));
+	json_object_set_new(status, "compression", compression_json(session));
 	return status;
 }

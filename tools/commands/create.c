@@ -5,15 +5,17 @@
 enum {
 	FLAG_NO_OUTPUT = FLAG_OWN,
 	FLAG_SNAPSHOT,
+	FLAG_COMPRESS,
 };
 
 static char *output;
-static bool no_output, snapshot;
+static bool no_output, snapshot, compress;
 
 static void take_flag(int key, const char *value)
 {
 	snapshot |= key == FLAG_SNAPSHOT;
-	if (key == FLAG_SNAPSHOT || streaming_take_flag(key, value))
+	compress |= key == FLAG_COMPRESS;
+	if (key == FLAG_SNAPSHOT || key == FLAG_COMPRESS || streaming_take_flag(key, value))
 		return;
 	if (output || no_output)
 		usage_error("a session takes one of --output, --set-url and --no-output");
@@ -33,6 +35,10 @@ static int run(int argc, char **argv)
 	static char name[32];
 
 	operands_expect(argc, argv, 0, 1, "one name");
+	if (compress && streaming)
+		usage_error("a relay takes only plain packets, so it excludes --compress");
+	if (compress && no_output && !snapshot)
+		usage_error("--no-output leaves nothing for --compress to compress");
 	snprintf(name, sizeof(name), "auto-%s", DATE_STAMP());
 	control.session = argc ? argv[0] : name;
 	if (streaming)
@@ -42,6 +48,8 @@ static int run(int argc, char **argv)
 				    wire_text(output ? output : parent));
 	if (snapshot)
 		json_object_set_new(members, "snapshot", json_true());
+	if (compress)
+		json_object_set_new(members, "compress", json_true());
 	control_need_daemon();
 	reply = control_call(control_request("create", members));
 	tell("Session %s created.", control.session);
@@ -64,6 +72,8 @@ const struct command create_command = {
 			{ "no-output", FLAG_NO_OUTPUT, NULL, "write nothing" },
 			{ "snapshot", FLAG_SNAPSHOT, NULL,
 			  "keep the newest events, and write only snapshots" },
+			{ "compress", FLAG_COMPRESS, NULL,
+			  "compress the trace, or the snapshots, with zstd" },
 			{ 0 },
 		},
 	.take_flag = take_flag,

@@ -107,6 +107,10 @@ static bool traces_mend(const char *path)
 	if (trim.nr_traces && trim.cause) {
 		say("cannot mend all of \"%s\": %s.", path, strerror(trim.cause));
 		failed = true;
+	} else if (trim.nr_segments) {
+		tell("%s: %u of its streams mended, %s of unfinished packets cut off, and %u plain %s compressed.",
+		     path, trim.nr_mended, SIZE_TEXT(trim.cut_bytes), trim.nr_segments,
+		     trim.nr_segments == 1 ? "segment" : "segments");
 	} else if (trim.nr_mended) {
 		tell("%s: %u of its streams mended, and %s of unfinished packets cut off.", path,
 		     trim.nr_mended, SIZE_TEXT(trim.cut_bytes));

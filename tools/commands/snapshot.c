@@ -5,6 +5,8 @@
 #include "tools/cli/summary.h"
 #include "tools/cli/value.h"
 
+#define FLAG_COMPRESS FLAG_OWN
+
 static json_t *members;
 
 static void take_flag(int key, const char *value)
@@ -14,6 +16,8 @@ static void take_flag(int key, const char *value)
 		json_object_set_new(members, "name", wire_text(value));
 	else if (key == 'm')
 		json_object_set_new(members, "max_bytes", size_json("--max-size", value));
+	else if (key == FLAG_COMPRESS)
+		json_object_set_new(members, "compress", json_true());
 	else
 		control_take_flag(key, value);
 }
@@ -106,6 +110,9 @@ static int run(int argc, char **argv)
 			continue;
 		operands_expect(argc - 1, argv + 1, actions[i].least, actions[i].most,
 				actions[i].what);
+		if (json_flag(members, "compress") && actions[i].run != record)
+			usage_error(
+				"--compress is for \"snapshot record\". To compress every snapshot, give it to \"weft create\"");
 		actions[i].run(argv[1]);
 		return EXIT_SUCCESS;
 	}
@@ -123,6 +130,7 @@ const struct command snapshot_command = {
 			SESSION_FLAG,
 			{ "name", 'n', "NAME", "start the snapshot's folder name with this" },
 			{ "max-size", 'm', "SIZE", "keep only the newest events that fit in this" },
+			{ "compress", FLAG_COMPRESS, NULL, "compress this snapshot with zstd" },
 			JSON_FLAG,
 			{ 0 },
 		},

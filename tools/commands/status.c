@@ -78,9 +78,10 @@ static void channel_print(const json_t *status, const json_t *channel)
 	     json_flag(channel, "enabled") ? "" : " [disabled]");
 	settings_print(json_object_get(channel, "settings"));
 	tell("    Memory: %s", SIZE_TEXT(json_count(channel, "memory_bytes")));
-	tell("    Events: %" PRIu64 " recorded, %s; %s written", json_count(channel, "recorded"),
+	tell("    Events: %" PRIu64 " recorded, %s; %s written%s", json_count(channel, "recorded"),
 	     MISSING_TEXT(nr_lost, status_nr_gaps(status, text_of(channel, "domain"))),
-	     SIZE_TEXT(json_count(channel, "written_bytes")));
+	     SIZE_TEXT(json_count(channel, "written_bytes")),
+	     json_is_object(json_object_get(status, "compression")) ? " before compression" : "");
 	json_object_foreach(lost, cause, item) {
 		if (json_count(lost, cause))
 			tell("      %" PRIu64 " lost: %s", json_count(lost, cause),
@@ -124,6 +125,15 @@ static void relay_print(const json_t *status)
 		tell("  Live timer: %" PRIu64 " us", json_count(relay, "live_us"));
 }
 
+static void compression_print(const json_t *compression)
+{
+	if (json_count(compression, "waiting_bytes"))
+		tell("  Compression: zstd, with %s still to compress",
+		     SIZE_TEXT(json_count(compression, "waiting_bytes")));
+	else if (json_is_object(compression))
+		tell("  Compression: zstd");
+}
+
 static void status_print(const json_t *status)
 {
 	const char *attribute;
@@ -136,6 +146,7 @@ static void status_print(const json_t *status)
 	tell("  Output: %s", *text_of(status, "output") ? text_of(status, "output") : "none");
 	if (json_is_object(json_object_get(status, "relay")))
 		relay_print(status);
+	compression_print(json_object_get(status, "compression"));
 	flight_print(json_object_get(status, "snapshots"), json_object_get(status, "rotation"));
 	if (*text_of(status, "write_error"))
 		tell("  Writing failed: %s", text_of(status, "write_error"));

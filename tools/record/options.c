@@ -19,6 +19,7 @@ enum {
 	FLAG_CLOCK,
 	FLAG_DISCARD,
 	FLAG_BUFFER_SIZE,
+	FLAG_COMPRESS,
 	FLAG_FLIGHT,
 	FLAG_RETAIN,
 	FLAG_PROBES,
@@ -27,6 +28,7 @@ enum {
 
 const struct flag options_flags[] = {
 	{ "output", 'o', "DIR", "write the trace here (default: ./weft-trace-DATE-TIME)" },
+	{ "compress", FLAG_COMPRESS, NULL, "compress the trace with zstd" },
 	STREAMING_FLAGS,
 	{ "event", 'e', "GLOB,...", "record only these of the program's events" },
 	{ "filter", 'f', "EXPRESSION", "and only when this is true, as in 'size > 4096'" },
@@ -124,6 +126,7 @@ void options_take_flag(int key, const char *value)
 	default:
 		helpers_take_flag(key);
 		options.kernel |= key == FLAG_KERNEL;
+		options.compress |= key == FLAG_COMPRESS;
 		options.no_contexts |= key == FLAG_NO_CONTEXTS;
 		options.discard |= key == FLAG_DISCARD || key == FLAG_REALTIME;
 		realtime_flag_take(&options.realtime, key, value);

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include "daemon/base/gaps.h"
+#include "daemon/base/tree.h"
 #include "tools/cli/control.h"
 #include "tools/cli/real-lttng.h"
 #include "tools/cli/streaming.h"
@@ -45,6 +47,26 @@ static void next_step_print(const char *output)
 	    *output == '-' ? "./" : "", quote, quoted, quote);
 }
 
+/* The daemon counts @written_bytes before compression. */
+static void size_print(const char *folder, uint64_t written_bytes)
+{
+	static const char *const parts[] = { "kernel", "ust", "archives", GAP_TRACE };
+	uint64_t size_bytes = 0;
+
+	if (!options.compress) {
+		say("trace:   %s, %s", folder, SIZE_TEXT(written_bytes));
+		return;
+	}
+	/* The folder may have other files too. */
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		AUTO_FREE char *path = format_text("%s/%s", folder, parts[i]);
+
+		size_bytes += tree_bytes(path);
+	}
+	say("trace:   %s, %s, compressed from %s", folder, SIZE_TEXT(size_bytes),
+	    SIZE_TEXT(written_bytes));
+}
+
 static void last_events_explain(const struct recording *recording)
 {
 	say("%s\nThe trace in %s lacks the last events.", recording->error.text, recording->output);
@@ -62,8 +84,7 @@ json_t *flight_snapshot(struct recording *recording, const char *name)
 		return NULL;
 	}
 	snapshot_describe(snapshot, say);
-	say("trace:   %s, %s", text_of(snapshot, "path"),
-	    SIZE_TEXT(json_count(snapshot, "written_bytes")));
+	size_print(text_of(snapshot, "path"), json_count(snapshot, "written_bytes"));
 	return json_incref(snapshot);
 }
 
@@ -111,7 +132,7 @@ bool recording_finish(struct recording *recording, const char *command)
 		free(recording->output);
 		recording->output = streaming_place_text(status);
 	}
-	say("trace:   %s, %s", recording->output, SIZE_TEXT(status_total(status, "written_bytes")));
+	size_print(recording->output, status_total(status, "written_bytes"));
 	if (!status_total(status, "recorded"))
 		emptiness_explain(status, command);
 	else if (!recording->streaming)

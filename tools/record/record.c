@@ -39,6 +39,8 @@ static int output_choose(struct recording *recording)
 	recording->streaming = streaming_members(options.output);
 	if (options.flight && recording->streaming)
 		usage_error("--flight writes snapshots to a folder, so it excludes a relay");
+	if (options.compress && recording->streaming)
+		usage_error("a relay takes only plain packets, so it excludes --compress");
 	if (recording->streaming) {
 		recording->output = wire_bytes(json_object_get(recording->streaming, "url"));
 		return 0;

@@ -207,9 +207,10 @@ static void mark_make(struct recording *recording)
 int recording_start(struct recording *recording, pid_t pid)
 {
 	if (call(recording, "create",
-		 recording->streaming ? json_copy(recording->streaming) :
-					json_pack("{so sb}", "output", wire_text(recording->output),
-						  "snapshot", options.flight)))
+		 recording->streaming ?
+			 json_copy(recording->streaming) :
+			 json_pack("{so sb sb}", "output", wire_text(recording->output), "snapshot",
+				   options.flight, "compress", options.compress)))
 		return -1;
 	recording->created = !recording->streaming;
 	if (recording->created)

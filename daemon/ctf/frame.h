@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A packet as one zstd frame. Its bytes pass through buffers of a fixed size, so no file can make
+ * the daemon take more memory.
+ */
+#ifndef WEFTD_CTF_FRAME_H
+#define WEFTD_CTF_FRAME_H
+
+#include "daemon/ctf/ctf.h"
+
+#define FRAME_MAGIC 0xfd2fb528U
+
+/* It holds about 1 MiB once it has been used. One thread at a time may use it. */
+struct frame_writer *frame_writer_create(void);
+void frame_writer_destroy(struct frame_writer *writer);
+
+/*
+ * Writes the @size_bytes at @offset of @from_fd as a frame at @to_offset of @to_fd. Returns the
+ * frame's size, or a negative errno. After a failure, the file may end with a part of the frame.
+ */
+int64_t frame_write(struct frame_writer *writer, int from_fd, uint64_t offset, uint64_t size_bytes,
+		    int to_fd, uint64_t to_offset);
+
+/*
+ * Returns the size of the frame at @offset, and gives its packet's header. Returns 0 unless a whole
+ * frame with one packet is there, and a negative errno if that cannot be found out.
+ */
+int64_t frame_check(int fd, uint64_t offset, struct ctf_packet *header);
+
+#endif

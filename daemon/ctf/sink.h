@@ -10,6 +10,7 @@
 #include "daemon/ctf/ctf.h"
 
 struct channel_config;
+struct packet;
 struct sink;
 struct stream;
 struct trace;
@@ -17,6 +18,7 @@ struct trace;
 /* What a new daemon finds of a stream that the last one was writing. */
 enum stream_remains {
 	STREAM_CONTINUES,
+	STREAM_REMOVED, /* its file has gone, so it continues in a new one of the same name */
 	STREAM_ARCHIVED, /* it ended with its chunk or its daemon, and starts afresh */
 	STREAM_CHANGED, /* its file is no longer as it was left, so it needs another name */
 };
@@ -37,9 +39,9 @@ struct sink_ops {
 
 	/* Stores the trace's present metadata. Calls for one trace do not overlap. It may wait. */
 	int (*put_metadata)(struct sink *sink, struct trace *trace);
-	/* Stores the whole packet that starts with @header, or nothing. It may wait. */
+	/* Stores the whole @packet, which starts with @header, or nothing. It may wait. */
 	int (*put_packet)(struct stream *stream, const struct ctf_packet *header,
-			  uint64_t nr_events);
+			  const struct packet *packet);
 	/* Takes the stream's progress back to what is still stored. It may wait. */
 	int (*check)(struct stream *stream, enum stream_check occasion);
 	/* Hears that the ledger has all of the stream's packets so far. It must not wait. */
@@ -73,6 +75,7 @@ struct sink {
 	const struct sink_ops *ops;
 	size_t packet_bytes; /* the most that it takes at once, or 0 for no limit */
 	uint32_t live_us; /* if not 0, readers follow the streams and need a promise this often */
+	bool compresses; /* a stream's last packets stay plain until it is checked for a flush */
 	bool is_remote; /* a packet that it refuses counts as unsent, not as unwritten */
 
 	/* These are read and written atomically. */

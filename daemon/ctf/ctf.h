@@ -96,4 +96,7 @@ static inline void id_set_add(uint8_t set[CTF_ID_SET_BYTES], uint32_t id)
 /* A compressed stream's file has this after its name, and one zstd frame for each packet. */
 #define CTF_COMPRESSED_SUFFIX ".zst"
 
+/* Packets that wait to be compressed are in files with this and a number. See segment.h. */
+#define CTF_SEGMENT_INFIX ".plain"
+
 #endif

@@ -262,7 +262,7 @@ static void field_print(FILE *out, const struct field *field, const uint8_t *at,
 		integer_print(out, count);
 	if (field->shape == WEFT_SHAPE_STRING ||
 	    (field->shape != WEFT_SHAPE_SCALAR && field->flags & WEFT_FIELD_TEXT)) {
-		text_print(out, (const char *)at, strnlen((const char *)at, count));
+		string_print(out, (const char *)at, strnlen((const char *)at, count));
 		return;
 	}
 	for (; count; count--, at += field->size_bytes) {
@@ -344,7 +344,7 @@ bool record_print(FILE *out, const struct description *event, const struct conte
 	size_t scalars_bytes = 0;
 	const uint8_t *scalars;
 
-	text_print(out, event->name, strlen(event->name));
+	string_print(out, event->name, strlen(event->name));
 	if (!contexts_print(out, contexts, &cursor))
 		return false;
 	for (const struct field *field = event->fields; field < end; field++)

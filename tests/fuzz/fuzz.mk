@@ -13,12 +13,14 @@ guided_make = $(MAKE) -s --no-print-directory B=$(B)/guided CC=clang \
 tsan_make = $(MAKE) -s --no-print-directory B=$(B)/tsan CC=clang CFLAGS='-O1 -g -fsanitize=thread'
 
 $(B)/obj/fuzz.a: $(call objects,$(filter-out %/seeded.c,$(wildcard tests/fuzz/*.c)) \
-		tools/commands/saved-file.c)
+		tools/commands/saved-file.c tools/cli/text.c $(wildcard tools/decode/*.c))
 	rm -f $@
 	$(AR) rcs $@ $^
 
+$(B)/obj/tests/fuzz/%.o: ALL_CFLAGS += $(READ_CFLAGS)
+
 HARNESS_INPUTS := $(B)/obj/tests/fuzz/fuzz.o $(B)/obj/fuzz.a $(B)/obj/daemon.a $(B)/lib/libweft.a
-link_harness = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(DAEMON_LIBS) $(call libs,babeltrace2)
+link_harness = $(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(DAEMON_LIBS) $(READ_LIBS)
 
 $(B)/seeded/%: $(B)/obj/tests/fuzz/harness/%.o $(B)/obj/tests/fuzz/seeded.o $(HARNESS_INPUTS)
 	@mkdir -p $(@D)

@@ -37,6 +37,18 @@ holds()
 	holds trimming 400
 }
 
+@test "both back ends read what was written, and a seek gives the end of the same" {
+	holds decoding 150
+}
+
+@test "damage to a stream or its index costs no event of another packet, and is named" {
+	holds damaged-streams 1200
+}
+
+@test "metadata that the decoder accepts means the same to libbabeltrace2" {
+	holds metadata 500
+}
+
 @test "a saved file survives an editor, and a fault in one comes with its line" {
 	holds saved-files 600
 }

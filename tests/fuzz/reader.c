@@ -25,7 +25,7 @@ void real_print(FILE *out, double value)
 	fprintf(out, "%a ", isnan(value) ? NAN : value);
 }
 
-void text_print(FILE *out, const char *text, size_t length)
+void string_print(FILE *out, const char *text, size_t length)
 {
 	fprintf(out, "%zu\"%.*s\" ", length, (int)length, text);
 }
@@ -46,7 +46,7 @@ static void field_print(FILE *out, const bt_field *field)
 		size_t length = bt_field_string_get_length(field);
 
 		/* An empty one may still show the value before it. */
-		text_print(out, length ? bt_field_string_get_value(field) : "", length);
+		string_print(out, length ? bt_field_string_get_value(field) : "", length);
 	} else if (bt_field_class_type_is(type, BT_FIELD_CLASS_TYPE_ARRAY)) {
 		for (uint64_t i = 0; i < bt_field_array_get_length(field); i++)
 			field_print(out,
@@ -78,7 +78,7 @@ static void event_print(struct sink *sink, const bt_message *message)
 		field_print(sink->out, bt_packet_borrow_context_field_const(
 					       bt_event_borrow_packet_const(event)));
 	}
-	text_print(sink->out, name, strlen(name));
+	string_print(sink->out, name, strlen(name));
 	if (contexts)
 		field_print(sink->out, contexts);
 	if (payload)

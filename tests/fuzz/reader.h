@@ -16,6 +16,6 @@ extern uint64_t nr_events_read;
 
 void integer_print(FILE *out, uint64_t value);
 void real_print(FILE *out, double value);
-void text_print(FILE *out, const char *text, size_t length);
+void string_print(FILE *out, const char *text, size_t length);
 
 #endif

@@ -128,7 +128,39 @@ struct tally recording_print(FILE *out, const struct recording *recording)
 	return tally;
 }
 
-static struct tally ring_encode(const struct recording *recording, struct trace *trace)
+/* Writes a packet with no event after @stream's last, and before @until_ns. */
+static void empty_write(struct stream *stream, uint64_t until_ns, uint64_t nr_lost)
+{
+	uint8_t memory[sizeof(struct ctf_packet) + sizeof(struct ctf_trailer)];
+	struct packet packet = { .bytes = memory, .size_bytes = sizeof(struct ctf_packet) };
+
+	packet.begin_ns = stream->done.last_ns + 1;
+	packet.end_ns = until_ns - 1;
+	if (packet.begin_ns < until_ns)
+		REQUIRE(!stream_write(stream, &packet, nr_lost), "%m");
+}
+
+/* Makes up losses, as a daemon or a relay has them before a packet, and writes that. */
+static void lossy_write(struct stream *stream, const struct packet *packet, struct losses *losses)
+{
+	uint64_t before = stream->done.discarded;
+
+	if (one_in(4))
+		empty_write(stream, packet->begin_ns, before + choose(3));
+	if (stream->done.nr_packets && one_in(6)) {
+		uint32_t count = 1 + choose(3);
+
+		stream->done.nr_packets += count;
+		losses->nr_packets += count;
+	}
+	REQUIRE(!stream_write(stream, packet,
+			      stream->done.discarded + (one_in(3) ? choose(300) : 0)),
+		"%m");
+	losses->nr_events += stream->done.discarded - before;
+}
+
+struct tally recording_encode(const struct recording *recording, struct trace *trace,
+			      const char *name, struct losses *losses)
 {
 	/* As if that many events had come before: ids of each width. */
 	static const uint32_t first_ids[] = { 0, CTF_ID_WIDE - 1, UINT16_MAX };
@@ -160,7 +192,7 @@ static struct tally ring_encode(const struct recording *recording, struct trace 
 	classes->source = (void *)recording;
 	event_classes_init(classes, false);
 	classes->count += CHOOSE(first_ids);
-	stream_init(&stream, trace, must(strdup("stream")), classes->stream_id, 0);
+	stream_init(&stream, trace, must(strdup(name)), classes->stream_id, 0);
 	while (encoding.pos != encoding.head_pos) {
 		/* A short packet gets the end of the memory, where the sanitizer is watching. */
 		struct packet packet = { .bytes = memory + PACKET_BYTES - encoding.packet_bytes };
@@ -170,7 +202,10 @@ static struct tally ring_encode(const struct recording *recording, struct trace 
 		REQUIRE(encoding.head_pos - encoding.pos < left, "the encoder does not move on");
 		REQUIRE(packet.nr_events < 2 || packet.size_bytes <= encoding.packet_bytes,
 			"a packet of %zu bytes", packet.size_bytes);
-		REQUIRE(!packet.nr_events || !stream_write(&stream, &packet, 0), "%m");
+		if (packet.nr_events && losses)
+			lossy_write(&stream, &packet, losses);
+		else if (packet.nr_events)
+			REQUIRE(!stream_write(&stream, &packet, 0), "%m");
 		nr_events += packet.nr_events;
 	}
 	stream_close(&stream);
@@ -193,7 +228,7 @@ char *recording_write(const struct recording *recording, struct tally *tally)
 	file_sink_init(&files, &output);
 	trace = trace_create(&files.sink, &(struct trace_identity){ .name = "fuzz" });
 	REQUIRE(!trace_commit(trace), "%m");
-	*tally = ring_encode(recording, trace);
+	*tally = recording_encode(recording, trace, "stream", NULL);
 	folder = format_text("%s/%s", scratch_folder(), trace->folder);
 	trace_destroy(trace);
 	output_free(&output);

@@ -41,6 +41,16 @@ uint32_t recording_fill(struct recording *recording);
 /* Prints what a plain decoder finds in the ring, as trace_print() would. */
 struct tally recording_print(FILE *out, const struct recording *recording);
 
+struct losses {
+	uint64_t nr_events, nr_packets;
+};
+
+struct trace;
+
+/* Encodes the ring as a stream of its own class. Unless @losses is NULL, it makes up some. */
+struct tally recording_encode(const struct recording *recording, struct trace *trace,
+			      const char *name, struct losses *losses);
+
 /*
  * Encodes the ring as the file "stream" of a trace in the scratch folder. Returns the trace's path.
  */

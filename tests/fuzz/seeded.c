@@ -14,7 +14,7 @@
 #include "fuzz.h"
 #include "tests/system/programs/testing.h"
 
-#define INPUT_WORDS 256
+#define INPUT_WORDS 1024
 
 extern struct outcome *__start_outcomes[], *__stop_outcomes[];
 

@@ -1,55 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "tools/decode/direct.h"
 
-#include <dirent.h>
 #include <inttypes.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
+#include "tools/decode/listing.h"
 #include "tools/decode/overlap.h"
-
-/* Returns -1 unless it is a regular file. */
-static off_t file_bytes(const char *path)
-{
-	struct stat status;
-
-	return !stat(path, &status) && S_ISREG(status.st_mode) ? status.st_size : -1;
-}
-
-static int is_stream_name(const struct dirent *entry)
-{
-	return *entry->d_name != '.' && strcmp(entry->d_name, "metadata") != 0;
-}
-
-/* An index is written after its packet, so its size is taken first. */
-static void files_list(GPtrArray *files, const char *folder, GPtrArray *pool)
-{
-	AUTO_FREE struct dirent **entries = NULL;
-	int count = scandir(folder, &entries, is_stream_name, versionsort);
-
-	for (int i = 0; i < count; free(entries[i++])) {
-		char *path = pool_keep(pool, g_build_filename(folder, entries[i]->d_name, NULL));
-		AUTO_FREE char *index = index_path(path);
-		off_t index_bytes = file_bytes(index), size_bytes = file_bytes(path);
-		struct stream_file *file;
-
-		if (size_bytes < 0)
-			continue;
-		file = POOL_NEW(pool, struct stream_file, 1);
-		file->path = path;
-		file->size_bytes = (uint64_t)size_bytes;
-		file->index_bytes = (uint64_t)MAX(index_bytes, 0);
-		file->is_compressed = g_str_has_suffix(path, CTF_COMPRESSED_SUFFIX);
-		g_ptr_array_add(files, file);
-	}
-}
 
 static const struct metadata *metadata_read(const char *folder, const char *name, GPtrArray *pool)
 {
 	g_autofree char *path = g_build_filename(folder, name, NULL), *text = NULL;
 	gsize size_bytes;
 
-	return file_bytes(path) >= 0 && g_file_get_contents(path, &text, &size_bytes, NULL) &&
+	return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+			       g_file_get_contents(path, &text, &size_bytes, NULL) &&
 			       strlen(text) == size_bytes ?
 		       metadata_parse(text, pool) :
 		       NULL;
@@ -101,16 +65,19 @@ static bool trace_add(struct grouping *grouping, const char *folder, GPtrArray *
 	g_autoptr(GPtrArray) files = g_ptr_array_new();
 	const struct metadata *metadata;
 
+	stream_files_list(files, folder, pool);
 	/* A daemon that has not yet synced its latest metadata keeps that under another name. */
-	files_list(files, folder, pool);
 	metadata = metadata_read(folder, CTF_NEXT_METADATA, pool);
 	if (!metadata)
 		metadata = metadata_read(folder, "metadata", pool);
-	for (guint i = 0; metadata && i < files->len; i++) {
+	for (guint i = 0; i < files->len; i++) {
 		struct stream_file *file = files->pdata[i];
 
 		file->metadata = metadata;
-		file_group(grouping, file);
+		if (metadata)
+			file_group(grouping, file);
+		else
+			close_at(&file->kept_fd);
 	}
 	return metadata;
 }

@@ -113,7 +113,7 @@ static inline bool field_is_integer(struct field_ref field)
 }
 
 /* Returns the bits of a number, at the top of the word. */
-ALWAYS_INLINE uint64_t field_load(struct field_ref number)
+ALWAYS_INLINE uint64_t field_word(struct field_ref number)
 {
 	uint64_t word;
 
@@ -125,7 +125,7 @@ ALWAYS_INLINE uint64_t field_load(struct field_ref number)
 /* Returns the bits of a number, with no sign extended. */
 ALWAYS_INLINE uint64_t field_bits(struct field_ref number)
 {
-	return field_load(number) >> (64 - number.type->bits);
+	return field_word(number) >> (64 - number.type->bits);
 }
 
 ALWAYS_INLINE int64_t field_integer(struct field_ref field, int64_t otherwise)
@@ -133,7 +133,7 @@ ALWAYS_INLINE int64_t field_integer(struct field_ref field, int64_t otherwise)
 	if (!field_is_integer(field))
 		return otherwise;
 	if (field.type->kind == FIELD_SIGNED)
-		return (int64_t)field_load(field) >> (64 - field.type->bits);
+		return (int64_t)field_word(field) >> (64 - field.type->bits);
 	return (int64_t)field_bits(field);
 }
 

@@ -54,7 +54,8 @@ static int visit_folder(struct search *search, FTS *walk, FTSENT *entry)
 	for (; file; file = file->fts_link) {
 		AUTO_FREE char *path = format_text("%s/%s", folder, file->fts_name);
 
-		if (file->fts_info == FTS_F && file->fts_name[0] != '.' && access(path, R_OK))
+		if (file->fts_info == FTS_F && file->fts_name[0] != '.' && access(path, R_OK) &&
+		    errno != ENOENT)
 			return fail_to_read(search->error, path, errno);
 	}
 	fts_set(walk, entry, FTS_SKIP);

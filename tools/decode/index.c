@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "tools/decode/index.h"
 
-#include <fcntl.h>
+#include "tools/decode/input.h"
 
 #define LONG_ENTRY_BYTES (sizeof(struct ctf_index_entry) + sizeof(struct ctf_index_extra))
 
-char *index_path(const char *path)
+char *index_path_of(const char *path)
 {
 	const char *name = basename(path);
 	size_t name_bytes = strlen(name);
@@ -22,7 +22,7 @@ struct packet_index *index_open(const char *path, uint64_t size_bytes, bool is_o
 	size_t least_bytes = is_of_frames ? LONG_ENTRY_BYTES : sizeof(struct ctf_index_entry);
 	struct ctf_index_header header;
 
-	index->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	index->fd = file_open(path);
 	index->is_of_frames = is_of_frames;
 	index->epoch_offset_ns = epoch_offset_ns;
 	if (size_bytes < sizeof(header) ||
@@ -59,7 +59,7 @@ static const uint8_t *entry_load(struct packet_index *index, uint64_t number)
 	return index->cache + (offset - index->cache_offset);
 }
 
-bool index_get(struct packet_index *index, uint64_t number, struct index_entry *entry)
+bool index_get(struct packet_index *index, uint64_t number, struct indexed_packet *entry)
 {
 	static const uint8_t no_ids[CTF_ID_SET_BYTES];
 	const uint8_t *bytes = number < index->nr_entries ? entry_load(index, number) : NULL;
@@ -90,7 +90,7 @@ bool index_get(struct packet_index *index, uint64_t number, struct index_entry *
 }
 
 bool index_find(struct packet_index *index, uint64_t offset, uint64_t *number,
-		struct index_entry *entry)
+		struct indexed_packet *entry)
 {
 	for (uint64_t low = 0, high = index->nr_entries; low < high;) {
 		*number = low + (high - low) / 2;
@@ -106,7 +106,7 @@ bool index_find(struct packet_index *index, uint64_t offset, uint64_t *number,
 	return false;
 }
 
-bool index_entry_agrees(const struct index_entry *entry, const struct packet_head *head)
+bool indexed_packet_is(const struct indexed_packet *entry, const struct packet_head *head)
 {
 	const struct packet_head *stored = &entry->head;
 

@@ -20,14 +20,14 @@ struct packet_index {
 	uint8_t cache[INDEX_CACHE_BYTES];
 };
 
-struct index_entry {
+struct indexed_packet {
 	struct packet_head head; /* with no channel and no CPU */
 	bool has_ids;
 	uint8_t event_ids[CTF_ID_SET_BYTES];
 };
 
 /* Returns the path of the index of the stream's file at @path. The caller frees it. */
-char *index_path(const char *path);
+char *index_path_of(const char *path);
 
 /* Reads no more than @size_bytes of the index. The caller frees the result with index_close(). */
 struct packet_index *index_open(const char *path, uint64_t size_bytes, bool is_of_frames,
@@ -35,12 +35,12 @@ struct packet_index *index_open(const char *path, uint64_t size_bytes, bool is_o
 void index_close(struct packet_index *index);
 
 /* Returns false if there is no such entry. */
-bool index_get(struct packet_index *index, uint64_t number, struct index_entry *entry);
+bool index_get(struct packet_index *index, uint64_t number, struct indexed_packet *entry);
 
 /* Finds the entry of the packet at @offset of the file. */
 bool index_find(struct packet_index *index, uint64_t offset, uint64_t *number,
-		struct index_entry *entry);
+		struct indexed_packet *entry);
 
-bool index_entry_agrees(const struct index_entry *entry, const struct packet_head *head);
+bool indexed_packet_is(const struct indexed_packet *entry, const struct packet_head *head);
 
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tools/decode/input.h"
 
-#include <fcntl.h>
 #include <glib.h>
 #include <string.h>
 #include <zstd_errors.h>
@@ -9,9 +8,9 @@
 #define CHUNK_BYTES (64 * KIB)
 #define SEARCH_BYTES (4 * KIB)
 
-void input_open(struct input *input, const char *path, uint64_t size_bytes, bool is_compressed)
+void input_open(struct input *input, int fd, uint64_t size_bytes, bool is_compressed)
 {
-	*input = (struct input){ .fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) };
+	*input = (struct input){ .fd = fd };
 	if (input->fd < 0)
 		input->fault = g_strerror(errno);
 	else

@@ -6,9 +6,16 @@
 #ifndef WEFT_DECODE_INPUT_H
 #define WEFT_DECODE_INPUT_H
 
+#include <fcntl.h>
 #include <zstd.h>
 
 #include "daemon/base/util.h"
+
+/* The name may be that of a pipe or a terminal. */
+static inline int file_open(const char *path)
+{
+	return open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
 
 struct input {
 	int fd;
@@ -25,8 +32,8 @@ struct input {
 	uint64_t frame_offset;
 };
 
-/* If the file cannot be opened, it has a fault, and is empty. */
-void input_open(struct input *input, const char *path, uint64_t size_bytes, bool is_compressed);
+/* Takes over @fd. If that is -1, the input is empty, and has errno as its fault. */
+void input_open(struct input *input, int fd, uint64_t size_bytes, bool is_compressed);
 void input_close(struct input *input);
 
 /* Where the next byte is in the file, or the frame that holds it. */

@@ -10,8 +10,11 @@
 
 void packets_open(struct packets *packets, const struct stream_file *file)
 {
+	int fd = file->kept_fd < 0 ? file_open(file->path) :
+				     fcntl(file->kept_fd, F_DUPFD_CLOEXEC, 0);
+
 	*packets = (struct packets){ .file = file };
-	input_open(&packets->input, file->path, file->size_bytes, file->is_compressed);
+	input_open(&packets->input, fd, file->size_bytes, file->is_compressed);
 }
 
 void packet_body_free(struct packet_body *body)
@@ -34,7 +37,7 @@ void packets_close(struct packets *packets)
 struct packet_index *packets_index(struct packets *packets)
 {
 	const struct stream_file *file = packets->file;
-	AUTO_FREE char *path = packets->index ? NULL : index_path(file->path);
+	AUTO_FREE char *path = packets->index ? NULL : index_path_of(file->path);
 
 	if (path)
 		packets->index = index_open(path, file->index_bytes, file->is_compressed,
@@ -42,16 +45,17 @@ struct packet_index *packets_index(struct packets *packets)
 	return packets->index;
 }
 
-/* Whether a daemon is writing the trace, whose last packet may then be only begun. */
-static bool is_being_recorded(const struct stream_file *file)
+/* Whether the file's last packet may be only begun: a daemon is writing it, or has it elsewhere. */
+static bool may_be_cut(const struct stream_file *file)
 {
 	g_autofree char *folder = g_path_get_dirname(file->path);
 	AUTO_FREE char *path = format_text("%s/%s/" UNFINISHED_MARK, folder,
 					   file->metadata->facts.has_uid ? "../../../.." : "..");
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	AUTO_CLOSE int fd = file_open(path);
 	struct flock lock = { .l_type = F_RDLCK };
 
-	return fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+	return file->has_segments ||
+	       (fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK);
 }
 
 static enum packet_result damage_pass(struct packets *packets, const char *fault)
@@ -63,13 +67,13 @@ static enum packet_result damage_pass(struct packets *packets, const char *fault
 	packets->body.nr_marks = 0;
 	packets->is_over = input_is_over(&packets->input);
 	packets->fault = fault || packets->is_over ? fault : "a packet is longer than its file";
-	return !packets->fault && is_being_recorded(packets->file) ? PACKET_NONE : PACKET_DAMAGED;
+	return !packets->fault && may_be_cut(packets->file) ? PACKET_NONE : PACKET_DAMAGED;
 }
 
 /* A file that was cut between two packets is known only by its index. */
 static enum packet_result end_check(struct packets *packets)
 {
-	struct index_entry entry;
+	struct indexed_packet entry;
 
 	packets->is_over = true;
 	packets->fault = packets->input.fd < 0 ? packets->input.fault : NULL;
@@ -77,7 +81,7 @@ static enum packet_result end_check(struct packets *packets)
 		return PACKET_DAMAGED;
 	return index_find(packets_index(packets), packets->head.offset, &(uint64_t){ 0 }, &entry) &&
 			       entry.head.begin_ns >= packets->previous.end_ns &&
-			       !is_being_recorded(packets->file) ?
+			       !may_be_cut(packets->file) ?
 		       PACKET_DAMAGED :
 		       PACKET_NONE;
 }
@@ -93,7 +97,7 @@ static const char *neighbours_check(struct packets *packets, const struct packet
 	const struct packet_head *previous = packets->previous.channel ? &packets->previous : NULL;
 	const struct metadata *metadata = packets->file->metadata;
 	struct ctf_packet header;
-	struct index_entry entry;
+	struct indexed_packet entry;
 	struct packet_head next;
 	bool has_next = next_offset + sizeof(header) <= packets->input.size_bytes &&
 			pread(packets->input.fd, &header, sizeof(header), (off_t)next_offset) ==
@@ -108,7 +112,7 @@ static const char *neighbours_check(struct packets *packets, const struct packet
 	if (index_find(packets_index(packets), head->offset, &(uint64_t){ 0 }, &entry) &&
 	    entry.head.events_bytes == head->events_bytes &&
 	    entry.head.padding_bytes == head->padding_bytes)
-		return index_entry_agrees(&entry, head) ? NULL : "a packet differs from its index";
+		return indexed_packet_is(&entry, head) ? NULL : "a packet differs from its index";
 	return is_contradicted ? "a packet is out of order" : NULL;
 }
 
@@ -217,14 +221,14 @@ bool packets_next_sound(struct packets *packets, bool loads)
 	return result == PACKET_SOUND;
 }
 
-bool packets_jump(struct packets *packets, const struct index_entry *entry)
+bool packets_jump(struct packets *packets, const struct indexed_packet *entry)
 {
 	uint64_t place = input_place(&packets->input);
 
 	if (entry->head.offset < place || packets->is_over || packets->input.is_in_frame)
 		return false;
 	input_seek(&packets->input, entry->head.offset);
-	if (packets_next(packets) == PACKET_SOUND && index_entry_agrees(entry, &packets->head))
+	if (packets_next(packets) == PACKET_SOUND && indexed_packet_is(entry, &packets->head))
 		return true;
 	input_seek(&packets->input, place);
 	packets->is_over = false;

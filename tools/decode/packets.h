@@ -12,6 +12,9 @@ struct stream_file {
 	const char *path;
 	uint64_t size_bytes, index_bytes;
 	bool is_compressed;
+	bool has_segments; /* they hold any packet that its end has only a part of */
+	int kept_fd; /* of a segment, which may be removed at any moment; or -1 */
+	size_t stem_bytes; /* of the path, less what marks it as compressed or as a segment */
 	struct packet_head first; /* its channel is NULL if the file has no sound packet */
 };
 
@@ -58,6 +61,6 @@ bool packets_next_sound(struct packets *packets, bool loads);
 struct packet_index *packets_index(struct packets *packets);
 
 /* Reads the header that @entry stands for. If the two differ, it goes back and returns false. */
-bool packets_jump(struct packets *packets, const struct index_entry *entry);
+bool packets_jump(struct packets *packets, const struct indexed_packet *entry);
 
 #endif

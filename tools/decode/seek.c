@@ -33,7 +33,7 @@ static void ids_collect(struct seek *seek, const struct channel_layout *channel)
 void seek_init(struct seek *seek, struct packets *packets, int64_t begin_ns)
 {
 	const struct packet_head *first = &packets->file->first;
-	struct index_entry entry;
+	struct indexed_packet entry;
 
 	*seek = (struct seek){ .begin_ns = begin_ns, .latest_number = UINT64_MAX };
 	if (!first->channel || first->end_ns >= begin_ns)
@@ -50,7 +50,7 @@ void seek_init(struct seek *seek, struct packets *packets, int64_t begin_ns)
 	}
 }
 
-static bool entry_is_wanted(const struct seek *seek, const struct index_entry *entry,
+static bool entry_is_wanted(const struct seek *seek, const struct indexed_packet *entry,
 			    uint64_t number)
 {
 	if (entry->head.end_ns >= seek->begin_ns || number == seek->latest_number)
@@ -66,7 +66,7 @@ static bool entry_is_wanted(const struct seek *seek, const struct index_entry *e
 static bool unwanted_jump(struct seek *seek, struct packets *packets)
 {
 	struct packet_index *index = packets_index(packets);
-	struct index_entry entry, last;
+	struct indexed_packet entry, last;
 	uint64_t number;
 
 	if (!index_find(index, input_place(&packets->input), &number, &last) ||
@@ -96,7 +96,7 @@ enum packet_result seek_next(struct seek *seek, struct packets *packets, bool *i
 int64_t seek_end_ns(const struct stream_file *file)
 {
 	int64_t end_ns = INT64_MIN;
-	struct index_entry entry;
+	struct indexed_packet entry;
 	struct packets packets;
 	struct packet_index *index;
 

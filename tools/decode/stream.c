@@ -257,6 +257,8 @@ static void stream_free(struct cursor *cursor)
 	ahead_await(&stream->job);
 	packets_close(&stream->packets);
 	packet_body_free(&stream->body);
+	for (size_t i = 0; i < stream->nr_files; i++)
+		close_at(&stream->files[i]->kept_fd);
 	g_clear_pointer(&stream->dumped, g_hash_table_unref);
 	free(stream->gap_detail);
 	free(stream);
@@ -283,8 +285,7 @@ struct direct_stream *direct_stream_new(struct reading *reading, struct stream_f
 	const struct stream_file *file = files[0];
 	char *path = pool_keep(reading->pool, g_canonicalize_filename(file->path, NULL));
 
-	if (file->is_compressed)
-		path[strlen(path) - strlen(CTF_COMPRESSED_SUFFIX)] = '\0';
+	path[strlen(path) - strlen(file->path + file->stem_bytes)] = '\0';
 	stream_facts_init(&stream->facts, channel_of(file, reading->pool), path);
 	stream->cursor = (struct cursor){
 		.time_ns = file->first.channel ? file->first.begin_ns : INT64_MIN,

@@ -46,7 +46,7 @@ struct direct_stream {
 	char *gap_detail;
 };
 
-/* The stream has a cursor's lifetime, and @files must last as long. */
+/* @files must last as long as the stream, which closes their kept descriptors. */
 struct direct_stream *direct_stream_new(struct reading *reading, struct stream_file *const *files,
 					size_t nr_files);
 

@@ -277,3 +277,13 @@ void found_compare(const struct found *direct, const struct found *library)
 	REQUIRE(!strcmp(ours, theirs), "the decoder reads\n%s\nand libbabeltrace2\n%s", ours,
 		theirs);
 }
+
+/* GLib's own leaks its table on purpose as that grows, which the sanitizer would report. */
+const char *g_intern_string(const char *text)
+{
+	static GStringChunk *texts;
+
+	if (!texts)
+		texts = g_string_chunk_new(4096);
+	return text ? g_string_chunk_insert_const(texts, text) : NULL;
+}

@@ -1,115 +1,137 @@
 // SPDX-License-Identifier: MIT
-/* Kernel events, in the form in which Perfetto gets them from ftrace. */
-#include "tools/export/perfetto.h"
-#include "tools/export/proto.h"
-#include "tools/read/field.h"
+#include "tools/export/ftrace.h"
 
 /* clang-format off */
 enum { PACKET_FTRACE = 1 };
 enum { BUNDLE_CPU = 1, BUNDLE_EVENT };
-enum { FTRACE_TIMESTAMP = 1, FTRACE_PID, FTRACE_GENERIC = 327 };
-enum { GENERIC_NAME = 1, GENERIC_FIELD };
-enum { FIELD_NAME = 1, FIELD_STRING = 3, FIELD_INT, FIELD_UINT };
+enum { FTRACE_TIMESTAMP = 1, FTRACE_PID, FTRACE_SWITCH = 4, FTRACE_WAKEUP = 17,
+       FTRACE_WAKING = 20, FTRACE_GENERIC = 327 };
+enum { SWITCH_PREV = 1, SWITCH_PREV_STATE = 4, SWITCH_NEXT };
+enum { WAKE_WOKEN = 1, WAKE_TARGET_CPU = 5 };
 /* clang-format on */
 
 #define BUNDLE_BYTES 16384
 
-/* LTTng takes this from the kernel's priorities. */
-#define PRIORITY_BASE 100
+/* Room for the numbers and the nesting of any event here, without its texts. */
+#define EVENT_ROOM (16 * PROTO_FIELD_BYTES)
 
-/* For each meaning, its field in FtraceEvent, and for each slot, its field in that message. */
+/* For each meaning, its field in FtraceEvent. That message has the slots in their order. */
 static const struct translation {
 	unsigned int message;
-	unsigned int fields[MAX_SLOTS];
-	unsigned int priorities; /* a mask of slots */
+	unsigned int nr_slots;
 } translations[NR_MEANINGS] = {
-	[MEANING_SWITCH] = { 4, { 1, 2, 3, 4, 5, 6, 7 }, 1 << PREV_PRIORITY | 1 << NEXT_PRIORITY },
-	[MEANING_WAKEUP] = { 17, { 2, 1, 3, 5 }, 1 << WOKEN_PRIORITY },
-	[MEANING_WAKING] = { 20, { 2, 1, 3, 5 }, 1 << WOKEN_PRIORITY },
-	[MEANING_CPU_FREQUENCY] = { 11, { 1, 2 }, 0 },
-	[MEANING_CPU_IDLE] = { 13, { 1, 2 }, 0 },
-	[MEANING_SOFTIRQ_ENTRY] = { 24, { 1 }, 0 },
-	[MEANING_SOFTIRQ_EXIT] = { 25, { 1 }, 0 },
-	[MEANING_IRQ_ENTRY] = { 36, { 1, 2 }, 0 },
-	[MEANING_IRQ_EXIT] = { 37, { 1, 2 }, 0 },
+	[MEANING_CPU_FREQUENCY] = { 11, 2 }, [MEANING_CPU_IDLE] = { 13, 2 },
+	[MEANING_SOFTIRQ_ENTRY] = { 24, 1 }, [MEANING_SOFTIRQ_EXIT] = { 25, 1 },
+	[MEANING_IRQ_ENTRY] = { 36, 2 },     [MEANING_IRQ_EXIT] = { 37, 2 },
 };
 
-static void known_append(GString *out, const struct event *event, const struct translation *to)
+/* The bodies of an event that is being written, and of the message within it. */
+struct draft {
+	struct proto *bundle;
+	uint8_t *event, *message;
+};
+
+static void bundle_write(struct ftrace *ftrace, struct proto *bundle)
 {
-	size_t start = proto_begin(out, to->message);
-
-	for (int slot = 0; slot < MAX_SLOTS && to->fields[slot]; slot++) {
-		struct field_ref field = event_slot(event, slot);
-
-		if (field_text(field))
-			proto_text(out, to->fields[slot], field_text(field));
-		else if (field.type)
-			proto_integer(out, to->fields[slot],
-				      field_integer(field, 0) +
-					      (to->priorities >> slot & 1 ? PRIORITY_BASE : 0));
-	}
-	proto_end(out, start);
+	bundle->at = proto_put_integer(proto_reserve(bundle, PROTO_FIELD_BYTES), BUNDLE_CPU,
+				       (uint64_t)(bundle - ftrace->bundles));
+	perfetto_message(ftrace->perfetto, PACKET_FTRACE, bundle);
+	bundle->at = bundle->start;
 }
 
-static void generic_append(struct perfetto *perfetto, GString *out, const struct event *event)
+static inline struct draft draft_open(struct ftrace *ftrace, const struct origin *origin,
+				      unsigned int message, size_t room_bytes)
 {
-	size_t start = proto_begin(out, FTRACE_GENERIC);
-	struct member_walk walk = member_walk_begin(event_payload(event));
+	struct draft draft = { .bundle = &ftrace->bundles[origin->cpu] };
+	uint8_t *at = proto_reserve(draft.bundle, EVENT_ROOM + room_bytes);
 
-	proto_text(out, GENERIC_NAME, event->type->name);
-	while (member_walk_next(&walk)) {
-		size_t item = proto_begin(out, GENERIC_FIELD);
-		struct field_ref field = walk.field;
-
-		proto_text(out, FIELD_NAME, walk.member->name);
-		if (field_is(field, FIELD_SIGNED))
-			proto_integer(out, FIELD_INT, field_integer(field, 0));
-		else if (field_is(field, FIELD_UNSIGNED))
-			proto_integer(out, FIELD_UINT, field_integer(field, 0));
-		else
-			proto_text(out, FIELD_STRING, perfetto_text(perfetto, event, field));
-		proto_end(out, item);
-	}
-	proto_end(out, start);
+	draft.event = proto_open(at, BUNDLE_EVENT);
+	at = proto_put_integer(draft.event, FTRACE_TIMESTAMP, (uint64_t)origin->time_ns);
+	at = proto_put_integer(at, FTRACE_PID, (uint64_t)origin->tid);
+	draft.message = proto_open(at, message);
+	return draft;
 }
 
-static void bundle_write(struct perfetto *perfetto, int cpu)
+static inline void draft_close(struct ftrace *ftrace, struct draft draft, uint8_t *at)
 {
-	GString *out = packet_begin(perfetto), *events = perfetto->bundles[cpu];
-	size_t start = proto_begin(out, PACKET_FTRACE);
-
-	proto_integer(out, BUNDLE_CPU, cpu);
-	g_string_append_len(out, events->str, (gssize)events->len);
-	proto_end(out, start);
-	packet_end(perfetto);
-	g_string_truncate(events, 0);
+	draft.bundle->at = proto_close(draft.event, proto_close(draft.message, at));
+	if (proto_bytes(draft.bundle) >= BUNDLE_BYTES)
+		bundle_write(ftrace, draft.bundle);
 }
 
-void perfetto_kernel_event(struct perfetto *perfetto, const struct event *event,
-			   const struct thread *thread)
+/* Each message has a thread's name, id and priority in three fields in a row, from @field. */
+static inline uint8_t *party_put(uint8_t *at, unsigned int field, const struct party *party,
+				 size_t name_bytes)
+{
+	at = proto_put_text(at, field, party->name, name_bytes);
+	at = proto_put_integer(at, field + 1, (uint64_t)party->tid);
+	return proto_put_integer(at, field + 2, (uint64_t)party->priority);
+}
+
+void ftrace_switch(struct ftrace *ftrace, const struct origin *origin, const struct party *from,
+		   int64_t state, const struct party *to)
+{
+	size_t from_bytes = strlen(from->name), to_bytes = strlen(to->name);
+	struct draft draft =
+		draft_open(ftrace, origin, FTRACE_SWITCH, proto_text_room(from_bytes + to_bytes));
+	uint8_t *at = party_put(draft.message, SWITCH_PREV, from, from_bytes);
+
+	at = proto_put_integer(at, SWITCH_PREV_STATE, (uint64_t)state);
+	draft_close(ftrace, draft, party_put(at, SWITCH_NEXT, to, to_bytes));
+}
+
+void ftrace_wake(struct ftrace *ftrace, const struct origin *origin, enum meaning meaning,
+		 const struct party *woken, int64_t target_cpu)
+{
+	size_t name_bytes = strlen(woken->name);
+	struct draft draft = draft_open(ftrace, origin,
+					meaning == MEANING_WAKING ? FTRACE_WAKING : FTRACE_WAKEUP,
+					proto_text_room(name_bytes));
+	uint8_t *at = party_put(draft.message, WAKE_WOKEN, woken, name_bytes);
+
+	draft_close(ftrace, draft, proto_put_integer(at, WAKE_TARGET_CPU, (uint64_t)target_cpu));
+}
+
+void ftrace_exit(struct ftrace *ftrace, const struct origin *origin, enum meaning meaning)
+{
+	struct draft draft = draft_open(ftrace, origin, translations[meaning].message, 0);
+
+	draft_close(ftrace, draft, draft.message);
+}
+
+void ftrace_generic(struct ftrace *ftrace, const struct origin *origin, const struct event *event)
+{
+	const struct proto *body = fields_generic(ftrace->fields, event);
+	struct draft draft = draft_open(ftrace, origin, FTRACE_GENERIC, proto_bytes(body));
+
+	draft_close(ftrace, draft, proto_put_encoded(draft.message, body));
+}
+
+void ftrace_event(struct ftrace *ftrace, const struct origin *origin, const struct event *event)
 {
 	const struct translation *translation = &translations[event->type->meaning];
-	GString *out = perfetto->bundles[event->cpu];
-	size_t start;
+	const char *name = event->type->meaning == MEANING_IRQ_ENTRY ? event_text(event, 1) : NULL;
+	size_t name_bytes = name ? strlen(name) : 0;
+	struct draft draft;
+	uint8_t *at;
 
-	if (!out)
-		out = perfetto->bundles[event->cpu] = g_string_new("");
-	start = proto_begin(out, BUNDLE_EVENT);
-	proto_integer(out, FTRACE_TIMESTAMP, event->time_ns);
-	proto_integer(out, FTRACE_PID, thread ? thread->tid : 0);
-	if (translation->message)
-		known_append(out, event, translation);
-	else
-		generic_append(perfetto, out, event);
-	proto_end(out, start);
-	if (out->len >= BUNDLE_BYTES)
-		bundle_write(perfetto, event->cpu);
+	if (!translation->message) {
+		ftrace_generic(ftrace, origin, event);
+		return;
+	}
+	draft = draft_open(ftrace, origin, translation->message, proto_text_room(name_bytes));
+	at = proto_put_integer(draft.message, 1, (uint64_t)event_integer(event, 0));
+	if (name)
+		at = proto_put_text(at, 2, name, name_bytes);
+	else if (translation->nr_slots > 1 && event->type->slots[1].member)
+		at = proto_put_integer(at, 2, (uint64_t)event_integer(event, 1));
+	draft_close(ftrace, draft, at);
 }
 
-void perfetto_flush(struct perfetto *perfetto)
+void ftrace_flush(struct ftrace *ftrace)
 {
 	for (int cpu = 0; cpu < MAX_CPUS; cpu++) {
-		if (perfetto->bundles[cpu] && perfetto->bundles[cpu]->len)
-			bundle_write(perfetto, cpu);
+		if (proto_bytes(&ftrace->bundles[cpu]))
+			bundle_write(ftrace, &ftrace->bundles[cpu]);
 	}
 }

@@ -1,192 +1,255 @@
 // SPDX-License-Identifier: MIT
-/*
- * Tracks, and the slices and counters on them. The enums are the numbers of each message's fields.
- */
+/* The enums are the numbers of each message's fields. */
 #include "tools/export/perfetto.h"
 
-#include "tools/export/proto.h"
-#include "tools/read/field.h"
+#include <errno.h>
 
 /* clang-format off */
 enum { TRACE_PACKET = 1 };
-enum { PACKET_TIMESTAMP = 8, PACKET_SEQUENCE = 10, PACKET_TRACK_EVENT = 11, PACKET_SYSTEM = 45,
-       PACKET_TRACK = 60 };
+enum { PACKET_CLOCKS = 6, PACKET_TIMESTAMP = 8, PACKET_SEQUENCE = 10, PACKET_TRACK_EVENT,
+       PACKET_INTERNED, PACKET_FLAGS, PACKET_SYSTEM = 45, PACKET_CLOCK_ID = 58, PACKET_DEFAULTS,
+       PACKET_TRACK };
+enum { DEFAULTS_CLOCK_ID = 58 };
+enum { CLOCKS_CLOCK = 1 };
+enum { CLOCK_ID = 1, CLOCK_TIMESTAMP, CLOCK_IS_INCREMENTAL };
+enum { INTERNED_ID = 1, INTERNED_TEXT };
 enum { TRACK_UUID = 1, TRACK_NAME, TRACK_PROCESS, TRACK_THREAD, TRACK_PARENT, TRACK_COUNTER = 8 };
 enum { PROCESS_PID = 1, PROCESS_NAME = 6 };
 enum { THREAD_PID = 1, THREAD_TID, THREAD_NAME = 5 };
 enum { SYSTEM_UTSNAME = 1 };
 enum { UTS_SYSNAME = 1, UTS_VERSION, UTS_RELEASE };
-enum { EVENT_ANNOTATION = 4, EVENT_TYPE = 9, EVENT_TRACK = 11, EVENT_CATEGORY = 22, EVENT_NAME,
-       EVENT_COUNTER_VALUE = 30 };
-enum { ANNOTATION_UINT = 3, ANNOTATION_INT, ANNOTATION_DOUBLE, ANNOTATION_STRING,
-       ANNOTATION_POINTER, ANNOTATION_NAME = 10 };
+enum { EVENT_CATEGORY = 3, EVENT_TYPE = 9, EVENT_NAME, EVENT_TRACK, EVENT_COUNTER_VALUE = 30,
+       EVENT_FLOW = 47, EVENT_LAST_FLOW };
 /* clang-format on */
 
 #define EVENT_TYPE_COUNTER 4
+#define FLAG_STATE_CLEARED 1
 
-/* Perfetto takes id 0 for the idle task. These are above any that Linux gives. */
-#define STAND_IN_ID 5000000
+/* Perfetto takes the last thread that a sequence has described for the writer of its events. */
+enum sequence {
+	SEQUENCE_EVENTS = 1,
+	SEQUENCE_THREADS
+};
 
-GString *packet_begin(struct perfetto *perfetto)
+/* Perfetto's default clock, which kernel events are on. It is given the trace's own times. */
+#define TRACE_CLOCK 6
+/* The first id that a sequence may give to a clock of its own. */
+#define DELTA_CLOCK 64
+
+/* Room for the numbers and the nesting of any packet here, without its texts and lists. */
+#define PACKET_ROOM (16 * PROTO_FIELD_BYTES)
+
+/* This many bytes make the system calls rare, and still stay in the CPU's cache. */
+#define WRITE_BYTES (256 << 10)
+
+void perfetto_flush(struct perfetto *perfetto)
 {
-	if (!perfetto->packet)
-		perfetto->packet = g_string_new("");
-	perfetto->packet_start = proto_begin(g_string_truncate(perfetto->packet, 0), TRACE_PACKET);
-	proto_integer(perfetto->packet, PACKET_SEQUENCE, 1);
-	return perfetto->packet;
+	struct proto *buffer = &perfetto->buffer;
+	size_t size_bytes = proto_bytes(buffer);
+
+	if (!perfetto->write_errno &&
+	    fwrite(buffer->start, 1, size_bytes, perfetto->out) != size_bytes)
+		perfetto->write_errno = errno;
+	buffer->at = buffer->start;
 }
 
-void packet_end(struct perfetto *perfetto)
+/* Returns the body of a new packet, with @room_bytes more than PACKET_ROOM after it. */
+static inline uint8_t *packet_open(struct perfetto *perfetto, size_t room_bytes)
 {
-	proto_end(perfetto->packet, perfetto->packet_start);
-	fwrite(perfetto->packet->str, 1, perfetto->packet->len, perfetto->out);
+	return proto_open(proto_reserve(&perfetto->buffer, PACKET_ROOM + room_bytes), TRACE_PACKET);
 }
 
-void perfetto_thread_restate(struct perfetto *perfetto, uint64_t track, const struct thread *thread)
+static inline void packet_close_in(struct perfetto *perfetto, enum sequence sequence,
+				   uint8_t *packet, uint8_t *at)
 {
-	int64_t tid = thread->tid > 0 ? thread->tid : STAND_IN_ID + (int64_t)track;
-	GString *out = packet_begin(perfetto);
-	size_t descriptor = proto_begin(out, PACKET_TRACK), details;
-
-	proto_integer(out, TRACK_UUID, (int64_t)track);
-	details = proto_begin(out, TRACK_THREAD);
-	proto_integer(out, THREAD_PID, thread->pid ? thread->pid : tid);
-	proto_integer(out, THREAD_TID, tid);
-	if (*thread->name)
-		proto_text(out, THREAD_NAME, thread->name);
-	proto_end(out, details);
-	proto_end(out, descriptor);
-	packet_end(perfetto);
+	perfetto->buffer.at = proto_close(packet, proto_put_integer(at, PACKET_SEQUENCE, sequence));
+	if (unlikely(proto_bytes(&perfetto->buffer) >= WRITE_BYTES))
+		perfetto_flush(perfetto);
 }
 
-uint64_t perfetto_thread_track(struct perfetto *perfetto, const struct thread *thread)
+static inline void packet_close(struct perfetto *perfetto, uint8_t *packet, uint8_t *at)
 {
-	perfetto_thread_restate(perfetto, ++perfetto->last_track, thread);
-	return perfetto->last_track;
+	packet_close_in(perfetto, SEQUENCE_EVENTS, packet, at);
 }
 
-uint64_t perfetto_named_track(struct perfetto *perfetto, uint64_t parent, const char *name,
+static size_t text_room(const char *text)
+{
+	return proto_text_room(strlen(text));
+}
+
+static uint8_t *text_put(uint8_t *at, unsigned int field, const char *text)
+{
+	return *text ? proto_put_text(at, field, text, strlen(text)) : at;
+}
+
+void perfetto_intern(struct perfetto *perfetto, enum intern_table table, uint64_t id,
+		     const char *text)
+{
+	uint8_t *packet = packet_open(perfetto, text_room(text));
+	uint8_t *interned = proto_open(packet, PACKET_INTERNED);
+	uint8_t *entry = proto_open(interned, table);
+	uint8_t *at = text_put(proto_put_integer(entry, INTERNED_ID, id), INTERNED_TEXT, text);
+
+	packet_close(perfetto, packet, proto_close(interned, proto_close(entry, at)));
+}
+
+uint32_t perfetto_name(struct perfetto *perfetto, enum intern_table table, const char *name)
+{
+	GHashTable *ids = perfetto->names[table];
+	uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(ids, name));
+
+	if (id)
+		return id;
+	id = g_hash_table_size(ids) + 1;
+	g_hash_table_insert(ids, g_strdup(name), GUINT_TO_POINTER(id));
+	perfetto_intern(perfetto, table, id, name);
+	return id;
+}
+
+static uint8_t *clock_put(uint8_t *at, unsigned int id)
+{
+	uint8_t *clock = proto_open(at, CLOCKS_CLOCK);
+
+	at = proto_put_integer(clock, CLOCK_ID, id);
+	at = proto_put_integer(at, CLOCK_TIMESTAMP, 0);
+	at = proto_put_integer(at, CLOCK_IS_INCREMENTAL, id == DELTA_CLOCK);
+	return proto_close(clock, at);
+}
+
+/* A time since the epoch takes nine bytes, and the distance from the previous one mostly one. */
+static void sequence_begin(struct perfetto *perfetto)
+{
+	uint8_t *packet = packet_open(perfetto, 0), *nested = proto_open(packet, PACKET_CLOCKS);
+	uint8_t *at = proto_close(nested, clock_put(clock_put(nested, TRACE_CLOCK), DELTA_CLOCK));
+
+	nested = proto_open(at, PACKET_DEFAULTS);
+	at = proto_close(nested, proto_put_integer(nested, DEFAULTS_CLOCK_ID, DELTA_CLOCK));
+	packet_close(perfetto, packet, proto_put_integer(at, PACKET_FLAGS, FLAG_STATE_CLEARED));
+}
+
+void perfetto_init(struct perfetto *perfetto, FILE *out)
+{
+	static const char *const categories[NR_CATEGORIES] = {
+		[CATEGORY_SPAN] = "span",	[CATEGORY_EVENT] = "event",
+		[CATEGORY_SYSCALL] = "syscall", [CATEGORY_WAKEUP] = "wakeup",
+		[CATEGORY_LOSS] = "loss",	[CATEGORY_GAP] = "gap",
+	};
+
+	perfetto->out = out;
+	setvbuf(out, NULL, _IONBF, 0);
+	proto_grow(&perfetto->buffer, 2 * (size_t)WRITE_BYTES);
+	perfetto->names[INTERN_EVENT_NAME] = g_hash_table_new(g_str_hash, g_str_equal);
+	perfetto->names[INTERN_FIELD_NAME] = g_hash_table_new(g_str_hash, g_str_equal);
+	sequence_begin(perfetto);
+	for (unsigned int id = CATEGORY_SPAN; id < NR_CATEGORIES; id++)
+		perfetto_intern(perfetto, INTERN_CATEGORY, id, categories[id]);
+}
+
+uint32_t perfetto_named_track(struct perfetto *perfetto, uint32_t parent, const char *name,
 			      bool counter)
 {
-	GString *out = packet_begin(perfetto);
-	size_t descriptor = proto_begin(out, PACKET_TRACK);
+	uint32_t track = perfetto_new_track(perfetto);
+	uint8_t *packet = packet_open(perfetto, text_room(name));
+	uint8_t *descriptor = proto_open(packet, PACKET_TRACK);
+	uint8_t *at = text_put(proto_put_integer(descriptor, TRACK_UUID, track), TRACK_NAME, name);
 
-	proto_integer(out, TRACK_UUID, (int64_t)++perfetto->last_track);
-	proto_text(out, TRACK_NAME, name);
 	if (parent)
-		proto_integer(out, TRACK_PARENT, (int64_t)parent);
-	if (counter)
-		proto_end(out, proto_begin(out, TRACK_COUNTER));
-	proto_end(out, descriptor);
-	packet_end(perfetto);
-	return perfetto->last_track;
+		at = proto_put_integer(at, TRACK_PARENT, parent);
+	if (counter) {
+		at = proto_open(at, TRACK_COUNTER);
+		at = proto_close(at, at);
+	}
+	packet_close(perfetto, packet, proto_close(descriptor, at));
+	return track;
+}
+
+void perfetto_thread(struct perfetto *perfetto, uint32_t track, int64_t pid, int64_t tid,
+		     const char *name)
+{
+	uint8_t *packet = packet_open(perfetto, text_room(name));
+	uint8_t *descriptor = proto_open(packet, PACKET_TRACK);
+	uint8_t *thread =
+		proto_open(proto_put_integer(descriptor, TRACK_UUID, track), TRACK_THREAD);
+	uint8_t *at = proto_put_integer(thread, THREAD_PID, (uint64_t)pid);
+
+	at = text_put(proto_put_integer(at, THREAD_TID, (uint64_t)tid), THREAD_NAME, name);
+	packet_close_in(perfetto, SEQUENCE_THREADS, packet,
+			proto_close(descriptor, proto_close(thread, at)));
 }
 
 void perfetto_process(struct perfetto *perfetto, int64_t pid, const char *name)
 {
-	GString *out = packet_begin(perfetto);
-	size_t descriptor = proto_begin(out, PACKET_TRACK), details;
+	uint8_t *packet = packet_open(perfetto, text_room(name));
+	uint8_t *descriptor = proto_open(packet, PACKET_TRACK);
+	uint8_t *at = proto_put_integer(descriptor, TRACK_UUID, perfetto_new_track(perfetto));
+	uint8_t *process = proto_open(at, TRACK_PROCESS);
 
-	proto_integer(out, TRACK_UUID, (int64_t)++perfetto->last_track);
-	details = proto_begin(out, TRACK_PROCESS);
-	proto_integer(out, PROCESS_PID, pid);
-	proto_text(out, PROCESS_NAME, name);
-	proto_end(out, details);
-	proto_end(out, descriptor);
-	packet_end(perfetto);
+	at = text_put(proto_put_integer(process, PROCESS_PID, (uint64_t)pid), PROCESS_NAME, name);
+	packet_close(perfetto, packet, proto_close(descriptor, proto_close(process, at)));
 }
 
 void perfetto_system(struct perfetto *perfetto, const char *release, const char *version)
 {
-	GString *out = packet_begin(perfetto);
-	size_t system = proto_begin(out, PACKET_SYSTEM), name = proto_begin(out, SYSTEM_UTSNAME);
+	uint8_t *packet = packet_open(perfetto, text_room(release) + text_room(version));
+	uint8_t *system = proto_open(packet, PACKET_SYSTEM);
+	uint8_t *name = proto_open(system, SYSTEM_UTSNAME);
+	uint8_t *at = text_put(name, UTS_SYSNAME, "Linux");
 
-	proto_text(out, UTS_SYSNAME, "Linux");
-	if (version)
-		proto_text(out, UTS_VERSION, version);
-	proto_text(out, UTS_RELEASE, release);
-	proto_end(out, name);
-	proto_end(out, system);
-	packet_end(perfetto);
+	at = text_put(text_put(at, UTS_VERSION, version), UTS_RELEASE, release);
+	packet_close(perfetto, packet, proto_close(system, proto_close(name, at)));
 }
 
-static const struct symbol *field_symbol(const struct perfetto *perfetto, const struct event *event,
-					 struct field_ref field)
+/* A distance cannot be negative, so a time that is out of order names the trace's clock. */
+static inline uint8_t *time_put(struct perfetto *perfetto, uint8_t *at, int64_t time_ns,
+				bool is_ahead)
 {
-	if (event->type->kernel || !field_is_integer(field) || field.type->base != 16)
-		return NULL;
-	return maps_symbol(perfetto->maps, event_process(event), (uint64_t)field_integer(field, 0));
-}
+	uint64_t distance_ns = (uint64_t)time_ns - (uint64_t)perfetto->clock_ns;
 
-const char *perfetto_text(struct perfetto *perfetto, const struct event *event,
-			  struct field_ref field)
-{
-	const struct symbol *symbol = field_symbol(perfetto, event, field);
-
-	if (!perfetto->text)
-		perfetto->text = g_string_new("");
-	field_append_text(g_string_truncate(perfetto->text, 0), field);
-	if (symbol)
-		g_string_append_printf(perfetto->text, "<%s>", symbol_place(symbol));
-	return perfetto->text->str;
-}
-
-static void annotation_append(struct perfetto *perfetto, const struct event *event,
-			      const char *name, struct field_ref field)
-{
-	GString *out = perfetto->packet;
-	size_t annotation = proto_begin(out, EVENT_ANNOTATION);
-
-	proto_text(out, ANNOTATION_NAME, name);
-	if (field_is(field, FIELD_REAL))
-		proto_double(out, ANNOTATION_DOUBLE, field_real(field));
-	else if (!field_is_integer(field) || field.type->is_enum ||
-		 field_symbol(perfetto, event, field))
-		proto_text(out, ANNOTATION_STRING, perfetto_text(perfetto, event, field));
-	else
-		proto_integer(out,
-			      field.type->base == 16	    ? ANNOTATION_POINTER :
-			      field_is(field, FIELD_SIGNED) ? ANNOTATION_INT :
-							      ANNOTATION_UINT,
-			      field_integer(field, 0));
-	proto_end(out, annotation);
-}
-
-static size_t track_event_begin(struct perfetto *perfetto, uint64_t track, int64_t time_ns,
-				int type)
-{
-	GString *out = packet_begin(perfetto);
-	size_t start;
-
-	proto_integer(out, PACKET_TIMESTAMP, time_ns);
-	start = proto_begin(out, PACKET_TRACK_EVENT);
-	proto_integer(out, EVENT_TYPE, type);
-	proto_integer(out, EVENT_TRACK, (int64_t)track);
-	return start;
+	if (unlikely(time_ns < perfetto->clock_ns || is_ahead)) {
+		at = proto_put_integer(at, PACKET_CLOCK_ID, TRACE_CLOCK);
+		return proto_put_integer(at, PACKET_TIMESTAMP, (uint64_t)time_ns);
+	}
+	perfetto->clock_ns = time_ns;
+	return proto_put_integer(at, PACKET_TIMESTAMP, distance_ns);
 }
 
 void perfetto_slice(struct perfetto *perfetto, const struct slice *slice)
 {
-	size_t start = track_event_begin(perfetto, slice->track, slice->time_ns, slice->edge);
-	struct member_walk walk = { 0 };
+	size_t fields_bytes = slice->fields ? proto_bytes(slice->fields) : 0;
+	uint8_t *packet = packet_open(perfetto, fields_bytes + slice->nr_flows * PROTO_FIELD_BYTES);
+	uint8_t *event = proto_open(time_put(perfetto, packet, slice->time_ns, slice->is_ahead),
+				    PACKET_TRACK_EVENT);
+	uint8_t *at = proto_put_integer(event, EVENT_TYPE, slice->edge & 0x7f);
 
+	at = proto_put_integer(at, EVENT_TRACK, slice->track);
 	if (slice->name) {
-		proto_text(perfetto->packet, EVENT_CATEGORY, slice->category);
-		proto_text(perfetto->packet, EVENT_NAME, slice->name);
+		at = proto_put_integer(at, EVENT_CATEGORY, slice->category & 0x7f);
+		at = proto_put_integer(at, EVENT_NAME, slice->name);
 	}
-	if (slice->fields)
-		walk = member_walk_begin(event_payload(slice->fields));
-	while (member_walk_next(&walk))
-		annotation_append(perfetto, slice->fields, walk.member->name, walk.field);
-	proto_end(perfetto->packet, start);
-	packet_end(perfetto);
+	if (fields_bytes)
+		at = proto_put_encoded(at, slice->fields);
+	for (unsigned int i = 0; i < slice->nr_flows; i++)
+		at = proto_put_fixed64(at, slice->flows[i].is_head ? EVENT_LAST_FLOW : EVENT_FLOW,
+				       slice->flows[i].id);
+	packet_close(perfetto, packet, proto_close(event, at));
 }
 
-void perfetto_counter(struct perfetto *perfetto, uint64_t track, int64_t time_ns, uint64_t value)
+void perfetto_counter(struct perfetto *perfetto, uint32_t track, int64_t time_ns, uint64_t value)
 {
-	size_t start = track_event_begin(perfetto, track, time_ns, EVENT_TYPE_COUNTER);
+	uint8_t *packet = packet_open(perfetto, 0);
+	uint8_t *event = proto_open(time_put(perfetto, packet, time_ns, false), PACKET_TRACK_EVENT);
+	uint8_t *at = proto_put_integer(event, EVENT_TYPE, EVENT_TYPE_COUNTER);
 
-	proto_integer(perfetto->packet, EVENT_COUNTER_VALUE, (int64_t)value);
-	proto_end(perfetto->packet, start);
-	packet_end(perfetto);
+	at = proto_put_integer(at, EVENT_TRACK, track);
+	at = proto_put_integer(at, EVENT_COUNTER_VALUE, value);
+	packet_close(perfetto, packet, proto_close(event, at));
+}
+
+void perfetto_message(struct perfetto *perfetto, unsigned int field, const struct proto *message)
+{
+	uint8_t *packet = packet_open(perfetto, proto_bytes(message));
+	uint8_t *at =
+		proto_put_varint(proto_put_tag(packet, field, WIRE_LENGTH), proto_bytes(message));
+
+	packet_close(perfetto, packet, proto_put_encoded(at, message));
 }

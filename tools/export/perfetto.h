@@ -1,18 +1,31 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes Perfetto's packets. All times are in the trace's own base, and no clock is named. */
+/* Writes Perfetto's packets: tracks, and the slices and counters on them. */
 #ifndef WEFT_EXPORT_PERFETTO_H
 #define WEFT_EXPORT_PERFETTO_H
 
-#include "tools/read/maps.h"
-#include "tools/read/threads.h"
+#include <stdbool.h>
+#include <stdio.h>
 
-struct perfetto {
-	FILE *out;
-	const struct maps *maps;
-	GString *packet, *text;
-	size_t packet_start;
-	uint64_t last_track;
-	GString *bundles[MAX_CPUS]; /* each CPU's kernel events that are not written yet */
+#include "tools/export/proto.h"
+
+/* Each table is a field of Perfetto's InternedData. */
+enum intern_table {
+	INTERN_CATEGORY = 1,
+	INTERN_EVENT_NAME,
+	INTERN_FIELD_NAME,
+	NR_NAME_TABLES,
+	INTERN_FIELD_TEXT = 29
+};
+
+/* The value of each is its interned id. */
+enum category {
+	CATEGORY_SPAN = 1,
+	CATEGORY_EVENT,
+	CATEGORY_SYSCALL,
+	CATEGORY_WAKEUP,
+	CATEGORY_LOSS,
+	CATEGORY_GAP,
+	NR_CATEGORIES
 };
 
 enum slice_edge {
@@ -21,39 +34,69 @@ enum slice_edge {
 	SLICE_INSTANT,
 };
 
-/* These make a track, and return its id. A @parent of 0 is none. */
-uint64_t perfetto_thread_track(struct perfetto *perfetto, const struct thread *thread);
-uint64_t perfetto_named_track(struct perfetto *perfetto, uint64_t parent, const char *name,
+/* An end of an arrow. The two ends have the same id. */
+struct flow_end {
+	uint64_t id;
+	bool is_head;
+};
+
+struct slice {
+	uint32_t track;
+	enum slice_edge edge;
+	int64_t time_ns;
+	bool is_ahead; /* the slices that are written next are earlier */
+	uint32_t name; /* interned; 0 at the end */
+	enum category category;
+	const struct proto *fields; /* from fields_annotate(), or NULL */
+	const struct flow_end *flows;
+	unsigned int nr_flows;
+};
+
+struct perfetto {
+	FILE *out;
+	int write_errno; /* of the first write that failed, or 0 */
+	struct proto buffer;
+	int64_t clock_ns; /* a packet's time is stored as its distance from this */
+	uint32_t last_track;
+	uint64_t last_flow;
+	GHashTable *names[NR_NAME_TABLES];
+};
+
+void perfetto_init(struct perfetto *perfetto, FILE *out);
+void perfetto_flush(struct perfetto *perfetto);
+
+/* Returns the id of a name, which is written the first time. */
+uint32_t perfetto_name(struct perfetto *perfetto, enum intern_table table, const char *name);
+
+/* Writes a text under an id of the caller's, and does not remember it. */
+void perfetto_intern(struct perfetto *perfetto, enum intern_table table, uint64_t id,
+		     const char *text);
+
+static inline uint32_t perfetto_new_track(struct perfetto *perfetto)
+{
+	return ++perfetto->last_track;
+}
+
+/* The low 32 bits of the id are 0, and the caller may set them. */
+static inline uint64_t perfetto_new_flow(struct perfetto *perfetto)
+{
+	return ++perfetto->last_flow << 32;
+}
+
+/* Makes a track, and returns its id. A @parent of 0 is none. */
+uint32_t perfetto_named_track(struct perfetto *perfetto, uint32_t parent, const char *name,
 			      bool counter);
 
-/* States the thread again, with the name that it has now. */
-void perfetto_thread_restate(struct perfetto *perfetto, uint64_t track,
-			     const struct thread *thread);
+/* Says whose track @track is. It may be said again with another name, and after its slices. */
+void perfetto_thread(struct perfetto *perfetto, uint32_t track, int64_t pid, int64_t tid,
+		     const char *name);
 void perfetto_process(struct perfetto *perfetto, int64_t pid, const char *name);
 void perfetto_system(struct perfetto *perfetto, const char *release, const char *version);
 
-struct slice {
-	uint64_t track;
-	enum slice_edge edge;
-	int64_t time_ns;
-	const char *name, *category; /* NULL at the end */
-	const struct event *fields; /* or NULL */
-};
-
 void perfetto_slice(struct perfetto *perfetto, const struct slice *slice);
-void perfetto_counter(struct perfetto *perfetto, uint64_t track, int64_t time_ns, uint64_t value);
+void perfetto_counter(struct perfetto *perfetto, uint32_t track, int64_t time_ns, uint64_t value);
 
-/* Takes an event with a CPU. @thread may be NULL. */
-void perfetto_kernel_event(struct perfetto *perfetto, const struct event *event,
-			   const struct thread *thread);
-void perfetto_flush(struct perfetto *perfetto);
-
-/* For perfetto.c and ftrace.c: what is appended to the buffer between the two is one packet. */
-GString *packet_begin(struct perfetto *perfetto);
-void packet_end(struct perfetto *perfetto);
-
-/* A field that is no plain number, as text. It lasts until the next call. */
-const char *perfetto_text(struct perfetto *perfetto, const struct event *event,
-			  struct field_ref field);
+/* Writes a packet whose one message, in @field, is already encoded. */
+void perfetto_message(struct perfetto *perfetto, unsigned int field, const struct proto *message);
 
 #endif

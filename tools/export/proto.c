@@ -1,68 +1,41 @@
 // SPDX-License-Identifier: MIT
 #include "tools/export/proto.h"
 
-#include <string.h>
-
-#define MAX_VARINT_BYTES 10
-
-enum wire_type {
-	WIRE_VARINT,
-	WIRE_FIXED64,
-	WIRE_LENGTH
-};
-
-static gssize varint_encode(char bytes[MAX_VARINT_BYTES], uint64_t value)
+void proto_grow(struct proto *proto, size_t room_bytes)
 {
-	gssize count = 0;
+	size_t used_bytes = proto_bytes(proto), size_bytes = 2 * used_bytes + room_bytes + 1;
 
-	for (; value >= 0x80; value >>= 7)
-		bytes[count++] = (char)(value | 0x80);
-	bytes[count++] = (char)value;
-	return count;
+	proto->start = g_realloc(proto->start, size_bytes);
+	proto->at = proto->start + used_bytes;
+	proto->end = proto->start + size_bytes;
 }
 
-static void varint_append(GString *out, uint64_t value)
+uint8_t *proto_close_long(uint8_t *body, uint8_t *at)
 {
-	char bytes[MAX_VARINT_BYTES];
+	size_t body_bytes = (size_t)(at - body);
+	uint8_t length[PROTO_FIELD_BYTES];
+	size_t extra_bytes = (size_t)(proto_put_varint(length, body_bytes) - length) - 1;
 
-	g_string_append_len(out, bytes, varint_encode(bytes, value));
+	memmove(body + extra_bytes, body, body_bytes);
+	memcpy(body - 1, length, extra_bytes + 1);
+	return at + extra_bytes;
 }
 
-void proto_integer(GString *out, unsigned int field, int64_t value)
+/* @body has a copy of the text. Returns the end of the valid text that takes its place. */
+uint8_t *proto_mend_text(uint8_t *body, const char *text, size_t text_bytes)
 {
-	varint_append(out, field << 3 | WIRE_VARINT);
-	varint_append(out, (uint64_t)value);
+	g_autofree char *valid = NULL;
+
+	if (g_utf8_validate_len(text, text_bytes, NULL))
+		return body + text_bytes;
+	valid = g_utf8_make_valid(text, (gssize)text_bytes);
+	return mempcpy(body, valid, strlen(valid));
 }
 
-void proto_double(GString *out, unsigned int field, double value)
+void proto_append_text(struct proto *proto, unsigned int field, const char *text)
 {
-	uint64_t bits;
+	size_t text_bytes = strlen(text);
 
-	memcpy(&bits, &value, sizeof(bits));
-	bits = GUINT64_TO_LE(bits);
-	varint_append(out, field << 3 | WIRE_FIXED64);
-	g_string_append_len(out, (const char *)&bits, sizeof(bits));
-}
-
-void proto_text(GString *out, unsigned int field, const char *text)
-{
-	g_autofree char *valid =
-		g_utf8_validate(text, -1, NULL) ? NULL : g_utf8_make_valid(text, -1);
-	size_t start = proto_begin(out, field);
-
-	g_string_append(out, valid ? valid : text);
-	proto_end(out, start);
-}
-
-size_t proto_begin(GString *out, unsigned int field)
-{
-	varint_append(out, field << 3 | WIRE_LENGTH);
-	return out->len;
-}
-
-void proto_end(GString *out, size_t start)
-{
-	char bytes[MAX_VARINT_BYTES];
-
-	g_string_insert_len(out, (gssize)start, bytes, varint_encode(bytes, out->len - start));
+	proto->at = proto_put_text(proto_reserve(proto, proto_text_room(text_bytes)), field, text,
+				   text_bytes);
 }

@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+/* Describes threads and processes to Perfetto. */
+#include "tools/export/exporter.h"
+
+/* Perfetto takes id 0 for the idle task. These are above any that Linux gives. */
+#define STAND_IN_ID 5000000
+
+static void actor_state(struct exporter *exporter, struct actor *actor)
+{
+	const struct thread *thread = &actor->base.thread;
+	int64_t tid = thread->tid > 0 ? thread->tid : STAND_IN_ID + actor->track;
+
+	/* Perfetto refuses a second description with other ids, and any without a process. */
+	if (!actor->stated_pid)
+		actor->stated_pid = thread->pid > 0 ? thread->pid : tid;
+	memcpy(actor->stated_name, thread->name, sizeof(thread->name));
+	perfetto_thread(&exporter->perfetto, actor->track, actor->stated_pid, tid, thread->name);
+}
+
+/* A thread whose process is not known yet is described at the end, when it may be. */
+uint32_t actor_track_new(struct exporter *exporter, struct actor *actor)
+{
+	actor->track = perfetto_new_track(&exporter->perfetto);
+	if (actor->base.thread.pid > 0)
+		actor_state(exporter, actor);
+	return actor->track;
+}
+
+/* A thread may have got its lasting name, by exec, only after its first event. */
+void actors_finish(struct exporter *exporter)
+{
+	for (guint i = 0; i < exporter->threads.all->len; i++) {
+		struct actor *actor = exporter->threads.all->pdata[i];
+		const struct thread *thread = &actor->base.thread;
+
+		if (actor->is_scheduled && thread->pid > 0 && thread->tid > 0)
+			actor_track(exporter, actor);
+		if (!actor->track)
+			continue;
+		if (!actor->stated_pid || strcmp(actor->stated_name, thread->name) != 0)
+			actor_state(exporter, actor);
+		if (thread->pid > 0 && thread->pid == thread->tid && *thread->name)
+			perfetto_process(&exporter->perfetto, thread->pid, thread->name);
+	}
+}

@@ -4,6 +4,7 @@
 # Planted causes, recorded through the module and reported in a guest with the newest kernel.
 
 load ../system/lib/common
+load ../system/lib/perfetto
 load ../system/lib/report
 
 setup_file()
@@ -56,7 +57,11 @@ setup()
 	planted late
 }
 
-@test "the export has the trace's switches, spans and calls" {
-	need protoc
-	export_matches
+@test "Perfetto has every thread's runs, and the spans, calls and wakers" {
+	need_perfetto
+	planted_is_exported
+	sql "SELECT 'run', tid, cpu, ts, ts + dur, priority FROM runs" >runs.txt
+	grep -q '^run 0 ' edges.txt
+	grep '^run ' edges.txt | comm -23 - <(sort runs.txt) | diff /dev/null -
+	rows_are "SELECT count(*) FROM runs WHERE who = '(unknown)'" <<<0
 }

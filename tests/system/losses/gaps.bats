@@ -4,6 +4,7 @@
 # How gaps are stored and shown. Other files test each of their causes.
 
 load ../lib/flight
+load ../lib/perfetto
 load ../lib/relay
 load ../lib/report
 
@@ -66,9 +67,22 @@ has_recorded()
 		(.gaps[0] | .cause == "daemon_killed" and .duration_ns == $length)' report.json
 	weft report --html page.html trace
 	grep 'class="warn">6 events' page.html
-	exported
-	grep "daemon_killed: user $EUID" exported.txt
 	run ! grep -E '\b(0|none) lost' status.txt summary report.txt
+}
+
+@test "Perfetto has a gap as a slice, and the events after it at their times" {
+	need_perfetto
+	session
+	gap_make
+	"$PUPPET" emit 3
+	weft destroy
+	[ "$(nr_stored_gaps trace)" -eq 1 ]
+	exported
+	rows_are "SELECT place, name, ts, ts + dur FROM bars WHERE category = 'gap'" \
+		"SELECT ts FROM bars WHERE category = 'event'" <<-END
+			gaps daemon_killed: user $EUID $(grep -oP '(begin|end)_ns = \K\d+' stored.txt | xargs)
+			$(weft view --json trace | grep -oP '^\{"event".*?"time_ns":\K\d+')
+		END
 }
 
 @test "a recording with no gap leaves nothing of them in its folder" {
@@ -137,7 +151,7 @@ has_recorded()
 	grep '^trace: 0 events.*, an unknown number missing in 1 gap$' report.txt
 	jq -e '.gaps[0] | .cause == "daemon_killed" and .at_ns == 0' report.json
 	exported
-	grep "daemon_killed: user $EUID" exported.txt
+	grep -aq "daemon_killed: user $EUID" trace.pb
 	weft view trace | grep -e '--- gap'
 }
 

@@ -29,7 +29,7 @@ calls_lock_and_leak_are_found()
 	holds 'any(.unfreed[]; .bytes == 54321 and (.site | test("^shop::pay.* \\(called.cc:30\\)$")))'
 }
 
-@test "each planted cause is found with no module, and the export has the same events" {
+@test "each planted cause is found with no module" {
 	local cause
 
 	need_tracefs
@@ -38,8 +38,6 @@ calls_lock_and_leak_are_found()
 	for cause in sleep rival mutex read faults late; do
 		planted $cause
 	done
-	need protoc
-	export_matches
 }
 
 @test "calls, locks and leaks are named by their symbols" {

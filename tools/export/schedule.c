@@ -250,10 +250,15 @@ static bool other_take(struct exporter *exporter, const struct event *event)
 
 void schedule_take(struct exporter *exporter, const struct event *event, struct actor *actor)
 {
+	const struct trace_facts *trace = event->type->layout->trace;
 	enum dump_part part = fields_shape(&exporter->fields, event)->dump_part;
 	enum meaning meaning = event->type->meaning;
 	struct sched *sched = &exporter->sched;
 
+	/* Nothing was kept of the time between two snapshots. */
+	if (unlikely(trace != sched->trace) && trace->is_snapshot)
+		schedule_forget(exporter, sched->last_ns, sched->last_ns);
+	sched->trace = trace;
 	sched->nr_cpus = MAX(sched->nr_cpus, event->cpu + 1);
 	if (part)
 		dump_take(exporter, event, part);

@@ -278,3 +278,17 @@ turns_write()
 		0 12 -1 (unknown) NULL
 	END
 }
+
+@test "no run lasts from one snapshot to the next" {
+	need_perfetto
+	mkdir trace
+	printf '%s\n' "$(switch 1 0 swapper/0 0 a/10)" "$(switch 2 0 a/10 1 b/20)" | write trace/first
+	printf '%s\n' "$(switch 50 0 b/20 1 a/10)" | write trace/second
+	sed -i 's/^env {/& weft_window_end_ns = 99000;/' trace/*/kernel/metadata
+	exported
+	rows_are "SELECT * FROM ($RUNS) WHERE took != 0" <<-END
+		0 1 1 10 S
+		0 2 48 (unknown) ST
+		0 50 -1 10 NULL
+	END
+}

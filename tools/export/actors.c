@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Describes threads and processes to Perfetto. */
-#include "tools/export/exporter.h"
+#include "tools/export/schedule.h"
 
 /* Perfetto takes id 0 for the idle task. These are above any that Linux gives. */
 #define STAND_IN_ID 5000000
@@ -24,6 +24,21 @@ uint32_t actor_track_new(struct exporter *exporter, struct actor *actor)
 	if (actor->base.thread.pid > 0)
 		actor_state(exporter, actor);
 	return actor->track;
+}
+
+struct origin origin_of(struct exporter *exporter, const struct event *event, struct actor *actor)
+{
+	struct sched_cpu *cpu = &exporter->sched.cpus[event->cpu];
+	int64_t tid = party_of(actor, event->cpu).tid;
+
+	if (actor) {
+		actor->is_scheduled = true;
+	} else if (!cpu->has_stand_in) {
+		perfetto_thread(&exporter->perfetto, perfetto_new_track(&exporter->perfetto), tid,
+				tid, STAND_IN_NAME);
+		cpu->has_stand_in = true;
+	}
+	return (struct origin){ event->cpu, event->time_ns, tid };
 }
 
 /* A thread may have got its lasting name, by exec, only after its first event. */

@@ -16,21 +16,6 @@
 
 #define KTHREADD_TID 2
 
-struct origin origin_of(struct exporter *exporter, const struct event *event, struct actor *actor)
-{
-	struct sched_cpu *cpu = &exporter->sched.cpus[event->cpu];
-	int64_t tid = party_of(actor, event->cpu).tid;
-
-	if (actor) {
-		actor->is_scheduled = true;
-	} else if (!cpu->has_stand_in) {
-		perfetto_thread(&exporter->perfetto, perfetto_new_track(&exporter->perfetto), tid,
-				tid, STAND_IN_NAME);
-		cpu->has_stand_in = true;
-	}
-	return (struct origin){ event->cpu, event->time_ns, tid };
-}
-
 static enum shown_state state_after(int64_t state)
 {
 	if (state == STATE_UNKNOWN)

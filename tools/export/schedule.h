@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What schedule.c and wakes.c share. */
+/* What the files that tell Perfetto of scheduling share. */
 #ifndef WEFT_EXPORT_SCHEDULE_H
 #define WEFT_EXPORT_SCHEDULE_H
 
@@ -73,10 +73,10 @@ static inline bool names_its_thread(const struct event *event)
 	return event->type->contexts[CONTEXT_TID].member != NULL;
 }
 
-/* Returns the origin of an event that @actor fired, or the stand-in if @actor is NULL. */
+/* actors.c. Returns the origin of an event that @actor fired, or the stand-in if that is NULL. */
 struct origin origin_of(struct exporter *exporter, const struct event *event, struct actor *actor);
 
-/* Takes sched_waking, sched_wakeup_new and sched_wakeup. @actor fired it, and may be NULL. */
+/* wakes.c. Takes any kind of wake-up. @actor fired it, and may be NULL. */
 void wake_take(struct exporter *exporter, const struct event *event, struct actor *actor);
 
 /* Ends the flow of the thread's wake-up, now that the thread runs. */

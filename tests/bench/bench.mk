@@ -29,6 +29,8 @@ $(B)/bench/%: $(B)/obj/tests/bench/%.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(call link_probes,..)
 
+$(B)/obj/tests/bench/report-calls.o: ALL_CFLAGS += -finstrument-functions
+
 $(B)/bench/excess: $(B)/obj/tests/system/programs/excess.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(call link_probes,..)
@@ -47,7 +49,8 @@ bench-scale: $(addprefix $(B)/bench/,cost-weft excess process-cost)
 bench-scale: all ## measure with 100 and 1,000 programs, and 1,600 and 16,000 kinds of event
 	@tests/bench/scale $(B)
 
-bench-report: all $(B)/bench/report-load ## measure weft report beside babeltrace2
+bench-report: $(addprefix $(B)/bench/,report-load report-calls)
+bench-report: all ## measure report, view and export beside babeltrace2 and uftrace
 	@tests/bench/report $(B)
 
 bench-kernel: all $(B)/bench/kernel-cost ## count the instructions of kernel events, beside ftrace

@@ -7,76 +7,13 @@
 #include "daemon/base/wire.h"
 #include "tools/cli/text.h"
 
-#define MOST_DIGITS 20
+#define MOST_PLACES 18
 #define MOST_CHARACTER_BYTES 4
 
-static const uint64_t powers_of_ten[MOST_DIGITS] = {
-	1ULL,
-	10ULL,
-	100ULL,
-	1000ULL,
-	10000ULL,
-	100000ULL,
-	1000000ULL,
-	10000000ULL,
-	100000000ULL,
-	1000000000ULL,
-	10000000000ULL,
-	100000000000ULL,
-	1000000000000ULL,
-	10000000000000ULL,
-	100000000000000ULL,
-	1000000000000000ULL,
-	10000000000000000ULL,
-	100000000000000000ULL,
-	1000000000000000000ULL,
-	10000000000000000000ULL,
-};
-
-/* Appends the last @count digits of @value. */
-ALWAYS_INLINE void append_digits(GString *out, uint64_t value, unsigned int count)
+char *long_unsigned_put(char *to, uint64_t value)
 {
-#define TEN(tens) \
-	tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
-	static const char pairs[] = TEN("0") TEN("1") TEN("2") TEN("3") TEN("4") TEN("5") TEN("6")
-		TEN("7") TEN("8") TEN("9");
-	char *first = append_begin(out, MOST_DIGITS);
-
-	append_end(out, first + count);
-	for (; count >= 2; count -= 2, value /= 100)
-		memcpy(first + count - 2, pairs + value % 100 * 2, 2);
-	if (count)
-		*first = (char)('0' + value % 10);
-}
-
-void append_unsigned(GString *out, uint64_t value)
-{
-	/* 1233 / 4096 is the logarithm of 2, so this is the count of digits, or one less. */
-	unsigned int count = (unsigned int)(64 - __builtin_clzll(value | 1)) * 1233 / 4096;
-
-	append_digits(out, value, count + ((value | 1) >= powers_of_ten[count]));
-}
-
-void append_signed(GString *out, int64_t value)
-{
-	if (value < 0)
-		append_char(out, '-');
-	append_unsigned(out, value < 0 ? -(uint64_t)value : (uint64_t)value);
-}
-
-void append_nine_digits(GString *out, uint32_t value)
-{
-	append_digits(out, value, 9);
-}
-
-void append_hex(GString *out, uint64_t value)
-{
-	char *first = mempcpy(append_begin(out, MOST_DIGITS), "0x", 2);
-	int count = (64 + 3 - __builtin_clzll(value | 1)) / 4;
-
-	append_end(out, first + count);
-	for (; count--; value >>= 4)
-		first[count] = "0123456789abcdef"[value & 15];
+	return eight_digits_put(unsigned_put(to, value / TEN_TO_THE_EIGHTH),
+				(uint32_t)(value % TEN_TO_THE_EIGHTH));
 }
 
 /*
@@ -85,11 +22,12 @@ void append_hex(GString *out, uint64_t value)
  */
 static bool append_short_real(GString *out, double value, bool is_single)
 {
-	double size = fabs(value), limit = (double)powers_of_ten[is_single ? FLT_DIG : DBL_DIG];
+	double size = fabs(value), limit = is_single ? 1e6 : 1e15;
+	uint64_t scale = 1;
 
-	for (unsigned int places = 0; size >= 1e-4 && places < MOST_DIGITS; places++) {
-		uint64_t scale = powers_of_ten[places];
+	for (int places = 0; size >= 1e-4 && places <= MOST_PLACES; places++, scale *= 10) {
 		double digits = rint(size * (double)scale), back = digits / (double)scale;
+		size_t point;
 
 		if (!(digits < limit))
 			break;
@@ -98,9 +36,11 @@ static bool append_short_real(GString *out, double value, bool is_single)
 		if (value < 0)
 			append_char(out, '-');
 		append_unsigned(out, (uint64_t)digits / scale);
+		/* A leading 1 keeps the fraction's zeroes, and then becomes the point. */
+		point = out->len;
 		if (places) {
-			append_char(out, '.');
-			append_digits(out, (uint64_t)digits, places);
+			append_unsigned(out, scale + (uint64_t)digits % scale);
+			out->str[point] = '.';
 		}
 		return true;
 	}
@@ -127,13 +67,14 @@ ALWAYS_INLINE size_t append_plain(GString *out, const char *bytes, size_t size_b
 	char *to = append_begin(out, size_bytes);
 	size_t count = 0;
 
-	for (; count < size_bytes; count++) {
-		char byte = bytes[count];
-
-		if (byte < ' ' || byte > '~' || byte == '"' || byte == '\\')
+	for (uint64_t word; size_bytes - count >= sizeof(word); count += sizeof(word)) {
+		memcpy(&word, bytes + count, sizeof(word));
+		if (awkward_bytes(word))
 			break;
-		to[count] = byte;
+		memcpy(to + count, &word, sizeof(word));
 	}
+	for (; count < size_bytes && !(awkward_bytes((uint8_t)bytes[count]) & 0x80); count++)
+		to[count] = bytes[count];
 	append_end(out, to + count);
 	return count;
 }

@@ -7,7 +7,7 @@
 #include <glib.h>
 #include <string.h>
 
-#include "daemon/base/util.h"
+#include "tools/read/digits.h"
 
 /* Returns where @size_bytes more may be written. append_end() takes the end of what was. */
 ALWAYS_INLINE char *append_begin(GString *out, size_t size_bytes)
@@ -40,17 +40,35 @@ ALWAYS_INLINE void append_char(GString *out, char character)
 	append_bytes(out, &character, 1);
 }
 
-void append_unsigned(GString *out, uint64_t value);
-void append_signed(GString *out, int64_t value);
+static inline void append_unsigned(GString *out, uint64_t value)
+{
+	append_end(out, unsigned_put(append_begin(out, DIGITS_ROOM_BYTES), value));
+}
 
-/* With "0x" before it. */
-void append_hex(GString *out, uint64_t value);
+static inline void append_signed(GString *out, int64_t value)
+{
+	append_end(out, signed_put(append_begin(out, DIGITS_ROOM_BYTES), value));
+}
 
-/* A number below 10^9, as nine digits. */
-void append_nine_digits(GString *out, uint32_t value);
+static inline void append_hex(GString *out, uint64_t value)
+{
+	append_end(out, hex_put(append_begin(out, DIGITS_ROOM_BYTES), value));
+}
 
 /* With no more digits than it takes to read the same number back. */
 void append_real(GString *out, double value, bool is_single);
+
+/*
+ * Returns the top bit of the first of eight bytes that may need an escape, in a terminal or in
+ * JSON, and perhaps of later ones. Each subtraction borrows from a byte that is below the limit.
+ */
+ALWAYS_INLINE uint64_t awkward_bytes(uint64_t word)
+{
+	return ((word - EACH_BYTE(' ')) | (word + EACH_BYTE(1)) | word |
+		((word ^ EACH_BYTE('"')) - EACH_BYTE(1)) |
+		((word ^ EACH_BYTE('\\')) - EACH_BYTE(1))) &
+	       EACH_BYTE(0x80);
+}
 
 /* Escapes the bytes as text_print() does, and returns how many characters that makes. */
 size_t append_escaped(GString *out, const char *bytes, size_t size_bytes);

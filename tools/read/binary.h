@@ -18,6 +18,8 @@ extern struct symbol_search symbol_search;
 struct symbol {
 	bool found; /* if not, the name is the binary's and an offset */
 	const char *name; /* demangled */
+	size_t plain_bytes; /* belongs to field.c: the length of its place, if that needs no escape
+			     */
 };
 
 /* The name, with any offset, file and line. Finding a line costs far more than finding a name. */

@@ -34,9 +34,8 @@ static void counters_find(struct event_type *type, const struct field_type *cont
 	}
 }
 
-static struct slot slot_find(const struct field_type *structure, const char *name)
+struct slot slot_of(const struct member *member)
 {
-	const struct member *member = member_find(structure, name);
 	struct slot slot = { .member = member };
 	const struct field_type *type;
 
@@ -72,12 +71,12 @@ struct event_type *event_type_new(const struct event_layout *layout)
 
 		if (!name)
 			continue;
-		type->slots[i] = slot_find(layout->payload, name + (*name == '?'));
+		type->slots[i] = slot_of(member_find(layout->payload, name + (*name == '?')));
 		if (!type->slots[i].member && *name != '?')
 			type->meaning = MEANING_NONE;
 	}
 	for (int i = 0; i < NR_CONTEXT_SLOTS; i++)
-		type->contexts[i] = slot_find(layout->context, context_names[i]);
+		type->contexts[i] = slot_of(member_find(layout->context, context_names[i]));
 	counters_find(type, layout->context);
 	return type;
 }

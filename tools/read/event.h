@@ -66,6 +66,9 @@ struct event {
 	bool is_from_dump;
 };
 
+/* @member may be NULL. */
+struct slot slot_of(const struct member *member);
+
 struct event_type *event_type_new(const struct event_layout *layout);
 void event_type_free(void *type);
 

@@ -224,20 +224,19 @@ ALWAYS_INLINE bool events_hand_over(struct pass *pass, struct event_run *run, in
 	const struct event_mark *mark = run->next;
 	struct events *events = pass->events;
 	struct event event = event_begin(run);
+	bool goes_on;
 
 	do {
-		event_fill(events, &event, run, mark);
-		events->count++;
+		event_fill(events, &event, run, mark++);
 		events->last_ns = event.time_ns;
 		event.type->count++;
-		progress_step(&pass->progress, event.time_ns);
-		if (unlikely(!events->take(&event, events->data))) {
-			pass->is_stopped = true;
-			return false;
-		}
-	} while (++mark != run->end && mark->time_ns <= until_ns);
+		goes_on = events->take(&event, events->data);
+	} while (likely(goes_on) && mark != run->end && mark->time_ns <= until_ns);
+	events->count += (size_t)(mark - run->next);
+	progress_step(&pass->progress, (size_t)(mark - run->next), event.time_ns);
+	pass->is_stopped = !goes_on;
 	run->next = mark;
-	return true;
+	return goes_on;
 }
 
 /* Takes one event. */

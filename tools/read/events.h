@@ -34,7 +34,7 @@ struct events {
 	unsigned int nr_kernel_streams; /* that have not ended yet */
 	bool has_overlap; /* two traces cover one CPU of one user at the same time */
 	bool is_over; /* the window's end has been passed */
-	uint64_t count;
+	uint64_t count; /* it may lag while take() runs */
 	uint64_t nr_losses; /* how often take_loss() was called */
 	uint64_t nr_kernel_losses; /* also those before the window */
 	int64_t first_ns, last_ns;

@@ -18,39 +18,73 @@ static void string_print(const struct field_style *style, struct field_ref field
 	append_char(style->out, '"');
 }
 
+void place_print(GString *out, const struct symbol *symbol, bool json)
+{
+	const char *place = symbol_place(symbol);
+	size_t start = out->len, size_bytes = symbol->plain_bytes;
+
+	if (likely(size_bytes)) {
+		char *to = append_begin(out, size_bytes + 2);
+
+		*to = '"';
+		to = mempcpy(to + json, place, size_bytes);
+		*to = '"';
+		append_end(out, to + json);
+		return;
+	}
+	size_bytes = strlen(place);
+	if (json)
+		append_json(out, place, size_bytes);
+	else
+		append_escaped(out, place, size_bytes);
+	if (out->len - start == size_bytes + 2 * (size_t)json && g_str_is_ascii(place) &&
+	    !strchr(place, '\x7f'))
+		((struct symbol *)symbol)->plain_bytes = size_bytes;
+}
+
 static void symbol_print(GString *out, const struct symbol *symbol, bool colour)
 {
-	append_text(out, colour ? "\033[33m<" : "<");
-	append_escaped_text(out, symbol_place(symbol));
-	append_text(out, colour ? ">\033[m" : ">");
+	if (unlikely(colour))
+		append_text(out, "\033[33m");
+	append_char(out, '<');
+	place_print(out, symbol, false);
+	append_char(out, '>');
+	if (unlikely(colour))
+		append_text(out, "\033[m");
 }
 
 /* In JSON it is a string, since most readers would round a 64-bit number. */
-static void hex_print(const struct field_style *style, uint64_t value)
+void hex_print(const struct field_style *style, uint64_t value)
 {
 	const struct symbol *symbol =
 		style->maps ? maps_symbol(style->maps, style->process, value) : NULL;
+	struct named_addresses *symbols = style->symbols;
 	GString *out = style->out;
+	char *to = append_begin(out, DIGITS_ROOM_BYTES + 2);
 
-	if (style->json)
-		append_char(out, '"');
-	append_hex(out, value);
-	if (style->json)
-		append_char(out, '"');
-	if (symbol && style->symbols)
-		g_array_append_vals(style->symbols,
-				    &(struct named_address){ value, symbol, out->len }, 1);
-	else if (symbol)
+	*to = '"';
+	to = hex_put(to + style->json, value);
+	*to = '"';
+	append_end(out, to + style->json);
+	if (!symbol)
+		return;
+	if (!symbols) {
 		symbol_print(out, symbol, style->colour);
+		return;
+	}
+	if (unlikely(symbols->count == symbols->room)) {
+		symbols->room = 2 * symbols->room + 1;
+		symbols->items = g_renew(struct named_address, symbols->items, symbols->room);
+	}
+	symbols->items[symbols->count++] = (struct named_address){ value, symbol, out->len };
 }
 
-void symbols_insert(GString *out, const char *text, const GArray *symbols)
+void symbols_insert(GString *out, const char *text, const struct named_addresses *symbols)
 {
 	size_t done = 0;
 
-	for (guint i = 0; i < symbols->len; i++) {
-		const struct named_address *named =
-			&g_array_index(symbols, struct named_address, i);
+	for (size_t i = 0; i < symbols->count; i++) {
+		const struct named_address *named = &symbols->items[i];
 
 		append_bytes(out, text + done, named->end_offset - done);
 		symbol_print(out, named->symbol, false);

@@ -12,6 +12,11 @@ struct named_address {
 	size_t end_offset; /* in the text */
 };
 
+struct named_addresses {
+	struct named_address *items; /* the caller frees them */
+	size_t count, room;
+};
+
 struct field_style {
 	GString *out;
 	bool json;
@@ -19,13 +24,17 @@ struct field_style {
 	/* If there are maps, addresses get their symbols: in @symbols, or else in the text. */
 	const struct maps *maps;
 	uint64_t process;
-	GArray *symbols; /* of struct named_address; JSON needs it */
+	struct named_addresses *symbols; /* JSON needs them */
 };
 
 void field_print(const struct field_style *style, struct field_ref field);
+void hex_print(const struct field_style *style, uint64_t value);
+
+/* Appends the symbol's place, with escapes, and in JSON with quotes. */
+void place_print(GString *out, const struct symbol *symbol, bool json);
 
 /* Appends @text, with the @symbols that were put aside when it was printed. */
-void symbols_insert(GString *out, const char *text, const GArray *symbols);
+void symbols_insert(GString *out, const char *text, const struct named_addresses *symbols);
 
 /* Prints what comes before a member's value. */
 void member_print_name(const struct field_style *style, const struct member *member);

@@ -19,13 +19,14 @@ void progress_begin(struct progress *progress, struct reader *reader, int64_t en
 void progress_show(struct progress *progress, int64_t time_ns);
 void progress_end(struct progress *progress);
 
-static inline void progress_step(struct progress *progress, int64_t time_ns)
+static inline void progress_step(struct progress *progress, uint64_t nr_events, int64_t time_ns)
 {
 	if (likely(!progress->reader))
 		return;
-	if (!progress->nr_events++)
+	if (!progress->nr_events)
 		progress->first_ns = time_ns;
-	if (progress->nr_events % PROGRESS_STEP_EVENTS == 0)
+	progress->nr_events += nr_events;
+	if (progress->nr_events % PROGRESS_STEP_EVENTS < nr_events)
 		progress_show(progress, time_ns);
 }
 

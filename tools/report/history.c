@@ -2,7 +2,7 @@
 #include "tools/report/history.h"
 
 #define NR_SLICES 64
-#define FEW_CAUSES 8
+#define SUM_PLACES 128
 #define MAX_WINDOW_SEGMENTS 400
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
@@ -33,13 +33,20 @@ static int segment_compare(const void *first, const void *second)
 	return a->cpu != b->cpu ? ORDER(a->cpu, b->cpu) : cause_compare(&a->cause, &b->cause);
 }
 
+ALWAYS_INLINE bool segments_match(const struct segment *a, const struct segment *b)
+{
+	return a->cause.what == b->cause.what && a->cause.kind == b->cause.kind &&
+	       a->cpu == b->cpu && a->cause.by == b->cause.by &&
+	       a->cause.also_by == b->cause.also_by && a->cause.detail == b->cause.detail;
+}
+
 bool history_add(struct history *history, const struct segment *segment)
 {
 	GArray *segments = history->segments;
 
 	if (!segments)
 		segments = history->segments = segments_new();
-	if (segments->len && !segment_compare(SEGMENT(segments, segments->len - 1), segment))
+	if (segments->len && segments_match(SEGMENT(segments, segments->len - 1), segment))
 		SEGMENT(segments, segments->len - 1)->end_ns = segment->end_ns;
 	else
 		g_array_append_vals(segments, segment, 1);
@@ -68,26 +75,40 @@ static void segments_clip(GArray *to, const GArray *from, int64_t begin_ns, int6
 	SEGMENT(to, to->len - 1)->end_ns = MIN(SEGMENT(to, to->len - 1)->end_ns, end_ns);
 }
 
-/*
- * Adds up the segments from @first on that have one of the first few causes, and leaves each sum in
- * the place of its first. Most threads have few causes, and this is quicker than sorting them all.
- */
-static void tail_thin(GArray *segments, guint first)
+static guint segment_hash(const struct segment *segment)
 {
+	const struct cause *cause = &segment->cause;
+	uint64_t sum = (uintptr_t)cause->what + 3 * (uintptr_t)cause->by + cause->kind +
+		       ((uint64_t)segment->cpu << 8);
+
+	return (guint)(sum * 0x9e3779b97f4a7c15ULL >> 32);
+}
+
+/*
+ * Adds up the segments from @first on that match, and leaves each sum in the place of its first.
+ * That is quicker than sorting them. Returns false if there were too many causes to add them all.
+ */
+static bool tail_thin(GArray *segments, guint first)
+{
+	struct segment *sums[SUM_PLACES] = { NULL };
 	guint next = first;
 
 	for (guint i = first; i < segments->len; i++) {
 		const struct segment *part = SEGMENT(segments, i);
-		guint sum = first, end = MIN(next, first + FEW_CAUSES);
+		guint place = segment_hash(part) % SUM_PLACES;
 
-		while (sum < end && segment_compare(SEGMENT(segments, sum), part))
-			sum++;
-		if (sum < end)
-			SEGMENT(segments, sum)->end_ns += segment_ns(part);
-		else
-			*SEGMENT(segments, next++) = *part;
+		while (sums[place] && !segments_match(sums[place], part))
+			place = (place + 1) % SUM_PLACES;
+		if (sums[place]) {
+			sums[place]->end_ns += segment_ns(part);
+			continue;
+		}
+		if (next - first < SUM_PLACES / 2)
+			sums[place] = SEGMENT(segments, next);
+		*SEGMENT(segments, next++) = *part;
 	}
 	g_array_set_size(segments, next);
+	return next - first <= SUM_PLACES / 2;
 }
 
 /* Blends the segments from @first on, which then follow each other from @begin_ns. */
@@ -97,13 +118,13 @@ static void tail_blend(GArray *segments, guint first, int64_t begin_ns)
 
 	if (segments->len - first < 2)
 		return;
-	tail_thin(segments, first);
-	qsort(SEGMENT(segments, first), segments->len - first, sizeof(struct segment),
-	      segment_compare);
+	if (!tail_thin(segments, first))
+		qsort(SEGMENT(segments, first), segments->len - first, sizeof(struct segment),
+		      segment_compare);
 	for (guint i = first; i < segments->len; i++) {
 		struct segment part = *SEGMENT(segments, i);
 
-		if (next == first || segment_compare(SEGMENT(segments, next - 1), &part)) {
+		if (next == first || !segments_match(SEGMENT(segments, next - 1), &part)) {
 			*SEGMENT(segments, next) = part;
 			SEGMENT(segments, next)->begin_ns = begin_ns;
 			SEGMENT(segments, next++)->blended = true;
@@ -153,7 +174,8 @@ void history_shrink(struct history *history, guint nr_exact, const struct open_s
 		g_array_append_vals(history->segments, SEGMENT(old, old->len - nr_exact), nr_exact);
 		g_array_unref(old);
 	}
-	history->room = 2 * history->segments->len;
+	/* Each shrinking blends the old segments again, so it must not come often. */
+	history->room = 3 * history->segments->len;
 }
 
 GArray *history_window(const struct history *history, int64_t begin_ns, int64_t end_ns)

@@ -24,7 +24,7 @@ struct outlier {
 	/* Only a span has these. Most outliers are never shown, so their symbols have no lines yet.
 	 */
 	GString *fields;
-	GArray *symbols;
+	struct named_addresses symbols;
 	struct rises *rises; /* or NULL */
 };
 
@@ -33,8 +33,7 @@ struct stats {
 	struct histogram durations, intervals;
 	uint64_t nr_near_loss;
 	int64_t last_begin_ns;
-	double mean_interval_ns;
-	double squares; /* of the intervals' distances from their mean */
+	double squares, centre_ns; /* the first is of the intervals' distances from the second */
 	bool is_irregular; /* as far as was seen; its intervals are then not worth explaining */
 	GArray *slowest, *latest; /* of outliers, the longest first */
 	GArray *counters;
@@ -53,7 +52,7 @@ static void outlier_clear(void *item)
 	if (!outlier->fields)
 		return;
 	g_string_free(outlier->fields, true);
-	g_array_unref(outlier->symbols);
+	g_free(outlier->symbols.items);
 	g_free(outlier->rises);
 }
 
@@ -117,20 +116,33 @@ static int64_t period_find(struct stats *stats)
 	return period_ns;
 }
 
+/* Moves the centre to the intervals' mean, so that the sum of squares stays small and exact. */
+static void squares_centre(struct stats *stats)
+{
+	double count = (double)stats->intervals.count, mean_ns = stats->intervals.total_ns / count;
+
+	stats->squares -= count * (mean_ns - stats->centre_ns) * (mean_ns - stats->centre_ns);
+	stats->centre_ns = mean_ns;
+}
+
+static NOINLINE void rhythm_review(struct stats *stats)
+{
+	squares_centre(stats);
+	if (stats->intervals.count < 64)
+		return;
+	stats->is_irregular = !period_find(stats);
+	if (stats->is_irregular)
+		g_array_set_size(stats->latest, 0);
+}
+
 static void interval_add(struct analysis *analysis, struct stats *stats, const struct span *span)
 {
-	struct histogram *intervals = &stats->intervals;
 	int64_t ns = span->begin.time_ns - stats->last_begin_ns;
-	double old_mean_ns = stats->mean_interval_ns;
 
-	histogram_add(intervals, ns);
-	stats->mean_interval_ns = intervals->total_ns / (double)(int64_t)intervals->count;
-	stats->squares += ((double)ns - old_mean_ns) * ((double)ns - stats->mean_interval_ns);
-	if (intervals->count >= 64 && IS_POWER_OF_2(intervals->count)) {
-		stats->is_irregular = !period_find(stats);
-		if (stats->is_irregular)
-			g_array_set_size(stats->latest, 0);
-	}
+	stats->squares += ((double)ns - stats->centre_ns) * ((double)ns - stats->centre_ns);
+	histogram_add(&stats->intervals, ns);
+	if (unlikely(IS_POWER_OF_2(stats->intervals.count)))
+		rhythm_review(stats);
 	if (ns >= MIN_PERIOD_NS && !stats->is_irregular)
 		outlier_add(analysis, stats->latest, task_of(span->thread), stats->last_begin_ns,
 			    span->begin.time_ns);
@@ -140,8 +152,7 @@ static void fields_keep(struct analysis *analysis, struct outlier *outlier, cons
 			const struct event *end)
 {
 	struct field_style style = { .out = g_string_new(""),
-				     .symbols = g_array_new(false, false,
-							    sizeof(struct named_address)),
+				     .symbols = &outlier->symbols,
 				     .maps = &analysis->maps,
 				     .process = event_process(&span->begin) };
 	enum meaning meaning = span->kind->pair ? MEANING_NONE : span->begin.type->meaning;
@@ -154,14 +165,13 @@ static void fields_keep(struct analysis *analysis, struct outlier *outlier, cons
 		members_print(&style, event_payload(end),
 			      members_print(&style, payload, "", NULL, 0) ? " -> " : "", NULL, 0);
 	outlier->fields = style.out;
-	outlier->symbols = style.symbols;
 }
 
 static void details_describe(const struct outlier *outlier, json_t *row)
 {
 	g_autoptr(GString) text = g_string_new("");
 
-	symbols_insert(text, outlier->fields->str, outlier->symbols);
+	symbols_insert(text, outlier->fields->str, &outlier->symbols);
 	json_object_set_new(row, "fields", wire_text(text->str));
 	rises_describe(outlier->rises ? outlier->rises : &(struct rises){ 0 }, row);
 }
@@ -302,6 +312,7 @@ static void period_describe(struct analysis *analysis, struct stats *stats, json
 
 	if (!period_ns)
 		return;
+	squares_centre(stats);
 	json_array_append_new(
 		periodic,
 		json_pack("{so sI sI sI sI sI sI}", "name", wire_text(stats->label->name),

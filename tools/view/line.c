@@ -3,7 +3,8 @@
 
 #include "tools/cli/text.h"
 
-#define COPY_BYTES 16
+#define COPY_BYTES 32
+#define FEW_SYMBOLS 16
 
 enum scope {
 	SCOPE_PAYLOAD,
@@ -19,17 +20,28 @@ enum task_member {
 	NR_TASK_MEMBERS
 };
 
+/* The common kinds of value have short ways. */
+enum piece_kind {
+	PIECE_LAST, /* it has only a text */
+	PIECE_SIGNED,
+	PIECE_UNSIGNED,
+	PIECE_HEX,
+	PIECE_COMM,
+	PIECE_COUNTER,
+	PIECE_OTHER,
+};
+
 /* A text that is the same in each event of one type, and the value that follows it. */
 struct piece {
 	size_t text_offset, text_bytes;
-	const struct member *member; /* NULL in the last piece */
+	enum piece_kind kind;
 	enum scope scope;
-	bool is_counter;
+	struct slot slot;
 };
 
 /* How events of one type are printed, after their time. The texts follow the pieces. */
 struct plan {
-	const struct member *task[NR_TASK_MEMBERS];
+	struct slot task[NR_TASK_MEMBERS];
 	const char *texts;
 	size_t head_bytes; /* the first text is the start of a JSON line, and belongs to no piece */
 	struct piece pieces[];
@@ -49,9 +61,7 @@ void lines_init(struct lines *lines, bool json, bool colour)
 		.style = { .out = g_string_new(""),
 			   .json = json,
 			   .colour = colour,
-			   .symbols =
-				   json ? g_array_new(false, false, sizeof(struct named_address)) :
-					  NULL },
+			   .symbols = json ? &lines->symbols : NULL },
 		.addresses = g_hash_table_new(g_int64_hash, g_int64_equal),
 	};
 }
@@ -74,10 +84,24 @@ static const struct member *id_find(const struct event_type *type, enum context_
 	return id && id->type->kind <= FIELD_SIGNED ? id : NULL;
 }
 
+static enum piece_kind piece_kind(const struct slot *slot)
+{
+	const struct field_type *type = slot->member ? slot->member->type : NULL;
+
+	if (!type)
+		return PIECE_LAST;
+	if (member_is_counter(slot->member))
+		return PIECE_COUNTER;
+	if (!slot->mask || type->is_enum || type->base == 8)
+		return slot->is_comm ? PIECE_COMM : PIECE_OTHER;
+	return type->base == 16 ? PIECE_HEX : slot->sign ? PIECE_SIGNED : PIECE_UNSIGNED;
+}
+
 static void piece_add(struct draft *draft, const struct member *member, enum scope scope)
 {
+	struct slot slot = slot_of(member);
 	struct piece piece = { draft->nr_used_bytes, draft->style.out->len - draft->nr_used_bytes,
-			       member, scope, member && member_is_counter(member) };
+			       piece_kind(&slot), scope, slot };
 
 	g_array_append_val(draft->pieces, piece);
 	draft->nr_used_bytes = draft->style.out->len;
@@ -156,18 +180,39 @@ static NOINLINE struct plan *plan_new(const struct lines *lines, const struct ev
 	kept_texts = mempcpy(plan->pieces, pieces->data, pieces_bytes);
 	plan->texts = memcpy(kept_texts, texts->str, texts->len);
 	plan->head_bytes = plan->pieces[0].text_offset;
-	memcpy(plan->task, draft.task, sizeof(plan->task));
+	for (int i = 0; i < NR_TASK_MEMBERS; i++)
+		plan->task[i] = slot_of(draft.task[i]);
 	return plan;
 }
 
-/* Copies whole blocks, for which a plan has room at its end. That is quicker than a call. */
-ALWAYS_INLINE void planned_append(GString *out, const char *text, size_t size_bytes)
+/*
+ * Appends a text of a plan, and returns its end, after which there is room for a number. It copies
+ * whole blocks, for which the plan has room too. That is quicker than a call.
+ */
+ALWAYS_INLINE char *planned_put(GString *out, const char *text, size_t size_bytes)
 {
-	char *to = append_begin(out, size_bytes + COPY_BYTES);
+	char *to = append_begin(out, size_bytes + COPY_BYTES + DIGITS_ROOM_BYTES);
 
-	for (size_t done = 0; done < size_bytes; done += COPY_BYTES)
+	memcpy(to, text, COPY_BYTES);
+	for (size_t done = COPY_BYTES; done < size_bytes; done += COPY_BYTES)
 		memcpy(to + done, text + done, COPY_BYTES);
-	append_end(out, to + size_bytes);
+	return to + size_bytes;
+}
+
+/* Writes a thread's name and returns its end, or returns NULL if it needs more care. */
+ALWAYS_INLINE char *comm_put(char *to, const uint8_t *comm)
+{
+	uint64_t words[COMM_BYTES / sizeof(uint64_t)], first, second;
+	int length;
+
+	memcpy(words, comm, COMM_BYTES);
+	memcpy(to, comm, COMM_BYTES);
+	first = awkward_bytes(le64toh(words[0]));
+	second = awkward_bytes(le64toh(words[1]));
+	if (!first && !second)
+		return NULL;
+	length = first ? __builtin_ctzll(first) / 8 : 8 + __builtin_ctzll(second) / 8;
+	return comm[length] ? NULL : to + length;
 }
 
 static void pieces_print(const struct field_style *style, const struct plan *plan,
@@ -175,19 +220,40 @@ static void pieces_print(const struct field_style *style, const struct plan *pla
 {
 	const uint8_t *starts[NR_SCOPES] = { event->payload, event->context,
 					     event_own_contexts(event).at };
+	GString *out = style->out;
 
 	for (const struct piece *piece = plan->pieces;; piece++) {
-		planned_append(style->out, plan->texts + piece->text_offset, piece->text_bytes);
-		if (!piece->member)
-			return;
-		(piece->is_counter ? counter_print : field_print)(
-			style, member_get(piece->member, starts[piece->scope]));
+		char *end,
+			*to = planned_put(out, plan->texts + piece->text_offset, piece->text_bytes);
+		const uint8_t *start = starts[piece->scope];
+		const struct slot *slot = &piece->slot;
+
+		if (piece->kind == PIECE_SIGNED) {
+			append_end(out, signed_put(to, slot_integer(slot, start, 0)));
+		} else if (piece->kind == PIECE_UNSIGNED) {
+			append_end(out, unsigned_put(to, (uint64_t)slot_integer(slot, start, 0)));
+		} else if (piece->kind == PIECE_COMM &&
+			   (end = comm_put(to + 1, start + slot->offset))) {
+			*to = *end = '"';
+			append_end(out, end + 1);
+		} else {
+			append_end(out, to);
+			if (piece->kind == PIECE_LAST)
+				return;
+			if (piece->kind == PIECE_HEX)
+				hex_print(style,
+					  (uint64_t)slot_integer(slot, start, 0) & slot->mask);
+			else
+				(piece->kind == PIECE_COUNTER ? counter_print : field_print)(
+					style, member_get(slot->member, start));
+		}
 	}
 }
 
 static void time_print(struct lines *lines, int64_t time_ns)
 {
 	const int64_t ns_per_s = NS_PER_S;
+	char *to;
 
 	if (!*lines->second_text || (uint64_t)time_ns - (uint64_t)lines->second_ns >= NS_PER_S) {
 		time_t second = (time_t)(time_ns / ns_per_s - (time_ns % ns_per_s < 0));
@@ -197,21 +263,21 @@ static void time_print(struct lines *lines, int64_t time_ns)
 		strftime(lines->second_text, sizeof(lines->second_text), "%T.", &local);
 		lines->second_ns = second * ns_per_s;
 	}
-	append_bytes(lines->style.out, lines->second_text, sizeof(lines->second_text) - 1);
-	append_nine_digits(lines->style.out, (uint32_t)(time_ns - lines->second_ns));
+	to = mempcpy(append_begin(lines->style.out, DIGITS_ROOM_BYTES), lines->second_text,
+		     sizeof(lines->second_text) - 1);
+	append_end(lines->style.out, nine_digits_put(to, (uint32_t)(time_ns - lines->second_ns)));
 }
 
 static void times_print(struct lines *lines, int64_t time_ns)
 {
 	uint64_t delta_ns = lines->nr_events ? (uint64_t)time_ns - (uint64_t)lines->previous_ns : 0;
 	GString *out = lines->style.out;
+	char *to;
 
 	time_print(lines, time_ns);
-	append_text(out, " +");
-	append_unsigned(out, delta_ns / NS_PER_S);
-	append_char(out, '.');
-	append_nine_digits(out, (uint32_t)(delta_ns % NS_PER_S));
-	append_text(out, "  ");
+	to = mempcpy(append_begin(out, 2 * DIGITS_ROOM_BYTES), " +", 2);
+	to = mempcpy(unsigned_put(to, delta_ns / NS_PER_S), ".", 1);
+	append_end(out, mempcpy(nine_digits_put(to, (uint32_t)(delta_ns % NS_PER_S)), "  ", 2));
 	lines->previous_ns = time_ns;
 }
 
@@ -227,34 +293,39 @@ static void column_end(GString *out, size_t *width, size_t used)
 
 ALWAYS_INLINE size_t number_print(GString *out, const char *prefix, int64_t number)
 {
-	size_t start = out->len;
+	char *start = append_begin(out, strlen(prefix) + DIGITS_ROOM_BYTES);
+	char *end = signed_put(mempcpy(start, prefix, strlen(prefix)), number);
 
-	append_text(out, prefix);
-	append_signed(out, number);
-	return out->len - start;
+	append_end(out, end);
+	return (size_t)(end - start);
 }
 
 /* Prints "name pid/tid", or what the context has of that, and returns its width. */
 static size_t task_print(GString *out, const struct plan *plan, const struct event *event)
 {
-	struct field_ref pid = member_get(plan->task[TASK_PID], event->context);
-	struct field_ref tid = member_get(plan->task[TASK_TID], event->context);
+	const struct slot *name = &plan->task[TASK_NAME], *pid = &plan->task[TASK_PID],
+			  *tid = &plan->task[TASK_TID];
+	char *start = append_begin(out, COMM_BYTES);
+	char *end = name->is_comm ? comm_put(start, event->context + name->offset) : NULL;
 	size_t width = 0;
 
-	if (plan->task[TASK_NAME]) {
-		const char *name =
-			field_characters(member_get(plan->task[TASK_NAME], event->context), &width);
+	if (end) {
+		width = (size_t)(end - start);
+		append_end(out, end);
+	} else if (name->member) {
+		const char *text =
+			field_characters(member_get(name->member, event->context), &width);
 
-		width = append_escaped(out, name, width);
+		width = append_escaped(out, text, width);
 	}
-	if (width && (pid.type || tid.type)) {
+	if (width && (pid->member || tid->member)) {
 		append_char(out, ' ');
 		width++;
 	}
-	if (pid.type)
-		width += number_print(out, "", field_integer(pid, 0));
-	if (tid.type)
-		width += number_print(out, "/", field_integer(tid, 0));
+	if (pid->member)
+		width += number_print(out, "", slot_integer(pid, event->context, 0));
+	if (tid->member)
+		width += number_print(out, "/", slot_integer(tid, event->context, 0));
 	return width;
 }
 
@@ -272,25 +343,38 @@ static void event_print(struct lines *lines, const struct plan *plan, const stru
 	pieces_print(&lines->style, plan, event);
 }
 
+static bool is_first_mention(struct lines *lines, size_t index)
+{
+	struct named_address *items = lines->symbols.items;
+
+	if (lines->symbols.count > FEW_SYMBOLS)
+		return g_hash_table_add(lines->addresses, &items[index].address);
+	for (size_t i = 0; i < index; i++) {
+		if (items[i].address == items[index].address)
+			return false;
+	}
+	return true;
+}
+
 static void symbols_print(struct lines *lines)
 {
-	GArray *symbols = lines->style.symbols;
 	GString *out = lines->style.out;
 
-	for (guint i = 0; i < symbols->len; i++) {
-		struct named_address *named = &g_array_index(symbols, struct named_address, i);
+	append_text(out, ",\"symbols\":");
+	for (size_t i = 0; i < lines->symbols.count; i++) {
+		const struct named_address *named = &lines->symbols.items[i];
+		char *to;
 
-		if (symbols->len > 1 && !g_hash_table_add(lines->addresses, &named->address))
+		if (!is_first_mention(lines, i))
 			continue;
-		append_text(out, i ? ",\"" : ",\"symbols\":{\"");
-		append_hex(out, named->address);
-		append_text(out, "\":");
-		append_json_text(out, symbol_place(named->symbol));
+		to = mempcpy(append_begin(out, DIGITS_ROOM_BYTES + 4), i ? ",\"" : "{\"", 2);
+		append_end(out, mempcpy(hex_put(to, named->address), "\":", 2));
+		place_print(out, named->symbol, true);
 	}
 	append_char(out, '}');
-	if (symbols->len > 1)
+	if (lines->symbols.count > FEW_SYMBOLS)
 		g_hash_table_remove_all(lines->addresses);
-	g_array_set_size(symbols, 0);
+	lines->symbols.count = 0;
 }
 
 static void event_print_json(struct lines *lines, const struct plan *plan,
@@ -298,13 +382,13 @@ static void event_print_json(struct lines *lines, const struct plan *plan,
 {
 	GString *out = lines->style.out;
 
-	planned_append(out, plan->texts, plan->head_bytes);
+	append_end(out, planned_put(out, plan->texts, plan->head_bytes));
 	if (event->has_time)
 		number_print(out, ",\"time_ns\":", event->time_ns);
 	if (event->cpu >= 0)
 		number_print(out, ",\"cpu\":", event->cpu);
 	pieces_print(&lines->style, plan, event);
-	if (lines->style.symbols->len)
+	if (lines->symbols.count)
 		symbols_print(lines);
 	append_text(out, "}\n");
 }

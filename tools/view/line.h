@@ -17,7 +17,8 @@ struct lines {
 	/* localtime_r() costs more than the rest of a line, so it is called once a second. */
 	int64_t second_ns;
 	char second_text[sizeof("00:00:00.")];
-	GHashTable *addresses; /* of one line */
+	struct named_addresses symbols; /* of one line of JSON */
+	GHashTable *addresses; /* of those, if they are many */
 };
 
 void lines_init(struct lines *lines, bool json, bool colour);

@@ -13,7 +13,7 @@
 #include "tools/decode/dumps.h"
 
 #define MAX_DRIFT_NS 1000000
-#define SAMPLE_EVENTS 16
+#define SAMPLE_EVENTS 256
 
 /* Times here are those of the machine's clock, since each snapshot has a date of its own. */
 struct sighting {
@@ -81,12 +81,16 @@ static bool runs_match(const struct sighting *a, const struct sighting *b, size_
 	return true;
 }
 
-/* Finds in @copy the first event of @other. */
+/*
+ * Finds in @copy the first event of @other. A match at the very same time is that event. Failing
+ * that, a longer match is the better evidence, and then a nearer one.
+ */
 static bool start_find(const struct copy *copy, const struct copy *other, struct event_place *place)
 {
 	const struct sighting *wanted = (const void *)other->sample->data;
 	int64_t least_ns = MAX_DRIFT_NS + 1;
 	g_autoptr(GArray) near = NULL;
+	guint longest = 0;
 
 	/* An event that came after the copy was taken can only resemble one in it. */
 	if (wanted->ns > copy->taken_ns)
@@ -94,14 +98,17 @@ static bool start_find(const struct copy *copy, const struct copy *other, struct
 	near = sightings_read(copy->events, wanted->ns - MAX_DRIFT_NS, wanted->ns + MAX_DRIFT_NS);
 	for (guint i = 0; i < near->len; i++) {
 		const struct sighting *run = &g_array_index(near, struct sighting, i);
+		guint count = MIN(near->len - i, other->sample->len);
+		int64_t drift_ns = llabs(run->ns - wanted->ns);
 
-		if (llabs(run->ns - wanted->ns) < least_ns &&
-		    runs_match(run, wanted, MIN(near->len - i, other->sample->len))) {
-			least_ns = llabs(run->ns - wanted->ns);
-			*place = run->place;
-		}
+		if (drift_ns >= least_ns || (drift_ns && count < longest) ||
+		    !runs_match(run, wanted, count))
+			continue;
+		least_ns = drift_ns;
+		longest = count;
+		*place = run->place;
 	}
-	return least_ns <= MAX_DRIFT_NS;
+	return longest;
 }
 
 static int64_t first_ns(const struct copy *copy)

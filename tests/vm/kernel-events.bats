@@ -5,6 +5,7 @@
 
 load guest
 load ../system/lib/kernel
+load ../system/lib/reading
 
 read -ra SOURCES <<<"${WEFT_KERNEL_SOURCES:-tracefs module}"
 
@@ -269,7 +270,8 @@ late_events_have_types()
 		grep -q " $event: .* name = \"lo\", .*$loopback.*\"udp\".* dest_port = 9 " text
 		[ ! -s out ] || grep -q " $event: .*\"ipv6\".* \[7\] = 0x1 .*\"udp\".* dest_port = 9 " text
 	done
-	weft view trace | grep -q 'dest_port'
+	back_ends_agree trace
+	grep -q '"dest_port":9' direct.json
 }
 
 @test "6.12: a record that interrupts another is kept, and harms neither" {
@@ -315,6 +317,7 @@ everything_is_recorded()
 		grep -q "^$name: " names
 	done
 	wc -l names
+	back_ends_agree trace
 	# To release the events one at a time, with a grace period for each, would add 20 seconds or more.
 	awk -v unit="${WEFT_GUEST_SLOWDOWN:-1}" '{
 		took = $3 - $2

@@ -9,22 +9,19 @@ load ../system/lib/report
 
 setup_file()
 {
-	local helpers=$WEFT_BUILD/lib/weft/lttng/lib plugins
+	local helpers=$WEFT_BUILD/lib/weft/lttng/lib
 
 	export GUEST=$BATS_FILE_TMPDIR/guest
-	plugins=$(pkg-config --variable=libdir babeltrace2)/babeltrace2/plugins
 	cat >"$GUEST.sh" <<-END
-		mkdir -p /lib/weft/lttng $plugins
+		mkdir -p /lib/weft/lttng
 		ln -s /lib /lib/weft/lttng/lib
-		mv /lib/babeltrace-plugin-* $plugins
 		weft record -o trace --backend=module --kernel --locks -- planted >out
 		weft report --json trace >report.json
 		weft report trace >report.txt
 	END
 	"$BATS_TEST_DIRNAME/run" --add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" \
 		--add "$PROGRAMS/planted" --add "$helpers/liblttng-ust-pthread-wrapper.so" \
-		--add "$helpers/liblttng-ust-dl.so" --add "$plugins/babeltrace-plugin-ctf.so" \
-		--add "$plugins/babeltrace-plugin-utils.so" x86-newest "$GUEST.sh" "$GUEST"
+		--add "$helpers/liblttng-ust-dl.so" x86-newest "$GUEST.sh" "$GUEST"
 }
 
 setup()

@@ -7,7 +7,7 @@
 #include "tools/decode/listing.h"
 #include "tools/decode/overlap.h"
 
-static const struct metadata *metadata_read(const char *folder, const char *name, GPtrArray *pool)
+static struct metadata *metadata_read(const char *folder, const char *name, GPtrArray *pool)
 {
 	g_autofree char *path = g_build_filename(folder, name, NULL), *text = NULL;
 	gsize size_bytes;
@@ -59,11 +59,30 @@ static void file_group(struct grouping *grouping, struct stream_file *file)
 	g_ptr_array_add(stream, file);
 }
 
+/* The window is that of all the snapshot's traces, so this one's own rings may reach further back.
+ */
+static void coverage_find(struct metadata *metadata, const GPtrArray *files)
+{
+	struct trace_facts *facts = &metadata->facts;
+	int64_t latest_ns = INT64_MIN;
+
+	for (guint i = 0; i < files->len; i++) {
+		const struct stream_file *file = files->pdata[i];
+
+		if (file->first.channel)
+			latest_ns = MAX(latest_ns, file->first.begin_ns);
+	}
+	facts->has_coverage = true;
+	facts->covered_begin_ns =
+		MIN(facts->window_begin_ns + metadata->epoch_offset_ns, latest_ns);
+	facts->covered_end_ns = MAX(facts->window_end_ns + metadata->epoch_offset_ns, latest_ns);
+}
+
 /* Returns false if the trace is not in Weft's form. */
 static bool trace_add(struct grouping *grouping, const char *folder, GPtrArray *pool)
 {
 	g_autoptr(GPtrArray) files = g_ptr_array_new();
-	const struct metadata *metadata;
+	struct metadata *metadata;
 
 	stream_files_list(files, folder, pool);
 	/* A daemon that has not yet synced its latest metadata keeps that under another name. */
@@ -79,6 +98,8 @@ static bool trace_add(struct grouping *grouping, const char *folder, GPtrArray *
 		else
 			close_at(&file->kept_fd);
 	}
+	if (metadata && metadata->facts.is_snapshot)
+		coverage_find(metadata, files);
 	return metadata;
 }
 

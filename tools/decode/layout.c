@@ -31,9 +31,11 @@ void trace_facts_set_number(struct trace_facts *facts, const char *key, int64_t 
 		facts->uid = number;
 	} else if (!strcmp(key, "weft_earlier_events")) {
 		facts->nr_earlier_events = MAX(number, 0);
+	} else if (!strcmp(key, "weft_window_begin_ns")) {
+		facts->window_begin_ns = CLAMP(number, 0, -LEAST_TIME_NS - 1);
 	} else if (!strcmp(key, "weft_window_end_ns")) {
 		facts->is_snapshot = true;
-		facts->window_end_ns = number;
+		facts->window_end_ns = CLAMP(number, 0, -LEAST_TIME_NS - 1);
 	}
 }
 

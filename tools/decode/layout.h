@@ -18,8 +18,12 @@ struct trace_facts {
 	const char *session, *created;
 	bool has_uid, is_snapshot;
 	int64_t uid;
-	/* These are a snapshot's. The time is that of the machine's clock, and not a date. */
-	int64_t nr_earlier_events, window_end_ns;
+
+	/* These are a snapshot's. The window is in the machine's clock, and not in dates. */
+	int64_t nr_earlier_events, window_begin_ns, window_end_ns;
+	/* The dates between which none of this trace's rings was overwritten, if they are known. */
+	bool has_coverage;
+	int64_t covered_begin_ns, covered_end_ns;
 };
 
 void trace_facts_set_text(struct trace_facts *facts, const char *key, const char *text);

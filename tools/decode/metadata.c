@@ -209,7 +209,7 @@ static bool tables_fill(const struct parser *parser)
 	return true;
 }
 
-const struct metadata *metadata_parse(const char *text, GPtrArray *pool)
+struct metadata *metadata_parse(const char *text, GPtrArray *pool)
 {
 	g_autoptr(GArray) events = g_array_new(false, false, sizeof(struct declared_event));
 	struct metadata *metadata = POOL_NEW(pool, struct metadata, 1);

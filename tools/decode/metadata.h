@@ -26,7 +26,7 @@ struct metadata {
 };
 
 /* Returns NULL unless @text is whole, and in Weft's form. The result is in @pool. */
-const struct metadata *metadata_parse(const char *text, GPtrArray *pool);
+struct metadata *metadata_parse(const char *text, GPtrArray *pool);
 
 /* Returns NULL if there is none. */
 struct direct_channel *metadata_channel(const struct metadata *metadata, uint32_t id);

@@ -72,6 +72,7 @@ struct sched {
 	GPtrArray *stated; /* the actors that have got a state since schedule_forget() */
 	int64_t last_ns; /* of the latest kernel event */
 	const struct trace_facts *trace; /* likewise */
+	int64_t covered_until_ns; /* by the snapshots so far */
 	int64_t blind_until_ns; /* kernel events may be missing before this time */
 	bool has_events; /* since schedule_forget() */
 	bool is_partial; /* the trace has only the switches of tracked threads */

@@ -233,6 +233,25 @@ static bool other_take(struct exporter *exporter, const struct event *event)
 	}
 }
 
+/* Goes on to the snapshot that covers @time_ns, or else to the next one. */
+static void coverage_advance(struct exporter *exporter, int64_t time_ns)
+{
+	const GPtrArray *snapshots = exporter->events.kernel_snapshots;
+	const struct trace_facts *next = NULL;
+	struct sched *sched = &exporter->sched;
+
+	for (guint i = 0; i < snapshots->len; i++) {
+		const struct trace_facts *snapshot = snapshots->pdata[i];
+
+		if (snapshot->covered_end_ns >= time_ns &&
+		    (!next || snapshot->covered_begin_ns < next->covered_begin_ns))
+			next = snapshot;
+	}
+	if (next && next->covered_begin_ns > sched->covered_until_ns)
+		schedule_forget(exporter, sched->last_ns, next->covered_begin_ns);
+	sched->covered_until_ns = next ? next->covered_end_ns : INT64_MAX;
+}
+
 void schedule_take(struct exporter *exporter, const struct event *event, struct actor *actor)
 {
 	const struct trace_facts *trace = event->type->layout->trace;
@@ -240,8 +259,10 @@ void schedule_take(struct exporter *exporter, const struct event *event, struct 
 	enum meaning meaning = event->type->meaning;
 	struct sched *sched = &exporter->sched;
 
-	/* Nothing was kept of the time between two snapshots. */
-	if (unlikely(trace != sched->trace) && trace->is_snapshot)
+	/* Nothing was kept of the time between two snapshots, unless they overlap. */
+	if (trace->has_coverage && event->time_ns > sched->covered_until_ns)
+		coverage_advance(exporter, event->time_ns);
+	else if (unlikely(trace != sched->trace) && trace->is_snapshot && !trace->has_coverage)
 		schedule_forget(exporter, sched->last_ns, sched->last_ns);
 	sched->trace = trace;
 	sched->nr_cpus = MAX(sched->nr_cpus, event->cpu + 1);
@@ -315,7 +336,7 @@ void schedule_init(struct exporter *exporter)
 	struct sched *sched = &exporter->sched;
 
 	sched->stated = g_ptr_array_new();
-	sched->last_ns = sched->blind_until_ns = INT64_MIN;
+	sched->last_ns = sched->blind_until_ns = sched->covered_until_ns = INT64_MIN;
 	sched->wakes_name = perfetto_name(&exporter->perfetto, INTERN_EVENT_NAME, "wakes");
 	sched->woken_name = perfetto_name(&exporter->perfetto, INTERN_EVENT_NAME, "woken");
 }

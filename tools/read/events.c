@@ -71,6 +71,8 @@ static void channel_declare(struct events *events, const struct stream_facts *st
 			   (uint64_t)trace->nr_earlier_events);
 	if (!events->host)
 		events->host = trace->host;
+	if (trace->kernel && trace->has_coverage)
+		g_ptr_array_add(events->kernel_snapshots, (void *)trace);
 	if (trace->kernel) {
 		events->kernel_release = trace->kernel_release;
 		events->kernel_version = trace->kernel_version;
@@ -322,8 +324,10 @@ int events_read(struct events *events, const char *folder, struct error *error)
 		events->types = g_ptr_array_new_with_free_func(event_type_free);
 		events->declared_names = g_hash_table_new(g_str_hash, g_str_equal);
 		events->damages = g_string_new("");
+		events->kernel_snapshots = g_ptr_array_new();
 	}
 	g_ptr_array_set_size(events->types, 0);
+	g_ptr_array_set_size(events->kernel_snapshots, 0);
 	g_clear_pointer(&events->reader, reader_close);
 	events->nr_kernel_streams = 0;
 	return pass_run(&pass, folder, error);

@@ -29,6 +29,7 @@ struct events {
 	bool has_snapshot, has_chunk;
 	uint64_t nr_earlier_events, nr_earlier_chunks;
 
+	GPtrArray *kernel_snapshots; /* the facts of those traces, in the latest reading */
 	struct reader *reader; /* of the latest reading, to which the types belong */
 	GPtrArray *types; /* of the events that were taken or recalled in that reading */
 	unsigned int nr_kernel_streams; /* that have not ended yet */

@@ -145,7 +145,7 @@ skipped_for()
 	local reader file at byte
 
 	need time
-	need_no_sanitizer "the sanitizer takes more memory than this allows"
+	need_no_sanitizer "a sanitizer holds freed memory back"
 	record -e kinds:arrays -- "$PROGRAMS/view-kinds"
 	file=$(echo trace/ust/uid/*/*/channel0_*)
 	cp "$file" whole

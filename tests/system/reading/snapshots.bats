@@ -4,6 +4,7 @@
 # What several snapshots of one session share is read once.
 
 load ../lib/flight
+load ../lib/perfetto
 load ../lib/reading
 
 # puppet_snapshots COUNT...: one puppet emits that many steps before each snapshot. A count may have
@@ -121,4 +122,57 @@ reported()
 	snapshot
 	[ "$(jq .lost snapshot.json)" -eq 3 ]
 	[ "$(reported .trace.lost_events)" -eq 5 ]
+}
+
+# kernel_snapshots BUFFER-SIZE: two snapshots of a shell that sleeps 300 times before each.
+kernel_snapshots()
+{
+	mkfifo go finished
+	# shellcheck disable=SC2016 # for the inner shell
+	bash -c 'exec 4<>go; while read -r -u 4; do
+		for i in {1..300}; do read -r -t 0.0002 -u 4; done; echo >finished; done' 3>&- &
+	SLEEPER=$!
+	weft create s --snapshot -o trace
+	weft enable-channel -k --subbuf-size "$1" --num-subbuf 2 k
+	weft enable-event -k -c k 'sched_switch,lttng_statedump_*'
+	weft track -k --pid $SLEEPER
+	weft start
+	for _ in 1 2; do
+		echo >go
+		cat finished
+		snapshot >>folders
+	done
+	kill $SLEEPER
+	exported
+}
+
+# sleeps_in FOLDER...: prints when the sleeper went to sleep, by babeltrace2.
+sleeps_in()
+{
+	local folder
+
+	for folder; do
+		babeltrace2 --clock-seconds "$folder"
+	done | sed -nE "s/^\[([0-9]+)\.([0-9]+)\].* prev_tid = $SLEEPER, .* prev_state = 1, .*/\1\2/p" | sort -u
+}
+
+@test "the export of overlapping kernel snapshots has each sleep once" {
+	need_tracefs
+	need_perfetto
+	kernel_snapshots 256k
+	sleeps_in trace/* >sleeps
+	(($(wc -l <sleeps) > $(sleeps_in "$(head -n 1 folders)" | wc -l)))
+	rows_are "SELECT ts FROM states WHERE tid = $SLEEPER AND state = 'S' ORDER BY ts" <sleeps
+}
+
+@test "the export has no sleep that lasts from one kernel snapshot into another" {
+	need_tracefs
+	need_perfetto
+	kernel_snapshots 4k
+	sleeps_in trace/* >sleeps
+	(($(wc -l <sleeps) < 300))
+	# The first snapshot's last sleep ended in the time that the second has overwritten.
+	rows_are "SELECT count(*) > 10 FROM states WHERE tid = $SLEEPER AND state = 'S'" \
+		"SELECT count(*) FROM states WHERE tid = $SLEEPER AND state = 'S' AND
+			ts = $(sleeps_in "$(head -n 1 folders)" | tail -n 1) AND dur != 0" <<<$'1\n0'
 }

@@ -99,11 +99,17 @@ TOOL_OBJECTS := $(call objects,$(filter-out tools/ctl/%,$(call sources,tools/*.c
 $(DAEMON_OBJECTS): ALL_CFLAGS += -ffunction-sections -fdata-sections
 # Nothing unwinds the daemon's stack at run time. With -O2, only the debugging information has the
 # tables for that, which would otherwise take an eighth of the program.
-$(DAEMON_OBJECTS): ALL_CFLAGS += $(NO_UNWINDING)
+$(DAEMON_OBJECTS) $(B)/obj/daemon/main.o: ALL_CFLAGS += $(NO_UNWINDING)
 # Only these files handle each event. With -O2, the rest is compiled for size.
 PER_EVENT := base/clock ctf/encode ctf/event-class drain/copy drain/packets drain/records drain/retained \
 	$(addprefix kernel/,convert filter pump pump-lane pump-ring task) trigger/condition trigger/open-spans
-$(filter-out $(PER_EVENT:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)): ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),-Os -fomit-frame-pointer)
+if_accepted = $(shell $(CC) -Werror $(1) -S -o /dev/null -xc /dev/null 2>/dev/null && echo $(1))
+# Even with -Os, GCC moves constants out of loops, into registers that it then has to save. For a
+# board it also optimises across files. The objects still have their code, for a linker that cannot.
+FOR_SIZE := -Os -fomit-frame-pointer $(call if_accepted,-fno-move-loop-invariants) \
+	$(if $(BOARD),$(call if_accepted,-flto=auto -ffat-lto-objects))
+$(filter-out $(PER_EVENT:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)) $(B)/obj/daemon/main.o: \
+	ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),$(FOR_SIZE))
 
 $(B)/obj/daemon.a: $(DAEMON_OBJECTS)
 	rm -f $@

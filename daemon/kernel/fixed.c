@@ -69,10 +69,31 @@ static const char *const syscall_prefixes[WEFT_NR_SYSCALL_SETS] = {
 /* The spelling of each system call by its number: first native calls, then compat calls. */
 static const char *syscalls[2][WEFT_MAX_SYSCALLS];
 
+/* Returns syscall_texts with every argument spelled out. See syscall-table.sh. */
+static const char *syscalls_expand(void)
+{
+	static char texts[SYSCALL_TEXTS_BYTES];
+	char *end = texts;
+
+	for (size_t i = 0; i < sizeof(syscall_texts) - 1; i++) {
+		const char *argument = syscall_arguments;
+		uint8_t byte = (uint8_t)syscall_texts[i];
+
+		if (byte < 128) {
+			*end++ = (char)byte;
+			continue;
+		}
+		for (; byte > 128; byte--)
+			argument += strlen(argument) + 1;
+		end = stpcpy(end, argument);
+	}
+	return texts;
+}
+
 static void syscalls_index(void)
 {
 	unsigned int narrow = kernel_long_bytes() == 4;
-	const char *text = syscall_texts;
+	const char *text = syscalls_expand();
 
 	for (size_t row = 0; row < ARRAY_SIZE(syscall_numbers); row++, text += strlen(text) + 1) {
 		for (unsigned int abi = narrow; abi < 2; abi++) {

@@ -79,6 +79,16 @@ daemon_idles()
 	records_with_defaults arm64
 }
 
+@test "arm64: a small board compresses its trace" {
+	results arm64 compressed
+	[ "$(counted lost)" -eq 0 ]
+	python3 "$TOP/tests/system/lib/check-frames.py" trace
+	find trace -name '*.zst' -exec zstd -qd --rm {} +
+	trace_text trace >text
+	[ "$(wc -l <text)" -eq "$(counted recorded)" ]
+	[ "$(grep -c ' bench:' text)" -eq "$(bench_events 100)" ]
+}
+
 @test "arm64: probes do not read a counter that has an erratum, with the module or without" {
 	counter_is_left_alone arm64
 	grep -q 'Enabling global workaround for Allwinner' "$GUEST/kernel.log"

@@ -31,6 +31,7 @@ cp /proc/meminfo .
 recording record 'weft record --kernel -- weft-bench --periods=100 && mv weft-trace-* trace'
 recording bench 'weft record -o trace --realtime --drain-cpus=0 --drain-priority=10 -- weft-bench --periods=200'
 recording fileless 'weft record -o trace --backend=shm -- weft-bench --periods=1'
+recording compressed 'weft record -o trace --compress --kernel -- weft-bench --periods=100'
 recording view 'weft view ../record/trace'
 
 weftd --daemonize

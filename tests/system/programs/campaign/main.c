@@ -164,8 +164,12 @@ static void session_start(bool calm)
 	choice = calm ? 0 : R->kind == KIND_SNAPSHOTS ? choice % 2 : choice;
 	R->tracks = !calm && !below(4);
 	R->lossless = channels[choice].lossless;
-	if (!command_run("weft create s %s%s", output,
-			 R->kind == KIND_SNAPSHOTS ? " --snapshot" : "") ||
+	/* A guest has no zstd for the judge. */
+	R->compresses = !calm && !in_guest && R->kind != KIND_RELAYED && !below(3);
+	tally("rounds with compression", R->compresses);
+	if (!command_run("weft create s %s%s%s", output,
+			 R->kind == KIND_SNAPSHOTS ? " --snapshot" : "",
+			 R->compresses ? " --compress" : "") ||
 	    !command_run("weft enable-channel -u --buffers-pid %s c", channels[choice].flags) ||
 	    !command_run("weft enable-event -u -c c sequence:*") ||
 	    (R->kind == KIND_ROTATING && schedule < 2 &&

@@ -39,6 +39,7 @@ struct round {
 	bool may_have_gaps; /* a fault has destroyed buffers or hidden programs */
 	bool has_module;
 	bool tracks;
+	bool compresses;
 	pid_t bystander; /* if not 0, the kernel is recorded too, and tracks this process at times
 			  */
 	uint64_t triggered_ns; /* when the trigger was added, or 0 */

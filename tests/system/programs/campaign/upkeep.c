@@ -201,8 +201,9 @@ bool recording_kill(void)
 		return false;
 	daemon_revive();
 	snprintf(folder, sizeof(folder), "recording-%u", R->nr_recordings++);
-	snprintf(words, sizeof(words), "weft record -o %s%s -- %s %d", folder,
-		 below(2) ? "" : " --buffer-size=16k", writer_path, index);
+	snprintf(words, sizeof(words), "weft record -o %s%s%s -- %s %d", folder,
+		 below(2) ? "" : " --buffer-size=16k", R->compresses ? " --compress" : "",
+		 writer_path, index);
 	writer_grant(index, below(1000));
 	recorder = command_start(NULL, words);
 	while (!load_acquire(&writer->pid))

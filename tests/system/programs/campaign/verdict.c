@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Holds the traces, the daemon's counts and the report against what the writers have noted. */
 #include <glob.h>
+#include <sys/mount.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include <jansson.h>
 
@@ -24,6 +26,23 @@ static void snapshot_check(const char *path)
 			round_fail("%s has its final name, and is not whole", path);
 	}
 	globfree(&paths);
+}
+
+/* Leaves plain CTF, as a user of babeltrace2 would. Returns whether there was any segment. */
+static bool folder_decompress(const char *folder)
+{
+	char words[256];
+	struct stat st;
+
+	if (!R->compresses)
+		return false;
+	snprintf(words, sizeof(words), "find %s -name *.plain[0-9]*", folder);
+	CHECK(!wait_for(command_start("segments", words)) && !stat("segments", &st));
+	/* In a copy, a snapshot's draft is no trace yet, and so has not been mended. */
+	if (!command_run("find %s -name .?* -prune -o -name *.zst -exec zstd -qd --rm {} +",
+			 folder))
+		round_fail("%s cannot be decompressed", folder);
+	return st.st_size;
 }
 
 /*
@@ -55,6 +74,7 @@ static char *traces_read(struct findings *found, const char *folder)
 
 void folder_check(const char *folder)
 {
+	folder_decompress(folder);
 	free(traces_read(&(struct findings){ 0 }, folder));
 }
 
@@ -263,6 +283,10 @@ void session_check(void)
 		round_fail("the relay's files cannot be mended");
 	if (R->kind == KIND_RELAYED)
 		findings_read_relayed(&found);
+	/* The disk may be too small for the plain trace. */
+	CHECK(!R->compresses || !mount(NULL, "disk", NULL, MS_REMOUNT, "size=1g"));
+	if (folder_decompress("disk/trace") && !R->disk_was_full)
+		round_fail("the session has left a segment");
 	folder = R->kind == KIND_RELAYED ? strdup("relayed") : traces_read(&found, "disk/trace");
 	for (int user = 0; user < NR_USERS; user++) {
 		if (!user_is_ruined(user))
@@ -300,6 +324,8 @@ void recording_check(const char *folder, int index)
 
 	memset(&found, 0, sizeof(found));
 	found.is_recording = true;
+	if (folder_decompress(folder))
+		round_fail("%s still has a segment", folder);
 	findings_read(&found, folder);
 	account_add(&account, &found, index);
 	account_check(&account, found.discarded[0] + found.discarded[ANY_USER], folder);

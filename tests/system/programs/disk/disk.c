@@ -7,6 +7,8 @@
  *   hang   while it exists, fsync() waits
  *   fail   fsync() fails with EIO on the paths that match the glob in it
  *   skip   fsync() does nothing
+ *   hold   while it has a glob that matches "CALL PATH", pwrite() waits with half of its bytes
+ *          written, and unlinkat() waits before it acts. Each logs "held" first.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -70,17 +72,33 @@ static void call_log(const char *call, const char *path, const char *second_path
 	close(fd);
 }
 
-static bool is_to_fail(const char *path)
+static bool control_matches(const char *name, const char *text)
 {
-	int fd = control_open("fail", O_RDONLY);
+	int fd = control_open(name, O_RDONLY);
 	char glob[PATH_MAX] = "";
-	bool fails;
+	bool matches;
 
 	if (fd < 0)
 		return false;
-	fails = read(fd, glob, sizeof(glob) - 1) > 0 && !fnmatch(strtok(glob, "\n"), path, 0);
+	matches = read(fd, glob, sizeof(glob) - 1) > 0 && !fnmatch(strtok(glob, "\n"), text, 0);
 	close(fd);
-	return fails;
+	return matches;
+}
+
+static bool is_held(const char *call, const char *path)
+{
+	char text[PATH_MAX + 16];
+
+	snprintf(text, sizeof(text), "%s %s", call, path);
+	return control_matches("hold", text);
+}
+
+static void hold_await(const char *call, const char *path)
+{
+	if (is_held(call, path))
+		call_log("held", path, "");
+	while (is_held(call, path))
+		usleep(2000);
 }
 
 int fsync(int fd)
@@ -91,7 +109,7 @@ int fsync(int fd)
 		call_log("hang", path, "");
 	while (is_set("hang"))
 		usleep(2000);
-	if (is_to_fail(path)) {
+	if (control_matches("fail", path)) {
 		errno = EIO;
 		return -1;
 	}
@@ -101,8 +119,29 @@ int fsync(int fd)
 
 ssize_t pwrite(int fd, const void *bytes, size_t size_bytes, off_t offset)
 {
-	call_log("pwrite", PATH_OF(fd, NULL), "");
-	return lseek(fd, offset, SEEK_SET) < 0 ? -1 : write(fd, bytes, size_bytes);
+	const char *path = PATH_OF(fd, NULL);
+	bool holds = size_bytes > 1 && is_held("pwrite", path);
+	ssize_t result;
+
+	call_log("pwrite", path, "");
+	if (lseek(fd, offset, SEEK_SET) < 0)
+		return -1;
+	result = write(fd, bytes, holds ? size_bytes / 2 : size_bytes);
+	if (holds)
+		hold_await("pwrite", path);
+	return result;
+}
+
+int unlinkat(int fd, const char *name, int flags)
+{
+	const char *path = PATH_OF(fd, name);
+	int result;
+
+	hold_await("unlinkat", path);
+	result = (int)syscall(SYS_unlinkat, fd, name, flags);
+	if (!result)
+		call_log("unlinkat", path, "");
+	return result;
 }
 
 int mkdirat(int fd, const char *name, mode_t mode)

@@ -33,10 +33,13 @@ $(B)/bench/excess: $(B)/obj/tests/system/programs/excess.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(call link_probes,..)
 
-.PHONY: bench bench-probes bench-scale bench-report bench-kernel bench-arm64
+# A test of compression records its spans.
+system-programs: $(B)/bench/report-load
+
+.PHONY: bench bench-probes bench-scale bench-report bench-compress bench-kernel bench-arm64
 
 bench: ## run all the benchmarks, one after the other
-	@for part in probes scale report kernel arm64; do \
+	@for part in probes scale report compress kernel arm64; do \
 		$(MAKE) -s --no-print-directory bench-$$part || exit; done
 
 bench-probes: $(addprefix $(B)/bench/,disabled cost-compat cost-lttng cost-untraced process-cost)
@@ -49,6 +52,9 @@ bench-scale: all ## measure with 100 and 1,000 programs, and 1,600 and 16,000 ki
 
 bench-report: all $(B)/bench/report-load ## measure weft report beside babeltrace2
 	@tests/bench/report $(B)
+
+bench-compress: all $(B)/bench/report-load $(B)/bench/process-cost ## measure what --compress saves and costs
+	@tests/bench/compress $(B)
 
 bench-kernel: all $(B)/bench/kernel-cost ## count the instructions of kernel events, beside ftrace
 	@WEFT_BUILD='$(abspath $(B))' tests/bench/kernel

@@ -158,6 +158,18 @@ has_stopped()
 	events_are <<<'weft:printf: { msg = "names" }'
 }
 
+@test "compression: each way to ask for it, and making the trace plain" {
+	need zstd
+	example compression 'weft create night' >example.sh
+	# A snapshot needs a session that has recorded.
+	sed -i '$i weft enable-event -u -a; weft start; ./app' example.sh
+	bash -e example.sh 3>&-
+	compgen -G 'trace/ust/uid/*/*/*.zst'
+	compgen -G 'lttng-traces/fr-*/snapshot-*/ust/uid/*/*/*.zst'
+	follow compression 'zstd -qd'
+	[ "$(babeltrace2 trace | grep -c shop:order)" -eq 200 ]
+}
+
 @test "triggers: on an event and on a span" {
 	need jq
 	weft create fr --snapshot

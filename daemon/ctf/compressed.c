@@ -111,7 +111,7 @@ static int segment_begin(struct stream *stream)
 	stream->sink_data = segment = segment_for(stream, done->nr_files);
 	if (!segment)
 		return -errno;
-	segment->name = format_text("%.*s" SEGMENT_INFIX "%" PRIu64,
+	segment->name = format_text("%.*s" CTF_SEGMENT_INFIX "%" PRIu64,
 				    (int)(strrchr(segment->target, '.') - segment->target),
 				    segment->target, done->nr_packets);
 	segment->first_sequence = done->nr_packets;

@@ -298,8 +298,8 @@ static bool segment_adopt(struct compressor *compressor, int folder_fd, const ch
 	struct ctf_packet first;
 	struct segment *segment;
 
-	if (*name == '.' || fnmatch(SEGMENT_INFIX "[0-9]*", infix, 0) ||
-	    !fnmatch(SEGMENT_INFIX "*[!0-9]*", infix, 0) || !packet_header_read(fd, 0, &first))
+	if (*name == '.' || fnmatch(CTF_SEGMENT_INFIX "[0-9]*", infix, 0) ||
+	    !fnmatch(CTF_SEGMENT_INFIX "*[!0-9]*", infix, 0) || !packet_header_read(fd, 0, &first))
 		return false;
 	/* If the user has decompressed the target, its index is in use, and the trace is plain. */
 	if (path_exists(folder_fd, stem))
@@ -317,7 +317,7 @@ static bool segment_adopt(struct compressor *compressor, int folder_fd, const ch
 
 unsigned int compressor_adopt(struct compressor *compressor, int folder_fd)
 {
-	AUTO_JSON *found = path_glob(folder_fd, "*" SEGMENT_INFIX "*");
+	AUTO_JSON *found = path_glob(folder_fd, "*" CTF_SEGMENT_INFIX "*");
 	size_t count = json_array_size(found);
 	AUTO_FREE const char **names = must(calloc(count + 1, sizeof(*names)));
 	unsigned int nr_adopted = 0;

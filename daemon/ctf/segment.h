@@ -13,8 +13,6 @@
 #include "daemon/ctf/frame.h"
 #include "daemon/ctf/trace.h"
 
-#define SEGMENT_INFIX ".plain"
-
 /* A trace's folder. It is held open, so its segments are found after a rotation has moved it. */
 struct segment_folder {
 	struct cds_list_head link;

@@ -19,23 +19,28 @@ static struct metadata *metadata_read(const char *folder, const char *name, GPtr
 		       NULL;
 }
 
+static char *uuid_text(const struct metadata *metadata)
+{
+	return g_base64_encode(metadata->uuid, CTF_UUID_BYTES);
+}
+
 /* Returns a text that the files of one stream share, and those of its copies and chunks. */
 static char *stream_key(const struct stream_file *file)
 {
 	const struct packet_head *first = &file->first;
-	g_autofree char *uuid = g_base64_encode(file->metadata->uuid, CTF_UUID_BYTES);
+	g_autofree char *uuid = uuid_text(file->metadata);
 
 	if (!first->channel)
 		return g_strdup(file->path);
 	/* The CPU keeps a file with a damaged id from passing for a copy of another. */
-	return g_strdup_printf("%s %" PRId64 " %" PRIu32 " %" PRIu64 " %" PRIu32, uuid,
-			       file->metadata->epoch_offset_ns, first->channel->id,
+	return g_strdup_printf("%s %" PRIu32 " %" PRIu64 " %" PRIu32, uuid, first->channel->id,
 			       first->instance_id,
 			       strstr(basename(file->path), "_spare") ? 0 : first->cpu);
 }
 
 struct grouping {
 	GHashTable *by_key;
+	GHashTable *by_uuid; /* the first metadata that had it */
 	GPtrArray *streams; /* each an array of files */
 };
 
@@ -78,6 +83,18 @@ static void coverage_find(struct metadata *metadata, const GPtrArray *files)
 	facts->covered_end_ns = MAX(facts->window_end_ns + metadata->epoch_offset_ns, latest_ns);
 }
 
+/* The folders of one trace share its streams, so they must share its date too. */
+static void date_share(struct grouping *grouping, struct metadata *metadata)
+{
+	g_autofree char *uuid = uuid_text(metadata);
+	const struct metadata *first = g_hash_table_lookup(grouping->by_uuid, uuid);
+
+	if (first)
+		metadata->epoch_offset_ns = first->epoch_offset_ns;
+	else
+		g_hash_table_insert(grouping->by_uuid, g_steal_pointer(&uuid), metadata);
+}
+
 /* Returns false if the trace is not in Weft's form. */
 static bool trace_add(struct grouping *grouping, const char *folder, GPtrArray *pool)
 {
@@ -89,6 +106,8 @@ static bool trace_add(struct grouping *grouping, const char *folder, GPtrArray *
 	metadata = metadata_read(folder, CTF_NEXT_METADATA, pool);
 	if (!metadata)
 		metadata = metadata_read(folder, "metadata", pool);
+	if (metadata)
+		date_share(grouping, metadata);
 	for (guint i = 0; i < files->len; i++) {
 		struct stream_file *file = files->pdata[i];
 
@@ -139,8 +158,10 @@ void direct_open(struct reading *reading, const GPtrArray *folders, GPtrArray *c
 		 GPtrArray *others)
 {
 	g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	g_autoptr(GHashTable) by_uuid =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GPtrArray) groups = g_ptr_array_new(), streams = g_ptr_array_new();
-	struct grouping grouping = { by_key, groups };
+	struct grouping grouping = { by_key, by_uuid, groups };
 	int64_t earliest_ns = INT64_MAX;
 
 	descriptors_allow();

@@ -85,9 +85,12 @@ load ../lib/relay
 }
 
 @test "the trace reports the same losses as the status" {
-	compressed_session --subbuf-size 4k
+	weft create s --compress -o trace
+	weft enable-channel -u --subbuf-size 4k c
+	weft enable-event -u -c c 'sal_*'
+	weft start
 	stop_process "$(own_daemon)"
-	env -u LTTNG_UST_ALLOW_BLOCKING "$PUPPET" cpu 0 emit 20000
+	"$PUPPET" cpu 0 emit 20000
 	kill -CONT "$(own_daemon)"
 	weft destroy 2>summary
 	is_compressed

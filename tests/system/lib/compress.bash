@@ -5,8 +5,6 @@
 
 load "$(dirname "${BASH_SOURCE[0]}")/disk"
 
-export LTTNG_UST_ALLOW_BLOCKING=1
-
 # compressed_session [CHANNEL-FLAG]...: as session, but programs wait for room.
 compressed_session()
 {

@@ -6,6 +6,7 @@
 #include "daemon/ctf/compressed.h"
 #include "daemon/ctf/trace.h"
 #include "reader.h"
+#include "tools/decode/find.h"
 #include "tools/decode/reader.h"
 
 struct bytes file_load(const char *path)
@@ -218,7 +219,7 @@ void found_read(struct found *found, const char *folder, bool by_library, int64_
 {
 	const struct reader_hooks hooks = { events_take, loss_take, stream_take, damage_take,
 					    found };
-	g_autoptr(GPtrArray) folders = g_ptr_array_new();
+	struct found_traces traces;
 	struct reader *reader;
 	struct error error;
 	int64_t first_ns;
@@ -229,9 +230,10 @@ void found_read(struct found *found, const char *folder, bool by_library, int64_
 	g_array_set_clear_func(found->events, event_clear);
 	for (int i = 0; i < MAX_STREAMS; i++)
 		found->values[i] = g_string_new("");
-	g_ptr_array_add(folders, (void *)folder);
+	REQUIRE(!traces_find(folder, &traces, &error), "%s", error.text);
 	setenv("WEFT_READER", by_library ? "babeltrace" : "", 1);
-	reader = reader_open(folder, folders, &hooks, false, &error);
+	reader = reader_open(folder, traces.traces, &hooks, false, &error);
+	found_traces_free(&traces);
 	first_ns = reader ? reader_first_ns(reader) : 0;
 	found->has_failed = !reader || reader_run(reader, begin_ns);
 	if (found->has_failed)

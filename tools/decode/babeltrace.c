@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "daemon/ctf/ctf.h"
 #include "tools/cli/text.h"
 #include "tools/decode/babeltrace-messages.h"
 #include "tools/decode/babeltrace-traces.h"
@@ -230,6 +231,11 @@ static int explain(const struct graph *graph, const char *folder, struct error *
 
 	if (causes)
 		bt_error_release(causes);
+	if (file && g_str_has_suffix(file, CTF_COMPRESSED_SUFFIX))
+		return fail(error,
+			    "\"%s\" is compressed, and libbabeltrace2 cannot read that.\n"
+			    "      Decompress the trace's files with \"zstd -d --rm\".",
+			    shown);
 	if (file)
 		return fail(error,
 			    "\"%s\" is cut short, damaged, or no part of the trace.\n"

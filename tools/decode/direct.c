@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/resource.h>
 
+#include "tools/decode/find.h"
 #include "tools/decode/listing.h"
 #include "tools/decode/overlap.h"
 
@@ -32,10 +33,12 @@ static char *stream_key(const struct stream_file *file)
 
 	if (!first->channel)
 		return g_strdup(file->path);
-	/* The CPU keeps a file with a damaged id from passing for a copy of another. */
-	return g_strdup_printf("%s %" PRIu32 " %" PRIu64 " %" PRIu32, uuid, first->channel->id,
-			       first->instance_id,
-			       strstr(basename(file->path), "_spare") ? 0 : first->cpu);
+	/* A file of gaps is written anew as a whole, so an earlier copy has less in the same
+	 * packet. */
+	return g_strdup_printf(
+		"%s %" PRIu32 " %" PRIu64 " %" PRIu32, uuid, first->channel->id, first->instance_id,
+		file->metadata->facts.holds_gaps && !first->padding_bytes ? first->events_bytes :
+									    0);
 }
 
 struct grouping {
@@ -69,7 +72,7 @@ static void file_group(struct grouping *grouping, struct stream_file *file)
 static void coverage_find(struct metadata *metadata, const GPtrArray *files)
 {
 	struct trace_facts *facts = &metadata->facts;
-	int64_t latest_ns = INT64_MIN;
+	int64_t latest_ns = LEAST_TIME_NS;
 
 	for (guint i = 0; i < files->len; i++) {
 		const struct stream_file *file = files->pdata[i];
@@ -115,7 +118,7 @@ static bool trace_add(struct grouping *grouping, const char *folder, GPtrArray *
 		if (metadata)
 			file_group(grouping, file);
 		else
-			close_at(&file->kept_fd);
+			stream_file_close(file);
 	}
 	if (metadata && metadata->facts.is_snapshot)
 		coverage_find(metadata, files);
@@ -144,7 +147,7 @@ static void stream_declare(struct direct_stream *stream)
 	}
 }
 
-/* Each stream of a large machine has its file and its index open at once. */
+/* Files are kept open from when they are listed. */
 static void descriptors_allow(void)
 {
 	struct rlimit limit;
@@ -154,7 +157,26 @@ static void descriptors_allow(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void direct_open(struct reading *reading, const GPtrArray *folders, GPtrArray *cursors,
+/* The folders that a rotation may move come first, so that little time is left for that. */
+static bool traces_add(struct grouping *grouping, const GPtrArray *folders, GPtrArray *others,
+		       GPtrArray *pool)
+{
+	for (int archived = 0; archived <= 1; archived++) {
+		for (guint i = 0; i < folders->len; i++) {
+			struct trace_folder *folder = folders->pdata[i];
+
+			if (trace_is_archived(folder->path) != archived)
+				continue;
+			if (!trace_add(grouping, folder->path, pool))
+				g_ptr_array_add(others, folder->path);
+			if (trace_folder_has_gone(folder))
+				return false;
+		}
+	}
+	return true;
+}
+
+bool direct_open(struct reading *reading, const GPtrArray *folders, GPtrArray *cursors,
 		 GPtrArray *others)
 {
 	g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -163,12 +185,10 @@ void direct_open(struct reading *reading, const GPtrArray *folders, GPtrArray *c
 	g_autoptr(GPtrArray) groups = g_ptr_array_new(), streams = g_ptr_array_new();
 	struct grouping grouping = { by_key, by_uuid, groups };
 	int64_t earliest_ns = INT64_MAX;
+	bool is_whole;
 
 	descriptors_allow();
-	for (guint i = 0; i < folders->len; i++) {
-		if (!trace_add(&grouping, folders->pdata[i], reading->pool))
-			g_ptr_array_add(others, folders->pdata[i]);
-	}
+	is_whole = traces_add(&grouping, folders, others, reading->pool);
 	for (guint i = 0; i < groups->len; i++) {
 		GPtrArray *group = groups->pdata[i];
 		size_t nr_files = group->len;
@@ -180,10 +200,12 @@ void direct_open(struct reading *reading, const GPtrArray *folders, GPtrArray *c
 		stream = direct_stream_new(reading, files, nr_files);
 		if (files[0]->first.channel)
 			earliest_ns = MIN(earliest_ns, stream->cursor.time_ns);
-		stream_declare(stream);
+		if (is_whole)
+			stream_declare(stream);
 		g_ptr_array_add(streams, stream);
 		g_ptr_array_add(cursors, &stream->cursor);
 	}
 	reading->earliest_ns = earliest_ns == INT64_MAX ? 0 : earliest_ns;
 	overlaps_remove((struct direct_stream **)streams->pdata, streams->len);
+	return is_whole;
 }

@@ -5,9 +5,11 @@
 
 #include "tools/decode/cursor.h"
 
-/* Adds to @cursors one for each stream in @folders, and to @others each folder that it cannot read.
+/*
+ * Adds to @cursors one for each stream in @folders, and to @others the path of each folder that it
+ * cannot read. Returns false, with no stream declared, if a folder has gone.
  */
-void direct_open(struct reading *reading, const GPtrArray *folders, GPtrArray *cursors,
+bool direct_open(struct reading *reading, const GPtrArray *folders, GPtrArray *cursors,
 		 GPtrArray *others);
 
 #endif

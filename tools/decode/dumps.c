@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "tools/decode/dumps.h"
 
-struct dumped_event {
+/* How often one dump has had an event. With no dump, it is how often the event was given. */
+struct tally {
 	uint64_t digest;
-	const void *dump; /* the latest that had it */
-	uint64_t nr_in_dump, nr_given;
+	const void *dump;
+	uint64_t count;
 };
 
 /* This is FNV-1a. A name is interned, so its address stands for it. */
@@ -19,27 +20,45 @@ uint64_t event_digest(const struct event_layout *layout, const uint8_t *bytes)
 	return digest;
 }
 
+static guint tally_hash(const void *key)
+{
+	const struct tally *tally = key;
+
+	return (guint)(tally->digest >> 32) ^ g_direct_hash(tally->dump);
+}
+
+static gboolean tally_equal(const void *left, const void *right)
+{
+	const struct tally *a = left, *b = right;
+
+	return a->digest == b->digest && a->dump == b->dump;
+}
+
 GHashTable *dumps_new(void)
 {
-	return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	return g_hash_table_new_full(tally_hash, tally_equal, g_free, NULL);
+}
+
+static struct tally *tally_get(GHashTable *dumps, const void *dump, uint64_t digest)
+{
+	const struct tally wanted = { digest, dump, 0 };
+	struct tally *tally = g_hash_table_lookup(dumps, &wanted);
+
+	if (!tally) {
+		tally = g_memdup2(&wanted, sizeof(wanted));
+		g_hash_table_add(dumps, tally);
+	}
+	return tally;
 }
 
 bool dump_is_repeat(GHashTable *dumps, const void *dump, const struct event_layout *layout,
 		    const uint8_t *bytes)
 {
 	uint64_t digest = event_digest(layout, bytes);
-	struct dumped_event *event = g_hash_table_lookup(dumps, &digest);
+	struct tally *given = tally_get(dumps, NULL, digest);
 
-	if (!event) {
-		event = g_new0(struct dumped_event, 1);
-		event->digest = digest;
-		g_hash_table_add(dumps, event);
-	}
-	if (event->dump != dump)
-		event->nr_in_dump = 0;
-	event->dump = dump;
-	if (++event->nr_in_dump <= event->nr_given)
+	if (++tally_get(dumps, dump, digest)->count <= given->count)
 		return true;
-	event->nr_given++;
+	given->count++;
 	return false;
 }

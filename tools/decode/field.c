@@ -12,20 +12,12 @@ static uint64_t element_bytes(const struct field_type *type)
 	return type->element ? type->element->size_bytes : 1;
 }
 
-/* Tracers put _NAME_length beside each sequence NAME. libbabeltrace2 makes strings of some. */
-static bool is_sequence_length(const struct field_type *structure, const char *name)
+/* Tracers put _NAME_length just before a sequence NAME. libbabeltrace2 makes strings of some. */
+static bool is_sequence_length(const char *name, const struct member *next)
 {
-	const size_t suffix_bytes = strlen("_length"), length = strlen(name);
-	g_autofree char *sequence_name = NULL;
-	const struct member *sequence;
-
-	if (*name != '_' || length <= suffix_bytes + 1 ||
-	    strcmp(name + length - suffix_bytes, "_length") != 0)
-		return false;
-	sequence_name = g_strndup(name + 1, length - suffix_bytes - 1);
-	sequence = member_find(structure, sequence_name);
-	return sequence &&
-	       (sequence->type->kind == FIELD_TEXT || sequence->type->extent == EXTENT_COUNTED);
+	return *name == '_' && *next->name && g_str_has_prefix(name + 1, next->name) &&
+	       !strcmp(name + 1 + strlen(next->name), "_length") &&
+	       (next->type->kind == FIELD_TEXT || next->type->extent == EXTENT_COUNTED);
 }
 
 static void members_place(struct field_type *structure)
@@ -37,7 +29,8 @@ static void members_place(struct field_type *structure)
 
 		member->offset = structure->size_bytes;
 		member->is_placed = structure->is_fixed;
-		member->is_length = is_sequence_length(structure, member->name);
+		member->is_length = i + 1 < structure->nr_members &&
+				    is_sequence_length(member->name, member + 1);
 		structure->is_fixed &= member->type->is_fixed;
 		structure->size_bytes = MIN(member->offset + member->type->size_bytes, HUGE_BYTES);
 	}

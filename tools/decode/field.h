@@ -183,6 +183,23 @@ ALWAYS_INLINE struct field_ref member_get(const struct member *member, const uin
 							 member_seek(member, structure) };
 }
 
+/* A member of one structure, and where it is. A structure of zeroes is the start. */
+struct member_place {
+	const struct member *member;
+	const uint8_t *at;
+};
+
+/* As member_get(), for members in order. It goes on from @place, and moves that. */
+static inline struct field_ref member_reach(struct member_place *place, const struct member *member,
+					    const uint8_t *structure)
+{
+	if (member->is_placed || !place->member)
+		*place = (struct member_place){ member, member_get(member, structure).at };
+	for (; place->member != member; place->member++)
+		place->at = field_end((struct field_ref){ place->member->type, place->at });
+	return (struct field_ref){ member->type, place->at };
+}
+
 static inline struct field_ref field_member(struct field_ref structure, const char *name)
 {
 	return member_get(member_find(structure.type, name), structure.at);

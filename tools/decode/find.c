@@ -8,10 +8,13 @@
 #include <sys/stat.h>
 
 #include "daemon/base/gaps.h"
+#include "daemon/ctf/ctf.h"
 #include "tools/cli/text.h"
 
+#define MAX_WALKS 20
+
 struct search {
-	GPtrArray *traces, *gaps;
+	struct found_traces *found;
 	bool saw_file;
 	struct error *error;
 };
@@ -37,20 +40,52 @@ static bool metadata_is_of_gaps(const char *path)
 	       strstr(start, "\nenv {\n\tdomain = \"" GAP_TRACE "\";\n");
 }
 
+static struct trace_folder *folder_new(const char *path, const FTSENT *entry)
+{
+	struct trace_folder *folder = g_malloc(sizeof(*folder) + strlen(path) + 1);
+
+	folder->inode = entry->fts_statp->st_ino;
+	memcpy(folder->path, path, strlen(path) + 1);
+	return folder;
+}
+
+/* A snapshot has no metadata until it is whole, and has a hidden name until then. */
+static bool is_orphan(const char *folder, const FTSENT *entry)
+{
+	AUTO_FREE char *path = format_text("%s/index", folder);
+	g_autoptr(GDir) indexes = NULL;
+
+	for (; entry->fts_level > 0; entry = entry->fts_parent) {
+		if (*entry->fts_name == '.')
+			return false;
+	}
+	indexes = g_dir_open(path, 0, NULL);
+	for (const char *name; indexes && (name = g_dir_read_name(indexes));) {
+		if (g_str_has_suffix(name, ".idx"))
+			return true;
+	}
+	return false;
+}
+
 /* A file that may not be read is not damaged, so it is refused here, and not skipped later. */
 static int visit_folder(struct search *search, FTS *walk, FTSENT *entry)
 {
 	/* A copy, since fts_children() reuses the path's buffer. */
 	AUTO_FREE char *folder = must(strdup(entry->fts_path));
 	AUTO_FREE char *metadata = format_text("%s/metadata", folder);
+	AUTO_FREE char *next = format_text("%s/" CTF_NEXT_METADATA, folder);
 	const FTSENT *file;
-	struct stat status;
 
-	if (stat(metadata, &status) || !S_ISREG(status.st_mode))
+	/* The first metadata of a chunk may still be waiting to be synced. */
+	if (!g_file_test(next, G_FILE_TEST_IS_REGULAR) &&
+	    !g_file_test(metadata, G_FILE_TEST_IS_REGULAR)) {
+		if (is_orphan(folder, entry))
+			g_ptr_array_add(search->found->orphans, folder_new(folder, entry));
 		return 0;
+	}
 	file = fts_children(walk, 0);
 	if (!file)
-		return fail_to_read(search->error, folder, errno);
+		return errno == ENOENT ? 0 : fail_to_read(search->error, folder, errno);
 	for (; file; file = file->fts_link) {
 		AUTO_FREE char *path = format_text("%s/%s", folder, file->fts_name);
 
@@ -59,8 +94,8 @@ static int visit_folder(struct search *search, FTS *walk, FTSENT *entry)
 			return fail_to_read(search->error, path, errno);
 	}
 	fts_set(walk, entry, FTS_SKIP);
-	g_ptr_array_add(metadata_is_of_gaps(metadata) ? search->gaps : search->traces,
-			g_strdup(folder));
+	g_ptr_array_add(metadata_is_of_gaps(metadata) ? search->found->gaps : search->found->traces,
+			folder_new(folder, entry));
 	return 0;
 }
 
@@ -76,7 +111,8 @@ static int visit(struct search *search, FTS *walk, FTSENT *entry)
 	case FTS_ERR:
 	case FTS_NS:
 		/* Every ext4 disk has this, for root's eyes only, and a trace may fill a disk. */
-		if (!strcmp(entry->fts_name, "lost+found"))
+		if (!strcmp(entry->fts_name, "lost+found") ||
+		    (entry->fts_errno == ENOENT && entry->fts_level))
 			return 0;
 		return fail_to_read(search->error, entry->fts_path, entry->fts_errno);
 	default:
@@ -102,7 +138,7 @@ static int search_folder(struct search *search, const char *folder)
 	for (FTSENT *entry; !err && (entry = fts_read(walk));)
 		err = visit(search, walk, entry);
 	fts_close(walk);
-	if (err || search->traces->len || search->gaps->len)
+	if (err || search->found->traces->len || search->found->gaps->len)
 		return err;
 	return fail(search->error,
 		    "\"%s\" holds no trace: %s.\n"
@@ -111,10 +147,66 @@ static int search_folder(struct search *search, const char *folder)
 		    search->saw_file ? "no file under it is called \"metadata\"" : "it is empty");
 }
 
-int traces_find(const char *root, GPtrArray *traces, GPtrArray *gaps, struct error *error)
+static int found_fill(const char *root, struct found_traces *found, struct error *error)
 {
-	return search_folder(&(struct search){ .traces = traces, .gaps = gaps, .error = error },
-			     root);
+	*found = (struct found_traces){ g_ptr_array_new_with_free_func(g_free),
+					g_ptr_array_new_with_free_func(g_free),
+					g_ptr_array_new_with_free_func(g_free) };
+	return search_folder(&(struct search){ .found = found, .error = error }, root);
+}
+
+void found_traces_free(struct found_traces *found)
+{
+	g_ptr_array_unref(found->traces);
+	g_ptr_array_unref(found->gaps);
+	g_ptr_array_unref(found->orphans);
+}
+
+static bool folders_equal(const GPtrArray *left, const GPtrArray *right)
+{
+	for (guint i = 0; left->len == right->len && i < left->len; i++) {
+		const struct trace_folder *a = left->pdata[i], *b = right->pdata[i];
+
+		if (a->inode != b->inode || strcmp(a->path, b->path) != 0)
+			return false;
+	}
+	return left->len == right->len;
+}
+
+/* A walk misses a folder that moves meanwhile, so it is repeated until two find the same. */
+int traces_find(const char *root, struct found_traces *found, struct error *error)
+{
+	int err = found_fill(root, found, error);
+	bool is_settled = false;
+
+	for (int i = 0; !is_settled && i < MAX_WALKS; i++) {
+		struct found_traces before = *found;
+		int earlier_err = err;
+
+		err = found_fill(root, found, error);
+		is_settled = err == earlier_err && folders_equal(before.traces, found->traces) &&
+			     folders_equal(before.gaps, found->gaps) &&
+			     folders_equal(before.orphans, found->orphans);
+		found_traces_free(&before);
+	}
+	return err;
+}
+
+bool trace_folder_has_gone(const struct trace_folder *folder)
+{
+	struct stat status;
+
+	return stat(folder->path, &status) || status.st_ino != folder->inode;
+}
+
+bool trace_is_being_archived(const char *path)
+{
+	return strstr(path, "/archives/.");
+}
+
+bool trace_is_archived(const char *path)
+{
+	return strstr(path, "/archives/") && !trace_is_being_archived(path);
 }
 
 /* The names hold the time of recording, which a copy keeps and a modification time does not. */

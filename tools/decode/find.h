@@ -4,14 +4,34 @@
 #define WEFT_DECODE_FIND_H
 
 #include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
 
 #include "daemon/base/util.h"
 
-/*
- * Adds each folder under @root that has a trace's metadata to @traces, or to @gaps if it is a trace
- * of gaps. Returns -1 if there is none, or if one of them may not be read.
+struct trace_folder {
+	ino_t inode;
+	char path[];
+};
+
+/* Each array holds some struct trace_folder. */
+struct found_traces {
+	GPtrArray *traces;
+	GPtrArray *gaps; /* the traces of gaps */
+	GPtrArray *orphans; /* they have streams, and no metadata */
+};
+
+/* Returns -1 if there is no trace under @root, or if one may not be read. Even so it fills @found.
  */
-int traces_find(const char *root, GPtrArray *traces, GPtrArray *gaps, struct error *error);
+int traces_find(const char *root, struct found_traces *found, struct error *error);
+void found_traces_free(struct found_traces *found);
+
+/* Whether a rotation has moved the folder, or something has removed it, since it was found. */
+bool trace_folder_has_gone(const struct trace_folder *folder);
+
+/* Whether the path is in a chunk that is still being finished, or else in a finished one. */
+bool trace_is_being_archived(const char *path);
+bool trace_is_archived(const char *path);
 
 /* The newest ./weft-trace-* folder, which the caller frees, or NULL. */
 char *trace_newest(struct error *error);

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tools/decode/index.h"
 
-#include "tools/decode/input.h"
-
 #define LONG_ENTRY_BYTES (sizeof(struct ctf_index_entry) + sizeof(struct ctf_index_extra))
 
 char *index_path_of(const char *path)
@@ -15,14 +13,14 @@ char *index_path_of(const char *path)
 	return format_text("%.*sindex/%.*s.idx", (int)(name - path), path, (int)name_bytes, name);
 }
 
-struct packet_index *index_open(const char *path, uint64_t size_bytes, bool is_of_frames,
+struct packet_index *index_open(int fd, uint64_t size_bytes, bool is_of_frames,
 				int64_t epoch_offset_ns)
 {
 	struct packet_index *index = NEW(struct packet_index);
 	size_t least_bytes = is_of_frames ? LONG_ENTRY_BYTES : sizeof(struct ctf_index_entry);
 	struct ctf_index_header header;
 
-	index->fd = file_open(path);
+	index->fd = fd;
 	index->is_of_frames = is_of_frames;
 	index->epoch_offset_ns = epoch_offset_ns;
 	if (size_bytes < sizeof(header) ||

@@ -29,8 +29,8 @@ struct indexed_packet {
 /* Returns the path of the index of the stream's file at @path. The caller frees it. */
 char *index_path_of(const char *path);
 
-/* Reads no more than @size_bytes of the index. The caller frees the result with index_close(). */
-struct packet_index *index_open(const char *path, uint64_t size_bytes, bool is_of_frames,
+/* Takes over @fd, which may be -1, and reads no more than @size_bytes of it. */
+struct packet_index *index_open(int fd, uint64_t size_bytes, bool is_of_frames,
 				int64_t epoch_offset_ns);
 void index_close(struct packet_index *index);
 

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "daemon/base/gaps.h"
+
 void trace_facts_set_text(struct trace_facts *facts, const char *key, const char *text)
 {
 	const struct {
@@ -16,8 +18,10 @@ void trace_facts_set_text(struct trace_facts *facts, const char *key, const char
 		{ "trace_creation_datetime", &facts->created },
 	};
 
-	if (!strcmp(key, "domain"))
+	if (!strcmp(key, "domain")) {
 		facts->kernel = !strcmp(text, "kernel");
+		facts->holds_gaps = !strcmp(text, GAP_TRACE);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		if (!strcmp(key, places[i].key))
 			*places[i].text = g_intern_string(text);
@@ -29,6 +33,8 @@ void trace_facts_set_number(struct trace_facts *facts, const char *key, int64_t 
 	if (!strcmp(key, "tracer_buffering_id")) {
 		facts->has_uid = true;
 		facts->uid = number;
+	} else if (!strcmp(key, "weft_format")) {
+		facts->is_wefts = true;
 	} else if (!strcmp(key, "weft_earlier_events")) {
 		facts->nr_earlier_events = MAX(number, 0);
 	} else if (!strcmp(key, "weft_window_begin_ns")) {

@@ -16,7 +16,7 @@ struct trace_facts {
 	bool kernel;
 	const char *host, *kernel_release, *kernel_version, *lockdown;
 	const char *session, *created;
-	bool has_uid, is_snapshot;
+	bool is_wefts, holds_gaps, has_uid, is_snapshot;
 	int64_t uid;
 
 	/* These are a snapshot's. The window is in the machine's clock, and not in dates. */

@@ -29,6 +29,7 @@ struct copy {
 	uint64_t nr_lost;
 	int64_t loss_begin_ns, loss_end_ns;
 	GArray *sample; /* its first events */
+	bool has_damage; /* among those */
 };
 
 static const struct stream_file *file_of(const struct direct_stream *stream)
@@ -36,8 +37,12 @@ static const struct stream_file *file_of(const struct direct_stream *stream)
 	return stream->files[0];
 }
 
-/* Returns the events from @from_ns to @to_ns, and SAMPLE_EVENTS more. */
-static GArray *sightings_read(const struct direct_stream *stream, int64_t from_ns, int64_t to_ns)
+/*
+ * Returns the events from @from_ns to @to_ns, and SAMPLE_EVENTS more. Sets @has_damage if it had to
+ * leave any out.
+ */
+static GArray *sightings_read(const struct direct_stream *stream, int64_t from_ns, int64_t to_ns,
+			      bool *has_damage)
 {
 	GArray *sightings = g_array_new(false, false, sizeof(struct sighting));
 	int64_t offset_ns = file_of(stream)->metadata->epoch_offset_ns;
@@ -48,8 +53,10 @@ static GArray *sightings_read(const struct direct_stream *stream, int64_t from_n
 	packets_open(&packets, file_of(stream));
 	while (nr_more && (result = packets_next(&packets)) != PACKET_NONE) {
 		if (result == PACKET_SOUND)
-			(packets.head.end_ns - offset_ns < from_ns ? packets_skip :
-								     packets_load)(&packets);
+			result = packets.head.end_ns - offset_ns < from_ns ?
+					 packets_skip(&packets) :
+					 packets_load(&packets);
+		*has_damage |= result == PACKET_DAMAGED;
 		for (size_t i = 0; nr_more && i < packets.body.nr_marks; i++) {
 			const struct event_mark *mark = &packets.body.marks[i];
 			struct sighting sighting = { .ns = mark->time_ns - offset_ns,
@@ -90,12 +97,14 @@ static bool start_find(const struct copy *copy, const struct copy *other, struct
 	const struct sighting *wanted = (const void *)other->sample->data;
 	int64_t least_ns = MAX_DRIFT_NS + 1;
 	g_autoptr(GArray) near = NULL;
+	bool has_damage = other->has_damage;
 	guint longest = 0;
 
 	/* An event that came after the copy was taken can only resemble one in it. */
 	if (wanted->ns > copy->taken_ns)
 		return false;
-	near = sightings_read(copy->events, wanted->ns - MAX_DRIFT_NS, wanted->ns + MAX_DRIFT_NS);
+	near = sightings_read(copy->events, wanted->ns - MAX_DRIFT_NS, wanted->ns + MAX_DRIFT_NS,
+			      &has_damage);
 	for (guint i = 0; i < near->len; i++) {
 		const struct sighting *run = &g_array_index(near, struct sighting, i);
 		guint count = MIN(near->len - i, other->sample->len);
@@ -107,6 +116,13 @@ static bool start_find(const struct copy *copy, const struct copy *other, struct
 		least_ns = drift_ns;
 		longest = count;
 		*place = run->place;
+	}
+	/* If damage has broken a run, the time alone must do. */
+	for (guint i = 0; has_damage && !longest && i < near->len; i++) {
+		if (g_array_index(near, struct sighting, i).ns < wanted->ns)
+			continue;
+		*place = g_array_index(near, struct sighting, i).place;
+		return true;
 	}
 	return longest;
 }
@@ -197,7 +213,8 @@ static void ring_share(GArray *ring)
 			copy->events->dumped = g_hash_table_ref(dumps);
 			copy->sample = g_array_new(false, false, sizeof(struct sighting));
 		} else {
-			copy->sample = sightings_read(copy->events, INT64_MIN, INT64_MIN);
+			copy->sample = sightings_read(copy->events, INT64_MIN, INT64_MIN,
+						      &copy->has_damage);
 		}
 	}
 	g_array_sort(ring, latest_first);

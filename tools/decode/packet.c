@@ -28,7 +28,7 @@ const char *packet_head_check(const struct metadata *metadata, const struct ctf_
 	uint64_t begin_ns = le64toh(header->begin_ns), end_ns = le64toh(header->end_ns);
 
 	if (le32toh(header->magic) != CTF_PACKET_MAGIC)
-		return "no packet starts there";
+		return PACKET_ABSENT_FAULT;
 	if (memcmp(header->uuid, metadata->uuid, CTF_UUID_BYTES) != 0)
 		return "a packet has the UUID of another trace";
 	head->channel = metadata_channel(metadata, le32toh(header->stream_id));

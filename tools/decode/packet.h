@@ -6,6 +6,8 @@
 #include "tools/decode/cursor.h"
 #include "tools/decode/metadata.h"
 
+#define PACKET_ABSENT_FAULT "no packet starts there"
+
 /* How each packet of a trace starts. */
 #define PACKET_MARK_BYTES offsetof(struct ctf_packet, stream_id)
 

@@ -1,17 +1,45 @@
 // SPDX-License-Identifier: MIT
 #include "tools/decode/packets.h"
 
-#include <fcntl.h>
-
-#include "daemon/base/recording-files.h"
+#include <stdatomic.h>
+#include <sys/stat.h>
 
 /* The memory for a compressed packet grows from this, as its bytes turn out to be there. */
 #define FIRST_READ_BYTES (512 * KIB)
 
+/*
+ * One huge event may shrink to almost nothing. Beyond this many times the size of their files, all
+ * packets in memory share an allowance.
+ */
+#define MAX_GROWTH 256
+#define SHARED_ALLOWANCE_BYTES (128 * MIB)
+
+static atomic_size_t nr_shared_bytes;
+
+void stream_file_close(const struct stream_file *file)
+{
+	close_at(&file->kept_fd);
+	close_at(&file->kept_index_fd);
+}
+
+static int file_reopen(const struct stream_file *file)
+{
+	struct stat status;
+	int fd;
+
+	if (file->kept_fd >= 0)
+		return fcntl(file->kept_fd, F_DUPFD_CLOEXEC, 0);
+	fd = file_open(file->path);
+	if (fd < 0 || (!fstat(fd, &status) && status.st_ino == file->inode))
+		return fd;
+	close(fd);
+	errno = ENOENT;
+	return -1;
+}
+
 void packets_open(struct packets *packets, const struct stream_file *file)
 {
-	int fd = file->kept_fd < 0 ? file_open(file->path) :
-				     fcntl(file->kept_fd, F_DUPFD_CLOEXEC, 0);
+	int fd = file_reopen(file);
 
 	*packets = (struct packets){ .file = file };
 	input_open(&packets->input, fd, file->size_bytes, file->is_compressed);
@@ -19,6 +47,7 @@ void packets_open(struct packets *packets, const struct stream_file *file)
 
 void packet_body_free(struct packet_body *body)
 {
+	nr_shared_bytes -= body->nr_shared_bytes;
 	g_free(body->events);
 	g_free(body->marks);
 	*body = (struct packet_body){ 0 };
@@ -37,25 +66,16 @@ void packets_close(struct packets *packets)
 struct packet_index *packets_index(struct packets *packets)
 {
 	const struct stream_file *file = packets->file;
-	AUTO_FREE char *path = packets->index ? NULL : index_path_of(file->path);
+	AUTO_FREE char *path = NULL;
 
-	if (path)
-		packets->index = index_open(path, file->index_bytes, file->is_compressed,
-					    file->metadata->epoch_offset_ns);
+	if (packets->index)
+		return packets->index;
+	path = index_path_of(file->path);
+	packets->index =
+		index_open(file->kept_fd < 0 ? file_open(path) :
+					       fcntl(file->kept_index_fd, F_DUPFD_CLOEXEC, 0),
+			   file->index_bytes, file->is_compressed, file->metadata->epoch_offset_ns);
 	return packets->index;
-}
-
-/* Whether the file's last packet may be only begun: a daemon is writing it, or has it elsewhere. */
-static bool may_be_cut(const struct stream_file *file)
-{
-	g_autofree char *folder = g_path_get_dirname(file->path);
-	AUTO_FREE char *path = format_text("%s/%s/" UNFINISHED_MARK, folder,
-					   file->metadata->facts.has_uid ? "../../../.." : "..");
-	AUTO_CLOSE int fd = file_open(path);
-	struct flock lock = { .l_type = F_RDLCK };
-
-	return file->has_segments ||
-	       (fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK);
 }
 
 static enum packet_result damage_pass(struct packets *packets, const char *fault)
@@ -67,7 +87,7 @@ static enum packet_result damage_pass(struct packets *packets, const char *fault
 	packets->body.nr_marks = 0;
 	packets->is_over = input_is_over(&packets->input);
 	packets->fault = fault || packets->is_over ? fault : "a packet is longer than its file";
-	return !packets->fault && may_be_cut(packets->file) ? PACKET_NONE : PACKET_DAMAGED;
+	return !packets->fault && packets->file->may_be_cut ? PACKET_NONE : PACKET_DAMAGED;
 }
 
 /* A file that was cut between two packets is known only by its index. */
@@ -77,11 +97,13 @@ static enum packet_result end_check(struct packets *packets)
 
 	packets->is_over = true;
 	packets->fault = packets->input.fd < 0 ? packets->input.fault : NULL;
-	if (packets->fault)
+	/* The file of gaps has no index, and is never empty. */
+	if (packets->fault || (packets->file->metadata->facts.holds_gaps &&
+			       !packets->file->size_bytes && !packets->file->index_bytes))
 		return PACKET_DAMAGED;
 	return index_find(packets_index(packets), packets->head.offset, &(uint64_t){ 0 }, &entry) &&
 			       entry.head.begin_ns >= packets->previous.end_ns &&
-			       !may_be_cut(packets->file) ?
+			       !packets->file->may_be_cut ?
 		       PACKET_DAMAGED :
 		       PACKET_NONE;
 }
@@ -120,7 +142,7 @@ enum packet_result packets_next(struct packets *packets)
 {
 	struct input *input = &packets->input;
 	struct packet_head head = { .offset = input_place(input) };
-	struct ctf_packet header;
+	struct ctf_packet header = { .magic = htole32(CTF_PACKET_MAGIC) };
 	uint64_t next_offset;
 	const char *fault;
 
@@ -131,7 +153,11 @@ enum packet_result packets_next(struct packets *packets)
 	if (input_is_over(input))
 		return end_check(packets);
 	if (!input_read(input, &header, sizeof(header)))
-		return damage_pass(packets, input->fault);
+		return damage_pass(packets,
+				   input->fault || input->decoder ||
+						   le32toh(header.magic) == CTF_PACKET_MAGIC ?
+					   input->fault :
+					   PACKET_ABSENT_FAULT);
 	fault = packet_head_check(packets->file->metadata, &header, &head);
 	if (fault)
 		return damage_pass(packets, fault);
@@ -167,6 +193,29 @@ enum packet_result packets_skip(struct packets *packets)
 	return PACKET_SOUND;
 }
 
+static bool room_make(struct packets *packets, size_t size_bytes)
+{
+	uint64_t own_bytes = FIRST_READ_BYTES + MAX_GROWTH * packets->file->size_bytes;
+	struct packet_body *body = &packets->body;
+
+	if (size_bytes + FIELD_SLACK_BYTES <= body->events_room_bytes)
+		return true;
+	if (size_bytes > own_bytes + body->nr_shared_bytes) {
+		size_t more_bytes = (size_t)(size_bytes - own_bytes) - body->nr_shared_bytes;
+
+		if (nr_shared_bytes + more_bytes > SHARED_ALLOWANCE_BYTES) {
+			packets->input.fault =
+				"a packet is too large for so small a file, unless that is decompressed";
+			return false;
+		}
+		nr_shared_bytes += more_bytes;
+		body->nr_shared_bytes += more_bytes;
+	}
+	body->events_room_bytes = size_bytes + FIELD_SLACK_BYTES;
+	body->events = g_realloc(body->events, body->events_room_bytes);
+	return true;
+}
+
 static bool events_load(struct packets *packets)
 {
 	size_t size_bytes = packets->head.events_bytes, done = 0;
@@ -176,12 +225,8 @@ static bool events_load(struct packets *packets)
 				      MIN(size_bytes, 2 * done + FIRST_READ_BYTES) :
 				      size_bytes;
 
-		if (next + FIELD_SLACK_BYTES > packets->body.events_room_bytes) {
-			packets->body.events_room_bytes = next + FIELD_SLACK_BYTES;
-			packets->body.events =
-				g_realloc(packets->body.events, packets->body.events_room_bytes);
-		}
-		if (!input_read(&packets->input, packets->body.events + done, next - done))
+		if (!room_make(packets, next) ||
+		    !input_read(&packets->input, packets->body.events + done, next - done))
 			return false;
 		done = next;
 	} while (done < size_bytes);

@@ -12,17 +12,23 @@ struct stream_file {
 	const char *path;
 	uint64_t size_bytes, index_bytes;
 	bool is_compressed;
-	bool has_segments; /* they hold any packet that its end has only a part of */
-	int kept_fd; /* of a segment, which may be removed at any moment; or -1 */
+	bool may_be_cut; /* a daemon is writing it, or another file has its last packets too */
+	bool is_missing; /* only its index is there */
+	/* A daemon may move or remove the file at any moment. These are -1 if there were too many.
+	 */
+	int kept_fd, kept_index_fd;
+	ino_t inode;
 	size_t stem_bytes; /* of the path, less what marks it as compressed or as a segment */
 	struct packet_head first; /* its channel is NULL if the file has no sound packet */
 };
+
+void stream_file_close(const struct stream_file *file);
 
 struct packet_body {
 	uint8_t *events;
 	struct event_mark *marks;
 	size_t nr_marks;
-	size_t events_room_bytes, marks_room;
+	size_t events_room_bytes, marks_room, nr_shared_bytes;
 };
 
 void packet_body_free(struct packet_body *body);

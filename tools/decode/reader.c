@@ -2,6 +2,7 @@
 #include "tools/decode/reader.h"
 
 #include "tools/decode/direct.h"
+#include "tools/decode/find.h"
 #include "tools/decode/foreign.h"
 
 struct reader {
@@ -25,10 +26,16 @@ struct reader *reader_open(const char *root, const GPtrArray *folders,
 		.root = root, .hooks = hooks, .pool = pool_new(), .error = error
 	};
 	reader->cursors = g_ptr_array_new_with_free_func(cursor_free);
-	if (!g_strcmp0(getenv("WEFT_READER"), "babeltrace"))
-		g_ptr_array_extend(foreign, (GPtrArray *)folders, NULL, NULL);
-	else
-		direct_open(&reader->reading, folders, reader->cursors, foreign);
+	if (!g_strcmp0(getenv("WEFT_READER"), "babeltrace")) {
+		for (guint i = 0; i < folders->len; i++)
+			g_ptr_array_add(foreign, ((struct trace_folder *)folders->pdata[i])->path);
+	} else if (!direct_open(&reader->reading, folders, reader->cursors, foreign)) {
+		(void)fail_as(
+			error, READER_MOVED,
+			"the trace's folders keep moving.\n      Stop its session, or name one chunk.");
+		reader_close(reader);
+		return NULL;
+	}
 	if (!foreign->len)
 		return reader;
 	cursor = foreign_open(&reader->reading, foreign, needs_end);

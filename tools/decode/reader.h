@@ -44,8 +44,12 @@ struct reader_hooks {
 	void *data;
 };
 
+/* The code of the error if a folder has gone since it was found. It is worth finding them again. */
+#define READER_MOVED "moved"
+
 /*
- * Opens the traces in @folders, and declares their streams. Messages call them the trace in @root.
+ * Opens the traces in @folders, which hold a struct trace_folder each, and declares their streams.
+ * Messages call them the trace in @root.
  * Unless @needs_end is set, reader_end_ns() may not know. Returns NULL on a failure.
  */
 struct reader *reader_open(const char *root, const GPtrArray *folders,

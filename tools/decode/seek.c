@@ -72,7 +72,10 @@ static bool unwanted_jump(struct seek *seek, struct packets *packets)
 	if (!index_find(index, input_place(&packets->input), &number, &last) ||
 	    entry_is_wanted(seek, &last, number))
 		return false;
-	while (index_get(index, ++number, &entry) && !entry_is_wanted(seek, &entry, number))
+	/* A loss has its true times only if the packets on both sides of it are seen. */
+	while (last.head.nr_discarded == packets->previous.nr_discarded &&
+	       index_get(index, ++number, &entry) && !entry_is_wanted(seek, &entry, number) &&
+	       entry.head.nr_discarded == last.head.nr_discarded)
 		last = entry;
 	seek->has_index = packets_jump(packets, &last);
 	return seek->has_index;

@@ -9,6 +9,17 @@
 /* A second thread pays only for a compressed packet, and only for one with this many events. */
 #define AHEAD_EVENTS 1000
 
+static char *finding_text(const struct packets *packets, const char *fault)
+{
+	if (packets->file->is_missing)
+		return format_text("missing, though its index is there");
+	if (packets->input.fd < 0)
+		return format_text("no longer readable: %s", fault);
+	if (!fault)
+		return format_text("cut short at offset %" PRIu64, packets->head.offset);
+	return format_text("damaged at offset %" PRIu64 ": %s", packets->head.offset, fault);
+}
+
 /* Names the damage, and begins a gap unless one is open. */
 static void damage_note(struct direct_stream *stream, const char *fault)
 {
@@ -16,9 +27,7 @@ static void damage_note(struct direct_stream *stream, const char *fault)
 	const struct reading *reading = stream->cursor.reading;
 	const char *path = stream->packets.file->path;
 	AUTO_FREE char *shown = text_escape(path);
-	AUTO_FREE char *finding =
-		fault ? format_text("damaged at offset %" PRIu64 ": %s", head->offset, fault) :
-			format_text("cut short at offset %" PRIu64, head->offset);
+	AUTO_FREE char *finding = finding_text(&stream->packets, fault);
 	AUTO_FREE char *message = format_text("\"%s\" is %s.", shown, finding);
 
 	/* Inside a damaged frame, anything may look like the start of another. */
@@ -104,11 +113,16 @@ static void body_take(struct direct_stream *stream)
 	stream->cursor.run.cpu = cpu_checked(head->cpu);
 }
 
-/* Whether an earlier file had the packet, as a copy of this file does. */
+/*
+ * Whether an earlier file had the packet, as a copy of this file does. The CPU keeps a file with a
+ * damaged id from passing for a copy of another.
+ */
 static bool is_duplicate(const struct direct_stream *stream, const struct packet_head *head)
 {
 	return stream->last.channel && head->sequence <= stream->last.sequence &&
-	       head->begin_ns <= stream->last.end_ns;
+	       head->begin_ns <= stream->last.end_ns &&
+	       (head->cpu == stream->last.cpu || stream->facts.is_dump ||
+		strstr(basename(stream->facts.path), "_spare"));
 }
 
 static void packet_fetch(void *data)
@@ -258,7 +272,7 @@ static void stream_free(struct cursor *cursor)
 	packets_close(&stream->packets);
 	packet_body_free(&stream->body);
 	for (size_t i = 0; i < stream->nr_files; i++)
-		close_at(&stream->files[i]->kept_fd);
+		stream_file_close(stream->files[i]);
 	g_clear_pointer(&stream->dumped, g_hash_table_unref);
 	free(stream->gap_detail);
 	free(stream);

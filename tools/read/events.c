@@ -9,14 +9,18 @@
 #include "daemon/base/nearest.h"
 #include "tools/cli/text.h"
 #include "tools/decode/find.h"
+#include "tools/read/absences.h"
+#include "tools/read/census.h"
 #include "tools/read/gaps.h"
 #include "tools/read/progress.h"
 
 #define MAX_NAMED_DAMAGES 20
+#define MAX_OPENINGS 100
 
 struct pass {
 	struct events *events;
-	GHashTable *sources; /* the stream that is being read for each source_key() */
+	struct reader_hooks hooks;
+	struct census census;
 	GArray *stored_losses; /* that are still to be announced, the earliest last */
 	struct progress progress;
 	/* An event from the first time until before the second needs nothing but to be taken. */
@@ -24,108 +28,9 @@ struct pass {
 	bool is_stopped;
 };
 
-/* Reads N from a path such as "DIR/archives/BEGIN-END-N/ust/...". */
-static bool chunk_number(const char *path, uint64_t *number)
-{
-	const char *name = path ? g_strrstr(path, "/archives/") : NULL;
-	g_autoptr(GMatchInfo) match = NULL;
-	g_autoptr(GRegex) pattern = NULL;
-	g_autofree char *digits = NULL;
-
-	if (!name)
-		return false;
-	pattern = g_regex_new("^/archives/(?:\\d{8}T\\d{6}[-+]\\d{4}-){2}(\\d+)/", G_REGEX_RAW, 0,
-			      NULL);
-	if (!g_regex_match(pattern, name, 0, &match))
-		return false;
-	digits = g_match_info_fetch(match, 1);
-	*number = g_ascii_strtoull(digits, NULL, 10);
-	return true;
-}
-
-static void least_keep(uint64_t *least, bool *has_any, uint64_t number)
-{
-	*least = *has_any ? MIN(*least, number) : number;
-	*has_any = true;
-}
-
-static enum recall recall_choose(const struct events *events, const char *name,
-				 enum meaning meaning)
-{
-	if (meaning_is_dump(meaning) || meaning == MEANING_FORK || meaning == MEANING_TASK_STATE ||
-	    !g_strcmp0(name, events->naming_event))
-		return RECALL_ALL;
-	return meaning == MEANING_SWITCH ? RECALL_LATEST : RECALL_NONE;
-}
-
-static void channel_declare(struct events *events, const struct stream_facts *stream)
-{
-	const struct channel_layout *channel = stream->channel;
-	const struct trace_facts *trace = channel->trace;
-	uint64_t chunk;
-
-	if (chunk_number(stream->path, &chunk))
-		least_keep(&events->nr_earlier_chunks, &events->has_chunk, chunk);
-	if (trace->is_snapshot)
-		least_keep(&events->nr_earlier_events, &events->has_snapshot,
-			   (uint64_t)trace->nr_earlier_events);
-	if (!events->host)
-		events->host = trace->host;
-	if (trace->kernel && trace->has_coverage)
-		g_ptr_array_add(events->kernel_snapshots, (void *)trace);
-	if (trace->kernel) {
-		events->kernel_release = trace->kernel_release;
-		events->kernel_version = trace->kernel_version;
-		events->lockdown = trace->lockdown;
-	}
-	for (uint32_t id = 0; id < channel->nr_ids; id++) {
-		struct event_layout *layout = channel->events[id];
-		enum meaning meaning;
-		const char *subject;
-
-		if (!layout)
-			continue;
-		meaning = meaning_find(layout->name, trace->kernel, &subject)->meaning;
-		g_hash_table_add(events->declared_names, (void *)layout->name);
-		events->declared_meanings[meaning] = true;
-		layout->recall = recall_choose(events, layout->name, meaning);
-	}
-}
-
-/*
- * Returns a key such as "host/ust/uid/0/64-bit/channel0_1", which is the same for this stream in
- * each snapshot of a session. Returns NULL if the stream has no such key.
- */
-static char *source_key(const struct stream_facts *stream)
-{
-	const struct trace_facts *trace = stream->channel->trace;
-	const char *path = g_strrstr(stream->path, trace->kernel ? "/kernel/" : "/ust/");
-
-	return path && !stream->is_dump ? g_strconcat(trace->host ? trace->host : "", path, NULL) :
-					  NULL;
-}
-
 static void stream_take(const struct stream_facts *stream, enum stream_stage stage, void *data)
 {
-	struct pass *pass = data;
-	struct events *events = pass->events;
-	g_autofree char *key = source_key(stream);
-	const struct stream_facts *other = key ? g_hash_table_lookup(pass->sources, key) : NULL;
-
-	if (stage == STREAM_DECLARED || stage == STREAM_EXTENDED) {
-		events->nr_kernel_streams +=
-			stream->channel->trace->kernel && stage == STREAM_DECLARED;
-		if (!stream->channel->is_announced)
-			channel_declare(events, stream);
-		stream->channel->is_announced = true;
-	} else if (stage == STREAM_ENDED) {
-		events->nr_kernel_streams -= stream->channel->trace->kernel;
-		if (other == stream)
-			g_hash_table_remove(pass->sources, key);
-	} else if (key) {
-		events->has_overlap |= other && other->lineage != stream->lineage;
-		g_hash_table_insert(pass->sources, g_steal_pointer(&key), (void *)stream);
-	}
+	census_take(&((struct pass *)data)->census, stream, stage);
 }
 
 static void damage_take(const char *message, void *data)
@@ -134,6 +39,12 @@ static void damage_take(const char *message, void *data)
 
 	if (events->nr_damages++ < MAX_NAMED_DAMAGES)
 		g_string_append_printf(events->damages, "%s\n", message);
+}
+
+void events_forget_damage(struct events *events)
+{
+	events->nr_damages = 0;
+	g_string_truncate(events->damages, 0);
 }
 
 int events_tell_damage(struct events *events)
@@ -149,10 +60,11 @@ int events_tell_damage(struct events *events)
 	if (events->nr_damages > MAX_NAMED_DAMAGES)
 		warnx("%" PRIu64 " more places are damaged.",
 		      events->nr_damages - MAX_NAMED_DAMAGES);
-	fputs("      The rest was read. If this is a copy, copy it again; after a crash, run \"weft recover\".\n",
-	      stderr);
-	events->nr_damages = 0;
-	g_string_truncate(events->damages, 0);
+	fprintf(stderr, "      The rest was read. If this is a copy, copy it again.%s\n",
+		strstr(events->damages->str, "\" is cut short") ?
+			" After a crash, run \"weft recover\"." :
+			"");
+	events_forget_damage(events);
 	return EXIT_FAILURE;
 }
 
@@ -278,26 +190,67 @@ static bool run_take(struct event_run *run, int64_t until_ns, void *data)
 	return events_hand_over(pass, run, MIN(until_ns, pass->plain_until_ns - 1));
 }
 
-static int pass_run(struct pass *pass, const char *folder, struct error *error)
+/* Streams whose metadata has gone cannot be read at all. */
+static void orphan_note(struct pass *pass, const struct trace_folder *folder)
 {
-	const struct reader_hooks hooks = { run_take, loss_take, stream_take, damage_take, pass };
-	g_autoptr(GPtrArray) traces = pool_new(), gaps = pool_new();
-	struct events *events = pass->events;
-	bool shows_progress = events->show_progress && isatty(STDERR_FILENO), is_unfinished;
-	int64_t started_ns;
-	int err;
+	AUTO_FREE char *shown = text_escape(folder->path);
+	AUTO_FREE char *message = format_text("\"%s\" has streams, but no metadata.", shown);
+	int64_t first_ns = reader_first_ns(pass->events->reader);
+	const struct trace_loss gap = {
+		.kernel = !strcmp(basename(folder->path), "kernel"),
+		.has_times = true,
+		.begin_ns = first_ns == INT64_MAX ? 0 : first_ns,
+		.end_ns = LOSS_OPEN,
+		.stream = "",
+		.cause = "damaged",
+		.subject = g_intern_string(folder->path),
+		.detail = "The folder has no metadata.",
+	};
 
-	is_unfinished = recording_is_unfinished(folder, &started_ns);
-	if (traces_find(folder, traces, gaps, error) ||
-	    stored_losses_read(pass->stored_losses, folder, gaps, &hooks, error))
+	damage_take(message, pass);
+	g_array_append_val(pass->stored_losses, gap);
+}
+
+/* Opens the reader, and collects all that is known to be missing before it runs. */
+static int pass_open(struct pass *pass, const char *folder, bool shows_progress,
+		     struct error *error)
+{
+	__attribute__((cleanup(found_traces_free))) struct found_traces found;
+	struct events *events = pass->events;
+	int64_t started_ns;
+	bool is_unfinished;
+
+	g_array_set_size(pass->stored_losses, 0);
+	if (traces_find(folder, &found, error) ||
+	    stored_losses_read(pass->stored_losses, folder, found.gaps, &pass->hooks, error))
 		return -1;
-	events->reader =
-		reader_open(folder, traces, &hooks, shows_progress || is_unfinished, error);
+	is_unfinished = recording_is_unfinished(folder, &started_ns);
+	events->reader = reader_open(folder, found.traces, &pass->hooks,
+				     shows_progress || is_unfinished, error);
 	if (!events->reader)
 		return -1;
 	if (is_unfinished)
 		stored_losses_add_unfinished(pass->stored_losses, folder, started_ns,
 					     reader_end_ns(events->reader));
+	absences_add(pass->stored_losses, pass->census.streams, folder);
+	for (guint i = 0; i < found.orphans->len; i++)
+		orphan_note(pass, found.orphans->pdata[i]);
+	return 0;
+}
+
+static int pass_run(struct pass *pass, const char *folder, struct error *error)
+{
+	struct events *events = pass->events;
+	bool shows_progress = events->show_progress && isatty(STDERR_FILENO);
+	int err;
+
+	pass->hooks = (struct reader_hooks){ run_take, loss_take, stream_take, damage_take, pass };
+	error->code = NULL;
+	for (int tries = 1; pass_open(pass, folder, shows_progress, error); tries++) {
+		if (g_strcmp0(error->code, READER_MOVED) || tries == MAX_OPENINGS)
+			return -1;
+		error->code = NULL;
+	}
 	stored_losses_sort(pass->stored_losses);
 	window_place(&events->window, events->reader);
 
@@ -312,13 +265,11 @@ static int pass_run(struct pass *pass, const char *folder, struct error *error)
 
 int events_read(struct events *events, const char *folder, struct error *error)
 {
-	g_autoptr(GHashTable) sources =
-		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	g_autoptr(GArray) stored_losses = g_array_new(false, false, sizeof(struct trace_loss));
 	struct pass pass = { .events = events,
-			     .sources = sources,
 			     .stored_losses = stored_losses,
 			     .plain_from_ns = INT64_MAX };
+	int err;
 
 	if (!events->types) {
 		events->types = g_ptr_array_new_with_free_func(event_type_free);
@@ -327,10 +278,11 @@ int events_read(struct events *events, const char *folder, struct error *error)
 		events->kernel_snapshots = g_ptr_array_new();
 	}
 	g_ptr_array_set_size(events->types, 0);
-	g_ptr_array_set_size(events->kernel_snapshots, 0);
 	g_clear_pointer(&events->reader, reader_close);
-	events->nr_kernel_streams = 0;
-	return pass_run(&pass, folder, error);
+	census_init(&pass.census, events);
+	err = pass_run(&pass, folder, error);
+	census_free(&pass.census);
+	return err;
 }
 
 int events_fail_empty(const struct events *events, const char *folder, struct error *error)

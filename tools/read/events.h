@@ -28,6 +28,8 @@ struct events {
 	/* What came before the trace, if it is snapshots or chunks. The least of each counts. */
 	bool has_snapshot, has_chunk;
 	uint64_t nr_earlier_events, nr_earlier_chunks;
+	int64_t covered_from_ns[2]; /* for programs and the kernel: from when snapshots have all, or
+				       0 */
 
 	GPtrArray *kernel_snapshots; /* the facts of those traces, in the latest reading */
 	struct reader *reader; /* of the latest reading, to which the types belong */
@@ -51,6 +53,13 @@ int events_read(struct events *events, const char *folder, struct error *error);
 
 /* Names the damage that has been skipped since the last call, and returns the exit status. */
 int events_tell_damage(struct events *events);
+void events_forget_damage(struct events *events);
+
+/* The time from which a report counts, as --begin does. */
+static inline int64_t events_origin_ns(const struct events *events)
+{
+	return events->window.is_placed ? events->window.first_ns : events->first_ns;
+}
 
 /* Whether the trace has no event, no loss and no gap. */
 static inline bool events_are_empty(const struct events *events)

@@ -45,5 +45,6 @@ void window_place(struct window *window, struct reader *reader)
 	tzset();
 	window->begin_ns = edge_place(&window->begin, first_ns, INT64_MIN);
 	window->end_ns = edge_place(&window->end, first_ns, INT64_MAX);
+	window->first_ns = first_ns;
 	window->is_placed = true;
 }

@@ -17,6 +17,7 @@ struct window {
 
 	/* window_place() sets the rest. Both times are inside the window. */
 	bool is_placed; /* an edge was given, and the trace has an event to count it from */
+	int64_t first_ns; /* of that event */
 	int64_t begin_ns, end_ns;
 };
 

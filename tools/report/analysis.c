@@ -6,6 +6,20 @@
 #include "tools/cli/text.h"
 #include "tools/view/choice.h"
 
+/* Before a snapshot's window, a span may lack events that were overwritten on another CPU. */
+static void overwriting_note(struct analysis *analysis)
+{
+	const struct events *events = &analysis->events;
+
+	if (!events->nr_earlier_events)
+		return;
+	analysis->user_lost_until_ns =
+		MAX(analysis->user_lost_until_ns, events->covered_from_ns[0] - 1);
+	analysis->lost_until_ns =
+		MAX(analysis->lost_until_ns,
+		    MAX(events->covered_from_ns[0], events->covered_from_ns[1]) - 1);
+}
+
 static NOINLINE void meaning_take(struct analysis *analysis, const struct event *event,
 				  struct thread *thread)
 {
@@ -14,6 +28,7 @@ static NOINLINE void meaning_take(struct analysis *analysis, const struct event 
 	if (!analysis->has_live_event && !event_is_replayed(event)) {
 		analysis->has_live_event = true;
 		analysis->first_live_ns = event->time_ns;
+		overwriting_note(analysis);
 	}
 	if (meaning_is_dump(meaning))
 		maps_take(&analysis->maps, event);
@@ -111,7 +126,7 @@ static void gaps_report(struct analysis *analysis)
 	size_t i;
 
 	json_array_foreach(analysis->gaps, i, row)
-		count_add(row, "at_ns", -(uint64_t)analysis->events.first_ns);
+		count_add(row, "at_ns", -(uint64_t)events_origin_ns(&analysis->events));
 	json_object_set_new(analysis->report, "gaps", analysis->gaps);
 }
 
@@ -168,7 +183,7 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 	int64_t duration_ns = events->last_ns - events->first_ns;
 	json_t *trace = json_pack("{so so? sI sI sI}", "path", wire_text(folder), "host",
 				  events->host ? wire_text(events->host) : NULL, "begin_ns",
-				  (json_int_t)events->first_ns, "duration_ns",
+				  (json_int_t)events_origin_ns(events), "duration_ns",
 				  (json_int_t)duration_ns, "events", (json_int_t)events->count);
 
 	analysis->report = json_pack("{si so}", "weft_report", REPORT_FORMAT, "trace", trace);
@@ -176,6 +191,9 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 	events_report(analysis,
 		      analysis->has_live_event ? events->last_ns - analysis->first_live_ns : 0);
 	json_object_set_new(trace, "lost_events", json_integer(losses_report(analysis)));
+	if (events->window.is_placed)
+		count_add(trace, "from_ns",
+			  (uint64_t)(events->first_ns - events_origin_ns(events)));
 	if (events->nr_earlier_events)
 		count_add(trace, "earlier_events", events->nr_earlier_events);
 	if (events->nr_earlier_chunks)

@@ -150,10 +150,13 @@ const char *trace_words(const json_t *report)
 	if (nr_chunks)
 		lost = words("%s, %lld earlier chunk%s not here", lost, nr_chunks,
 			     nr_chunks == 1 ? "" : "s");
-	return words("%lld event%s in %s%s%s, %s", number_of(trace, "events"),
+	return words("%lld event%s in %s%s%s%s, %s", number_of(trace, "events"),
 		     number_of(trace, "events") == 1 ? "" : "s",
-		     words_of(trace, "duration_ns", FORMAT_DURATION), *host ? " on " : "", host,
-		     lost);
+		     words_of(trace, "duration_ns", FORMAT_DURATION),
+		     json_object_get(trace, "from_ns") ?
+			     words(" from %s", words_of(trace, "from_ns", FORMAT_MOMENT)) :
+			     "",
+		     *host ? " on " : "", host, lost);
 }
 
 const char *place_words(const json_t *row)

@@ -87,6 +87,11 @@ static void losses_note(struct analysis *analysis)
 	if (analysis->events.nr_earlier_events || analysis->events.nr_earlier_chunks)
 		note(analysis, "begins-late",
 		     "The trace begins later than the recording did, so counts cover only its own time.");
+	if (analysis->events.window.is_placed)
+		note(analysis, "range",
+		     "The report covers only the time that --begin and --end select, so a span may lack its "
+		     "beginning or its end%s.",
+		     row_count(analysis, "unfreed") ? ", and a block may be freed later" : "");
 	if (analysis->events.has_overlap)
 		note(analysis, "overlap",
 		     "Several recordings in this folder cover the same time, so events may be counted "
@@ -210,7 +215,8 @@ static void kind_note(struct analysis *analysis, const struct span_kind *kind)
 		     "%s: %" PRIu64 " began and never ended, and %" PRIu64
 		     " ended with no beginning.%s",
 		     kind->name, kind->nr_unfinished, kind->nr_unbegun,
-		     kind->nr_unfinished && kind->nr_unbegun && !kind->keyed ?
+		     kind->nr_unfinished && kind->nr_unbegun && !kind->keyed &&
+				     !analysis->events.window.is_placed ?
 			     " If they cross threads, give --span BEGIN,END,KEY." :
 			     "");
 }

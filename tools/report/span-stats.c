@@ -253,8 +253,9 @@ static json_t *outlier_describe(const struct analysis *analysis, const char *nam
 		&(struct history){ .segments = outlier->segments }, begin_ns, outlier->end_ns);
 	json_t *row = json_pack("{so so sI sI sb}", "name", wire_text(name), "thread",
 				thread_describe(outlier->thread), "at_ns",
-				(json_int_t)(begin_ns - analysis->events.first_ns), "duration_ns",
-				(json_int_t)(outlier->end_ns - begin_ns), "lost", outlier->lost);
+				(json_int_t)(begin_ns - events_origin_ns(&analysis->events)),
+				"duration_ns", (json_int_t)(outlier->end_ns - begin_ns), "lost",
+				outlier->lost);
 
 	if (outlier->first_thread && outlier->first_thread != outlier->thread)
 		json_object_set_new(row, "first_thread", thread_describe(outlier->first_thread));

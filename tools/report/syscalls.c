@@ -43,10 +43,10 @@ void syscalls_report(struct analysis *analysis)
 	g_hash_table_iter_init(&calls, analysis->syscalls);
 	while (g_hash_table_iter_next(&calls, &name, &value)) {
 		struct syscall_stats *stats = value;
-		json_t *row = json_pack(
-			"{so so sI}", "name", wire_text(name), "max_thread",
-			thread_describe(stats->slowest_thread), "max_at_ns",
-			(json_int_t)(stats->slowest_begin_ns - analysis->events.first_ns));
+		json_t *row = json_pack("{so so sI}", "name", wire_text(name), "max_thread",
+					thread_describe(stats->slowest_thread), "max_at_ns",
+					(json_int_t)(stats->slowest_begin_ns -
+						     events_origin_ns(&analysis->events)));
 
 		json_array_append_new(rows, histogram_describe(&stats->durations, row));
 	}

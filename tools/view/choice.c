@@ -53,6 +53,10 @@ static struct window_edge time_parse(const char *flag, const char *text)
 		/* Elsewhere a bare number is microseconds, which nobody would expect here. */
 		if (!text[strspn(text, "0123456789.")])
 			usage_error("%s needs a unit, as in %ss", flag, *text ? text : "2");
+		if (!g_regex_match_simple("^\\d+(\\.\\d*)?(e[-+]?\\d+)?([num]?s|m|h)$", text,
+					  G_REGEX_RAW, 0))
+			usage_error("%s needs a time such as 1.5s or 14:03:07.25, not \"%s\"", flag,
+				    text);
 		time.ns = (int64_t)duration_parse(flag, text);
 		return time;
 	}

@@ -20,15 +20,17 @@ static int piece_print(struct view *view, const char *path)
 	int result = view_print(view, path, &control.error);
 
 	/* The removal may have reached only some of the piece's files so far. */
-	if (result)
+	if (result || view_events(view)->nr_damages)
 		pause_briefly();
 	fflush(stdout);
-	if (access(path, F_OK))
+	if (access(path, F_OK)) {
 		say("warning: some events may not be shown here, because %s was removed. The session itself has lost none by that.",
 		    path);
-	else if (result)
+		events_forget_damage(view_events(view));
+	} else if (result) {
 		control_fail();
-	return view_tell_damage(view);
+	}
+	return events_tell_damage(view_events(view));
 }
 
 int view_follow(const char *session, const struct view_options *options)

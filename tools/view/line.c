@@ -220,6 +220,7 @@ static void pieces_print(const struct field_style *style, const struct plan *pla
 {
 	const uint8_t *starts[NR_SCOPES] = { event->payload, event->context,
 					     event_own_contexts(event).at };
+	struct member_place walks[NR_SCOPES] = { 0 };
 	GString *out = style->out;
 
 	for (const struct piece *piece = plan->pieces;; piece++) {
@@ -245,7 +246,8 @@ static void pieces_print(const struct field_style *style, const struct plan *pla
 					  (uint64_t)slot_integer(slot, start, 0) & slot->mask);
 			else
 				(piece->kind == PIECE_COUNTER ? counter_print : field_print)(
-					style, member_get(slot->member, start));
+					style,
+					member_reach(&walks[piece->scope], slot->member, start));
 		}
 	}
 }

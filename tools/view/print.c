@@ -155,9 +155,9 @@ int view_print(struct view *view, const char *folder, struct error *error)
 	return err;
 }
 
-int view_tell_damage(struct view *view)
+struct events *view_events(struct view *view)
 {
-	return events_tell_damage(&view->events);
+	return &view->events;
 }
 
 bool view_is_over(const struct view *view)
@@ -181,7 +181,7 @@ int view_finish(struct view *view, const char *folder)
 		warnx("the flags select none of the events in \"%s\".\n"
 		      "      \"weft report\" lists their names, and how long the trace is.",
 		      shown);
-	status = view_tell_damage(view);
+	status = events_tell_damage(&view->events);
 	errno = view->write_errno;
 	return status;
 }

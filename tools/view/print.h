@@ -4,7 +4,7 @@
 #define WEFT_VIEW_PRINT_H
 
 #include "daemon/base/wire.h"
-#include "tools/read/window.h"
+#include "tools/read/events.h"
 
 struct view_options {
 	json_t *events; /* globs; NULL for all */
@@ -22,8 +22,8 @@ struct view *view_new(const struct view_options *options);
 /* Prints the events in @folder. Returns 0, or -1 on an error, even after printing some. */
 int view_print(struct view *view, const char *folder, struct error *error);
 
-/* As events_tell_damage(). */
-int view_tell_damage(struct view *view);
+/* Returns the reading of the view, which may have met damage. */
+struct events *view_events(struct view *view);
 
 /* Whether more folders would add nothing: the time of --end has passed, or a write has failed. */
 bool view_is_over(const struct view *view);

@@ -8,6 +8,12 @@ packets()
 	"$TOP/tests/system/lib/packets.py" "$@"
 }
 
+# Prints the ranges of the puppet's steps in the file "viewed".
+viewed_steps()
+{
+	sed -n 's/.*\(sal_puppet:step\) n=\([0-9]*\).*/ \1: \2 }/p' viewed | ranges
+}
+
 # steps ARGUMENT...: the puppet's steps that "weft view" prints, as in "0-9 20-29". Its other output
 # goes to "viewed" and "errors", and its status is returned.
 steps()
@@ -15,7 +21,7 @@ steps()
 	local status=0
 
 	weft view "$@" >viewed 2>errors || status=$?
-	sed -n 's/.*\(sal_puppet:step\) n=\([0-9]*\).*/ \1: \2 }/p' viewed | ranges
+	viewed_steps
 	return $status
 }
 

@@ -184,6 +184,7 @@ has_recorded()
 }
 
 @test "the manual explains each cause of a gap" {
-	diff <(grep -oP '= \{ "\K\w+' "$TOP/daemon/base/gap-causes.c" | sed '$a unfinished' | sort) \
+	diff <(grep -oP '= \{ "\K\w+' "$TOP/daemon/base/gap-causes.c" |
+		sed '$a unfinished\ndamaged\nchunk_missing\nbetween_snapshots' | sort) \
 		<(sed -n '/^## Gaps/,$p' "$TOP/Documentation/guide/losses.md" | grep -oP '^\| \x60\K\w+(?=\x60 \|)' | sort)
 }

@@ -94,3 +94,72 @@ load ../lib/reading
 		[ "$found" -eq 3000000 ]
 	done
 }
+
+# view_across COMMAND...: the command runs while "weft view" is held up by its first lines.
+view_across()
+{
+	local first
+
+	mkfifo lines
+	weft view trace >lines 2>errors 3>&- &
+	exec 4<lines
+	read -r -u 4 first
+	"$@"
+	{ echo "$first" && cat <&4; } >viewed
+	exec 4<&-
+	wait $! || echo "view fails" >>errors
+	diff /dev/null errors
+}
+
+rotate_and_emit()
+{
+	weft rotate
+	"$PUPPET" cpu 0 emit 10 cpu 1 emit 10
+	weft stop
+}
+
+@test "a rotation during a reading changes nothing in it" {
+	session --subbuf-size 1M --num-subbuf 4
+	"$PUPPET" cpu 0 emit 50000 cpu 1 emit 50000
+	weft stop
+	weft start
+	view_across rotate_and_emit
+	[ "$(viewed_steps)" = 0-99999 ]
+}
+
+emit_and_stop()
+{
+	"$PUPPET" cpu 0 emit 50000
+	weft stop
+}
+
+@test "files that are reused during a reading are read as they were" {
+	local expected
+
+	session --subbuf-size 256k --num-subbuf 16 --tracefile-size 256k --tracefile-count 4
+	"$PUPPET" cpu 0 emit 100000
+	weft stop
+	expected=$(numbers)
+	weft start
+	view_across emit_and_stop
+	[ "$(viewed_steps)" = "$expected" ]
+}
+
+@test "a session that rotates all the time is read whole, again and again" {
+	local round found count
+
+	session --subbuf-size 1M --num-subbuf 4
+	"$PUPPET" emit 1000
+	weft rotate
+	# shellcheck disable=SC2016 # for the inner shell
+	sh -c 'for i in $(seq 30); do "$0" emit 1000; weft rotate; done >/dev/null; touch enough' "$PUPPET" 3>&- &
+	for ((round = 0; round < 20 * ROUNDS; round++)); do
+		weft report --json trace >report.json
+		jq -e '.gaps == []' report.json >/dev/null
+		count=$(jq '.events[] | select(.name == "sal_puppet:step").count' report.json)
+		((count >= ${found:-0}))
+		found=$count
+		[ ! -e enough ] || break
+	done
+	wait $!
+}

@@ -98,7 +98,7 @@ skipped_for()
 	puppet_record
 	yes | head -c 1000 >"${FILE%/*}/index/${FILE##*/}.idx"
 	steps_are 0 "0-$LAST" trace
-	seq 1000 >"${FILE%/*}/"$'notes\e.txt'
+	echo hello >"${FILE%/*}/"$'notes\e.txt'
 	steps_are 1 "0-$LAST" trace
 	grep -F 'notes\x1b.txt" is damaged at offset 0: no packet starts there.' errors
 }
@@ -171,4 +171,55 @@ skipped_for()
 	echo >trace/stream
 	run -1 --separate-stderr timeout 60 weft view trace
 	[[ $stderr == *'"trace"'* ]]
+}
+
+@test "a stream or a metadata file that a copy lacks is named" {
+	puppet_record
+	cp -r trace/ust/uid/$EUID trace/ust/uid/4242
+	rm trace/ust/uid/4242/*/metadata
+	steps_are 1 "0-$LAST" trace
+	grep -F -- '-bit" has streams, but no metadata.' errors
+	rm -r trace/ust/uid/4242 "$FILE"
+	steps_are 1 '' trace
+	grep -F "\"$FILE\" is missing, though its index is there." errors
+}
+
+@test "a missing chunk is a gap, for a reader of all the chunks" {
+	session
+	for _ in 1 2 3; do
+		"$PUPPET" emit 10
+		weft rotate
+	done
+	weft rotate
+	weft destroy
+	weft report --json trace | jq -e '.gaps == []'
+	rm -r trace/archives/*-1
+	weft report --json trace | jq -e '[.gaps[].cause] == ["chunk_missing"] and .trace.events >= 20'
+	weft report --json trace/archives/*-2 | jq -e '.gaps == []'
+}
+
+@test "an interrupted zstd -d costs nothing, and an emptied file of gaps is named" {
+	local file
+
+	record --compress -e 'sal_*' -- "$PUPPET" cpu 0 emit $((LAST + 1))
+	file=$(echo trace/ust/uid/*/*/channel0_*.zst)
+	zstd -qdc "$file" | head -c 500000 >"${file%.zst}"
+	steps_are 0 "0-$LAST" trace
+	mkdir trace/gaps
+	sed 's/domain = "ust"/domain = "gaps"/' "${file%/*}/metadata" >trace/gaps/metadata
+	touch trace/gaps/gaps
+	steps_are 1 "0-$LAST" trace
+	grep -F '"trace/gaps/gaps" is cut short' errors
+}
+
+@test "a small compressed file cannot ask for much memory" {
+	need time
+	need_no_sanitizer "a sanitizer holds freed memory back"
+	puppet_record
+	rm -r "$FILE" "${FILE%/*}/index"
+	head -c 84 whole >header
+	packets poke header 48 00000000010000000000000001000000
+	cat header <(head -c $((1 << 29)) /dev/zero) | zstd -q >"$FILE.zst"
+	run -1 time -q -f %M -o peak weft view trace
+	[[ $output == *'too large for so small a file'* && $(<peak) -lt 160000 ]]
 }

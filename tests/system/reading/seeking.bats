@@ -93,6 +93,8 @@ late_program_is_named()
 	weft report --json --begin "$begin" --end "$end" "${flags[@]}" trace >report.json
 	jq -e '.trace.events == 41 and ([.spans[] | {(.name): .count}] | add) ==
 		{"frame:callback[on_stall]": 1, "frame:callback[on_message]": 10, "frame:callback[on_timer]": 9}' report.json
+	# The time of a span leads to it, as it does in a whole report.
+	weft view --begin "$(jq '.slowest[0].at_ns' report.json)ns" trace | head -n 1 | grep ' n=99000$'
 	weft export --perfetto --begin "$begin" --end "$end" "${flags[@]}" trace >trace.pb
 	grep -aqF 'frame:callback[on_stall]' trace.pb
 	(($(stat -c %s trace.pb) < 5000))

@@ -141,6 +141,7 @@ kernel_snapshots()
 		echo >go
 		cat finished
 		snapshot >>folders
+		date +%s%N >>dates
 	done
 	kill $SLEEPER
 	exported
@@ -174,5 +175,45 @@ sleeps_in()
 	# The first snapshot's last sleep ended in the time that the second has overwritten.
 	rows_are "SELECT count(*) > 10 FROM states WHERE tid = $SLEEPER AND state = 'S'" \
 		"SELECT count(*) FROM states WHERE tid = $SLEEPER AND state = 'S' AND
-			ts = $(sleeps_in "$(head -n 1 folders)" | tail -n 1) AND dur != 0" <<<$'1\n0'
+			ts = $(sleeps_in "$(head -n 1 folders)" | tail -n 1) AND ts + dur > $(head -n 1 dates)" <<<$'1\n0'
+}
+
+@test "retained events that are alike are each read once" {
+	flight_session
+	"$PUPPET" other a other b other a other b other a
+	snapshot
+	"$PUPPET" other b
+	snapshot
+	[ "$(weft view --json --event sql:other snapshots | jq -j .fields.text)" = ababab ]
+}
+
+@test "damage where two snapshots join doubles no event" {
+	local file
+
+	flight_session --subbuf-size 256k --num-subbuf 4
+	puppet_snapshots 40000 10000
+	file=$(echo s1/ust/uid/*/*/c_*)
+	packets poke "$file" 84 07
+	steps_are 1 "$(numbers s2)" snapshots
+}
+
+@test "the time between two snapshots is a gap, unless they overlap" {
+	flight_session --subbuf-size 16k --num-subbuf 4
+	puppet_snapshots 2000 1000 10000
+	[ "$(reported '[.gaps[].cause]')" = '["between_snapshots"]' ]
+	weft view --event 'sal_*' snapshots | grep -B 1 -e '--- gap' | grep ' n=2999$'
+	rm -r "$(readlink s3)"
+	[ "$(reported .gaps)" = '[]' ]
+}
+
+@test "a span that began before a snapshot's window is marked" {
+	need_two_cpus
+	weft create s --snapshot -o snapshots
+	weft enable-channel -u --subbuf-size 16k --num-subbuf 4 c
+	weft enable-event -u -c c 'sal_*,sql:*'
+	weft add-context -u -t vpid -t vtid
+	weft start
+	"$PUPPET" cpu 0 other begin cpu 1 emit 10000
+	snapshot
+	weft report --json --span sql:other,sal_puppet:step snapshots | jq -e '[.slowest[].lost] == [true]'
 }

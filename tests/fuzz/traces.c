@@ -113,6 +113,7 @@ static void value_print(FILE *out, struct field_ref field, bool all)
 	struct field_ref element;
 	size_t size_bytes;
 
+	REQUIRE(field.type, "a field is absent");
 	if (field_is_integer(field)) {
 		if (all)
 			labels_print(out, field);

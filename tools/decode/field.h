@@ -155,7 +155,7 @@ static inline const char *field_text(struct field_ref field)
 {
 	const struct field_type *type = field.type;
 
-	if (!field_is(field, FIELD_TEXT))
+	if (!type || type->kind != FIELD_TEXT)
 		return NULL;
 	if (type->extent == EXTENT_NUL || (type->length && !field.at[type->length - 1]))
 		return (const char *)field.at;

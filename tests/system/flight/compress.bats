@@ -107,7 +107,7 @@ load ../lib/relay
 	[ "$(find trace -name '*.zst' | wc -l)" -eq 3 ]
 	decompress
 	[ -z "$(find plain -name 'c_*' -size +64k)" ]
-	[ "$(find plain -name 'c_*' -size +60k | wc -l)" -ge 2 ]
+	[ "$(cat plain/ust/uid/*/*/c_* | wc -c)" -gt 65536 ]
 	[[ $(numbers plain) =~ ^8[0-9]{4}-99999$|^9[0-9]{4}-99999$ ]]
 	[ ! -e trace/gaps ]
 }

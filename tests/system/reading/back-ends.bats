@@ -146,7 +146,7 @@ emit_and_stop()
 }
 
 @test "a session that rotates all the time is read whole, again and again" {
-	local round found count
+	local round most=0 count
 
 	session --subbuf-size 1M --num-subbuf 4
 	"$PUPPET" emit 1000
@@ -157,8 +157,8 @@ emit_and_stop()
 		weft report --json trace >report.json
 		jq -e '.gaps == []' report.json >/dev/null
 		count=$(jq '.events[] | select(.name == "sal_puppet:step").count' report.json)
-		((count >= ${found:-0}))
-		found=$count
+		((count >= most))
+		most=$count
 		[ ! -e enough ] || break
 	done
 	wait $!

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 # shellcheck disable=SC2154 # "run --separate-stderr" sets stderr.
+# shellcheck disable=SC2030,SC2031 # Each test sets FILE for itself.
 #
 # A damaged packet is named and skipped, and the rest is read.
 

@@ -96,14 +96,24 @@ void written_free(struct written *written)
 	free(written->folder);
 }
 
+static int line_compare(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* libbabeltrace2 2.1 does not keep the order of labels. */
 static void labels_print(FILE *out, struct field_ref field)
 {
+	g_autoptr(GPtrArray) labels = g_ptr_array_new();
 	unsigned int place = 0;
 
 	fprintf(out, "<%d %d %d %d", field.type->kind, field.type->bits, field.type->base,
 		field.type->is_enum);
 	for (const char *label; (label = field_label_next(field, &place));)
-		string_print(out, label, strlen(label));
+		g_ptr_array_add(labels, (void *)label);
+	g_ptr_array_sort(labels, line_compare);
+	for (guint i = 0; i < labels->len; i++)
+		string_print(out, labels->pdata[i], strlen(labels->pdata[i]));
 	fputc('>', out);
 }
 
@@ -254,11 +264,6 @@ void found_free(struct found *found)
 	g_string_free(found->damages, true);
 	for (int i = 0; i < MAX_STREAMS; i++)
 		g_string_free(found->values[i], true);
-}
-
-static int line_compare(const void *a, const void *b)
-{
-	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 static char *lines_join(const struct found *found)

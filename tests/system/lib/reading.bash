@@ -46,5 +46,6 @@ back_ends_agree()
 	run -1 grep -q babeltrace2/plugin opened
 	WEFT_READER=babeltrace weft view --json "$1" | sort >library.json
 	[ -s direct.json ]
-	diff -u library.json direct.json | head -n 20
+	# libbabeltrace2 2.1 does not mention the losses from before a stream's first packet.
+	diff -u -I '^{"lost":"events","stream":"[^"]*","uid":[0-9]*,"time_ns"' library.json direct.json | head -n 20
 }

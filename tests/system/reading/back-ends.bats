@@ -67,7 +67,7 @@ load ../lib/reading
 @test "a trace that babeltrace2 has rewritten is left to the library" {
 	record -e 'sal_*' -- "$PUPPET" emit 10
 	babeltrace2 trace -o ctf -w converted
-	grep -rq 'weft_format = 1' converted
+	grep -rq weft_format converted
 	steps_are 0 0-9 converted
 }
 

@@ -191,7 +191,8 @@ struct tally recording_encode(const struct recording *recording, struct trace *t
 	classes->describe = describe;
 	classes->source = (void *)recording;
 	event_classes_init(classes, false);
-	classes->count += CHOOSE(first_ids);
+	/* For the command's reader, the widest ids take a long text, so they are rare there. */
+	classes->count += first_ids[choose(losses && !one_in(6) ? 2 : 3)];
 	stream_init(&stream, trace, must(strdup(name)), classes->stream_id, 0);
 	while (encoding.pos != encoding.head_pos) {
 		/* A short packet gets the end of the memory, where the sanitizer is watching. */

@@ -161,7 +161,7 @@ static void failure_handle(struct compressor *compressor, struct segment *failed
 	if (compressor->notes)
 		note(compressor->notes,
 		     "compressing failed: %s. Those packets stay plain until a later try, or \"weft recover\", succeeds.",
-		     path_strerror(-err));
+		     packet_file_strerror(-err));
 	cds_list_add(&failed->link, &stuck);
 	segments_move(&compressor->queue, failed, &stuck);
 	/* A stop may now call them written. */
@@ -295,11 +295,16 @@ static bool segment_adopt(struct compressor *compressor, int folder_fd, const ch
 	const char *infix = strrchr(name, '.');
 	AUTO_FREE char *stem = must(strndup(name, (size_t)(infix - name)));
 	AUTO_CLOSE int fd = path_open(folder_fd, name, O_RDONLY);
+	AUTO_FREE char *index = format_text("index/%s.idx", name);
 	struct ctf_packet first;
 	struct segment *segment;
 
 	if (*name == '.' || fnmatch(CTF_SEGMENT_INFIX "[0-9]*", infix, 0) ||
-	    !fnmatch(CTF_SEGMENT_INFIX "*[!0-9]*", infix, 0) || !packet_header_read(fd, 0, &first))
+	    !fnmatch(CTF_SEGMENT_INFIX "*[!0-9]*", infix, 0))
+		return false;
+	/* One that starts with damage must hold back the later ones, so its index vouches for it.
+	 */
+	if (fd < 0 || (!packet_header_read(fd, 0, &first) && !path_exists(folder_fd, index)))
 		return false;
 	/* If the user has decompressed the target, its index is in use, and the trace is plain. */
 	if (path_exists(folder_fd, stem))
@@ -309,7 +314,7 @@ static bool segment_adopt(struct compressor *compressor, int folder_fd, const ch
 		return false;
 	segment->name = must(strdup(name));
 	segment->size_bytes = (uint64_t)lseek(fd, 0, SEEK_END);
-	segment->first_sequence = first.sequence;
+	segment->first_sequence = strtoull(infix + strlen(CTF_SEGMENT_INFIX), NULL, 10);
 	segment->may_be_synced = true;
 	compressor_add(compressor, segment);
 	return true;

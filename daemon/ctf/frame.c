@@ -74,6 +74,19 @@ int64_t frame_write(struct frame_writer *writer, int from_fd, uint64_t offset, u
 	return (int64_t)frame_bytes;
 }
 
+static int failure_result(size_t result)
+{
+	switch (ZSTD_getErrorCode(result)) {
+	case ZSTD_error_memory_allocation:
+		return -ENOMEM;
+	case ZSTD_error_frameParameter_windowTooLarge:
+	case ZSTD_error_dictionary_wrong:
+		return -EFOREIGN;
+	default:
+		return 0;
+	}
+}
+
 static int64_t frame_decode(ZSTD_DCtx *context, int fd, uint64_t offset, struct ctf_packet *header)
 {
 	AUTO_FREE uint8_t *memory = must(malloc(2 * CHECK_STEP_BYTES));
@@ -91,21 +104,26 @@ static int64_t frame_decode(ZSTD_DCtx *context, int fd, uint64_t offset, struct 
 			ssize_t count =
 				pread(fd, memory, CHECK_STEP_BYTES, (off_t)(offset + read_bytes));
 
-			if (count <= 0)
-				return count && errno != EINVAL ? -errno : 0;
+			if (count < 0)
+				return errno == EINVAL ? 0 : -errno;
+			/* A torn frame that goes on past its first packet is not ours either. */
+			if (!count)
+				return plain_bytes && plain_bytes + out.pos >
+							       header->packet_bits / 8 ?
+					       -EFOREIGN :
+					       0;
 			in = (ZSTD_inBuffer){ memory, (size_t)count, 0 };
 			read_bytes += in.size;
 		}
 		result = ZSTD_decompressStream(context, &out, &in);
 		if (ZSTD_isError(result))
-			return ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation ? -ENOMEM :
-											   0;
+			return failure_result(result);
 	} while (result);
 
 	plain_bytes += out.pos;
 	if (plain_bytes < sizeof(*header) || header->magic != CTF_PACKET_MAGIC ||
 	    header->packet_bits != 8 * plain_bytes)
-		return 0;
+		return -EFOREIGN;
 	return (int64_t)(read_bytes - (in.size - in.pos));
 }
 
@@ -114,6 +132,7 @@ int64_t frame_check(int fd, uint64_t offset, struct ctf_packet *header)
 	ZSTD_DCtx *context = must(ZSTD_createDCtx());
 	int64_t result;
 
+	*header = (struct ctf_packet){ 0 };
 	ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, MAX_WINDOW_LOG);
 	result = frame_decode(context, fd, offset, header);
 	ZSTD_freeDCtx(context);

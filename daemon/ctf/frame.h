@@ -6,9 +6,14 @@
 #ifndef WEFTD_CTF_FRAME_H
 #define WEFTD_CTF_FRAME_H
 
+#include <errno.h>
+
 #include "daemon/ctf/ctf.h"
 
 #define FRAME_MAGIC 0xfd2fb528U
+
+/* The errno for a frame that Weft has not written, such as one that "zstd" made of a whole file. */
+#define EFOREIGN ENOMSG
 
 /* It holds about 1 MiB once it has been used. One thread at a time may use it. */
 struct frame_writer *frame_writer_create(void);
@@ -22,8 +27,9 @@ int64_t frame_write(struct frame_writer *writer, int from_fd, uint64_t offset, u
 		    int to_fd, uint64_t to_offset);
 
 /*
- * Returns the size of the frame at @offset, and gives its packet's header. Returns 0 unless a whole
- * frame with one packet is there, and a negative errno if that cannot be found out.
+ * Returns the size of the frame at @offset, if it holds just one whole packet. Returns 0 if it is
+ * torn or damaged, -EFOREIGN if it holds anything else, and another negative errno if it cannot be
+ * read. @header gets the first bytes of the frame's contents, and zeroes for those that it lacks.
  */
 int64_t frame_check(int fd, uint64_t offset, struct ctf_packet *header);
 

@@ -8,6 +8,15 @@
 #include "daemon/base/output.h"
 #include "daemon/ctf/frame.h"
 
+#define SEARCH_STEP_BYTES (16 * KIB)
+
+const char *packet_file_strerror(int cause)
+{
+	if (cause == EDAMAGED)
+		return "a file is damaged before its last packet";
+	return cause == EFOREIGN ? "another program has compressed a stream" : path_strerror(cause);
+}
+
 /* Returns the length of the name without the suffix of a compressed file. */
 static size_t stem_length(const char *name)
 {
@@ -27,10 +36,63 @@ int64_t packet_file_read(const struct packet_file *file, uint64_t offset, struct
 		return 0;
 	if (file->is_compressed)
 		return frame_check(file->fd, offset, header);
-	if (!packet_header_read(file->fd, offset, header) ||
-	    header->packet_bits / 8 > file->found_bytes - offset)
+	errno = 0;
+	if (!packet_header_read(file->fd, offset, header))
+		return -errno;
+	if (header->packet_bits / 8 > file->found_bytes - offset)
 		return 0;
 	return (int64_t)(header->packet_bits / 8);
+}
+
+/* No packet starts at the end of @kept. Returns -EDAMAGED if the stream has one further on. */
+static int tail_check(const struct packet_file *file, const struct extent *kept)
+{
+	const uint32_t magic = file->is_compressed ? FRAME_MAGIC : CTF_PACKET_MAGIC;
+	uint64_t offset = kept->size_bytes;
+	AUTO_FREE char *bytes = NULL;
+	struct ctf_packet header;
+
+	if (offset >= file->found_bytes)
+		return 0;
+	/* A plain header has no checksum, so the last packet's size may be what is damaged. */
+	if (!file->is_compressed)
+		offset -= kept->last.packet_bits / 8;
+	bytes = must(malloc(SEARCH_STEP_BYTES));
+	for (offset++; offset < file->found_bytes;
+	     offset += SEARCH_STEP_BYTES - sizeof(magic) + 1) {
+		ssize_t count = pread(file->fd, bytes, SEARCH_STEP_BYTES, (off_t)offset);
+
+		if (count < 0)
+			return -errno;
+		for (const char *at = bytes;
+		     (at = memmem(at, (size_t)(bytes + count - at), &magic, sizeof(magic))); at++) {
+			int64_t result =
+				packet_file_read(file, offset + (uint64_t)(at - bytes), &header);
+
+			/* An event may hold a frame, or a packet of another trace. */
+			if (result < 0 && result != -EFOREIGN)
+				return (int)result;
+			if (result > 0 &&
+			    (!kept->nr_packets ||
+			     !memcmp(header.uuid, kept->last.uuid, sizeof(header.uuid))))
+				return -EDAMAGED;
+		}
+	}
+	return 0;
+}
+
+int packet_file_verify(const struct packet_file *file)
+{
+	struct extent whole = { 0 };
+	struct ctf_packet header;
+	int64_t size_bytes;
+
+	while ((size_bytes = packet_file_read(file, whole.size_bytes, &header)) > 0) {
+		whole.nr_packets++;
+		whole.size_bytes += (uint64_t)size_bytes;
+		whole.last = header;
+	}
+	return size_bytes ? (int)size_bytes : tail_check(file, &whole);
 }
 
 /* Keeps the packets up to the last of @count entries that agrees with the file. */
@@ -128,7 +190,7 @@ int packet_file_scan(struct packet_file *file, uint64_t end_sequence)
 	       (end_sequence == ALL_PACKETS || header.sequence < end_sequence))
 		file->lacks_entries |=
 			packet_file_add(file, &header, (uint64_t)size_bytes, NULL) < 0;
-	return (int)MIN(size_bytes, 0);
+	return size_bytes ? (int)MIN(size_bytes, 0) : tail_check(file, &file->kept);
 }
 
 int packet_file_cut(const struct packet_file *file)
@@ -143,6 +205,13 @@ int packet_file_cut(const struct packet_file *file)
 	    ftruncate(file->index_fd, (off_t)index_offset(file->entry_bytes, kept->nr_packets)))
 		path_unlink(file->folder_fd, file->index_path);
 	return err;
+}
+
+bool packet_file_has_plain_twin(int folder_fd, const char *name)
+{
+	AUTO_FREE char *stem = must(strndup(name, stem_length(name)));
+
+	return path_exists(folder_fd, stem);
 }
 
 void packet_file_remove(int folder_fd, const char *name)

@@ -12,6 +12,12 @@
 /* As an @end_sequence, this keeps all whole packets. */
 #define ALL_PACKETS UINT64_MAX
 
+/* The errno for a file in which whole packets follow a place that is not a packet. */
+#define EDAMAGED EBADMSG
+
+/* As path_strerror(), but it also explains EDAMAGED and EFOREIGN. */
+const char *packet_file_strerror(int cause);
+
 /* The packets at the start of a file that are known to be whole. */
 struct extent {
 	uint64_t nr_packets;
@@ -46,19 +52,31 @@ void packet_file_close(struct packet_file *file);
 int packet_file_open(struct packet_file *file, int folder_fd, const char *name, int flags,
 		     uint64_t end_sequence);
 
-/* Returns how many bytes of the file a whole packet at @offset takes, or 0 if there is none. */
+/*
+ * Returns how many bytes of the file a whole packet at @offset takes, or 0 if there is none. It
+ * fails as frame_check() does.
+ */
 int64_t packet_file_read(const struct packet_file *file, uint64_t offset,
 			 struct ctf_packet *header);
+
+/* Returns 0 if the file has only whole packets, and perhaps a torn tail. It changes nothing. */
+int packet_file_verify(const struct packet_file *file);
 
 /* Keeps and indexes one more packet, which takes @size_bytes. @event_ids may be NULL. */
 int packet_file_add(struct packet_file *file, const struct ctf_packet *header, uint64_t size_bytes,
 		    const uint8_t *event_ids);
 
-/* Also keeps the whole packets that follow, as far as their numbers are below @end_sequence. */
+/*
+ * Also keeps the whole packets that follow, as far as their numbers are below @end_sequence. If it
+ * fails, as with -EDAMAGED, the rest is more than a torn tail, and must not be cut off.
+ */
 int packet_file_scan(struct packet_file *file, uint64_t end_sequence);
 
 /* Cuts the file and its index back to what is kept. If that is nothing, it removes them. */
 int packet_file_cut(const struct packet_file *file);
+
+/* Whether the folder has NAME, as "zstd -d" leaves it, for the @name NAME.zst. */
+bool packet_file_has_plain_twin(int folder_fd, const char *name);
 
 /* Removes the file of that name, and its index. */
 void packet_file_remove(int folder_fd, const char *name);

@@ -48,7 +48,7 @@ static int packets_append(const struct segment *segment, const struct packet_fil
 		if (err)
 			return err;
 	}
-	return 0;
+	return (int)size_bytes;
 }
 
 /* A header starts with the trace's UUID and the stream's ids. @ours may be NULL. */
@@ -57,6 +57,15 @@ static bool is_strangers(const struct packet_file *target, const struct ctf_pack
 	if (!target->kept.nr_packets)
 		return target->found_bytes;
 	return ours && memcmp(&target->kept.last, ours, offsetof(struct ctf_packet, begin_ns)) != 0;
+}
+
+/* For a file that starts with a foreign frame. That gives no bytes if its window is too large. */
+static bool is_repacked(const struct packet_file *target)
+{
+	struct ctf_packet header;
+
+	frame_check(target->fd, 0, &header);
+	return header.magic == CTF_PACKET_MAGIC || !header.magic;
 }
 
 /* The target may be absent, and then it is made only if @is_wanted. */
@@ -102,7 +111,11 @@ static int target_extend(const struct segment *segment, const struct packet_file
 	int err = target_open(segment, &target, from), cut_err = 0;
 	struct extent before;
 
-	if (!err && is_strangers(&target, first))
+	/* The user may have compressed the stream afresh. We cannot add to that, but it is whole.
+	 */
+	if (err == -EFOREIGN && (target.kept.nr_packets || is_repacked(&target)))
+		return from ? err : 0;
+	if (err == -EFOREIGN || (!err && is_strangers(&target, first)))
 		err = stranger_hide(segment, &target, from);
 	if (err)
 		return err;
@@ -125,10 +138,16 @@ static int segment_append(const struct segment *segment, struct frame_writer *wr
 	AUTO_PACKET_FILE struct packet_file from;
 	int err = packet_file_open(&from, segment->folder->fd, segment->name, 0, ALL_PACKETS);
 	struct ctf_packet first;
+	int64_t size_bytes;
 
+	if (!err)
+		err = packet_file_verify(&from);
 	if (err && err != -ENOENT)
 		return err;
-	if (packet_file_read(&from, 0, &first) <= 0)
+	size_bytes = packet_file_read(&from, 0, &first);
+	if (size_bytes < 0)
+		return (int)size_bytes;
+	if (!size_bytes)
 		return target_extend(segment, NULL, NULL, NULL);
 	return target_extend(segment, &from, &first, writer);
 }

@@ -43,7 +43,8 @@ struct segment {
 
 /*
  * Appends the packets that the target lacks, and removes the segment. If it fails, both are left as
- * they were. It mends a target that somebody has changed, and notes a gap for what has gone.
+ * they were, as they are if either has whole packets after some damage. It mends a target that
+ * somebody has cut or replaced, and notes a gap for what has gone.
  */
 int segment_compress(const struct segment *segment, struct frame_writer *writer);
 

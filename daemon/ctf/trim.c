@@ -40,12 +40,18 @@ static bool is_being_written(int folder_fd, const char *name)
 static bool is_our_stream(const struct packet_file *file)
 {
 	uint32_t magic = file->is_compressed ? FRAME_MAGIC : CTF_PACKET_MAGIC, found = magic;
+	struct index_entry entry;
 	struct ctf_packet header;
 
 	if (pread(file->fd, &found, sizeof(found), 0) < 0)
 		return false;
 	if (!file->is_compressed)
 		return found == magic;
+	/* An entry with no frame is of a plain trace, which the user has compressed. */
+	if (packet_file_has_plain_twin(file->folder_fd, file->name) ||
+	    (index_read(file->index_fd, index_entry_bytes(file->index_fd), 0, &entry) &&
+	     entry.common.packet_bits && !entry.extra.frame_bytes))
+		return false;
 	/* After a power cut, the file may be zeroes. */
 	if (file->index_fd >= 0)
 		return found == magic || !found;
@@ -63,6 +69,9 @@ static void stream_trim(int folder_fd, const char *name, struct trim *trim)
 		return;
 	if (!err)
 		err = busy ? -EBUSY : packet_file_scan(&file, ALL_PACKETS);
+	trim->nr_damaged += err == -EDAMAGED;
+	if (err == -EDAMAGED || err == -EFOREIGN)
+		return;
 	if (!err)
 		err = packet_file_cut(&file);
 	if (err) {

@@ -10,6 +10,7 @@ struct trim {
 	unsigned int nr_traces;
 	unsigned int nr_mended; /* how many streams were mended */
 	unsigned int nr_segments; /* that were compressed */
+	unsigned int nr_damaged; /* files that were left, since whole packets follow their damage */
 	uint64_t cut_bytes;
 	int cause; /* the errno of the latest failure, or 0 */
 };

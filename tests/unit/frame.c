@@ -104,7 +104,7 @@ static void a_frame_must_hold_just_one_packet(void **state)
 
 	for (size_t claimed_bytes = 499; claimed_bytes <= 501; claimed_bytes += 2) {
 		assert_true(frame_make(500, claimed_bytes, false) > 0);
-		assert_int_equal(frame_check(frames_fd, OFFSET, &header), 0);
+		assert_int_equal(frame_check(frames_fd, OFFSET, &header), -EFOREIGN);
 	}
 }
 

@@ -8,6 +8,7 @@
 
 #include <uapi/device.h>
 
+#include "daemon/ctf/packet-file.h"
 #include "daemon/ctf/trim.h"
 #include "daemon/drain/salvage.h"
 #include "lib/shared/instance.h"
@@ -104,8 +105,10 @@ static bool traces_mend(const char *path)
 		return failed = true;
 	}
 	trim_folder(AT_FDCWD, path, &trim);
+	if (trim.nr_damaged && !trim.cause)
+		trim.cause = EDAMAGED;
 	if (trim.nr_traces && trim.cause) {
-		say("cannot mend all of \"%s\": %s.", path, strerror(trim.cause));
+		say("cannot mend all of \"%s\": %s.", path, packet_file_strerror(trim.cause));
 		failed = true;
 	} else if (trim.nr_segments) {
 		tell("%s: %u of its streams mended, %s of unfinished packets cut off, and %u plain %s compressed.",
@@ -117,6 +120,8 @@ static bool traces_mend(const char *path)
 	} else if (trim.nr_traces) {
 		tell("%s needs no mending.", path);
 	}
+	if (trim.cause == EDAMAGED)
+		say("such a file is left as it is, and \"weft view\" reads its whole packets.");
 	return trim.nr_traces;
 }
 

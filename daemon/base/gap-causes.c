@@ -50,7 +50,7 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 	[GAP_NOT_RESTORED] = { "not_restored",
 			       "The daemon was killed, and the next one could not restore this. The session's warnings say why." },
 	[GAP_FILE_CHANGED] = { "file_changed",
-			       "Files of the trace were removed or changed before the session had ended." },
+			       "Files of the trace were removed or changed after they were written." },
 	[GAP_RING_DAMAGED] = { "ring_damaged",
 			       "Something wrote over a ring's head, so its events could not be counted." },
 	[GAP_DUMP_HUNG] = { "dump_hung",

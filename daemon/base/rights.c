@@ -7,6 +7,7 @@
 #include <sys/fsuid.h>
 #include <sys/param.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #ifndef SYS_setgroups32
 #define SYS_setgroups32 SYS_setgroups
@@ -26,6 +27,17 @@ int rights_of_peer(struct rights *rights, int socket_fd)
 	rights->nr_groups = MIN(groups_bytes / sizeof(gid_t), MAX_GROUPS);
 	memcpy(rights->groups, groups, rights->nr_groups * sizeof(gid_t));
 	return 0;
+}
+
+void rights_of_owner(struct rights *rights, int fd)
+{
+	struct stat st;
+
+	*rights = (struct rights){ .uid = geteuid(), .gid = getegid() };
+	if (rights->uid || fstat(fd, &st))
+		return;
+	rights->uid = st.st_uid;
+	rights->gid = st.st_gid;
 }
 
 json_t *rights_json(const struct rights *rights)

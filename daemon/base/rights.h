@@ -19,6 +19,9 @@ struct rights {
 
 int rights_of_peer(struct rights *rights, int socket_fd);
 
+/* For root, these are the rights of the file's owner and group. Other users keep their own. */
+void rights_of_owner(struct rights *rights, int fd);
+
 /* For the state folder. */
 json_t *rights_json(const struct rights *rights);
 void rights_parse(struct rights *rights, const json_t *object);

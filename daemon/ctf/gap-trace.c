@@ -126,10 +126,12 @@ static void record_encode(struct packet *packet, const struct gap_record *record
  * Returns the stream's file. A second packet fills the rest of it, and gives the sum of the losses
  * where any reader looks for that.
  */
-static uint8_t *file_encode(const struct trace_identity *identity, const struct gap_record *record)
+static uint8_t *file_encode(const struct trace_identity *identity, const struct gap_record *record,
+			    unsigned int stream_number)
 {
 	struct packet packet = { .bytes = must(calloc(1, STREAM_BYTES)) };
-	struct ctf_packet header = { .magic = CTF_PACKET_MAGIC };
+	struct ctf_packet header = { .magic = CTF_PACKET_MAGIC,
+				     .stream_instance_id = stream_number };
 
 	record_encode(&packet, record, identity->epoch_offset_ns);
 	memcpy(header.uuid, identity->uuid, sizeof(header.uuid));
@@ -239,7 +241,7 @@ static int trace_store(struct output *output, struct trace *trace, const struct 
 
 	if (old)
 		metadata_split(old, trace->identity.uuid);
-	bytes = file_encode(&trace->identity, record);
+	bytes = file_encode(&trace->identity, record, 0);
 	text = must(trace_metadata(trace, &size_bytes));
 	err = file_replace(output, STREAM, bytes, STREAM_BYTES);
 	if (err && !file_overwrite(output, GAP_TRACE "/" STREAM, 0, bytes, STREAM_BYTES))
@@ -265,6 +267,61 @@ int gap_trace_store(struct output *output, const struct trace_identity *identity
 	err = trace_store(output, trace, record);
 	trace_destroy(trace);
 	return err;
+}
+
+int gap_trace_add(struct output *output, const struct trace_identity *identity,
+		  const struct gap_record *record)
+{
+	AUTO_FREE char *old = output_read(output, GAP_TRACE "/metadata", &(size_t){ 0 });
+	struct trace_identity found = *identity;
+	AUTO_FREE uint8_t *bytes = NULL;
+	unsigned int number = 0;
+	char path[32];
+
+	if (!old || !metadata_split(old, found.uuid))
+		return gap_trace_store(output, identity, record);
+	do
+		snprintf(path, sizeof(path), GAP_TRACE "/" STREAM "_%u", ++number);
+	while (exists(output, path));
+	bytes = file_encode(&found, record, number);
+	return file_replace(output, path + strlen(GAP_TRACE "/"), bytes, STREAM_BYTES);
+}
+
+static bool file_covers(const char *bytes, size_t size_bytes, const struct gap *gap,
+			int64_t offset_ns)
+{
+	const char *token = gap_causes[gap->cause].token, *end = bytes + size_bytes;
+	int64_t uid = gap->uid == GAP_ANY_USER ? -1 : (int64_t)gap->uid;
+	/* event_begin() puts these just before the cause. */
+	struct {
+		int64_t uid;
+		uint64_t begin_ns, end_ns;
+	} stored;
+
+	for (const char *at = bytes + MIN(size_bytes, sizeof(stored));
+	     (at = memmem(at, (size_t)(end - at), token, strlen(token) + 1)); at++) {
+		memcpy(&stored, at - sizeof(stored), sizeof(stored));
+		if (stored.uid == uid && stored.begin_ns - (uint64_t)offset_ns <= gap->begin_ns &&
+		    stored.end_ns - (uint64_t)offset_ns >= gap->end_ns)
+			return true;
+	}
+	return false;
+}
+
+bool gap_trace_covers(struct output *output, const struct gap *gap, int64_t epoch_offset_ns)
+{
+	ON_FILES_OF(&output->rights);
+	AUTO_JSON *paths = path_glob(output->fd, GAP_TRACE "/" STREAM "*");
+
+	for (size_t i = 0; i < json_array_size(paths); i++) {
+		size_t size_bytes;
+		AUTO_FREE char *bytes = output_read(
+			output, json_string_value(json_array_get(paths, i)), &size_bytes);
+
+		if (bytes && file_covers(bytes, size_bytes, gap, epoch_offset_ns))
+			return true;
+	}
+	return false;
 }
 
 void gap_stream_open(struct stream *stream, struct sink *sink,

@@ -43,6 +43,13 @@ int gap_trace_reserve_anew(struct output *output);
 int gap_trace_store(struct output *output, const struct trace_identity *identity,
 		    const struct gap_record *record);
 
+/* Adds @record to the output's trace of gaps, in a stream of its own if that trace exists. */
+int gap_trace_add(struct output *output, const struct trace_identity *identity,
+		  const struct gap_record *record);
+
+/* Whether the output's trace of gaps has one of that cause and user that spans all of @gap. */
+bool gap_trace_covers(struct output *output, const struct gap *gap, int64_t epoch_offset_ns);
+
 /* Frees the room that is still set aside. */
 void gap_trace_unreserve(struct output *output);
 

@@ -2,6 +2,7 @@
 #include "daemon/ctf/trim.h"
 
 #include <dirent.h>
+#include <endian.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -58,20 +59,49 @@ static bool is_our_stream(const struct packet_file *file)
 	return packet_file_read(file, 0, &header) > 0;
 }
 
-static void stream_trim(int folder_fd, const char *name, struct trim *trim)
+/* Gives the times that the index spans. Returns the plain size that it claims for the file. */
+static uint64_t index_measure(int index_fd, struct shortfall *span)
+{
+	uint32_t entry_bytes = index_entry_bytes(index_fd);
+	struct index_entry entry;
+	uint64_t count;
+
+	if (!entry_bytes || !index_read(index_fd, entry_bytes, 0, &entry))
+		return 0;
+	span->begin_ns = be64toh(entry.common.begin_ns);
+	count = ((uint64_t)lseek(index_fd, 0, SEEK_END) - index_offset(0, 0)) / entry_bytes;
+	/* After a power cut, the end of the index may be zeroes. */
+	while (count-- && index_read(index_fd, entry_bytes, count, &entry) &&
+	       !entry.common.packet_bits)
+		;
+	span->end_ns = be64toh(entry.common.end_ns);
+	return be64toh(entry.common.offset) + be64toh(entry.common.packet_bits) / 8;
+}
+
+static void stream_trim(int folder_fd, const char *name, int depth, struct trim *trim)
 {
 	bool busy = is_being_written(folder_fd, name);
 	AUTO_PACKET_FILE struct packet_file file;
 	int err = packet_file_open(&file, folder_fd, name, 0, ALL_PACKETS);
-	uint64_t cut_bytes;
+	struct shortfall shortfall = { folder_fd, depth, 0, 0 };
+	uint64_t cut_bytes, listed_bytes;
 
 	if (!err && (file.is_sound || !is_our_stream(&file)))
 		return;
+	/* The scan may write to the index. */
+	listed_bytes = index_measure(file.index_fd, &shortfall);
 	if (!err)
 		err = busy ? -EBUSY : packet_file_scan(&file, ALL_PACKETS);
 	trim->nr_damaged += err == -EDAMAGED;
 	if (err == -EDAMAGED || err == -EFOREIGN)
 		return;
+	if (file.kept.nr_packets)
+		shortfall.begin_ns = file.kept.last.end_ns;
+	if (!err && listed_bytes > file.kept.plain_bytes && trim->shortfall_keep &&
+	    !trim->shortfall_keep(&shortfall)) {
+		trim->nr_short++;
+		return;
+	}
 	if (!err)
 		err = packet_file_cut(&file);
 	if (err) {
@@ -94,6 +124,9 @@ static bool segments_take(int folder_fd, struct trim *trim)
 		compressor_adopt(trim->compressor, folder_fd);
 		return false;
 	}
+	/* The compressor would mend the files that have been left. */
+	if (trim->nr_short)
+		return false;
 	own = compressor_create(NULL, NULL);
 	count = compressor_adopt(own, folder_fd);
 	err = compressor_await(own);
@@ -175,7 +208,7 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 			folder_walk(fd, name, depth + 1, trim);
 		else if (S_ISREG(st.st_mode) && is_trace && *name != '.' &&
 			 strcmp(name, "metadata") != 0)
-			stream_trim(fd, name, trim);
+			stream_trim(fd, name, depth, trim);
 	}
 	has_changed = is_trace && (segments_take(fd, trim) || trim->nr_mended != nr_mended);
 	if (result >= 0 && has_changed)

@@ -5,12 +5,26 @@
 
 #include "daemon/base/util.h"
 
+/* Whole packets that a stream's index lists, and that its file lacks. */
+struct shortfall {
+	int folder_fd; /* of the stream's trace */
+	int depth; /* of that folder, below the one that is being mended */
+	uint64_t begin_ns;
+	uint64_t end_ns;
+};
+
 struct trim {
+	/*
+	 * Mending erases the evidence of a shortfall, so this is called first, unless it is NULL.
+	 * If it returns false, the stream is left as it is.
+	 */
+	bool (*shortfall_keep)(const struct shortfall *shortfall);
 	struct compressor *compressor; /* if not NULL, it adopts the segments that are found */
 	unsigned int nr_traces;
 	unsigned int nr_mended; /* how many streams were mended */
 	unsigned int nr_segments; /* that were compressed */
 	unsigned int nr_damaged; /* files that were left, since whole packets follow their damage */
+	unsigned int nr_short; /* files that were left, since shortfall_keep() failed */
 	uint64_t cut_bytes;
 	int cause; /* the errno of the latest failure, or 0 */
 };

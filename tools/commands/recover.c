@@ -14,6 +14,7 @@
 #include "lib/shared/instance.h"
 #include "tools/cli/control.h"
 #include "tools/cli/summary.h"
+#include "tools/commands/shortfall.h"
 
 static struct salvage salvage;
 static bool failed;
@@ -97,7 +98,7 @@ static void instance_take(const char *rundir)
 /* Trims the traces under @path, and returns whether there are any. */
 static bool traces_mend(const char *path)
 {
-	struct trim trim = { 0 };
+	struct trim trim = { .shortfall_keep = shortfall_store };
 
 	if (trim_is_busy(path)) {
 		say("a daemon is writing to \"%s\", so it is left as it is.\nStop the session, or recover a copy.",
@@ -109,6 +110,8 @@ static bool traces_mend(const char *path)
 		trim.cause = EDAMAGED;
 	if (trim.nr_traces && trim.cause) {
 		say("cannot mend all of \"%s\": %s.", path, packet_file_strerror(trim.cause));
+		failed = true;
+	} else if (trim.nr_short) {
 		failed = true;
 	} else if (trim.nr_segments) {
 		tell("%s: %u of its streams mended, %s of unfinished packets cut off, and %u plain %s compressed.",

@@ -121,3 +121,44 @@ steps()
 		rm -r copy
 	done
 }
+
+# stores_gaps COUNT: babeltrace2 and weft both find so many.
+stores_gaps()
+{
+	decompress "${@:2}"
+	holds "$1" 'weft:gap: .*"file_changed"' plain
+	weft report --json "${2:-trace}" | jq -e "[.gaps[].cause] == [range($1) | \"file_changed\"]"
+}
+
+@test "recover stores a gap for the packets that a finished trace has lost" {
+	for flag in '' --compress; do
+		finished $flag
+		truncate -s $(($(stat -c %s "$stream") * 2 / 3)) "$stream"
+		sums >before
+		run -1 weft recover trace/ust
+		sums | diff before -
+
+		cp -r trace/ust cut
+		weft recover trace 2>&1 | grep 'the trace now has a gap'
+		stores_gaps 1
+		weft recover trace | grep 'needs no mending'
+
+		# As if the first run was killed once it had stored the gap.
+		rm -r trace/ust
+		mv cut trace/ust
+		weft recover trace
+		stores_gaps 1
+
+		truncate -s 0 "$stream"
+		weft recover trace
+		stores_gaps 2
+	done
+}
+
+@test "a trace that says it is unfinished gets no such gap" {
+	finished
+	touch trace/.unfinished
+	truncate -s -100 "$stream"
+	weft recover trace
+	[ ! -e trace/gaps ]
+}

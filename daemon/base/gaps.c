@@ -212,6 +212,16 @@ struct gap_list gaps_select(struct notes *notes, uint64_t from_ns, uint64_t seri
 	return chosen;
 }
 
+void gaps_backdate(struct notes *notes, enum gap_cause cause, uint64_t end_ns, uint64_t serial)
+{
+	LOCKED_GAPS(gaps, notes);
+
+	for_each_gap(gap, &gaps->list) {
+		if (gap->cause == cause && gap->end_ns <= end_ns)
+			gap->serial = MIN(gap->serial, serial);
+	}
+}
+
 void gap_list_keep_newer(struct gap_list *list, uint64_t serial)
 {
 	for (size_t i = list->count; i--;) {

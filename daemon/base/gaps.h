@@ -72,6 +72,9 @@ uint64_t gaps_serial(struct notes *notes);
  */
 struct gap_list gaps_select(struct notes *notes, uint64_t from_ns, uint64_t serial);
 
+/* Makes the closed gaps of that cause that end by @end_ns count as unchanged since @serial. */
+void gaps_backdate(struct notes *notes, enum gap_cause cause, uint64_t end_ns, uint64_t serial);
+
 /* Drops the gaps, also open ones, that have not changed since @serial. */
 void gap_list_keep_newer(struct gap_list *list, uint64_t serial);
 

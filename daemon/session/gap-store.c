@@ -9,6 +9,7 @@
 #include "daemon/base/recording-files.h"
 #include "daemon/ctf/gap-trace.h"
 #include "daemon/ctf/repair.h"
+#include "daemon/session/archives.h"
 
 /* Gaps may come in bursts, and each update waits for the disk. */
 #define BURST_PAUSE_NS (200 * NS_PER_MS)
@@ -180,6 +181,32 @@ void gap_store_update_chunk(struct session *session)
 	/* The chunk would take the only room for counts with it, so its gaps wait for the next. */
 	gap_trace_store(&session->output, &identity, nothing);
 	store->stored_serial = store->archived_serial;
+}
+
+void gap_store_finish_chunk(struct session *session, const char *name, uint64_t switched_ns)
+{
+	uint64_t serial = session->gap_store.archived_serial;
+	struct trace_identity identity = session_identity(session);
+	AUTO_FREE char *path = format_text(ARCHIVE_UNSYNCED, name);
+	AUTO_FREE struct gap_record *record = NEW(struct gap_record);
+	struct output chunk = { .rights = session->output.rights };
+	struct gap_list found;
+
+	file_sink_catch_up(&session->files, UINT64_MAX);
+	found = gaps_select(&session->notes, 0, serial);
+	record->gaps.items = found.items;
+	for (size_t i = 0; i < found.count; i++) {
+		if (found.items[i].cause == GAP_FILE_CHANGED &&
+		    found.items[i].begin_ns < switched_ns)
+			record->gaps.items[record->gaps.count++] = found.items[i];
+	}
+	if (record->gaps.count) {
+		chunk.fd = output_open(&session->output, path, O_RDONLY | O_DIRECTORY);
+		if (chunk.fd >= 0 && !gap_trace_add(&chunk, &identity, record))
+			gaps_backdate(&session->notes, GAP_FILE_CHANGED, switched_ns, serial);
+		output_release(&chunk);
+	}
+	free(found.items);
 }
 
 uint64_t gap_store_due_ns(struct session *session)

@@ -23,6 +23,12 @@ void gap_store_update(struct session *session);
  */
 void gap_store_update_chunk(struct session *session);
 
+/*
+ * It waits until the chunk that was archived as @name at @switched_ns is compressed. The gaps that
+ * are found meanwhile in its files are stored in it. If that fails, the next chunk gets them.
+ */
+void gap_store_finish_chunk(struct session *session, const char *name, uint64_t switched_ns);
+
 /* Returns when the store should next be looked at, or NEVER. The second function waits. */
 uint64_t gap_store_due_ns(struct session *session);
 void gap_store_update_if_due(struct session *session);

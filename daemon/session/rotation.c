@@ -154,7 +154,7 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 {
 	struct rotation *rotation = &session->rotation;
 	AUTO_FREE char *name = archive_name(rotation->began, rotation->nr_chunks);
-	uint64_t began_ns;
+	uint64_t began_ns, switched_ns;
 	int err;
 
 	if (session->recording)
@@ -176,8 +176,11 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 		return NULL;
 	}
 
+	switched_ns = clock_now_ns();
 	if (!last)
 		session_for_each_buffer(session, buffer_dump, &began_ns);
+	if (session->files.compressor)
+		gap_store_finish_chunk(session, name, switched_ns);
 	err = archive_publish(&session->files, name);
 	file_sink_settle(&session->files);
 	rotation->archiving = NULL;

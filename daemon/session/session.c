@@ -12,8 +12,8 @@
 #define DATE_NOISE_NS 250000000
 
 /*
- * The compressor finds the gaps of removed files, so a rotation waits for it before it ends a
- * chunk. If more than this is waiting, the chunk would grow too much meanwhile.
+ * The compressor finds the gaps of removed files, so a flush waits for it. If more than this is
+ * waiting, the chunk would grow too much meanwhile, and gap_store_finish_chunk() stores those gaps.
  */
 #define BRIEF_WAIT_BYTES (16 * MIB)
 

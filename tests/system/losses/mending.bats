@@ -162,3 +162,20 @@ stores_gaps()
 	weft recover trace
 	[ ! -e trace/gaps ]
 }
+
+@test "a gap that the compressor finds after a rotation is stored in the chunk that lacks the events" {
+	watched weftd --daemonize 3>&-
+	compressed_session
+	hold pwrite '*.zst'
+	"$PUPPET" cpu 0 emit 3000000
+	eventually is_held
+	rm "$(segments | sort -V | sed -n 3p)"
+	weft rotate 3>&- &
+	eventually compgen -G 'trace/archives/.*.unsynced'
+	release
+	wait $!
+	"$PUPPET" cpu 0 emit 10
+	weft destroy || :
+	stores_gaps 1 trace/archives/*-0
+	stores_gaps 0 trace/archives/*-1
+}

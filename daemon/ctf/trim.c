@@ -171,16 +171,62 @@ static bool stillborn_trace_remove(int folder_fd)
 	       !tree_bytes_at(folder_fd, ".") && !unlinkat(folder_fd, "metadata", 0);
 }
 
+/* Returns the next entry of the type @type, such as S_IFREG, or NULL. A link has neither type. */
+static const char *entry_next(DIR *folder, mode_t type)
+{
+	struct stat st;
+
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		const char *name = entry->d_name;
+
+		if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+		    !fstatat(dirfd(folder), name, &st, AT_SYMLINK_NOFOLLOW) &&
+		    (st.st_mode & S_IFMT) == type)
+			return name;
+	}
+	return NULL;
+}
+
+/* Returns whether the folder is a trace. */
+static bool folder_mend(DIR *folder, int depth, struct trim *trim)
+{
+	unsigned int nr_mended = trim->nr_mended;
+	int fd = dirfd(folder), result = metadata_file_mend(fd);
+	bool is_trace, has_changed;
+
+	trim->nr_mended += result > 0;
+	trim->nr_mended += stillborn_trace_remove(fd);
+	is_trace = is_our_trace(fd);
+	trim->nr_traces += is_trace;
+	for (const char *name; is_trace && (name = entry_next(folder, S_IFREG));) {
+		if (*name != '.' && strcmp(name, "metadata") != 0)
+			stream_trim(fd, name, depth, trim);
+	}
+	has_changed = is_trace && (segments_take(fd, trim) || trim->nr_mended != nr_mended);
+	if (result >= 0 && has_changed)
+		result = tree_sync(fd, ".");
+	if (result < 0)
+		trim->cause = -result;
+	return is_trace;
+}
+
+/* The owner must be able to read the new files, and must not steer root's writes with a link. */
+static bool folder_mend_as_owner(DIR *folder, int depth, struct trim *trim)
+{
+	AUTO_FREE struct rights *owner = NEW(struct rights);
+
+	if (rights_are_entered())
+		return folder_mend(folder, depth, trim);
+	rights_of_owner(owner, dirfd(folder));
+	WITH_RIGHTS(owner);
+	return folder_mend(folder, depth, trim);
+}
+
 static void folder_walk(int parent_fd, const char *path, int depth, struct trim *trim)
 {
 	int fd = depth ? path_open(parent_fd, path, O_RDONLY | O_DIRECTORY) :
 			 path_open_folder(parent_fd, path);
 	DIR *folder = fd < 0 ? NULL : must(fdopendir(fd));
-	unsigned int nr_mended = trim->nr_mended;
-	const struct dirent *entry;
-	struct stat st;
-	bool is_trace, has_changed;
-	int result;
 
 	if (!folder) {
 		trim->cause = -fd;
@@ -190,31 +236,10 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 	if (depth && is_claimed(fd)) {
 		trim->cause = EBUSY;
 		trim->nr_traces++;
-		closedir(folder);
-		return;
-	}
-	result = metadata_file_mend(fd);
-	trim->nr_mended += result > 0;
-	trim->nr_mended += stillborn_trace_remove(fd);
-	is_trace = is_our_trace(fd);
-	trim->nr_traces += is_trace;
-	while ((entry = readdir(folder))) {
-		const char *name = entry->d_name;
-
-		if (!strcmp(name, ".") || !strcmp(name, "..") ||
-		    fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW))
-			continue;
-		if (S_ISDIR(st.st_mode) && !is_trace && depth < MAX_DEPTH)
+	} else if (!folder_mend_as_owner(folder, depth, trim) && depth < MAX_DEPTH) {
+		for (const char *name; (name = entry_next(folder, S_IFDIR));)
 			folder_walk(fd, name, depth + 1, trim);
-		else if (S_ISREG(st.st_mode) && is_trace && *name != '.' &&
-			 strcmp(name, "metadata") != 0)
-			stream_trim(fd, name, depth, trim);
 	}
-	has_changed = is_trace && (segments_take(fd, trim) || trim->nr_mended != nr_mended);
-	if (result >= 0 && has_changed)
-		result = tree_sync(fd, ".");
-	if (result < 0)
-		trim->cause = -result;
 	closedir(folder);
 }
 

@@ -32,7 +32,8 @@ struct trim {
 /*
  * Cuts each stream of Weft's traces in and below the folder back to its last whole packet, and
  * makes its index and its metadata agree. It compresses the segments that a daemon has left, and
- * syncs what it has mended. It acts with the caller's rights, and adds to @trim.
+ * syncs what it has mended. It adds to @trim. It acts with the rights that the caller has entered.
+ * If root has entered none, it mends each trace with the rights of that folder's owner.
  */
 void trim_folder(int parent_fd, const char *path, struct trim *trim);
 

@@ -179,3 +179,27 @@ stores_gaps()
 	stores_gaps 1 trace/archives/*-0
 	stores_gaps 0 trace/archives/*-1
 }
+
+@test "root mends a user's trace with that user's rights" {
+	((EUID == 0)) || skip "it takes root"
+	killed_with_segments
+	cp -r trace linked
+	chown -R 60001:60001 trace
+	weft recover trace
+	is_compressed
+	[ -z "$(find trace ! -uid 60001 -o ! -gid 60001)" ]
+
+	rm trace/.unfinished
+	truncate -s -100 trace/ust/uid/*/*/c_*.zst
+	weft recover trace
+	[ -e trace/gaps/metadata ]
+	[ -z "$(find trace ! -uid 60001)" ]
+
+	mkdir -m 700 private
+	index=$(echo linked/ust/uid/*/*/index)
+	rm -r "$index"
+	ln -s "$PWD/private" "$index"
+	chown -hR 60001:60001 linked
+	run -1 weft recover linked
+	[ -z "$(ls private)" ]
+}

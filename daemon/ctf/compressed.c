@@ -177,18 +177,29 @@ static void target_verify(const struct stream *stream)
 	compressor_add(compressor_of(stream), segment);
 }
 
-static bool file_is_absent(const struct stream *stream, uint64_t serial)
+/* @cache points to a json_t pointer, NULL at first, so that many calls walk the queue only once. */
+static bool file_is_absent(const struct stream *stream, uint64_t serial, void *cache)
 {
+	json_t **queued = cache;
 	struct segment *like = segment_for(stream, serial);
 	bool is_there;
 
 	if (!like)
 		return errno == ENOENT;
 	/* The compressor makes the target before it lets go of a segment, so the order matters. */
-	is_there = compressor_visit(compressor_of(stream), like, NULL, NULL) ||
+	if (!*queued)
+		*queued = compressor_targets(compressor_of(stream), like);
+	is_there = json_object_get(*queued, like->target) ||
 		   path_exists(like->folder->fd, like->target);
 	compressor_free_segment(compressor_of(stream), like);
 	return !is_there;
+}
+
+static bool present_file_is_absent(const struct stream *stream)
+{
+	AUTO_JSON *queued = NULL;
+
+	return file_is_absent(stream, stream->done.nr_files, &queued);
 }
 
 /* If somebody has cut or removed the segment, the compressor will find that and note the gap. */
@@ -209,8 +220,9 @@ static int compressed_check(struct stream *stream, enum stream_check occasion)
 		repair_trace(stream->trace);
 	if (occasion == CHECK_FLUSH && READ_ONCE(files_of(stream->trace)->is_watched)) {
 		WITH_RIGHTS(&output_of(stream->trace)->rights);
+		AUTO_JSON *queued = NULL;
 
-		repair_check_filled(stream, file_is_absent);
+		repair_check_filled(stream, file_is_absent, &queued);
 		target_verify(stream);
 	}
 	return 0;
@@ -276,12 +288,12 @@ static enum stream_remains compressed_resume(struct stream *stream, bool rotated
 	WITH_RIGHTS(&output_of(stream->trace)->rights);
 
 	/* The new chunk has no file yet. If the old one still has, it could not be archived. */
-	if (rotated && file_is_absent(stream, stream->done.nr_files))
+	if (rotated && present_file_is_absent(stream))
 		return STREAM_ARCHIVED;
 	if (stream->file_limit_bytes)
 		file_resume(stream, stream->done.nr_files + 1);
 	file_resume(stream, stream->done.nr_files);
-	if (stream->done.file_packets && file_is_absent(stream, stream->done.nr_files)) {
+	if (stream->done.file_packets && present_file_is_absent(stream)) {
 		stream_files_close(stream);
 		return STREAM_REMOVED;
 	}

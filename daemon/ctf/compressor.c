@@ -342,22 +342,36 @@ void compressor_hold(struct compressor *compressor, bool held)
 	pthread_cond_broadcast(&compressor->changed);
 }
 
-bool compressor_visit(struct compressor *compressor, const struct segment *like,
+static void target_add(json_t *targets, const struct segment *segment, const struct segment *like)
+{
+	if (segment && segment->folder == like->folder)
+		json_object_set_new_nocheck(targets, segment->target, json_true());
+}
+
+json_t *compressor_targets(struct compressor *compressor, const struct segment *like)
+{
+	LOCKED(compressor);
+	json_t *targets = json_object();
+	struct segment *segment;
+
+	aside_requeue(compressor);
+	target_add(targets, compressor->in_hand, like);
+	cds_list_for_each_entry(segment, &compressor->queue, link)
+		target_add(targets, segment, like);
+	return targets;
+}
+
+void compressor_visit(struct compressor *compressor, const struct segment *like,
 		      void (*visit)(struct segment *segment, void *arg), void *arg)
 {
 	LOCKED(compressor);
-	bool found = has_target_of(compressor->in_hand, like);
 	struct segment *segment;
 
 	aside_requeue(compressor);
 	cds_list_for_each_entry(segment, &compressor->queue, link) {
-		if (!has_target_of(segment, like))
-			continue;
-		found = true;
-		if (visit)
+		if (has_target_of(segment, like))
 			visit(segment, arg);
 	}
-	return found;
 }
 
 static void segment_drop(struct segment *segment)

@@ -38,8 +38,11 @@ unsigned int compressor_adopt(struct compressor *compressor, int folder_fd);
 /* While it is held, nothing is compressed, and nothing waits for that. */
 void compressor_hold(struct compressor *compressor, bool held);
 
-/* Calls @visit, which may be NULL, for each segment with the target of @like. Returns if any is. */
-bool compressor_visit(struct compressor *compressor, const struct segment *like,
+/* Returns an object whose keys are the targets of the segments in the folder of @like. */
+json_t *compressor_targets(struct compressor *compressor, const struct segment *like);
+
+/* Calls @visit for each waiting segment with the target of @like. */
+void compressor_visit(struct compressor *compressor, const struct segment *like,
 		      void (*visit)(struct segment *segment, void *arg), void *arg);
 
 /*

@@ -189,7 +189,7 @@ static int index_rebuild(struct stream *stream)
 	return err;
 }
 
-static bool plain_file_is_absent(const struct stream *stream, uint64_t serial)
+static bool plain_file_is_absent(const struct stream *stream, uint64_t serial, void *arg)
 {
 	AUTO_FREE char *path = stream_file_path(stream, serial, false);
 
@@ -198,14 +198,16 @@ static bool plain_file_is_absent(const struct stream *stream, uint64_t serial)
 
 /* The times of a filled file are not kept, so the gap spans all of them. */
 void repair_check_filled(struct stream *stream,
-			 bool (*file_is_absent)(const struct stream *stream, uint64_t serial))
+			 bool (*file_is_absent)(const struct stream *stream, uint64_t serial,
+						void *arg),
+			 void *arg)
 {
 	uint64_t end = stream->done.nr_files, nr_absent = 0;
 	uint64_t first =
 		stream->most_files && end >= stream->most_files ? end + 1 - stream->most_files : 0;
 
 	for (uint64_t serial = first; serial < end; serial++)
-		nr_absent += file_is_absent(stream, serial);
+		nr_absent += file_is_absent(stream, serial, arg);
 	if (nr_absent > stream->nr_absent_files)
 		repair_note_removal(stream->trace, 0,
 				    stream->file_begin_ns ? stream->file_begin_ns :
@@ -228,7 +230,7 @@ static int stream_repair(struct stream *stream, enum stream_check occasion)
 	int err = 0;
 
 	if (occasion == CHECK_FLUSH)
-		repair_check_filled(stream, plain_file_is_absent);
+		repair_check_filled(stream, plain_file_is_absent, NULL);
 	if (stream->fd >= 0 && file_has_changed(stream, false))
 		err = file_repair(stream);
 	if (!err && stream->fd >= 0 && (stream->index_fd < 0 || file_has_changed(stream, true)))

@@ -20,7 +20,9 @@ void repair_note_removal(const struct trace *trace, uint64_t begin_ns, uint64_t 
 
 /* Notes a gap if more of the files that the stream has filled are absent than the last time. */
 void repair_check_filled(struct stream *stream,
-			 bool (*file_is_absent)(const struct stream *stream, uint64_t serial));
+			 bool (*file_is_absent)(const struct stream *stream, uint64_t serial,
+						void *arg),
+			 void *arg);
 
 /* The check() of a file sink that does not compress. */
 int repair_stream(struct stream *stream, enum stream_check occasion);

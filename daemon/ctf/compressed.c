@@ -80,7 +80,18 @@ static void file_drop(const struct stream *stream, uint64_t serial, bool waits)
 	compressor_free_segment(compressor_of(stream), like);
 }
 
-/* Returns the disk's free room. While segments take too much of it, the stream has to wait. */
+/*
+ * A rotation cannot begin until the last chunk is compressed. If streams outran the compressor
+ * meanwhile, each chunk would be larger than the one before.
+ */
+static bool chunk_is_overdue(const struct sink *sink)
+{
+	uint64_t limit_bytes = READ_ONCE(sink->chunk_limit_bytes);
+
+	return limit_bytes && READ_ONCE(sink->chunk_bytes) / 2 >= limit_bytes;
+}
+
+/* Returns the disk's free room. While the compressor is too far behind, the stream has to wait. */
 static uint64_t room_await(const struct file_sink *files)
 {
 	uint64_t keep_bytes = files->keep_bytes ? READ_ONCE(*files->keep_bytes) : 0, room_bytes;
@@ -92,7 +103,7 @@ static uint64_t room_await(const struct file_sink *files)
 		bool is_known = !fstatfs(files->output->fd, &disk) && disk.f_blocks;
 
 		room_bytes = is_known ? disk.f_bavail * (uint64_t)disk.f_bsize : UINT64_MAX;
-	} while ((room_bytes < MIN_ROOM_BYTES ||
+	} while ((room_bytes < MIN_ROOM_BYTES || chunk_is_overdue(&files->sink) ||
 		  compressor_waiting_bytes(files->compressor) > most_bytes) &&
 		 compressor_advance(files->compressor));
 	return room_bytes;

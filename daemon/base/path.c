@@ -150,6 +150,21 @@ int path_rename(int folder_fd, const char *from, const char *to)
 	return result_of(renameat(from_fd, from, to_fd, to));
 }
 
+int path_hide(int folder_fd, const char *path)
+{
+	const char *name;
+	AUTO_CLOSE int parent_fd = path_find_parent(folder_fd, path, &name);
+
+	for (unsigned int i = 0; parent_fd >= 0; i++) {
+		AUTO_FREE char *hidden =
+			i ? format_text(".%s.%u", name, i) : format_text(".%s", name);
+
+		if (!path_exists(parent_fd, hidden))
+			return path_rename(parent_fd, name, hidden);
+	}
+	return parent_fd;
+}
+
 int folders_make(int folder_fd, const char *path)
 {
 	MAY_WAIT;

@@ -42,6 +42,9 @@ bool path_exists(int folder_fd, const char *path);
 int path_unlink(int folder_fd, const char *path);
 int path_rename(int folder_fd, const char *from, const char *to);
 
+/* Renames a file to .NAME, or to .NAME.N if that is taken. Readers pass over such a name. */
+int path_hide(int folder_fd, const char *path);
+
 /* As mkdir -p. It waits. */
 int folders_make(int folder_fd, const char *path);
 

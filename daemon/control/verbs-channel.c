@@ -20,6 +20,41 @@ static struct channel *channel_find(const struct request *request, const char *n
 	return NULL;
 }
 
+/* Whether @name is that of a stream of the channel @stem, such as STEM_0 or STEM_dump. */
+static bool is_stream_of(const char *name, const char *stem)
+{
+	size_t length = strlen(stem);
+
+	if (strncmp(name, stem, length) != 0 || name[length] != '_')
+		return false;
+	name += length + 1;
+	if (!strcmp(name, "dump"))
+		return true;
+	if (!strncmp(name, "spare", strlen("spare")))
+		name += strlen("spare");
+	return *name && !name[strspn(name, "0123456789")];
+}
+
+/* The numbered file 0 of the stream c_1 is c_1_0, and so is the stream 0 of a channel "c_1". */
+static int file_names_check(struct request *request, const char *name, bool is_numbered)
+{
+	const struct channel *channel;
+
+	cds_list_for_each_entry(channel, &request->session->channels, link) {
+		const struct channel_config *other = channel->config;
+
+		if (other->domain != member_domain(request) ||
+		    is_numbered == (other->settings.file_bytes != 0))
+			continue;
+		if (is_numbered ? is_stream_of(other->name, name) : is_stream_of(name, other->name))
+			return fail(
+				&request->error,
+				"channels \"%s\" and \"%s\" would write files of the same names, since --tracefile-size adds a number to a file's name.\nChoose another name.",
+				other->name, name);
+	}
+	return 0;
+}
+
 static struct channel *channel_make(struct request *request, const char *name,
 				    struct channel_settings *settings)
 {
@@ -35,7 +70,8 @@ static struct channel *channel_make(struct request *request, const char *name,
 		     "nothing makes room in a snapshot session's buffers, so probes cannot wait for it.");
 		return NULL;
 	}
-	if (name_check("channel", name, &request->error))
+	if (name_check("channel", name, &request->error) ||
+	    file_names_check(request, name, settings->file_bytes))
 		return NULL;
 	return channel_create(request->session, name, member_domain(request), settings,
 			      &request->error);

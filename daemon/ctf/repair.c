@@ -125,12 +125,10 @@ static struct stream_progress remains_measure(const struct stream *stream, int f
 static void stranger_hide(const struct stream *stream, const char *path)
 {
 	struct output *output = output_of(stream->trace);
-	AUTO_FREE char *hidden =
-		format_text("%s/.%s", stream->trace->folder, strrchr(path, '/') + 1);
 	struct stat st;
 
 	if (!output_stat(output, path, &st) && !is_same_file(stream->fd, &st))
-		output_rename(output, path, hidden);
+		path_hide(output->fd, path);
 }
 
 /* Takes the stream back to the last packet that its file still has. */

@@ -87,8 +87,7 @@ static int target_open(const struct segment *segment, struct packet_file *target
 /* A file that somebody put in place of ours is not ours to remove. Readers pass over it now. */
 static int stranger_hide(const struct segment *segment, struct packet_file *target, bool is_wanted)
 {
-	AUTO_FREE char *hidden = format_text(".%s", segment->target);
-	int err = path_rename(segment->folder->fd, segment->target, hidden);
+	int err = path_hide(segment->folder->fd, segment->target);
 
 	if (err)
 		return err;

@@ -397,3 +397,24 @@ user_ticks()
 	weft destroy 2>&1 | grep '8000000 recorded, 0 lost'
 	((size <= 16))
 }
+
+@test "a channel whose files would have the names of another's is refused" {
+	weft create s --compress -o trace
+	weft enable-channel -u --tracefile-size 1M c
+	for name in c_0 c_12 c_spare0 c_dump; do
+		run -1 weft enable-channel -u $name
+		[[ $output == *'would write files of the same names'* ]]
+	done
+	weft enable-channel -u c_0x
+	weft enable-channel -u --tracefile-size 1M c_1
+	weft enable-channel -u d_0
+	run -1 weft enable-channel -u --tracefile-size 1M d
+	weft enable-channel -u d
+}
+
+@test "a file that is hidden does not replace one that was hidden before" {
+	changed_by 'echo first >"${stream%/*}/.${stream##*/}"; echo second | zstd >"$stream"'
+	[ "$(cat trace/ust/uid/*/*/.c_*.zst)" = first ]
+	[ "$(zstd -d <trace/ust/uid/*/*/.c_*.zst.1)" = second ]
+	has_gap
+}

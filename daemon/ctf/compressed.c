@@ -201,7 +201,8 @@ static bool file_is_absent(const struct stream *stream, uint64_t serial, void *c
 	if (!*queued)
 		*queued = compressor_targets(compressor_of(stream), like);
 	is_there = json_object_get(*queued, like->target) ||
-		   path_exists(like->folder->fd, like->target);
+		   path_exists(like->folder->fd, like->target) ||
+		   packet_file_has_plain_twin(like->folder->fd, like->target);
 	compressor_free_segment(compressor_of(stream), like);
 	return !is_there;
 }

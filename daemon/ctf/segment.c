@@ -155,6 +155,9 @@ int segment_compress(const struct segment *segment, struct frame_writer *writer)
 {
 	int err;
 
+	/* The user has decompressed the target, and the index is now the plain file's. */
+	if (!segment->name && packet_file_has_plain_twin(segment->folder->fd, segment->target))
+		return 0;
 	if (!segment->name)
 		return target_extend(segment, NULL, NULL, NULL);
 	err = segment_append(segment, writer);

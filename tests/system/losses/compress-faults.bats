@@ -418,3 +418,18 @@ user_ticks()
 	[ "$(zstd -d <trace/ust/uid/*/*/.c_*.zst.1)" = second ]
 	has_gap
 }
+
+@test "a stopped trace that has been decompressed gets no gap from the next daemon" {
+	for flags in --subbuf-size=1M --tracefile-size=4k; do
+		compressed_session $flags
+		"$PUPPET" cpu 0 emit 1000
+		weft stop
+		find trace -name '*.zst' -exec zstd -qd --rm {} +
+		kill_daemon
+		gaps_match 'length == 0'
+		weft destroy
+		numbers_are 0-999
+		[ ! -e trace/gaps ]
+		rm -r trace
+	done
+}

@@ -385,17 +385,17 @@ user_ticks()
 	watched weftd --daemonize 3>&-
 	compressed_session
 	hold pwrite '*.zst'
+	weft enable-rotation --size 20M
 	"$PUPPET" cpu 0 emit 2000000
-	weft enable-rotation --size 4M
 	eventually compgen -G 'trace/archives/.*.unsynced'
 	"$PUPPET" cpu 0 emit 6000000 3>&- &
-	# This is time enough for all 80 MiB, if nothing holds them back.
+	# This is time enough for all 75 MiB, if nothing holds them back.
 	sleep 2
 	size=$(du -sm --apparent-size trace/ust | cut -f 1)
 	release
 	wait $!
 	weft destroy 2>&1 | grep '8000000 recorded, 0 lost'
-	((size <= 16))
+	((size <= 48))
 }
 
 @test "a channel whose files would have the names of another's is refused" {

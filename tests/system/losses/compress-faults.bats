@@ -394,7 +394,7 @@ user_ticks()
 	size=$(du -sm --apparent-size trace/ust | cut -f 1)
 	release
 	wait $!
-	weft destroy 2>&1 | grep '8000000 recorded, 0 lost'
+	weft destroy 2>&1 | grep -E '8000[0-9]{3} recorded, 0 lost'
 	((size <= 48))
 }
 

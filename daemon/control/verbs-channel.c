@@ -36,10 +36,12 @@ static bool is_stream_of(const char *name, const char *stem)
 }
 
 /* The numbered file 0 of the stream c_1 is c_1_0, and so is the stream 0 of a channel "c_1". */
-static int file_names_check(struct request *request, const char *name, bool is_numbered)
+static int channel_name_check(struct request *request, const char *name, bool is_numbered)
 {
 	const struct channel *channel;
 
+	if (name_check("channel", name, &request->error) || !name)
+		return -1;
 	cds_list_for_each_entry(channel, &request->session->channels, link) {
 		const struct channel_config *other = channel->config;
 
@@ -70,8 +72,7 @@ static struct channel *channel_make(struct request *request, const char *name,
 		     "nothing makes room in a snapshot session's buffers, so probes cannot wait for it.");
 		return NULL;
 	}
-	if (name_check("channel", name, &request->error) ||
-	    file_names_check(request, name, settings->file_bytes))
+	if (channel_name_check(request, name, settings->file_bytes))
 		return NULL;
 	return channel_create(request->session, name, member_domain(request), settings,
 			      &request->error);

@@ -32,7 +32,7 @@ killed_with_segments()
 
 sums()
 {
-	find "${1:-trace}" -type f -exec cksum {} + | sort
+	find trace -type f -exec cksum {} + | sort
 }
 
 # recover_spares STATUS: it exits with that, and changes no file.
@@ -87,9 +87,9 @@ steps()
 	compressed_session
 	"$PUPPET" cpu 0 emit 200000
 	weft stop
-	stream=$(echo trace/ust/uid/*/*/c_[0-9]*.zst)
-	zstd -qd --rm "$stream"
-	zstd -q --rm "${stream%.zst}"
+	packed=$(echo trace/ust/uid/*/*/c_[0-9]*.zst)
+	zstd -qd --rm "$packed"
+	zstd -q --rm "${packed%.zst}"
 	kill_daemon
 	weft status
 	weft destroy

@@ -12,6 +12,7 @@
 #include "daemon/ctf/compressor.h"
 #include "daemon/ctf/metadata-file.h"
 #include "daemon/ctf/packet-file.h"
+#include "daemon/ctf/shortfall.h"
 
 #define MAX_DEPTH 16
 #define OPEN_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -97,10 +98,9 @@ static void stream_trim(int folder_fd, const char *name, int depth, struct trim 
 		return;
 	if (file.kept.nr_packets)
 		shortfall.begin_ns = file.kept.last.end_ns;
-	if (!err && listed_bytes > file.kept.plain_bytes && trim->shortfall_keep &&
-	    !trim->shortfall_keep(&shortfall)) {
-		trim->nr_short++;
-		return;
+	if (!err && listed_bytes > file.kept.plain_bytes && trim->shortfall_keep) {
+		err = trim->shortfall_keep(&shortfall, trim->gaps);
+		trim->nr_short += err != 0;
 	}
 	if (!err)
 		err = packet_file_cut(&file);
@@ -247,4 +247,15 @@ void trim_folder(int parent_fd, const char *path, struct trim *trim)
 {
 	MAY_WAIT;
 	folder_walk(parent_fd, path, 0, trim);
+}
+
+const char *trim_recover(const char *path, struct trim *trim)
+{
+	trim->shortfall_keep = shortfall_store;
+	trim_folder(AT_FDCWD, path, trim);
+	if (trim->cause == EOUTSIDE)
+		return "a stream lacks packets that its index lists.\nName the recording's whole folder, so that a gap can be stored in it";
+	if (trim->cause ? trim->cause == EDAMAGED : trim->nr_damaged != 0)
+		return "a file is damaged before its last packet.\nIt is left as it is, and \"weft view\" reads its whole packets";
+	return trim->cause ? packet_file_strerror(trim->cause) : NULL;
 }

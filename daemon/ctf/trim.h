@@ -3,22 +3,14 @@
 #ifndef WEFTD_CTF_TRIM_H
 #define WEFTD_CTF_TRIM_H
 
-#include "daemon/base/util.h"
+#include "daemon/base/wire.h"
 
-/* Whole packets that a stream's index lists, and that its file lacks. */
-struct shortfall {
-	int folder_fd; /* of the stream's trace */
-	int depth; /* of that folder, below the one that is being mended */
-	uint64_t begin_ns;
-	uint64_t end_ns;
-};
+struct shortfall;
 
 struct trim {
-	/*
-	 * Mending erases the evidence of a shortfall, so this is called first, unless it is NULL.
-	 * If it returns false, the stream is left as it is.
-	 */
-	bool (*shortfall_keep)(const struct shortfall *shortfall);
+	/* trim_recover() sets this. weftd has its ledgers, and so does not link that code. */
+	int (*shortfall_keep)(const struct shortfall *shortfall, json_t *gaps);
+	json_t *gaps;
 	struct compressor *compressor; /* if not NULL, it adopts the segments that are found */
 	unsigned int nr_traces;
 	unsigned int nr_mended; /* how many streams were mended */
@@ -36,6 +28,13 @@ struct trim {
  * If root has entered none, it mends each trace with the rights of that folder's owner.
  */
 void trim_folder(int parent_fd, const char *path, struct trim *trim);
+
+/*
+ * The same, for "weft recover". Mending erases the evidence of packets that an index lists and its
+ * file lacks, so this first stores a gap for them, and appends that to the array @trim->gaps.
+ * Returns why something was left unmended, or NULL.
+ */
+const char *trim_recover(const char *path, struct trim *trim);
 
 /* Whether a daemon has claimed the folder, or a folder above it. */
 bool trim_is_busy(const char *path);

@@ -8,13 +8,11 @@
 
 #include <uapi/device.h>
 
-#include "daemon/ctf/packet-file.h"
 #include "daemon/ctf/trim.h"
 #include "daemon/drain/salvage.h"
 #include "lib/shared/instance.h"
 #include "tools/cli/control.h"
 #include "tools/cli/summary.h"
-#include "tools/commands/shortfall.h"
 
 static struct salvage salvage;
 static bool failed;
@@ -98,20 +96,21 @@ static void instance_take(const char *rundir)
 /* Trims the traces under @path, and returns whether there are any. */
 static bool traces_mend(const char *path)
 {
-	struct trim trim = { .shortfall_keep = shortfall_store };
+	AUTO_JSON *result = json_pack("{s[]}", "gaps");
+	struct trim trim = { .gaps = json_object_get(result, "gaps") };
+	const char *trouble;
 
 	if (trim_is_busy(path)) {
 		say("a daemon is writing to \"%s\", so it is left as it is.\nStop the session, or recover a copy.",
 		    path);
 		return failed = true;
 	}
-	trim_folder(AT_FDCWD, path, &trim);
-	if (trim.nr_damaged && !trim.cause)
-		trim.cause = EDAMAGED;
-	if (trim.nr_traces && trim.cause) {
-		say("cannot mend all of \"%s\": %s.", path, packet_file_strerror(trim.cause));
-		failed = true;
-	} else if (trim.nr_short) {
+	trouble = trim_recover(path, &trim);
+	if (json_array_size(trim.gaps))
+		say("a stream lacks packets that its index lists, so the trace now has a gap.");
+	gaps_print(result, "gap: ", say);
+	if (trim.nr_traces && trouble) {
+		say("cannot mend all of \"%s\": %s.", path, trouble);
 		failed = true;
 	} else if (trim.nr_segments) {
 		tell("%s: %u of its streams mended, %s of unfinished packets cut off, and %u plain %s compressed.",
@@ -123,8 +122,6 @@ static bool traces_mend(const char *path)
 	} else if (trim.nr_traces) {
 		tell("%s needs no mending.", path);
 	}
-	if (trim.cause == EDAMAGED)
-		say("such a file is left as it is, and \"weft view\" reads its whole packets.");
 	return trim.nr_traces;
 }
 

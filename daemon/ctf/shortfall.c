@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tools/commands/shortfall.h"
+#include "daemon/ctf/shortfall.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -7,8 +7,6 @@
 
 #include "daemon/base/recording-files.h"
 #include "daemon/ctf/gap-trace.h"
-#include "tools/cli/control.h"
-#include "tools/cli/summary.h"
 
 /* A user's trace is in ust/uid/UID/N-bit. */
 #define USER_TRACE_DEPTH 4
@@ -27,10 +25,10 @@ static void string_copy(char *to, size_t size_bytes, const char *value)
 }
 
 /* The trace of gaps must have the clock of the traces beside it, or readers cannot merge them. */
-static int gap_store(struct output *output, const char *metadata, struct gap *gap)
+static int gap_store(struct output *output, const char *metadata, struct gap *gap, json_t *gaps)
 {
 	AUTO_FREE struct gap_record *record = NEW(struct gap_record);
-	AUTO_JSON *result = NULL;
+	AUTO_JSON *stored = NULL;
 	struct machine machine;
 	char name[256];
 	struct trace_identity identity = { .name = name, .machine = &machine };
@@ -58,13 +56,12 @@ static int gap_store(struct output *output, const char *metadata, struct gap *ga
 		err = output_sync(output, ".");
 	if (err)
 		return err;
-	result = json_pack("{so}", "gaps", gap_list_json(&record->gaps, identity.epoch_offset_ns));
-	say("a stream lacks packets that its index lists, so the trace now has a gap.");
-	gaps_print(result, "gap: ", say);
+	stored = gap_list_json(&record->gaps, identity.epoch_offset_ns);
+	json_array_extend(gaps, stored);
 	return 0;
 }
 
-bool shortfall_store(const struct shortfall *shortfall)
+int shortfall_store(const struct shortfall *shortfall, json_t *gaps)
 {
 	AUTO_FREE char *metadata =
 		whole_file_read(shortfall->folder_fd, "metadata", &(size_t){ 0 });
@@ -81,21 +78,14 @@ bool shortfall_store(const struct shortfall *shortfall)
 	int err = metadata ? MIN(root_fd, 0) : -EIO;
 
 	if (!err && path_exists(root_fd, UNFINISHED_MARK))
-		return true;
-	if (shortfall->depth < (*uid ? USER_TRACE_DEPTH : 1)) {
-		say("a stream lacks packets that its index lists, and is left as it is.\nName the recording's whole folder, so that a gap can be stored in it.");
-		return false;
-	}
+		return 0;
+	if (shortfall->depth < (*uid ? USER_TRACE_DEPTH : 1))
+		return -EOUTSIDE;
 	if (*uid)
 		snprintf(gap.subject, sizeof(gap.subject), "user %u", gap.uid);
 	/* Root's trace may lie in a user's folder, where that user can plant links. */
 	rights_of_owner(&output.rights, shortfall->folder_fd);
 	if (!output.rights.uid)
 		rights_of_owner(&output.rights, root_fd);
-	if (!err)
-		err = gap_store(&output, metadata, &gap);
-	if (err)
-		say("a stream lacks packets that its index lists, and is left as it is.\nA gap cannot be stored: %s.",
-		    path_strerror(-err));
-	return !err;
+	return err ? err : gap_store(&output, metadata, &gap, gaps);
 }

@@ -48,7 +48,7 @@ static int packets_append(const struct segment *segment, const struct packet_fil
 		if (err)
 			return err;
 	}
-	return 0;
+	return (int)size_bytes;
 }
 
 /* A header starts with the trace's UUID and the stream's ids. @ours may be NULL. */
@@ -57,6 +57,15 @@ static bool is_strangers(const struct packet_file *target, const struct ctf_pack
 	if (!target->kept.nr_packets)
 		return target->found_bytes;
 	return ours && memcmp(&target->kept.last, ours, offsetof(struct ctf_packet, begin_ns)) != 0;
+}
+
+/* For a file that starts with a foreign frame. That gives no bytes if its window is too large. */
+static bool is_repacked(const struct packet_file *target)
+{
+	struct ctf_packet header;
+
+	frame_check(target->fd, 0, &header);
+	return header.magic == CTF_PACKET_MAGIC || !header.magic;
 }
 
 /* The target may be absent, and then it is made only if @is_wanted. */
@@ -78,8 +87,7 @@ static int target_open(const struct segment *segment, struct packet_file *target
 /* A file that somebody put in place of ours is not ours to remove. Readers pass over it now. */
 static int stranger_hide(const struct segment *segment, struct packet_file *target, bool is_wanted)
 {
-	AUTO_FREE char *hidden = format_text(".%s", segment->target);
-	int err = path_rename(segment->folder->fd, segment->target, hidden);
+	int err = path_hide(segment->folder->fd, segment->target);
 
 	if (err)
 		return err;
@@ -102,7 +110,11 @@ static int target_extend(const struct segment *segment, const struct packet_file
 	int err = target_open(segment, &target, from), cut_err = 0;
 	struct extent before;
 
-	if (!err && is_strangers(&target, first))
+	/* The user may have compressed the stream afresh. We cannot add to that, but it is whole.
+	 */
+	if (err == -EFOREIGN && (target.kept.nr_packets || is_repacked(&target)))
+		return from ? err : 0;
+	if (err == -EFOREIGN || (!err && is_strangers(&target, first)))
 		err = stranger_hide(segment, &target, from);
 	if (err)
 		return err;
@@ -125,10 +137,16 @@ static int segment_append(const struct segment *segment, struct frame_writer *wr
 	AUTO_PACKET_FILE struct packet_file from;
 	int err = packet_file_open(&from, segment->folder->fd, segment->name, 0, ALL_PACKETS);
 	struct ctf_packet first;
+	int64_t size_bytes;
 
+	if (!err)
+		err = packet_file_verify(&from);
 	if (err && err != -ENOENT)
 		return err;
-	if (packet_file_read(&from, 0, &first) <= 0)
+	size_bytes = packet_file_read(&from, 0, &first);
+	if (size_bytes < 0)
+		return (int)size_bytes;
+	if (!size_bytes)
 		return target_extend(segment, NULL, NULL, NULL);
 	return target_extend(segment, &from, &first, writer);
 }
@@ -137,6 +155,9 @@ int segment_compress(const struct segment *segment, struct frame_writer *writer)
 {
 	int err;
 
+	/* The user has decompressed the target, and the index is now the plain file's. */
+	if (!segment->name && packet_file_has_plain_twin(segment->folder->fd, segment->target))
+		return 0;
 	if (!segment->name)
 		return target_extend(segment, NULL, NULL, NULL);
 	err = segment_append(segment, writer);

@@ -2,6 +2,7 @@
 #include "daemon/ctf/trim.h"
 
 #include <dirent.h>
+#include <endian.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
@@ -11,6 +12,7 @@
 #include "daemon/ctf/compressor.h"
 #include "daemon/ctf/metadata-file.h"
 #include "daemon/ctf/packet-file.h"
+#include "daemon/ctf/shortfall.h"
 
 #define MAX_DEPTH 16
 #define OPEN_FLAGS (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -40,29 +42,66 @@ static bool is_being_written(int folder_fd, const char *name)
 static bool is_our_stream(const struct packet_file *file)
 {
 	uint32_t magic = file->is_compressed ? FRAME_MAGIC : CTF_PACKET_MAGIC, found = magic;
+	struct index_entry entry;
 	struct ctf_packet header;
 
 	if (pread(file->fd, &found, sizeof(found), 0) < 0)
 		return false;
 	if (!file->is_compressed)
 		return found == magic;
+	/* An entry with no frame is of a plain trace, which the user has compressed. */
+	if (packet_file_has_plain_twin(file->folder_fd, file->name) ||
+	    (index_read(file->index_fd, index_entry_bytes(file->index_fd), 0, &entry) &&
+	     entry.common.packet_bits && !entry.extra.frame_bytes))
+		return false;
 	/* After a power cut, the file may be zeroes. */
 	if (file->index_fd >= 0)
 		return found == magic || !found;
 	return packet_file_read(file, 0, &header) > 0;
 }
 
-static void stream_trim(int folder_fd, const char *name, struct trim *trim)
+/* Gives the times that the index spans. Returns the plain size that it claims for the file. */
+static uint64_t index_measure(int index_fd, struct shortfall *span)
+{
+	uint32_t entry_bytes = index_entry_bytes(index_fd);
+	struct index_entry entry;
+	uint64_t count;
+
+	if (!entry_bytes || !index_read(index_fd, entry_bytes, 0, &entry))
+		return 0;
+	span->begin_ns = be64toh(entry.common.begin_ns);
+	count = ((uint64_t)lseek(index_fd, 0, SEEK_END) - index_offset(0, 0)) / entry_bytes;
+	/* After a power cut, the end of the index may be zeroes. */
+	while (count-- && index_read(index_fd, entry_bytes, count, &entry) &&
+	       !entry.common.packet_bits)
+		;
+	span->end_ns = be64toh(entry.common.end_ns);
+	return be64toh(entry.common.offset) + be64toh(entry.common.packet_bits) / 8;
+}
+
+static void stream_trim(int folder_fd, const char *name, int depth, struct trim *trim)
 {
 	bool busy = is_being_written(folder_fd, name);
 	AUTO_PACKET_FILE struct packet_file file;
 	int err = packet_file_open(&file, folder_fd, name, 0, ALL_PACKETS);
-	uint64_t cut_bytes;
+	struct shortfall shortfall = { folder_fd, depth, 0, 0 };
+	uint64_t cut_bytes, listed_bytes;
 
 	if (!err && (file.is_sound || !is_our_stream(&file)))
 		return;
+	/* The scan may write to the index. */
+	listed_bytes = index_measure(file.index_fd, &shortfall);
 	if (!err)
 		err = busy ? -EBUSY : packet_file_scan(&file, ALL_PACKETS);
+	trim->nr_damaged += err == -EDAMAGED;
+	if (err == -EDAMAGED || err == -EFOREIGN)
+		return;
+	if (file.kept.nr_packets)
+		shortfall.begin_ns = file.kept.last.end_ns;
+	if (!err && listed_bytes > file.kept.plain_bytes && trim->shortfall_keep) {
+		err = trim->shortfall_keep(&shortfall, trim->gaps);
+		trim->nr_short += err != 0;
+	}
 	if (!err)
 		err = packet_file_cut(&file);
 	if (err) {
@@ -85,6 +124,9 @@ static bool segments_take(int folder_fd, struct trim *trim)
 		compressor_adopt(trim->compressor, folder_fd);
 		return false;
 	}
+	/* The compressor would mend the files that have been left. */
+	if (trim->nr_short)
+		return false;
 	own = compressor_create(NULL, NULL);
 	count = compressor_adopt(own, folder_fd);
 	err = compressor_await(own);
@@ -129,16 +171,62 @@ static bool stillborn_trace_remove(int folder_fd)
 	       !tree_bytes_at(folder_fd, ".") && !unlinkat(folder_fd, "metadata", 0);
 }
 
+/* Returns the next entry of the type @type, such as S_IFREG, or NULL. A link has neither type. */
+static const char *entry_next(DIR *folder, mode_t type)
+{
+	struct stat st;
+
+	for (const struct dirent *entry; (entry = readdir(folder));) {
+		const char *name = entry->d_name;
+
+		if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+		    !fstatat(dirfd(folder), name, &st, AT_SYMLINK_NOFOLLOW) &&
+		    (st.st_mode & S_IFMT) == type)
+			return name;
+	}
+	return NULL;
+}
+
+/* Returns whether the folder is a trace. */
+static bool folder_mend(DIR *folder, int depth, struct trim *trim)
+{
+	unsigned int nr_mended = trim->nr_mended;
+	int fd = dirfd(folder), result = metadata_file_mend(fd);
+	bool is_trace, has_changed;
+
+	trim->nr_mended += result > 0;
+	trim->nr_mended += stillborn_trace_remove(fd);
+	is_trace = is_our_trace(fd);
+	trim->nr_traces += is_trace;
+	for (const char *name; is_trace && (name = entry_next(folder, S_IFREG));) {
+		if (*name != '.' && strcmp(name, "metadata") != 0)
+			stream_trim(fd, name, depth, trim);
+	}
+	has_changed = is_trace && (segments_take(fd, trim) || trim->nr_mended != nr_mended);
+	if (result >= 0 && has_changed)
+		result = tree_sync(fd, ".");
+	if (result < 0)
+		trim->cause = -result;
+	return is_trace;
+}
+
+/* The owner must be able to read the new files, and must not steer root's writes with a link. */
+static bool folder_mend_as_owner(DIR *folder, int depth, struct trim *trim)
+{
+	AUTO_FREE struct rights *owner = NEW(struct rights);
+
+	if (rights_are_entered())
+		return folder_mend(folder, depth, trim);
+	rights_of_owner(owner, dirfd(folder));
+	WITH_RIGHTS(owner);
+	return folder_mend(folder, depth, trim);
+}
+
 static void folder_walk(int parent_fd, const char *path, int depth, struct trim *trim)
 {
 	int fd = depth ? path_open(parent_fd, path, O_RDONLY | O_DIRECTORY) :
 			 path_open_folder(parent_fd, path);
 	DIR *folder = fd < 0 ? NULL : must(fdopendir(fd));
-	unsigned int nr_mended = trim->nr_mended;
-	const struct dirent *entry;
-	struct stat st;
-	bool is_trace, has_changed;
-	int result;
 
 	if (!folder) {
 		trim->cause = -fd;
@@ -148,31 +236,10 @@ static void folder_walk(int parent_fd, const char *path, int depth, struct trim 
 	if (depth && is_claimed(fd)) {
 		trim->cause = EBUSY;
 		trim->nr_traces++;
-		closedir(folder);
-		return;
-	}
-	result = metadata_file_mend(fd);
-	trim->nr_mended += result > 0;
-	trim->nr_mended += stillborn_trace_remove(fd);
-	is_trace = is_our_trace(fd);
-	trim->nr_traces += is_trace;
-	while ((entry = readdir(folder))) {
-		const char *name = entry->d_name;
-
-		if (!strcmp(name, ".") || !strcmp(name, "..") ||
-		    fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW))
-			continue;
-		if (S_ISDIR(st.st_mode) && !is_trace && depth < MAX_DEPTH)
+	} else if (!folder_mend_as_owner(folder, depth, trim) && depth < MAX_DEPTH) {
+		for (const char *name; (name = entry_next(folder, S_IFDIR));)
 			folder_walk(fd, name, depth + 1, trim);
-		else if (S_ISREG(st.st_mode) && is_trace && *name != '.' &&
-			 strcmp(name, "metadata") != 0)
-			stream_trim(fd, name, trim);
 	}
-	has_changed = is_trace && (segments_take(fd, trim) || trim->nr_mended != nr_mended);
-	if (result >= 0 && has_changed)
-		result = tree_sync(fd, ".");
-	if (result < 0)
-		trim->cause = -result;
 	closedir(folder);
 }
 
@@ -180,4 +247,15 @@ void trim_folder(int parent_fd, const char *path, struct trim *trim)
 {
 	MAY_WAIT;
 	folder_walk(parent_fd, path, 0, trim);
+}
+
+const char *trim_recover(const char *path, struct trim *trim)
+{
+	trim->shortfall_keep = shortfall_store;
+	trim_folder(AT_FDCWD, path, trim);
+	if (trim->cause == EOUTSIDE)
+		return "a stream lacks packets that its index lists.\nName the recording's whole folder, so that a gap can be stored in it";
+	if (trim->cause ? trim->cause == EDAMAGED : trim->nr_damaged != 0)
+		return "a file is damaged before its last packet.\nIt is left as it is, and \"weft view\" reads its whole packets";
+	return trim->cause ? packet_file_strerror(trim->cause) : NULL;
 }

@@ -96,16 +96,21 @@ static void instance_take(const char *rundir)
 /* Trims the traces under @path, and returns whether there are any. */
 static bool traces_mend(const char *path)
 {
-	struct trim trim = { 0 };
+	AUTO_JSON *result = json_pack("{s[]}", "gaps");
+	struct trim trim = { .gaps = json_object_get(result, "gaps") };
+	const char *trouble;
 
 	if (trim_is_busy(path)) {
 		say("a daemon is writing to \"%s\", so it is left as it is.\nStop the session, or recover a copy.",
 		    path);
 		return failed = true;
 	}
-	trim_folder(AT_FDCWD, path, &trim);
-	if (trim.nr_traces && trim.cause) {
-		say("cannot mend all of \"%s\": %s.", path, strerror(trim.cause));
+	trouble = trim_recover(path, &trim);
+	if (json_array_size(trim.gaps))
+		say("a stream lacks packets that its index lists, so the trace now has a gap.");
+	gaps_print(result, "gap: ", say);
+	if (trim.nr_traces && trouble) {
+		say("cannot mend all of \"%s\": %s.", path, trouble);
 		failed = true;
 	} else if (trim.nr_segments) {
 		tell("%s: %u of its streams mended, %s of unfinished packets cut off, and %u plain %s compressed.",

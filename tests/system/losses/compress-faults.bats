@@ -359,3 +359,77 @@ is_freed()
 	grep 'No space left' error
 	[ "$(<left)" = filler ]
 }
+
+user_ticks()
+{
+	awk '{ print $14 }' "/proc/$(own_daemon)/stat"
+}
+
+@test "a rotation does not walk the compressor's queue once for each file" {
+	[ -z "${WEFT_SANITIZED:-}" ] || skip "it measures time"
+	watched weftd --daemonize 3>&-
+	compressed_session --tracefile-size 4k
+	hold pwrite '*.zst'
+	"$PUPPET" cpu 0 emit 6000000
+	before=$(user_ticks)
+	weft rotate 3>&- &
+	eventually compgen -G 'trace/archives/.*.unsynced'
+	ticks=$(($(user_ticks) - before))
+	kill_daemon
+	wait $! || :
+	echo "it took $ticks ticks"
+	((ticks < 100))
+}
+
+@test "a chunk stops growing while the one before it waits for the compressor" {
+	watched weftd --daemonize 3>&-
+	compressed_session
+	hold pwrite '*.zst'
+	weft enable-rotation --size 20M
+	"$PUPPET" cpu 0 emit 2000000
+	eventually compgen -G 'trace/archives/.*.unsynced'
+	"$PUPPET" cpu 0 emit 6000000 3>&- &
+	# This is time enough for all 75 MiB, if nothing holds them back.
+	sleep 2
+	size=$(du -sm --apparent-size trace/ust | cut -f 1)
+	release
+	wait $!
+	weft destroy 2>&1 | grep -E '8000[0-9]{3} recorded, 0 lost'
+	((size <= 48))
+}
+
+@test "a channel whose files would have the names of another's is refused" {
+	weft create s --compress -o trace
+	weft enable-channel -u --tracefile-size 1M c
+	for name in c_0 c_12 c_spare0 c_dump; do
+		run -1 weft enable-channel -u $name
+		[[ $output == *'would write files of the same names'* ]]
+	done
+	weft enable-channel -u c_0x
+	weft enable-channel -u --tracefile-size 1M c_1
+	weft enable-channel -u d_0
+	run -1 weft enable-channel -u --tracefile-size 1M d
+	weft enable-channel -u d
+}
+
+@test "a file that is hidden does not replace one that was hidden before" {
+	changed_by 'echo first >"${stream%/*}/.${stream##*/}"; echo second | zstd >"$stream"'
+	[ "$(cat trace/ust/uid/*/*/.c_*.zst)" = first ]
+	[ "$(zstd -d <trace/ust/uid/*/*/.c_*.zst.1)" = second ]
+	has_gap
+}
+
+@test "a stopped trace that has been decompressed gets no gap from the next daemon" {
+	for flags in --subbuf-size=1M --tracefile-size=4k; do
+		compressed_session $flags
+		"$PUPPET" cpu 0 emit 1000
+		weft stop
+		find trace -name '*.zst' -exec zstd -qd --rm {} +
+		kill_daemon
+		gaps_match 'length == 0'
+		weft destroy
+		numbers_are 0-999
+		[ ! -e trace/gaps ]
+		rm -r trace
+	done
+}

@@ -59,11 +59,16 @@ int64_t member_integer(const struct member *member, const uint8_t *structure, in
 struct event_type *event_type_new(const struct event_layout *layout)
 {
 	struct event_type *type = g_new0(struct event_type, 1);
+	uint64_t size_bytes = layout->context->size_bytes + layout->payload->size_bytes;
 	const struct meaning_pattern *pattern;
 
 	type->name = layout->name;
 	type->layout = layout;
 	type->kernel = layout->trace->kernel;
+	type->is_fixed =
+		layout->context->is_fixed && layout->payload->is_fixed && size_bytes <= UINT8_MAX;
+	type->context_bytes = (uint8_t)layout->context->size_bytes;
+	type->size_bytes = (uint8_t)size_bytes;
 	pattern = meaning_find(type->name, type->kernel, &type->subject);
 	type->meaning = pattern->meaning;
 	for (int i = 0; i < MAX_SLOTS; i++) {
@@ -93,7 +98,9 @@ void event_type_free(void *data)
 
 void event_keep(struct event *copy, const struct event *event)
 {
-	size_t size_bytes = (size_t)(field_end(event_payload(event)) - event->context);
+	size_t size_bytes = likely(event->type->is_fixed) ?
+				    event->type->size_bytes :
+				    (size_t)(field_end(event_payload(event)) - event->context);
 	bool is_small = size_bytes <= SMALL_EVENT_BYTES;
 	struct block *block = free_blocks;
 

@@ -42,6 +42,8 @@ struct event_type {
 	const char *name; /* interned */
 	const struct event_layout *layout;
 	bool kernel;
+	bool is_fixed; /* its events all have these sizes, which are small */
+	uint8_t context_bytes, size_bytes;
 	enum meaning meaning;
 	const char *subject; /* see meaning_find() */
 	struct slot slots[MAX_SLOTS];

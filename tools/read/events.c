@@ -129,7 +129,9 @@ ALWAYS_INLINE void event_fill(struct events *events, struct event *event,
 
 	event->type = likely(layout->type) ? layout->type : type_add(events, layout);
 	event->context = run->bytes + mark->offset;
-	event->payload = field_end((struct field_ref){ layout->context, event->context });
+	event->payload = likely(event->type->is_fixed) ?
+				 event->context + event->type->context_bytes :
+				 field_end((struct field_ref){ layout->context, event->context });
 	event->time_ns = mark->time_ns;
 }
 

@@ -36,6 +36,7 @@ struct stats {
 	double squares, centre_ns; /* the first is of the intervals' distances from the second */
 	bool is_irregular; /* as far as was seen; its intervals are then not worth explaining */
 	GArray *slowest, *latest; /* of outliers, the longest first */
+	int64_t least_slow_ns; /* a shorter span cannot be among the slowest */
 	GArray *counters;
 };
 
@@ -67,13 +68,6 @@ static GArray *outliers_new(void)
 static guint outliers_room(const struct analysis *analysis)
 {
 	return analysis->options.nr_slowest ? analysis->options.nr_slowest : DEFAULT_KEPT;
-}
-
-/* Whether that time is among the longest so far. */
-ALWAYS_INLINE bool is_outlier(const struct analysis *analysis, const GArray *outliers, int64_t ns)
-{
-	return outliers->len < outliers_room(analysis) ||
-	       outlier_ns(&g_array_index(outliers, struct outlier, outliers->len - 1)) < ns;
 }
 
 /* Returns its entry if that time is among the longest so far, and otherwise NULL. */
@@ -209,6 +203,10 @@ static NOINLINE void details_take(struct analysis *analysis, struct stats *stats
 		slow->rises = rises.count ? g_memdup2(&rises, sizeof(rises)) : NULL;
 		fields_keep(analysis, slow, span, end);
 	}
+	if (stats->slowest->len == outliers_room(analysis))
+		stats->least_slow_ns = outlier_ns(&g_array_index(stats->slowest, struct outlier,
+								 stats->slowest->len - 1)) +
+				       1;
 }
 
 void stats_closed(struct span *span, const struct event *end, struct thread *thread, void *data)
@@ -230,8 +228,7 @@ void stats_closed(struct span *span, const struct event *end, struct thread *thr
 	stats->nr_near_loss +=
 		(span->begin.type->kernel ? analysis->lost_until_ns :
 					    analysis->user_lost_until_ns) >= begin_ns;
-	if (span_has_rises(analysis, span) ||
-	    is_outlier(analysis, stats->slowest, end->time_ns - begin_ns))
+	if (span_has_rises(analysis, span) || end->time_ns - begin_ns >= stats->least_slow_ns)
 		details_take(analysis, stats, span, end, task_of(thread));
 }
 

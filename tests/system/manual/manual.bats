@@ -121,7 +121,9 @@ has_stopped()
 @test "reading: selecting, JSON and Perfetto" {
 	need jq
 	weft record -- ./app
-	follow reading '--begin'
+	follow reading 'report --begin'
+	grep -q ' events in .* from 0\.[0-9]*s on ' out
+	follow reading '--event'
 	grep -q ' shop:order id=200 ' out
 	run ! grep -E ' (shop:order id=1|app:failed) ' out
 	# Orders 129 to 200, the poll and one query.

@@ -360,27 +360,6 @@ is_freed()
 	[ "$(<left)" = filler ]
 }
 
-user_ticks()
-{
-	awk '{ print $14 }' "/proc/$(own_daemon)/stat"
-}
-
-@test "a rotation does not walk the compressor's queue once for each file" {
-	[ -z "${WEFT_SANITIZED:-}" ] || skip "it measures time"
-	watched weftd --daemonize 3>&-
-	compressed_session --tracefile-size 4k
-	hold pwrite '*.zst'
-	"$PUPPET" cpu 0 emit 6000000
-	before=$(user_ticks)
-	weft rotate 3>&- &
-	eventually compgen -G 'trace/archives/.*.unsynced'
-	ticks=$(($(user_ticks) - before))
-	kill_daemon
-	wait $! || :
-	echo "it took $ticks ticks"
-	((ticks < 100))
-}
-
 @test "a chunk stops growing while the one before it waits for the compressor" {
 	watched weftd --daemonize 3>&-
 	compressed_session

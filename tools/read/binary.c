@@ -275,6 +275,16 @@ const char *symbol_place(const struct symbol *symbol)
 	return found->place;
 }
 
+const char *symbol_binary(const struct symbol *symbol)
+{
+	return ((const struct found_symbol *)symbol)->binary->path;
+}
+
+uint64_t symbol_offset(const struct symbol *symbol)
+{
+	return ((const struct found_symbol *)symbol)->offset;
+}
+
 void binaries_for_each_lacking(void (*visit)(const char *path, const char *why, void *data),
 			       void *data)
 {

@@ -25,6 +25,10 @@ struct symbol {
 /* The name, with any offset, file and line. Finding a line costs far more than finding a name. */
 const char *symbol_place(const struct symbol *symbol);
 
+/* The path of the symbol's binary, as the trace has it, and the offset that was looked up. */
+const char *symbol_binary(const struct symbol *symbol);
+uint64_t symbol_offset(const struct symbol *symbol);
+
 struct binary;
 
 /* The same path and build id give the same binary. The last two may be NULL. */

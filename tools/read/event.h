@@ -129,6 +129,13 @@ ALWAYS_INLINE int64_t event_context_integer(const struct event *event, enum cont
 	return slot_integer(&event->type->contexts[slot], event->context, otherwise);
 }
 
+/* A number for the process that fired a user event, or 0 if the event does not say. */
+ALWAYS_INLINE uint64_t event_process(const struct event *event)
+{
+	return (uint64_t)event_context_integer(event, CONTEXT_PID_NS, 0) << 32 |
+	       (uint32_t)event_context_integer(event, CONTEXT_VPID, 0);
+}
+
 /* A field that is absent, or of another kind, gives 0 or "". */
 ALWAYS_INLINE int64_t event_integer(const struct event *event, int slot)
 {

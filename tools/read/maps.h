@@ -13,13 +13,6 @@ struct maps {
 	struct memo *symbols; /* by address and process */
 };
 
-/* A number for the process that fired a user event, or 0 if the event does not say. */
-ALWAYS_INLINE uint64_t event_process(const struct event *event)
-{
-	return (uint64_t)event_context_integer(event, CONTEXT_PID_NS, 0) << 32 |
-	       (uint32_t)event_context_integer(event, CONTEXT_VPID, 0);
-}
-
 /* Takes an event for which meaning_is_dump() holds. */
 void maps_take(struct maps *maps, const struct event *event);
 

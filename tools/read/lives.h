@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What a recording's files of lives say: when it recorded, and which threads were seen running. A
+ * thread that hangs fires no event, so only these show how long it lived.
+ */
+#ifndef WEFT_READ_LIVES_H
+#define WEFT_READ_LIVES_H
+
+#include <glib.h>
+#include <stdint.h>
+
+/* The texts are interned, and the times are dates, as those of events are. */
+struct thread_life {
+	const char *host, *boot_id;
+	int64_t tid, pid; /* as the thread's own namespace has them */
+	uint64_t pid_ns;
+	int64_t first_ns, last_ns; /* it was seen alive at both times */
+	const char *name; /* at the second time */
+};
+
+/* A time between a stop and the next start, in which nothing was recorded. */
+struct pause {
+	const char *host, *boot_id;
+	int64_t begin_ns, end_ns;
+};
+
+struct lives {
+	GArray *threads; /* of struct thread_life; a thread may have several */
+	GArray *pauses; /* of struct pause */
+};
+
+/* Reads all such files under @folder. It leaves out what is missing or damaged. */
+void lives_read(struct lives *lives, const char *folder);
+
+#endif

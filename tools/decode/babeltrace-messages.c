@@ -48,6 +48,21 @@ static void settings_put(FILE *out, const bt_trace *trace)
 	}
 }
 
+static void boot_id_put(FILE *out, const bt_clock_class *clock)
+{
+	const uint8_t *uuid = clock ? bt_clock_class_get_uuid(clock) : NULL;
+	g_autoptr(GString) text = g_string_new("");
+
+	if (!uuid)
+		return;
+	for (int i = 0; i < 16; i++)
+		g_string_append_printf(text, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
+				       uuid[i]);
+	pipe_put_number(out, PIPE_SETTING_TEXT);
+	pipe_put_text(out, BOOT_ID_KEY);
+	pipe_put_text(out, text->str);
+}
+
 static void channel_put(struct messages *messages, const bt_stream_class *class,
 			const bt_trace *trace)
 {
@@ -62,6 +77,7 @@ static void channel_put(struct messages *messages, const bt_stream_class *class,
 	babeltrace_class_put(out,
 			     bt_stream_class_borrow_event_common_context_field_class_const(class));
 	settings_put(out, trace);
+	boot_id_put(out, bt_stream_class_borrow_default_clock_class_const(class));
 	for (uint64_t i = 0; i < count; i++) {
 		const bt_event_class *event =
 			bt_stream_class_borrow_event_class_by_index_const(class, i);

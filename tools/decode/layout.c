@@ -11,6 +11,7 @@ void trace_facts_set_text(struct trace_facts *facts, const char *key, const char
 		const char *key, **text;
 	} places[] = {
 		{ "hostname", &facts->host },
+		{ BOOT_ID_KEY, &facts->boot_id },
 		{ "kernel_release", &facts->kernel_release },
 		{ "kernel_version", &facts->kernel_version },
 		{ "weft_lockdown", &facts->lockdown },
@@ -61,6 +62,8 @@ struct trace_loss trace_loss_of(const struct stream_facts *stream)
 
 	/* In LTTng's traces of one process each, the id is not a user's. */
 	return (struct trace_loss){ .kernel = trace->kernel,
+				    .host = trace->host,
+				    .boot_id = trace->boot_id,
 				    .stream = basename(stream->path),
 				    .has_uid = trace->has_uid && strstr(stream->path, "/ust/uid/"),
 				    .uid = trace->uid };

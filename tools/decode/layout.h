@@ -14,7 +14,7 @@
 /* What the environment of one trace says. The texts are interned, and NULL if it has none. */
 struct trace_facts {
 	bool kernel;
-	const char *host, *kernel_release, *kernel_version, *lockdown;
+	const char *host, *boot_id, *kernel_release, *kernel_version, *lockdown;
 	const char *session, *created;
 	bool is_wefts, holds_gaps, has_uid, is_snapshot;
 	int64_t uid;
@@ -25,6 +25,9 @@ struct trace_facts {
 	bool has_coverage;
 	int64_t covered_begin_ns, covered_end_ns;
 };
+
+/* The id of the boot is the UUID of the clock. No key of an environment is spelled like this. */
+#define BOOT_ID_KEY "clock uuid"
 
 void trace_facts_set_text(struct trace_facts *facts, const char *key, const char *text);
 void trace_facts_set_number(struct trace_facts *facts, const char *key, int64_t number);
@@ -45,6 +48,7 @@ struct event_layout {
 
 	/* These belong to the caller of the reader. */
 	enum recall recall;
+	uint64_t id_space; /* sets the ids of its recording apart from those of others */
 	struct event_type *type;
 };
 
@@ -69,6 +73,7 @@ struct stream_facts {
 
 struct trace_loss {
 	bool kernel;
+	const char *host, *boot_id; /* of its trace, if it is in one */
 	bool whole_packets; /* the count is of packets, not events */
 	uint64_t count; /* 0 if the trace does not say */
 	bool has_times;

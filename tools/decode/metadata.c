@@ -65,7 +65,7 @@ static void clock_take(struct tokens *tokens, struct metadata *metadata)
 
 	tokens_expect(tokens, "clock { name = \"monotonic\";");
 	if (tokens_accept(tokens, "uuid =")) {
-		metadata->boot_id = interned_take(tokens);
+		metadata->facts.boot_id = interned_take(tokens);
 		tokens_expect(tokens, ";");
 	}
 	tokens_expect(tokens,

@@ -19,7 +19,6 @@ struct direct_channel {
 struct metadata {
 	struct trace_facts facts;
 	uint8_t uuid[CTF_UUID_BYTES];
-	const char *boot_id; /* interned, or NULL */
 	int64_t epoch_offset_ns;
 	uint32_t nr_channels;
 	struct direct_channel *channels; /* in order of their ids */

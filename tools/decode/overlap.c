@@ -230,8 +230,8 @@ static char *ring_key(const struct stream_file *file)
 	const struct trace_facts *facts = &file->metadata->facts;
 
 	return g_strdup_printf("%p %p %p %p %d %" PRId64 " %" PRIu32 " %" PRIu64, facts->host,
-			       file->metadata->boot_id, facts->session, facts->created,
-			       facts->kernel, facts->uid, file->first.channel->id,
+			       facts->boot_id, facts->session, facts->created, facts->kernel,
+			       facts->uid, file->first.channel->id,
 			       file->first.instance_id % CTF_FIRST_UNPLACED_ID);
 }
 

@@ -61,7 +61,8 @@ static void exporter_init(struct exporter *exporter, FILE *out)
 					    .show_progress = true };
 	exporter->spans = (struct spans){ .choice = &span_choice,
 					  .events = &exporter->events,
-					  .maps = &exporter->maps };
+					  .maps = &exporter->maps,
+					  .threads = &exporter->threads };
 	exporter->ftrace.perfetto = &exporter->perfetto;
 	exporter->ftrace.fields = &exporter->fields;
 	threads_init(&exporter->threads, &exporter->events, sizeof(struct actor));

@@ -146,8 +146,10 @@ const struct proto *fields_annotate(struct fields *fields, const struct event *e
 	struct member_walk walk = member_walk_begin(event_payload(event));
 
 	fields->encoded.at = fields->encoded.start;
-	for (; member_walk_next(&walk); member++)
-		annotation_append(fields, event, walk.field, member->name);
+	for (; member_walk_next(&walk); member++) {
+		if (walk.member != event->type->identity.member)
+			annotation_append(fields, event, walk.field, member->name);
+	}
 	return &fields->encoded;
 }
 

@@ -9,9 +9,7 @@
  */
 #include "tools/export/schedule.h"
 
-/* The bits of prev_state. Perfetto spells STATE_UNKNOWN, which is asleep and stopped, as "ST". */
-#define STATE_ASLEEP 0xff
-#define STATE_DEAD 0x30
+/* Perfetto spells this prev_state, which is asleep and stopped, as "ST". */
 #define STATE_UNKNOWN 0x5
 
 #define KTHREADD_TID 2
@@ -75,7 +73,7 @@ static void cpu_contradict(struct exporter *exporter, int number)
 
 static void switch_take(struct exporter *exporter, const struct event *event, struct actor *prev)
 {
-	struct actor *next = (struct actor *)exporter->threads.running[event->cpu];
+	struct actor *next = (struct actor *)event->type->machine->running[event->cpu];
 	struct sched *sched = &exporter->sched;
 	struct sched_cpu *cpu = &sched->cpus[event->cpu];
 	int64_t state = event_integer(event, PREV_STATE), now_ns = event->time_ns;
@@ -163,7 +161,8 @@ static bool interrupt_take(struct sched *sched, const struct event *event, bool 
 
 static struct actor *subject_of(struct exporter *exporter, const struct event *event)
 {
-	return (struct actor *)threads_get(&exporter->threads, event_integer(event, 0), NULL);
+	return (struct actor *)threads_get(&exporter->threads, event, event_integer(event, 0),
+					   NULL);
 }
 
 static void dumped_thread_take(struct exporter *exporter, const struct event *event)

@@ -137,7 +137,7 @@ static void slice_abandon(struct exporter *exporter, struct actor *actor, uint64
 
 static uint32_t span_name(struct exporter *exporter, const struct span *span)
 {
-	struct span_label *label = span_label(&exporter->spans, span, NULL);
+	struct span_label *label = span->label;
 	struct label_name *name = label->data;
 
 	if (name && (!exporter->spans.found_naming || !strcmp(name->text, label->name)))
@@ -160,8 +160,8 @@ static GArray *free_tracks_of(struct exporter *exporter, const struct span_kind 
 }
 
 /*
- * Spans that cross threads overlap freely, so each has a track to itself while it lasts. Its mark
- * is the id of its flow, with the track in the low half.
+ * Tasks and spans that cross threads overlap freely, so each has a track to itself while it lasts.
+ * Its mark is the id of its flow, with the track in the low half.
  */
 static void keyed_open(struct exporter *exporter, struct span *span)
 {
@@ -193,18 +193,34 @@ static void keyed_close(struct exporter *exporter, const struct span *span, cons
 		g_array_append_val(exporter->slices.flows, head);
 }
 
+static void span_stack(struct exporter *exporter, struct span *span, const struct event *event)
+{
+	span->mark = ++exporter->slices.last_mark;
+	slice_push(exporter, (struct actor *)span->owner,
+		   (struct open_slice){ span->mark, span_name(exporter, span) }, event);
+}
+
 static void span_opened(struct span *span, void *data)
 {
 	struct exporter *exporter = data;
 
 	exporter->slices.in_span = true;
-	if (span->kind->keyed) {
+	if (span->sort >= SORT_TASK)
 		keyed_open(exporter, span);
-		return;
-	}
-	span->mark = ++exporter->slices.last_mark;
-	slice_push(exporter, (struct actor *)span->thread,
-		   (struct open_slice){ span->mark, span_name(exporter, span) }, &span->begin);
+	else
+		span_stack(exporter, span, &span->begin);
+}
+
+/* A coroutine or a fiber has a slice for each time that it runs. */
+static void span_moved(struct span *span, void *data)
+{
+	struct exporter *exporter = data;
+
+	exporter->slices.in_span |= span->is_task;
+	if (span->place == PLACE_STACK)
+		span_stack(exporter, span, NULL);
+	else
+		slice_pop(exporter, (struct actor *)span->owner, span->mark, NULL);
 }
 
 static void span_closed(struct span *span, const struct event *end, struct thread *thread,
@@ -212,15 +228,17 @@ static void span_closed(struct span *span, const struct event *end, struct threa
 {
 	struct exporter *exporter = data;
 
+	if (span->lacks_beginning)
+		return;
 	exporter->slices.in_span |= end != NULL;
-	if (span->kind->keyed) {
+	if (span->sort >= SORT_TASK) {
 		keyed_close(exporter, span, end);
-	} else if (end) {
+	} else if (span->place == PLACE_STACK && end) {
 		/* The end of a call only repeats the fields of its start. */
-		slice_pop(exporter, (struct actor *)span->thread, span->mark,
+		slice_pop(exporter, (struct actor *)span->owner, span->mark,
 			  span->kind->pair || !end->type->meaning ? end : NULL);
-	} else {
-		slice_abandon(exporter, (struct actor *)span->thread, span->mark);
+	} else if (span->place == PLACE_STACK) {
+		slice_abandon(exporter, (struct actor *)span->owner, span->mark);
 	}
 }
 
@@ -230,6 +248,7 @@ void slices_init(struct exporter *exporter)
 	exporter->slices.flows = g_array_new(false, false, sizeof(struct flow_end));
 	exporter->spans.opened = span_opened;
 	exporter->spans.closed = span_closed;
+	exporter->spans.moved = span_moved;
 	exporter->spans.data = exporter;
 	spans_init(&exporter->spans);
 }

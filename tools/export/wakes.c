@@ -76,8 +76,9 @@ static void wake_write(struct exporter *exporter, const struct event *event, enu
  */
 void wake_take(struct exporter *exporter, const struct event *event, struct actor *actor)
 {
-	struct actor *woken = (struct actor *)threads_get(
-		&exporter->threads, event_integer(event, WOKEN_TID), event_text(event, WOKEN_NAME));
+	struct actor *woken = (struct actor *)threads_get(&exporter->threads, event,
+							  event_integer(event, WOKEN_TID),
+							  event_text(event, WOKEN_NAME));
 	struct waker waker = waker_find(exporter, event, actor);
 
 	priority_take(woken, event, WOKEN_PRIORITY);

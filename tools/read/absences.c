@@ -39,6 +39,11 @@ static bool chunk_parse(const char *name, struct part *chunk)
 	return true;
 }
 
+bool is_chunk_name(const char *name)
+{
+	return chunk_parse(name, &(struct part){ 0 });
+}
+
 bool chunk_number(const char *path, uint64_t *number)
 {
 	const char *archives = g_strrstr(path, ARCHIVES);
@@ -86,6 +91,8 @@ static struct series *series_get(GHashTable *all, char *key, const struct trace_
 	series->parts = g_array_new(false, false, sizeof(struct part));
 	series->gap =
 		(struct trace_loss){ .kernel = trace->kernel,
+				     .host = trace->host,
+				     .boot_id = trace->boot_id,
 				     .has_times = true,
 				     .stream = "",
 				     .subject = trace->kernel ? "the kernel" : "all programs" };

@@ -13,4 +13,7 @@ bool chunk_number(const char *path, uint64_t *number);
  */
 void absences_add(GArray *losses, const GPtrArray *streams, const char *root);
 
+/* Whether a folder with this name is a chunk. */
+bool is_chunk_name(const char *name);
+
 #endif

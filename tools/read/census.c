@@ -8,6 +8,8 @@ void census_init(struct census *census, struct events *events)
 	*census = (struct census){ events, g_ptr_array_new(),
 				   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
 	events->nr_kernel_streams = 0;
+	for (guint i = 0; i < events->machines->len; i++)
+		((struct machine *)events->machines->pdata[i])->nr_kernel_streams = 0;
 	g_ptr_array_set_size(events->kernel_snapshots, 0);
 }
 
@@ -26,17 +28,59 @@ static void least_keep(uint64_t *least, bool *has_any, uint64_t number)
 static enum recall recall_choose(const struct events *events, const char *name,
 				 enum meaning meaning)
 {
-	if (meaning_is_dump(meaning) || meaning == MEANING_FORK || meaning == MEANING_TASK_STATE ||
-	    !g_strcmp0(name, events->naming_event))
+	if (meaning_is_dump(meaning) || meaning_is_of_process(meaning) ||
+	    meaning == MEANING_SHARED_LOCK || meaning == MEANING_FORK ||
+	    meaning == MEANING_TASK_STATE || !g_strcmp0(name, events->naming_event))
 		return RECALL_ALL;
 	return meaning == MEANING_SWITCH ? RECALL_LATEST : RECALL_NONE;
+}
+
+/*
+ * Two recordings may each have a process 1, from namespaces that their events do not name. So each
+ * has a number that sets its ids apart. The chunks and the snapshots of a session share theirs.
+ */
+static uint64_t id_space_find(struct events *events, const struct stream_facts *stream)
+{
+	const struct trace_facts *trace = stream->channel->trace;
+	const char *end = g_strrstr(stream->path, "/ust/");
+	g_autofree char *root = g_strndup(stream->path, end ? (size_t)(end - stream->path) : 0);
+	g_autofree char *archives = g_strconcat(root, "/archives", NULL);
+	bool is_part = trace->is_snapshot || is_chunk_name(basename(root)) ||
+		       g_file_test(archives, G_FILE_TEST_IS_DIR);
+	g_autofree char *key = g_strdup_printf("%p %p %p %p %s", trace->host, trace->boot_id,
+					       trace->session, trace->created, is_part ? "" : root);
+	size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(events->id_spaces, key));
+
+	if (!number) {
+		number = g_hash_table_size(events->id_spaces) + 1;
+		g_hash_table_insert(events->id_spaces, g_steal_pointer(&key),
+				    GSIZE_TO_POINTER(number));
+	}
+	return number * 0x9e3779b97f4a7c15ULL * (MAX_PID + 1);
+}
+
+/* Before a snapshot's window, events may have been overwritten on another CPU. */
+void census_finish(struct census *census)
+{
+	const struct events *events = census->events;
+
+	for (guint i = 0; events->nr_earlier_events && i < 2 * events->machines->len; i++) {
+		struct machine *machine = events->machines->pdata[i / 2];
+		struct blindness *blind = &machine->blind[i % 2];
+
+		if (!machine->covered_from_ns[i % 2])
+			continue;
+		blind->until_ns = MAX(blind->until_ns, machine->covered_from_ns[i % 2] - 1);
+		blind->count++;
+	}
 }
 
 static void channel_declare(struct events *events, const struct stream_facts *stream)
 {
 	const struct channel_layout *channel = stream->channel;
 	const struct trace_facts *trace = channel->trace;
-	uint64_t chunk;
+	struct machine *machine = machine_get(events->machines, trace);
+	uint64_t id_space = id_space_find(events, stream), chunk;
 
 	if (chunk_number(stream->path, &chunk))
 		least_keep(&events->nr_earlier_chunks, &events->has_chunk, chunk);
@@ -46,7 +90,7 @@ static void channel_declare(struct events *events, const struct stream_facts *st
 	if (!events->host)
 		events->host = trace->host;
 	if (trace->has_coverage) {
-		int64_t *covered_ns = &events->covered_from_ns[trace->kernel];
+		int64_t *covered_ns = &machine->covered_from_ns[trace->kernel];
 
 		*covered_ns = *covered_ns ? MIN(*covered_ns, trace->covered_begin_ns) :
 					    trace->covered_begin_ns;
@@ -54,6 +98,7 @@ static void channel_declare(struct events *events, const struct stream_facts *st
 	if (trace->kernel && trace->has_coverage)
 		g_ptr_array_add(events->kernel_snapshots, (void *)trace);
 	if (trace->kernel) {
+		machine->has_kernel = true;
 		events->kernel_release = trace->kernel_release;
 		events->kernel_version = trace->kernel_version;
 		events->lockdown = trace->lockdown;
@@ -67,7 +112,8 @@ static void channel_declare(struct events *events, const struct stream_facts *st
 			continue;
 		meaning = meaning_find(layout->name, trace->kernel, &subject)->meaning;
 		g_hash_table_add(events->declared_names, (void *)layout->name);
-		events->declared_meanings[meaning] = true;
+		events->declared_meanings[meaning] = machine->declared_meanings[meaning] = true;
+		layout->id_space = id_space;
 		layout->recall = recall_choose(events, layout->name, meaning);
 	}
 }
@@ -89,11 +135,14 @@ void census_take(struct census *census, const struct stream_facts *stream, enum 
 {
 	struct events *events = census->events;
 	g_autofree char *key = source_key(stream);
+	struct machine *machine = machine_get(events->machines, stream->channel->trace);
 	const struct stream_facts *other = key ? g_hash_table_lookup(census->sources, key) : NULL;
 
 	if (stage == STREAM_DECLARED || stage == STREAM_EXTENDED) {
-		events->nr_kernel_streams +=
-			stream->channel->trace->kernel && stage == STREAM_DECLARED;
+		bool adds = stream->channel->trace->kernel && stage == STREAM_DECLARED;
+
+		events->nr_kernel_streams += adds;
+		machine->nr_kernel_streams += adds;
 		if (!stream->channel->is_announced)
 			channel_declare(events, stream);
 		if (!stream->channel->is_announced && stage == STREAM_DECLARED)
@@ -101,6 +150,7 @@ void census_take(struct census *census, const struct stream_facts *stream, enum 
 		stream->channel->is_announced = true;
 	} else if (stage == STREAM_ENDED) {
 		events->nr_kernel_streams -= stream->channel->trace->kernel;
+		machine->nr_kernel_streams -= stream->channel->trace->kernel;
 		if (other == stream)
 			g_hash_table_remove(census->sources, key);
 	} else if (key) {

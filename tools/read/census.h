@@ -17,4 +17,7 @@ void census_free(struct census *census);
 /* Takes what the reader's hook for streams is given. */
 void census_take(struct census *census, const struct stream_facts *stream, enum stream_stage stage);
 
+/* Call this once all streams are declared. */
+void census_finish(struct census *census);
+
 #endif

@@ -20,13 +20,16 @@ static struct block *free_blocks;
 
 static void counters_find(struct event_type *type, const struct field_type *context)
 {
-	for (unsigned int i = 0; i < context->nr_members && type->nr_counters < MAX_COUNTERS; i++) {
+	for (unsigned int i = 0; i < context->nr_members; i++) {
 		const char *name = context->members[i].name;
 		bool of_cpu = g_str_has_prefix(name, "perf_cpu_");
 		g_autofree char *shown = NULL;
 
 		if (!of_cpu && !g_str_has_prefix(name, "perf_thread_"))
 			continue;
+		type->has_more_counters = type->nr_counters == MAX_COUNTERS;
+		if (type->has_more_counters)
+			break;
 		shown = g_strdelimit(g_strdup(strchr(name + strlen("perf_"), '_') + 1), "_", '-');
 		type->counters[type->nr_counters++] =
 			(struct counter_context){ g_intern_string(shown), of_cpu,
@@ -56,7 +59,22 @@ int64_t member_integer(const struct member *member, const uint8_t *structure, in
 	return field_integer(member_get(member, structure), otherwise);
 }
 
-struct event_type *event_type_new(const struct event_layout *layout)
+static bool slot_is_id(const struct slot *slot, uint32_t offset)
+{
+	return slot->mask == UINT32_MAX && slot->offset == offset;
+}
+
+static bool has_usual_ids(const struct event_type *type)
+{
+	const struct slot *contexts = type->contexts;
+
+	return !type->kernel && !type->machine->has_kernel && !contexts[CONTEXT_PID_NS].member &&
+	       !meaning_is_dump(type->meaning) && !meaning_is_of_process(type->meaning) &&
+	       slot_is_id(&contexts[CONTEXT_VPID], 0) && slot_is_id(&contexts[CONTEXT_VTID], 4) &&
+	       contexts[CONTEXT_PROCNAME].is_comm && contexts[CONTEXT_PROCNAME].offset == 8;
+}
+
+struct event_type *event_type_new(const struct event_layout *layout, struct machine *machine)
 {
 	struct event_type *type = g_new0(struct event_type, 1);
 	uint64_t size_bytes = layout->context->size_bytes + layout->payload->size_bytes;
@@ -64,6 +82,7 @@ struct event_type *event_type_new(const struct event_layout *layout)
 
 	type->name = layout->name;
 	type->layout = layout;
+	type->machine = machine;
 	type->kernel = layout->trace->kernel;
 	type->is_fixed =
 		layout->context->is_fixed && layout->payload->is_fixed && size_bytes <= UINT8_MAX;
@@ -82,6 +101,9 @@ struct event_type *event_type_new(const struct event_layout *layout)
 	}
 	for (int i = 0; i < NR_CONTEXT_SLOTS; i++)
 		type->contexts[i] = slot_of(member_find(layout->context, context_names[i]));
+	if (!type->kernel)
+		type->identity = slot_of(member_find(layout->payload, WEFT_SPAN_FIELD));
+	type->has_usual_ids = has_usual_ids(type);
 	counters_find(type, layout->context);
 	return type;
 }

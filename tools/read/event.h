@@ -3,8 +3,9 @@
 #ifndef WEFT_READ_EVENT_H
 #define WEFT_READ_EVENT_H
 
-#include "tools/decode/layout.h"
-#include "tools/read/meaning.h"
+#include <uapi/span.h>
+
+#include "tools/read/machine.h"
 
 #define MAX_COUNTERS 16
 
@@ -41,19 +42,23 @@ struct slot {
 struct event_type {
 	const char *name; /* interned */
 	const struct event_layout *layout;
+	struct machine *machine;
 	bool kernel;
+	bool has_usual_ids; /* its contexts start with vpid, vtid and procname, which alone count */
 	bool is_fixed; /* its events all have these sizes, which are small */
 	uint8_t context_bytes, size_bytes;
 	enum meaning meaning;
 	const char *subject; /* see meaning_find() */
 	struct slot slots[MAX_SLOTS];
 	struct slot contexts[NR_CONTEXT_SLOTS];
+	struct slot identity; /* of its span */
 	uint64_t count;
 
 	/* These belong to the parts that they name, and are freed with the type by g_free(). */
 	struct span_uses *span_uses;
 	void *printer, *exporter;
 
+	bool has_more_counters; /* than these */
 	unsigned int nr_counters;
 	struct counter_context counters[MAX_COUNTERS];
 };
@@ -71,7 +76,7 @@ struct event {
 /* @member may be NULL. */
 struct slot slot_of(const struct member *member);
 
-struct event_type *event_type_new(const struct event_layout *layout);
+struct event_type *event_type_new(const struct event_layout *layout, struct machine *machine);
 void event_type_free(void *type);
 
 /*
@@ -129,11 +134,21 @@ ALWAYS_INLINE int64_t event_context_integer(const struct event *event, enum cont
 	return slot_integer(&event->type->contexts[slot], event->context, otherwise);
 }
 
-/* A number for the process that fired a user event, or 0 if the event does not say. */
+/* Returns 0 if the event has no identity of a span. */
+ALWAYS_INLINE uint64_t event_identity(const struct event *event)
+{
+	return (uint64_t)slot_integer(&event->type->identity, event->payload, 0);
+}
+
+/*
+ * A number for the ids of the process that fired a user event. Its bits within MAX_PID are the
+ * process's id, or 0 if the event does not say.
+ */
 ALWAYS_INLINE uint64_t event_process(const struct event *event)
 {
-	return (uint64_t)event_context_integer(event, CONTEXT_PID_NS, 0) << 32 |
-	       (uint32_t)event_context_integer(event, CONTEXT_VPID, 0);
+	return event->type->layout->id_space ^
+	       ((uint64_t)event_context_integer(event, CONTEXT_PID_NS, 0) << 32 |
+		(uint32_t)event_context_integer(event, CONTEXT_VPID, 0));
 }
 
 /* A field that is absent, or of another kind, gives 0 or "". */

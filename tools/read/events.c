@@ -68,11 +68,56 @@ int events_tell_damage(struct events *events)
 	return EXIT_FAILURE;
 }
 
+static void machines_blind(struct events *events, const struct trace_loss *loss)
+{
+	int64_t end_ns = loss->has_times ? loss->end_ns : INT64_MAX;
+
+	for (guint i = 0; i < events->machines->len; i++) {
+		struct machine *machine = events->machines->pdata[i];
+		struct blindness *blind = &machine->blind[loss->kernel];
+		int64_t begin_ns = loss->has_times ? loss->begin_ns : events->last_ns;
+
+		if (!loss_concerns(loss, events->machines, machine) ||
+		    begin_ns > events->window.end_ns)
+			continue;
+		if (events->blinded && events->count && begin_ns > blind->until_ns)
+			events->blinded(machine, loss->kernel, begin_ns, events->data);
+		blind->count++;
+		blind->until_ns = MAX(blind->until_ns, end_ns);
+		if (end_ns >= events->window.begin_ns)
+			blind->lost_until_ns = MAX(blind->lost_until_ns, end_ns);
+	}
+}
+
+/* A pause is no loss to tell of, yet it hides events as one does. */
+static const char pause_cause[] = "pause";
+
+static void pauses_add(struct pass *pass)
+{
+	const GArray *pauses = pass->events->lives.pauses;
+
+	for (guint i = 0; i < 2 * pauses->len; i++) {
+		const struct pause *pause = &g_array_index(pauses, struct pause, i / 2);
+		const struct trace_loss added = { .kernel = i % 2,
+						  .host = pause->host,
+						  .boot_id = pause->boot_id,
+						  .has_times = true,
+						  .begin_ns = pause->begin_ns,
+						  .end_ns = pause->end_ns,
+						  .cause = pause_cause };
+
+		g_array_append_val(pass->stored_losses, added);
+	}
+}
+
 static bool loss_hand_over(struct pass *pass, const struct trace_loss *loss)
 {
 	struct events *events = pass->events;
 
-	events->nr_kernel_losses += loss->kernel;
+	if (loss_blinds(loss))
+		machines_blind(events, loss);
+	if (loss->cause == pause_cause)
+		return true;
 	if (loss->has_times &&
 	    (loss->end_ns < events->window.begin_ns || loss->begin_ns > events->window.end_ns))
 		return true;
@@ -109,7 +154,7 @@ static bool loss_take(const struct trace_loss *loss, void *data)
 
 static NOINLINE struct event_type *type_add(struct events *events, struct event_layout *layout)
 {
-	layout->type = event_type_new(layout);
+	layout->type = event_type_new(layout, machine_get(events->machines, layout->trace));
 	g_ptr_array_add(events->types, layout->type);
 	return layout->type;
 }
@@ -226,7 +271,7 @@ static int pass_open(struct pass *pass, const char *folder, bool shows_progress,
 	if (traces_find(folder, &found, error) ||
 	    stored_losses_read(pass->stored_losses, folder, found.gaps, &pass->hooks, error))
 		return -1;
-	is_unfinished = recording_is_unfinished(folder, &started_ns);
+	is_unfinished = recording_is_unfinished(folder, &started_ns, &events->is_live);
 	events->reader = reader_open(folder, found.traces, &pass->hooks,
 				     shows_progress || is_unfinished, error);
 	if (!events->reader)
@@ -253,6 +298,11 @@ static int pass_run(struct pass *pass, const char *folder, struct error *error)
 			return -1;
 		error->code = NULL;
 	}
+	if (events->blinded) {
+		lives_read(&events->lives, folder);
+		pauses_add(pass);
+	}
+	census_finish(&pass->census);
 	stored_losses_sort(pass->stored_losses);
 	window_place(&events->window, events->reader);
 
@@ -278,6 +328,8 @@ int events_read(struct events *events, const char *folder, struct error *error)
 		events->declared_names = g_hash_table_new(g_str_hash, g_str_equal);
 		events->damages = g_string_new("");
 		events->kernel_snapshots = g_ptr_array_new();
+		events->machines = g_ptr_array_new();
+		events->id_spaces = g_hash_table_new(g_str_hash, g_str_equal);
 	}
 	g_ptr_array_set_size(events->types, 0);
 	g_clear_pointer(&events->reader, reader_close);

@@ -4,6 +4,7 @@
 #define WEFT_READ_EVENTS_H
 
 #include "tools/read/event.h"
+#include "tools/read/lives.h"
 #include "tools/read/window.h"
 
 struct events {
@@ -15,6 +16,8 @@ struct events {
 	 * or a value: one from before the window, or one that an earlier snapshot had too.
 	 */
 	void (*recall)(const struct event *event, void *data);
+	/* Is told that events of the machine may be missing from @begin_ns on. It may be NULL. */
+	void (*blinded)(struct machine *machine, bool kernel, int64_t begin_ns, void *data);
 	void *data;
 	const char *naming_event; /* is recalled too; or NULL */
 	struct window window;
@@ -22,14 +25,16 @@ struct events {
 
 	/* What the metadata declares, which is known before the first event. */
 	GHashTable *declared_names;
-	bool declared_meanings[NR_MEANINGS];
+	bool declared_meanings[NR_MEANINGS]; /* by any machine */
+	GPtrArray *machines;
+	GHashTable *id_spaces;
+	struct lives lives; /* only read if @blinded is set */
+	bool is_live; /* a daemon is still recording */
 	const char *host, *kernel_release, *kernel_version, *lockdown;
 
 	/* What came before the trace, if it is snapshots or chunks. The least of each counts. */
 	bool has_snapshot, has_chunk;
 	uint64_t nr_earlier_events, nr_earlier_chunks;
-	int64_t covered_from_ns[2]; /* for programs and the kernel: from when snapshots have all, or
-				       0 */
 
 	GPtrArray *kernel_snapshots; /* the facts of those traces, in the latest reading */
 	struct reader *reader; /* of the latest reading, to which the types belong */
@@ -39,7 +44,6 @@ struct events {
 	bool is_over; /* the window's end has been passed */
 	uint64_t count; /* it may lag while take() runs */
 	uint64_t nr_losses; /* how often take_loss() was called */
-	uint64_t nr_kernel_losses; /* also those before the window */
 	int64_t first_ns, last_ns;
 	uint64_t nr_damages;
 	GString *damages; /* the messages about the first few */

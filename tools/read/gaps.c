@@ -32,7 +32,8 @@ static int64_t time_member(struct field_ref payload, const char *name)
 /* Snapshots are dated one by one, so their copies of one gap may differ by a date that was set. */
 static bool gap_merge(struct trace_loss *a, const struct trace_loss *b)
 {
-	if (!a->cause || a->cause != b->cause || a->subject != b->subject || a->kernel != b->kernel)
+	if (!a->cause || a->cause != b->cause || a->subject != b->subject ||
+	    a->kernel != b->kernel || a->host != b->host || a->boot_id != b->boot_id)
 		return false;
 	/* One copy was stored while the gap was still open. */
 	if (a->begin_ns == b->begin_ns && MAX(a->end_ns, b->end_ns) == LOSS_OPEN)
@@ -55,6 +56,8 @@ static bool event_take(struct event_run *run, int64_t until_ns, void *data)
 	int64_t end_ns = time_member(payload, "end_ns");
 	struct trace_loss added = {
 		.kernel = !strcmp(text_member(payload, "domain"), "kernel"),
+		.host = layout->trace->host,
+		.boot_id = layout->trace->boot_id,
 		.count = (uint64_t)field_integer(field_member(payload, "count"), 0),
 		.has_times = true,
 		.begin_ns = time_member(payload, "begin_ns"),
@@ -115,7 +118,7 @@ int stored_losses_read(GArray *losses, const char *root, const GPtrArray *folder
 	return err;
 }
 
-bool recording_is_unfinished(const char *folder, int64_t *started_ns)
+bool recording_is_unfinished(const char *folder, int64_t *started_ns, bool *is_live)
 {
 	AUTO_FREE char *path = format_text("%s/" UNFINISHED_MARK, folder);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -123,8 +126,10 @@ bool recording_is_unfinished(const char *folder, int64_t *started_ns)
 	struct stat st;
 
 	/* A daemon removes the mark before it lets go of its lock. */
-	if (fd < 0 || fcntl(fd, F_OFD_GETLK, &lock) || lock.l_type != F_UNLCK || fstat(fd, &st) ||
-	    !st.st_nlink)
+	if (fd < 0 || fcntl(fd, F_OFD_GETLK, &lock))
+		return false;
+	*is_live = lock.l_type != F_UNLCK;
+	if (*is_live || fstat(fd, &st) || !st.st_nlink)
 		return false;
 	*started_ns = (int64_t)CLAMP(st.st_mtim.tv_sec, 0, UINT32_MAX) * (int64_t)NS_PER_S +
 		      st.st_mtim.tv_nsec;

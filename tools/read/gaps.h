@@ -15,8 +15,9 @@
 int stored_losses_read(GArray *losses, const char *root, const GPtrArray *folders,
 		       const struct reader_hooks *hooks, struct error *error);
 
-/* Whether the session's folder was left while it recorded, and no daemon has it now. */
-bool recording_is_unfinished(const char *folder, int64_t *started_ns);
+/* Whether the session's folder was left while it recorded, and no daemon has it now. Sets @is_live
+ * if one has. */
+bool recording_is_unfinished(const char *folder, int64_t *started_ns, bool *is_live);
 
 /* Adds the gaps of such a recording, whose packets reach to @end_ns. */
 void stored_losses_add_unfinished(GArray *losses, const char *folder, int64_t started_ns,

@@ -13,6 +13,7 @@ enum meaning {
 	MEANING_WAKEUP, /* the same, but perhaps on another CPU */
 	MEANING_MIGRATE, /* tid, CPU */
 	MEANING_FORK, /* tid, name, pid */
+	MEANING_EXEC,
 	MEANING_TASK_STATE, /* tid, name, pid */
 	MEANING_TASK_FREE, /* tid */
 	MEANING_SYSCALL_ENTRY,
@@ -35,10 +36,17 @@ enum meaning {
 	MEANING_CONDITION_WOKEN, /* the lock that it has again */
 	MEANING_ALLOCATE, /* see enum allocate_slot */
 	MEANING_FREE, /* address */
-	MEANING_FUNCTION_ENTRY, /* address */
-	MEANING_FUNCTION_EXIT, /* address */
+	MEANING_FUNCTION_ENTRY, /* address, call site */
+	MEANING_FUNCTION_EXIT, /* address, call site */
 	MEANING_PYTHON_CALL, /* function, file, line */
 	MEANING_PYTHON_RETURN,
+	MEANING_FRAMES, /* stack pointers, how many calls are newer */
+	MEANING_FRAME, /* stack pointer, flags */
+	MEANING_SPAN_LEFT,
+	MEANING_SHARED_LOCK, /* address, device, inode, offset */
+	MEANING_PROCESS_START, /* see enum start_slot */
+	MEANING_PROCESS_EXIT,
+	MEANING_DUMP_START,
 	MEANING_BINARY, /* address, size, path */
 	MEANING_BUILD_ID, /* address, id */
 	MEANING_DEBUG_LINK, /* address, name */
@@ -73,6 +81,12 @@ enum allocate_slot {
 	NEW_RESULT
 };
 
+enum start_slot {
+	START_PID_NS,
+	START_TIME,
+	START_PARENT
+};
+
 struct meaning_pattern {
 	const char *glob;
 	enum meaning meaning;
@@ -90,12 +104,17 @@ const struct meaning_pattern *meaning_find(const char *name, bool kernel, const 
 /* Whether a program's event can mean no more than the beginning or the end of a span. */
 static inline bool meaning_is_for_spans(enum meaning meaning)
 {
-	return !meaning || (meaning >= MEANING_FUNCTION_ENTRY && meaning <= MEANING_PYTHON_RETURN);
+	return !meaning || (meaning >= MEANING_FUNCTION_ENTRY && meaning <= MEANING_SPAN_LEFT);
+}
+
+static inline bool meaning_is_of_process(enum meaning meaning)
+{
+	return meaning >= MEANING_PROCESS_START && meaning <= MEANING_DUMP_START;
 }
 
 static inline bool meaning_is_dump(enum meaning meaning)
 {
-	return meaning >= MEANING_BINARY;
+	return meaning >= MEANING_DUMP_START;
 }
 
 #endif

@@ -1,14 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Pairs events into spans, and names them. */
+/* Pairs events into spans, and names them. Documentation/internals/report.md has the rules. */
 #ifndef WEFT_READ_SPANS_H
 #define WEFT_READ_SPANS_H
 
 #include "tools/read/maps.h"
 #include "tools/read/threads.h"
 
-/* Past these, the oldest open spans count as unfinished, and new values share one name. */
-#define MAX_OPEN_SPANS 4096 /* of one thread */
-#define MAX_KEYED_SPANS 65536 /* of one --span */
+/* Past these, a thread's oldest open spans count as unpaired, and new values share one name. */
+#define MAX_OPEN_SPANS 500000
 #define MAX_SPLIT_LABELS 10000
 
 struct span_pair {
@@ -23,72 +22,194 @@ struct span_choice {
 	const char *naming_event, *naming_field, *naming_key; /* or NULL */
 };
 
+/* Why a span has no time. */
+enum unpairing {
+	UNPAIRED_LEFT, /* by a jump, an exception or an exec, or its key began again */
+	UNPAIRED_UNBEGUN,
+	UNPAIRED_LOSS,
+	UNPAIRED_UNSURE, /* the trace contradicts the pairing by position */
+	NR_UNPAIRINGS
+};
+
 struct span_kind {
 	const char *name;
 	const struct span_pair *pair; /* NULL unless --span asked for it */
-	uint64_t nr_finished, nr_unfinished, nr_unbegun;
 	struct span_label *label; /* for the spans that --by does not split */
-	GHashTable *keyed; /* the open ones, by key */
-	GQueue keyed_by_age;
+	uint64_t nr_unpaired[NR_UNPAIRINGS];
+	bool found_keys[2]; /* in an end, and in a beginning */
+	bool lacked_ids;
+
+	/* The rest belongs to the pairing. */
+	uint64_t bit; /* which it shares with every 64th kind */
+	bool has_beginnings, has_ends; /* anywhere in the trace */
+	bool is_distrusted, doubts_early; /* see spans_distrust() */
+	bool was_left;
+	uint64_t nr_pairs_open; /* that have no identity */
+	int64_t suspect_ns; /* an end came then with no beginning, while another thread had one open
+			     */
+	uint64_t nr_crossed, nr_stray; /* ends whose shared field was another span's, or none's */
 };
 
-/* Spans of the same name share a label. It is renamed if the trace gives a better name. */
+/* Spans that share a row of a report have one label. */
 struct span_label {
-	char *name;
+	char *name; /* it may change until spans_finish() */
+	uint64_t bit; /* which it shares with every 64th label */
+	bool is_function, is_distrusted;
+	const struct symbol *symbol; /* of a function, or NULL */
+	char *long_name; /* of a Python function, with its file's whole path; or NULL */
+	struct span_label *whole; /* of which --by made it a part, or NULL */
+	char *suffix; /* that such a part adds to the name */
+	GHashTable *parts; /* by suffix; or NULL */
 	void *data; /* the caller's */
 };
 
-struct span {
-	struct span_kind *kind;
-	struct event begin;
-	struct thread *thread; /* that began it */
-	uint64_t mark; /* the caller's */
+enum span_outcome {
+	SPAN_FINISHED,
+	SPAN_OPEN, /* it had not ended by @end_ns */
+	SPAN_EARLY, /* it had begun by @begin_ns */
+	SPAN_UNPAIRED,
 };
 
-/* Spans that nest, the oldest first. */
-struct open_spans {
-	struct span *items;
-	unsigned int count, room;
+/* How the span's end will be known. */
+enum span_sort {
+	SORT_PAIR, /* by its place on the stack */
+	SORT_CALL, /* by the function, its call site, and perhaps its stack pointer */
+	SORT_BLOCK, /* by its identity */
+	SORT_TASK, /* the same, but it is on no stack */
+	SORT_KEYED, /* by a key, and it is on no stack */
+};
+
+enum span_place {
+	PLACE_STACK,
+	PLACE_PARKED, /* its thread has moved on, by a jump or to another fiber */
+	PLACE_FREE, /* it is a suspended coroutine, or it is never on a stack */
+};
+
+struct span {
+	struct span *below, *above; /* on the stack, or among those that were parked with it */
+	struct span_kind *kind;
+	struct span_label *label;
+	struct thread *thread; /* that began it */
+	struct span_thread *owner; /* whose stack or queue it is in */
+	struct event begin; /* or the first of its events that the trace has */
+	int64_t begin_ns, end_ns;
+	uint64_t key, call_site; /* the first is its identity's, or its function's address */
+	const struct process *process; /* of a call whose stack pointer is known */
+	struct span *twin; /* an earlier such call in the same place, or NULL */
+	uint64_t label_bits; /* of itself and those below it */
+	unsigned int nr_blocks; /* 1 more than the depth of the nearest block, itself included */
+	uint8_t sort, place, outcome, unpairing;
+
+	/* All from here on starts as zeroes. */
+	int64_t self_ns; /* at the top of a stack */
+	int64_t stacked_ns; /* on a stack; until it has left that, less the time when it came */
+	int64_t inner_ns; /* of the spans with its label inside it, which their total has already */
+	int64_t passed_ns; /* of that, what the span around it has been told of */
+	uint64_t inner_sites; /* a bit for the call site of each of those */
+	uint64_t stack; /* a call's stack pointer, if the trace has named it */
+	bool lacks_self, is_early, is_unsure, is_provisional, has_link;
+	bool lacks_beginning; /* it was never opened */
+	bool was_parked;
+	bool is_task; /* its thread may do other work meanwhile */
+	uint64_t mark; /* these three are the caller's */
+	void *node;
+	int64_t folded_ns;
+	struct span_extra *extra; /* what few spans need; or NULL */
+};
+
+struct span_extra {
+	GList link; /* in the owner's queue of spans that are on no stack */
+	char *key;
+	struct span *namesake; /* with the same key, on another machine */
+	GHashTable *inner_by_label; /* stands for inner_ns if only an end gives the label */
 };
 
 /* The caller's structure for a thread must start with this one. */
 struct span_thread {
 	struct thread thread;
-	struct open_spans open;
+	struct span *top; /* of its stack */
+	int64_t top_ns; /* since when that has been the top */
+	uint64_t kinds_seen;
+	GQueue loose; /* its spans that are on no stack, the oldest first */
+	uint64_t first_identity, early_identity;
+	uint64_t next_stack; /* of its next entry or exit, or 0 */
+	int64_t next_stack_ns; /* when that was announced */
+	bool next_is_tail, has_skipped;
 };
 
 struct spans {
-	/* Set by the caller. @end and its thread are NULL for a span that is given up. */
+	/*
+	 * Set by the caller. A span that has no beginning is closed, and was never opened. @end and
+	 * its thread are NULL if it has no end. While closed() runs, @below is still what was
+	 * there.
+	 */
 	void (*opened)(struct span *span, void *data);
 	void (*closed)(struct span *span, const struct event *end, struct thread *end_thread,
 		       void *data);
+	void (*moved)(struct span *span, void *data); /* onto or off a stack; may be NULL */
 	void *data;
 	const struct span_choice *choice;
 	const struct events *events;
 	const struct maps *maps;
+	struct threads *threads;
+	GHashTable *distrusted; /* by an earlier reading of the trace; or NULL */
 
 	GPtrArray *kinds;
 	GPtrArray *labels;
-	GHashTable *labels_by_name, *labels_by_symbol, *value_names;
+	GHashTable *labels_by_key, *labels_by_symbol, *value_names;
 	struct memo recent_labels; /* of functions, by address and process */
 	GString *scratch, *value;
+	GHashTable *by_identity, *by_key; /* of the spans that are on no stack */
+	GTree *frames; /* the calls whose stack pointers are known */
+	struct span *free_spans;
+	uint64_t nr_allocated;
 	unsigned int nr_split_labels;
-	bool has_keyed, found_by, found_naming, lacked_map;
+	bool has_keyed, has_tasks, found_by, found_naming, lacked_map, was_full;
+	bool found_contradiction; /* a further reading, with @distrusted, would say less and be
+				     right */
 };
 
+/* What the events of one type do. Ends come first, so that one event can end a span and begin the
+ * next. */
+struct span_uses {
+	bool names_values;
+	bool is_plain; /* they have one use, and name no values */
+	unsigned int count;
+	struct span_use {
+		struct span_kind *kind;
+		void (*take)(struct spans *spans, struct span_use *use, const struct event *event,
+			     struct span_thread *thread);
+		bool begins;
+		/* The field that an end shares with beginnings of this type, in each of the two. */
+		const struct event_type *partner;
+		struct slot shared, partners_shared;
+	} items[];
+};
+
+/* It also sets the hooks of @spans->threads. */
 void spans_init(struct spans *spans);
-void spans_take(struct spans *spans, const struct event *event, struct thread *thread);
+
+void spans_take_any(struct spans *spans, const struct event *event, struct thread *thread);
+
+ALWAYS_INLINE void spans_take(struct spans *spans, const struct event *event, struct thread *thread)
+{
+	struct span_uses *uses = event->type->span_uses;
+
+	if (likely(uses && uses->is_plain && thread))
+		uses->items->take(spans, uses->items, event, (struct span_thread *)thread);
+	else if (!uses || uses->count || uses->names_values)
+		spans_take_any(spans, event, thread);
+}
 
 /* Takes an event that struct events recalls. */
 void spans_recall(struct spans *spans, const struct event *event);
 
-/* Gives up the spans that are still open: those of one thread, or all. */
-void spans_abandon_thread(struct spans *spans, struct thread *thread);
-void spans_abandon_all(struct spans *spans, const struct threads *threads);
+/* These are the hooks of struct threads, for a caller that sets its own. @spans is their data. */
+void spans_end_thread(struct thread *thread, void *spans);
+void spans_end_process(struct process *process, void *spans);
 
-/* @end may be NULL. */
-struct span_label *span_label(struct spans *spans, const struct span *span,
-			      const struct event *end);
+/* Closes what is still open after processes_finish(), and gives each label a name of its own. */
+void spans_finish(struct spans *spans);
 
 /* Takes an event of the type that --names gives. */
 void span_names_take(struct spans *spans, const struct event *event);

@@ -3,36 +3,84 @@
 
 #include <string.h>
 
-/* If events carry no thread ids, all those of one CPU are put down to one stand-in thread. */
-#define STAND_IN_KEY(cpu) (UINT64_MAX - (uint64_t)((cpu) + 1))
+/* The kernel gives its first pid namespace this number. */
+#define FIRST_PID_NS 0xeffffffcU
 
 void threads_init(struct threads *threads, const struct events *events, size_t thread_bytes)
 {
 	threads->events = events;
 	threads->thread_bytes = thread_bytes;
 	threads->all = g_ptr_array_new();
-	threads->by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
+	threads->processes = g_ptr_array_new();
+	threads->by_user_key = g_hash_table_new(g_int64_hash, g_int64_equal);
+	threads->processes_by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
 }
 
-static NOINLINE struct thread *thread_seek(struct threads *threads, uint64_t key, int64_t tid)
+static struct thread *thread_new(struct threads *threads, struct machine *machine, int64_t tid)
 {
-	struct thread *thread = g_hash_table_lookup(threads->by_key, &key);
+	struct thread *thread = g_malloc0(threads->thread_bytes);
+
+	thread->machine = machine;
+	thread->tid = tid;
+	g_ptr_array_add(threads->all, thread);
+	return thread;
+}
+
+void threads_forget_recent(struct threads *threads)
+{
+	memo_forget(&threads->recent);
+	memset(threads->latest, 0, sizeof(threads->latest));
+}
+
+static void user_key_drop(struct threads *threads, struct thread *thread)
+{
+	if (g_hash_table_lookup(threads->by_user_key, &thread->user_key) == thread)
+		g_hash_table_remove(threads->by_user_key, &thread->user_key);
+	thread->user_key = 0;
+	memo_forget(&threads->recent);
+}
+
+static void user_key_give(struct threads *threads, struct thread *thread, uint64_t key,
+			  int64_t vtid)
+{
+	if (thread->user_key || g_hash_table_contains(threads->by_user_key, &key))
+		user_key_drop(threads, thread);
+	thread->user_key = key;
+	thread->vtid = vtid;
+	g_hash_table_replace(threads->by_user_key, &thread->user_key, thread);
+}
+
+void threads_retire(struct threads *threads, struct thread *thread)
+{
+	if (threads->thread_ended)
+		threads->thread_ended(thread, threads->data);
+	thread_update_by_life(threads, thread);
+	user_key_drop(threads, thread);
+}
+
+static NOINLINE struct thread *kernel_thread_seek(struct threads *threads, struct machine *machine,
+						  uint64_t key, int64_t tid)
+{
+	struct thread *thread = g_hash_table_lookup(machine->kernel_threads, &key);
 
 	if (!thread) {
-		thread = g_malloc0(threads->thread_bytes);
-		thread->key = key;
-		thread->tid = tid;
-		g_hash_table_insert(threads->by_key, &thread->key, thread);
-		g_ptr_array_add(threads->all, thread);
+		thread = thread_new(threads, machine, tid);
+		thread->kernel_key = key;
+		thread->is_kernels = true;
+		g_hash_table_insert(machine->kernel_threads, &thread->kernel_key, thread);
 	}
-	return memo_keep(&threads->recent, key, 0, thread);
+	return memo_keep(&threads->recent, key, (uintptr_t)machine, thread);
 }
 
-ALWAYS_INLINE struct thread *thread_get(struct threads *threads, uint64_t key, int64_t tid)
+/* Each CPU has an idle thread of its own, and they all have the id 0. */
+ALWAYS_INLINE struct thread *kernel_thread_get(struct threads *threads, const struct event *event,
+					       int64_t tid)
 {
-	const struct memo_entry *known = memo_find(&threads->recent, key, 0);
+	struct machine *machine = event->type->machine;
+	uint64_t key = tid ? (uint32_t)tid : (uint64_t)(event->cpu + 2) << 32;
+	const struct memo_entry *known = memo_find(&threads->recent, key, (uintptr_t)machine);
 
-	return known ? known->answer : thread_seek(threads, key, tid);
+	return known ? known->answer : kernel_thread_seek(threads, machine, key, tid);
 }
 
 /* The rest of the name is zeroes, as it is in an event. */
@@ -51,123 +99,223 @@ ALWAYS_INLINE void thread_name_by_context(struct thread *thread, const struct ev
 		thread_name(thread, field_text(event_context(event, CONTEXT_PROCNAME)));
 }
 
-struct thread *threads_get(struct threads *threads, int64_t tid, const char *name)
+struct thread *threads_get(struct threads *threads, const struct event *event, int64_t tid,
+			   const char *name)
 {
-	struct thread *thread = thread_get(threads, (uint32_t)tid, tid);
+	struct thread *thread = kernel_thread_get(threads, event, tid);
 
 	thread_name(thread, tid ? name : "idle");
 	thread->kernel_named |= name != NULL;
 	return thread;
 }
 
+/* Forgets the thread that had the id, because the event shows that a new one has it. */
+static NOINLINE void kernel_thread_forget(struct threads *threads, const struct event *event,
+					  int64_t tid)
+{
+	GHashTable *table = event->type->machine->kernel_threads;
+	uint64_t key = (uint32_t)tid;
+	struct thread *old = g_hash_table_lookup(table, &key);
+
+	if (!old)
+		return;
+	old->switched_ns = 0;
+	threads_retire(threads, old);
+	g_hash_table_remove(table, &key);
+}
+
+/* For a thread that the event shows to be alive. */
+ALWAYS_INLINE struct thread *living_get(struct threads *threads, const struct event *event,
+					int64_t tid, const char *name)
+{
+	struct thread *thread;
+
+	if (unlikely(kernel_thread_get(threads, event, tid)->is_dead))
+		kernel_thread_forget(threads, event, tid);
+	thread = threads_get(threads, event, tid, name);
+	thread->last_ns = event->time_ns;
+	return thread;
+}
+
+static struct thread *switch_take(struct threads *threads, const struct event *event)
+{
+	struct thread *previous = threads_get(threads, event, event_integer(event, PREV_TID),
+					      event_text(event, PREV_NAME));
+	struct thread *next = living_get(threads, event, event_integer(event, NEXT_TID),
+					 event_text(event, NEXT_NAME));
+
+	previous->switched_ns = next->switched_ns = event->time_ns;
+	previous->is_dead = previous->tid && event_integer(event, PREV_STATE) & STATE_DEAD;
+	event->type->machine->running[event->cpu] = next;
+	return previous;
+}
+
 static NOINLINE struct thread *kernel_event_take(struct threads *threads, const struct event *event)
 {
-	struct thread *thread = event->cpu < 0 ? NULL : threads->running[event->cpu];
+	struct thread *thread = event->cpu < 0 ? NULL : event->type->machine->running[event->cpu];
 	int64_t tid = event_context_integer(event, CONTEXT_TID, -1);
 	enum meaning meaning = event->type->meaning;
 
+	event->type->machine->kernel_last_ns = event->time_ns;
 	if (meaning == MEANING_SWITCH && event->cpu >= 0) {
-		thread = threads_get(threads, event_integer(event, PREV_TID),
-				     event_text(event, PREV_NAME));
-		threads->running[event->cpu] = threads_get(threads, event_integer(event, NEXT_TID),
-							   event_text(event, NEXT_NAME));
-	} else if (tid > 0 && thread && thread->tid == tid && !thread->vtid) {
-		/* is_alias() goes by the name, which may have changed since the last switch. */
+		thread = switch_take(threads, event);
+	} else if (tid > 0 && thread && thread->tid == tid) {
+		/* Its name may have changed since the last switch. */
 		thread_name_by_context(thread, event);
 	} else if (tid >= 0 && (!thread || thread->tid != tid)) {
-		thread = threads_get(threads, tid,
+		thread = threads_get(threads, event, tid,
 				     field_text(event_context(event, CONTEXT_PROCNAME)));
 	}
 	if (thread && thread->tid == tid)
 		thread->pid = event_context_integer(event, CONTEXT_PID, thread->pid);
-	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE) {
-		uint64_t key = (uint32_t)event_integer(event, 0);
-
-		/* Forget any earlier thread that had the child's id. */
-		if (meaning == MEANING_FORK && g_hash_table_remove(threads->by_key, &key)) {
-			memo_forget(&threads->recent);
-			memset(threads->latest, 0, sizeof(threads->latest));
-		}
-		threads_get(threads, (int64_t)key, event_text(event, 1))->pid =
+	if (thread && !event_is_replayed(event))
+		thread->last_ns = event->time_ns;
+	if (meaning == MEANING_FORK)
+		kernel_thread_forget(threads, event, event_integer(event, 0));
+	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE)
+		threads_get(threads, event, event_integer(event, 0), event_text(event, 1))->pid =
 			event_integer(event, 2);
-	}
+	else if (meaning == MEANING_EXEC && thread)
+		process_take_exec(threads, thread);
+	else if (meaning == MEANING_WAKING)
+		living_get(threads, event, event_integer(event, WOKEN_TID), NULL);
 	return thread;
+}
+
+/* Whether the event is from the kernel's own pid namespace. The answer is -1 if it does not say. */
+static int has_kernels_ids(const struct event *event)
+{
+	uint32_t pid_ns = (uint32_t)event_context_integer(event, CONTEXT_PID_NS, 0);
+
+	return pid_ns ? pid_ns == FIRST_PID_NS : -1;
+}
+
+static bool has_name_of(const struct event *event, const struct thread *thread)
+{
+	const char *name = field_text(event_context(event, CONTEXT_PROCNAME));
+
+	return !name || !thread->kernel_named || !strcmp(name, thread->name);
 }
 
 /*
- * Whether the thread on the CPU fired an event that bears another id. It may have, from a
- * namespace; or the trace lacks a switch, or has it a little early or late.
+ * Whether the thread on the CPU fired the event. If the event bears another id it may have, from a
+ * namespace; or the trace lacks a switch, or has it a little early or late. @known had that id
+ * last.
  */
-static NOINLINE bool is_alias(const struct threads *threads, const struct thread *running,
-			      const struct event *event, uint64_t vtid)
+static bool is_fired_by(const struct threads *threads, const struct event *event, int64_t vtid,
+			const struct thread *running, const struct thread *known)
 {
-	const struct thread *namesake = g_hash_table_lookup(threads->by_key, &vtid);
-	const char *name = field_text(event_context(event, CONTEXT_PROCNAME));
-
-	return running->tid > 0 && !running->vtid &&
-	       !(namesake && namesake->vtid == namesake->tid) &&
-	       (!name || !strcmp(name, running->name)) && !event_is_replayed(event);
+	if (known && known != running && !known->is_placed && threads->is_busy &&
+	    threads->is_busy(known))
+		return false;
+	if (running->tid == vtid)
+		return true;
+	return running->tid > 0 && !running->is_placed && has_kernels_ids(event) != 1 &&
+	       !(known && known->is_placed && known->tid == vtid) && has_name_of(event, running) &&
+	       !event_is_replayed(event) &&
+	       !machine_was_blind(running->machine, true, event->time_ns);
 }
 
-static struct thread *user_thread_find(struct threads *threads, const struct event *event)
+static NOINLINE struct thread *user_thread_seek(struct threads *threads, const struct event *event,
+						uint64_t key, int64_t vtid, struct thread *running)
 {
-	struct thread *running = event->cpu < 0 ? NULL : threads->running[event->cpu];
-	int64_t vtid = event_context_integer(event, CONTEXT_VTID, 0);
-	struct thread **latest = &threads->latest[(unsigned int)event->cpu % NR_LATEST];
-	uint64_t key = (uint32_t)vtid;
+	struct thread *thread = g_hash_table_lookup(threads->by_user_key, &key);
+	struct machine *machine = event->type->machine;
 
-	if (!vtid && running && running->tid)
-		return running;
-	if (!vtid) {
-		threads->lacked_ids |= !meaning_is_dump(event->type->meaning);
-		return thread_get(threads, STAND_IN_KEY(event->cpu), -1);
+	if (thread && thread->is_dead) {
+		user_key_drop(threads, thread);
+		thread = NULL;
 	}
-	if (running && (running->vtid == vtid || running->tid == vtid ||
-			is_alias(threads, running, event, key))) {
-		running->vtid = vtid;
+	if (running && is_fired_by(threads, event, vtid, running, thread)) {
+		running->is_placed = true;
+		user_key_give(threads, running, key, vtid);
 		return running;
 	}
-	if (event->type->contexts[CONTEXT_PID_NS].member &&
-	    !threads->events->declared_meanings[MEANING_SWITCH])
-		key |= (uint64_t)event_context_integer(event, CONTEXT_PID_NS, 0) << 32;
-	if (unlikely(!*latest || (*latest)->key != key))
-		*latest = thread_get(threads, key, vtid);
-	return *latest;
-}
-
-static NOINLINE struct thread *any_event_take(struct threads *threads, const struct event *event)
-{
-	struct thread *thread;
-
-	if (unlikely(threads->nr_kernel_losses != threads->events->nr_kernel_losses)) {
-		threads->nr_kernel_losses = threads->events->nr_kernel_losses;
-		memset(threads->running, 0, sizeof(threads->running));
-	}
-	if (event->type->kernel)
-		return kernel_event_take(threads, event);
-	thread = user_thread_find(threads, event);
-	if (thread->tid < 0)
-		return thread;
-	if (!thread->kernel_named)
-		thread_name_by_context(thread, event);
-	if (!thread->pid && (!thread->vtid || thread->vtid == thread->tid))
-		thread->pid = event_context_integer(event, CONTEXT_VPID, 0);
+	if (thread)
+		return memo_keep(&threads->recent, key, 0, thread);
+	if (vtid > 0 && machine->has_kernel && has_kernels_ids(event))
+		thread = kernel_thread_get(threads, event, vtid);
+	if (!thread || thread->is_dead || thread->user_key ||
+	    (has_kernels_ids(event) < 0 && !has_name_of(event, thread)))
+		thread = thread_new(threads, machine, vtid);
+	user_key_give(threads, thread, key, vtid);
 	return thread;
 }
 
-/* Most events are from the same thread as the last on their CPU, and tell nothing new of it. */
-struct thread *threads_take(struct threads *threads, const struct event *event)
+/* With no context for it, a span's identity may tell which thread fired the event. */
+static int64_t event_vtid(const struct event *event)
 {
-	const struct slot *contexts = event->type->contexts;
-	struct thread *latest = threads->latest[(unsigned int)event->cpu % NR_LATEST];
+	uint64_t identity;
 
-	if (likely(latest && latest->pid && !event->type->kernel &&
-		   !threads->events->declared_meanings[MEANING_SWITCH] &&
-		   contexts[CONTEXT_VTID].mask && !contexts[CONTEXT_PID_NS].member &&
-		   contexts[CONTEXT_PROCNAME].is_comm &&
-		   latest->key == (uint64_t)event_context_integer(event, CONTEXT_VTID, 0) &&
-		   !memcmp(event->context + contexts[CONTEXT_PROCNAME].offset, latest->name,
-			   COMM_BYTES)))
-		return latest;
-	return any_event_take(threads, event);
+	if (likely(event->type->contexts[CONTEXT_VTID].member))
+		return event_context_integer(event, CONTEXT_VTID, 0);
+	identity = event_identity(event);
+	return weft_span_mode(identity) == WEFT_SPAN_MOVED ||
+			       weft_span_mode(identity) == WEFT_SPAN_FORKED ?
+		       0 :
+		       weft_span_tid(identity);
+}
+
+/* Events that name no thread are all put down to one stand-in, whose id is -1. */
+static struct thread *user_thread_find(struct threads *threads, const struct event *event)
+{
+	const struct machine *machine = event->type->machine;
+	struct thread *running = event->cpu < 0 ? NULL : machine->running[event->cpu];
+	uint64_t pid_ns = (uint64_t)event_context_integer(event, CONTEXT_PID_NS, 0);
+	int64_t vtid = event_vtid(event);
+	const struct memo_entry *known;
+	uint64_t key;
+
+	if (!vtid && running && running->tid && !event_is_replayed(event) &&
+	    !machine_was_blind(machine, true, event->time_ns))
+		return running;
+	if (vtid <= 0) {
+		threads->lacked_ids |= !meaning_is_dump(event->type->meaning);
+		running = NULL;
+		vtid = -1;
+	}
+	key = event->type->layout->id_space ^ (pid_ns << 32 | (uint32_t)vtid);
+	if (running && running->user_key == key && running->is_placed)
+		return running;
+	known = running ? NULL : memo_find(&threads->recent, key, 0);
+	if (known && !((struct thread *)known->answer)->is_dead)
+		return known->answer;
+	return user_thread_seek(threads, event, key, vtid, running);
+}
+
+/* What runs on the CPUs is forgotten when the kernel's events begin to be lost, and again after. */
+static NOINLINE void running_forget(struct machine *machine, int64_t now_ns)
+{
+	memset(machine->running, 0, MAX_CPUS * sizeof(struct thread *));
+	machine->nr_blind_times = machine->blind[true].count;
+	machine->running_until_ns = machine_was_blind(machine, true, now_ns) ?
+					    machine->blind[true].until_ns :
+					    INT64_MAX;
+}
+
+struct thread *threads_take_any(struct threads *threads, const struct event *event)
+{
+	struct machine *machine = event->type->machine;
+	struct thread *thread;
+
+	if (unlikely(machine->nr_blind_times != machine->blind[true].count ||
+		     event->time_ns > machine->running_until_ns))
+		running_forget(machine, event->time_ns);
+	if (event->type->kernel)
+		return kernel_event_take(threads, event);
+	/* The thread may turn out to have ended, and to have left its ids to a new one. */
+	do
+		thread = process_take(threads, event, user_thread_find(threads, event));
+	while (unlikely(!thread));
+	if (thread->tid < 0 || unlikely(thread->process->is_doubted))
+		return thread;
+	if (!event->is_from_dump) {
+		thread->last_ns = event->time_ns;
+		threads->latest[(unsigned int)event->cpu % NR_LATEST] = thread;
+	}
+	if (!thread->kernel_named)
+		thread_name_by_context(thread, event);
+	if (!thread->pid && (!thread->vtid || thread->vtid == thread->tid))
+		thread->pid = thread->own_pid;
+	return thread;
 }

@@ -6,43 +6,144 @@
 #ifndef WEFT_READ_THREADS_H
 #define WEFT_READ_THREADS_H
 
+#include <uapi/arena.h>
+
 #include "tools/read/events.h"
 #include "tools/read/memo.h"
 
 #define NR_LATEST 256
 
+/* The bits of prev_state. Those above them only qualify a state, or mean "preempted". */
+#define STATE_ASLEEP 0xff
+#define STATE_UNINTERRUPTIBLE 0x2
+#define STATE_DEAD 0x30
+
 struct thread {
-	uint64_t key;
+	uint64_t user_key; /* of its own events, or 0 */
+	int64_t own_pid; /* as its own events have it, or 0 */
+	struct process *process; /* NULL until it has fired an event of its own */
+	int64_t last_ns; /* the latest time at which the trace shows that it lived */
+	char name[20];
+	bool kernel_named;
+	bool is_kernels; /* the kernel's events know it by @tid */
+	bool is_placed; /* and it has fired one of its own while they had it on that CPU */
+	bool is_dead;
+	struct machine *machine;
 	int64_t tid; /* the kernel's, if the trace has it; 0 if idle, and -1 if it is not known */
 	int64_t pid; /* or 0 */
-	int64_t vtid; /* as its own events have it, once they are known to be its own; or 0 */
-	bool kernel_named;
-	char name[20];
+	int64_t vtid; /* as its own events have it, or 0 */
+	uint64_t kernel_key;
+	int64_t first_ns; /* of its own events */
+	int64_t switched_ns; /* when it last came onto a CPU or left one, or 0 */
+};
+
+enum fate {
+	FATE_RUNNING,
+	FATE_ENDED,
+	FATE_EXECED,
+	FATE_REPLACED, /* by an exec, or else by a new process with its id */
+};
+
+/* One program in one process: an exec ends it, and begins another. */
+struct process {
+	uint64_t key; /* see event_process() */
+	struct machine *machine;
+	int64_t pid; /* as its own events have it, or 0 if they do not say */
+	GPtrArray *threads;
+	int64_t first_ns;
+	int64_t alive_ns; /* once it has ended, the latest time at which it is known to have lived
+			   */
+	int64_t lost_until_ns; /* of its machine's programs, at the time when it ended */
+	enum fate fate;
+	bool is_born; /* within the trace */
+	bool is_doubted; /* a state dump has shown a successor, of which more is yet to be seen */
+	bool is_confused; /* a process of another namespace may be firing events with its ids */
+	bool is_forked, has_exited;
+	struct process *parent; /* that forked it, if it has not called exec since */
+	uint64_t pid_ns, started; /* as its start has them, the second plus 1; or 0 */
+
+	/* At the first time, alive.c found when it had last fired an event, and last been seen. */
+	int64_t reviewed_ns, last_ns, last_seen_ns;
+
+	void *data; /* the caller's */
 };
 
 struct threads {
+	/* The caller may set these. */
+	void (*thread_ended)(struct thread *thread, void *data);
+	void (*process_ended)(struct process *process, void *data); /* after its threads */
+	bool (*is_busy)(const struct thread *thread); /* has state that must stay with it */
+	void *data;
+
 	const struct events *events;
 	size_t thread_bytes;
-	GPtrArray *all; /* none is ever freed */
-	GHashTable *by_key;
-	struct memo recent; /* by key */
-	struct thread
-		*latest[NR_LATEST]; /* that fired a user event, by CPU; it is likely to again */
-	struct thread *running[MAX_CPUS]; /* NULL where the trace has not said */
-	uint64_t nr_kernel_losses; /* of those in the events, how many @running knows of */
+	GPtrArray *all, *processes; /* none is ever freed */
+	GHashTable *by_user_key, *processes_by_key, *lives_by_tid;
+	struct memo recent; /* by either kind of key */
+	struct thread *latest[NR_LATEST]; /* that fired a user event, by CPU */
+	const void *taken_birth; /* the contexts of the event at hand, if it began a process */
 	bool lacked_ids; /* some user event could not be given to a thread */
+	bool has_confusion; /* of processes */
 };
 
 /* Each thread is the start of @thread_bytes of zeroed memory, the rest of which is the caller's. */
 void threads_init(struct threads *threads, const struct events *events, size_t thread_bytes);
 
-/* Of the kernel's thread @tid. @name may be NULL. */
-struct thread *threads_get(struct threads *threads, int64_t tid, const char *name);
+/* Returns the thread that the kernel's @event calls @tid. @name may be NULL. */
+struct thread *threads_get(struct threads *threads, const struct event *event, int64_t tid,
+			   const char *name);
+
+struct thread *threads_take_any(struct threads *threads, const struct event *event);
 
 /*
  * Takes each event, and returns the thread that fired it. That is NULL only for the kernel's. After
  * kernel events were lost, what runs on each CPU is unknown until its next switch.
+ *
+ * Most events are from the same thread as the last on their CPU, and tell nothing new of it.
  */
-struct thread *threads_take(struct threads *threads, const struct event *event);
+ALWAYS_INLINE struct thread *threads_take(struct threads *threads, const struct event *event)
+{
+	const struct event_type *type = event->type;
+	struct thread *latest = threads->latest[(unsigned int)event->cpu % NR_LATEST];
+	struct weft_context_ids ids;
+
+	if (unlikely(!type->has_usual_ids || !latest))
+		return threads_take_any(threads, event);
+	memcpy(&ids, event->context, sizeof(ids));
+	if (unlikely(latest->user_key != (type->layout->id_space ^ (uint32_t)ids.tid) ||
+		     latest->own_pid != ids.pid ||
+		     memcmp(event->context + sizeof(ids), latest->name, COMM_BYTES) != 0))
+		return threads_take_any(threads, event);
+	latest->last_ns = event->time_ns;
+	return latest;
+}
+
+/* Calls the hook for a thread's end, and forgets its ids, which another may then have. */
+void threads_retire(struct threads *threads, struct thread *thread);
+
+/* Forgets which threads fired the latest events, so that the next ones are looked at closely. */
+void threads_forget_recent(struct threads *threads);
+
+/*
+ * processes.c: gives @thread, which fired the user event, its process, and returns it. Returns NULL
+ * if the event has ended a thread or a process. The thread must then be found again.
+ */
+struct thread *process_take(struct threads *threads, const struct event *event,
+			    struct thread *thread);
+
+/* The kernel has shown that the thread called exec. */
+void process_take_exec(struct threads *threads, struct thread *thread);
+
+/* Ends all processes and threads, at the end of the trace. */
+void processes_finish(struct threads *threads);
+
+/* alive.c: the latest time at which the thread is known to have lived. */
+int64_t thread_alive_ns(struct threads *threads, const struct thread *thread);
+
+/* The earliest time in the trace at which the thread's process is known to have lived. */
+int64_t thread_existing_ns(struct threads *threads, const struct thread *thread);
+
+/* Gives the thread the name and the process id that it was last seen with, if those are news. */
+void thread_update_by_life(struct threads *threads, struct thread *thread);
 
 #endif

@@ -4,21 +4,8 @@
 #include <string.h>
 
 #include "tools/cli/text.h"
+#include "tools/report/lock-state.h"
 #include "tools/view/choice.h"
-
-/* Before a snapshot's window, a span may lack events that were overwritten on another CPU. */
-static void overwriting_note(struct analysis *analysis)
-{
-	const struct events *events = &analysis->events;
-
-	if (!events->nr_earlier_events)
-		return;
-	analysis->user_lost_until_ns =
-		MAX(analysis->user_lost_until_ns, events->covered_from_ns[0] - 1);
-	analysis->lost_until_ns =
-		MAX(analysis->lost_until_ns,
-		    MAX(events->covered_from_ns[0], events->covered_from_ns[1]) - 1);
-}
 
 static NOINLINE void meaning_take(struct analysis *analysis, const struct event *event,
 				  struct thread *thread)
@@ -28,14 +15,17 @@ static NOINLINE void meaning_take(struct analysis *analysis, const struct event 
 	if (!analysis->has_live_event && !event_is_replayed(event)) {
 		analysis->has_live_event = true;
 		analysis->first_live_ns = event->time_ns;
-		overwriting_note(analysis);
 	}
 	if (meaning_is_dump(meaning))
 		maps_take(&analysis->maps, event);
 	else
 		sched_take(analysis, event, task_of(thread));
 	if (meaning == MEANING_ALLOCATE || meaning == MEANING_FREE)
-		heap_take(analysis, event);
+		heap_take(analysis, event, thread->process);
+	else if (meaning == MEANING_SHARED_LOCK)
+		lock_share(event, thread->process);
+	else if (meaning == MEANING_PROCESS_START)
+		locks_inherit(analysis, thread->process);
 	else if (thread && (meaning == MEANING_SYSCALL_ENTRY || meaning == MEANING_SYSCALL_EXIT))
 		syscalls_take(analysis, event, task_of(thread));
 	else if (thread && meaning >= MEANING_LOCK_REQUEST && meaning <= MEANING_CONDITION_WOKEN)
@@ -54,97 +44,63 @@ static bool event_take(const struct event *event, void *data)
 	/* With no scheduler in the trace, a thread's spans tell nothing of it after the first. */
 	if (event->type->kernel || !meaning_is_for_spans(event->type->meaning) ||
 	    !task_of(thread)->traced || !analysis->has_live_event ||
-	    analysis->events.declared_meanings[MEANING_SWITCH])
+	    event->type->machine->has_kernel)
 		meaning_take(analysis, event, thread);
 	spans_take(&analysis->spans, event, thread);
+	if (unlikely(analysis->options.pids) &&
+	    !(thread && task_has_chosen_pid(analysis, task_of(thread))))
+		event->type->count--;
 	return true;
 }
 
 static void event_recall(const struct event *event, void *data)
 {
 	struct analysis *analysis = data;
+	struct thread *thread = threads_take(&analysis->threads, event);
 
-	threads_take(&analysis->threads, event);
+	if (event->type->meaning == MEANING_SHARED_LOCK)
+		lock_share(event, thread->process);
 	if (meaning_is_dump(event->type->meaning))
 		maps_take(&analysis->maps, event);
 	spans_recall(&analysis->spans, event);
 }
 
-static void count_add(json_t *row, const char *key, uint64_t count)
-{
-	json_object_set_new(
-		row, key,
-		json_integer(json_integer_value(json_object_get(row, key)) + (json_int_t)count));
-}
-
-static void loss_count(struct analysis *analysis, const struct trace_loss *loss)
-{
-	char *stream = trace_loss_path(loss);
-	json_t *row = g_hash_table_lookup(analysis->losses, stream);
-
-	if (!row)
-		row = json_pack("{so si si si}", "stream", wire_text(stream), "events", 0,
-				"packets", 0, "gaps", 0);
-	g_hash_table_insert(analysis->losses, stream, row);
-	count_add(row, loss->whole_packets ? "packets" : "events", loss->count);
-	count_add(row, "gaps", 1);
-}
-
-static json_t *gap_row(const struct trace_loss *gap)
-{
-	bool ends = gap->end_ns != LOSS_OPEN;
-
-	return json_pack("{so ss so so sI so?}", "cause", wire_text(gap->cause), "domain",
-			 gap->kernel ? "kernel" : "user", "subject", wire_text(gap->subject),
-			 "detail", wire_text(gap->detail), "at_ns", (json_int_t)gap->begin_ns,
-			 "duration_ns", ends ? json_integer(gap->end_ns - gap->begin_ns) : NULL);
-}
-
-/* A loss is announced at the start of its window, so a span that ends later can ask about it. */
-static bool loss_take(const struct trace_loss *loss, void *data)
+/* All that was known until now holds until now, and no longer. */
+static void machine_blinded(struct machine *machine, bool kernel, int64_t begin_ns, void *data)
 {
 	struct analysis *analysis = data;
-	int64_t end_ns = loss->has_times ? loss->end_ns : INT64_MAX;
+	const GPtrArray *all = analysis->threads.all;
 
-	/* In a trace with no event, times count from the first loss or gap. */
-	if (!analysis->events.count && !analysis->events.first_ns && loss->has_times)
-		analysis->events.first_ns = analysis->events.last_ns = loss->begin_ns;
-	if (loss->cause)
-		json_array_append_new(analysis->gaps, gap_row(loss));
-	else
-		loss_count(analysis, loss);
-	analysis->lost_until_ns = MAX(analysis->lost_until_ns, end_ns);
-	if (!loss->kernel)
-		analysis->user_lost_until_ns = MAX(analysis->user_lost_until_ns, end_ns);
-	return true;
-}
+	begin_ns = MAX(begin_ns, analysis->events.last_ns);
+	if (kernel)
+		sched_forget(analysis, machine, begin_ns);
+	for (guint i = 0; !kernel && i < all->len; i++) {
+		struct task *task = all->pdata[i];
 
-/* A gap that began before the first event has a negative time. */
-static void gaps_report(struct analysis *analysis)
-{
-	json_t *row;
-	size_t i;
-
-	json_array_foreach(analysis->gaps, i, row)
-		count_add(row, "at_ns", -(uint64_t)events_origin_ns(&analysis->events));
-	json_object_set_new(analysis->report, "gaps", analysis->gaps);
-}
-
-/* Returns how many events are known to be lost. */
-static json_int_t losses_report(struct analysis *analysis)
-{
-	json_t *rows = json_array();
-	json_int_t nr_lost = 0;
-	GHashTableIter losses;
-	void *row;
-
-	g_hash_table_iter_init(&losses, analysis->losses);
-	while (g_hash_table_iter_next(&losses, NULL, &row)) {
-		nr_lost += json_integer_value(json_object_get(row, "events"));
-		json_array_append_new(rows, row);
+		if (task->base.thread.machine != machine ||
+		    !(task->wait.lock || task->in_condition))
+			continue;
+		task_advance(analysis, task, begin_ns);
+		locks_forget(task);
 	}
-	report_add_rows(analysis, "losses", rows, "events");
-	return nr_lost;
+}
+
+/* The wait comes first, so that it is known as a cause when the thread's open spans are explained.
+ */
+static void thread_ended(struct thread *thread, void *data)
+{
+	struct analysis *analysis = data;
+
+	locks_end_thread(analysis, task_of(thread));
+	spans_end_thread(thread, &analysis->spans);
+}
+
+static void process_ended(struct process *process, void *data)
+{
+	struct analysis *analysis = data;
+
+	spans_end_process(process, &analysis->spans);
+	heap_end_process(analysis, process);
 }
 
 /* Counts events by name. One name has a separate type in each user's trace and each snapshot. */
@@ -187,10 +143,9 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 				  (json_int_t)duration_ns, "events", (json_int_t)events->count);
 
 	analysis->report = json_pack("{si so}", "weft_report", REPORT_FORMAT, "trace", trace);
-	spans_abandon_all(&analysis->spans, &analysis->threads);
 	events_report(analysis,
 		      analysis->has_live_event ? events->last_ns - analysis->first_live_ns : 0);
-	json_object_set_new(trace, "lost_events", json_integer(losses_report(analysis)));
+	losses_report(analysis);
 	if (events->window.is_placed)
 		count_add(trace, "from_ns",
 			  (uint64_t)(events->first_ns - events_origin_ns(events)));
@@ -198,7 +153,6 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 		count_add(trace, "earlier_events", events->nr_earlier_events);
 	if (events->nr_earlier_chunks)
 		count_add(trace, "earlier_chunks", events->nr_earlier_chunks);
-	gaps_report(analysis);
 	stats_report(analysis);
 	locks_report(analysis);
 	syscalls_report(analysis);
@@ -208,28 +162,15 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 	return analysis->report;
 }
 
-static guint object_hash(const void *key)
-{
-	const struct object *object = key;
-
-	return (guint)((object->address + (object->process << 20)) * 0x9e3779b97f4a7c15ULL >> 32);
-}
-
-static gboolean object_equal(const void *a, const void *b)
-{
-	return !memcmp(a, b, sizeof(struct object));
-}
-
-json_t *analysis_run(const char *folder, const struct report_options *options, GPtrArray *readings,
-		     struct error *error)
+static struct analysis *analysis_new(const struct report_options *options, GHashTable *distrusted)
 {
 	struct analysis *analysis = NEW(struct analysis);
-	AUTO_FREE char *shown = text_escape(folder);
 
 	analysis->options = *options;
 	analysis->events = (struct events){ .take = event_take,
-					    .take_loss = loss_take,
+					    .take_loss = losses_count,
 					    .recall = event_recall,
+					    .blinded = machine_blinded,
 					    .data = analysis,
 					    .naming_event = span_choice.naming_event,
 					    .window = window_choice,
@@ -239,27 +180,58 @@ json_t *analysis_run(const char *folder, const struct report_options *options, G
 					  .data = analysis,
 					  .choice = &span_choice,
 					  .events = &analysis->events,
-					  .maps = &analysis->maps };
+					  .maps = &analysis->maps,
+					  .threads = &analysis->threads,
+					  .distrusted = distrusted };
 	analysis->losses = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
 	analysis->gaps = json_array();
 	analysis->syscalls = g_hash_table_new(NULL, NULL);
-	analysis->sites = g_hash_table_new(NULL, NULL);
-	analysis->locks = g_hash_table_new_full(object_hash, object_equal, g_free, NULL);
-	analysis->blocks = g_hash_table_new_full(object_hash, object_equal, g_free, NULL);
-	analysis->lost_until_ns = analysis->user_lost_until_ns = INT64_MIN;
 	threads_init(&analysis->threads, &analysis->events, sizeof(struct task));
 	spans_init(&analysis->spans);
-	g_ptr_array_add(readings, &analysis->events);
+	analysis->threads.thread_ended = thread_ended;
+	analysis->threads.process_ended = process_ended;
+	analysis->threads.data = analysis;
+	return analysis;
+}
+
+static int analysis_read(struct analysis *analysis, const char *folder, struct error *error)
+{
+	AUTO_FREE char *shown = text_escape(folder);
+
 	if (events_read(&analysis->events, folder, error))
-		return NULL;
+		return -1;
 	if (analysis->lacked_time)
-		fail(error,
-		     "the trace in \"%s\" has no clock, so nothing in it has a duration.\n"
-		     "      \"weft view\" prints its events.",
-		     shown);
-	else if (events_are_empty(&analysis->events))
-		events_fail_empty(&analysis->events, folder, error);
-	else
-		return report_make(analysis, folder);
-	return NULL;
+		return fail(error,
+			    "the trace in \"%s\" has no clock, so nothing in it has a duration.\n"
+			    "      \"weft view\" prints its events.",
+			    shown);
+	if (events_are_empty(&analysis->events))
+		return events_fail_empty(&analysis->events, folder, error);
+	processes_finish(&analysis->threads);
+	spans_finish(&analysis->spans);
+	if (analysis->options.pids && !analysis->has_chosen)
+		return fail(error, "--pid names no process that has an event in \"%s\".\n      %s",
+			    shown,
+			    analysis->lacked_pid ?
+				    "Some events do not name their process. Record with -t vpid." :
+				    "\"weft view\" shows each event's process.");
+	return 0;
+}
+
+/* A trace that contradicts how some spans were paired is read again, and those get no time. */
+json_t *analysis_run(const char *folder, const struct report_options *options, GPtrArray *readings,
+		     struct error *error)
+{
+	struct analysis *analysis = analysis_new(options, NULL);
+	int err = analysis_read(analysis, folder, error);
+
+	if (!err && analysis->spans.found_contradiction) {
+		/* The first reading is kept until the command ends, as the second is. */
+		g_ptr_array_add(readings, &analysis->events);
+		events_forget_damage(&analysis->events);
+		analysis = analysis_new(options, analysis->spans.distrusted);
+		err = analysis_read(analysis, folder, error);
+	}
+	g_ptr_array_add(readings, &analysis->events);
+	return err ? NULL : report_make(analysis, folder);
 }

@@ -7,14 +7,20 @@
 #define WEFT_REPORT_ANALYSIS_H
 
 #include "daemon/base/wire.h"
+#include "tools/report/call-tree.h"
 #include "tools/report/histogram.h"
 #include "tools/report/history.h"
 
 #define REPORT_FORMAT 1
 
+/* Past this many live blocks of memory, further ones are only counted. */
+#define MAX_BLOCKS 5000000
+
 struct report_options {
 	unsigned int nr_rows; /* shown of each table, and so the spans that are explained */
 	unsigned int nr_slowest; /* to explain of each span; 0 for the default */
+	json_t *pids; /* the processes to report on; or NULL for all */
+	bool has_charts, has_all_paths;
 };
 
 enum task_state {
@@ -25,13 +31,15 @@ enum task_state {
 	TASK_BLOCKED,
 };
 
-/* The hash key of a lock or of a block of memory, and the first member of either. */
-struct object {
-	uint64_t process, address;
+/* What is kept for a process. */
+struct holdings {
+	GHashTable *blocks; /* of memory, by address; or NULL */
+	GHashTable *sharings; /* which addresses are locks in shared memory; or NULL */
 };
 
 struct holder {
 	struct task *task;
+	const struct process *process;
 	uint64_t site;
 };
 
@@ -59,13 +67,14 @@ struct task {
 	int64_t syscall_ns;
 	bool in_condition;
 	struct lock_wait wait;
+	struct stuck *stuck; /* if its last wait never ended */
+	bool was_sought; /* among the lives, for its process id */
+	bool was_interrupted; /* the trace has an interrupt that landed on it */
 	uint64_t nr_faults;
 	int64_t fault_ns;
 	struct history history;
 	struct histogram wake_latency;
 };
-
-#define MAX_INTERRUPT_DEPTH 4
 
 struct cpu {
 	bool covered; /* the kernel's trace has begun */
@@ -73,7 +82,14 @@ struct cpu {
 	const struct thread *earlier; /* ran before it, with switches between that were left out */
 	GQueue queue; /* of traced tasks that wait for it */
 	unsigned int depth;
-	const char *interrupts[MAX_INTERRUPT_DEPTH];
+	GPtrArray *interrupts; /* the names of the first @depth, the outermost first */
+};
+
+/* What is kept for a machine. */
+struct processors {
+	int count;
+	bool has_ended; /* programs went on after the kernel's trace */
+	struct cpu cpus[MAX_CPUS];
 };
 
 struct analysis {
@@ -82,17 +98,16 @@ struct analysis {
 	struct threads threads;
 	struct maps maps;
 	struct spans spans;
-	struct cpu cpus[MAX_CPUS];
-	GHashTable *syscalls, *locks, *blocks, *sites, *losses;
+	struct call_tree tree;
+	GHashTable *syscalls, *locks, *losses;
 	json_t *gaps;
 	GArray *lives; /* of the threads that lasted longest */
 	guint locks_room;
 	bool has_live_event; /* an event was seen that is not part of a state dump */
 	int64_t first_live_ns;
-	int64_t lost_until_ns; /* the end of the latest window in which any events were lost */
-	int64_t user_lost_until_ns;
+	uint64_t nr_blocks; /* of memory, that are being followed */
 	uint64_t nr_untracked_blocks;
-	bool lacked_time, lacked_interrupt_level, lacked_lock_site, lacked_block_site;
+	bool lacked_time, lacked_waker, lacked_lock_site, lacked_block_site, lacked_pid, has_chosen;
 	json_t *report;
 };
 
@@ -111,6 +126,33 @@ static inline bool task_is_followed(const struct task *task)
 	return task && task->base.thread.tid > 0;
 }
 
+static inline struct processors *processors_of(const struct machine *machine)
+{
+	if (unlikely(!machine->data))
+		((struct machine *)machine)->data = g_new0(struct processors, 1);
+	return machine->data;
+}
+
+static inline struct cpu *cpu_of(const struct machine *machine, int number)
+{
+	return &processors_of(machine)->cpus[number];
+}
+
+static inline struct holdings *holdings_of(const struct process *process)
+{
+	if (!process->data)
+		((struct process *)process)->data = g_new0(struct holdings, 1);
+	return process->data;
+}
+
+/* task.c: whether --pid names the task's process. */
+bool task_has_chosen_pid(struct analysis *analysis, struct task *task);
+
+ALWAYS_INLINE bool task_is_chosen(struct analysis *analysis, struct task *task)
+{
+	return likely(!analysis->options.pids) || task_has_chosen_pid(analysis, task);
+}
+
 /* task.c: extends the task's history to @now_ns. Call it before changing what the task waits for.
  */
 void task_advance(struct analysis *analysis, struct task *task, int64_t now_ns);
@@ -122,11 +164,17 @@ void task_add_segment(struct analysis *analysis, struct task *task, int64_t now_
 /* rows.c: returns the name and ids of @thread for a row, or JSON's null if they are unknown. */
 json_t *thread_describe(const struct thread *thread);
 
+/* Adds @count to the member of @row, which starts as 0. */
+void count_add(json_t *row, const char *key, uint64_t count);
+
 /* Adds @rows to the report, those with the most of @order first. */
 void report_add_rows(struct analysis *analysis, const char *key, json_t *rows, const char *order);
 
 /* sched.c: the state of each thread. @task fired the event, and may be NULL for the kernel's. */
 void sched_take(struct analysis *analysis, const struct event *event, struct task *task);
+
+/* Forgets all that the kernel's events have said of the machine, as of @now_ns. */
+void sched_forget(struct analysis *analysis, const struct machine *machine, int64_t now_ns);
 void sched_report(struct analysis *analysis);
 
 /* syscalls.c */
@@ -135,19 +183,27 @@ void syscalls_report(struct analysis *analysis);
 
 /* locks.c */
 void locks_take(struct analysis *analysis, const struct event *event, struct task *task);
+void locks_forget(struct task *task); /* what it waits for, since its events may be lost */
+void locks_end_thread(struct analysis *analysis, struct task *task);
 void locks_report(struct analysis *analysis);
 
 /* heap.c */
-void heap_take(struct analysis *analysis, const struct event *event);
+void heap_take(struct analysis *analysis, const struct event *event, const struct process *process);
+void heap_end_process(struct analysis *analysis, struct process *process);
 void heap_report(struct analysis *analysis);
 
 /* span-stats.c. These two are the hooks of struct spans. */
 void stats_opened(struct span *span, void *data);
 void stats_closed(struct span *span, const struct event *end, struct thread *thread, void *data);
 
-/* Call this when a thread ends. In a trace with no spans, the thread's life counts as one. */
+/* outliers.c: call this when a thread ends. In a trace with no spans, the thread's life counts as
+ * one. */
 void stats_life_over(struct analysis *analysis, struct task *task);
 void stats_report(struct analysis *analysis);
+
+/* losses.c: the first is the hook of struct events. The second adds the losses and the gaps. */
+bool losses_count(const struct trace_loss *loss, void *data);
+void losses_report(struct analysis *analysis);
 
 /* explain.c: adds "causes", "timeline" and "blended" to @row. */
 void window_explain(const GArray *segments, json_t *row);

@@ -101,9 +101,14 @@ static bool cursor_step(struct histogram *histogram, struct cursor *cursor)
 	return false;
 }
 
+static uint64_t rank_of(const struct histogram *histogram, unsigned int percent)
+{
+	return (histogram->count * percent + 99) / 100;
+}
+
 int64_t histogram_percentile(struct histogram *histogram, unsigned int percent)
 {
-	uint64_t rank = (histogram->count * percent + 99) / 100, seen = 0;
+	uint64_t rank = rank_of(histogram, percent), seen = 0;
 	struct cursor cursor = { 0 };
 
 	while (seen < rank && cursor_step(histogram, &cursor))
@@ -123,6 +128,12 @@ uint64_t histogram_count_above(struct histogram *histogram, int64_t ns)
 
 json_t *histogram_describe(struct histogram *histogram, json_t *row)
 {
+	if (!histogram->count) {
+		json_object_update_new(row, json_pack("{si sn sn sn sn sn sn}", "count", 0,
+						      "total_ns", "mean_ns", "min_ns", "median_ns",
+						      "p99_ns", "max_ns"));
+		return row;
+	}
 	json_object_update_new(
 		row, json_pack("{sI sI sI sI sI sI sI}", "count", (json_int_t)histogram->count,
 			       "total_ns", llround(histogram->total_ns), "mean_ns",
@@ -132,6 +143,25 @@ json_t *histogram_describe(struct histogram *histogram, json_t *row)
 			       (json_int_t)histogram_percentile(histogram, 99), "max_ns",
 			       (json_int_t)histogram->most_ns));
 	return row;
+}
+
+void histogram_mark_bounds(const struct histogram *histogram, uint64_t nr_exact, json_t *row)
+{
+	static const struct {
+		const char *name;
+		unsigned int percent;
+	} figures[] = { { "min", 0 },	{ "median", 50 }, { "p99", 99 },
+			{ "max", 100 }, { "mean", 100 },  { "total", 100 } };
+	json_t *names;
+
+	if (histogram->count == nr_exact)
+		return;
+	names = json_array();
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+		if (MAX(rank_of(histogram, figures[i].percent), 1) > nr_exact)
+			json_array_append_new(names, json_string(figures[i].name));
+	}
+	json_object_set_new(row, "at_least", names);
 }
 
 json_t *histogram_bins(struct histogram *histogram)

@@ -26,8 +26,12 @@ void histogram_add(struct histogram *histogram, int64_t ns);
 int64_t histogram_percentile(struct histogram *histogram, unsigned int percent);
 uint64_t histogram_count_above(struct histogram *histogram, int64_t ns);
 
-/* Adds count, total_ns, mean_ns, min_ns, median_ns, p99_ns and max_ns to @row, and returns that. */
+/* Adds count, total_ns, mean_ns, min_ns, median_ns, p99_ns and max_ns to @row, and returns that.
+ * With no duration, all but the first are null. */
 json_t *histogram_describe(struct histogram *histogram, json_t *row);
+
+/* Lists in "at_least" of @row the figures that any but the @nr_exact shortest durations bear on. */
+void histogram_mark_bounds(const struct histogram *histogram, uint64_t nr_exact, json_t *row);
 
 /* For a chart: [from_ns, to_ns, count] for bins whose widths grow by a constant factor. */
 json_t *histogram_bins(struct histogram *histogram);

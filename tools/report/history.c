@@ -53,19 +53,42 @@ bool history_add(struct history *history, const struct segment *segment)
 	return segments->len > history->room;
 }
 
-/* Appends the part of @from that lies between the two times. */
-static void segments_clip(GArray *to, const GArray *from, int64_t begin_ns, int64_t end_ns)
+/* Returns the index of the first segment that ends after @ns, or their count. */
+static guint segment_search(const GArray *segments, int64_t ns)
 {
-	guint low = 0, high = from->len, first = to->len;
+	guint low = 0, high = segments->len;
 
 	while (low < high) {
 		guint middle = (low + high) / 2;
 
-		if (SEGMENT(from, middle)->end_ns <= begin_ns)
+		if (SEGMENT(segments, middle)->end_ns <= ns)
 			low = middle + 1;
 		else
 			high = middle;
 	}
+	return low;
+}
+
+/* Returns @ns, or if that lies inside a blended slice, the end or the beginning of the slice. */
+static int64_t slice_edge(const GArray *segments, int64_t ns, bool later)
+{
+	guint at = segment_search(segments, ns);
+
+	if (at == segments->len || !SEGMENT(segments, at)->blended ||
+	    (SEGMENT(segments, at)->begin_ns >= ns && !SEGMENT(segments, at)->continues))
+		return ns;
+	while (later && at + 1 < segments->len && SEGMENT(segments, at + 1)->continues)
+		at++;
+	while (!later && at && SEGMENT(segments, at)->continues)
+		at--;
+	return later ? SEGMENT(segments, at)->end_ns : SEGMENT(segments, at)->begin_ns;
+}
+
+/* Appends the part of @from that lies between the two times. */
+static void segments_clip(GArray *to, const GArray *from, int64_t begin_ns, int64_t end_ns)
+{
+	guint low = segment_search(from, begin_ns), high = low, first = to->len;
+
 	while (begin_ns < end_ns && high < from->len && SEGMENT(from, high)->begin_ns < end_ns)
 		high++;
 	if (high == low)
@@ -127,6 +150,7 @@ static void tail_blend(GArray *segments, guint first, int64_t begin_ns)
 		if (next == first || !segments_match(SEGMENT(segments, next - 1), &part)) {
 			*SEGMENT(segments, next) = part;
 			SEGMENT(segments, next)->begin_ns = begin_ns;
+			SEGMENT(segments, next)->continues = next != first;
 			SEGMENT(segments, next++)->blended = true;
 		}
 		begin_ns += segment_ns(&part);
@@ -135,60 +159,69 @@ static void tail_blend(GArray *segments, guint first, int64_t begin_ns)
 	g_array_set_size(segments, next);
 }
 
-static int64_t open_begin_ns(const struct open_spans *open, guint index)
+static int64_t edge_ns(const GArray *edges, guint index)
 {
-	return open && index < open->count ? open->items[index].begin.time_ns : INT64_MAX;
+	return edges && index < edges->len ? g_array_index(edges, int64_t, index) : INT64_MAX;
 }
 
+/* A new slice takes in older ones whole. */
 static GArray *segments_blend(const GArray *from, int64_t begin_ns, int64_t end_ns,
-			      const struct open_spans *open)
+			      const GArray *edges)
 {
 	int64_t slice_ns = (end_ns - begin_ns) / NR_SLICES + 1;
 	GArray *to = segments_new();
-	guint next_open = 0;
+	guint next_edge = 0;
 
 	for (int64_t at_ns = begin_ns, until_ns; at_ns < end_ns; at_ns = until_ns) {
 		guint first = to->len;
 
-		while (open_begin_ns(open, next_open) <= at_ns)
-			next_open++;
-		until_ns =
-			MIN(at_ns + MIN(slice_ns, end_ns - at_ns), open_begin_ns(open, next_open));
+		while (edge_ns(edges, next_edge) <= at_ns)
+			next_edge++;
+		until_ns = MIN(at_ns + MIN(slice_ns, end_ns - at_ns), edge_ns(edges, next_edge));
+		until_ns = slice_edge(from, until_ns, true);
 		segments_clip(to, from, at_ns, until_ns);
 		tail_blend(to, first, at_ns);
 	}
 	return to;
 }
 
-void history_shrink(struct history *history, guint nr_exact, const struct open_spans *open,
-		    bool keep_all)
+void history_shrink(struct history *history, guint nr_exact, const GArray *edges, bool keep_all)
 {
 	GArray *old = history->segments;
 	int64_t begin_ns = SEGMENT(old, 0)->begin_ns, cut_ns;
 
 	if (old->len > nr_exact) {
-		cut_ns = SEGMENT(old, old->len - nr_exact)->begin_ns;
+		cut_ns = slice_edge(old, SEGMENT(old, old->len - nr_exact)->begin_ns, false);
 		if (!keep_all)
-			begin_ns = CLAMP(open_begin_ns(open, 0), begin_ns, cut_ns);
-		history->segments = segments_blend(old, begin_ns, cut_ns, open);
-		g_array_append_vals(history->segments, SEGMENT(old, old->len - nr_exact), nr_exact);
+			begin_ns =
+				slice_edge(old, CLAMP(edge_ns(edges, 0), begin_ns, cut_ns), false);
+		history->segments = segments_blend(old, begin_ns, cut_ns, edges);
+		segments_clip(history->segments, old, cut_ns, INT64_MAX);
 		g_array_unref(old);
 	}
 	/* Each shrinking blends the old segments again, so it must not come often. */
-	history->room = 3 * history->segments->len;
+	history->room = 3 * history->segments->len + edges->len;
+}
+
+static void unknown_add(GArray *window, guint index, int64_t begin_ns, int64_t end_ns)
+{
+	const struct segment unknown = { .begin_ns = begin_ns, .end_ns = end_ns, .cpu = -1 };
+
+	if (end_ns > begin_ns)
+		g_array_insert_val(window, index, unknown);
 }
 
 GArray *history_window(const struct history *history, int64_t begin_ns, int64_t end_ns)
 {
-	struct segment unknown = { .begin_ns = begin_ns, .end_ns = end_ns, .cpu = -1 };
 	g_autoptr(GArray) window = segments_new();
 
 	if (history->segments)
-		segments_clip(window, history->segments, begin_ns, end_ns);
+		segments_clip(window, history->segments,
+			      slice_edge(history->segments, begin_ns, true),
+			      slice_edge(history->segments, end_ns, false));
+	unknown_add(window, 0, begin_ns, window->len ? SEGMENT(window, 0)->begin_ns : end_ns);
 	if (window->len)
-		unknown.end_ns = SEGMENT(window, 0)->begin_ns;
-	if (segment_ns(&unknown) > 0)
-		g_array_prepend_val(window, unknown);
+		unknown_add(window, window->len, SEGMENT(window, window->len - 1)->end_ns, end_ns);
 	return window->len > MAX_WINDOW_SEGMENTS ? segments_blend(window, begin_ns, end_ns, NULL) :
 						   g_steal_pointer(&window);
 }

@@ -33,6 +33,7 @@ struct segment {
 	struct cause cause;
 	int cpu; /* on which it ran or waited to, or -1 */
 	bool blended;
+	bool continues; /* the slice of the one before it, so the edge between them means nothing */
 };
 
 /* All zeroes is an empty one. */
@@ -47,13 +48,16 @@ int cause_compare(const struct cause *a, const struct cause *b);
 bool history_add(struct history *history, const struct segment *segment);
 
 /*
- * Leaves about @nr_exact segments as they are. Of the rest it drops what precedes all @open spans,
- * unless @keep_all, and blends the remainder.
+ * Leaves about @nr_exact segments as they are. Of the rest it drops what precedes all @edges,
+ * unless
+ * @keep_all, and blends the remainder. No slice crosses those times, which are in order.
  */
-void history_shrink(struct history *history, guint nr_exact, const struct open_spans *open,
-		    bool keep_all);
+void history_shrink(struct history *history, guint nr_exact, const GArray *edges, bool keep_all);
 
-/* Segments that fill just that time, few enough to keep and to draw. */
+/*
+ * Segments that fill just that time, few enough to keep and to draw. What the history lacks is
+ * unknown, and so is a part of a slice.
+ */
 GArray *history_window(const struct history *history, int64_t begin_ns, int64_t end_ns);
 
 /* One segment for each cause, the longest first. Only their lengths mean anything. */

@@ -1,22 +1,148 @@
 // SPDX-License-Identifier: MIT
 #include "tools/report/lock-state.h"
 
+#define IDLE_LOCKS_KEPT 16384
+
+/* Where an address of a process lies in shared memory. */
+struct sharing {
+	uint64_t address;
+	uint64_t device, inode, offset;
+};
+
+static guint lock_hash(const void *key)
+{
+	const struct lock *lock = key;
+
+	return (guint)((lock->offset + ((lock->inode + (uintptr_t)lock->scope) << 20)) *
+			       0x9e3779b97f4a7c15ULL >>
+		       32);
+}
+
+static gboolean lock_equal(const void *first, const void *second)
+{
+	const struct lock *a = first, *b = second;
+
+	return a->offset == b->offset && a->scope == b->scope && a->inode == b->inode &&
+	       a->device == b->device;
+}
+
+static void lock_free(void *lock)
+{
+	g_free(((struct lock *)lock)->holders);
+	g_free(lock);
+}
+
+static gboolean lock_is_idle(void *key, void *value, void *unused)
+{
+	const struct lock *lock = key;
+
+	return !lock->nr_holders && !lock->waiters.length && !lock->worst_waiter &&
+	       !lock->inherited.task;
+}
+
+static NOINLINE struct lock *lock_add(struct analysis *analysis, const struct lock *wanted)
+{
+	struct lock *lock = g_new0(struct lock, 1);
+
+	/* A program may have a lock in each of millions of objects. */
+	if (g_hash_table_size(analysis->locks) > analysis->locks_room) {
+		g_hash_table_foreach_remove(analysis->locks, lock_is_idle, NULL);
+		analysis->locks_room = 2 * g_hash_table_size(analysis->locks) + IDLE_LOCKS_KEPT;
+	}
+	memcpy(lock, wanted, offsetof(struct lock, process));
+	g_hash_table_add(analysis->locks, lock);
+	return lock;
+}
+
+struct lock *lock_get(struct analysis *analysis, const struct process *process, uint64_t address)
+{
+	const struct holdings *holdings = process->data;
+	const struct sharing *sharing = holdings && holdings->sharings ?
+						g_hash_table_lookup(holdings->sharings, &address) :
+						NULL;
+	struct lock wanted, *lock;
+
+	wanted.scope = sharing ? (const void *)process->machine : process;
+	wanted.device = sharing ? sharing->device : 0;
+	wanted.inode = sharing ? sharing->inode : 0;
+	wanted.offset = sharing ? sharing->offset : address;
+	if (unlikely(!analysis->locks))
+		analysis->locks = g_hash_table_new_full(lock_hash, lock_equal, lock_free, NULL);
+	lock = g_hash_table_lookup(analysis->locks, &wanted);
+	if (unlikely(!lock))
+		lock = lock_add(analysis, &wanted);
+	if (!lock->name) {
+		lock->process = process;
+		lock->address = address;
+	}
+	return lock;
+}
+
+void lock_share(const struct event *event, const struct process *process)
+{
+	struct holdings *holdings = holdings_of(process);
+	struct sharing sharing = { (uint64_t)event_integer(event, 0),
+				   (uint64_t)event_integer(event, 1),
+				   (uint64_t)event_integer(event, 2),
+				   (uint64_t)event_integer(event, 3) };
+
+	if (!holdings->sharings)
+		holdings->sharings =
+			g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	if (sharing.inode)
+		g_hash_table_add(holdings->sharings, g_memdup2(&sharing, sizeof(sharing)));
+	else
+		g_hash_table_remove(holdings->sharings, &sharing.address);
+}
+
+/*
+ * A child has a copy of each lock that was held as it forked, and no thread that would release it.
+ * The child's start comes a little after the fork, so this names a holder only if a wait never
+ * ends.
+ */
+void locks_inherit(struct analysis *analysis, const struct process *child)
+{
+	g_autoptr(GPtrArray) held = g_ptr_array_new();
+	GHashTableIter locks;
+	void *lock;
+
+	if (!child->parent || !analysis->locks)
+		return;
+	g_hash_table_iter_init(&locks, analysis->locks);
+	while (g_hash_table_iter_next(&locks, &lock, NULL)) {
+		if (((struct lock *)lock)->scope == child->parent &&
+		    ((struct lock *)lock)->nr_holders)
+			g_ptr_array_add(held, lock);
+	}
+	for (guint i = 0; i < held->len; i++) {
+		const struct lock *original = held->pdata[i];
+
+		if (!machine_was_blind(child->machine, false, original->used_ns))
+			lock_get(analysis, child, original->offset)->inherited =
+				original->holders[0];
+	}
+}
+
 const char *lock_name(struct analysis *analysis, struct lock *lock)
 {
 	if (!lock->name)
-		lock->name =
-			maps_place(&analysis->maps, lock->object.process, lock->object.address);
+		lock->name = maps_place(&analysis->maps, lock->process->key, lock->address);
 	return lock->name;
 }
 
-const char *lock_site_name(struct analysis *analysis, const struct lock *lock, struct holder holder)
+/* The map of a process that has gone may be another's by now. */
+const char *lock_site_name(struct analysis *analysis, struct holder holder)
 {
-	return holder.site ? maps_place(&analysis->maps, lock->object.process, holder.site) : NULL;
+	if (!holder.site ||
+	    (holder.process->fate &&
+	     g_hash_table_contains(analysis->threads.processes_by_key, &holder.process->key)))
+		return NULL;
+	return maps_place(&analysis->maps, holder.process->key, holder.site);
 }
 
 struct cause lock_cause(struct analysis *analysis, struct lock *lock)
 {
 	return (struct cause){ CAUSE_LOCK, lock_name(analysis, lock),
-			       lock_site_name(analysis, lock, lock->blamed),
+			       lock_site_name(analysis, lock->blamed),
 			       (const struct thread *)lock->blamed.task, NULL };
 }

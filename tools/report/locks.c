@@ -4,32 +4,8 @@
 
 #include "tools/report/lock-state.h"
 
-#define IDLE_LOCKS_KEPT 16384
-
-static gboolean lock_is_idle(void *key, void *value, void *unused)
-{
-	const struct lock *lock = key;
-
-	return !lock->nr_holders && !lock->waiters.length && !lock->waits.count;
-}
-
-static struct lock *lock_get(struct analysis *analysis, const struct event *event)
-{
-	struct object object = { event_process(event), (uint64_t)event_integer(event, 0) };
-	struct lock *lock = g_hash_table_lookup(analysis->locks, &object);
-
-	if (lock)
-		return lock;
-	/* A program may have a lock in each of millions of objects. */
-	if (g_hash_table_size(analysis->locks) > analysis->locks_room) {
-		g_hash_table_foreach_remove(analysis->locks, lock_is_idle, NULL);
-		analysis->locks_room = 2 * g_hash_table_size(analysis->locks) + IDLE_LOCKS_KEPT;
-	}
-	lock = g_new0(struct lock, 1);
-	lock->object = object;
-	g_hash_table_add(analysis->locks, lock);
-	return lock;
-}
+/* With no holder known, a shorter wait at the end may be a thread between its two events. */
+#define LEAST_UNEXPLAINED_NS 1000000
 
 /* Closes the part of a wait that falls to the holder who is blamed now. */
 static void stretch_end(struct analysis *analysis, struct task *task, int64_t now_ns)
@@ -37,7 +13,7 @@ static void stretch_end(struct analysis *analysis, struct task *task, int64_t no
 	struct lock_wait *wait = &task->wait;
 
 	task_advance(analysis, task, now_ns);
-	if (now_ns - wait->stretch_begin_ns >= wait->longest_stretch_ns) {
+	if (wait->contended && now_ns - wait->stretch_begin_ns >= wait->longest_stretch_ns) {
 		wait->longest_stretch_ns = now_ns - wait->stretch_begin_ns;
 		wait->longest_holder = wait->lock->blamed;
 	}
@@ -55,32 +31,48 @@ static void blame_pass(struct analysis *analysis, struct lock *lock, int64_t now
 	lock->blamed = lock->holders[0];
 }
 
-static void wait_end(struct analysis *analysis, struct task *task, int64_t now_ns, bool counts)
+static void wait_drop(struct task *task)
 {
-	struct lock_wait *wait = &task->wait;
-	struct lock *lock = wait->lock;
+	struct lock *lock = task->wait.lock;
 
 	if (!lock)
 		return;
+	g_queue_unlink(&lock->waiters, &task->wait.link);
+	task->wait.lock = NULL;
+	if (!lock->nr_holders && !lock->waiters.length)
+		lock->blamed = (struct holder){ 0 };
+}
+
+/* The names are looked up now, because a library may be unloaded before the trace ends. */
+static void worst_note(struct analysis *analysis, struct task *task, int64_t ns)
+{
+	struct lock *lock = task->wait.lock;
+
+	if (ns < lock->worst_ns)
+		return;
+	lock->worst_ns = ns;
+	lock->worst_waiter = task;
+	lock->worst_holder = task->wait.longest_holder.task;
+	lock->worst_site = lock_site_name(analysis, task->wait.longest_holder);
+	lock_name(analysis, lock);
+}
+
+static void wait_end(struct analysis *analysis, struct task *task, int64_t now_ns)
+{
+	struct lock_wait *wait = &task->wait;
+
 	stretch_end(analysis, task, now_ns);
-	if (counts && wait->contended) {
-		if (now_ns - wait->begin_ns >= lock->waits.most_ns) {
-			lock->worst_holder = wait->longest_holder;
-			lock->worst_waiter = task;
-		}
-		histogram_add(&lock->waits, now_ns - wait->begin_ns);
-		/* Name the lock now, because its library may be unloaded before the trace ends. */
-		lock_name(analysis, lock);
+	if (wait->contended && task_is_chosen(analysis, task)) {
+		worst_note(analysis, task, now_ns - wait->begin_ns);
+		histogram_add(&wait->lock->waits, now_ns - wait->begin_ns);
 	}
-	g_queue_unlink(&lock->waiters, &wait->link);
-	wait->lock = NULL;
 }
 
 static void wait_begin(struct analysis *analysis, struct lock *lock, struct task *task, bool shared,
 		       int64_t now_ns)
 {
-	wait_end(analysis, task, now_ns, false);
 	task_advance(analysis, task, now_ns);
+	wait_drop(task);
 	task->wait = (struct lock_wait){
 		.lock = lock,
 		.shared = shared,
@@ -100,11 +92,16 @@ static void lock_acquire(struct analysis *analysis, struct lock *lock, const str
 
 	analysis->lacked_lock_site |= !site;
 	/* LTTng's helper reports an unlock after it is done, and so perhaps after this event. */
-	if (!(shared && lock->shared) && lock->holders[0].task != task)
+	if (lock->nr_holders && !(shared && lock->shared) &&
+	    (lock->holders[0].task != task || lock->shared || shared))
 		lock->nr_holders = 0;
 	lock->shared = shared;
-	if (lock->nr_holders < MAX_HOLDERS)
-		lock->holders[lock->nr_holders++] = (struct holder){ task, site };
+	if (lock->nr_holders == lock->room) {
+		lock->room = 2 * lock->room + 1;
+		lock->holders = g_renew(struct holder, lock->holders, lock->room);
+	}
+	lock->holders[lock->nr_holders++] =
+		(struct holder){ task, task->base.thread.process, site };
 	blame_pass(analysis, lock, event->time_ns);
 }
 
@@ -120,21 +117,45 @@ static void lock_release(struct analysis *analysis, struct lock *lock, struct ta
 			(lock->nr_holders-- - at) * sizeof(*lock->holders));
 		if (lock->nr_holders)
 			blame_pass(analysis, lock, now_ns);
-	} else if (!lock->blamed.task) {
-		/* The lock was taken before the trace began. */
-		lock->blamed.task = task;
+		else if (!lock->waiters.length)
+			lock->blamed = (struct holder){ 0 };
+	} else if (!lock->blamed.task && lock->waiters.length) {
+		/* It took the lock before the trace began, so it has held it through these waits.
+		 */
+		lock->blamed = (struct holder){ .task = task };
 		for (const GList *waiter = lock->waiters.head; waiter; waiter = waiter->next)
 			((struct task *)waiter->data)->wait.contended = true;
 	}
 }
 
+static struct lock *event_lock(struct analysis *analysis, const struct event *event,
+			       const struct task *task)
+{
+	struct lock *lock =
+		lock_get(analysis, task->base.thread.process, (uint64_t)event_integer(event, 0));
+
+	if (unlikely(machine_was_blind(event->type->machine, false, lock->used_ns))) {
+		lock->nr_holders = 0;
+		lock->blamed = (struct holder){ 0 };
+	}
+	if (event->type->meaning != MEANING_LOCK_REQUEST)
+		lock->inherited.task = NULL;
+	lock->used_ns = event->time_ns;
+	return lock;
+}
+
 void locks_take(struct analysis *analysis, const struct event *event, struct task *task)
 {
-	struct lock *lock = lock_get(analysis, event);
 	bool shared = !strcmp(event->type->subject, "rd");
 	int64_t status = event_integer(event, 1);
 	enum meaning meaning = event->type->meaning;
+	struct lock *lock;
 
+	/* With no ids, nothing says whose request an event answers. */
+	if (task->base.thread.tid < 0 || task->base.thread.process->is_confused ||
+	    machine_was_blind(event->type->machine, false, event->time_ns))
+		return;
+	lock = event_lock(analysis, event, task);
 	if (meaning == MEANING_CONDITION_WAIT || meaning == MEANING_CONDITION_WOKEN) {
 		task_advance(analysis, task, event->time_ns);
 		task->in_condition = meaning == MEANING_CONDITION_WAIT;
@@ -142,7 +163,9 @@ void locks_take(struct analysis *analysis, const struct event *event, struct tas
 	if (meaning == MEANING_LOCK_REQUEST) {
 		wait_begin(analysis, lock, task, shared, event->time_ns);
 	} else if (meaning == MEANING_LOCK_RESULT || meaning == MEANING_CONDITION_WOKEN) {
-		wait_end(analysis, task, event->time_ns, task->wait.lock == lock);
+		if (task->wait.lock == lock)
+			wait_end(analysis, task, event->time_ns);
+		wait_drop(task);
 		if (!status || status == EOWNERDEAD)
 			lock_acquire(analysis, lock, event, task, shared);
 	} else if (!status) {
@@ -150,33 +173,75 @@ void locks_take(struct analysis *analysis, const struct event *event, struct tas
 	}
 }
 
-static json_t *lock_describe(struct analysis *analysis, struct lock *lock)
+void locks_forget(struct task *task)
 {
-	const char *site = lock_site_name(analysis, lock, lock->worst_holder);
+	wait_drop(task);
+	task->in_condition = false;
+}
 
-	return histogram_describe(
-		&lock->waits,
-		json_pack("{so sI so so so?}", "name", wire_text(lock_name(analysis, lock)), "pid",
-			  (json_int_t)(uint32_t)lock->object.process, "max_waiter",
-			  thread_describe((const struct thread *)lock->worst_waiter), "max_holder",
-			  thread_describe((const struct thread *)lock->worst_holder.task),
-			  "max_taken_at", site ? wire_text(site) : NULL));
+/* Counts a wait that never ended. */
+static void wait_outlive(struct analysis *analysis, struct task *task, int64_t end_ns)
+{
+	struct lock_wait *wait = &task->wait;
+	struct lock *lock = wait->lock;
+	int64_t ns = end_ns - wait->begin_ns;
+
+	wait->contended |= ns >= LEAST_UNEXPLAINED_NS;
+	if (!wait->contended)
+		return;
+	if (!lock->blamed.task)
+		lock->blamed = lock->inherited;
+	stretch_end(analysis, task, MAX(end_ns, wait->stretch_begin_ns));
+	deadlocks_note(analysis, task, end_ns);
+	if (!task_is_chosen(analysis, task))
+		return;
+	worst_note(analysis, task, ns);
+	if (!lock->open_waits)
+		lock->open_waits = g_array_new(false, false, sizeof(ns));
+	g_array_append_val(lock->open_waits, ns);
+}
+
+void locks_end_thread(struct analysis *analysis, struct task *task)
+{
+	const struct thread *thread = &task->base.thread;
+
+	/* While a daemon records, the event that ends the wait may have yet to be written. */
+	if (task->wait.lock && (!analysis->events.is_live || analysis->events.is_over))
+		wait_outlive(analysis, task, thread_alive_ns(&analysis->threads, thread));
+	wait_drop(task);
+}
+
+/* The waits that never ended are all counted, so each figure is a lower bound if there is one. */
+static json_t *lock_describe(struct lock *lock)
+{
+	guint nr_open = lock->open_waits ? lock->open_waits->len : 0;
+	json_t *row = json_pack(
+		"{so sI so so so? sI}", "name", wire_text(lock->name), "pid",
+		(json_int_t)lock->process->pid, "max_waiter",
+		thread_describe((const struct thread *)lock->worst_waiter), "max_holder",
+		thread_describe((const struct thread *)lock->worst_holder), "max_taken_at",
+		lock->worst_site ? wire_text(lock->worst_site) : NULL, "open", (json_int_t)nr_open);
+
+	for (guint i = 0; i < nr_open; i++)
+		histogram_add(&lock->waits, g_array_index(lock->open_waits, int64_t, i));
+	histogram_describe(&lock->waits, row);
+	if (nr_open)
+		histogram_mark_bounds(&lock->waits, 0, row);
+	return row;
 }
 
 void locks_report(struct analysis *analysis)
 {
-	const GPtrArray *all = analysis->threads.all;
 	json_t *rows = json_array();
 	GHashTableIter locks;
 	void *lock;
 
-	/* Count the waits that were still going on at the end of the trace. */
-	for (guint i = 0; i < all->len; i++)
-		wait_end(analysis, all->pdata[i], analysis->events.last_ns, true);
-	g_hash_table_iter_init(&locks, analysis->locks);
-	while (g_hash_table_iter_next(&locks, &lock, NULL)) {
-		if (((struct lock *)lock)->waits.count)
-			json_array_append_new(rows, lock_describe(analysis, lock));
+	if (analysis->locks)
+		g_hash_table_iter_init(&locks, analysis->locks);
+	while (analysis->locks && g_hash_table_iter_next(&locks, &lock, NULL)) {
+		if (((struct lock *)lock)->worst_waiter)
+			json_array_append_new(rows, lock_describe(lock));
 	}
 	report_add_rows(analysis, "locks", rows, "total_ns");
+	deadlocks_report(analysis);
 }

@@ -74,16 +74,17 @@ static void losses_note(struct analysis *analysis)
 
 	if (row_count(analysis, "losses"))
 		note(analysis, "lost",
-		     "Events were lost, so counts are low%s. The trace does not say why. The summary of "
-		     "\"weft record\" or \"weft stop\" gives each cause and its cure.",
-		     row_count(analysis, "unfreed") ?
-			     ", and some blocks may have been freed after all" :
-			     "");
+		     "Events were lost, so counts are low. The trace does not say why. The summary of "
+		     "\"weft record\" or \"weft stop\" gives each cause and its cure.");
 	if (row_count(analysis, "gaps"))
-		note(analysis, "gaps", "The trace has gaps, so counts may be low%s.",
-		     row_count(analysis, "unfreed") ?
-			     ", and some blocks may have been freed after all" :
-			     "");
+		note(analysis, "gaps", "The trace has gaps, so counts may be low.");
+	if (analysis->events.is_live && !analysis->events.is_over)
+		note(analysis, "live",
+		     "The session is still recording, so a span with no end gets no time. Stop it first.");
+	if (column_total(analysis, "unfreed", "unsure_count"))
+		note(analysis, "unsure-blocks",
+		     "The unsure blocks may have been freed by an event that is missing, or by an exec. "
+		     "Record with --malloc, and with no loss.");
 	if (analysis->events.nr_earlier_events || analysis->events.nr_earlier_chunks)
 		note(analysis, "begins-late",
 		     "The trace begins later than the recording did, so counts cover only its own time.");
@@ -98,7 +99,7 @@ static void losses_note(struct analysis *analysis)
 		     "twice. Name one of them.");
 	if (nr_near)
 		note(analysis, "spans-near-loss",
-		     "%lld of the spans overlap a loss, and may join one's start to another's end.",
+		     "%lld of the spans have no time, because their other event may have been lost.",
 		     nr_near);
 	if (column_total(analysis, "counters", "unread"))
 		note(analysis, "counters-unread",
@@ -129,11 +130,10 @@ static void kernel_note(struct analysis *analysis)
 	if (!has[MEANING_WAKING])
 		note(analysis, "no-wakers",
 		     "The trace does not say who woke a thread. Record with -k sched_waking.");
-	else if (analysis->lacked_interrupt_level && !has[MEANING_TIMER_ENTRY] &&
-		 !has[MEANING_VECTOR_ENTRY])
+	else if (analysis->lacked_waker)
 		note(analysis, "no-timers",
-		     "A wake-up by a timer is put down to the thread that it interrupted. "
-		     "Record with -k 'timer_hrtimer_expire_*'.");
+		     "Some wake-ups name no waker, since it may have been an interrupt. Record the kernel's "
+		     "events with -t interrupt.");
 	if (!has[MEANING_SYSCALL_ENTRY])
 		note(analysis, "no-syscalls",
 		     "The trace does not say in which system call a thread blocked. "
@@ -145,6 +145,16 @@ static void kernel_note(struct analysis *analysis)
 		note(analysis, "not-covered",
 		     "The scheduler's events do not cover all of that time. Record sched_switch "
 		     "for every task and for as long as the program, as --kernel does.");
+}
+
+static bool lacked_ids(const struct analysis *analysis)
+{
+	const bool *has = analysis->events.declared_meanings;
+	bool matters = has[MEANING_LOCK_REQUEST] || has[MEANING_ALLOCATE];
+
+	for (guint i = 0; i < analysis->spans.kinds->len; i++)
+		matters |= ((struct span_kind *)analysis->spans.kinds->pdata[i])->lacked_ids;
+	return matters && analysis->threads.lacked_ids;
 }
 
 static void helpers_note(struct analysis *analysis)
@@ -164,10 +174,17 @@ static void helpers_note(struct analysis *analysis)
 		     "with counters such as -t perf:thread:page-faults.");
 	if (lacks_site)
 		note(analysis, "no-sites", "The trace does not say who called. Record with -t ip.");
-	if (analysis->threads.lacked_ids)
+	if (lacked_ids(analysis))
 		note(analysis, "no-thread-ids",
-		     "Some events do not name their thread, so spans were paired for each CPU, and may be "
-		     "wrong. Record with -t vpid -t vtid.");
+		     "Some events do not name their thread, so their locks are left out, and their spans "
+		     "have a time only if none overlap. Record with -t vpid -t vtid.");
+	if (analysis->threads.has_confusion)
+		note(analysis, "no-namespaces",
+		     "Processes of several namespaces have one id, so their calls, locks and blocks cannot "
+		     "be told apart. Record with -t pid_ns.");
+	if (analysis->options.pids && analysis->lacked_pid)
+		note(analysis, "no-pids",
+		     "Some events do not name their process, so --pid leaves them out. Record with -t vpid.");
 	if (analysis->spans.lacked_map)
 		note(analysis, "no-map",
 		     "Some functions lie in no binary that the trace names. Record with -t vpid, and with "
@@ -199,26 +216,60 @@ static bool event_note(struct analysis *analysis, const char *name)
 	return true;
 }
 
+static const char *cure_for_unsure(const struct analysis *analysis, const struct span_kind *kind)
+{
+	if (kind->lacked_ids)
+		return "Record with -t vpid -t vtid.";
+	if (kind->pair && kind->pair->begin_key)
+		return "Give --span a key that only one of them has at a time.";
+	if (kind->is_distrusted)
+		return "They do not nest within their threads, so give --span BEGIN,END,KEY.";
+	return analysis->threads.has_confusion ?
+		       "Record with -t pid_ns." :
+		       "Record with weft record --functions, which follows exceptions and fibers.";
+}
+
 static void kind_note(struct analysis *analysis, const struct span_kind *kind)
 {
+	const uint64_t *counts = kind->nr_unpaired;
 	const struct span_pair *pair = kind->pair;
 
 	if (pair && (event_note(analysis, pair->begin) || event_note(analysis, pair->end)))
 		return;
-	if (pair && pair->begin_key && !kind->nr_finished &&
-	    !(kind->nr_unfinished && kind->nr_unbegun))
+	if (pair && pair->begin_key && !(kind->found_keys[0] && kind->found_keys[1])) {
 		note(analysis, "no-field", "No event \"%s\" has a field \"%s\".",
-		     kind->nr_unfinished ? pair->end : pair->begin,
-		     kind->nr_unfinished ? pair->end_key : pair->begin_key);
-	else if (kind->nr_unfinished || kind->nr_unbegun)
+		     kind->found_keys[true] ? pair->end : pair->begin,
+		     kind->found_keys[true] ? pair->end_key : pair->begin_key);
+		return;
+	}
+	if (counts[UNPAIRED_LEFT] || counts[UNPAIRED_UNBEGUN])
 		note(analysis, "unpaired",
-		     "%s: %" PRIu64 " began and never ended, and %" PRIu64
-		     " ended with no beginning.%s",
-		     kind->name, kind->nr_unfinished, kind->nr_unbegun,
-		     kind->nr_unfinished && kind->nr_unbegun && !kind->keyed &&
-				     !analysis->events.window.is_placed ?
-			     " If they cross threads, give --span BEGIN,END,KEY." :
-			     "");
+		     "%s: %" PRIu64 " left with no end, and %" PRIu64
+		     " ended with no beginning. They have no time.",
+		     kind->name, counts[UNPAIRED_LEFT], counts[UNPAIRED_UNBEGUN]);
+	if (counts[UNPAIRED_UNSURE])
+		note(analysis, "unsure",
+		     "%s: %" PRIu64 " cannot be paired for sure, and have no time. %s", kind->name,
+		     counts[UNPAIRED_UNSURE], cure_for_unsure(analysis, kind));
+}
+
+static void limits_note(struct analysis *analysis)
+{
+	const GPtrArray *types = analysis->events.types;
+	bool has_more_counters = false;
+
+	if (analysis->spans.was_full)
+		note(analysis, "too-many-open",
+		     "Over %d spans were open at once, so the oldest count as unpaired.",
+		     MAX_OPEN_SPANS);
+	if (analysis->tree.was_full)
+		note(analysis, "too-many-paths", "The call tree has only the first %d paths.",
+		     MAX_TREE_NODES);
+	for (guint i = 0; i < types->len; i++)
+		has_more_counters |= ((struct event_type *)types->pdata[i])->has_more_counters;
+	if (has_more_counters)
+		note(analysis, "too-many-counters",
+		     "Only the first %d counters of an event are shown.", MAX_COUNTERS);
 }
 
 static void spans_note(struct analysis *analysis)
@@ -253,6 +304,7 @@ void notes_report(struct analysis *analysis)
 	if (!analysis->events.count)
 		return;
 	spans_note(analysis);
+	limits_note(analysis);
 	kernel_note(analysis);
 	binaries_for_each_lacking(binary_note, analysis);
 	helpers_note(analysis);

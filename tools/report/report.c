@@ -19,6 +19,7 @@ enum {
 	FLAG_HTML = FLAG_READER_OWN,
 	FLAG_TOP,
 	FLAG_SLOWEST,
+	FLAG_PID,
 	FLAG_COMPARE,
 	FLAG_THRESHOLD,
 	FLAG_METRIC,
@@ -73,6 +74,9 @@ static void report_take_flag(int key, const char *value)
 		options.nr_slowest = count_parse("--slowest", value);
 		if (!options.nr_slowest || options.nr_slowest > MAX_SLOWEST)
 			usage_error("--slowest is from 1 to %d, not %s", MAX_SLOWEST, value);
+		break;
+	case FLAG_PID:
+		ids_add(&options.pids, "--pid", value);
 		break;
 	case FLAG_COMPARE:
 		compares = true;
@@ -151,6 +155,8 @@ static int single_run(int argc, char **argv)
 	/* A file that cannot be made should not be found out at the end of a long trace. */
 	if (page_path)
 		page = out_file_open(page_path);
+	options.has_charts = page || control.json;
+	options.has_all_paths = control.json || options.nr_rows == UINT_MAX;
 	report = report_of_trace(argc ? argv[0] : NULL);
 	if (page) {
 		page_write(page, report, options.nr_rows);
@@ -190,6 +196,7 @@ const struct command report_command = {
 		(const struct flag[]){
 			SPAN_FLAGS,
 			WINDOW_FLAGS,
+			{ "pid", FLAG_PID, "PID,...", "only these processes" },
 			{ "top", FLAG_TOP, "N|all", "rows of each table (default: 12)" },
 			{ "slowest", FLAG_SLOWEST, "N", "explain this many of each span" },
 			JSON_FLAG,

@@ -6,9 +6,12 @@ json_t *thread_describe(const struct thread *thread)
 {
 	if (!thread || thread->tid < 0)
 		return json_null();
-	return json_pack("{so sI so*}", "name", wire_text(thread->name), "tid",
+	return json_pack("{so sI so* so*}", "name", wire_text(thread->name), "tid",
 			 (json_int_t)thread->tid, "pid",
-			 thread->pid ? json_integer(thread->pid) : NULL);
+			 thread->pid ? json_integer(thread->pid) : NULL, "host",
+			 thread->machine->has_others && thread->machine->host ?
+				 wire_text(thread->machine->host) :
+				 NULL);
 }
 
 /* Breaks ties by the first member, which names the row, so that the order is reproducible. */
@@ -37,4 +40,11 @@ void report_add_rows(struct analysis *analysis, const char *key, json_t *rows, c
 		json_array_append(sorted, items->pdata[i]);
 	json_object_set_new(analysis->report, key, sorted);
 	json_decref(rows);
+}
+
+void count_add(json_t *row, const char *key, uint64_t count)
+{
+	json_object_set_new(
+		row, key,
+		json_integer(json_integer_value(json_object_get(row, key)) + (json_int_t)count));
 }

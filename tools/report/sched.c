@@ -10,37 +10,34 @@
  */
 #define FAULT_GAP_NS 200000
 
-/* The bits of prev_state. Those above them only qualify a state, or mean "preempted". */
-#define STATE_ASLEEP 0xff
-#define STATE_UNINTERRUPTIBLE 0x2
-#define STATE_DEAD 0x30
-
 static const char timer_name[] = "a timer";
 
 /* Sets the task's state. The new state also applies to the time since task_advance(). */
-static void task_place(struct analysis *analysis, struct task *task, enum task_state state, int cpu)
+static void task_place(struct task *task, enum task_state state, int cpu)
 {
 	if (task->queue_link.data)
-		g_queue_unlink(&analysis->cpus[task->cpu].queue, &task->queue_link);
+		g_queue_unlink(&cpu_of(task->base.thread.machine, task->cpu)->queue,
+			       &task->queue_link);
 	task->state = state;
 	task->cpu = cpu;
 	task->queue_link.data =
 		task->traced && (state == TASK_PREEMPTED || state == TASK_WOKEN) ? task : NULL;
 	if (task->queue_link.data)
-		g_queue_push_tail_link(&analysis->cpus[cpu].queue, &task->queue_link);
+		g_queue_push_tail_link(&cpu_of(task->base.thread.machine, cpu)->queue,
+				       &task->queue_link);
 }
 
 static void task_change(struct analysis *analysis, struct task *task, enum task_state state,
 			int cpu, int64_t now_ns)
 {
 	task_advance(analysis, task, now_ns);
-	task_place(analysis, task, state, cpu);
+	task_place(task, state, cpu);
 }
 
 /* Forgets the task's state, after an event has shown that some of its events are missing. */
-static void task_doubt(struct analysis *analysis, struct task *task)
+static void task_doubt(struct task *task)
 {
-	task_place(analysis, task, TASK_UNKNOWN, 0);
+	task_place(task, TASK_UNKNOWN, 0);
 }
 
 static bool task_runs_on(const struct task *task, int cpu)
@@ -53,22 +50,24 @@ static void switch_out(struct analysis *analysis, const struct event *event, str
 	int64_t state = event_integer(event, PREV_STATE);
 
 	if (!task_runs_on(task, event->cpu))
-		task_doubt(analysis, task);
+		task_doubt(task);
 	task_change(analysis, task, state & STATE_ASLEEP ? TASK_BLOCKED : TASK_PREEMPTED,
 		    event->cpu, event->time_ns);
 	task->uninterruptible = state & STATE_UNINTERRUPTIBLE;
-	if (state & STATE_DEAD) {
-		stats_life_over(analysis, task);
-		spans_abandon_thread(&analysis->spans, &task->base.thread);
-		g_clear_pointer(&task->history.segments, g_array_unref);
-		task_doubt(analysis, task);
-	}
+}
+
+static void death_take(struct analysis *analysis, struct task *task)
+{
+	stats_life_over(analysis, task);
+	threads_retire(&analysis->threads, &task->base.thread);
+	g_clear_pointer(&task->history.segments, g_array_unref);
+	task_doubt(task);
 }
 
 static void switch_in(struct analysis *analysis, const struct event *event, struct task *task)
 {
 	if (task->state == TASK_RUNNING)
-		task_doubt(analysis, task);
+		task_doubt(task);
 	if (task->state == TASK_WOKEN)
 		histogram_add(&task->wake_latency, event->time_ns - task->woken_ns);
 	task_change(analysis, task, TASK_RUNNING, event->cpu, event->time_ns);
@@ -77,12 +76,12 @@ static void switch_in(struct analysis *analysis, const struct event *event, stru
 
 static void switch_take(struct analysis *analysis, const struct event *event, struct task *previous)
 {
-	struct task *next = task_of(analysis->threads.running[event->cpu]);
-	struct cpu *cpu = &analysis->cpus[event->cpu];
+	struct task *next = task_of(event->type->machine->running[event->cpu]);
+	struct cpu *cpu = cpu_of(event->type->machine, event->cpu);
 
 	if (cpu->current != previous && task_is_followed(cpu->current) &&
 	    task_runs_on(cpu->current, event->cpu))
-		task_doubt(analysis, cpu->current);
+		task_doubt(cpu->current);
 	cpu->earlier = cpu->current != previous ? (struct thread *)cpu->current : NULL;
 	cpu->current = previous;
 	for (const GList *waiter = cpu->queue.head; waiter; waiter = waiter->next)
@@ -97,6 +96,21 @@ static void switch_take(struct analysis *analysis, const struct event *event, st
 }
 
 /*
+ * Without the context "interrupt", only the events of all kinds of interrupt show that a CPU is in
+ * none. A trace of Weft's may have those only for the threads that it tracks.
+ */
+static bool shows_interrupts(const struct event *event, const struct task *running)
+{
+	const bool *has = event->type->machine->declared_meanings;
+
+	return (has[MEANING_TIMER_ENTRY] || has[MEANING_VECTOR_ENTRY]) &&
+	       (has[MEANING_IRQ_ENTRY] || has[MEANING_SOFTIRQ_ENTRY]) &&
+	       cpu_of(event->type->machine, event->cpu)->current == running &&
+	       (!event->type->layout->trace->is_wefts || running->traced ||
+		running->was_interrupted);
+}
+
+/*
  * Finds who woke a task. A wake-up from an interrupt is recorded under the task that happened to be
  * interrupted, which must not be named as the waker.
  */
@@ -104,14 +118,16 @@ static struct cause waker_find(struct analysis *analysis, const struct event *ev
 			       const struct task *running)
 {
 	int64_t level = event_context_integer(event, CONTEXT_INTERRUPT, -1);
-	const struct cpu *cpu = &analysis->cpus[event->cpu];
+	const struct cpu *cpu = cpu_of(event->type->machine, event->cpu);
 
-	analysis->lacked_interrupt_level |= level < 0;
-	if (cpu->depth)
-		return (struct cause){ .detail = cpu->interrupts[cpu->depth - 1] };
+	if (cpu->depth && level)
+		return (struct cause){ .detail = cpu->interrupts->pdata[cpu->depth - 1] };
 	if (level > 0 || (running && !running->base.thread.tid))
 		return (struct cause){ .detail = "an interrupt" };
-	return (struct cause){ .by = running ? &running->base.thread : NULL };
+	if (running && (!level || shows_interrupts(event, running)))
+		return (struct cause){ .by = &running->base.thread };
+	analysis->lacked_waker |= running != NULL;
+	return (struct cause){ 0 };
 }
 
 /*
@@ -120,8 +136,9 @@ static struct cause waker_find(struct analysis *analysis, const struct event *ev
  */
 static void wake_take(struct analysis *analysis, const struct event *event, struct task *running)
 {
-	struct task *task = task_of(threads_get(&analysis->threads, event_integer(event, WOKEN_TID),
-						event_text(event, WOKEN_NAME)));
+	struct task *task =
+		task_of(threads_get(&analysis->threads, event, event_integer(event, WOKEN_TID),
+				    event_text(event, WOKEN_NAME)));
 	int64_t cpu = event_integer(event, WOKEN_CPU);
 
 	if (!task_is_followed(task) || cpu < 0 || cpu >= MAX_CPUS)
@@ -140,7 +157,8 @@ static void wake_take(struct analysis *analysis, const struct event *event, stru
 
 static void migrate_take(struct analysis *analysis, const struct event *event)
 {
-	struct task *task = task_of(threads_get(&analysis->threads, event_integer(event, 0), NULL));
+	struct task *task =
+		task_of(threads_get(&analysis->threads, event, event_integer(event, 0), NULL));
 	int64_t cpu = event_integer(event, 1);
 
 	if ((task->state == TASK_PREEMPTED || task->state == TASK_WOKEN) && cpu >= 0 &&
@@ -172,16 +190,24 @@ static const char *interrupt_name(const struct event *event)
 	}
 }
 
-static void interrupt_take(struct analysis *analysis, const struct event *event, bool entry)
+static void interrupt_take(struct analysis *analysis, const struct event *event, struct task *task,
+			   bool entry)
 {
-	struct cpu *cpu = &analysis->cpus[event->cpu];
+	struct cpu *cpu = cpu_of(event->type->machine, event->cpu);
 
 	if (cpu->current && task_runs_on(cpu->current, event->cpu))
 		task_advance(analysis, cpu->current, event->time_ns);
-	if (entry && cpu->depth < MAX_INTERRUPT_DEPTH)
-		cpu->interrupts[cpu->depth++] = interrupt_name(event);
-	else if (!entry && cpu->depth)
-		cpu->depth--;
+	if (task)
+		task->was_interrupted = true;
+	if (!entry) {
+		cpu->depth -= cpu->depth > 0;
+		return;
+	}
+	if (!cpu->interrupts)
+		cpu->interrupts = g_ptr_array_new();
+	if (cpu->depth == cpu->interrupts->len)
+		g_ptr_array_add(cpu->interrupts, NULL);
+	cpu->interrupts->pdata[cpu->depth++] = (void *)interrupt_name(event);
 }
 
 static void fault_take(struct analysis *analysis, const struct event *event, struct task *task)
@@ -198,16 +224,16 @@ static void fault_take(struct analysis *analysis, const struct event *event, str
 /* A thread that fires an event of its own is running, whatever the trace said before. */
 static void presence_take(struct analysis *analysis, const struct event *event, struct task *task)
 {
-	struct cpu *cpu = &analysis->cpus[event->cpu];
+	struct cpu *cpu = cpu_of(event->type->machine, event->cpu);
 
-	if (!cpu->covered || !analysis->events.nr_kernel_streams) {
+	if (!cpu->covered) {
 		if (task->state != TASK_UNKNOWN && !event_is_replayed(event))
-			task_doubt(analysis, task);
+			task_doubt(task);
 		return;
 	}
 	if ((task_runs_on(task, event->cpu) && !cpu->depth) || event_is_replayed(event))
 		return;
-	task_doubt(analysis, task);
+	task_doubt(task);
 	task_change(analysis, task, TASK_RUNNING, event->cpu, event->time_ns);
 	cpu->current = task;
 	cpu->depth = 0;
@@ -218,30 +244,48 @@ static void trace_begin(struct analysis *analysis, const struct event *event, st
 	task->traced = true;
 	task->traced_ns = event->time_ns;
 	task_advance(analysis, task, event->time_ns);
-	/*
-	 * Drop the earlier history, which would be blended with the traced part. Only a span that
-	 * crosses threads needs it.
-	 */
-	if (task->history.segments && !analysis->spans.has_keyed)
-		g_array_set_size(task->history.segments, 0);
 }
 
-void sched_take(struct analysis *analysis, const struct event *event, struct task *task)
+void sched_forget(struct analysis *analysis, const struct machine *machine, int64_t now_ns)
 {
-	enum meaning meaning = event->type->meaning;
-	bool own = !event->type->kernel || meaning == MEANING_SYSCALL_ENTRY ||
-		   meaning == MEANING_SYSCALL_EXIT;
+	struct processors *processors = processors_of(machine);
+	const GPtrArray *all = analysis->threads.all;
 
-	if (task && own && !task->traced)
-		trace_begin(analysis, event, task);
-	if (meaning == MEANING_PAGE_FAULT && task)
-		fault_take(analysis, event, task);
-	if (event->cpu < 0 || !analysis->events.declared_meanings[MEANING_SWITCH])
-		return;
-	analysis->cpus[event->cpu].covered |= event->type->kernel;
-	if (own && task_is_followed(task))
-		presence_take(analysis, event, task);
-	switch (meaning) {
+	for (guint i = 0; i < all->len; i++) {
+		struct task *task = all->pdata[i];
+
+		if (task->base.thread.machine != machine || (!task->state && !task->syscall))
+			continue;
+		task_advance(analysis, task, now_ns);
+		task_doubt(task);
+		task->syscall = NULL;
+		task->waker = (struct cause){ 0 };
+	}
+	for (struct cpu *cpu = processors->cpus; cpu < processors->cpus + processors->count;
+	     cpu++) {
+		cpu->current = NULL;
+		cpu->depth = 0;
+	}
+}
+
+/* Returns whether the kernel's events say what the machine's threads do at the time of @event. */
+static bool kernel_is_seen(struct analysis *analysis, const struct event *event)
+{
+	const struct machine *machine = event->type->machine;
+	struct processors *processors = processors_of(machine);
+
+	if (unlikely(!machine->nr_kernel_streams && machine->has_kernel && !event->type->kernel &&
+		     !processors->has_ended)) {
+		processors->has_ended = true;
+		sched_forget(analysis, machine, machine->kernel_last_ns);
+	}
+	processors->count = MAX(processors->count, event->cpu + 1);
+	return !processors->has_ended && !machine_was_blind(machine, true, event->time_ns);
+}
+
+static void state_take(struct analysis *analysis, const struct event *event, struct task *task)
+{
+	switch (event->type->meaning) {
 	case MEANING_SWITCH:
 		switch_take(analysis, event, task);
 		break;
@@ -256,17 +300,39 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 	case MEANING_SOFTIRQ_ENTRY:
 	case MEANING_VECTOR_ENTRY:
 	case MEANING_TIMER_ENTRY:
-		interrupt_take(analysis, event, true);
+		interrupt_take(analysis, event, task, true);
 		break;
 	case MEANING_IRQ_EXIT:
 	case MEANING_SOFTIRQ_EXIT:
 	case MEANING_VECTOR_EXIT:
 	case MEANING_TIMER_EXIT:
-		interrupt_take(analysis, event, false);
+		interrupt_take(analysis, event, task, false);
 		break;
 	default:
 		break;
 	}
+}
+
+void sched_take(struct analysis *analysis, const struct event *event, struct task *task)
+{
+	enum meaning meaning = event->type->meaning;
+	bool own = !event->type->kernel || meaning == MEANING_SYSCALL_ENTRY ||
+		   meaning == MEANING_SYSCALL_EXIT;
+	bool is_seen = kernel_is_seen(analysis, event);
+
+	if (task && own && !task->traced)
+		trace_begin(analysis, event, task);
+	if (meaning == MEANING_PAGE_FAULT && task)
+		fault_take(analysis, event, task);
+	if (event->cpu < 0 || !event->type->machine->declared_meanings[MEANING_SWITCH])
+		return;
+	cpu_of(event->type->machine, event->cpu)->covered |= event->type->kernel;
+	if (is_seen && own && task_is_followed(task))
+		presence_take(analysis, event, task);
+	if (is_seen && event->type->kernel)
+		state_take(analysis, event, task);
+	if (meaning == MEANING_SWITCH && task->base.thread.is_dead)
+		death_take(analysis, task);
 }
 
 /* The scheduler's events cover the whole machine. If any thread was traced, list only those. */
@@ -281,7 +347,9 @@ void sched_report(struct analysis *analysis)
 	for (guint i = 0; i < all->len; i++) {
 		struct task *task = task_of(all->pdata[i]);
 
-		if (task->wake_latency.count && task->traced == any_traced)
+		if (task->wake_latency.count &&
+		    (analysis->options.pids ? task_is_chosen(analysis, task) :
+					      task->traced == any_traced))
 			json_array_append_new(
 				rows,
 				histogram_describe(&task->wake_latency,

@@ -37,27 +37,34 @@ static const struct rise *rise_find(const struct rises *rises, const char *name)
 	return NULL;
 }
 
-void rises_measure(struct rises *rises, const struct analysis *analysis, const struct span *span,
-		   const struct event *end, struct task *end_task)
+void rises_measure(struct rises *rises, const struct span *span, const struct event *end,
+		   struct task *end_task)
 {
 	const struct event_type *type = span->begin.type;
-	bool one_thread = task_of(span->thread) == end_task, counts_faults = false;
+	const struct machine *machine = type->machine;
+	bool one_cpu = span->begin.cpu == end->cpu && machine == end->type->machine;
+	/* While a task or a fiber waits, its thread counts the work of others. */
+	bool one_thread = task_of(span->thread) == end_task && task_is_followed(end_task) &&
+			  !span->is_task && !span->was_parked;
+	bool counts_faults = false;
 
 	rises->count = 0;
 	for (unsigned int i = 0; i < type->nr_counters; i++) {
 		struct rise *rise = &rises->items[rises->count];
 
 		/* One thread's count, or one CPU's, cannot be taken from another's. */
-		if (type->counters[i].of_cpu ? span->begin.cpu != end->cpu : !one_thread)
+		if (type->counters[i].of_cpu ? !one_cpu : !one_thread)
 			continue;
 		rise->name = type->counters[i].name;
 		rise->known = counter_rise(&span->begin, end, i, &rise->amount);
 		counts_faults |= !strcmp(rise->name, "page-faults");
 		rises->count++;
 	}
-	if (analysis->events.declared_meanings[MEANING_PAGE_FAULT] && one_thread && !counts_faults)
+	if (machine->declared_meanings[MEANING_PAGE_FAULT] && one_thread && !counts_faults)
 		rises->items[rises->count++] =
-			(struct rise){ "page-faults", true, end_task->nr_faults - span->mark };
+			(struct rise){ "page-faults",
+				       !machine_was_blind(machine, true, span->begin_ns),
+				       end_task->nr_faults - span->mark };
 }
 
 /* Returns false unless both are known. */

@@ -17,14 +17,14 @@ struct rises {
 };
 
 /* Whether rises_measure() could find any. */
-static inline bool span_has_rises(const struct analysis *analysis, const struct span *span)
+static inline bool span_has_rises(const struct span *span)
 {
 	return span->begin.type->nr_counters ||
-	       analysis->events.declared_meanings[MEANING_PAGE_FAULT];
+	       span->thread->machine->declared_meanings[MEANING_PAGE_FAULT];
 }
 
-void rises_measure(struct rises *rises, const struct analysis *analysis, const struct span *span,
-		   const struct event *end, struct task *end_task);
+void rises_measure(struct rises *rises, const struct span *span, const struct event *end,
+		   struct task *end_task);
 
 /* Adds "counters" to @row, and "instructions_per_cycle" if it can. */
 void rises_describe(const struct rises *rises, json_t *row);

@@ -27,8 +27,10 @@ void syscalls_take(struct analysis *analysis, const struct event *event, struct 
 {
 	bool entry = event->type->meaning == MEANING_SYSCALL_ENTRY;
 
+	if (machine_was_blind(event->type->machine, true, event->time_ns))
+		return;
 	task_advance(analysis, task, event->time_ns);
-	if (!entry && task->syscall == event->type->subject)
+	if (!entry && task->syscall == event->type->subject && task_is_chosen(analysis, task))
 		call_count(analysis, task, event->time_ns);
 	task->syscall = entry ? event->type->subject : NULL;
 	task->syscall_ns = event->time_ns;

@@ -170,3 +170,26 @@ const char *choice_folder(const char *name)
 	warnx("showing %s", shown);
 	return folder;
 }
+
+void ids_add(json_t **ids, const char *flag, const char *value)
+{
+	AUTO_JSON *words = NULL;
+	json_t *word;
+	size_t i;
+
+	names_add(&words, value);
+	if (!*ids)
+		*ids = json_array();
+	json_array_foreach(words, i, word)
+		json_array_append_new(
+			*ids, json_integer((json_int_t)count_parse(flag, json_string_value(word))));
+}
+
+bool ids_have(const json_t *ids, int64_t id)
+{
+	for (size_t i = 0; i < json_array_size(ids); i++) {
+		if (json_integer_value(json_array_get(ids, i)) == id)
+			return true;
+	}
+	return false;
+}

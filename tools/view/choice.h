@@ -38,6 +38,10 @@ extern struct window window_choice;
 /* Handles the flags above, and passes any other to control_take_flag(). */
 void choice_take_flag(int key, const char *value);
 
+/* Adds the ids in the value of a flag such as --pid to @ids, which starts as NULL. */
+void ids_add(json_t **ids, const char *flag, const char *value);
+bool ids_have(const json_t *ids, int64_t id);
+
 /* Refuses flags that do not go together. */
 void choice_check(void);
 

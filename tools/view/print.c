@@ -7,6 +7,7 @@
 #include "lib/shared/rules.h"
 #include "tools/cli/text.h"
 #include "tools/read/threads.h"
+#include "tools/view/choice.h"
 #include "tools/view/line.h"
 
 #define WRITE_BYTES (64 * KIB)
@@ -39,15 +40,6 @@ static bool name_is_wanted(struct view *view, const char *name)
 	return wanted;
 }
 
-static bool ids_have(const json_t *ids, int64_t id)
-{
-	for (size_t i = 0; i < json_array_size(ids); i++) {
-		if (json_integer_value(json_array_get(ids, i)) == id)
-			return true;
-	}
-	return false;
-}
-
 static bool thread_is_wanted(const struct view *view, const struct thread *thread)
 {
 	return thread && ((thread->pid && ids_have(view->options.pids, thread->pid)) ||
@@ -66,8 +58,8 @@ static bool task_is_wanted(struct view *view, const struct event *event)
 	       ids_have(view->options.pids, event_context_integer(event, CONTEXT_VPID, -1)) ||
 	       ids_have(view->options.tids, event_context_integer(event, CONTEXT_VTID, -1)) ||
 	       (other >= 0 &&
-		thread_is_wanted(view,
-				 threads_get(&view->threads, event_integer(event, other), NULL)));
+		thread_is_wanted(view, threads_get(&view->threads, event,
+						   event_integer(event, other), NULL)));
 }
 
 static bool event_is_wanted(struct view *view, const struct event *event)

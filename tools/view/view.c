@@ -20,20 +20,6 @@ static const char *trace_path, *viewer, *colour_when = "auto";
 static struct view_options options;
 static bool has_own_flags, follows;
 
-static void ids_add(json_t **ids, const char *flag, const char *value)
-{
-	AUTO_JSON *words = NULL;
-	json_t *word;
-	size_t i;
-
-	names_add(&words, value);
-	if (!*ids)
-		*ids = json_array();
-	json_array_foreach(words, i, word)
-		json_array_append_new(
-			*ids, json_integer((json_int_t)count_parse(flag, json_string_value(word))));
-}
-
 static void view_take_flag(int key, const char *value)
 {
 	has_own_flags |= key != 't' && key != 'e';

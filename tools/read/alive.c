@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: MIT
+/* How long a thread is known to have lived, which bounds a span or a wait that never ended. */
+#include <string.h>
+
+#include "tools/read/threads.h"
+
+/* The kernel gives a thread's start in ticks of this length, and a life has it rounded up. */
+#define SIGHTING_SLACK_NS 10000000
+
+static const GPtrArray *lives_of_id(struct threads *threads, int64_t tid)
+{
+	const GArray *all = threads->events->lives.threads;
+
+	if (!threads->lives_by_tid) {
+		threads->lives_by_tid = g_hash_table_new(g_int64_hash, g_int64_equal);
+		for (guint i = 0; all && i < all->len; i++) {
+			struct thread_life *life = &g_array_index(all, struct thread_life, i);
+			GPtrArray *lives = g_hash_table_lookup(threads->lives_by_tid, &life->tid);
+
+			if (!lives) {
+				lives = g_ptr_array_new();
+				g_hash_table_insert(threads->lives_by_tid, &life->tid, lives);
+			}
+			g_ptr_array_add(lives, life);
+		}
+	}
+	return g_hash_table_lookup(threads->lives_by_tid, &tid);
+}
+
+static bool life_may_be(const struct thread_life *life, const struct thread *thread)
+{
+	uint64_t pid_ns = thread->process->pid_ns;
+
+	return life->host == thread->machine->host && life->boot_id == thread->machine->boot_id &&
+	       (!thread->own_pid || life->pid == thread->own_pid) &&
+	       (!pid_ns || !life->pid_ns || life->pid_ns == pid_ns) &&
+	       life->first_ns - SIGHTING_SLACK_NS <= thread->last_ns &&
+	       life->last_ns >= thread->process->first_ns;
+}
+
+/* Returns the latest sighting of the thread, or NULL if there is none, or two threads fit. */
+static const struct thread_life *life_find(struct threads *threads, const struct thread *thread)
+{
+	const GPtrArray *lives = thread->process ? lives_of_id(threads, thread->vtid) : NULL;
+	const struct thread_life *found = NULL;
+
+	for (guint i = 0; lives && i < lives->len; i++) {
+		const struct thread_life *life = lives->pdata[i];
+
+		if (!life_may_be(life, thread))
+			continue;
+		if (found && found->pid_ns != life->pid_ns &&
+		    MIN(found->last_ns, life->last_ns) >= thread->last_ns)
+			return NULL;
+		if (!found || life->last_ns > found->last_ns)
+			found = life;
+	}
+	return found;
+}
+
+static void process_review(struct threads *threads, struct process *process)
+{
+	if (process->reviewed_ns == threads->events->last_ns)
+		return;
+	process->reviewed_ns = threads->events->last_ns;
+	for (guint i = 0; i < process->threads->len; i++) {
+		const struct thread *thread = process->threads->pdata[i];
+		const struct thread_life *life = life_find(threads, thread);
+
+		if (thread->process != process)
+			continue;
+		process->last_ns = MAX(process->last_ns, thread->last_ns);
+		if (life)
+			process->last_seen_ns = MAX(process->last_seen_ns, life->last_ns);
+	}
+}
+
+int64_t thread_alive_ns(struct threads *threads, const struct thread *thread)
+{
+	const struct thread_life *life = life_find(threads, thread);
+	const struct machine *machine = thread->machine;
+	struct process *process = thread->process;
+	int64_t ns = thread->last_ns;
+
+	if (thread->is_dead)
+		return ns;
+	if (life)
+		ns = MAX(ns, life->last_ns);
+	/* The scheduler would have shown its death. */
+	if (thread->switched_ns && !machine_was_blind(machine, true, thread->switched_ns))
+		ns = MAX(ns, machine->kernel_last_ns);
+	if (process && process->pid) {
+		process_review(threads, process);
+		/* A thread that was missing when its process was last seen had ended before. */
+		if (process->last_seen_ns <= MAX(thread->last_ns, life ? life->last_ns : 0))
+			ns = MAX(ns, process->last_ns);
+	}
+	return MIN(ns, threads->events->window.end_ns);
+}
+
+int64_t thread_existing_ns(struct threads *threads, const struct thread *thread)
+{
+	const struct thread_life *life = life_find(threads, thread);
+	const struct events *events = threads->events;
+	const struct process *process = thread->process;
+	int64_t ns = process && process->pid ? process->first_ns : thread->first_ns;
+
+	if (life)
+		ns = MIN(ns, life->first_ns);
+	if (events->window.is_placed)
+		return MAX(ns, MAX(events->window.begin_ns, events->window.first_ns));
+	return life && !events->has_chunk && !events->has_snapshot ? ns : MAX(ns, events->first_ns);
+}
+
+void thread_update_by_life(struct threads *threads, struct thread *thread)
+{
+	const struct thread_life *life = life_find(threads, thread);
+
+	if (!life || thread->kernel_named)
+		return;
+	if (!thread->pid && thread->vtid == thread->tid)
+		thread->pid = life->pid;
+	if (*life->name && (!*thread->name || (life->last_ns >= thread->last_ns &&
+					       thread->process->fate <= FATE_ENDED)))
+		strncpy(thread->name, life->name, sizeof(thread->name) - 1);
+}

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Pairs events that have no identity. They nest within their thread. If the trace contradicts that,
+ * no span of their kind can be trusted, since any of them may have taken another's end.
+ */
+#include "tools/read/span-pairing.h"
+
+/* This many ends that name another open span, with none that names no span, settle the matter. */
+#define ENOUGH_CROSSED 64
+
+void pair_begin(struct spans *spans, struct span_use *use, const struct event *event,
+		struct span_thread *thread)
+{
+	struct span_kind *kind = use->kind;
+	struct span *span;
+
+	if (unlikely(kind->is_distrusted)) {
+		span_count_alone(spans, kind, kind_label(spans, kind, event), event, thread,
+				 UNPAIRED_UNSURE, false);
+		return;
+	}
+	if (unlikely(thread->thread.tid < 0)) {
+		threadless_take(spans, use, event, thread);
+		return;
+	}
+	span = span_new(spans, kind, kind_label(spans, kind, event), event, thread, SORT_PAIR);
+	span->is_unsure = thread->thread.process && thread->thread.process->is_confused;
+	kind->nr_pairs_open++;
+	thread->kinds_seen |= kind->bit;
+	stack_push(thread, span, event->time_ns);
+	spans->opened(span, spans->data);
+}
+
+ALWAYS_INLINE bool is_pair_of(const struct span *span, const struct span_kind *kind)
+{
+	return span->kind == kind && span->sort == SORT_PAIR;
+}
+
+/*
+ * Whether any thread of @event's machine has an open span of the kind that no loss has touched. If
+ * @use is given, the span must also have the value that the event has in the shared field.
+ */
+static bool any_is_open(const struct spans *spans, const struct span_kind *kind,
+			const struct event *event, const struct span_use *use)
+{
+	const struct machine *machine = event->type->machine;
+	const GPtrArray *all = spans->threads->all;
+
+	for (guint i = 0; kind->nr_pairs_open && i < all->len; i++) {
+		const struct span_thread *thread = all->pdata[i];
+
+		if (!thread->top || thread->thread.machine != machine)
+			continue;
+		for (const struct span *span = thread->top; span; span = span->below) {
+			if (!is_pair_of(span, kind) ||
+			    machine_was_blind(machine, event->type->kernel, span->begin_ns))
+				continue;
+			if (!use || (span->begin.type == use->partner &&
+				     slot_integer(&use->partners_shared, span->begin.payload, 0) ==
+					     slot_integer(&use->shared, event->payload, 0)))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* The first integer that both events have under one name may tell the spans apart, as a callback's
+ * address does. */
+static NOINLINE void shared_find(struct span_use *use, const struct event_type *end,
+				 const struct event_type *begin)
+{
+	const struct field_type *payload = end->layout->payload;
+
+	use->partner = begin;
+	use->shared = (struct slot){ 0 };
+	for (unsigned int i = 0; !end->meaning && end != begin && i < payload->nr_members; i++) {
+		const struct member *member = &payload->members[i];
+		const struct member *other = member_find(begin->layout->payload, member->name);
+
+		if (other && member != end->identity.member && member->type->kind <= FIELD_SIGNED &&
+		    other->type->kind <= FIELD_SIGNED) {
+			use->shared = slot_of(member);
+			use->partners_shared = slot_of(other);
+			return;
+		}
+	}
+}
+
+static NOINLINE void shared_check(struct spans *spans, struct span_use *use,
+				  const struct span *span, const struct event *end)
+{
+	struct span_kind *kind = use->kind;
+
+	if (kind->nr_stray || kind->nr_crossed == ENOUGH_CROSSED ||
+	    slot_integer(&use->partners_shared, span->begin.payload, 0) ==
+		    slot_integer(&use->shared, end->payload, 0) ||
+	    machine_was_blind(end->type->machine, end->type->kernel, span->begin_ns))
+		return;
+	++*(any_is_open(spans, kind, end, use) ? &kind->nr_crossed : &kind->nr_stray);
+}
+
+void pairs_review(struct spans *spans, struct span_kind *kind)
+{
+	if (kind->nr_crossed && !kind->nr_stray)
+		spans_distrust(spans, kind->name);
+}
+
+/* An end with no beginning is of a span from before the trace, or of one that another thread began.
+ */
+static NOINLINE void unbegun_take(struct spans *spans, struct span_kind *kind,
+				  const struct event *event, struct span_thread *thread)
+{
+	const struct blindness *blind = &event->type->machine->blind[event->type->kernel];
+	const struct process *process = thread->thread.process;
+	bool is_first = !(thread->kinds_seen & kind->bit);
+
+	thread->kinds_seen |= kind->bit;
+	if ((kind->pair && !strcmp(kind->pair->begin, kind->pair->end)) ||
+	    (process && process->is_forked && blind->until_ns < process->first_ns))
+		return;
+	if (blind->lost_until_ns == INT64_MIN && event->time_ns > blind->until_ns &&
+	    !event->type->meaning && !g_hash_table_contains(spans->distrusted, kind->name) &&
+	    any_is_open(spans, kind, event, NULL)) {
+		if (is_first)
+			kind->suspect_ns = event->time_ns;
+		else
+			spans_distrust(spans, kind->name);
+	}
+	span_count_alone(spans, kind, kind_label(spans, kind, event), event, thread,
+			 UNPAIRED_UNBEGUN, is_first || event->type->meaning);
+}
+
+void pair_end(struct spans *spans, struct span_use *use, const struct event *event,
+	      struct span_thread *thread)
+{
+	struct span_kind *kind = use->kind;
+	struct span *span = kind->nr_pairs_open ? thread->top : NULL;
+
+	while (span && unlikely(!is_pair_of(span, kind)))
+		span = span->below;
+	if (unlikely(!span)) {
+		if (kind->is_distrusted)
+			return;
+		if (thread->thread.tid < 0)
+			threadless_take(spans, use, event, thread);
+		else
+			unbegun_take(spans, kind, event, thread);
+		return;
+	}
+	if (unlikely(use->partner != span->begin.type))
+		shared_find(use, event->type, span->begin.type);
+	if (use->shared.member)
+		shared_check(spans, use, span, event);
+	if (unlikely(span->above || kind->pair))
+		span_close(spans, span, SPAN_FINISHED, event, thread);
+	else
+		top_finish(spans, span, event, thread);
+}

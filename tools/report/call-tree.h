@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/* The time of nested spans, by the path of spans that they ran in. */
+#ifndef WEFT_REPORT_CALL_TREE_H
+#define WEFT_REPORT_CALL_TREE_H
+
+#include <jansson.h>
+
+#include "tools/read/spans.h"
+
+/* Past this, spans on new paths are left out of the tree. */
+#define MAX_TREE_NODES 500000
+
+struct tree_node {
+	const struct span_label *label;
+	struct tree_node *parent;
+	struct tree_node *latest_child; /* it is likely to be the next one too */
+	uint64_t count, nr_unpaired;
+	double total_ns, self_ns;
+	bool lacks_self, has_open;
+	struct tree_node *first_child, *sibling;
+};
+
+/* A structure of zeroes is an empty tree. */
+struct call_tree {
+	struct tree_node root;
+	GHashTable *nodes; /* by parent and label */
+	struct memo recent;
+	bool nests, was_full;
+};
+
+struct tree_node *tree_child_seek(struct call_tree *tree, struct tree_node *parent,
+				  const struct span_label *label);
+
+/* A span whose caller may be among lost events counts as having none. */
+ALWAYS_INLINE void tree_enter(struct call_tree *tree, struct span *span)
+{
+	const struct span *below = span->below;
+	struct tree_node *parent = &tree->root;
+
+	if (below && likely(!machine_was_blind(span->thread->machine, below->begin.type->kernel,
+					       below->begin_ns))) {
+		tree->nests = true;
+		parent = below->node;
+	}
+	if (unlikely(!parent) || parent->label == span->label)
+		span->node = parent;
+	else if (parent->latest_child && parent->latest_child->label == span->label)
+		span->node = parent->latest_child;
+	else
+		span->node = tree_child_seek(tree, parent, span->label);
+}
+
+/* Direct recursion has one node, whose total has the time of the inner calls once. */
+ALWAYS_INLINE void tree_leave(struct span *span)
+{
+	struct tree_node *node = span->node;
+	int64_t counted_ns = span->folded_ns;
+
+	if (unlikely(!node))
+		return;
+	if (unlikely(span->outcome == SPAN_UNPAIRED)) {
+		node->nr_unpaired++;
+	} else {
+		counted_ns = MAX(span->stacked_ns, counted_ns);
+		node->count++;
+		node->total_ns += (double)(counted_ns - span->folded_ns);
+		node->self_ns += (double)span->self_ns;
+		node->lacks_self |= span->lacks_self;
+		node->has_open |= span->outcome != SPAN_FINISHED;
+	}
+	if (span->below && span->below->node == node)
+		span->below->folded_ns += counted_ns;
+}
+
+/* Returns the rows. Unless @is_whole, it leaves out paths that have next to none of the time. */
+json_t *tree_describe(struct call_tree *tree, bool is_whole);
+
+#endif

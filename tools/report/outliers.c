@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+/* Keeps the longest spans, intervals and lives, each with the causes of its time. */
+#include "tools/report/span-stats.h"
+
+#define DEFAULT_KEPT 3
+
+static void outlier_clear(void *item)
+{
+	struct outlier *outlier = item;
+
+	g_array_unref(outlier->segments);
+	if (!outlier->fields)
+		return;
+	g_string_free(outlier->fields, true);
+	g_free(outlier->symbols.items);
+	g_free(outlier->rises);
+}
+
+GArray *outliers_new(void)
+{
+	GArray *outliers = g_array_new(false, false, sizeof(struct outlier));
+
+	g_array_set_clear_func(outliers, outlier_clear);
+	return outliers;
+}
+
+guint outliers_room(const struct analysis *analysis)
+{
+	return analysis->options.nr_slowest ? analysis->options.nr_slowest : DEFAULT_KEPT;
+}
+
+struct outlier *outlier_add(struct analysis *analysis, GArray *outliers, struct task *task,
+			    int64_t begin_ns, int64_t end_ns)
+{
+	guint room = outliers_room(analysis), rank = outliers->len;
+	const struct machine *machine = task->base.thread.machine;
+	struct outlier added;
+
+	while (rank &&
+	       outlier_ns(&g_array_index(outliers, struct outlier, rank - 1)) < end_ns - begin_ns)
+		rank--;
+	if (rank == room)
+		return NULL;
+	task_advance(analysis, task, end_ns);
+	added = (struct outlier){ .begin_ns = begin_ns,
+				  .end_ns = end_ns,
+				  .thread = &task->base.thread,
+				  .lost = machine_was_blind(machine, false, begin_ns) ||
+					  machine_was_blind(machine, true, begin_ns),
+				  .segments = history_window(&task->history, begin_ns, end_ns) };
+	if (outliers->len == room)
+		g_array_remove_index(outliers, room - 1);
+	g_array_insert_val(outliers, rank, added);
+	return &g_array_index(outliers, struct outlier, rank);
+}
+
+void outlier_keep_fields(struct analysis *analysis, struct outlier *outlier,
+			 const struct span *span, const struct event *end)
+{
+	struct field_style style = { .out = g_string_new(""),
+				     .symbols = &outlier->symbols,
+				     .maps = &analysis->maps,
+				     .process = event_process(&span->begin) };
+	enum meaning meaning = span->kind->pair ? MEANING_NONE : span->begin.type->meaning;
+	struct field_ref payload = event_payload(&span->begin);
+
+	/* A call's name says the rest already. */
+	if (meaning == MEANING_FUNCTION_ENTRY || meaning == MEANING_FUNCTION_EXIT) {
+		members_print(&style, payload, "", &span->begin.type->slots[0].member, 1);
+	} else if (meaning != MEANING_PYTHON_CALL && meaning != MEANING_PYTHON_RETURN) {
+		bool has_some =
+			!span->lacks_beginning &&
+			members_print(&style, payload, "", &span->begin.type->identity.member, 1);
+
+		if (end)
+			members_print(&style, event_payload(end), has_some ? " -> " : "",
+				      &end->type->identity.member, 1);
+	}
+	outlier->fields = style.out;
+}
+
+static void details_describe(const struct outlier *outlier, json_t *row)
+{
+	g_autoptr(GString) text = g_string_new("");
+
+	symbols_insert(text, outlier->fields->str, &outlier->symbols);
+	json_object_set_new(row, "fields", wire_text(text->str));
+	rises_describe(outlier->rises ? outlier->rises : &(struct rises){ 0 }, row);
+}
+
+json_t *outlier_describe(const struct analysis *analysis, const char *name,
+			 const struct outlier *outlier, int64_t begin_ns)
+{
+	g_autoptr(GArray) segments = history_window(
+		&(struct history){ .segments = outlier->segments }, begin_ns, outlier->end_ns);
+	json_t *row = json_pack("{so so sI sI sb}", "name", wire_text(name), "thread",
+				thread_describe(outlier->thread), "at_ns",
+				(json_int_t)(begin_ns - events_origin_ns(&analysis->events)),
+				"duration_ns", (json_int_t)(outlier->end_ns - begin_ns), "lost",
+				outlier->lost);
+
+	if (outlier->first_thread && outlier->first_thread != outlier->thread)
+		json_object_set_new(row, "first_thread", thread_describe(outlier->first_thread));
+	if (outlier->outcome != SPAN_FINISHED)
+		json_object_set_new(row, "open",
+				    json_string(outlier->outcome == SPAN_OPEN ? "end" : "begin"));
+	if (outlier->is_task)
+		json_object_set_new(row, "as_seen_by_thread", json_true());
+	if (outlier->fields)
+		details_describe(outlier, row);
+	window_explain(segments, row);
+	return row;
+}
+
+void stats_life_over(struct analysis *analysis, struct task *task)
+{
+	if (!analysis->lives)
+		analysis->lives = outliers_new();
+	if (task->traced && task->history.segments && !analysis->spans.kinds->len &&
+	    task->base.thread.machine->declared_meanings[MEANING_SWITCH] &&
+	    task_is_chosen(analysis, task))
+		outlier_add(analysis, analysis->lives, task, task->traced_ns,
+			    MAX(thread_alive_ns(&analysis->threads, &task->base.thread),
+				task->traced_ns));
+}
+
+void lives_report(struct analysis *analysis)
+{
+	json_t *rows = json_array();
+
+	for (guint i = 0; i < analysis->threads.all->len; i++)
+		stats_life_over(analysis, analysis->threads.all->pdata[i]);
+	for (guint i = 0;
+	     analysis->lives && !analysis->spans.kinds->len && i < analysis->lives->len; i++) {
+		const struct outlier *life = &g_array_index(analysis->lives, struct outlier, i);
+
+		json_array_append_new(
+			rows, outlier_describe(analysis, life->thread->name, life, life->begin_ns));
+	}
+	report_add_rows(analysis, "lives", rows, "duration_ns");
+}

@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/* What is kept for each name of span, and the parts that fill it in. */
+#ifndef WEFT_REPORT_SPAN_STATS_H
+#define WEFT_REPORT_SPAN_STATS_H
+
+#include "tools/read/field.h"
+#include "tools/report/span-counters.h"
+
+/* A long span, or a long interval between two starts. */
+struct outlier {
+	int64_t begin_ns, end_ns;
+	const struct thread *thread, *first_thread;
+	enum span_outcome outcome;
+	bool lost, is_task;
+	GArray *segments;
+
+	/* Only a span has these. Most outliers are never shown, so their symbols have no lines yet.
+	 */
+	GString *fields;
+	struct named_addresses symbols;
+	struct rises *rises; /* or NULL */
+};
+
+/* The intervals between the starts of a span, each within one process. */
+struct rhythm {
+	struct histogram intervals;
+	const struct process *process; /* of the latest start */
+	int64_t last_ns; /* of that start, or 0 */
+	GHashTable *last_by_process; /* the same for the other processes; or NULL */
+	double squares, centre_ns; /* the first is of the intervals' distances from the second */
+	bool is_irregular; /* as far as was seen; its intervals are then not worth explaining */
+	GArray *latest; /* of outliers, the longest first */
+};
+
+struct stats {
+	const struct span_label *label;
+	struct histogram durations;
+	double total_ns, self_ns;
+	double early_ns; /* what spans with no beginning will add to the total */
+	bool lacks_self;
+	int64_t least_slow_ns; /* a shorter span cannot be among the slowest */
+	struct rhythm rhythm;
+	struct over_time *over_time; /* or NULL */
+	uint64_t nr_unpaired, nr_near_loss;
+	GArray *bounds; /* of the open spans; or NULL */
+	GArray *slowest; /* of outliers, the longest first */
+	GArray *counters;
+	json_t *row; /* in the report */
+};
+
+/* outliers.c */
+GArray *outliers_new(void);
+guint outliers_room(const struct analysis *analysis);
+
+/* Returns its entry if that time is among the longest so far, and otherwise NULL. */
+struct outlier *outlier_add(struct analysis *analysis, GArray *outliers, struct task *task,
+			    int64_t begin_ns, int64_t end_ns);
+
+/* Keeps the fields of the span. @end may be NULL. */
+void outlier_keep_fields(struct analysis *analysis, struct outlier *outlier,
+			 const struct span *span, const struct event *end);
+
+/* Explains the outlier from @begin_ns on. */
+json_t *outlier_describe(const struct analysis *analysis, const char *name,
+			 const struct outlier *outlier, int64_t begin_ns);
+
+static inline int64_t outlier_ns(const struct outlier *outlier)
+{
+	return outlier->end_ns - outlier->begin_ns;
+}
+
+void lives_report(struct analysis *analysis);
+
+/* periods.c */
+void rhythm_add(struct analysis *analysis, struct stats *stats, const struct span *span);
+void period_describe(struct analysis *analysis, struct stats *stats, json_t *periodic,
+		     json_t *late);
+
+/* over-time.c: @over_time starts as NULL. @at_ns counts from the trace's first event. */
+void over_time_add(struct over_time **over_time, int64_t at_ns, int64_t duration_ns);
+json_t *over_time_describe(const struct over_time *over_time);
+
+#endif

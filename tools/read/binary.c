@@ -285,6 +285,12 @@ uint64_t symbol_offset(const struct symbol *symbol)
 	return ((const struct found_symbol *)symbol)->offset;
 }
 
+bool symbol_same_function(const struct symbol *a, const struct symbol *b)
+{
+	return a->found && b->found &&
+	       ((const struct found_symbol *)a)->entry == ((const struct found_symbol *)b)->entry;
+}
+
 void binaries_for_each_lacking(void (*visit)(const char *path, const char *why, void *data),
 			       void *data)
 {

@@ -29,6 +29,9 @@ const char *symbol_place(const struct symbol *symbol);
 const char *symbol_binary(const struct symbol *symbol);
 uint64_t symbol_offset(const struct symbol *symbol);
 
+/* Whether both were found, and lie in the same entry of one symbol table. */
+bool symbol_same_function(const struct symbol *a, const struct symbol *b);
+
 struct binary;
 
 /* The same path and build id give the same binary. The last two may be NULL. */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "lib/shared/dump.h"
 #include "elf-file.h"
@@ -19,11 +20,14 @@
 struct item {
 	struct item *next;
 	bool loaded;
-	bool seen;
 	bool is_pic;
 	uint8_t build_id_bytes;
 	uintptr_t address;
 	size_t size_bytes;
+	unsigned long long seen_at; /* the count of changes at which the loader last had it */
+	/* These two are for a binary with no build id. */
+	uint64_t stamp; /* of its file, as it was listed */
+	struct weft_fingerprint fingerprint; /* zeroes until it is first dumped */
 	uint8_t build_id[WEFT_MAX_BUILD_ID_BYTES];
 	char path[];
 };
@@ -33,22 +37,43 @@ static struct {
 	struct item *first, *last;
 	uint8_t *room;
 	size_t room_bytes;
-	unsigned long long nr_changes;
+	/* The loader's counts at the latest renewal. The first is one more, since musl's starts at
+	 * 0. */
+	unsigned long long nr_adds, nr_subs;
+	bool is_apart; /* dlmopen() has loaded this copy of libweft, which sees only its namespace
+			*/
 	struct weft_event events[WEFT_NR_DUMP_EVENTS];
 } list;
+
+/* One look at the loader's list. */
+struct renewal {
+	unsigned long long nr_changes;
+	bool adding;
+	bool may_be_reused; /* binaries have both gone and come, perhaps at one address */
+};
 
 static bool is_enabled(enum weft_dump_event event)
 {
 	return READ_ONCE(*list.events[event].enabled);
 }
 
-static void fire(enum weft_dump_event event, void *scalars, struct weft_part *parts, void *arg)
+static COLD void fire(enum weft_dump_event event, void *scalars, struct weft_part *parts, void *arg)
 {
 	if (is_enabled(event))
 		list.events[event].emit(&list.events[event], scalars, parts, NULL);
 }
 
-static void item_dump(enum weft_dump_event event, const struct item *item)
+/* Differs for another file at that path, and is 0 for none. */
+static COLD NOINLINE uint64_t file_stamp(const char *path)
+{
+	struct stat st;
+
+	if (!path || stat(path, &st))
+		return 0;
+	return st.st_ino + ((uint64_t)(st.st_mtim.tv_sec + st.st_mtim.tv_nsec) << 32);
+}
+
+static COLD void item_dump(enum weft_dump_event event, struct item *item)
 {
 	struct weft_binary binary = {
 		.address = item->address,
@@ -58,27 +83,34 @@ static void item_dump(enum weft_dump_event event, const struct item *item)
 		.build_id = item->build_id,
 		.build_id_bytes = item->build_id_bytes,
 	};
-	char link[NAME_MAX + 9];
+	char link[WEFT_DEBUG_LINK_BYTES];
 
 	if (!is_enabled(event) && !is_enabled(event + 1) && !is_enabled(event + 2))
 		return;
 	binary.debug_link = link;
-	binary.debug_link_bytes =
-		weft_elf_section(item->path, ".gnu_debuglink", link, sizeof(link));
+	/* By the time that a child dumps, the path may lead elsewhere, as after chroot(). */
+	if (item->build_id_bytes || item->stamp == file_stamp(item->path))
+		binary.debug_link_bytes = weft_elf_examine(
+			item->path, link,
+			item->build_id_bytes || item->fingerprint.loaded ? NULL :
+									   &item->fingerprint);
+	binary.fingerprint = item->fingerprint;
 	weft_dump_binary(event, &binary, fire, NULL);
 }
 
 void weft_binaries_dump_once(void)
 {
 	char procname[WEFT_PROCNAME_BYTES];
-	const struct item *item = load_acquire(&list.first);
+	struct item *item = load_acquire(&list.first);
 
 	if (!item || exchange(&weft_process.unforked->dumped, 1))
 		return;
 	if (!weft_identity_is_fresh() && is_enabled(WEFT_DUMP_PROCNAME))
 		weft_identity_refresh();
 	memcpy(procname, weft_thread.procname, sizeof(procname));
-	weft_dump_start(procname, fire, NULL);
+	/* A start tells readers to forget all that the process had. */
+	if (!list.is_apart)
+		weft_dump_start(procname, fire, NULL);
 	for (; item; item = load_acquire(&item->next)) {
 		if (load_acquire(&item->loaded))
 			item_dump(WEFT_DUMP_BINARY, item);
@@ -122,10 +154,9 @@ static struct item *item_find_loaded(const struct weft_binary *binary)
 	return item;
 }
 
-static void item_load(const struct dl_phdr_info *info, const struct weft_binary *binary)
+static void item_load(const struct dl_phdr_info *info, const struct weft_binary *binary,
+		      const char *path, unsigned long long nr_changes)
 {
-	char buffer[PATH_MAX];
-	const char *path = weft_loaded_path(info->dlpi_name, buffer);
 	struct item *item = list.first;
 
 	while (path && item && (item->loaded || strcmp(item->path, path) != 0))
@@ -134,70 +165,95 @@ static void item_load(const struct dl_phdr_info *info, const struct weft_binary 
 		return;
 	item->address = (uintptr_t)binary->address;
 	item->size_bytes = (size_t)binary->size_bytes;
+	item->seen_at = nr_changes;
+	item->fingerprint = (struct weft_fingerprint){ 0 };
 	item->is_pic = info->dlpi_addr;
 	item->build_id_bytes = (uint8_t)binary->build_id_bytes;
 	if (binary->build_id_bytes)
 		memcpy(item->build_id, binary->build_id, binary->build_id_bytes);
+	else
+		item->stamp = file_stamp(path);
 	store_release(&item->loaded, true);
 	if (READ_ONCE(weft_process.unforked->dumped))
 		item_dump(WEFT_DUMP_LOAD, item);
 }
 
-/* Marks those that are still there; or, if @adding, adds the others. */
-static int binary_visit(struct dl_phdr_info *info, size_t info_bytes, void *adding)
+/* Marks those that are still there, or adds the others. */
+static COLD int binary_visit(struct dl_phdr_info *info, size_t info_bytes, void *arg)
 {
-	struct weft_binary binary = { 0 };
+	const struct renewal *renewal = arg;
+	struct weft_loaded loaded = { 0 };
+	char buffer[PATH_MAX];
 	struct item *item;
 
-	weft_loaded_measure(info, &binary);
-	item = item_find_loaded(&binary);
-	if (item && !adding)
-		item->seen = true;
-	else if (!item && adding && binary.address != getauxval(AT_SYSINFO_EHDR))
-		item_load(info, &binary);
+	weft_loaded_measure(info, &loaded);
+	item = item_find_loaded(&loaded.binary);
+	if (renewal->adding) {
+		if (!item && loaded.binary.address != getauxval(AT_SYSINFO_EHDR))
+			item_load(info, &loaded.binary, weft_loaded_path(&loaded, buffer),
+				  renewal->nr_changes);
+	} else if (item && (item->build_id_bytes || !renewal->may_be_reused ||
+			    (item->stamp &&
+			     item->stamp == file_stamp(weft_loaded_path(&loaded, buffer))))) {
+		item->seen_at = renewal->nr_changes;
+	}
 	return 0;
 }
 
-static int changes_count(struct dl_phdr_info *info, size_t info_bytes, void *count)
-{
-	*(unsigned long long *)count = 1 + info->dlpi_adds + info->dlpi_subs;
-	return 1;
-}
-
-static COLD void list_renew(void)
+static COLD void list_renew(const struct dl_phdr_info *info)
 {
 	static const struct weft_desc *const no_enums[] = { NULL };
+	struct renewal renewal = {
+		.nr_changes = info->dlpi_adds + info->dlpi_subs,
+		.may_be_reused =
+			info->dlpi_adds + 1 != list.nr_adds && info->dlpi_subs != list.nr_subs,
+	};
 	bool first = !list.first;
 
+#ifdef __GLIBC__
+	list.is_apart = *info->dlpi_name;
+#endif
 	for (int i = 0; first && i < WEFT_NR_DUMP_EVENTS; i++)
 		weft_event_register(&list.events[i], weft_dump_descs[i], no_enums);
 	weft_binaries_dump_once();
 
 	/* Those that went come first, since a new one may be at the same address. */
-	dl_iterate_phdr(binary_visit, NULL);
+	dl_iterate_phdr(binary_visit, &renewal);
 	for (struct item *item = list.first; item; item = item->next) {
-		if (item->loaded && !item->seen) {
+		if (item->loaded && item->seen_at != renewal.nr_changes) {
 			WRITE_ONCE(item->loaded, false);
 			fire(WEFT_DUMP_UNLOAD, &(uint64_t){ item->address }, NULL, NULL);
 		}
-		item->seen = false;
 	}
-	dl_iterate_phdr(binary_visit, &list);
+	renewal.adding = true;
+	dl_iterate_phdr(binary_visit, &renewal);
 	weft_binaries_dump_once();
+	/* Last, so that a child which another thread forks meanwhile does it all again. */
+	WRITE_ONCE(list.nr_adds, info->dlpi_adds + 1);
+	WRITE_ONCE(list.nr_subs, info->dlpi_subs);
+}
+
+/*
+ * glibc holds a recursive lock around this callback. So the loader's list stands still during a
+ * renewal, and a thread that has loaded a library cannot go on to run it before it is listed. musl
+ * holds none, but never reuses an address.
+ */
+static int list_check(struct dl_phdr_info *info, size_t info_bytes, void *unused)
+{
+	uint32_t *busy = &weft_process.unforked->listing;
+
+	if ((info->dlpi_adds + 1 == READ_ONCE(list.nr_adds) &&
+	     info->dlpi_subs == READ_ONCE(list.nr_subs)) ||
+	    exchange(busy, 1))
+		return -1;
+	list_renew(info);
+	exchange(busy, 0);
+	return 1;
 }
 
 void weft_binaries_update(void)
 {
-	uint32_t *busy = &weft_process.unforked->listing;
-	unsigned long long nr_changes = 0;
-
-	/* Whoever is busy looks again afterwards, on behalf of the threads that it turned away. */
-	for (;;) {
-		dl_iterate_phdr(changes_count, &nr_changes);
-		if (nr_changes == READ_ONCE(list.nr_changes) || exchange(busy, 1))
-			return;
-		WRITE_ONCE(list.nr_changes, nr_changes);
-		list_renew();
-		exchange(busy, 0);
-	}
+	/* Whoever was busy looks again, on behalf of the threads that it turned away. */
+	while (dl_iterate_phdr(list_check, NULL) > 0)
+		;
 }

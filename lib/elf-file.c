@@ -8,8 +8,7 @@
 
 #include "lib/shared/sys.h"
 
-/* Sections that are added to a linked file come last. */
-#define LAST_SECTIONS 8
+#define LINK_SECTION ".gnu_debuglink"
 
 const void *weft_elf_build_id(const void *notes, size_t size_bytes, size_t align, size_t *id_bytes)
 {
@@ -37,36 +36,52 @@ static bool read_at(int fd, uint64_t offset, void *buffer, size_t size_bytes)
 	return pread(fd, buffer, size_bytes, (off_t)offset) == (ssize_t)size_bytes;
 }
 
-static size_t section_read(int fd, const char *name, void *buffer, size_t size_bytes)
+static size_t sections_read(int fd, char *link, struct weft_fingerprint *fingerprint)
 {
+	char name[sizeof(LINK_SECTION)];
 	ElfW(Shdr) names, section;
+	size_t link_bytes = 0;
 	ElfW(Ehdr) header;
 
-	if (!read_at(fd, 0, &header, sizeof(header)) || header.e_shentsize != sizeof(section) ||
+	if (!read_at(fd, 0, &header, sizeof(header)))
+		return 0;
+	if (fingerprint)
+		fingerprint->loaded = WEFT_FINGERPRINT_EMPTY;
+	if (header.e_shentsize != sizeof(section) ||
 	    !read_at(fd, header.e_shoff + header.e_shstrndx * sizeof(names), &names, sizeof(names)))
 		return 0;
-	for (size_t i = header.e_shnum; i && header.e_shnum - i < LAST_SECTIONS;) {
-		if (!read_at(fd, header.e_shoff + --i * sizeof(section), &section, sizeof(section)))
-			break;
-		if (section.sh_type == SHT_PROGBITS && section.sh_size <= size_bytes &&
-		    read_at(fd, names.sh_offset + section.sh_name, buffer, strlen(name) + 1) &&
-		    !memcmp(buffer, name, strlen(name) + 1))
-			return read_at(fd, section.sh_offset, buffer, section.sh_size) ?
-				       section.sh_size :
-				       0;
+	/* The link is among the last sections. */
+	for (size_t i = header.e_shnum;
+	     i-- && (fingerprint || !link_bytes) &&
+	     read_at(fd, header.e_shoff + i * sizeof(section), &section, sizeof(section));) {
+		uint64_t *sum = fingerprint ? weft_fingerprint_part(fingerprint, section.sh_type,
+								    section.sh_flags,
+								    i == header.e_shstrndx) :
+					      NULL;
+
+		if (sum)
+			*sum += weft_section_hash(fd, section.sh_offset, section.sh_size);
+		if (!section.sh_flags && section.sh_size <= WEFT_DEBUG_LINK_BYTES &&
+		    read_at(fd, names.sh_offset + section.sh_name, name, sizeof(name)) &&
+		    !memcmp(name, LINK_SECTION, sizeof(name)) &&
+		    read_at(fd, section.sh_offset, link, section.sh_size))
+			link_bytes = section.sh_size;
 	}
-	return 0;
+	return link_bytes;
 }
 
-size_t weft_elf_section(const char *path, const char *name, void *buffer, size_t size_bytes)
+size_t weft_elf_examine(const char *path, char link[WEFT_DEBUG_LINK_BYTES],
+			struct weft_fingerprint *fingerprint)
 {
+	size_t link_bytes = 0;
 	int cancel_state, fd;
 
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	size_bytes = fd < 0 ? 0 : section_read(fd, name, buffer, size_bytes);
-	if (fd >= 0)
+	if (fd >= 0) {
+		link_bytes = sections_read(fd, link, fingerprint);
 		close(fd);
+	}
 	pthread_setcancelstate(cancel_state, NULL);
-	return size_bytes;
+	return link_bytes;
 }

@@ -1,37 +1,55 @@
 // SPDX-License-Identifier: MIT
 #include "loaded.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
 #include "elf-file.h"
 
-void weft_loaded_measure(const struct dl_phdr_info *info, struct weft_binary *binary)
+void weft_loaded_measure(const struct dl_phdr_info *info, struct weft_loaded *loaded)
 {
-	uintptr_t low = UINTPTR_MAX, high = 0;
+	struct weft_binary *binary = &loaded->binary;
 
+	loaded->name = info->dlpi_name;
 	for (const ElfW(Phdr) *segment = info->dlpi_phdr;
 	     segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+		uintptr_t start = info->dlpi_addr + segment->p_vaddr;
+
 		if (segment->p_type == PT_NOTE && !binary->build_id)
-			binary->build_id = weft_elf_build_id(
-				(const void *)(info->dlpi_addr + segment->p_vaddr),
-				segment->p_filesz, segment->p_align, &binary->build_id_bytes);
+			binary->build_id =
+				weft_elf_build_id((const void *)start, segment->p_filesz,
+						  segment->p_align, &binary->build_id_bytes);
 		if (segment->p_type != PT_LOAD)
 			continue;
-		low = segment->p_vaddr < low ? segment->p_vaddr : low;
-		high = segment->p_vaddr + segment->p_memsz;
+		/* ELF lists these segments by rising address. */
+		if (!loaded->first_end) {
+			binary->address = start;
+			loaded->first_end = start + segment->p_filesz;
+		}
+		binary->size_bytes = start + segment->p_memsz - binary->address;
 	}
-	binary->address = info->dlpi_addr + low;
-	binary->size_bytes = high - low;
 	if (binary->build_id_bytes > WEFT_MAX_BUILD_ID_BYTES)
 		binary->build_id_bytes = 0;
 }
 
-const char *weft_loaded_path(const char *name, char path[PATH_MAX])
+const char *weft_loaded_path(const struct weft_loaded *loaded, char path[PATH_MAX])
 {
-	ssize_t length = *name ? -1 : readlink("/proc/self/exe", path, PATH_MAX - 1);
+	unsigned long mask = (unsigned long)getpagesize() - 1;
+	const char *name = loaded->name;
+	char link[64];
+	ssize_t length;
 
+	/*
+	 * The loader's name may count from an earlier folder, be a link that has since been moved,
+	 * or be a descriptor's. The kernel knows the file itself.
+	 */
+	snprintf(link, sizeof(link), "/proc/self/map_files/%lx-%lx",
+		 (unsigned long)loaded->binary.address & ~mask, (loaded->first_end + mask) & ~mask);
+	length = readlink(link, path, PATH_MAX - 1);
+	if (length < 0 && !*name)
+		length = readlink("/proc/self/exe", path, PATH_MAX - 1);
 	if (length > 0) {
 		path[length] = '\0';
 		return path;

@@ -8,12 +8,22 @@
 
 #include "lib/shared/dump.h"
 
+/* A binary with a longer build id goes by its fingerprint. */
 #define WEFT_MAX_BUILD_ID_BYTES 64
 
-/* Fills in the address, the size and the build id. */
-HIDDEN COLD void weft_loaded_measure(const struct dl_phdr_info *info, struct weft_binary *binary);
+struct weft_loaded {
+	struct weft_binary binary; /* with its address, size and build id */
+	const char *name; /* the loader's, which for the program may be empty */
+	uintptr_t first_end; /* of what the first segment has from the file */
+};
 
-/* An absolute path, since readers are in another folder; or NULL. The program's @name is empty. */
-HIDDEN COLD const char *weft_loaded_path(const char *name, char path[PATH_MAX]);
+/* @loaded must be zeroes. */
+HIDDEN COLD void weft_loaded_measure(const struct dl_phdr_info *info, struct weft_loaded *loaded);
+
+/*
+ * An absolute path, since readers are in another folder; or NULL. As in /proc, it ends in
+ * " (deleted)" if the file has been deleted or replaced.
+ */
+HIDDEN COLD const char *weft_loaded_path(const struct weft_loaded *loaded, char path[PATH_MAX]);
 
 #endif

@@ -3,7 +3,9 @@
 
 #include <fcntl.h>
 #include <gelf.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 
@@ -42,11 +44,90 @@ Elf *elf_reopen(int place_fd, int *fd)
 	return NULL;
 }
 
-Elf *elf_open(const char *path, int *fd)
+/* On btrfs and overlayfs, stat() and /proc give different numbers for one file. */
+static bool is_mapped_as(int fd, const struct mapping *mapping)
+{
+	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+	const struct mapping *own;
+	struct process self;
+	bool is_same;
+
+	if (page == MAP_FAILED)
+		return false;
+	process_read(0, &self);
+	own = process_mapping_at(&self, page);
+	is_same = own && mappings_share_file(own, mapping);
+	process_free(&self);
+	munmap(page, 1);
+	return is_same;
+}
+
+/* The links in @path are another user's, and may lead to a file that only root may read. */
+static Elf *elf_open_if_mapped(const char *path, const struct mapping *mapping, int *fd)
 {
 	AUTO_CLOSE int place_fd = open(path, O_PATH | O_CLOEXEC);
+	struct stat st;
+	Elf *elf;
 
-	return elf_reopen(place_fd, fd);
+	/* overlayfs may put the number of a layer in the high bits. */
+	if (fstat(place_fd, &st) || (uint32_t)st.st_ino != (uint32_t)mapping->inode)
+		return NULL;
+	elf = elf_reopen(place_fd, fd);
+	if (elf && ((st.st_dev == mapping->device && st.st_ino == mapping->inode) ||
+		    is_mapped_as(*fd, mapping)))
+		return elf;
+	elf_end(elf);
+	close(*fd);
+	*fd = -1;
+	return NULL;
+}
+
+/*
+ * A mapping's path counts from our root, even if the process is in a chroot; but in another mount
+ * namespace, from the top of that. Only root may follow map_files, which has deleted files too.
+ */
+Elf *elf_open_mapped(pid_t pid, const struct mapping *mapping, int *fd)
+{
+	AUTO_FREE char *root_link = format_text("/proc/%d/root", pid);
+	char root[PATH_MAX];
+	ssize_t length = readlink(root_link, root, sizeof(root));
+	bool is_below = length > 1 && !strncmp(mapping->path, root, (size_t)length);
+	char *paths[] = {
+		format_text("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+			    mapping->end),
+		format_text("%s%s", root_link, mapping->path + (is_below ? length : 0)),
+		format_text("%s", mapping->path),
+		format_text("/proc/%d/exe", pid),
+	};
+	Elf *elf = NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(paths); i++) {
+		if (!elf)
+			elf = elf_open_if_mapped(paths[i], mapping, fd);
+		free(paths[i]);
+	}
+	return elf;
+}
+
+struct weft_fingerprint elf_fingerprint(Elf *elf, int fd, size_t max_bytes)
+{
+	struct weft_fingerprint fingerprint = { WEFT_FINGERPRINT_EMPTY, 0 };
+	size_t names_index = 0;
+	GElf_Shdr header;
+
+	elf_getshdrstrndx(elf, &names_index);
+	for (size_t i = 1; gelf_getshdr(elf_getscn(elf, i), &header); i++) {
+		uint64_t *sum = weft_fingerprint_part(&fingerprint, header.sh_type, header.sh_flags,
+						      i == names_index);
+
+		if (!sum)
+			continue;
+		if (header.sh_size > max_bytes)
+			return (struct weft_fingerprint){ 0 };
+		max_bytes -= header.sh_size;
+		*sum += weft_section_hash(fd, header.sh_offset, header.sh_size);
+	}
+	return fingerprint;
 }
 
 static void build_id_find(Elf_Data *notes, struct weft_binary *binary)

@@ -23,6 +23,11 @@ struct mapping {
 	char *path;
 };
 
+static inline bool mappings_share_file(const struct mapping *a, const struct mapping *b)
+{
+	return a->device == b->device && a->inode == b->inode;
+}
+
 /* The mappings of files, lowest first. */
 struct process {
 	pid_t pid;

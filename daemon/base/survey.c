@@ -21,6 +21,9 @@
 /* One survey waits no longer than this for all processes of one user. */
 #define USER_BUDGET_NS (30 * NS_PER_S)
 
+/* A user chooses the file, and with it the work. A larger binary has no fingerprint. */
+#define MAX_FINGERPRINTED_BYTES (512 * MIB)
+
 struct user_wait {
 	struct user_wait *next;
 	uid_t uid;
@@ -30,6 +33,12 @@ struct user_wait {
 struct arena_file {
 	const void *base;
 	struct mapping mapping;
+};
+
+/* Most programs have the same libraries. */
+struct known_file {
+	struct mapping mapping;
+	struct weft_fingerprint fingerprint;
 };
 
 /* One thread's walk through /proc. */
@@ -45,6 +54,7 @@ struct reader {
 	bool with_binaries;
 	pid_t only_pid; /* or 0 */
 	survey_examine_fn *examine; /* NULL unless this is a search */
+	struct known_file known_files[128]; /* by inode */
 	size_t nr_arenas;
 	struct arena_file arenas[]; /* a search has its context here instead */
 };
@@ -53,39 +63,52 @@ struct reader {
 static pthread_mutex_t readers_lock = PTHREAD_MUTEX_INITIALIZER;
 static CDS_LIST_HEAD(hanging);
 
-static bool same_file(const struct mapping *a, const struct mapping *b)
-{
-	return a->device == b->device && a->inode == b->inode;
-}
-
 static void *bytes_copy(const void *bytes, size_t size_bytes)
 {
 	return bytes ? memcpy(must(calloc(1, size_bytes + 1)), bytes, size_bytes) : NULL;
 }
 
+/* A user may run a file that they may not read. The dump then has only what is in their memory. */
+static bool is_execute_only(int fd, uid_t uid)
+{
+	struct stat st;
+
+	return fstat(fd, &st) ||
+	       (uid && uid != st.st_uid && st.st_mode & ~(st.st_mode >> 2) & (S_IXGRP | S_IXOTH));
+}
+
 /* A binary is a file that is mapped from its start, and in part executable. */
-static void binary_add(struct program *program, const struct process *process,
-		       const struct mapping *first)
+static void binary_add(struct reader *reader, struct program *program,
+		       const struct process *process, const struct mapping *first)
 {
 	struct weft_binary binary = { .address = first->start, .is_pic = true };
 	const struct mapping *end = process->mappings + process->nr_mappings;
-	AUTO_FREE char *path = NULL;
+	struct known_file *known =
+		&reader->known_files[first->inode % ARRAY_SIZE(reader->known_files)];
 	AUTO_CLOSE int fd = -1;
 	bool executable = false;
 	Elf *elf;
 
-	for (const struct mapping *at = first; at < end && same_file(at, first); at++) {
+	for (const struct mapping *at = first; at < end && mappings_share_file(at, first); at++) {
 		executable |= at->executable;
 		binary.size_bytes = at->end - first->start;
 	}
 	if (first->offset || !executable ||
-	    (first > process->mappings && same_file(first - 1, first)))
+	    (first > process->mappings && mappings_share_file(first - 1, first)))
 		return;
 
-	path = format_text("/proc/%d/root%s", process->pid, first->path);
-	elf = elf_open(path, &fd);
+	elf = elf_open_mapped(process->pid, first, &fd);
 	if (elf)
 		elf_describe(elf, &binary);
+	if (!elf || is_execute_only(fd, program->identity.credentials.uid)) {
+		binary.debug_link_bytes = 0;
+	} else if (!binary.build_id_bytes) {
+		if (!mappings_share_file(&known->mapping, first))
+			*known = (struct known_file){
+				*first, elf_fingerprint(elf, fd, MAX_FINGERPRINTED_BYTES)
+			};
+		binary.fingerprint = known->fingerprint;
+	}
 	binary.path = must(strdup(first->path));
 	binary.build_id = bytes_copy(binary.build_id, binary.build_id_bytes);
 	binary.debug_link = bytes_copy(binary.debug_link, binary.debug_link_bytes);
@@ -99,7 +122,7 @@ static void binary_add(struct program *program, const struct process *process,
 static bool process_uses(const struct process *process, const struct arena_file *arena)
 {
 	for (size_t i = 0; i < process->nr_mappings; i++) {
-		if (same_file(&process->mappings[i], &arena->mapping) &&
+		if (mappings_share_file(&process->mappings[i], &arena->mapping) &&
 		    process->mappings[i].offset == WEFT_STATE_OFFSET)
 			return true;
 	}
@@ -140,7 +163,7 @@ static struct program *programs_read(struct reader *reader, pid_t pid, uint64_t 
 			if (waiting_clock_ns() >= deadline_ns)
 				break;
 			add_relaxed(&reader->nr_steps, 1);
-			binary_add(program, &process, &process.mappings[j]);
+			binary_add(reader, program, &process, &process.mappings[j]);
 		}
 	}
 	process_free(&process);

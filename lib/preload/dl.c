@@ -66,7 +66,7 @@ static void changes_announce(void)
 
 struct search {
 	const struct link_map *map;
-	struct weft_binary *binary;
+	struct weft_loaded *loaded;
 };
 
 static int binary_try(struct dl_phdr_info *info, size_t info_bytes, void *arg)
@@ -75,7 +75,7 @@ static int binary_try(struct dl_phdr_info *info, size_t info_bytes, void *arg)
 
 	if (info->dlpi_addr != search->map->l_addr || info->dlpi_name != search->map->l_name)
 		return 0;
-	weft_loaded_measure(info, search->binary);
+	weft_loaded_measure(info, search->loaded);
 	return 1;
 }
 
@@ -83,40 +83,40 @@ static int binary_try(struct dl_phdr_info *info, size_t info_bytes, void *arg)
  * dl_iterate_phdr() shows only our own namespace. In another, the ELF header starts the first
  * segment, but program headers that a tool has moved from behind it may not be mapped.
  */
-static const char *handle_measure(void *handle, struct weft_binary *binary)
+static bool handle_measure(void *handle, struct weft_loaded *loaded)
 {
 	const ElfW(Ehdr) * header;
 	struct link_map *map;
 	Dl_info found;
 
 	if (dlinfo(handle, RTLD_DI_LINKMAP, &map))
-		return NULL;
-	if (dl_iterate_phdr(binary_try, &(struct search){ map, binary }))
-		return map->l_name;
+		return false;
+	if (dl_iterate_phdr(binary_try, &(struct search){ map, loaded }))
+		return true;
 	if (!dladdr(map->l_ld, &found))
-		return NULL;
+		return false;
 	header = found.dli_fbase;
-	binary->address = (uintptr_t)header;
+	loaded->binary.address = (uintptr_t)header;
 	if (header->e_phoff == sizeof(*header))
 		weft_loaded_measure(&(struct dl_phdr_info){ .dlpi_addr = map->l_addr,
 							    .dlpi_phdr = (const void *)(header + 1),
 							    .dlpi_phnum = header->e_phnum },
-				    binary);
-	return map->l_name;
+				    loaded);
+	loaded->name = map->l_name;
+	return true;
 }
 
-static NOINLINE void binary_record(const struct call *call, const struct weft_binary *binary,
-				   const char *path)
+static NOINLINE void binary_record(const struct call *call, const struct weft_loaded *loaded)
 {
-	char buffer[PATH_MAX], link[NAME_MAX + 9];
+	const struct weft_binary *binary = &loaded->binary;
+	char buffer[PATH_MAX], link[WEFT_DEBUG_LINK_BYTES];
+	const char *path = weft_loaded_path(loaded, buffer);
 	size_t link_bytes;
 	uint32_t crc;
 
-	path = path ? weft_loaded_path(path, buffer) : NULL;
 	if (!path)
 		return;
-	/* A debug link is a file name, padding, and a checksum. */
-	link_bytes = weft_elf_section(path, ".gnu_debuglink", link, sizeof(link));
+	link_bytes = weft_elf_examine(path, link, NULL);
 	link_bytes = link_bytes > sizeof(crc) ? link_bytes - sizeof(crc) : 0;
 	if (call->has_space)
 		dlmopen_fire(binary->address, binary->size_bytes, call->space,
@@ -138,14 +138,14 @@ static NOINLINE void binary_record(const struct call *call, const struct weft_bi
 static __attribute__((unused)) void *handle_record(const struct call *call, const char *name,
 						   void *handle)
 {
-	struct weft_binary binary = { 0 };
+	struct weft_loaded loaded = { 0 };
 	int saved_errno = errno;
 
 	/* After a failure, any other call to the loader would clear what dlerror() is to say. */
 	if (!handle)
 		return NULL;
-	if (name)
-		binary_record(call, &binary, handle_measure(handle, &binary));
+	if (name && handle_measure(handle, &loaded))
+		binary_record(call, &loaded);
 	changes_announce();
 	errno = saved_errno;
 	return handle;
@@ -178,30 +178,27 @@ static int namesake_count(struct dl_phdr_info *info, size_t info_bytes, void *co
 /* The loader lists libraries in the order in which they came. */
 static int newcomer_record(struct dl_phdr_info *info, size_t info_bytes, void *count)
 {
-	struct weft_binary binary = { 0 };
+	struct weft_loaded loaded = { 0 };
 
 	namesake_count(info, info_bytes, count);
 	if (*(unsigned int *)count <= unseen.nr_namesakes)
 		return 0;
-	weft_loaded_measure(info, &binary);
-	binary_record(&unseen.call, &binary, info->dlpi_name);
+	weft_loaded_measure(info, &loaded);
+	binary_record(&unseen.call, &loaded);
 	return 1;
 }
 
 /* Fires the events of the unseen call, if it loaded a library, or else if it gave @closing. */
 static void unseen_settle(void *closing)
 {
-	struct weft_binary binary = { 0 };
+	struct weft_loaded loaded = { 0 };
 	int saved_errno = errno;
 
 	if (!unseen.call.ip)
 		return;
-	if (!dl_iterate_phdr(newcomer_record, &(unsigned int){ 0 }) && closing) {
-		const char *path = handle_measure(closing, &binary);
-
-		if (path && file_hash(path) == unseen.file_hash)
-			binary_record(&unseen.call, &binary, path);
-	}
+	if (!dl_iterate_phdr(newcomer_record, &(unsigned int){ 0 }) && closing &&
+	    handle_measure(closing, &loaded) && file_hash(loaded.name) == unseen.file_hash)
+		binary_record(&unseen.call, &loaded);
 	unseen.call.ip = NULL;
 	changes_announce();
 	errno = saved_errno;
@@ -218,6 +215,10 @@ WEFT_API void __gmon_start__(void);
 void __gmon_start__(void)
 {
 	unseen_settle(NULL);
+	/* Whoever loaded the library, and libc does so unseen, its constructors need their names.
+	 */
+	if (READ_ONCE(helper_started))
+		changes_announce();
 }
 
 static __attribute__((destructor)) void program_end(void)
@@ -305,13 +306,13 @@ WEFT_API void *dlopen(const char *name, int flags)
 
 WEFT_API int dlclose(void *handle)
 {
-	struct weft_binary binary = { 0 };
+	struct weft_loaded loaded = { 0 };
 	int result;
 
 	start();
 	unseen_settle(handle);
-	if (weft_enabled(lttng_ust_dl, dlclose) && handle_measure(handle, &binary))
-		dlclose_fire(binary.address, CALL_SITE);
+	if (weft_enabled(lttng_ust_dl, dlclose) && handle_measure(handle, &loaded))
+		dlclose_fire(loaded.binary.address, CALL_SITE);
 	result = next.dlclose(handle);
 	changes_announce();
 	return result;

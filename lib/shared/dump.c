@@ -35,12 +35,13 @@ DESCRIBE(load, "lttng_ust_lib:load", (hex, baddr), (u64, memsz), (string, path),
 DESCRIBE(load_build_id, "lttng_ust_lib:build_id", (hex, baddr), (bytes, build_id));
 DESCRIBE(load_debug_link, "lttng_ust_lib:debug_link", (hex, baddr), (u32, crc), (string, filename));
 DESCRIBE(unload, "lttng_ust_lib:unload", (hex, baddr));
+DESCRIBE(fingerprint, "lttng_ust_statedump:fingerprint", (hex, baddr), (hex, loaded), (hex, names));
 
 const struct weft_desc *const weft_dump_descs[WEFT_NR_DUMP_EVENTS] = {
-	&start.head,	       &process.head,  &end.head,
-	&unload.head,	       &bin_info.head, &bin_build_id.head,
-	&bin_debug_link.head,  &load.head,     &load_build_id.head,
-	&load_debug_link.head,
+	&start.head,	     &process.head,	    &end.head,
+	&unload.head,	     &fingerprint.head,	    &bin_info.head,
+	&bin_build_id.head,  &bin_debug_link.head,  &load.head,
+	&load_build_id.head, &load_debug_link.head,
 };
 
 void weft_dump_start(const char *procname, weft_dump_fn *take, void *arg)
@@ -59,9 +60,10 @@ void weft_dump_binary(enum weft_dump_event event, const struct weft_binary *bina
 				event == WEFT_DUMP_BINARY ? flags << 8 | binary->is_pic : flags };
 
 	take(event, scalars, &(struct weft_part){ binary->path, WEFT_PART_STRING }, arg);
-	if (binary->build_id_bytes)
-		take(event + 1, scalars,
-		     &(struct weft_part){ binary->build_id, binary->build_id_bytes }, arg);
+	scalars[1] = binary->fingerprint.loaded;
+	scalars[2] = binary->fingerprint.names;
+	take(binary->build_id_bytes ? event + 1 : WEFT_DUMP_FINGERPRINT, scalars,
+	     &(struct weft_part){ binary->build_id, binary->build_id_bytes }, arg);
 	if (!link_bytes)
 		return;
 	scalars[1] = 0;

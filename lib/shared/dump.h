@@ -10,13 +10,14 @@
 
 #include <weft/probe.h>
 
-#include "lib/shared/sys.h"
+#include "lib/shared/fingerprint.h"
 
 enum weft_dump_event {
 	WEFT_DUMP_START,
 	WEFT_DUMP_PROCNAME,
 	WEFT_DUMP_END,
 	WEFT_DUMP_UNLOAD,
+	WEFT_DUMP_FINGERPRINT, /* Weft's own: it stands in for the build_id of either kind below */
 	/* Each of these two is followed by its build_id and its debug_link. */
 	WEFT_DUMP_BINARY,
 	WEFT_DUMP_LOAD = WEFT_DUMP_BINARY + 3,
@@ -32,6 +33,7 @@ struct weft_binary {
 	bool is_pic;
 	const void *build_id;
 	size_t build_id_bytes;
+	struct weft_fingerprint fingerprint; /* only if it has no build id */
 	/* The contents of its section .gnu_debuglink, if it has one. */
 	const char *debug_link;
 	size_t debug_link_bytes;

@@ -3,16 +3,7 @@
 #ifndef WEFT_READ_BINARY_H
 #define WEFT_READ_BINARY_H
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-struct symbol_search {
-	const char *sysroot; /* or NULL */
-	GPtrArray *debug_folders; /* or NULL */
-};
-
-extern struct symbol_search symbol_search;
+#include "tools/read/binary-file.h"
 
 /* The texts last until the command ends. */
 struct symbol {
@@ -25,7 +16,7 @@ struct symbol {
 /* The name, with any offset, file and line. Finding a line costs far more than finding a name. */
 const char *symbol_place(const struct symbol *symbol);
 
-/* The path of the symbol's binary, as the trace has it, and the offset that was looked up. */
+/* The path of the symbol's binary, as the trace first has it, and the offset that was looked up. */
 const char *symbol_binary(const struct symbol *symbol);
 uint64_t symbol_offset(const struct symbol *symbol);
 
@@ -34,8 +25,11 @@ bool symbol_same_function(const struct symbol *a, const struct symbol *b);
 
 struct binary;
 
-/* The same path and build id give the same binary. The last two may be NULL. */
-struct binary *binary_get(const char *path, const char *build_id, const char *debug_link);
+/*
+ * One build is one binary, under whatever paths. A further path may lead to a better file, and the
+ * binary's symbols then change their names in place.
+ */
+struct binary *binary_get(const struct binary_facts *facts);
 
 /* @offset is from the binary's first byte in memory. */
 const struct symbol *binary_symbol(struct binary *binary, uint64_t offset);

@@ -39,10 +39,12 @@ enum meaning {
 	MEANING_FUNCTION_EXIT, /* address */
 	MEANING_PYTHON_CALL, /* function, file, line */
 	MEANING_PYTHON_RETURN,
-	MEANING_BINARY, /* address, size, path */
+	MEANING_BINARY, /* address, size, path, whether it has a build id */
 	MEANING_BUILD_ID, /* address, id */
-	MEANING_DEBUG_LINK, /* address, name */
+	MEANING_DEBUG_LINK, /* address, name, checksum */
 	MEANING_UNLOAD, /* address */
+	MEANING_FINGERPRINT, /* address, and the members of struct weft_fingerprint */
+	MEANING_DUMP_START,
 	MEANING_DUMP, /* any other part of a program's state dump */
 	NR_MEANINGS
 };

@@ -63,6 +63,8 @@ $(LIB_OBJECTS): ALL_CFLAGS += -Wcast-align -fPIC -fvisibility=hidden -fno-plt -f
 # With -O2, only the debugging information has the tables for unwinding these. They run as a program starts.
 NO_UNWINDING = $(if $(filter -O2,$(CFLAGS)),-fno-asynchronous-unwind-tables -fno-unwind-tables)
 START_SOURCES := adoption early loaded shared/beacon shared/filter-bind shared/instance shared/screen shared/spent
+# These list its binaries then, and once more in a forked child.
+START_SOURCES += binaries elf-file shared/dump shared/fingerprint
 $(START_SOURCES:%=$(B)/obj/lib/%.o): ALL_CFLAGS += $(NO_UNWINDING)
 
 lib: $(B)/lib/libweft.so $(B)/lib/libweft.a $(B)/lib/pkgconfig/weft.pc ## build only the library

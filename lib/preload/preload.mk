@@ -13,7 +13,7 @@ $(HELPER_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden -fno-plt -funwind-tab
 	-fno-omit-frame-pointer
 
 $(LTTNG_PREFIX)/lib/liblttng-ust-dl.so: $(call objects,lib/preload/dl-caller.c lib/loaded.c lib/elf-file.c \
-	lib/shared/fingerprint.c)
+	lib/preload/dl-root.c lib/shared/fingerprint.c)
 
 # The lock helper has both versions of the functions that glibc has two of.
 $(B)/obj/lib/preload/pthread-wrapper.map: lib/preload/pthread-wrapper.map.in lib/preload/cond-versions.h \

@@ -31,6 +31,8 @@ enum origin {
 
 struct symbol_search symbol_search;
 
+static GSList *roots; /* interned, the latest first */
+
 static enum worth elf_worth(Elf *elf)
 {
 	enum worth worth = WORTH_EXPORTS;
@@ -234,6 +236,13 @@ static void debug_folders_search(struct binary_file *best, const struct binary_f
 		file_consider(best, facts, ORIGIN_COPY, g_strdup(path->data));
 }
 
+void binary_roots_add(const char *path)
+{
+	void *root = (void *)g_intern_string(path);
+
+	roots = g_slist_prepend(g_slist_remove(roots, root), root);
+}
+
 void binary_file_seek(struct binary_file *best, const struct binary_facts *facts)
 {
 	bool is_known = facts->build_id || facts->fingerprint.loaded;
@@ -244,6 +253,9 @@ void binary_file_seek(struct binary_file *best, const struct binary_facts *facts
 	/* This machine's file of that name is not the board's, unless its contents say so. */
 	if (!symbol_search.sysroot || is_known)
 		root_search(best, facts, "");
+	for (const GSList *root = roots; root && is_known && best->worth < WORTH_EXPORTS;
+	     root = root->next)
+		root_search(best, facts, root->data);
 	if (best->worth < WORTH_LINES && is_known && symbol_search.debug_folders)
 		debug_folders_search(best, facts);
 }

@@ -44,6 +44,9 @@ struct binary_file {
 /* Returns a text that is the same for the facts of one build. The caller frees it. */
 char *binary_facts_key(const struct binary_facts *facts);
 
+/* Notes a folder that a program has made its root. Binaries are then sought under it too. */
+void binary_roots_add(const char *path);
+
 /* Replaces @best, which starts as zeroes, if there is a better file. */
 void binary_file_seek(struct binary_file *best, const struct binary_facts *facts);
 

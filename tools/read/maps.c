@@ -131,6 +131,8 @@ void maps_take(struct maps *maps, const struct event *event)
 	memo_forget(maps->symbols);
 	if (meaning == MEANING_BINARY) {
 		mapping_add(maps, process, event);
+	} else if (meaning == MEANING_CHROOT) {
+		binary_roots_add(event_text(event, 0));
 	} else if (meaning == MEANING_DUMP_START) {
 		/* A program dumps only as it starts or is forked. LTTng's also dump on demand. */
 		if (event->type->layout->trace->is_wefts && !event->is_from_dump)

@@ -44,6 +44,7 @@ enum meaning {
 	MEANING_DEBUG_LINK, /* address, name, checksum */
 	MEANING_UNLOAD, /* address */
 	MEANING_FINGERPRINT, /* address, and the members of struct weft_fingerprint */
+	MEANING_CHROOT, /* path */
 	MEANING_DUMP_START,
 	MEANING_DUMP, /* any other part of a program's state dump */
 	NR_MEANINGS

@@ -24,7 +24,7 @@ struct item {
 	uint8_t build_id_bytes;
 	uintptr_t address;
 	size_t size_bytes;
-	unsigned long long seen_at; /* the count of changes at which the loader last had it */
+	unsigned long seen_at; /* the latest renewal that found it */
 	/* These two are for a binary with no build id. */
 	uint64_t stamp; /* of its file, as it was listed */
 	struct weft_fingerprint fingerprint; /* zeroes until it is first dumped */
@@ -40,14 +40,13 @@ static struct {
 	/* The loader's counts at the latest renewal. The first is one more, since musl's starts at
 	 * 0. */
 	unsigned long long nr_adds, nr_subs;
-	bool is_apart; /* dlmopen() has loaded this copy of libweft, which sees only its namespace
-			*/
+	unsigned long nr_renewals;
+	bool is_apart; /* dlmopen() has loaded this copy of libweft */
 	struct weft_event events[WEFT_NR_DUMP_EVENTS];
 } list;
 
 /* One look at the loader's list. */
 struct renewal {
-	unsigned long long nr_changes;
 	bool adding;
 	bool may_be_reused; /* binaries have both gone and come, perhaps at one address */
 };
@@ -108,7 +107,7 @@ void weft_binaries_dump_once(void)
 	if (!weft_identity_is_fresh() && is_enabled(WEFT_DUMP_PROCNAME))
 		weft_identity_refresh();
 	memcpy(procname, weft_thread.procname, sizeof(procname));
-	/* A start tells readers to forget all that the process had. */
+	/* A start has readers forget the map, of which a copy that is apart lists only a part. */
 	if (!list.is_apart)
 		weft_dump_start(procname, fire, NULL);
 	for (; item; item = load_acquire(&item->next)) {
@@ -155,7 +154,7 @@ static struct item *item_find_loaded(const struct weft_binary *binary)
 }
 
 static void item_load(const struct dl_phdr_info *info, const struct weft_binary *binary,
-		      const char *path, unsigned long long nr_changes)
+		      const char *path)
 {
 	struct item *item = list.first;
 
@@ -165,7 +164,7 @@ static void item_load(const struct dl_phdr_info *info, const struct weft_binary 
 		return;
 	item->address = (uintptr_t)binary->address;
 	item->size_bytes = (size_t)binary->size_bytes;
-	item->seen_at = nr_changes;
+	item->seen_at = list.nr_renewals;
 	item->fingerprint = (struct weft_fingerprint){ 0 };
 	item->is_pic = info->dlpi_addr;
 	item->build_id_bytes = (uint8_t)binary->build_id_bytes;
@@ -190,12 +189,11 @@ static COLD int binary_visit(struct dl_phdr_info *info, size_t info_bytes, void 
 	item = item_find_loaded(&loaded.binary);
 	if (renewal->adding) {
 		if (!item && loaded.binary.address != getauxval(AT_SYSINFO_EHDR))
-			item_load(info, &loaded.binary, weft_loaded_path(&loaded, buffer),
-				  renewal->nr_changes);
-	} else if (item && (item->build_id_bytes || !renewal->may_be_reused ||
+			item_load(info, &loaded.binary, weft_loaded_path(&loaded, buffer));
+	} else if (item && (item->build_id_bytes || !renewal->may_be_reused || !*loaded.name ||
 			    (item->stamp &&
 			     item->stamp == file_stamp(weft_loaded_path(&loaded, buffer))))) {
-		item->seen_at = renewal->nr_changes;
+		item->seen_at = list.nr_renewals;
 	}
 	return 0;
 }
@@ -204,7 +202,6 @@ static COLD void list_renew(const struct dl_phdr_info *info)
 {
 	static const struct weft_desc *const no_enums[] = { NULL };
 	struct renewal renewal = {
-		.nr_changes = info->dlpi_adds + info->dlpi_subs,
 		.may_be_reused =
 			info->dlpi_adds + 1 != list.nr_adds && info->dlpi_subs != list.nr_subs,
 	};
@@ -217,10 +214,11 @@ static COLD void list_renew(const struct dl_phdr_info *info)
 		weft_event_register(&list.events[i], weft_dump_descs[i], no_enums);
 	weft_binaries_dump_once();
 
+	list.nr_renewals++;
 	/* Those that went come first, since a new one may be at the same address. */
 	dl_iterate_phdr(binary_visit, &renewal);
 	for (struct item *item = list.first; item; item = item->next) {
-		if (item->loaded && item->seen_at != renewal.nr_changes) {
+		if (item->loaded && item->seen_at != list.nr_renewals) {
 			WRITE_ONCE(item->loaded, false);
 			fire(WEFT_DUMP_UNLOAD, &(uint64_t){ item->address }, NULL, NULL);
 		}

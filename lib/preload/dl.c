@@ -215,8 +215,7 @@ WEFT_API void __gmon_start__(void);
 void __gmon_start__(void)
 {
 	unseen_settle(NULL);
-	/* Whoever loaded the library, and libc does so unseen, its constructors need their names.
-	 */
+	/* List the library before its constructors run, even if libc itself has loaded it. */
 	if (READ_ONCE(helper_started))
 		changes_announce();
 }

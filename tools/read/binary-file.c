@@ -195,8 +195,7 @@ static char *index_key(const char *build_id, uint64_t loaded)
 	return build_id ? g_strdup(build_id) : g_strdup_printf("#%" PRIx64, loaded);
 }
 
-/* Lists the paths under the folders of --debug-dir: by build id, or those with none by fingerprint.
- */
+/* Lists the files under --debug-dir by build id, or else those that have none by fingerprint. */
 static GHashTable *debug_files_index(bool by_build_id)
 {
 	GHashTable *files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

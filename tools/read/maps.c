@@ -135,7 +135,7 @@ void maps_take(struct maps *maps, const struct event *event)
 		binary_roots_add(event_text(event, 0));
 	} else if (meaning == MEANING_DUMP_START) {
 		/* A program dumps only as it starts or is forked. LTTng's also dump on demand. */
-		if (event->type->layout->trace->is_wefts && !event->is_from_dump)
+		if (process && event->type->layout->trace->is_wefts && !event->is_from_dump)
 			g_hash_table_remove(maps->processes, &process);
 	} else if (known && meaning == MEANING_UNLOAD) {
 		range_unmap(mappings, start, 1);

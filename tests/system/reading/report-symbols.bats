@@ -322,13 +322,13 @@ JAILED=(unshare --mount sh -c 'mkdir -p "jail$WEFT_RUNDIR" &&
 }
 
 @test "the daemon describes no file but the one that is mapped" {
-	app app own -Wl,--build-id=0x0101
-	app secret bad -Wl,--build-id=0x0202
+	app app own -Wl,--build-id=0x01010101
+	app secret bad -Wl,--build-id=0x02020202
 	ln -s secret 'app (deleted)'
 	MEANWHILE='rm app' dumped_by_daemon ./app await go call
 	trace_text trace | grep -o ' build_id = .*' >ids
-	grep -F '[ [0] = 0x1, [1] = 0x1 ]' ids
-	run -1 grep -F '[ [0] = 0x2, [1] = 0x2 ]' ids
+	grep -F '[ [0] = 0x1, [1] = 0x1,' ids
+	run -1 grep -F '[ [0] = 0x2, [1] = 0x2,' ids
 }
 
 @test "the daemon knows a mapped file on an overlay, with no right to follow map_files" {

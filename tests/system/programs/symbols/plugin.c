@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A library whose functions are named after COLOUR. With names of one length, the code is the same.
- */
+/* A library whose functions are named after COLOUR. Names of one length give the same code. */
 #ifdef WITH_EVENT
 #include <weft/weft.h>
 

@@ -343,3 +343,27 @@ JAILED=(unshare --mount sh -c 'mkdir -p "jail$WEFT_RUNDIR" &&
 		mount -t overlay -o lowerdir=upper:lower none merged && exec merged/app keep merged/red.so await go call mark'
 	calls_are 'own_work=1 red_finish=1 red_work=1' --debug-dir lower
 }
+
+@test "root's daemon tells nothing from a file that the program's user may run but not read" {
+	local mode pid
+
+	need_other_users
+	cp "$WEFT_BUILD/lib/libweft.so.1" .
+	app whole own "$NO_ID" -Wl,--no-as-needed,-rpath,"$PWD" libweft.so.1
+	plugin red -DWITH_EVENT -I"$TOP/lib/include" libweft.so.1
+	objcopy --add-gnu-debuglink=whole whole app
+	for mode in 755 711; do
+		chmod $mode app
+		as 54323 ./app keep ./red.so await go >out 3>&- &
+		pid=$!
+		eventually test -s out
+		session_start
+		weft destroy
+		touch go
+		wait $pid
+		trace_text trace | grep -oE 'filename = "whole"|loaded = 0x0,' >"told-$mode"
+		rm -r trace go out
+	done
+	[ "$(<told-755)" = 'filename = "whole"' ]
+	[ "$(<told-711)" = 'loaded = 0x0,' ]
+}

@@ -47,10 +47,12 @@ enum meaning {
 	MEANING_PROCESS_START, /* see enum start_slot */
 	MEANING_PROCESS_EXIT,
 	MEANING_DUMP_START,
-	MEANING_BINARY, /* address, size, path */
+	MEANING_BINARY, /* address, size, path, whether it has a build id */
 	MEANING_BUILD_ID, /* address, id */
-	MEANING_DEBUG_LINK, /* address, name */
+	MEANING_DEBUG_LINK, /* address, name, checksum */
 	MEANING_UNLOAD, /* address */
+	MEANING_FINGERPRINT, /* address, and the members of struct weft_fingerprint */
+	MEANING_CHROOT, /* path */
 	MEANING_DUMP, /* any other part of a program's state dump */
 	NR_MEANINGS
 };

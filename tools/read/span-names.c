@@ -284,6 +284,11 @@ void span_names_settle(struct spans *spans)
 
 		if (label->whole)
 			continue;
+		/* A better file may have been found since. */
+		if (label->symbol && strcmp(label->name, label->symbol->name) != 0) {
+			g_free(label->name);
+			label->name = g_strdup(label->symbol->name);
+		}
 		if (!g_hash_table_contains(by_name, label->name))
 			g_hash_table_insert(by_name, g_strdup(label->name), g_ptr_array_new());
 		g_ptr_array_add(g_hash_table_lookup(by_name, label->name), label);

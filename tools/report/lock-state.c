@@ -123,21 +123,27 @@ void locks_inherit(struct analysis *analysis, const struct process *child)
 	}
 }
 
+/* The map of a process that has gone may be its successor's by now. */
+static bool has_map(const struct analysis *analysis, const struct process *process)
+{
+	return !process->is_doubted &&
+	       !(process->fate &&
+		 g_hash_table_contains(analysis->threads.processes_by_key, &process->key));
+}
+
 const char *lock_name(struct analysis *analysis, struct lock *lock)
 {
 	if (!lock->name)
-		lock->name = maps_place(&analysis->maps, lock->process->key, lock->address);
+		lock->name = maps_place(has_map(analysis, lock->process) ? &analysis->maps : &(struct maps){ 0 },
+					lock->process->key, lock->address);
 	return lock->name;
 }
 
-/* The map of a process that has gone may be another's by now. */
 const char *lock_site_name(struct analysis *analysis, struct holder holder)
 {
-	if (!holder.site ||
-	    (holder.process->fate &&
-	     g_hash_table_contains(analysis->threads.processes_by_key, &holder.process->key)))
-		return NULL;
-	return maps_place(&analysis->maps, holder.process->key, holder.site);
+	return holder.site && has_map(analysis, holder.process) ?
+		       maps_place(&analysis->maps, holder.process->key, holder.site) :
+		       NULL;
 }
 
 struct cause lock_cause(struct analysis *analysis, struct lock *lock)

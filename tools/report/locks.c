@@ -83,6 +83,8 @@ static void wait_begin(struct analysis *analysis, struct lock *lock, struct task
 		.link.data = task,
 	};
 	g_queue_push_tail_link(&lock->waiters, &task->wait.link);
+	if (task->wait.contended)
+		lock_name(analysis, lock);
 }
 
 static void lock_acquire(struct analysis *analysis, struct lock *lock, const struct event *event,

@@ -169,7 +169,7 @@ static NOINLINE void emit_to_each(const struct weft_event *event, const struct w
 			    &staged);
 }
 
-static NOINLINE void thread_introduce(void)
+NOINLINE void weft_thread_introduce(void)
 {
 	int saved_errno = errno;
 
@@ -230,7 +230,7 @@ static NOINLINE void emit_generally(const struct weft_event *event, const void *
 	uint32_t slots;
 
 	if (unlikely(!weft_identity_is_fresh()))
-		thread_introduce();
+		weft_thread_introduce();
 	slots = side_slots(event, WEFT_SIDE_OWNER, &firing.subject) |
 		side_slots(event, WEFT_SIDE_SYSTEM, &firing.subject);
 	if (slots)

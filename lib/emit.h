@@ -19,4 +19,7 @@ weft_emit_fn weft_emit_parts;
  */
 COLD weft_emit_fn weft_emit_unregistered;
 
+/* Does what a thread's first event in a process must do first. Keeps errno. */
+HIDDEN void weft_thread_introduce(void);
+
 #endif

@@ -8,6 +8,7 @@
 
 #include "lib/shared/namespace.h"
 #include "rseq.h"
+#include "stack.h"
 
 #ifndef MADV_WIPEONFORK
 #define MADV_WIPEONFORK 18
@@ -78,6 +79,7 @@ bool weft_identity_init(void)
 		return false;
 
 	weft_rseq_init();
+	weft_stack_init();
 	process_refresh();
 	return true;
 }

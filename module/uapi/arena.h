@@ -225,8 +225,7 @@ struct weft_arena_state {
 	__aligned_u64 retired; /* libraries of the first release write here */
 	__aligned_u64 began_ns; /* the first program; by the kernel's CLOCK_MONOTONIC */
 	__u32 tallying[WEFT_NR_SIDES]; /* a program that has waited for the side's daemon in vain */
-	__aligned_u64 reserved_span_ids; /* for programs to draw blocks of identities from */
-	__u8 reserved1[16];
+	__u8 reserved1[24];
 
 	/* Stands for every event that found no room. Each rule matches it, so its losses count. */
 	struct weft_entry overflow;

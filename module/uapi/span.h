@@ -13,6 +13,12 @@
 
 #define WEFT_SPAN_FIELD "weft_span"
 
+/*
+ * This event has only that field. It says at exit() that a jump has left a block, and so all blocks
+ * within it. The serial number is 0 if only the block's depth is known.
+ */
+#define WEFT_SPAN_LEFT_EVENT "weft:left"
+
 #define WEFT_SPAN_DEPTH_SHIFT 30
 #define WEFT_SPAN_MODE_SHIFT 39
 #define WEFT_SPAN_TID_SHIFT 42

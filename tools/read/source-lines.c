@@ -73,7 +73,8 @@ static bool is_inlined_probe(Dwarf_Die *scope)
 	const char *name = dwarf_diename(scope);
 
 	return dwarf_tag(scope) == DW_TAG_inlined_subroutine && name &&
-	       (g_str_has_prefix(name, "weft_fire_") || g_str_has_prefix(name, "weft_leave_"));
+	       (g_str_has_prefix(name, "weft_fire_") || g_str_has_prefix(name, "weft_leave_") ||
+		g_str_has_prefix(name, "weft_finish_"));
 }
 
 /* A probe's code has the line of its event's definition. This finds where it was inlined. */

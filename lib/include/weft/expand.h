@@ -120,6 +120,7 @@
 	{ type, WEFT_SHAPE_OF_##pass, sizeof(ctype), flags, length }, name "\0" text,
 #define WEFT_SHAPE_OF_SCALAR WEFT_SHAPE_SCALAR
 #define WEFT_SHAPE_OF_POINTER WEFT_SHAPE_SCALAR
+#define WEFT_SHAPE_OF_IDENTITY WEFT_SHAPE_SCALAR
 #define WEFT_SHAPE_OF_ENUM WEFT_SHAPE_SCALAR
 #define WEFT_SHAPE_OF_STRING WEFT_SHAPE_STRING
 #define WEFT_SHAPE_OF_BYTES WEFT_SHAPE_SEQUENCE
@@ -129,6 +130,7 @@
 /* Picks one of three: for a scalar, for an enum, for a part. */
 #define WEFT_PICK_SCALAR(scalar, labelled, part) scalar
 #define WEFT_PICK_POINTER(scalar, labelled, part) scalar
+#define WEFT_PICK_IDENTITY(scalar, labelled, part) scalar
 #define WEFT_PICK_ENUM(scalar, labelled, part) labelled
 #define WEFT_PICK_STRING(scalar, labelled, part) part
 #define WEFT_PICK_BYTES(scalar, labelled, part) part
@@ -168,13 +170,14 @@
 #define WEFT_PARAM_A_END
 #define WEFT_PARAM_B_END
 #define WEFT_PARAM(pass, ctype, type, flags, length, text, labels, name, arg) \
-	WEFT_PARAM_##pass(ctype, arg),
-#define WEFT_PARAM_SCALAR(ctype, arg) ctype arg
-#define WEFT_PARAM_POINTER(ctype, arg) const volatile void *arg
-#define WEFT_PARAM_STRING(ctype, arg) const char *arg
-#define WEFT_PARAM_BYTES(ctype, arg) const void *arg, size_t count_##arg
-#define WEFT_PARAM_ARRAY(ctype, arg) const ctype *arg
-#define WEFT_PARAM_SEQUENCE(ctype, arg) const ctype *arg, size_t count_##arg
+	WEFT_PARAM_##pass(ctype, arg)
+#define WEFT_PARAM_IDENTITY(ctype, arg)
+#define WEFT_PARAM_SCALAR(ctype, arg) ctype arg,
+#define WEFT_PARAM_POINTER(ctype, arg) const volatile void *arg,
+#define WEFT_PARAM_STRING(ctype, arg) const char *arg,
+#define WEFT_PARAM_BYTES(ctype, arg) const void *arg, size_t count_##arg,
+#define WEFT_PARAM_ARRAY(ctype, arg) const ctype *arg,
+#define WEFT_PARAM_SEQUENCE(ctype, arg) const ctype *arg, size_t count_##arg,
 #ifdef __cplusplus
 extern "C++" {
 /* Takes an enum class too, which would not convert by itself. */
@@ -184,9 +187,9 @@ struct weft_any_enum {
 	int64_t number;
 };
 }
-#define WEFT_PARAM_ENUM(ctype, arg) weft_any_enum arg
+#define WEFT_PARAM_ENUM(ctype, arg) weft_any_enum arg,
 #else
-#define WEFT_PARAM_ENUM(ctype, arg) ctype arg
+#define WEFT_PARAM_ENUM(ctype, arg) ctype arg,
 #endif
 
 /* The statements that stage those parameters. */
@@ -197,6 +200,7 @@ struct weft_any_enum {
 #define WEFT_STAGE(pass, ctype, type, flags, length, text, labels, name, arg) \
 	WEFT_STAGE_##pass(ctype, length, arg);
 #define WEFT_STAGE_SCALAR(ctype, length, arg) weft_scalars.arg = arg
+#define WEFT_STAGE_IDENTITY(ctype, length, arg) weft_span = WEFT_IDENTIFY(weft_how, &weft_scalars.arg)
 #define WEFT_STAGE_ENUM WEFT_STAGE_SCALAR
 #define WEFT_STAGE_POINTER(ctype, length, arg) weft_scalars.arg = WEFT_ADDRESS(arg)
 #define WEFT_STAGE_STRING(ctype, length, arg) WEFT_STAGE_PART(arg, WEFT_PART_STRING)
@@ -224,36 +228,53 @@ struct weft_any_enum {
 
 #define WEFT_EVENT_(e, provider, prefix, name, ...) \
 	WEFT_DEFINE_EVENT(provider ":" #name, prefix##name, WEFT_FIELDS(, e##__VA_ARGS__))
+#define WEFT_IDENTITY_FIELD \
+	(IDENTITY, uint64_t, WEFT_TYPE_UNSIGNED, WEFT_FIELD_HEX, 0, "", , "weft_span", \
+	 weft_arg_weft_span)
 #define WEFT_SPAN_(e, provider, prefix, name, ...) \
-	WEFT_DEFINE_EVENT(provider ":" #name "_end", prefix##name##_end, ); \
-	WEFT_INLINE void weft_leave_##prefix##name(const char *weft_guard) \
+	WEFT_DEFINE_EVENT(provider ":" #name "_end", prefix##name##_end, WEFT_IDENTITY_FIELD); \
+	WEFT_INLINE void weft_leave_##prefix##name(struct weft_guard *const *weft_open) \
 	{ \
-		(void)weft_guard; \
-		if (WEFT_ENABLED(weft_event_##prefix##name##_end, ~)) \
-			weft_fire_##prefix##name##_end(0); \
+		WEFT_END(weft_event_##prefix##name##_end, *weft_open != WEFT_NULL, *weft_open, 0); \
+	} \
+	WEFT_INLINE void weft_finish_##prefix##name##_end(weft_span_t weft_span) \
+	{ \
+		WEFT_END(weft_event_##prefix##name##_end, 0, WEFT_NULL, weft_span); \
 	} \
 	WEFT_DEFINE_EVENT(provider ":" #name "_begin", prefix##name##_begin, \
-			  WEFT_FIELDS(, e##__VA_ARGS__))
-#define WEFT_SCOPE(e, guard, id, ...) \
-	const char guard __attribute__((cleanup(weft_leave_##id), unused)) = \
-		(WEFT_ENABLED(weft_event_##id##_begin, ~) ? \
-			 weft_fire_##id##_begin(__VA_ARGS__) : (void)0, '\0')
+			  WEFT_FIELDS(, e##__VA_ARGS__) WEFT_IDENTITY_FIELD)
+#define WEFT_BEGIN(id, ...) \
+	(WEFT_ENABLED(weft_event_##id##_begin, ~) ? weft_fire_##id##_begin(__VA_ARGS__) : 0)
 
-/* The last parameter lets an event with no fields be called like any other. */
+/* The cleanup belongs to a pointer to the guard, so a disabled scope writes nothing to memory. */
+#define WEFT_SCOPE_(e, n, ...) \
+	WEFT_SCOPE(WEFT_CAT(weft_guard_, n), WEFT_CAT(weft_scope_, n), e##__VA_ARGS__, \
+		   WEFT_ADDRESS(&WEFT_CAT(weft_guard_, n)))
+#define WEFT_SCOPE(guard, open, id, ...) \
+	struct weft_guard guard, *const open __attribute__((cleanup(weft_leave_##id), unused)) = \
+		WEFT_ENABLED(weft_event_##id##_begin, ~) ? \
+			((void)weft_fire_##id##_begin(__VA_ARGS__), &guard) : WEFT_NULL
+
+/*
+ * The last parameter lets an event with no fields be called like any other. It and the result mean
+ * something only for the events of a span.
+ */
 #define WEFT_DEFINE_FIRE(id, fields, emit) \
 	WEFT_LOCAL(struct __attribute__((packed, aligned(8))) weft_scalars_##id { \
 		WEFT_EACH(WEFT_SLOT, fields) char weft_end; \
 	};) \
-	WEFT_INLINE void weft_fire_##id(WEFT_EACH(WEFT_PARAM, fields) int weft_last) \
+	WEFT_INLINE weft_span_t weft_fire_##id(WEFT_EACH(WEFT_PARAM, fields) uintptr_t weft_how) \
 	{ \
 		struct weft_scalars_##id weft_scalars; \
 		struct weft_part weft_parts[1 WEFT_EACH(WEFT_PARTS, fields)]; \
 		struct weft_part *weft_next = weft_parts; \
+		weft_span_t weft_span = 0; \
 		\
 		WEFT_EACH(WEFT_STAGE, fields) \
 		(void)weft_next; \
-		(void)weft_last; \
+		(void)weft_how; \
 		emit; \
+		return weft_span; \
 	}
 
 #define WEFT_CHECK_NAME(name) \
@@ -269,6 +290,8 @@ struct weft_any_enum {
 	WEFT_DEFINE_FIRE(id, fields, (void)weft_scalars) WEFT_CHECK_NAME(name)
 /* GCC 16 checks a format in a dead statement, but not under sizeof or in a dead branch of "?:". */
 #define WEFT_PRINTF(...) __extension__({ if (0) weft_printf_call(__VA_ARGS__); })
+#define WEFT_IDENTIFY(how, field) 0
+#define WEFT_END(event, begun, guard, span) ((void)(guard), (void)(span))
 #define WEFT_STATE_WANTED(seen) (sizeof(weft_state_wanted_call(seen)) == 0)
 
 #else
@@ -276,6 +299,11 @@ struct weft_any_enum {
 #define WEFT_ENABLED(event, ...) __builtin_expect(weft_is_set((event).enabled), 0)
 #define WEFT_PRINTF(...) \
 	(WEFT_ENABLED(weft_printf_event, ~) ? weft_printf_call(__VA_ARGS__) : (void)0)
+#define WEFT_IDENTIFY(how, field) weft_span_begin_call(how, field)
+/* libweft must hear of the end of a block that it saw begin, even if the event is disabled. */
+#define WEFT_END(event, begun, guard, span) \
+	(__builtin_expect(begun, 0) || WEFT_ENABLED(event, ~) ? \
+		 weft_span_end_call(&event, guard, span) : (void)0)
 #define WEFT_STATE_WANTED(seen) weft_state_wanted_call(seen)
 #define WEFT_DESCRIPTION __attribute__((section(WEFT_DESC_SECTION), aligned(WEFT_DESC_ALIGN), unused))
 

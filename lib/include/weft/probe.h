@@ -56,6 +56,28 @@ WEFT_API extern void (*const weft_printf_call)(const char *format, ...)
 
 WEFT_API extern int (*const weft_state_wanted_call)(uint32_t *seen);
 
+/* What a program keeps of a span until it ends. It is 0 if the beginning was disabled. */
+typedef uint64_t weft_span_t;
+
+/* A variable in the block of a weft_scope(), which only libweft reads and writes. */
+struct weft_guard {
+	weft_span_t span;
+	const struct weft_guard *outer;
+	uint32_t epoch;
+	uint32_t seal;
+};
+
+/* How a span begins: one of these, or the address of its guard. */
+#define WEFT_BEGIN_LOOSE 0
+#define WEFT_BEGIN_TASK 1
+
+/* Stores the span's identity in the 8 bytes at @field. Either event must be enabled. */
+WEFT_API extern weft_span_t (*const weft_span_begin_call)(uintptr_t how, void *field);
+
+/* Fires @event if it is enabled. @span counts only if @guard is NULL. */
+WEFT_API extern void (*const weft_span_end_call)(const struct weft_event *event,
+						 struct weft_guard *guard, weft_span_t span);
+
 /* A count so large that it overflows stays too large to record, and is never taken for a string. */
 static inline __attribute__((always_inline, no_instrument_function)) size_t
 weft_part_bytes(size_t count, size_t element_bytes)

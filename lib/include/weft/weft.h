@@ -39,7 +39,10 @@
 #define WEFT_EVENT(provider, ...) \
 	WEFT_EVENT_(, #provider, provider##__, ##__VA_ARGS__, (,))
 
-/* WEFT_SPAN(provider, name, fields...) defines name_begin, with the fields, and name_end. */
+/*
+ * WEFT_SPAN(provider, name, fields...) defines name_begin, with the fields, and name_end. Each also
+ * has a last field, weft_span, which libweft fills in and which pairs an end with its beginning.
+ */
 #define WEFT_SPAN(provider, ...) \
 	WEFT_SPAN_(, #provider, provider##__, ##__VA_ARGS__, (,))
 
@@ -57,11 +60,18 @@
 /* weft_trace(provider, name, arguments...) evaluates the arguments only if it does. */
 #define weft_trace(provider, ...) \
 	(WEFT_ENABLED(weft_event_##provider##__##__VA_ARGS__, ~) ? \
-		WEFT_CALL(weft_fire_##provider##__##__VA_ARGS__, 0) : (void)0)
+		(void)WEFT_CALL(weft_fire_##provider##__##__VA_ARGS__, 0) : (void)0)
 
 /* weft_scope(provider, name, arguments...) begins a span that ends with the enclosing block. */
 #define weft_scope(provider, ...) \
-	WEFT_SCOPE(, WEFT_CAT(weft_scope_, __COUNTER__), provider##__##__VA_ARGS__, 0)
+	WEFT_SCOPE_(, __COUNTER__, provider##__##__VA_ARGS__)
+
+/*
+ * weft_begin(provider, name, arguments...) begins a span that is no block, and returns a
+ * weft_span_t. Any thread may give that to weft_end(provider, name, span).
+ */
+#define weft_begin(provider, ...) WEFT_BEGIN(provider##__##__VA_ARGS__, WEFT_BEGIN_TASK)
+#define weft_end(provider, name, span) weft_finish_##provider##__##name##_end(span)
 
 /* weft_printf(format, ...) records the text as the field msg of the event weft:printf. */
 #define weft_printf(...) WEFT_PRINTF(__VA_ARGS__)

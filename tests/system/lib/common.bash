@@ -74,13 +74,14 @@ trace_text()
 	babeltrace2 --clock-cycles --no-delta --fields=emf "$1"
 }
 
-# Prints each event's name and payload.
+# Prints each event's name and payload, without the identity of a span.
 events()
 {
 	local -
 
 	set -o pipefail
-	trace_text trace | sed -E 's/^\[[0-9]+\] //; s/ \{ cpu_id = [0-9]+ \},?//; s/ \{ vpid = [^}]*\},?//'
+	trace_text trace | sed -E 's/^\[[0-9]+\] //; s/ \{ cpu_id = [0-9]+ \},?//; s/ \{ vpid = [^}]*\},?//
+		s/,? weft_span = 0x[0-9A-F]+ \}$/ }/'
 }
 
 # events_are <EXPECTED: babeltrace2 reads exactly these events, with no complaint.

@@ -43,6 +43,7 @@ ALL_LDFLAGS = $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS)
 
 objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
 libs = $(shell $(PKG_CONFIG) $(LIBS_KIND) --libs $(1))
+if_accepted = $(shell $(CC) -Werror $(1) -S -o /dev/null -xc /dev/null 2>/dev/null && echo $(1))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -60,10 +61,19 @@ LIB_OBJECTS := $(call objects,$(wildcard lib/*.c lib/shared/*.c))
 SONAME := libweft.so.1
 
 $(LIB_OBJECTS): ALL_CFLAGS += -Wcast-align -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections
-# With -O2, only the debugging information has the tables for unwinding these. They run as a program starts.
+# With -O2, only the debugging information has the tables for unwinding these. They run as a program,
+# a thread or a channel starts.
 NO_UNWINDING = $(if $(filter -O2,$(CFLAGS)),-fno-asynchronous-unwind-tables -fno-unwind-tables)
-START_SOURCES := adoption early loaded shared/beacon shared/filter-bind shared/instance shared/screen shared/spent
+START_SOURCES := adoption attach binaries counter-ask early elf-file identity loaded prepare register rseq stack \
+	$(addprefix shared/,beacon dump filter-bind instance namespace registry screen spent)
 $(START_SOURCES:%=$(B)/obj/lib/%.o): ALL_CFLAGS += $(NO_UNWINDING)
+# Even with -Os, GCC moves constants out of loops, into registers that it then has to save.
+SMALL_CODE := -Os -fomit-frame-pointer $(call if_accepted,-fno-move-loop-invariants)
+# Only these files run for each event. With -O2, the rest is compiled for size.
+PROBE_SOURCES := callstack context counter-thread counters emit format gate map printf ring span state \
+	$(addprefix shared/,counter-perf filter-run rules subject)
+$(filter-out $(PROBE_SOURCES:%=$(B)/obj/lib/%.o),$(LIB_OBJECTS)): \
+	ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),$(SMALL_CODE))
 
 lib: $(B)/lib/libweft.so $(B)/lib/libweft.a $(B)/lib/pkgconfig/weft.pc ## build only the library
 
@@ -103,11 +113,8 @@ $(DAEMON_OBJECTS) $(B)/obj/daemon/main.o: ALL_CFLAGS += $(NO_UNWINDING)
 # Only these files handle each event. With -O2, the rest is compiled for size.
 PER_EVENT := base/clock ctf/encode ctf/event-class drain/copy drain/packets drain/records drain/retained \
 	$(addprefix kernel/,convert filter pump pump-lane pump-ring task) trigger/condition trigger/open-spans
-if_accepted = $(shell $(CC) -Werror $(1) -S -o /dev/null -xc /dev/null 2>/dev/null && echo $(1))
-# Even with -Os, GCC moves constants out of loops, into registers that it then has to save. For a
-# board it also optimises across files. The objects still have their code, for a linker that cannot.
-FOR_SIZE := -Os -fomit-frame-pointer $(call if_accepted,-fno-move-loop-invariants) \
-	$(if $(BOARD),$(call if_accepted,-flto=auto -ffat-lto-objects))
+# For a board, GCC also optimises across files. The objects still have their code, for a linker that cannot.
+FOR_SIZE := $(SMALL_CODE) $(if $(BOARD),$(call if_accepted,-flto=auto -ffat-lto-objects))
 $(filter-out $(PER_EVENT:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)) $(B)/obj/daemon/main.o: \
 	ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),$(FOR_SIZE))
 

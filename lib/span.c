@@ -42,6 +42,7 @@ static __thread struct {
 	uint16_t counting;
 	uint16_t nr_open; /* one more than the depth of @innermost */
 	const struct weft_guard *innermost;
+	const uint32_t *end_enabled; /* that of the latest block */
 	struct weft_stack_range stack;
 	const struct weft_guard *guards[NR_SHADOWS]; /* by depth */
 	uint32_t serials[NR_SHADOWS]; /* 0 for a block that the parent process began */
@@ -127,7 +128,8 @@ ALWAYS_INLINE uintptr_t place_of(const struct weft_guard *guard)
 /* It depends on the address too, so that a copy of a guard is not taken for one. */
 ALWAYS_INLINE READS_DEAD_FRAMES uint32_t seal_of(const struct weft_guard *guard)
 {
-	uint64_t sum = guard->span + (uintptr_t)guard + (uintptr_t)guard->outer + guard->epoch;
+	uint64_t sum = guard->span + (uintptr_t)guard + (uintptr_t)guard->outer +
+		       (uintptr_t)guard->end_enabled + guard->epoch;
 
 	return (uint32_t)(sum * GOLDEN_RATIO >> 32);
 }
@@ -205,6 +207,7 @@ ALWAYS_INLINE READS_DEAD_FRAMES uint64_t block_open(struct weft_guard *guard, ui
 		spans.serials[depth] = number & WEFT_SPAN_SERIAL_MASK;
 	}
 	spans.nr_open = depth + 1;
+	spans.end_enabled = guard->end_enabled;
 	return guard->span;
 }
 
@@ -295,6 +298,8 @@ static void left_fire(uint32_t depth, uint32_t serial)
 	struct weft_event event;
 
 	weft_event_register(&event, &left_desc.head, no_enums);
+	/* It stands in for an end, and has the same field. So it goes wherever that would go. */
+	event.enabled = spans.end_enabled;
 	if (weft_is_set(event.enabled))
 		event.emit(&event, &field, NULL, NULL);
 }
@@ -306,8 +311,8 @@ static COLD READS_DEAD_FRAMES __attribute__((destructor)) void left_blocks_tell(
 	int saved_errno = errno;
 	uint32_t first;
 
-	if (!spans.innermost || !thread_is_known() || !weft_stack_holds(&spans.stack, floor) ||
-	    is_live(spans.innermost, floor, NULL))
+	if (!spans.innermost || !spans.end_enabled || !thread_is_known() ||
+	    !weft_stack_holds(&spans.stack, floor) || is_live(spans.innermost, floor, NULL))
 		return;
 	first = depth_within(survivor_find(floor, NULL));
 	if (first >= NR_SHADOWS && first < WEFT_SPAN_NO_DEPTH)

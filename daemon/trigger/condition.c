@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include <uapi/span.h>
+
 #include "daemon/drain/drain.h"
 #include "daemon/drain/packets.h"
 #include "daemon/event/filter.h"
@@ -33,6 +35,8 @@ struct meaning {
 	uint32_t id;
 	bool begins;
 	bool ends;
+	bool leaves; /* it stands in for the end of a block that a jump has left */
+	bool identified; /* @key is the identity of a span */
 	struct record_shape shape;
 	struct weft_place key;
 	struct weft_filter *filter; /* bound; NULL if there is no filter, or it is never true */
@@ -59,19 +63,44 @@ static bool name_matches(const char *glob, const char *name)
 	return glob && weft_glob_matches(glob, strlen(glob), name, strlen(name));
 }
 
-static void meaning_fill(struct meaning *meaning, const struct condition *condition,
-			 const struct description *event, struct notes *notes)
+/* Whether the condition also takes the other event of the span that has the event @name. */
+static bool twin_is_watched(const struct condition *condition, const char *name, bool ends)
+{
+	static const char suffixes[][2][8] = { { "_begin", "_end" }, { "_entry", "_exit" } };
+	const char *suffix = strrchr(name, '_');
+	char twin[WEFT_MAX_NAME + sizeof(suffixes[0][0])];
+
+	for (size_t i = 0; suffix && i < ARRAY_SIZE(suffixes); i++) {
+		if (strcmp(suffix, suffixes[i][ends]) != 0)
+			continue;
+		snprintf(twin, sizeof(twin), "%.*s%s", (int)(suffix - name), name,
+			 suffixes[i][!ends]);
+		return name_matches(ends ? condition->event : condition->end, twin);
+	}
+	return false;
+}
+
+static COLD void meaning_fill(struct meaning *meaning, const struct condition *condition,
+			      const struct description *event, struct notes *notes)
 {
 	size_t filter_bytes = condition->filter ? filter_code(condition->filter)->size_bytes : 0;
 
+	meaning->leaves = condition->end && !strcmp(event->name, WEFT_SPAN_LEFT_EVENT);
+	if (condition->key && meaning->leaves)
+		return;
 	if (condition->key && !description_locate(event, condition->key, &meaning->key)) {
 		note(notes, "event %s has no field \"%s\", so it neither begins nor ends a span.",
 		     event->name, condition->key);
 		return;
 	}
 	meaning->shape = record_shape_of(event);
-	meaning->ends = name_matches(condition->end, event->name);
+	meaning->ends = meaning->leaves || name_matches(condition->end, event->name);
 	meaning->begins = !meaning->ends && name_matches(condition->event, event->name);
+	meaning->identified =
+		!condition->key &&
+		(meaning->leaves || twin_is_watched(condition, event->name, meaning->ends)) &&
+		description_locate(event, WEFT_SPAN_FIELD, &meaning->key) &&
+		meaning->key.field.shape == WEFT_SHAPE_SCALAR;
 	if (!meaning->begins || !filter_bytes)
 		return;
 	meaning->filter =
@@ -166,12 +195,59 @@ static uint64_t thread_read(const struct inspection *inspection, const struct re
 	return ids ? ids : ~(uint64_t)found->cpu;
 }
 
+static bool is_block(uint64_t identity)
+{
+	return weft_span_mode(identity) == WEFT_SPAN_BLOCK &&
+	       weft_span_depth(identity) != WEFT_SPAN_NO_DEPTH;
+}
+
+/* The blocks of a thread share a key, since one of them can show that a jump has left another. */
+static uint64_t key_of(uint64_t identity, bool block)
+{
+	return identity & WEFT_SPAN_PAIR_MASK & ~(block ? WEFT_SPAN_SERIAL_MASK : 0);
+}
+
+/* Closes the blocks that an event shows a jump to have left. They have no duration. */
+static void left_blocks_close(struct inspection *inspection, uint64_t key, uint64_t identity)
+{
+	struct open_span *span;
+
+	while ((span = open_span_find_left(&inspection->spans, key, identity))) {
+		/* A doubtful one may instead have ended, late, in records that were missed. */
+		inspection->nr_forgotten += span->doubtful && !span->firing;
+		span_close(inspection, span);
+	}
+}
+
+/* Returns the open span that an end with @identity belongs to, or NULL. */
+static struct open_span *span_identify(struct open_spans *spans, uint64_t key, uint64_t identity)
+{
+	struct open_span *span = open_span_identify(spans, key, identity);
+
+	/* A fiber whose stack lies within that of a thread has blocks, and may still move. */
+	if (!span && weft_span_mode(identity) == WEFT_SPAN_MOVED)
+		span = open_span_identify(spans, key_of(identity, true), identity);
+	return span;
+}
+
+static bool may_end_anywhere(const struct open_span *span)
+{
+	return span->identity && !is_block(span->identity);
+}
+
+static void span_end(struct inspection *inspection, struct open_span *span, uint64_t ns)
+{
+	if (span->timed && ns > span->begin_ns + inspection->condition->limit_ns)
+		fire(inspection->condition, 1);
+	span_close(inspection, span);
+}
+
 static void span_step(struct inspection *inspection, const struct weft_record *record,
 		      const struct ring *ring)
 {
 	const struct meaning *meaning =
 		meaning_get(inspection, record->id_cpu & WEFT_RECORD_ID_MASK);
-	uint64_t key, ns = clock_convert(&inspection->clock, record->ticks);
+	uint64_t key, identity, ns = clock_convert(&inspection->clock, record->ticks);
 	struct condition *condition = inspection->condition;
 	struct record_subject found;
 	struct open_span *span;
@@ -184,7 +260,29 @@ static void span_step(struct inspection *inspection, const struct weft_record *r
 		inspection->nr_unseen++;
 		return;
 	}
-	key = condition->key ? key_read(meaning, &found.subject) : thread_read(inspection, &found);
+	identity = meaning->identified ? key_read(meaning, &found.subject) : 0;
+	switch (weft_span_mode(identity)) {
+	case WEFT_SPAN_LOOSE:
+		identity = 0;
+		key = condition->key ? key_read(meaning, &found.subject) :
+				       thread_read(inspection, &found);
+		break;
+	case WEFT_SPAN_BLOCK:
+	case WEFT_SPAN_TASK:
+	case WEFT_SPAN_MOVED:
+		key = key_of(identity, is_block(identity));
+		break;
+	default:
+		/* The others neither begin a span, nor end one in the process that began it. */
+		return;
+	}
+	if (is_block(identity))
+		left_blocks_close(inspection, key, identity);
+	if (identity && meaning->ends &&
+	    (span = span_identify(&inspection->spans, key, identity))) {
+		span_end(inspection, span, meaning->leaves ? 0 : ns);
+		return;
+	}
 	/*
 	 * Close a thread's doubtful spans when the thread is seen again. It was not stuck, and
 	 * there is no telling which of its spans ended.
@@ -203,13 +301,14 @@ static void span_step(struct inspection *inspection, const struct weft_record *r
 				(meaning->filter &&
 				 weft_filter_run(meaning->filter, meaning->filter->size_bytes,
 						 &found.subject)));
+		span->identity = identity;
 		span->begin_ns = ns;
 		span->ring = ring->index;
 		span->doubtful = record->ticks < inspection->whole_from_ticks;
-	} else if (span) {
-		if (span->timed && ns > span->begin_ns + condition->limit_ns)
-			fire(condition, 1);
-		span_close(inspection, span);
+		if (span->doubtful && may_end_anywhere(span))
+			span_forget(inspection, span);
+	} else if (span && !identity) {
+		span_end(inspection, span, ns);
 	}
 }
 
@@ -226,7 +325,8 @@ static void unseen_note(struct inspection *inspection, uint32_t ring, uint64_t u
 	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
 		cds_list_for_each_entry_safe(span, next, lists[i], by_age) {
 			span->doubtful = true;
-			if (span->ring == ring || ring == UINT32_MAX || inspection->condition->key)
+			if (span->ring == ring || ring == UINT32_MAX ||
+			    inspection->condition->key || may_end_anywhere(span))
 				span_forget(inspection, span);
 		}
 	}

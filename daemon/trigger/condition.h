@@ -15,7 +15,7 @@ struct condition {
 	/* These members are fixed while the channel is open. */
 	char *event; /* a glob for the event, or for the event that begins a span */
 	char *end; /* NULL unless the condition is about a span */
-	char *key; /* the field that pairs a beginning with its end; NULL pairs by thread */
+	char *key; /* the field that pairs the two events; if NULL, their identity or thread does */
 	struct filter *filter; /* applies to @event, not to @end */
 	uint64_t limit_ns;
 

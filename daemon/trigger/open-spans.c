@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/trigger/open-spans.h"
 
+#include <uapi/span.h>
+
+/* Threads with one id, in two namespaces, are told apart by serial numbers that differ by more. */
+#define SERIAL_REACH (1U << 22)
+
 void open_spans_init(struct open_spans *spans)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(spans->buckets); i++)
@@ -61,6 +66,39 @@ struct open_span *open_span_find(struct open_spans *spans, uint64_t key)
 	cds_list_for_each_entry(span, bucket, by_key) {
 		if (span->key == key)
 			return span;
+	}
+	return NULL;
+}
+
+struct open_span *open_span_identify(struct open_spans *spans, uint64_t key, uint64_t identity)
+{
+	struct cds_list_head *bucket = bucket_of(spans, key);
+	struct open_span *span;
+
+	cds_list_for_each_entry(span, bucket, by_key) {
+		if (span->key == key && !((span->identity ^ identity) & WEFT_SPAN_PAIR_MASK))
+			return span;
+	}
+	return NULL;
+}
+
+struct open_span *open_span_find_left(struct open_spans *spans, uint64_t key, uint64_t identity)
+{
+	struct cds_list_head *bucket = bucket_of(spans, key);
+	struct open_span *span;
+
+	cds_list_for_each_entry(span, bucket, by_key) {
+		uint64_t distance =
+			(identity - span->identity + SERIAL_REACH) & WEFT_SPAN_SERIAL_MASK;
+
+		if (span->key != key ||
+		    (identity & WEFT_SPAN_SERIAL_MASK && distance >= 2ULL * SERIAL_REACH))
+			continue;
+		/* It is the thread's innermost block, so the others are less deep. */
+		if (span->identity == identity ||
+		    weft_span_depth(span->identity) < weft_span_depth(identity))
+			break;
+		return span;
 	}
 	return NULL;
 }

@@ -17,6 +17,7 @@ struct open_span {
 	struct cds_list_head by_key; /* innermost first */
 	struct cds_list_head by_age;
 	uint64_t key;
+	uint64_t identity; /* of its beginning (uapi/span.h), or 0 if only the key pairs it */
 	uint64_t begin_ns;
 	uint64_t firing; /* the firing's number, once the span has outlasted the limit */
 	uint32_t ring;
@@ -46,6 +47,13 @@ struct open_span *open_span_add(struct open_spans *spans, uint64_t key, bool tim
 
 /* Returns the innermost span that has @key, or NULL. */
 struct open_span *open_span_find(struct open_spans *spans, uint64_t key);
+
+/* Returns the span that has @key, and the thread and serial number of @identity, or NULL. */
+struct open_span *open_span_identify(struct open_spans *spans, uint64_t key, uint64_t identity);
+
+/* Returns a block with @key that an event with @identity shows a jump to have left, or NULL. */
+struct open_span *open_span_find_left(struct open_spans *spans, uint64_t key, uint64_t identity);
+
 void open_span_untime(struct open_spans *spans, struct open_span *span);
 void open_span_remove(struct open_spans *spans, struct open_span *span);
 

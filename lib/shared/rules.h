@@ -26,12 +26,12 @@ struct weft_match {
  * found no room. @set may change meanwhile: the result is then wrong, but no read leaves
  * @set_bytes.
  */
-HIDDEN struct weft_match weft_rules_match(struct weft_view *view, const void *set, size_t set_bytes,
-					  const struct weft_desc *event);
+HIDDEN COLD struct weft_match weft_rules_match(struct weft_view *view, const void *set,
+					       size_t set_bytes, const struct weft_desc *event);
 
 /* The slots that track other processes than the subject's. The same goes for @set. */
-HIDDEN uint16_t weft_rules_untracked(const void *set, size_t set_bytes,
-				     const struct weft_subject *subject);
+HIDDEN COLD uint16_t weft_rules_untracked(const void *set, size_t set_bytes,
+					  const struct weft_subject *subject);
 
 /* An entry's words for one side, as they were before its mask was computed. */
 struct weft_entry_words {

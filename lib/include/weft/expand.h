@@ -253,7 +253,8 @@ struct weft_any_enum {
 #define WEFT_SCOPE(guard, open, id, ...) \
 	struct weft_guard guard, *const open __attribute__((cleanup(weft_leave_##id), unused)) = \
 		WEFT_ENABLED(weft_event_##id##_begin, ~) ? \
-			((void)weft_fire_##id##_begin(__VA_ARGS__), &guard) : WEFT_NULL
+			(WEFT_ARM(guard, weft_event_##id##_end), \
+			 (void)weft_fire_##id##_begin(__VA_ARGS__), &guard) : WEFT_NULL
 
 /*
  * The last parameter lets an event with no fields be called like any other. It and the result mean
@@ -291,6 +292,7 @@ struct weft_any_enum {
 /* GCC 16 checks a format in a dead statement, but not under sizeof or in a dead branch of "?:". */
 #define WEFT_PRINTF(...) __extension__({ if (0) weft_printf_call(__VA_ARGS__); })
 #define WEFT_IDENTIFY(how, field) 0
+#define WEFT_ARM(guard, event) ((void)0)
 #define WEFT_END(event, begun, guard, span) ((void)(guard), (void)(span))
 #define WEFT_STATE_WANTED(seen) (sizeof(weft_state_wanted_call(seen)) == 0)
 
@@ -300,6 +302,7 @@ struct weft_any_enum {
 #define WEFT_PRINTF(...) \
 	(WEFT_ENABLED(weft_printf_event, ~) ? weft_printf_call(__VA_ARGS__) : (void)0)
 #define WEFT_IDENTIFY(how, field) weft_span_begin_call(how, field)
+#define WEFT_ARM(guard, event) ((void)(guard.end_enabled = event.enabled))
 /* libweft must hear of the end of a block that it saw begin, even if the event is disabled. */
 #define WEFT_END(event, begun, guard, span) \
 	(__builtin_expect(begun, 0) || WEFT_ENABLED(event, ~) ? \

@@ -101,6 +101,31 @@ fire()
 	[ "$(trigger_has .fired) $(session_has .recording)" = "1 false" ]
 }
 
+@test "a span that ends in another thread, or is left by a jump, does not fire" {
+	flight_session
+	weft add-trigger --condition span-exceeds --name id:span --limit 1s --action stop-session s
+	"$PROGRAMS/identities" quick
+	eventually trigger_reaches '.actions[0].runs' 1
+	[ "$(trigger_has .fired)" -eq 1 ]
+}
+
+@test "only its own end closes a span, whatever overlaps it or a child inherits" {
+	flight_session
+	weft add-trigger --condition span-exceeds --name id:span --filter 'n == 9999' --limit 100ms \
+		--action stop-session s
+	"$PROGRAMS/identities" overlap
+	eventually trigger_reaches .fired 1
+}
+
+@test "the beginning of one span and the end of another still pair by thread" {
+	flight_session
+	weft add-trigger --condition span-exceeds --begin id:span_begin --end id:other_end --limit 1s \
+		--action stop-session s
+	"$PROGRAMS/identities" crossed
+	eventually trigger_reaches '.actions[0].runs' 1
+	[ "$(trigger_has .fired)" -eq 1 ]
+}
+
 @test "a key pairs events of different threads" {
 	flight_session
 	on_slow_callback --limit 1s --key callback --action stop-session s

@@ -5,13 +5,14 @@
 
 load guest
 load ../system/lib/counters
+load ../system/lib/identities
 
 # results FLAVOUR NAME
 results()
 {
 	local files=("$WEFT_BUILD"/bin/weft{,d} "$WEFT_BUILD"/tests/vm/{dated,device}) file options=()
 
-	files+=("$PROGRAMS"/{aligned,counted,order,soak,steady,stress,tour,victims} "$TOP/tests/system/lib/soak.sh")
+	files+=("$PROGRAMS"/{aligned,counted,identities,order,soak,steady,stress,tour,victims} "$TOP/tests/system/lib/soak.sh")
 	files+=("$1-musl:$PROGRAMS"/threads/{plugin.so,opener,linked})
 	if [ "$1" = arm64 ]; then
 		files+=("armhf:$PROGRAMS"/{order,stress})
@@ -59,6 +60,12 @@ values_are_exact()
 {
 	results "$1" tour
 	events_are <"$TOP/tests/system/programs/tour.txt"
+	results "$1" threads
+	threads_expected | identities_are
+	results "$1" fibers
+	fibers_expected | identities_are
+	results "$1" jumps
+	jumps_expected 9 3 | identities_are
 	results "$1" aligned
 	payloads_are_as_printed
 	[ "$(counted spare)" -lt 10 ]

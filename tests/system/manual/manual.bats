@@ -5,6 +5,7 @@
 
 load ../lib/instance
 load ../lib/markdown
+load ../lib/identities
 
 export PKG_CONFIG_PATH=$WEFT_BUILD/lib/pkgconfig LD_LIBRARY_PATH=$WEFT_BUILD/lib CPATH=$TOP/lib/include
 
@@ -82,13 +83,16 @@ has_stopped()
 	fragment instrumenting 'WEFT_ENUM' 'enum { IDLE }; float xyz[] = { 1, 2, 3 }; char key[] = "k"; int key_length = 1;'
 	holds trace 1 ' job:moved to=idle\(0\) position=\[1,2,3\] key=\[0x6b\]$'
 
-	fragment instrumenting 'WEFT_SPAN' '#define work()'
+	fragment instrumenting 'WEFT_SPAN(job, step' '#define work()'
 	events_are <<-'EOF'
 		job:step_begin: { n = 0 }
 		job:step_end: { }
 		job:step_begin: { n = 1 }
 		job:step_end: { }
 	EOF
+
+	fragment instrumenting 'WEFT_SPAN(job, transfer' ''
+	identities_are <<<'begin 1 TASK 0, begin 2 TASK 0, end 1 TASK 0, end 2 TASK 0'
 }
 
 @test "recording: all events, and some" {

@@ -4,6 +4,7 @@
 # Everything that a board runs, built for musl. Only musl's programs register rseq areas themselves.
 
 load ../lib/common
+load ../lib/identities
 
 MUSL=$WEFT_BUILD/x86-musl
 THREADS=$MUSL/tests/system/programs/threads
@@ -12,7 +13,7 @@ setup_file()
 {
 	[ "$(uname -m)" = x86_64 ] || { skip_file "this machine is no x86-64" && return; }
 	"$TOP/tests/vm/cross" x86-musl WERROR=1 all tests/system/programs/threads/{plugin.so,opener,linked} \
-		tests/system/programs/tour obj/tests/system/programs/musl/glibc-calls.o
+		tests/system/programs/{identities,tour} obj/tests/system/programs/musl/glibc-calls.o
 }
 
 @test "detached threads of a library that was opened take rseq, and their areas are used again" {
@@ -30,6 +31,11 @@ setup_file()
 	record -- "$THREADS/linked" 1000
 	all_arrived
 	took_rseq
+}
+
+@test "a scope is a block on any thread's own stack" {
+	record -- "$MUSL/tests/system/programs/identities" threads
+	threads_expected | identities_are
 }
 
 @test "WEFT_RSEQ=0 leaves a thread's rseq area to the program" {

@@ -356,6 +356,7 @@ static const struct scenario scenarios[] = {
 	{ "fibers", run_fibers, 1 },
 #endif
 	{ "quick", run_quick, 0 },	   { "overlap", run_overlap, 0 },
+	{ "crossed", run_crossed, 0 },
 };
 
 int main(int argc, char **argv)

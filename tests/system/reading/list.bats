@@ -32,8 +32,8 @@ lists_shop()
 {
 	weft list "$1" >seen 2>&1
 	diff -u - seen <<-END
-		job:step_begin(u32 n)
-		job:step_end()
+		job:step_begin(u32 n, hex64 weft_span)
+		job:step_end(hex64 weft_span)
 		shop:clash(u8 a)
 		shop:clash(f64 longer)
 		shop:order(u64 id, string item)

@@ -239,22 +239,22 @@ refuses()
 	printf foobar >six
 	run -1 record -- "$WEFT_BUILD/examples/checksum" six missing
 	grep -Fx '85944171f73967e8  six' out
-	weft view trace | sed -E 's|^.*/[0-9]+  +||' | sort >seen
+	weft view trace | sed -E 's|^.*/[0-9]+  +||; s/(weft_span)=0x[0-9a-f]+$/\1/' | sort >seen
 	diff -u - seen <<-END
 		checksum:done path="six" size=6 sum=0x85944171f73967e8
 		checksum:failed path="missing" error=2
-		checksum:file_begin path="missing"
-		checksum:file_begin path="six"
-		checksum:file_end
-		checksum:file_end
-		checksum:open_begin
-		checksum:open_begin
-		checksum:open_end
-		checksum:open_end
-		checksum:read_begin offset=0
-		checksum:read_begin offset=6
-		checksum:read_end
-		checksum:read_end
+		checksum:file_begin path="missing" weft_span
+		checksum:file_begin path="six" weft_span
+		checksum:file_end weft_span
+		checksum:file_end weft_span
+		checksum:open_begin weft_span
+		checksum:open_begin weft_span
+		checksum:open_end weft_span
+		checksum:open_end weft_span
+		checksum:read_begin offset=0 weft_span
+		checksum:read_begin offset=6 weft_span
+		checksum:read_end weft_span
+		checksum:read_end weft_span
 		weft:printf msg="2 files on 2 threads"
 	END
 }

@@ -77,9 +77,15 @@ $(filter-out $(PROBE_SOURCES:%=$(B)/obj/lib/%.o),$(LIB_OBJECTS)): \
 
 lib: $(B)/lib/libweft.so $(B)/lib/libweft.a $(B)/lib/pkgconfig/weft.pc ## build only the library
 
+# For an erratum of the Cortex-A53, GNU ld may add a page of stubs, by the chance of where an instruction
+# lies. Its other remedy takes no room, and serves a file that spans less than 1 MiB.
+no_stubs := -Wl,--fix-cortex-a53-843419=adr
+NO_STUBS = $(if $(filter aarch64,$(TARGET_CPU)),$(shell \
+	$(CC) $(LDFLAGS) $(no_stubs) -shared -nostdlib -o /dev/null -xc /dev/null 2>/dev/null && echo $(no_stubs)))
+
 $(B)/lib/$(SONAME): $(LIB_OBJECTS) lib/libweft.map
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(LIB_OBJECTS) -Wl,-soname,$(SONAME) \
+	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(LIB_OBJECTS) -Wl,-soname,$(SONAME) $(NO_STUBS) \
 		-Wl,--version-script=lib/libweft.map,--gc-sections,-z,now,-z,nodelete
 
 $(B)/lib/libweft.so: $(B)/lib/$(SONAME)

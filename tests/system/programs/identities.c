@@ -40,15 +40,6 @@ static void thread_run(void *(*run)(void *), void *arg, void *stack)
 	CHECK(!pthread_join(thread, NULL));
 }
 
-static uint8_t *stack_map(size_t size_bytes)
-{
-	void *stack =
-		mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
-	CHECK(stack != MAP_FAILED);
-	return stack;
-}
-
 static NOINLINE void recurse(uint32_t n, uint32_t last, void (*then)(void))
 {
 	weft_scope(id, span, n);
@@ -294,8 +285,10 @@ static void *fibers_run(void *mapped)
 /* In a thread, the last fiber's stack ends just where that of the thread begins. */
 static void run_fibers(char **args)
 {
-	uint8_t *mapped = stack_map(STACK_BYTES / 4 + STACK_BYTES);
+	uint8_t *mapped = mmap(NULL, STACK_BYTES / 4 + STACK_BYTES, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
+	CHECK(mapped != MAP_FAILED);
 	if (!strcmp(args[0], "thread"))
 		thread_run(fibers_run, mapped, mapped + STACK_BYTES / 4);
 	else
@@ -341,6 +334,14 @@ static void run_overlap(char **args)
 	wait(NULL);
 	linger();
 	weft_end(id, span, slow);
+}
+
+/* The first span is quick, if its end is that of the other name. */
+static void run_crossed(char **args)
+{
+	block(1);
+	weft_end(id, other, weft_begin(id, other, 2));
+	recurse(9999, 9999, linger);
 }
 
 static const struct scenario scenarios[] = {

@@ -21,8 +21,8 @@
 /* How many of the outermost blocks a thread can find without the chain. */
 #define NR_SHADOWS 8
 
-/* A dead guard may be whole by chance, so a beginning also looks at those around it. */
-#define NR_CHECKED_GUARDS 4
+/* A dead guard may be whole by chance, so a beginning also looks at the one around it. */
+#define NR_CHECKED_GUARDS 2
 
 /* The guards of one function lie in any order, and are taken to lie this close to each other. */
 #define FRAME_BYTES 4096
@@ -42,7 +42,7 @@ static __thread struct {
 	uint16_t counting;
 	uint16_t nr_open; /* one more than the depth of @innermost */
 	const struct weft_guard *innermost;
-	const uint32_t *end_enabled; /* that of the latest block */
+	const uint32_t *end_enabled; /* as in the event that ends the latest block */
 	struct weft_stack_range stack;
 	const struct weft_guard *guards[NR_SHADOWS]; /* by depth */
 	uint32_t serials[NR_SHADOWS]; /* 0 for a block that the parent process began */
@@ -129,7 +129,7 @@ ALWAYS_INLINE uintptr_t place_of(const struct weft_guard *guard)
 ALWAYS_INLINE READS_DEAD_FRAMES uint32_t seal_of(const struct weft_guard *guard)
 {
 	uint64_t sum = guard->span + (uintptr_t)guard + (uintptr_t)guard->outer +
-		       (uintptr_t)guard->end_enabled + guard->epoch;
+		       (uintptr_t)guard->end + guard->epoch;
 
 	return (uint32_t)(sum * GOLDEN_RATIO >> 32);
 }
@@ -207,7 +207,7 @@ ALWAYS_INLINE READS_DEAD_FRAMES uint64_t block_open(struct weft_guard *guard, ui
 		spans.serials[depth] = number & WEFT_SPAN_SERIAL_MASK;
 	}
 	spans.nr_open = depth + 1;
-	spans.end_enabled = guard->end_enabled;
+	spans.end_enabled = guard->end->enabled;
 	return guard->span;
 }
 

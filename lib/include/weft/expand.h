@@ -302,11 +302,18 @@ struct weft_any_enum {
 #define WEFT_PRINTF(...) \
 	(WEFT_ENABLED(weft_printf_event, ~) ? weft_printf_call(__VA_ARGS__) : (void)0)
 #define WEFT_IDENTIFY(how, field) weft_span_begin_call(how, field)
-#define WEFT_ARM(guard, event) ((void)(guard.end_enabled = event.enabled))
-/* libweft must hear of the end of a block that it saw begin, even if the event is disabled. */
+#define WEFT_ARM(guard, event) ((void)(guard.end = &event))
+/*
+ * libweft must hear of the end of a block that it saw begin, even if the event is disabled. The asm
+ * prevents a tail call, which would give the event the address of this function's caller.
+ */
 #define WEFT_END(event, begun, guard, span) \
-	(__builtin_expect(begun, 0) || WEFT_ENABLED(event, ~) ? \
-		 weft_span_end_call(&event, guard, span) : (void)0)
+	do { \
+		if (__builtin_expect(begun, 0) || WEFT_ENABLED(event, ~)) { \
+			weft_span_end_call(&event, guard, span); \
+			__asm__ __volatile__(""); \
+		} \
+	} while (0)
 #define WEFT_STATE_WANTED(seen) weft_state_wanted_call(seen)
 #define WEFT_DESCRIPTION __attribute__((section(WEFT_DESC_SECTION), aligned(WEFT_DESC_ALIGN), unused))
 

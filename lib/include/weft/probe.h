@@ -59,11 +59,11 @@ WEFT_API extern int (*const weft_state_wanted_call)(uint32_t *seen);
 /* What a program keeps of a span until it ends. It is 0 if the beginning was disabled. */
 typedef uint64_t weft_span_t;
 
-/* A variable in the block of a weft_scope(), which libweft fills in but for @end_enabled. */
+/* A variable in the block of a weft_scope(), which libweft fills in but for @end. */
 struct weft_guard {
 	weft_span_t span;
 	const struct weft_guard *outer;
-	const uint32_t *end_enabled; /* as in the event that ends the span */
+	const struct weft_event *end;
 	uint32_t epoch;
 	uint32_t seal;
 };

@@ -190,6 +190,17 @@ in_session()
 	nested begin 0 3 0 | identities_are
 }
 
+@test "an end has the address and the callers of the function that fired it" {
+	local address
+
+	build gcc -O2 -fno-omit-frame-pointer -no-pie
+	record -t ip,callstack-user -- ./identities tasks
+	trace_text trace | sed -nE '/span_end/s/.* ip = (0x\w+), .* \[0\] = \1, \[1\] = (0x\w+).*/\1 \2/p' >addresses
+	for address in $(head -n 1 addresses) $(sed -n '3s/ .*//p' addresses); do
+		addr2line --functions -e identities "$address" | head -n 1
+	done | diff - <(printf '%s\n' block run_tasks task_end)
+}
+
 # Each end is that of the innermost open span, and each block is deeper than those around it.
 nest_strictly()
 {

@@ -263,21 +263,30 @@ static void fiber_run(int n)
 	CHECK(!swapcontext(&fibers[n], &scheduler));
 }
 
+static NOINLINE void fiber_start(int n, void *stack)
+{
+	CHECK(!getcontext(&fibers[n]));
+	fibers[n].uc_stack = (stack_t){ .ss_sp = stack, .ss_size = STACK_BYTES / 4 };
+	fibers[n].uc_link = &scheduler;
+	makecontext(&fibers[n], (void (*)(void))fiber_run, 1, n);
+	CHECK(!swapcontext(&scheduler, &fibers[n]));
+}
+
+static NOINLINE void fiber_resume(int n)
+{
+	CHECK(!swapcontext(&scheduler, &fibers[n]));
+}
+
 static void *fibers_run(void *mapped)
 {
 	static uint8_t fixed[STACK_BYTES];
 	void *stacks[] = { fixed, malloc(STACK_BYTES / 4), mapped };
 
-	for (int n = 0; n < 3; n++) {
-		CHECK(!getcontext(&fibers[n]));
-		fibers[n].uc_stack = (stack_t){ .ss_sp = stacks[n], .ss_size = STACK_BYTES / 4 };
-		fibers[n].uc_link = &scheduler;
-		makecontext(&fibers[n], (void (*)(void))fiber_run, 1, n);
-		CHECK(!swapcontext(&scheduler, &fibers[n]));
-	}
+	for (int n = 0; n < 3; n++)
+		fiber_start(n, stacks[n]);
 	block(4);
 	for (int n = 0; n < 3; n++)
-		CHECK(!swapcontext(&scheduler, &fibers[n]));
+		fiber_resume(n);
 	free(stacks[1]);
 	return NULL;
 }

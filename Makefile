@@ -43,6 +43,7 @@ ALL_LDFLAGS = $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS)
 
 objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
 libs = $(shell $(PKG_CONFIG) $(LIBS_KIND) --libs $(1))
+if_accepted = $(shell $(CC) -Werror $(1) -S -o /dev/null -xc /dev/null 2>/dev/null && echo $(1))
 
 .DELETE_ON_ERROR:
 .SECONDARY:
@@ -60,18 +61,31 @@ LIB_OBJECTS := $(call objects,$(wildcard lib/*.c lib/shared/*.c))
 SONAME := libweft.so.1
 
 $(LIB_OBJECTS): ALL_CFLAGS += -Wcast-align -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections
-# With -O2, only the debugging information has the tables for unwinding these. They run as a program starts.
+# With -O2, only the debugging information has the tables for unwinding these. They run as a program,
+# a thread or a channel starts.
 NO_UNWINDING = $(if $(filter -O2,$(CFLAGS)),-fno-asynchronous-unwind-tables -fno-unwind-tables)
-START_SOURCES := adoption early loaded shared/beacon shared/filter-bind shared/instance shared/screen shared/spent
-# These list its binaries then, and once more in a forked child.
-START_SOURCES += binaries elf-file shared/dump shared/fingerprint
+START_SOURCES := adoption attach binaries counter-ask early elf-file identity loaded prepare register rseq stack \
+	$(addprefix shared/,beacon dump filter-bind fingerprint instance namespace registry screen spent)
 $(START_SOURCES:%=$(B)/obj/lib/%.o): ALL_CFLAGS += $(NO_UNWINDING)
+# Even with -Os, GCC moves constants out of loops, into registers that it then has to save.
+SMALL_CODE := -Os -fomit-frame-pointer $(call if_accepted,-fno-move-loop-invariants)
+# Only these files run for each event. With -O2, the rest is compiled for size.
+PROBE_SOURCES := callstack context counter-thread counters emit format gate map printf ring span state \
+	$(addprefix shared/,counter-perf filter-run rules subject)
+$(filter-out $(PROBE_SOURCES:%=$(B)/obj/lib/%.o),$(LIB_OBJECTS)): \
+	ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),$(SMALL_CODE))
 
 lib: $(B)/lib/libweft.so $(B)/lib/libweft.a $(B)/lib/pkgconfig/weft.pc ## build only the library
 
+# For an erratum of the Cortex-A53, GNU ld may add a page of stubs, by the chance of where an instruction
+# lies. Its other remedy takes no room, and serves a file that spans less than 1 MiB.
+no_stubs := -Wl,--fix-cortex-a53-843419=adr
+NO_STUBS = $(if $(filter aarch64,$(TARGET_CPU)),$(shell \
+	$(CC) $(LDFLAGS) $(no_stubs) -shared -nostdlib -o /dev/null -xc /dev/null 2>/dev/null && echo $(no_stubs)))
+
 $(B)/lib/$(SONAME): $(LIB_OBJECTS) lib/libweft.map
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(LIB_OBJECTS) -Wl,-soname,$(SONAME) \
+	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(LIB_OBJECTS) -Wl,-soname,$(SONAME) $(NO_STUBS) \
 		-Wl,--version-script=lib/libweft.map,--gc-sections,-z,now,-z,nodelete
 
 $(B)/lib/libweft.so: $(B)/lib/$(SONAME)
@@ -105,11 +119,8 @@ $(DAEMON_OBJECTS) $(B)/obj/daemon/main.o: ALL_CFLAGS += $(NO_UNWINDING)
 # Only these files handle each event. With -O2, the rest is compiled for size.
 PER_EVENT := base/clock ctf/encode ctf/event-class drain/copy drain/packets drain/records drain/retained \
 	$(addprefix kernel/,convert filter pump pump-lane pump-ring task) trigger/condition trigger/open-spans
-if_accepted = $(shell $(CC) -Werror $(1) -S -o /dev/null -xc /dev/null 2>/dev/null && echo $(1))
-# Even with -Os, GCC moves constants out of loops, into registers that it then has to save. For a
-# board it also optimises across files. The objects still have their code, for a linker that cannot.
-FOR_SIZE := -Os -fomit-frame-pointer $(call if_accepted,-fno-move-loop-invariants) \
-	$(if $(BOARD),$(call if_accepted,-flto=auto -ffat-lto-objects))
+# For a board, GCC also optimises across files. The objects still have their code, for a linker that cannot.
+FOR_SIZE := $(SMALL_CODE) $(if $(BOARD),$(call if_accepted,-flto=auto -ffat-lto-objects))
 $(filter-out $(PER_EVENT:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)) $(B)/obj/daemon/main.o: \
 	ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),$(FOR_SIZE))
 

@@ -7,6 +7,8 @@
 
 #define BARS_TOP 18
 #define BARS_HEIGHT 70
+#define CHART_HEIGHT (BARS_TOP + BARS_HEIGHT + 18)
+#define MAX_LINEAR_RATIO 20
 #define LANE_HEIGHT 18
 #define LANE_STEP 22
 #define MAX_LANES 17
@@ -20,6 +22,13 @@ enum part {
 	PART_LENGTH,
 	PART_CPU,
 	PART_CAUSE
+};
+
+enum bin {
+	BIN_COUNT,
+	BIN_MIN,
+	BIN_MEAN,
+	BIN_MAX
 };
 
 void markup_print(FILE *out, const char *format, ...)
@@ -101,6 +110,111 @@ void histogram_draw(FILE *out, const json_t *span)
 		  duration_words(sqrt(item_of(json_array_get(bins, 0), 0) * item_of(bin, 1))));
 	tick_draw(out, 100, axis_y, duration_words(item_of(bin, 1)));
 	fputs("</svg>\n", out);
+}
+
+/* The vertical scale of a chart of durations over time. */
+struct scale {
+	double low_ns, high_ns;
+	bool logarithmic;
+};
+
+/* A linear scale from 0 shows a drift best, but one long span would flatten all the others. */
+static struct scale scale_choose(const json_t *bins)
+{
+	double least_ns = INFINITY, least_mean_ns = INFINITY, most_ns = 1;
+	json_t *bin;
+	size_t i;
+
+	json_array_foreach(bins, i, bin) {
+		if (!item_of(bin, BIN_COUNT))
+			continue;
+		least_ns = MIN(least_ns, item_of(bin, BIN_MIN));
+		least_mean_ns = MIN(least_mean_ns, item_of(bin, BIN_MEAN));
+		most_ns = MAX(most_ns, item_of(bin, BIN_MAX));
+	}
+	if (most_ns <= MAX_LINEAR_RATIO * MAX(least_mean_ns, 1))
+		return (struct scale){ 0, most_ns, false };
+	return (struct scale){ MAX(least_ns, 1), most_ns, true };
+}
+
+static double scale_y(const struct scale *scale, double ns)
+{
+	double part = scale->logarithmic ? log(MAX(ns, 1) / scale->low_ns) /
+						   log(scale->high_ns / scale->low_ns) :
+					   ns / scale->high_ns;
+
+	return BARS_TOP + (BARS_HEIGHT - 1) * (1 - part);
+}
+
+static void scale_draw(FILE *out, const struct scale *scale, const json_t *span)
+{
+	double middle_ns =
+		scale->logarithmic ? sqrt(scale->low_ns * scale->high_ns) : scale->high_ns / 2;
+	const double marks_ns[] = { scale->low_ns, middle_ns, scale->high_ns };
+
+	fprintf(out, "<svg height=\"%d\">", CHART_HEIGHT);
+	for (size_t i = 0; i < ARRAY_SIZE(marks_ns); i++)
+		markup_print(out, "<text x=\"54\" y=\"%.1f\" text-anchor=\"end\">%s</text>",
+			     scale_y(scale, marks_ns[i]) + 4,
+			     marks_ns[i] ? duration_words(marks_ns[i]) : "0");
+	fprintf(out, "</svg><svg class=\"over-time\" height=\"%d\" role=\"img\">", CHART_HEIGHT);
+	for (size_t i = 0; i < ARRAY_SIZE(marks_ns); i++)
+		fprintf(out, "<rect class=\"axis\" y=\"%.0f\" width=\"100%%\" height=\"1\"/>",
+			scale_y(scale, marks_ns[i]));
+	fprintf(out, "<text y=\"10\">over time: mean and range%s%s</text>",
+		scale->logarithmic ? ", log scale" : "",
+		is_lower_bound(span, "max_ns") ? "; open spans at their lower bounds" : "");
+}
+
+/* A moment of the trace, with the digits that it takes to tell one bin from the next. */
+static const char *moment_words(double ns, double step_ns)
+{
+	int nr_digits = (int)ceil(9 - log10(MAX(step_ns, 1)));
+	g_autofree char *text = g_strdup_printf("%.*fs", CLAMP(nr_digits, 0, 9), ns / 1e9);
+
+	return g_intern_string(text);
+}
+
+void over_time_draw(FILE *out, const json_t *span)
+{
+	const json_t *over_time = json_object_get(span, "over_time");
+	const json_t *bins = json_object_get(over_time, "bins");
+	double from_ns = (double)number_of(over_time, "from_ns");
+	double step_ns = (double)number_of(over_time, "step_ns");
+	double nr_bins = (double)json_array_size(bins), width = 100 / MAX(nr_bins, 1);
+	const struct scale scale = scale_choose(bins);
+	json_t *bin;
+	size_t i;
+
+	if (!json_array_size(bins))
+		return;
+	fputs("<div class=\"plot\">", out);
+	scale_draw(out, &scale, span);
+	json_array_foreach(bins, i, bin) {
+		double top = scale_y(&scale, item_of(bin, BIN_MAX)), x = width * (double)i;
+
+		if (!item_of(bin, BIN_COUNT))
+			continue;
+		markup_print(
+			out,
+			"<rect class=\"range\" x=\"%.2f%%\" width=\"%.2f%%\" y=\"%.1f\" height=\"%.1f\"/>"
+			"<rect x=\"%.2f%%\" width=\"%.2f%%\" y=\"%.1f\" height=\"3\"/>",
+			x, width, top, scale_y(&scale, item_of(bin, BIN_MIN)) - top, x, width,
+			scale_y(&scale, item_of(bin, BIN_MEAN)) - 1.5);
+		markup_print(
+			out,
+			"<rect class=\"hover\" x=\"%.2f%%\" width=\"%.2f%%\" y=\"%d\" height=\"%d\">"
+			"<title>%.0f from %s on: min %s, mean %s, max %s</title></rect>",
+			x, width, BARS_TOP, BARS_HEIGHT, item_of(bin, BIN_COUNT),
+			moment_words(from_ns + step_ns * (double)i, step_ns),
+			duration_words(item_of(bin, BIN_MIN)),
+			duration_words(item_of(bin, BIN_MEAN)),
+			duration_words(item_of(bin, BIN_MAX)));
+	}
+	for (int tick = 0; tick <= NR_TICKS; tick++)
+		tick_draw(out, 100.0 * tick / NR_TICKS, CHART_HEIGHT - 4,
+			  moment_words(from_ns + step_ns * nr_bins * tick / NR_TICKS, step_ns));
+	fputs("</svg></div>\n", out);
 }
 
 /* The lanes are the CPUs that the thread used, in order, after one for the time off them all. */

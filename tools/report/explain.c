@@ -80,6 +80,34 @@ static json_t *cause_describe(const struct segment *sum)
 			 (json_int_t)segment_ns(sum));
 }
 
+/* The subtotal of each kind among @sums, the longest first. */
+static json_t *groups_describe(const GArray *sums)
+{
+	json_int_t totals_ns[ARRAY_SIZE(kind_names)] = { 0 };
+	int counts[ARRAY_SIZE(kind_names)] = { 0 };
+	json_t *groups = json_array();
+
+	for (guint i = 0; i < sums->len; i++) {
+		const struct segment *sum = &g_array_index(sums, struct segment, i);
+
+		totals_ns[sum->cause.kind] += segment_ns(sum);
+		counts[sum->cause.kind]++;
+	}
+	for (size_t kind = 0; kind < ARRAY_SIZE(kind_names); kind++) {
+		size_t rank = 0;
+
+		if (!counts[kind])
+			continue;
+		for (size_t other = 0; other < kind; other++)
+			rank += counts[other] && totals_ns[other] >= totals_ns[kind];
+		json_array_insert_new(groups, rank,
+				      json_pack("{ss sI si}", "kind", kind_names[kind],
+						"duration_ns", totals_ns[kind], "count",
+						counts[kind]));
+	}
+	return groups;
+}
+
 void window_explain(const GArray *segments, json_t *row)
 {
 	const struct segment *first = (const struct segment *)segments->data;
@@ -103,6 +131,7 @@ void window_explain(const GArray *segments, json_t *row)
 				  (json_int_t)segment_ns(segment), segment->cpu, (int)cause));
 		blended |= segment->blended;
 	}
-	json_object_update_new(row, json_pack("{so so sb}", "causes", causes, "timeline", timeline,
+	json_object_update_new(row, json_pack("{so so so sb}", "causes", causes, "groups",
+					      groups_describe(sums), "timeline", timeline,
 					      "blended", blended));
 }

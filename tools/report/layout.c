@@ -8,48 +8,90 @@
 #include "tools/cli/text.h"
 
 /* clang-format off */
-#define TIME(key, title) { key "_ns", title, FORMAT_DURATION }
-#define NUMBER(key, title) { key, title, FORMAT_NUMBER }
-#define TEXT(key, title) { key, title, FORMAT_TEXT }
+#define COLUMN(key, title, format) { key, title, FORMAT_##format, false }
+#define OPTIONAL(key, title, format) { key, title, FORMAT_##format, true }
+#define TIME(key, title) COLUMN(key "_ns", title, DURATION)
+#define NUMBER(key, title) COLUMN(key, title, NUMBER)
+#define TEXT(key, title) COLUMN(key, title, TEXT)
 
 const struct table report_tables[] = {
-	{ "spans", "Spans",
+	{ "deadlocks", "Deadlocks", SHAPE_DEADLOCKS, { { 0 } } },
+	{ "spans", "Spans", SHAPE_SPANS,
 	  { TEXT("name", "span"), NUMBER("count", "count"), TIME("median", "median"),
-	    TIME("p99", "p99"), TIME("max", "max"), TIME("total", "total") } },
-	{ "slowest", "Slowest spans", { { 0 } } },
-	{ "lives", "Longest-lived threads", { { 0 } } },
-	{ "periodic", "Periodic spans",
+	    TIME("p99", "p99"), TIME("max", "max"), TIME("total", "total"), TIME("self", "self"),
+	    OPTIONAL("open", "open", NUMBER), OPTIONAL("unpaired", "unpaired", NUMBER) } },
+	{ "slowest", "Slowest spans", SHAPE_EXPLANATIONS, { { 0 } } },
+	{ "tree", "Call tree", SHAPE_TREE,
+	  { NUMBER("count", "count"), TIME("total", "total"), TIME("self", "self"),
+	    OPTIONAL("unpaired", "unpaired", NUMBER), COLUMN("name", "span", INDENTED) } },
+	{ "lives", "Longest-lived threads", SHAPE_EXPLANATIONS, { { 0 } } },
+	{ "periodic", "Periodic spans", SHAPE_TABLE,
 	  { TEXT("name", "span"), TIME("period", "period"), TIME("jitter", "jitter"),
 	    TIME("min_interval", "shortest"), TIME("max_interval", "longest"),
 	    NUMBER("late", "late starts") } },
-	{ "late_starts", "Late starts", { { 0 } } },
-	{ "counters", "Counters for each span",
+	{ "late_starts", "Late starts", SHAPE_LATE_STARTS, { { 0 } } },
+	{ "counters", "Counters for each span", SHAPE_TABLE,
 	  { TEXT("span", "span"), TEXT("counter", "counter"), NUMBER("mean", "mean"),
 	    NUMBER("max", "max") } },
-	{ "locks", "Contended locks",
-	  { TEXT("name", "lock"), NUMBER("count", "waits"), TIME("total", "total"),
-	    TIME("max", "max"), { "max_holder", "then held by", FORMAT_THREAD },
+	{ "locks", "Contended locks", SHAPE_TABLE,
+	  { TEXT("name", "lock"), NUMBER("count", "waits"), OPTIONAL("open", "open", NUMBER),
+	    TIME("total", "total"), TIME("max", "max"), COLUMN("max_holder", "then held by", THREAD),
 	    TEXT("max_taken_at", "taken at") } },
-	{ "syscalls", "Slowest system calls",
+	{ "syscalls", "Slowest system calls", SHAPE_TABLE,
 	  { TEXT("name", "call"), NUMBER("count", "count"), TIME("median", "median"),
-	    TIME("max", "max"), TIME("total", "total"), { "max_at_ns", "max at", FORMAT_MOMENT },
-	    { "max_thread", "in", FORMAT_THREAD } } },
-	{ "wakeups", "Wake-up latency",
-	  { { "thread", "thread", FORMAT_THREAD }, NUMBER("count", "count"),
+	    TIME("max", "max"), TIME("total", "total"), COLUMN("max_at_ns", "max at", MOMENT),
+	    COLUMN("max_thread", "in", THREAD) } },
+	{ "wakeups", "Wake-up latency", SHAPE_TABLE,
+	  { COLUMN("thread", "thread", THREAD), NUMBER("count", "count"),
 	    TIME("median", "median"), TIME("p99", "p99"), TIME("max", "max") } },
-	{ "unfreed", "Allocations never freed",
-	  { TEXT("site", "made at"), NUMBER("count", "blocks"), { "bytes", "size", FORMAT_BYTES } } },
-	{ "events", "Events",
+	{ "unfreed", "Allocations never freed", SHAPE_TABLE,
+	  { TEXT("site", "made at"), NUMBER("count", "blocks"), COLUMN("bytes", "size", BYTES),
+	    OPTIONAL("unsure_count", "unsure blocks", NUMBER),
+	    OPTIONAL("unsure_bytes", "unsure size", BYTES) } },
+	{ "events", "Events", SHAPE_TABLE,
 	  { TEXT("name", "event"), NUMBER("count", "count"), NUMBER("per_second", "per second") } },
-	{ "losses", "Losses",
+	{ "losses", "Losses", SHAPE_TABLE,
 	  { TEXT("stream", "stream"), NUMBER("events", "events"), NUMBER("packets", "packets"),
 	    NUMBER("gaps", "times") } },
-	{ "gaps", "Gaps, in which an unknown number of events is missing",
-	  { TEXT("subject", "events of"), { "at_ns", "from", FORMAT_MOMENT }, TIME("duration", "for"),
+	{ "gaps", "Gaps, in which an unknown number of events is missing", SHAPE_TABLE,
+	  { TEXT("subject", "events of"), COLUMN("at_ns", "from", MOMENT), TIME("duration", "for"),
 	    TEXT("detail", "cause") } },
 	{ 0 },
 };
 /* clang-format on */
+
+struct table table_for_rows(const struct table *table, const json_t *rows, size_t nr_rows)
+{
+	struct table needed = { .key = table->key, .title = table->title, .shape = table->shape };
+	size_t count = 0;
+
+	nr_rows = MIN(nr_rows, json_array_size(rows));
+	for (size_t i = 0; i < column_count(table); i++) {
+		bool shown = !table->columns[i].optional;
+
+		for (size_t row = 0; !shown && row < nr_rows; row++)
+			shown = number_of(json_array_get(rows, row), table->columns[i].key) > 0;
+		if (shown)
+			needed.columns[count++] = table->columns[i];
+	}
+	return needed;
+}
+
+bool is_lower_bound(const json_t *row, const char *key)
+{
+	g_autofree char *figure = g_strndup(key, strcspn(key, "_"));
+	g_autofree char *flag = g_strconcat(figure, "_at_least", NULL);
+	json_t *listed;
+	size_t i;
+
+	json_array_foreach(json_object_get(row, "at_least"), i, listed) {
+		if (!g_strcmp0(json_string_value(listed), figure))
+			return true;
+	}
+	/* A node of the tree has one flag for all its figures, and a comparison has one for each.
+	 */
+	return json_flag(row, "at_least") || json_flag(row, flag) || !strcmp(key, "open_ns");
+}
 
 static PRINTF_LIKE(1) const char *words(const char *format, ...)
 {
@@ -64,11 +106,15 @@ static PRINTF_LIKE(1) const char *words(const char *format, ...)
 
 static const char *text_words(const json_t *text)
 {
-	AUTO_FREE char *bytes = wire_bytes(text);
+	AUTO_FREE char *bytes = NULL;
 	AUTO_FREE char *escaped = NULL;
 	size_t size_bytes;
-	FILE *out = must(open_memstream(&escaped, &size_bytes));
+	FILE *out;
 
+	if (!json_is_string(text))
+		return "";
+	bytes = wire_bytes(text);
+	out = must(open_memstream(&escaped, &size_bytes));
 	text_print_message(out, bytes);
 	fclose(out);
 	return g_intern_string(must(escaped));
@@ -87,6 +133,25 @@ const char *duration_words(double ns)
 	return words("%.*f %s", value < 9.9995 ? 3 : value < 99.995 ? 2 : 1, value, units[unit]);
 }
 
+/* Rounds down to the four digits that are shown, so that the words are a lower bound too. */
+static const char *bound_words(json_int_t ns)
+{
+	json_int_t step_ns = 1;
+
+	while (ns / step_ns >= 10000)
+		step_ns *= 10;
+	return duration_words((double)(ns - ns % step_ns));
+}
+
+static const char *thread_words(const json_t *thread)
+{
+	const char *name = text_words(json_object_get(thread, "name"));
+	const char *host = text_words(json_object_get(thread, "host"));
+
+	return words("%s %lld%s%s", *name ? name : "thread", number_of(thread, "tid"),
+		     *host ? " on " : "", host);
+}
+
 const char *share_words(json_int_t part, json_int_t whole)
 {
 	double percent = whole ? 100 * (double)part / (double)whole : 100;
@@ -99,24 +164,26 @@ const char *words_of(const json_t *row, const char *key, enum format format)
 	const json_t *value = json_object_get(row, key);
 	double number = json_number_value(value);
 
+	/* The line that stands for several levels of the tree has no figures at all. */
 	if (!value || json_is_null(value))
-		return format == FORMAT_TEXT ? "" : "-";
+		return format == FORMAT_TEXT || json_flag(row, "elided") ? "" : "-";
 	switch (format) {
 	case FORMAT_TEXT:
+	case FORMAT_INDENTED:
 		return text_words(value);
 	case FORMAT_THREAD:
-		return words("%s %lld",
-			     json_string_length(json_object_get(value, "name")) ?
-				     words_of(value, "name", FORMAT_TEXT) :
-				     "thread",
-			     number_of(value, "tid"));
+		return thread_words(value);
 	case FORMAT_DURATION:
+		if (is_lower_bound(row, key))
+			return words(">= %s", bound_words(json_integer_value(value)));
 		return duration_words(number);
 	case FORMAT_MOMENT:
 		return words("%.6fs", floor(number / 1e3) / 1e6);
 	case FORMAT_BYTES:
 		return g_intern_string(SIZE_TEXT((uint64_t)number));
 	case FORMAT_CHANGE:
+		if (is_lower_bound(row, "new_ns"))
+			return words(">= %+.1f%%", floor(number * 10) / 10);
 		return words("%+.1f%%", number);
 	default:
 		return words("%.*f", json_is_integer(value) || number >= 100 ? 0 : 2, number);
@@ -159,17 +226,30 @@ const char *trace_words(const json_t *report)
 		     *host ? " on " : "", host, lost);
 }
 
+const char *length_words(const json_t *row)
+{
+	if (json_is_string(json_object_get(row, "open")))
+		return words("at least %s", bound_words(number_of(row, "duration_ns")));
+	return words_of(row, "duration_ns", FORMAT_DURATION);
+}
+
 const char *place_words(const json_t *row)
 {
 	const char *thread = words_of(row, "thread", FORMAT_THREAD);
 	const char *moment = words_of(row, "at_ns", FORMAT_MOMENT);
+	const char *open = words_of(row, "open", FORMAT_TEXT);
+	const char *when = !strcmp(open, "begin") ?
+				   words("began before the trace, seen from %s", moment) :
+			   *open ? words("still open, began at %s", moment) :
+				   words("at %s", moment);
 
-	if (json_object_get(row, "first_thread"))
-		return words("at %s from %s, as seen by %s", moment,
+	if (json_is_object(json_object_get(row, "first_thread")))
+		return words("%s from %s, as seen by %s", when,
 			     words_of(row, "first_thread", FORMAT_THREAD), thread);
-	if (json_is_null(json_object_get(row, "thread")))
-		return words("at %s", moment);
-	return words("at %s in %s", moment, thread);
+	if (!json_is_object(json_object_get(row, "thread")))
+		return when;
+	return words("%s%s %s", when, json_flag(row, "as_seen_by_thread") ? ", as seen by" : " in",
+		     thread);
 }
 
 const char *counter_words(const json_t *row)
@@ -192,32 +272,36 @@ const char *counter_words(const json_t *row)
 	return g_intern_string(text->str);
 }
 
-const char *caveat_words(const json_t *row)
+const char *task_words(const json_t *row)
 {
-	return json_flag(row, "lost") ? "Events were lost in this window, so this may be wrong." :
-					"";
+	if (!json_flag(row, "as_seen_by_thread"))
+		return "";
+	return "The causes describe the thread, which may have run other tasks in this time.";
 }
 
-json_t *causes_shown(const json_t *row)
+const char *caveat_words(const json_t *row)
 {
-	const json_t *causes = json_object_get(row, "causes");
-	json_int_t rest_ns = number_of(row, "duration_ns"), least_ns = rest_ns / 200;
-	json_t *shown = json_array(), *cause;
-	size_t i;
+	if (!json_flag(row, "lost"))
+		return "";
+	return "Events were lost in this window, and the time that they cover is not explained.";
+}
 
-	json_array_foreach(causes, i, cause) {
-		size_t nr_left = json_array_size(causes) - i;
+const char *deadlock_words(const json_t *deadlock)
+{
+	size_t nr_threads = json_array_size(json_object_get(deadlock, "cycle"));
 
-		if (i && nr_left > 1 &&
-		    (i + 1 == MAX_CAUSES_SHOWN || number_of(cause, "duration_ns") < least_ns)) {
-			json_array_append_new(shown,
-					      json_pack("{ss ss sI}", "kind", "unknown", "text",
-							words("%zu other causes", nr_left),
-							"duration_ns", rest_ns));
-			break;
-		}
-		json_array_append(shown, cause);
-		rest_ns -= number_of(cause, "duration_ns");
-	}
-	return shown;
+	return words("%s from %s on, for at least %s.",
+		     nr_threads == 1 ? "A thread waited for itself" :
+				       words("%zu threads waited for each other", nr_threads),
+		     words_of(deadlock, "at_ns", FORMAT_MOMENT),
+		     bound_words(number_of(deadlock, "duration_ns")));
+}
+
+const char *wait_words(const json_t *wait)
+{
+	const char *site = words_of(wait, "taken_at", FORMAT_TEXT);
+
+	return words("%s waited for lock %s, held by %s%s%s",
+		     words_of(wait, "thread", FORMAT_THREAD), words_of(wait, "lock", FORMAT_TEXT),
+		     words_of(wait, "holder", FORMAT_THREAD), *site ? ", taken at " : "", site);
 }

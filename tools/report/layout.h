@@ -7,12 +7,12 @@
 
 #include "daemon/base/wire.h"
 
-#define MAX_COLUMNS 8
-#define MAX_CAUSES_SHOWN 8
+#define MAX_COLUMNS 10
 
 enum format {
-	/* These two are set to the left, and the rest to the right. */
+	/* These three are set to the left, and the rest to the right. */
 	FORMAT_TEXT,
+	FORMAT_INDENTED, /* by the row's member "indent" */
 	FORMAT_THREAD,
 	FORMAT_NUMBER,
 	FORMAT_DURATION,
@@ -24,11 +24,22 @@ enum format {
 struct column {
 	const char *key, *title;
 	enum format format;
+	bool optional; /* shown only if it is more than 0 in some row */
+};
+
+enum shape {
+	SHAPE_TABLE,
+	SHAPE_SPANS, /* a table, which the page follows with charts */
+	SHAPE_TREE,
+	SHAPE_DEADLOCKS,
+	SHAPE_EXPLANATIONS,
+	SHAPE_LATE_STARTS,
 };
 
 struct table {
 	const char *key, *title;
-	struct column columns[MAX_COLUMNS]; /* none if its rows are explained at length */
+	enum shape shape;
+	struct column columns[MAX_COLUMNS];
 };
 
 /* In the order in which they are shown. An empty one ends them. */
@@ -48,22 +59,34 @@ static inline json_int_t number_of(const json_t *row, const char *key)
 	return json_integer_value(json_object_get(row, key));
 }
 
+/* Returns @table without the optional columns that its first @nr_rows rows do not need. */
+struct table table_for_rows(const struct table *table, const json_t *rows, size_t nr_rows);
+
+/* Whether the duration @key of @row is only a lower bound. */
+bool is_lower_bound(const json_t *row, const char *key);
+
 /* These texts hold nothing that controls a terminal, and last until the command ends. */
 const char *words_of(const json_t *row, const char *key, enum format format);
 const char *duration_words(double ns);
 const char *share_words(json_int_t part, json_int_t whole);
 const char *trace_words(const json_t *report);
 
-/*
- * Of a slow span or a late start: its thread and time; the counters that rose, or ""; a warning, or
- * "".
- */
+/* Of a slow span or a late start. Those that it has no use for are "". */
+const char *length_words(const json_t *row);
 const char *place_words(const json_t *row);
 const char *counter_words(const json_t *row);
+const char *task_words(const json_t *row);
 const char *caveat_words(const json_t *row);
 
-/* Its causes, with the least of them as one. */
-json_t *causes_shown(const json_t *row);
+/* Of a deadlock, and of one member of its cycle. */
+const char *deadlock_words(const json_t *deadlock);
+const char *wait_words(const json_t *wait);
+
+/* outline.c: the lines of an explanation. Those beneath a subtotal have an "indent" of 1. */
+json_t *causes_outline(const json_t *row);
+
+/* The rows that show the @nr_paths heaviest paths of the call tree. */
+json_t *tree_outline(const json_t *tree, size_t nr_paths, size_t *nr_left_out);
 
 /* print.c */
 void table_print(const struct table *table, const json_t *rows, size_t nr_rows);
@@ -76,6 +99,7 @@ void page_write(FILE *out, const json_t *report, size_t nr_rows);
 /* chart.c */
 void markup_print(FILE *out, const char *format, ...) PRINTF_LIKE(2); /* escapes each argument */
 void histogram_draw(FILE *out, const json_t *span);
+void over_time_draw(FILE *out, const json_t *span);
 void timeline_draw(FILE *out, const json_t *row);
 
 #endif

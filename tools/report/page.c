@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The report as one page. It has no script and loads nothing, and its policy forbids both. */
-#include <string.h>
-
 #include "tools/report/layout.h"
 
 static const char head[] =
@@ -23,8 +21,8 @@ static const char head[] =
 	".dim, th { color: var(--dim); font-weight: normal } .warn { color: var(--warn) }\n"
 	".card { background: var(--card); border: 1px solid var(--rule); border-radius: 8px;"
 	" padding: 10px 14px; margin-bottom: 10px; overflow-x: auto }\n"
-	".grid { display: grid; gap: 0 10px;"
-	" grid-template-columns: repeat(auto-fit, minmax(240px, 1fr)) }\n"
+	".charts { display: grid; gap: 2px 28px; grid-template-columns: 1fr 2fr }\n"
+	".charts h3 { grid-column: 1 / -1 }\n"
 	".head { display: flex; flex-wrap: wrap; gap: 0 12px; align-items: baseline }\n"
 	"code { font: 12px ui-monospace, monospace }\n"
 	"table { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums }\n"
@@ -32,6 +30,9 @@ static const char head[] =
 	"td { border-top: 1px solid var(--rule) } .n { text-align: right; white-space: nowrap }\n"
 	".causes { font-size: 13px } .causes td { padding-block: 1px }\n"
 	".causes td:first-child { width: 42% } .causes .n { width: 1% }\n"
+	".part td { border: 0; color: var(--dim) } .part i { visibility: hidden; width: 24px }\n"
+	".tree .n { width: 1% } .tree td { padding-block: 1px }\n"
+	".nested { padding-left: calc(var(--indent) * 14px); white-space: nowrap }\n"
 	"i { display: inline-block; width: 10px; height: 10px; border-radius: 2px; margin-right: 8px;"
 	" background: var(--c) }\n"
 	"svg { width: 100%; display: block } rect { fill: var(--c, var(--bar)) }\n"
@@ -43,69 +44,101 @@ static const char head[] =
 	".running { --c: #21875a } .faulting { --c: #7f8a1c } .interrupted { --c: #c2409a }\n"
 	".preempted { --c: #d2452f } .woken { --c: #c47a0a } .blocked { --c: #3d72d1 }\n"
 	".lock { --c: #7d4fd1 } .call { --c: #1d8799 }\n"
+	".plot { display: grid; grid-template-columns: 60px 1fr } svg { min-width: 0 }\n"
+	".range { opacity: .35 } .hover { opacity: 0 } .hover:hover { opacity: .2 }\n"
+	"@media (max-width: 640px) { body { padding: 12px } .charts { grid-template-columns: 1fr } }\n"
 	"</style>\n";
 
-static void table_write(FILE *out, const struct table *table, const json_t *rows, size_t nr_rows)
+static void cell_write(FILE *out, const json_t *row, const struct column *column)
 {
-	const struct column *end = table->columns + column_count(table);
+	const char *text = words_of(row, column->key, column->format);
 
-	fputs("<div class=\"card\"><table>\n<tr>", out);
-	for (const struct column *column = table->columns; column < end; column++)
+	if (column->format == FORMAT_INDENTED)
+		markup_print(out, "<td class=\"nested%s\" style=\"--indent: %d\">%s</td>",
+			     json_flag(row, "elided") ? " dim" : "", (int)number_of(row, "indent"),
+			     text);
+	else
+		markup_print(out, "<td class=\"%s\">%s</td>",
+			     column->format > FORMAT_THREAD ? "n" : "", text);
+}
+
+static void table_write(FILE *out, const struct table *table, const json_t *rows, size_t nr_shown,
+			size_t nr_left_out)
+{
+	const struct table needed = table_for_rows(table, rows, nr_shown);
+	const struct column *end = needed.columns + column_count(&needed);
+
+	fprintf(out, "<div class=\"card\"><table class=\"%s\">\n<tr>", table->key);
+	for (const struct column *column = needed.columns; column < end; column++)
 		markup_print(out, "<th class=\"%s\">%s</th>",
 			     column->format > FORMAT_THREAD ? "n" : "", column->title);
-	for (size_t i = 0; i < MIN(json_array_size(rows), nr_rows); i++) {
+	for (size_t i = 0; i < nr_shown; i++) {
 		fputs("</tr>\n<tr>", out);
-		for (const struct column *column = table->columns; column < end; column++)
-			markup_print(
-				out, "<td class=\"%s\">%s</td>",
-				column->format > FORMAT_THREAD ? "n" : "",
-				words_of(json_array_get(rows, i), column->key, column->format));
+		for (const struct column *column = needed.columns; column < end; column++)
+			cell_write(out, json_array_get(rows, i), column);
 	}
 	fputs("</tr>\n</table>", out);
-	if (nr_rows < json_array_size(rows))
-		fprintf(out, "<p class=\"dim\">and %zu more, which --top shows</p>",
-			json_array_size(rows) - nr_rows);
+	if (nr_left_out)
+		fprintf(out, "<p class=\"dim\">and %zu more, which --top shows</p>", nr_left_out);
 	fputs("</div>\n", out);
 }
 
-static void histograms_write(FILE *out, const json_t *spans)
+static void tree_write(FILE *out, const struct table *table, const json_t *tree, size_t nr_paths)
+{
+	size_t nr_left_out;
+	AUTO_JSON *rows = tree_outline(tree, nr_paths, &nr_left_out);
+
+	table_write(out, table, rows, json_array_size(rows), nr_left_out);
+}
+
+static void charts_write(FILE *out, const json_t *spans)
 {
 	json_t *span;
 	size_t i;
 
-	fputs("<div class=\"grid\">\n", out);
 	json_array_foreach(spans, i, span) {
-		if (!json_object_get(span, "histogram") || number_of(span, "count") < 2)
+		if (!json_array_size(json_object_get(span, "histogram")) ||
+		    number_of(span, "count") < 2)
 			continue;
-		markup_print(
-			out,
-			"<div class=\"card\" title=\"Both scales are logarithmic\"><h3>%s</h3>",
-			words_of(span, "name", FORMAT_TEXT));
+		markup_print(out, "<div class=\"card charts\"><h3>%s</h3>",
+			     words_of(span, "name", FORMAT_TEXT));
 		histogram_draw(out, span);
+		over_time_draw(out, span);
 		fputs("</div>\n", out);
 	}
-	fputs("</div>\n", out);
+}
+
+static void deadlock_write(FILE *out, const json_t *deadlock)
+{
+	json_t *wait;
+	size_t i;
+
+	markup_print(out, "<div class=\"card\"><h3 class=\"warn\">%s</h3><ul>\n",
+		     deadlock_words(deadlock));
+	json_array_foreach(json_object_get(deadlock, "cycle"), i, wait)
+		markup_print(out, "<li>%s</li>\n", wait_words(wait));
+	fputs("</ul></div>\n", out);
 }
 
 static void explanation_write(FILE *out, const json_t *row, bool late)
 {
-	AUTO_JSON *causes = causes_shown(row);
+	AUTO_JSON *causes = causes_outline(row);
 	json_t *cause;
 	size_t i;
 
 	markup_print(out,
 		     "<div class=\"card\"><div class=\"head\"><h3>%s</h3><b>%s%s</b>"
 		     "<span class=\"dim\">%s%s</span><code>%s</code></div>\n",
-		     words_of(row, "name", FORMAT_TEXT),
-		     words_of(row, "duration_ns", FORMAT_DURATION), late ? " late" : "",
+		     words_of(row, "name", FORMAT_TEXT), length_words(row), late ? " late" : "",
 		     late ? "due " : "", place_words(row), words_of(row, "fields", FORMAT_TEXT));
 	timeline_draw(out, row);
 	fputs("<table class=\"causes\">\n", out);
 	json_array_foreach(causes, i, cause)
 		markup_print(
 			out,
-			"<tr><td><i class=\"%s\"></i>%s</td><td class=\"n\">%s</td>"
+			"<tr class=\"%s\"><td><i class=\"%s\"></i>%s</td><td class=\"n\">%s</td>"
 			"<td class=\"n\">%s</td><td class=\"dim\">%s</td></tr>\n",
+			number_of(cause, "indent") ? "part" : "",
 			words_of(cause, "kind", FORMAT_TEXT), words_of(cause, "text", FORMAT_TEXT),
 			words_of(cause, "duration_ns", FORMAT_DURATION),
 			share_words(number_of(cause, "duration_ns"), number_of(row, "duration_ns")),
@@ -116,18 +149,34 @@ static void explanation_write(FILE *out, const json_t *row, bool late)
 	if (json_flag(row, "blended"))
 		fputs("<p class=\"dim\">Short stretches are drawn side by side, not in their order.</p>",
 		      out);
-	markup_print(out, "<p class=\"warn\">%s</p></div>\n", caveat_words(row));
+	markup_print(out, "<p class=\"dim\">%s</p><p class=\"warn\">%s</p></div>\n",
+		     task_words(row), caveat_words(row));
 }
 
 static void section_write(FILE *out, const struct table *table, const json_t *rows, size_t nr_rows)
 {
+	size_t nr_shown = MIN(json_array_size(rows), nr_rows), i;
+	json_t *row;
+
 	markup_print(out, "<h2 id=\"%s\">%s</h2>\n", table->key, table->title);
-	if (column_count(table))
-		table_write(out, table, rows, nr_rows);
-	if (!strcmp(table->key, "spans"))
-		histograms_write(out, rows);
-	for (size_t i = 0; !column_count(table) && i < json_array_size(rows); i++)
-		explanation_write(out, json_array_get(rows, i), !strcmp(table->key, "late_starts"));
+	switch (table->shape) {
+	case SHAPE_TREE:
+		tree_write(out, table, rows, nr_rows);
+		break;
+	case SHAPE_DEADLOCKS:
+		json_array_foreach(rows, i, row)
+			deadlock_write(out, row);
+		break;
+	case SHAPE_EXPLANATIONS:
+	case SHAPE_LATE_STARTS:
+		json_array_foreach(rows, i, row)
+			explanation_write(out, row, table->shape == SHAPE_LATE_STARTS);
+		break;
+	default:
+		table_write(out, table, rows, nr_shown, json_array_size(rows) - nr_shown);
+		if (table->shape == SHAPE_SPANS)
+			charts_write(out, rows);
+	}
 }
 
 void page_write(FILE *out, const json_t *report, size_t nr_rows)

@@ -26,6 +26,17 @@ static void line_print(const struct table *table, const char *const *cells, cons
 	puts(g_strchomp(line->str));
 }
 
+static const char *cell_words(const json_t *row, const char *key, enum format format)
+{
+	g_autofree char *indented = NULL;
+
+	if (format != FORMAT_INDENTED)
+		return words_of(row, key, format);
+	indented = g_strdup_printf("%*s%s", 2 * (int)number_of(row, "indent"), "",
+				   words_of(row, key, format));
+	return g_intern_string(indented);
+}
+
 /* The first line is the titles. */
 static void cells_fill(const struct table *table, const json_t *rows, size_t line,
 		       const char **cells)
@@ -33,46 +44,70 @@ static void cells_fill(const struct table *table, const json_t *rows, size_t lin
 	for (size_t i = 0; i < column_count(table); i++) {
 		const struct column *column = &table->columns[i];
 
-		cells[i] = line ? words_of(json_array_get(rows, line - 1), column->key,
-					   column->format) :
+		cells[i] = line ? cell_words(json_array_get(rows, line - 1), column->key,
+					     column->format) :
 				  column->title;
 	}
 }
 
+static void rest_print(size_t nr_left_out)
+{
+	if (nr_left_out)
+		printf("  and %zu more, which --top shows\n", nr_left_out);
+}
+
 void table_print(const struct table *table, const json_t *rows, size_t nr_rows)
 {
+	const struct table needed = table_for_rows(table, rows, nr_rows);
 	size_t nr_shown = MIN(json_array_size(rows), nr_rows);
 	const char *cells[MAX_COLUMNS] = { NULL };
 	int widths[MAX_COLUMNS] = { 0 };
 
 	for (size_t line = 0; line <= nr_shown; line++) {
-		cells_fill(table, rows, line, cells);
-		for (size_t i = 0; i < column_count(table); i++)
+		cells_fill(&needed, rows, line, cells);
+		for (size_t i = 0; i < column_count(&needed); i++)
 			widths[i] = MAX(widths[i], MIN(width_of(cells[i]), MAX_WIDTH));
 	}
 	for (size_t line = 0; line <= nr_shown; line++) {
-		cells_fill(table, rows, line, cells);
-		line_print(table, cells, widths);
+		cells_fill(&needed, rows, line, cells);
+		line_print(&needed, cells, widths);
 	}
-	if (nr_shown < json_array_size(rows))
-		printf("  and %zu more, which --top shows\n", json_array_size(rows) - nr_shown);
+	rest_print(json_array_size(rows) - nr_shown);
+}
+
+static void tree_print(const struct table *table, const json_t *tree, size_t nr_paths)
+{
+	size_t nr_left_out;
+	AUTO_JSON *rows = tree_outline(tree, nr_paths, &nr_left_out);
+
+	table_print(table, rows, SIZE_MAX);
+	rest_print(nr_left_out);
+}
+
+static void deadlock_print(const json_t *deadlock)
+{
+	json_t *wait;
+	size_t i;
+
+	printf("  %s\n", deadlock_words(deadlock));
+	json_array_foreach(json_object_get(deadlock, "cycle"), i, wait)
+		printf("    %s\n", wait_words(wait));
 }
 
 static void explanation_print(const json_t *row, bool late)
 {
 	const char *fields = words_of(row, "fields", FORMAT_TEXT);
-	AUTO_JSON *causes = causes_shown(row);
+	AUTO_JSON *causes = causes_outline(row);
 	json_t *cause;
 	int width = 0;
 	size_t i;
 
-	printf("  %s  %s%s%s%s%s\n", words_of(row, "name", FORMAT_TEXT),
-	       words_of(row, "duration_ns", FORMAT_DURATION), late ? " late  due " : "  ",
-	       place_words(row), *fields ? "  " : "", fields);
+	printf("  %s  %s%s%s%s%s\n", words_of(row, "name", FORMAT_TEXT), length_words(row),
+	       late ? " late  due " : "  ", place_words(row), *fields ? "  " : "", fields);
 	json_array_foreach(causes, i, cause)
-		width = MAX(width, width_of(words_of(cause, "text", FORMAT_TEXT)));
+		width = MAX(width, width_of(cell_words(cause, "text", FORMAT_INDENTED)));
 	json_array_foreach(causes, i, cause) {
-		const char *text = words_of(cause, "text", FORMAT_TEXT);
+		const char *text = cell_words(cause, "text", FORMAT_INDENTED);
 		const char *detail = words_of(cause, "detail", FORMAT_TEXT);
 
 		printf("    %s%*s  %8s %4s%s%s\n", text, width - width_of(text), "",
@@ -82,8 +117,33 @@ static void explanation_print(const json_t *row, bool late)
 	}
 	if (*counter_words(row))
 		printf("    counted: %s\n", counter_words(row));
+	if (*task_words(row))
+		printf("    %s\n", task_words(row));
 	if (*caveat_words(row))
 		printf("    %s\n", caveat_words(row));
+}
+
+static void section_print(const struct table *table, const json_t *rows, size_t nr_rows)
+{
+	json_t *row;
+	size_t i;
+
+	printf("\n%s\n", table->title);
+	if (table->shape == SHAPE_TREE) {
+		tree_print(table, rows, nr_rows);
+		return;
+	}
+	if (column_count(table)) {
+		table_print(table, rows, nr_rows);
+		return;
+	}
+	json_array_foreach(rows, i, row) {
+		fputs(i ? "\n" : "", stdout);
+		if (table->shape == SHAPE_DEADLOCKS)
+			deadlock_print(row);
+		else
+			explanation_print(row, table->shape == SHAPE_LATE_STARTS);
+	}
 }
 
 void notes_print(const json_t *notes)
@@ -104,16 +164,8 @@ void report_print(const json_t *report, size_t nr_rows)
 	for (const struct table *table = report_tables; table->key; table++) {
 		const json_t *rows = json_object_get(report, table->key);
 
-		if (!json_array_size(rows))
-			continue;
-		printf("\n%s\n", table->title);
-		if (column_count(table))
-			table_print(table, rows, nr_rows);
-		for (size_t i = 0; !column_count(table) && i < json_array_size(rows); i++) {
-			fputs(i ? "\n" : "", stdout);
-			explanation_print(json_array_get(rows, i),
-					  !strcmp(table->key, "late_starts"));
-		}
+		if (json_array_size(rows))
+			section_print(table, rows, nr_rows);
 	}
 	notes_print(json_object_get(report, "notes"));
 }

@@ -71,9 +71,9 @@ syscalls_agree()
 	# The report lists the calls that have a duration, and on x86 sigreturn has no exit event.
 	awk 'NR > 2 && $1 !~ /^(-|total$)|sigreturn/ { print $1, $2 }' log >theirs
 	record --kernel -- "$@"
-	weft view --json trace | cut -d , -f 1,2 >times
-	first_ns=$(sed -n '1s/.*://p' times)
-	exec_ns=$(sed -n '/"syscall_entry_execve"/ { s/.*://p; q }' times)
+	weft view --json trace | cut -d , -f 1,2 >moments
+	first_ns=$(sed -n '1s/.*://p' moments)
+	exec_ns=$(sed -n '/"syscall_entry_execve"/ { s/.*://p; q }' moments)
 	weft report --json --begin "$((exec_ns - first_ns))ns" trace |
 		jq -r '.syscalls[] | "\(.name) \(.count)"' | grep -v sigreturn >ours
 	agree

@@ -112,12 +112,25 @@ uint64_t clock_now_ns(void)
 	return weft_now_ns() - (uint64_t)timebase.time_offset_ns;
 }
 
+static __attribute__((noinline)) int64_t offset_of(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (int64_t)now.tv_sec * (int64_t)NS_PER_S + now.tv_nsec - (int64_t)clock_now_ns();
+}
+
 int64_t clock_epoch_offset_ns(void)
 {
-	struct timespec date;
+	return offset_of(CLOCK_REALTIME);
+}
 
-	clock_gettime(CLOCK_REALTIME, &date);
-	return (int64_t)date.tv_sec * (int64_t)NS_PER_S + date.tv_nsec - (int64_t)clock_now_ns();
+int64_t clock_boot_offset_ns(void)
+{
+	/* The thread may be preempted between the two reads of one try. */
+	int64_t first_ns = offset_of(CLOCK_BOOTTIME), second_ns = offset_of(CLOCK_BOOTTIME);
+
+	return MAX(first_ns, second_ns);
 }
 
 static struct weft_clock_pair pair_take(void)

@@ -2,11 +2,16 @@
 #include "daemon/base/process.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/sysmacros.h>
 
 #include "daemon/base/control-lock.h"
+#include "daemon/base/lives-format.h"
 #include "lib/shared/namespace.h"
+
+/* The unit of times in /proc, on every machine that Weft runs on. */
+#define TICK_NS (10 * NS_PER_MS)
 
 FILE *process_file_open(pid_t pid, const char *name)
 {
@@ -143,4 +148,59 @@ bool process_identify(pid_t pid, struct process_identity *identity)
 	fclose(file);
 	weft_namespaces_read(folder, &identity->namespaces);
 	return true;
+}
+
+bool thread_read(pid_t pid, pid_t tid, struct thread_facts *facts)
+{
+	/* The numbers that proc(5) gives to the fields. */
+	enum {
+		PARENT = 4,
+		START_TIME = 22,
+		VSIZE,
+		START_CODE = 26,
+		START_STACK = 28
+	};
+	AUTO_FREE char *path = format_text("/proc/%d/task/%d/stat", pid, tid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[1024] = "", *name, *rest;
+	uint64_t fields[START_STACK + 1];
+
+	if (read(fd, text, sizeof(text) - 1) <= 0)
+		return false;
+	name = strchr(text, '(');
+	rest = strrchr(text, ')');
+	if (!name || !rest || strlen(rest) < strlen(") S"))
+		return false;
+	*rest = '\0';
+	*facts = (struct thread_facts){ .tid = tid, .has_ended = rest[2] == 'Z' || rest[2] == 'X' };
+	snprintf(facts->name, sizeof(facts->name), "%s", lives_text_clean(name + 1));
+	rest += strlen(") S");
+	for (int i = PARENT; i <= START_STACK; i++)
+		fields[i] = strtoull(rest, &rest, 10);
+	facts->parent = (pid_t)fields[PARENT];
+	facts->started_ns = (int64_t)((fields[START_TIME] + 1) * TICK_NS);
+	facts->memory_bytes = fields[VSIZE];
+	facts->image = fields[START_STACK] ? fields[START_STACK] + fields[START_CODE] : 0;
+	return true;
+}
+
+struct thread_facts *threads_read(pid_t pid, size_t *count)
+{
+	AUTO_FREE char *path = format_text("/proc/%d/task", pid);
+	struct thread_facts *threads = NULL;
+	DIR *folder = opendir(path);
+	const struct dirent *entry;
+
+	*count = 0;
+	while (folder && (entry = readdir(folder))) {
+		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (*count % 64 == 0)
+			threads = must(reallocarray(threads, *count + 64, sizeof(*threads)));
+		*count += tid && thread_read(pid, tid, &threads[*count]) &&
+			  !threads[*count].has_ended;
+	}
+	if (folder)
+		closedir(folder);
+	return threads;
 }

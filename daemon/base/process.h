@@ -38,6 +38,18 @@ struct process_identity {
 	struct weft_context_namespaces namespaces;
 };
 
+/* What a thread's "stat" file says. */
+struct thread_facts {
+	pid_t tid;
+	pid_t own_tid; /* in its own namespace; left for the caller to set */
+	pid_t parent;
+	bool has_ended;
+	int64_t started_ns; /* by CLOCK_BOOTTIME, and up to a tick late */
+	uint64_t memory_bytes;
+	uint64_t image; /* addresses that an exec changes; 0 if they are not shown */
+	char name[WEFT_PROCNAME_BYTES]; /* with no newline */
+};
+
 /* Opens a file in /proc of the process, or of the caller if @pid is 0. */
 FILE *process_file_open(pid_t pid, const char *name);
 
@@ -55,5 +67,10 @@ const struct mapping *process_mapping_at(const struct process *process, const vo
 char *process_variable(pid_t pid, const char *name);
 
 bool process_identify(pid_t pid, struct process_identity *identity);
+
+bool thread_read(pid_t pid, pid_t tid, struct thread_facts *facts);
+
+/* Returns the process's threads that have not ended. The caller frees them. */
+struct thread_facts *threads_read(pid_t pid, size_t *count);
 
 #endif

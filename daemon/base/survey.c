@@ -42,7 +42,7 @@ struct reader {
 	uid_t uid;
 	uint32_t nr_steps; /* updated atomically */
 	uint32_t done; /* a futex */
-	bool with_binaries;
+	enum survey_detail detail;
 	pid_t only_pid; /* or 0 */
 	survey_examine_fn *examine; /* NULL unless this is a search */
 	size_t nr_arenas;
@@ -115,6 +115,21 @@ static uint64_t waiting_clock_ns(void)
 	return weft_now_ns() - (uint64_t)ran.tv_sec * NS_PER_S - (uint64_t)ran.tv_nsec;
 }
 
+static void threads_add(struct reader *reader, struct program *program, pid_t pid)
+{
+	struct process_identity identity;
+	size_t count;
+
+	program->threads = threads_read(pid, &count);
+	for (size_t i = 0; i < count; i++) {
+		add_relaxed(&reader->nr_steps, 1);
+		if (!process_identify(program->threads[i].tid, &identity))
+			continue;
+		program->threads[i].own_tid = identity.ids.tid;
+		program->threads[program->nr_threads++] = program->threads[i];
+	}
+}
+
 /* Returns a list, with the process once for each arena that it uses. It stops at @deadline_ns. */
 static struct program *programs_read(struct reader *reader, pid_t pid, uint64_t deadline_ns)
 {
@@ -135,8 +150,11 @@ static struct program *programs_read(struct reader *reader, pid_t pid, uint64_t 
 		*program = (struct program){ .next = programs,
 					     .arena_base = reader->arenas[i].base,
 					     .identity = identity };
+		if (reader->detail == SURVEY_THREADS && !programs)
+			threads_add(reader, program, pid);
 		programs = program;
-		for (size_t j = 0; reader->with_binaries && j < process.nr_mappings; j++) {
+		for (size_t j = 0; reader->detail == SURVEY_BINARIES && j < process.nr_mappings;
+		     j++) {
 			if (waiting_clock_ns() >= deadline_ns)
 				break;
 			add_relaxed(&reader->nr_steps, 1);
@@ -311,7 +329,7 @@ void survey_search(struct survey *survey, pid_t pid, survey_examine_fn *examine,
 }
 
 void survey_take(struct survey *survey, const void *const *arena_bases, size_t nr_arenas,
-		 bool with_binaries)
+		 enum survey_detail detail)
 {
 	MAY_WAIT;
 	size_t size_bytes = sizeof(struct reader) + nr_arenas * sizeof(struct arena_file);
@@ -319,7 +337,7 @@ void survey_take(struct survey *survey, const void *const *arena_bases, size_t n
 	struct process self;
 
 	*survey = (struct survey){ 0 };
-	position->with_binaries = with_binaries;
+	position->detail = detail;
 	process_read(0, &self);
 	for (size_t i = 0; i < nr_arenas; i++) {
 		const struct mapping *mapping = process_mapping_at(&self, arena_bases[i]);
@@ -349,6 +367,7 @@ void survey_free(struct survey *survey)
 			free((void *)program->binaries[i].debug_link);
 		}
 		free(program->binaries);
+		free(program->threads);
 		free(program);
 	}
 }

@@ -16,6 +16,8 @@ struct program {
 	struct process_identity identity;
 	struct weft_binary *binaries;
 	size_t nr_binaries;
+	struct thread_facts *threads; /* only in one of a process's entries */
+	size_t nr_threads;
 	void (*release)(struct program *program); /* frees what a search has added; or NULL */
 };
 
@@ -24,12 +26,16 @@ struct survey {
 	pid_t silent_pid; /* the last process that was passed over, or 0 */
 };
 
-/*
- * It waits. @arena_bases are the caller's own mappings of the arenas whose programs it wants.
- * Binaries are read only if @with_binaries.
- */
+/* What a survey reads of each program, besides its identity. */
+enum survey_detail {
+	SURVEY_NO_MORE,
+	SURVEY_BINARIES,
+	SURVEY_THREADS,
+};
+
+/* It waits. @arena_bases are the caller's own mappings of the arenas whose programs it wants. */
 void survey_take(struct survey *survey, const void *const *arena_bases, size_t nr_arenas,
-		 bool with_binaries);
+		 enum survey_detail detail);
 
 /* Returns a list of what it finds in the process. It may hang, and then outlive the search. */
 typedef struct program *survey_examine_fn(const struct process *process, const void *context);

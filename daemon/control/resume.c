@@ -18,6 +18,7 @@
 #include "daemon/session/current.h"
 #include "daemon/session/gap-store.h"
 #include "daemon/session/inheritance.h"
+#include "daemon/session/lives.h"
 #include "daemon/session/publish.h"
 #include "daemon/session/rotation.h"
 #include "daemon/session/snapshot.h"
@@ -111,6 +112,8 @@ static void session_restore(struct session *session, json_t *saved)
 	rotation->asked = json_flag(saved, "rotated");
 	gaps_restore(&session->notes, json_object_get(saved, "gaps"));
 	session->gap_store.archived_serial = json_count(saved, "archived_gaps");
+	json_array_extend(session->lives.pause_times, json_object_get(saved, "pause_times"));
+	session->lives.boot_offset_ns = clock_boot_offset_ns();
 	current_restore(session, json_object_get(saved, "current"));
 	json_array_foreach(json_object_get(saved, "notes"), i, item) {
 		AUTO_FREE char *text = wire_bytes(item);
@@ -196,6 +199,7 @@ static struct session *session_rebuild(json_t *saved)
 		gaps_start(&session->notes, session->began_ns);
 	else
 		gaps_stop(&session->notes, clock_now_ns());
+	lives_set_paused(session, !session->recording);
 	session->hidden = false;
 	return session;
 }

@@ -109,6 +109,7 @@ static json_t *session_state(struct session *session)
 			  (json_int_t)session->began_ns, "streams", (int)nr_streams, "notes",
 			  notes_json(&session->notes), "gaps", gaps_save(&session->notes),
 			  "current", current_choices(session), "channels", channels);
+	json_object_set(state, "pause_times", session->lives.pause_times);
 	output_state(state, session);
 	rotation_state(state, session);
 	return state;

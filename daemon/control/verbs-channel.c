@@ -4,6 +4,7 @@
 
 #include "daemon/control/request.h"
 #include "daemon/event/counter.h"
+#include "daemon/session/lives.h"
 #include "daemon/session/publish.h"
 #include "daemon/session/retained-channel.h"
 
@@ -112,8 +113,11 @@ static int channel_switch(struct request *request, struct channel *channel, bool
 	struct error ignored;
 
 	channel->enabled = enabled;
-	if (!session_apply(channel->session, &request->error))
+	if (!session_apply(channel->session, &request->error)) {
+		if (before && !enabled)
+			lives_note_narrowing(channel->session);
 		return 0;
+	}
 	channel->enabled = before;
 	session_apply(channel->session, &ignored);
 	return -1;

@@ -11,6 +11,7 @@
 #include "daemon/kernel/buffer.h"
 #include "daemon/kernel/probe.h"
 #include "daemon/session/dump.h"
+#include "daemon/session/lives.h"
 #include "daemon/session/publish.h"
 #include "daemon/session/retained-channel.h"
 #include "daemon/session/status.h"
@@ -317,6 +318,7 @@ static int run_disable_event(struct request *request)
 		session_apply(channel->session, &ignored);
 		return -1;
 	}
+	lives_note_narrowing(channel->session);
 	reply_set(request, "channel", wire_text(channel->config->name));
 	return 0;
 }

@@ -10,6 +10,7 @@
 #include "daemon/session/current.h"
 #include "daemon/session/dump.h"
 #include "daemon/session/lifecycle.h"
+#include "daemon/session/lives.h"
 #include "daemon/session/publish.h"
 #include "daemon/session/status.h"
 
@@ -296,6 +297,8 @@ static int track(struct request *request, bool add)
 		return fail(&request->error, "only the kernel can follow children.\nUse -k.");
 	tracker_copy(&before, tracker);
 	if (!tracker_change(request, tracker, add) && !session_apply(session, &request->error)) {
+		if (!add || !before.narrowed)
+			lives_note_narrowing(session);
 		tracker_reset(&before, true);
 		return 0;
 	}

@@ -152,7 +152,7 @@ static void programs_mark(const struct arena *arena, uint8_t *running)
 {
 	struct survey survey;
 
-	survey_take(&survey, &(const void *){ arena->base }, 1, false);
+	survey_take(&survey, &(const void *){ arena->base }, 1, SURVEY_NO_MORE);
 	for (const struct program *program = survey.programs; program; program = program->next)
 		setbit(running, (uint32_t)program->identity.ids.pid % NR_PIDS);
 	/* A process that was passed over may be any of the programs. */

@@ -8,13 +8,14 @@
 #include <time.h>
 
 #include "daemon/base/gaps.h"
+#include "daemon/base/lives-format.h"
 #include "daemon/ctf/trim.h"
 
 #define DIGITS2 "[0-9][0-9]"
 #define DATE_GLOB DIGITS2 DIGITS2 DIGITS2 DIGITS2 "T" DIGITS2 DIGITS2 DIGITS2 "[-+]" DIGITS2 DIGITS2
 #define REMOVED ".removed"
 
-static const char *const trace_folders[] = { "kernel", "ust", GAP_TRACE };
+static const char *const chunk_parts[] = { "kernel", "ust", GAP_TRACE, LIVES_FILE };
 
 char *archive_name(time_t began, uint64_t number)
 {
@@ -40,9 +41,9 @@ static int files_archive(struct output *output, const char *name)
 	AUTO_FREE char *draft = format_text(ARCHIVES "/.%s", name);
 	AUTO_FREE char *path = format_text(ARCHIVE_UNSYNCED, name);
 
-	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++) {
-		AUTO_FREE char *moved = format_text("%s/%s", draft, trace_folders[i]);
-		int err = output_rename(output, trace_folders[i], moved);
+	for (size_t i = 0; i < ARRAY_SIZE(chunk_parts); i++) {
+		AUTO_FREE char *moved = format_text("%s/%s", draft, chunk_parts[i]);
+		int err = output_rename(output, chunk_parts[i], moved);
 
 		if (err && err != -ENOENT)
 			return err;
@@ -52,10 +53,10 @@ static int files_archive(struct output *output, const char *name)
 
 static void files_restore(struct output *output, const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++) {
-		AUTO_FREE char *moved = format_text(ARCHIVES "/.%s/%s", name, trace_folders[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(chunk_parts); i++) {
+		AUTO_FREE char *moved = format_text(ARCHIVES "/.%s/%s", name, chunk_parts[i]);
 
-		output_rename(output, moved, trace_folders[i]);
+		output_rename(output, moved, chunk_parts[i]);
 	}
 }
 
@@ -102,8 +103,8 @@ void archives_discard_rest(struct output *output)
 {
 	ON_FILES_OF(&output->rights);
 
-	for (size_t i = 0; i < ARRAY_SIZE(trace_folders); i++)
-		tree_remove_at(output->fd, trace_folders[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(chunk_parts); i++)
+		tree_remove_at(output->fd, chunk_parts[i]);
 }
 
 /* An archive that the user has packed or renamed has more after its number, and is left alone. */

@@ -55,7 +55,7 @@ static bool channel_wants_dump(const struct channel *channel, const struct state
 	return false;
 }
 
-static bool is_tracked(const struct session *session, const struct process_identity *identity)
+bool session_tracks(const struct session *session, const struct process_identity *identity)
 {
 	return tracker_has(&session->trackers[TRACK_VPID], (uint32_t)identity->ids.pid) &&
 	       tracker_has(&session->trackers[TRACK_VUID], identity->credentials.uid) &&
@@ -73,7 +73,7 @@ static void programs_find(struct session *session, struct survey *survey)
 		bases = must(reallocarray(bases, count + 1, sizeof(*bases)));
 		bases[count++] = arena->base;
 	}
-	survey_take(survey, bases, count, true);
+	survey_take(survey, bases, count, SURVEY_BINARIES);
 	if (survey->silent_pid)
 		gap_note(&session->notes,
 			 &(struct gap){ .cause = GAP_DUMP_HUNG,
@@ -91,7 +91,7 @@ static void buffer_dump(struct buffer *buffer, const struct session *session,
 
 	for (const struct program *program = survey->programs; program; program = program->next) {
 		if (program->arena_base == buffer->arena->base &&
-		    is_tracked(session, &program->identity))
+		    session_tracks(session, &program->identity))
 			statedump_write(statedump, buffer, program);
 	}
 }

@@ -18,27 +18,22 @@
  * renewed this often. */
 #define TROUBLE_PERIOD_NS (2 * NS_PER_S)
 
-static bool has_folder(const struct session *session)
-{
-	return session->sink == &session->files.sink && session->output.fd >= 0;
-}
-
 /* If no daemon ever continues the trace, this mark is all that tells its readers so. */
 static void mark_set(struct session *session, bool unfinished)
 {
 	struct gap_store *store = &session->gap_store;
 
-	if (unfinished && store->has_mark && has_folder(session) &&
+	if (unfinished && store->has_mark && session_has_folder(session) &&
 	    output_stat(&session->output, UNFINISHED_MARK, &(struct stat){ 0 }) == -ENOENT)
 		mark_set(session, false);
-	if (unfinished && !store->has_mark && has_folder(session)) {
+	if (unfinished && !store->has_mark && session_has_folder(session)) {
 		store->mark_fd = output_open(&session->output, UNFINISHED_MARK, O_WRONLY | O_CREAT);
 		store->has_mark = store->mark_fd >= 0;
 		fcntl(store->mark_fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
 	}
 	if (unfinished)
 		return;
-	if (has_folder(session))
+	if (session_has_folder(session))
 		output_remove(&session->output, UNFINISHED_MARK);
 	MAY_WAIT_IF(store->has_mark);
 	if (store->has_mark)
@@ -48,7 +43,7 @@ static void mark_set(struct session *session, bool unfinished)
 
 int gap_store_prepare(struct session *session, struct error *error)
 {
-	int err = has_folder(session) ? gap_trace_reserve(&session->output) : 0;
+	int err = session_has_folder(session) ? gap_trace_reserve(&session->output) : 0;
 
 	mark_set(session, !err);
 	return err ? fail(error, "cannot write the trace in \"%s\": %s.", session->output.path,
@@ -127,7 +122,7 @@ static int record_send(struct session *session, struct gap_record *record)
 
 	if (session->files.is_watched)
 		repair_output(&session->files);
-	if (has_folder(session))
+	if (session_has_folder(session))
 		return gap_trace_store(&session->output, &identity, record);
 	gap_list_keep_newer(&record->gaps, store->stored_serial);
 	if (!session->relay || !record->gaps.count)
@@ -159,13 +154,13 @@ static void update(struct session *session, bool with_losses)
 	store->updated_ns = clock_now_ns();
 	if (!err)
 		store->stored_serial = record->gaps.serial;
-	else if (has_folder(session))
+	else if (session_has_folder(session))
 		WRITE_ONCE(session->sink->write_errno, -err);
 }
 
 void gap_store_update(struct session *session)
 {
-	update(session, has_folder(session));
+	update(session, session_has_folder(session));
 	mark_set(session, session->recording);
 }
 
@@ -230,7 +225,7 @@ void gap_store_update_if_due(struct session *session)
 
 	if (gap_store_due_ns(session) > clock_now_ns())
 		return;
-	record = record_make(session, has_folder(session));
+	record = record_make(session, session_has_folder(session));
 	free(record->gaps.items);
 	if (store->has_failed || record->gaps.serial != store->stored_serial ||
 	    record_untold(record) != store->stored_untold)
@@ -251,7 +246,7 @@ bool gap_store_catch_up(struct session *session)
 {
 	const struct gap_store *store = &session->gap_store;
 
-	if (!has_folder(session) || store->has_failed ||
+	if (!session_has_folder(session) || store->has_failed ||
 	    gaps_serial(&session->notes) == store->stored_serial)
 		return false;
 	/* The last chunk has the losses already. */
@@ -262,7 +257,7 @@ bool gap_store_catch_up(struct session *session)
 void gap_store_close(struct session *session)
 {
 	mark_set(session, false);
-	if (has_folder(session))
+	if (session_has_folder(session))
 		gap_trace_unreserve(&session->output);
 	if (session->gap_store.stream.trace)
 		gap_stream_close(&session->gap_store.stream);

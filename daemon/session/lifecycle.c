@@ -13,6 +13,7 @@
 #include "daemon/session/dump.h"
 #include "daemon/session/follow.h"
 #include "daemon/session/gap-store.h"
+#include "daemon/session/lives.h"
 #include "daemon/session/publish.h"
 #include "daemon/session/rotation.h"
 
@@ -33,6 +34,8 @@ static void recording_end(struct session *session)
 {
 	struct error error;
 
+	lives_set_paused(session, true);
+	lives_survey(session);
 	session->recording = false;
 	/* The next daemon must not go on with a recording whose rules have been withdrawn. */
 	sessions_save();
@@ -45,6 +48,7 @@ static void recording_end(struct session *session)
 	session_flush(session);
 	gap_store_update(session);
 	sink_flush_end(session->sink, false);
+	lives_store(session);
 	session->shown_recording = false;
 	/* The trace has been delivered, and is now its user's to move or remove. */
 	WRITE_ONCE(session->files.is_watched, false);
@@ -85,6 +89,9 @@ int session_start(struct session *session, struct error *error)
 		recording_end(session);
 		return -1;
 	}
+	session->lives.boot_offset_ns = clock_boot_offset_ns();
+	lives_set_paused(session, false);
+	lives_store(session);
 	session->shown_recording = true;
 	return 0;
 }
@@ -121,6 +128,8 @@ int session_clear(struct session *session, struct error *error)
 	session->began_ns = session->began_ns ? cleared_ns : 0;
 	gaps_clear(&session->notes, cleared_ns);
 	gap_store_update(session);
+	lives_forget(session);
+	lives_store(session);
 	if (session->recording)
 		session_dump_state(session);
 	return 0;
@@ -141,6 +150,7 @@ int session_redate(struct session *session, struct error *error)
 		err = err ? err : trace_err;
 	}
 	gap_store_update(session);
+	lives_store(session);
 	file_sink_settle(&session->files);
 	return err ? fail(error, "cannot write the metadata: %s.", strerror(-err)) : 0;
 }

@@ -13,6 +13,7 @@
 #include "daemon/session/archives.h"
 #include "daemon/session/dump.h"
 #include "daemon/session/gap-store.h"
+#include "daemon/session/lives.h"
 #include "daemon/session/publish.h"
 
 /* The buffers that were open when a switch began. Others may be added while it waits. */
@@ -161,10 +162,14 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 		repair_output(&session->files);
 	err = archive_prepare(&session->output, name);
 	if (!err) {
+		uint64_t until_ns = clock_now_ns();
+
+		lives_survey(session);
 		session_for_each_buffer(session, buffer_sweep, NULL);
 		/* This leaves little to write while all rings are held. */
 		session_flush(session);
 		(last ? gap_store_update : gap_store_update_chunk)(session);
+		lives_write(session, &session->output, session->epoch_offset_ns, until_ns);
 		began_ns = clock_now_ns();
 		err = chunk_switch(session, name, last, began_ns);
 	}
@@ -177,6 +182,7 @@ static char *chunk_archive(struct session *session, bool last, struct error *err
 	}
 
 	switched_ns = clock_now_ns();
+	lives_forget(session);
 	if (!last)
 		session_for_each_buffer(session, buffer_dump, &began_ns);
 	if (session->files.compressor)

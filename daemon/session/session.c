@@ -60,6 +60,7 @@ struct session *session_create(const char *name, const struct rights *owner)
 	session->clock_source = clock_best_source();
 	session->epoch_offset_ns = clock_epoch_offset_ns();
 	session->snapshots.unfinished = json_object();
+	session->lives.pause_times = json_array();
 	notes_init(&session->notes);
 	session->files.notes = &session->notes;
 	CDS_INIT_LIST_HEAD(&session->followers);
@@ -97,6 +98,8 @@ void session_put(struct session *session)
 	snapshot_output_free(&session->snapshots.output);
 	json_decref(session->snapshots.unfinished);
 	json_decref(session->inheritance);
+	json_decref(session->lives.pause_times);
+	free(session->lives.threads);
 	notes_free(&session->notes);
 	free(session->output.path);
 	free(session->output_parent);

@@ -76,6 +76,16 @@ struct gap_store {
 	struct stream stream; /* to a relay, once there has been a gap */
 };
 
+/* See lives.h. */
+struct session_lives {
+	json_t *pause_times; /* a beginning, an end, a beginning and so on */
+	char *threads; /* the lines that the latest survey gave, or NULL */
+	int64_t boot_offset_ns; /* as of the latest start */
+	uint64_t nr_asked; /* surveys; a worker is at them while the two counts differ */
+	uint64_t nr_answered;
+	uint64_t asked_ns;
+};
+
 /* What a session has to do with no client asking. See chores.h. */
 enum chore {
 	CHORE_FINISH_BUFFERS = 1 << 0, /* that are abandoned */
@@ -134,6 +144,7 @@ struct session {
 	struct cds_list_head traces;
 	struct notes notes;
 	struct gap_store gap_store;
+	struct session_lives lives;
 };
 
 extern struct cds_list_head sessions;
@@ -181,6 +192,12 @@ bool session_is_visible(const struct session *session, const struct rights *clie
 static inline bool session_streams(const struct session *session)
 {
 	return sink_takes_packets(session->sink);
+}
+
+/* Whether it writes its traces in a folder, and has claimed that. */
+static inline bool session_has_folder(const struct session *session)
+{
+	return session->sink == &session->files.sink && session->output.fd >= 0;
 }
 
 /* Where its traces or its snapshots go, or NULL. */

@@ -7,6 +7,7 @@
 
 #include "daemon/ctf/compressed.h"
 #include "daemon/session/extract.h"
+#include "daemon/session/lives.h"
 #include "daemon/session/snapshot-draft.h"
 
 /* A snapshot may hold as much again as its first copy in memory, and at least this much more. */
@@ -177,6 +178,7 @@ const char *snapshot_path(const struct snapshot *snapshot)
 
 int snapshot_write(struct snapshot *snapshot, struct error *error)
 {
+	lives_survey(snapshot->extract->session);
 	if (draft_open(snapshot, error)) {
 		unfinished_enter(snapshot, NULL);
 		snapshot_free(snapshot);
@@ -210,8 +212,10 @@ json_t *snapshot_end(struct snapshot *snapshot, struct error *error)
 
 	extract_close(extract);
 	cause = extract->files.sink.write_errno;
-	if (!cause)
+	if (!cause) {
+		lives_write(extract->session, &extract->output, offset_ns, extract->window_ns[1]);
 		cause = -draft_publish(snapshot->path, &snapshot->rights);
+	}
 	output_free(&extract->output);
 	if (cause)
 		draft_discard(snapshot->path, &snapshot->rights);

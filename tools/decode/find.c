@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "daemon/base/gaps.h"
+#include "daemon/base/lives-format.h"
 #include "daemon/ctf/ctf.h"
 #include "tools/cli/text.h"
 
@@ -116,7 +117,7 @@ static int visit(struct search *search, FTS *walk, FTSENT *entry)
 			return 0;
 		return fail_to_read(search->error, entry->fts_path, entry->fts_errno);
 	default:
-		search->saw_file = true;
+		search->saw_file |= strcmp(entry->fts_name, LIVES_FILE) != 0;
 		return entry->fts_level ? 0 : fail_to_read(search->error, entry->fts_path, ENOTDIR);
 	}
 }

@@ -151,14 +151,18 @@ int child_release(struct child *child, struct error *error)
  */
 static bool reap(const struct child *child, int *status)
 {
-	int any_status;
-	pid_t pid;
+	for (;;) {
+		siginfo_t info = { 0 };
+		int any_status;
 
-	while ((pid = waitpid(-1, &any_status, WNOHANG)) > 0) {
-		if (pid == child->pid)
+		if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT))
+			return false;
+		if (!info.si_pid)
+			return true;
+		child->on_end(info.si_pid);
+		if (waitpid(info.si_pid, &any_status, 0) == child->pid)
 			*status = shell_status(any_status);
 	}
-	return !pid;
 }
 
 static bool asks_to_end(int signal_number)

@@ -17,6 +17,7 @@ struct child {
 	void (*on_own_signal)(void *arg);
 	FILE **watched; /* a connection on which nothing is expected, or NULL */
 	bool (*on_hang_up)(void *arg); /* returns whether it has replaced that connection */
+	void (*on_end)(pid_t pid); /* is called for each child, before it is reaped */
 	void *arg;
 };
 

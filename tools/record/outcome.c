@@ -6,6 +6,7 @@
 #include "tools/cli/streaming.h"
 #include "tools/cli/summary.h"
 #include "tools/record/record.h"
+#include "tools/record/watch.h"
 
 static void emptiness_explain(const json_t *status, const char *command)
 {
@@ -78,11 +79,13 @@ json_t *flight_snapshot(struct recording *recording, const char *name)
 {
 	AUTO_JSON *reply = daemon_call(recording, "snapshot", name);
 	json_t *snapshot = json_object_get(reply, "snapshot");
+	AUTO_FREE char *path = wire_bytes(json_object_get(snapshot, "path"));
 
 	if (!snapshot) {
 		say("%s", recording->error.text);
 		return NULL;
 	}
+	watch_store(path);
 	snapshot_describe(snapshot, say);
 	size_print(text_of(snapshot, "path"), json_count(snapshot, "written_bytes"));
 	return json_incref(snapshot);
@@ -125,6 +128,8 @@ bool recording_finish(struct recording *recording, const char *command)
 		last_events_explain(recording);
 		return false;
 	}
+	if (!recording->streaming)
+		watch_store(recording->output);
 	say("backend: %s%s%s, clock: %s", fallback ? "shm (" : "module", fallback ? fallback : "",
 	    fallback ? ")" : "", json_string_value(json_object_get(status, "clock")));
 	summary_print(status);

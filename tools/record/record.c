@@ -5,12 +5,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "daemon/base/lives-format.h"
 #include "daemon/base/output.h"
 #include "tools/cli/control.h"
 #include "tools/cli/streaming.h"
 #include "tools/record/child.h"
 #include "tools/record/helpers.h"
 #include "tools/record/record.h"
+#include "tools/record/watch.h"
 
 /* env and timeout use this status too, so that it is not mistaken for the command's own. */
 #define EXIT_WEFT_FAILED 125
@@ -28,6 +30,13 @@ static char *default_output(void)
 		path = format_text("%s-%d", stem, serial);
 	}
 	return path;
+}
+
+static void trace_remove(const char *output, const char *name)
+{
+	AUTO_FREE char *path = format_text("%s/%s", output, name);
+
+	tree_remove(path);
 }
 
 static int output_choose(struct recording *recording)
@@ -48,7 +57,9 @@ static int output_choose(struct recording *recording)
 	recording->output = options.output ? must(strdup(options.output)) : default_output();
 	recording->output_existed = folder;
 	while (folder && (entry = readdir(folder))) {
-		has_files |= strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+		/* "rm FOLDER/NAME" for each name that ls shows leaves the file of lives. */
+		has_files |= strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
+			     strcmp(entry->d_name, LIVES_FILE) != 0;
 		has_trace |= !strcmp(entry->d_name, "ust") || !strcmp(entry->d_name, "kernel");
 	}
 	if (folder)
@@ -57,18 +68,12 @@ static int output_choose(struct recording *recording)
 		return fail(&recording->error,
 			    "cannot use \"%s\" as the output folder: %s.\nChoose another with -o.",
 			    options.output, strerror(errno));
-	if (!has_files)
+	if (!has_files) {
+		trace_remove(recording->output, LIVES_FILE);
 		return 0;
+	}
 	return fail(&recording->error, "\"%s\" %s.\nChoose a new or empty folder with -o.",
 		    options.output, has_trace ? "already holds a trace" : "is not empty");
-}
-
-/* The daemon has checked that this folder was new, so it holds nothing but the failed trace. */
-static void trace_remove(const char *output, const char *folder)
-{
-	AUTO_FREE char *path = format_text("%s/%s", output, folder);
-
-	tree_remove(path);
 }
 
 static int give_up(struct recording *recording, int status)
@@ -80,12 +85,15 @@ static int give_up(struct recording *recording, int status)
 			&recording->client,
 			json_pack("{ss ss}", "verb", "destroy", "session", RECORDING_SESSION),
 			&recording->error));
+	/* The daemon has checked that the folder was new, so it holds nothing but the failed trace.
+	 */
 	if (recording->created) {
 		AUTO_FREE char *mark = mark_path(recording);
 
 		unlink(mark);
 		trace_remove(recording->output, "ust");
 		trace_remove(recording->output, "kernel");
+		trace_remove(recording->output, LIVES_FILE);
 	}
 	if (recording->client.connection)
 		client_close(&recording->client);
@@ -127,10 +135,13 @@ static int run(int argc, char **argv)
 		child_abandon(&child);
 		return give_up(&recording, EXIT_WEFT_FAILED);
 	}
+	if (!recording.streaming)
+		watch_start(child.pid);
 	status = child_release(&child, &recording.error);
 	if (status)
 		return give_up(&recording, status);
 
+	child.on_end = watch_note_end;
 	child.watched = &recording.client.connection;
 	child.own_signal = options.flight ? SNAPSHOT_SIGNAL : 0;
 	status = child_wait(&child);

@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/session/lives.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "daemon/arena/arena.h"
+#include "daemon/base/lives-format.h"
+#include "daemon/base/survey.h"
+#include "daemon/base/worker.h"
+#include "daemon/session/dump.h"
+
+/* Past this number, the two oldest pauses are joined into a longer one. */
+#define MAX_PAUSES 1024
+
+/* A process that is stuck delays a survey for seconds. It must not delay a snapshot or a stop. */
+#define PATIENCE_NS (500 * NS_PER_MS)
+
+struct arena_bases {
+	const void **items;
+	size_t count;
+};
+
+static uint64_t time_at(const json_t *times, size_t index)
+{
+	return (uint64_t)json_integer_value(json_array_get(times, index));
+}
+
+static void oldest_remove(json_t *times, size_t first, size_t nr_kept)
+{
+	while (json_array_size(times) > nr_kept)
+		json_array_remove(times, first);
+}
+
+void lives_set_paused(struct session *session, bool paused)
+{
+	json_t *times = session->lives.pause_times;
+
+	if (!session->began_ns || json_array_size(times) % 2 == paused)
+		return;
+	json_array_append_new(times, json_integer((json_int_t)clock_now_ns()));
+	if (json_array_size(times) > (size_t)2 * MAX_PAUSES + 1)
+		oldest_remove(times, 1, (size_t)2 * MAX_PAUSES);
+}
+
+void lives_note_narrowing(struct session *session)
+{
+	if (!session->shown_recording)
+		return;
+	lives_set_paused(session, true);
+	lives_set_paused(session, false);
+}
+
+void lives_forget(struct session *session)
+{
+	struct session_lives *lives = &session->lives;
+
+	oldest_remove(lives->pause_times, 0, json_array_size(lives->pause_times) % 2);
+	free(lives->threads);
+	lives->threads = NULL;
+}
+
+static void base_add(struct buffer *buffer, void *arg)
+{
+	struct arena_bases *bases = arg;
+
+	if (!buffer->arena)
+		return;
+	bases->items = must(reallocarray(bases->items, bases->count + 1, sizeof(void *)));
+	bases->items[bases->count++] = buffer->arena->base;
+}
+
+/* A program may have become another user's since it mapped the owner's arena. */
+static bool is_shown(const struct session *session, const struct process_identity *identity)
+{
+	uid_t owner = session->output.rights.uid;
+
+	return session_tracks(session, identity) &&
+	       (!owner ||
+		(identity->credentials.uid == owner && identity->credentials.euid == owner));
+}
+
+static void threads_print(FILE *out, const struct session *session, const struct program *program,
+			  uint64_t seen_ns)
+{
+	for (size_t i = 0; i < program->nr_threads && ftell(out) < LIVES_MAX_BYTES / 4; i++) {
+		const struct thread_facts *thread = &program->threads[i];
+		int64_t first_ns = thread->started_ns - session->lives.boot_offset_ns;
+
+		fprintf(out, LIVES_THREAD_LINE, thread->own_tid, program->identity.ids.pid,
+			program->identity.namespaces.pid,
+			(uint64_t)MAX(first_ns, (int64_t)session->began_ns), seen_ns, thread->name);
+	}
+}
+
+static void threads_find(struct session *session)
+{
+	uint64_t began_ns = clock_now_ns();
+	struct arena_bases bases = { 0 };
+	struct survey survey;
+	size_t size_bytes;
+	FILE *out;
+
+	session_for_each_buffer(session, base_add, &bases);
+	survey_take(&survey, bases.items, bases.count, SURVEY_THREADS);
+	free(bases.items);
+	free(session->lives.threads);
+	out = must(open_memstream(&session->lives.threads, &size_bytes));
+	for (const struct program *program = survey.programs; program; program = program->next) {
+		if (is_shown(session, &program->identity))
+			threads_print(out, session, program, began_ns);
+	}
+	fclose(out);
+	survey_free(&survey);
+}
+
+static void surveys_run(void *arg)
+{
+	struct session *session = arg;
+	struct session_lives *lives = &session->lives;
+
+	while (lives->nr_answered != lives->nr_asked) {
+		uint64_t nr_asked = lives->nr_asked;
+
+		threads_find(session);
+		lives->nr_answered = nr_asked;
+		control_notify();
+	}
+	session_put(session);
+}
+
+void lives_survey(struct session *session)
+{
+	struct session_lives *lives = &session->lives;
+
+	if (!session->recording || session->condition || session->relay)
+		return;
+	if (lives->nr_answered == lives->nr_asked) {
+		if (worker_start(surveys_run, session))
+			return;
+		session_get(session);
+	}
+	lives->nr_asked++;
+	lives->asked_ns = clock_now_ns();
+}
+
+static void survey_await(const struct session_lives *lives)
+{
+	uint64_t nr_asked = lives->nr_asked, end_ns = lives->asked_ns + PATIENCE_NS, now_ns;
+
+	while (lives->nr_answered < nr_asked && (now_ns = clock_now_ns()) < end_ns)
+		control_await(end_ns - now_ns);
+}
+
+void lives_write(struct session *session, struct output *output, int64_t epoch_offset_ns,
+		 uint64_t until_ns)
+{
+	const struct session_lives *lives = &session->lives;
+	size_t size_bytes, nr_times, i;
+	AUTO_FREE char *text = NULL;
+	struct machine machine;
+	FILE *out = must(open_memstream(&text, &size_bytes));
+
+	survey_await(lives);
+	nr_times = json_array_size(lives->pause_times);
+	machine_read(&machine);
+	fprintf(out, LIVES_FIRST_LINE "clock %" PRId64 " %s %s\n", epoch_offset_ns, machine.boot_id,
+		lives_text_clean(machine.hostname));
+	for (i = 0; i + 1 < nr_times; i += 2)
+		fprintf(out, "pause %" PRIu64 " %" PRIu64 "\n", time_at(lives->pause_times, i),
+			time_at(lives->pause_times, i + 1));
+	if (i < nr_times)
+		until_ns = MIN(until_ns, time_at(lives->pause_times, i));
+	fprintf(out, "until %" PRIu64 "\n%s", until_ns, lives->threads ? lives->threads : "");
+	fclose(out);
+
+	ON_FILES_OF(&output->rights);
+	if (output_replace(output, ".", LIVES_FILE, text, size_bytes))
+		output_remove(output, LIVES_FILE);
+	/* A report is only less complete without the threads, but may be wrong without a pause. */
+	else if (nr_times > 1 && !tree_sync(output->fd, LIVES_FILE))
+		folder_sync(output->fd, ".");
+}
+
+void lives_store(struct session *session)
+{
+	if (!session_has_folder(session))
+		return;
+	if (session->recording && !json_array_size(session->lives.pause_times))
+		output_remove(&session->output, LIVES_FILE);
+	else
+		lives_write(session, &session->output, session->epoch_offset_ns, clock_now_ns());
+}

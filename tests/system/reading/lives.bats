@@ -1,0 +1,266 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+# shellcheck disable=SC2016 # The dollars are jq's, or an inner shell's.
+#
+# The file of lives, which says how long a thread that hung went on living. See hanger.c.
+
+load ../lib/instance
+load ../lib/report
+
+HANGER=$PROGRAMS/hanger
+
+now_ns()
+{
+	python3 -c 'import time; print(time.monotonic_ns())'
+}
+
+# lives_hold FILTER [FOLDER]: it is true of the file, whose lives are cut off as a reader does that.
+# $h is what the hanger wrote, and $gone a time at which it had ended, or the recording had.
+lives_hold()
+{
+	cat hung "${2:-trace}/.lives"
+	jq -Rne --slurpfile hung hung --argjson gone "${GONE:-$(now_ns)}" '
+		$hung[0] as $h | [inputs / " "] as $lines |
+		($lines[] | select(.[0] == "until")[1] | tonumber) as $until |
+		{ pauses: [$lines[] | select(.[0] == "pause")[1:] | map(tonumber)],
+		  threads: [$lines[] | select(.[0] == "thread") | (.[1:6] | map(tonumber)) as $n |
+			{ tid: $n[0], pid: $n[1], pid_ns: $n[2], first: $n[3],
+			  last: ([$n[4], $until] | min), name: (.[6:] | join(" ")) }] } |
+		def life($tid): [.threads[] | select(.tid == $tid and .pid == $h.pid and
+			.pid_ns == $h.pid_ns)] | max_by(.last);
+		def main: life($h.pid);
+		def seen_to_the_end: main | .first <= $h.began + 11e6 and .last >= $h.ended and .last <= $gone;
+		'"$1" "${2:-trace}/.lives"
+}
+
+# The end of a process is dated early if the watcher happens to be awake then, so a test of that date
+# has a few tries. No try may date it late.
+exactly_ended()
+{
+	local try
+
+	for try in 1 2 3 4 5; do
+		echo "try $try"
+		rm -f hung
+		"$@" || :
+		lives_hold 'all(.threads[]; .last <= $gone)' || return
+		! lives_hold seen_to_the_end || return 0
+	done
+	return 1
+}
+
+# hang_in_background [WRAPPER]...: leaves its pid in $HUNG.
+hang_in_background()
+{
+	rm -f hung
+	"$@" "$HANGER" never 30 3>&- &
+	HUNG=$!
+	echo "$HUNG" >"$WEFT_RUNDIR/hanger-$HUNG.pid"
+	eventually test -e hung
+}
+
+hanger_session()
+{
+	weft create s "$@"
+	weft enable-event -u 'hanger:*'
+	weft add-context -u -t vpid -t vtid -t procname
+	weft start
+}
+
+# signalled SIGNAL: records a hanger until it gets that signal.
+signalled()
+{
+	record_in_background -- "$HANGER" never 300
+	eventually test -e hung
+	kill "-$1" "$(jq .pid hung)"
+	wait_for_recorder
+}
+
+@test "weft record notes the end of a command that exits, crashes or is killed in a span" {
+	exactly_ended record -- "$HANGER" exit 300
+	lives_hold 'life($h.worker) | .name == "a) b?c" and .first >= $h.began and .last > .first'
+	exactly_ended record -- "$HANGER" crash 300
+	exactly_ended signalled INT
+	exactly_ended signalled KILL
+}
+
+@test "weft record notes the ends of descendants, and of no program that does not use Weft" {
+	exactly_ended record -- timeout 1 "$HANGER" never 300
+	exactly_ended record -- sh -c 'sleep 0.1; ("$0" exit 300; :); sleep 0.3' "$HANGER"
+	lives_hold 'all(.threads[]; .pid == $h.pid)'
+}
+
+@test "a life ends with its process, though the recording goes on or the recorder is stopped" {
+	local keeper
+
+	record -- sh -c '"$0" exit 300; python3 -c "$1" >gone; sleep 0.5' "$HANGER" \
+		'import time; print(time.monotonic_ns())'
+	GONE=$(<gone) lives_hold 'main.last | . > $h.began and . <= $gone'
+
+	rm hung
+	record_in_background -- "$HANGER" never 300
+	eventually test -e hung
+	keeper=$(pgrep --parent "$RECORDER" --exact weft)
+	stop_process "$keeper"
+	kill -KILL "$(jq .pid hung)"
+	eventually is_gone "$(jq .pid hung)"
+	GONE=$(now_ns)
+	kill -CONT "$keeper"
+	wait_for_recorder || (($? == 137))
+	lives_hold 'main.last | . > $h.began and . <= $gone'
+}
+
+@test "a life has the name that the command took at its last moment" {
+	record -- "$HANGER" rename 300
+	lives_hold 'main.name == "last words"'
+}
+
+@test "a life does not go on through the program that an exec has started" {
+	record -- "$HANGER" exec 300
+	lives_hold 'main | .name == "hanger" and .last > $h.began and .last < $gone - 0.9e9'
+}
+
+@test "a life has the ids of the thread's own pid namespace" {
+	need_user_namespaces
+	unshare -Urpf --mount-proc true || skip "this user may not create a user namespace"
+	record -- unshare -Urpf --mount-proc "$HANGER" exit 300
+	lives_hold '$h.pid == 1 and main.last > $h.began and life($h.worker).last > $h.began'
+}
+
+@test "the last snapshot of a flight recording has the command's end" {
+	flown()
+	{
+		record --flight -- "$HANGER" exit 300
+		cp trace/last-*/.lives trace/
+	}
+	exactly_ended flown
+}
+
+@test "the file has the clock of its traces, and other readers do not notice it" {
+	local clock
+
+	record -- "$HANGER" exit 100
+	clock=$(sed -n '/^clock/,/^}/p' trace/ust/uid/*/*/metadata)
+	[ "$(head -2 trace/.lives)" = "weft-lives 1
+clock $(sed -n 's/^\toffset = \(.*\);/\1/p' <<<"$clock") $(</proc/sys/kernel/random/boot_id) $(uname -n)" ]
+	babeltrace2 trace >with 2>&1
+	rm trace/.lives
+	babeltrace2 trace 2>&1 | diff with -
+	[ "$(wc -l <with)" -eq 2 ]
+}
+
+@test "a stop and a destroy note the threads that still run, up to the end of the events" {
+	hanger_session -o trace
+	hang_in_background
+	weft stop
+	GONE=$(now_ns)
+	lives_hold 'seen_to_the_end and life($h.worker).name == "a) b?c" and (.threads | length == 2)'
+	weft regenerate metadata
+	weft destroy
+	lives_hold 'seen_to_the_end and .pauses == []'
+
+	unset GONE
+	hanger_session -o second
+	hang_in_background
+	weft destroy
+	lives_hold 'seen_to_the_end and (.threads | length == 4)' second
+}
+
+@test "each chunk has the threads that ran at its end" {
+	local first
+
+	hanger_session -o trace
+	hang_in_background
+	weft rotate
+	first=$(now_ns)
+	weft destroy
+	GONE=$first lives_hold seen_to_the_end trace/archives/*-0
+	lives_hold "seen_to_the_end and main.last > $first" trace/archives/*-1
+	[ "$(ls -A trace)" = archives ]
+}
+
+@test "a snapshot has the threads, also a trigger's, and not beyond the session's stop" {
+	hanger_session --snapshot -o snapshots
+	hang_in_background
+	weft snapshot record -n asked
+	lives_hold seen_to_the_end snapshots/asked-*
+
+	weft add-trigger --condition event-rule-matches --type user --name sql:other \
+		--action snapshot-session s
+	"$PUPPET" other x
+	eventually compgen -G 'snapshots/snapshot-*'
+	lives_hold seen_to_the_end snapshots/snapshot-*
+
+	weft stop
+	GONE=$(now_ns)
+	weft snapshot record -n stopped
+	lives_hold seen_to_the_end snapshots/stopped-*
+}
+
+@test "pauses are noted, also through the death of a daemon, and a clear forgets them" {
+	local times=()
+
+	hanger_session -o trace
+	hang_in_background
+	for command in stop start; do
+		times+=("$(now_ns)")
+		weft "$command"
+		times+=("$(now_ns)")
+	done
+	paused=".pauses | length == 1 and (.[0] | .[0] >= ${times[0]} and .[0] <= ${times[1]} and
+		.[1] >= ${times[2]} and .[1] <= ${times[3]})"
+	lives_hold "$paused"
+	daemon=$(own_daemon)
+	kill -KILL "$daemon"
+	eventually is_gone "$daemon"
+	weft stop s
+	lives_hold "seen_to_the_end and ($paused)"
+	weft clear s
+	lives_hold '.pauses == [] and .threads == []'
+}
+
+@test "to disable a rule or a channel, or to untrack, counts as a pause" {
+	hanger_session -o trace
+	hang_in_background
+	weft disable-event -u 'hanger:*'
+	weft disable-channel -u channel0
+	weft track -u --vpid 1
+	weft track -u --vpid 2
+	weft untrack -u --vpid 2
+	weft stop
+	lives_hold '(.pauses | length == 4) and .threads == []'
+}
+
+@test "a folder that is recorded into again keeps no old life" {
+	record -- "$HANGER" exit 100
+	rm -r trace/*
+	run -1 weft view trace
+	[[ $output == *"it is empty"* ]]
+	weft record -o trace -- "$PUPPET" emit 1
+	lives_hold 'main == null'
+
+	record -- "$HANGER" exit 100
+	rm -r trace/*
+	hanger_session -o trace
+	[ ! -e trace/.lives ]
+}
+
+@test "a session has no life of another user's program" {
+	need_other_users
+	cp "$HANGER" copy/tests/system/programs/
+	HANGER=$work/copy/tests/system/programs/hanger
+	weft create first --no-output
+	hang_in_background setpriv --reuid=1001 --regid=1001 --clear-groups
+	hang_in_background setpriv --reuid=1002 --regid=1002 --clear-groups
+	as 1002 sh -ec 'weft create s -o trace; weft enable-event -u -a; weft start; weft destroy'
+	lives_hold 'main.last >= $h.ended and all(.threads[]; .pid == $h.pid)'
+}
+
+@test "a recording succeeds if the file cannot be written" {
+	hanger_session -o trace
+	mkdir -p trace/.lives/taken
+	hang_in_background
+	weft destroy
+	[ "$(ls -A trace)" = $'.lives\nust' ]
+	weft report trace
+}

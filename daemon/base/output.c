@@ -7,6 +7,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "daemon/base/lives-format.h"
+
 #define MAX_READ_BYTES (1 << 28)
 
 #define IN_FOLDER(output)                        \
@@ -205,7 +207,7 @@ int output_replace(struct output *output, const char *folder, const char *name, 
 int output_sync(struct output *output, const char *path)
 {
 	/* With the dot, a link is followed that the user has put in place of one of these. */
-	static const char *const traces[] = { "kernel/.", "ust/.", "gaps/." };
+	static const char *const traces[] = { "kernel/.", "ust/.", "gaps/.", LIVES_FILE };
 	IN_FOLDER(output);
 	AUTO_CLOSE int fd = path_find(output->fd, path);
 	int first_err = 0, err;

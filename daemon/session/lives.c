@@ -178,8 +178,8 @@ void lives_write(struct session *session, struct output *output, int64_t epoch_o
 	ON_FILES_OF(&output->rights);
 	if (output_replace(output, ".", LIVES_FILE, text, size_bytes))
 		output_remove(output, LIVES_FILE);
-	/* A report is only less complete without the threads, but may be wrong without a pause. */
-	else if (nr_times > 1 && !tree_sync(output->fd, LIVES_FILE))
+	/* A session's own folder is synced later, as a whole. */
+	else if (output != &session->output && !tree_sync(output->fd, LIVES_FILE))
 		folder_sync(output->fd, ".");
 }
 

@@ -135,7 +135,7 @@ static int pause_compare(const void *left, const void *right)
 	return a->host != b->host ? g_strcmp0(a->host, b->host) : g_strcmp0(a->boot_id, b->boot_id);
 }
 
-/* Each chunk and snapshot of a session repeats its pauses. */
+/* Each snapshot of a session repeats its pauses. */
 static void pauses_sort(GArray *pauses)
 {
 	struct pause *items = (void *)pauses->data;

@@ -99,7 +99,7 @@ trigger_stops()
 @test "if the disk is freed, losses count once, and only the first stop fails" {
 	on_small_disk is_freed stop_fails
 	accounts_for 67000
-	[ "$(ls -A trace)" = ust ]
+	[ "$(ls -A trace)" = $'.lives\nust' ]
 	[ ! -e failed ]
 	grep 'warning: writing the trace failed before an earlier stop: No space left' summary
 	run ! grep error: summary

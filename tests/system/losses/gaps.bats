@@ -89,7 +89,7 @@ has_recorded()
 	session
 	"$PUPPET" emit 3
 	weft destroy
-	[ "$(ls -A trace)" = ust ]
+	[ "$(ls -A trace)" = $'.lives\nust' ]
 }
 
 @test "a gap reaches the trace with no command, outlives the next daemon, and goes with a clear" {
@@ -103,7 +103,7 @@ has_recorded()
 	weft clear
 	[ "$(session_has '.gaps | length')" -eq 0 ]
 	weft destroy
-	[ "$(ls -A trace)" = ust ]
+	[ "$(ls -A trace)" = $'.lives\nust' ]
 }
 
 @test "a session that was stopped before its daemon was killed has no gap" {

@@ -169,7 +169,7 @@ bool thread_read(pid_t pid, pid_t tid, struct thread_facts *facts)
 		return false;
 	name = strchr(text, '(');
 	rest = strrchr(text, ')');
-	if (!name || !rest || strlen(rest) < strlen(") S"))
+	if (!name || !rest)
 		return false;
 	*rest = '\0';
 	*facts = (struct thread_facts){ .tid = tid, .has_ended = rest[2] == 'Z' || rest[2] == 'X' };

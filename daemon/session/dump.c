@@ -62,10 +62,9 @@ bool session_tracks(const struct session *session, const struct process_identity
 	       tracker_has(&session->trackers[TRACK_VGID], identity->credentials.gid);
 }
 
-static void programs_find(struct session *session, struct survey *survey)
+void programs_survey(struct survey *survey, enum survey_detail detail)
 {
 	AUTO_FREE const void **bases = NULL;
-	uint64_t began_ns = clock_now_ns();
 	const struct arena *arena;
 	size_t count = 0;
 
@@ -73,7 +72,14 @@ static void programs_find(struct session *session, struct survey *survey)
 		bases = must(reallocarray(bases, count + 1, sizeof(*bases)));
 		bases[count++] = arena->base;
 	}
-	survey_take(survey, bases, count, SURVEY_BINARIES);
+	survey_take(survey, bases, count, detail);
+}
+
+static void programs_find(struct session *session, struct survey *survey)
+{
+	uint64_t began_ns = clock_now_ns();
+
+	programs_survey(survey, SURVEY_BINARIES);
 	if (survey->silent_pid)
 		gap_note(&session->notes,
 			 &(struct gap){ .cause = GAP_DUMP_HUNG,

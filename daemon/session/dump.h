@@ -3,7 +3,7 @@
 #ifndef WEFTD_SESSION_DUMP_H
 #define WEFTD_SESSION_DUMP_H
 
-#include "daemon/base/process.h"
+#include "daemon/base/survey.h"
 #include "daemon/session/session.h"
 
 /* Both wait, and the caller has the session's turn. */
@@ -13,6 +13,9 @@ void session_dump_state(struct session *session);
 
 /* Does the same for the channels that have not had one. */
 void session_dump_new_channels(struct session *session);
+
+/* It waits. Finds the programs of all arenas. */
+void programs_survey(struct survey *survey, enum survey_detail detail);
 
 /* Whether the session's trackers let the process's events through. */
 bool session_tracks(const struct session *session, const struct process_identity *identity);

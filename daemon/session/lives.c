@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "daemon/arena/arena.h"
 #include "daemon/base/lives-format.h"
 #include "daemon/base/survey.h"
 #include "daemon/base/worker.h"
@@ -17,12 +16,7 @@
 /* A process that is stuck delays a survey for seconds. It must not delay a snapshot or a stop. */
 #define PATIENCE_NS (500 * NS_PER_MS)
 
-struct arena_bases {
-	const void **items;
-	size_t count;
-};
-
-static uint64_t time_at(const json_t *times, size_t index)
+static __attribute__((noinline)) uint64_t time_at(const json_t *times, size_t index)
 {
 	return (uint64_t)json_integer_value(json_array_get(times, index));
 }
@@ -40,16 +34,13 @@ void lives_set_paused(struct session *session, bool paused)
 	if (!session->began_ns || json_array_size(times) % 2 == paused)
 		return;
 	json_array_append_new(times, json_integer((json_int_t)clock_now_ns()));
-	if (json_array_size(times) > (size_t)2 * MAX_PAUSES + 1)
-		oldest_remove(times, 1, (size_t)2 * MAX_PAUSES);
+	oldest_remove(times, 1, (size_t)2 * MAX_PAUSES + paused);
 }
 
 void lives_note_narrowing(struct session *session)
 {
-	if (!session->shown_recording)
-		return;
 	lives_set_paused(session, true);
-	lives_set_paused(session, false);
+	lives_set_paused(session, !session->recording);
 }
 
 void lives_forget(struct session *session)
@@ -61,17 +52,7 @@ void lives_forget(struct session *session)
 	lives->threads = NULL;
 }
 
-static void base_add(struct buffer *buffer, void *arg)
-{
-	struct arena_bases *bases = arg;
-
-	if (!buffer->arena)
-		return;
-	bases->items = must(reallocarray(bases->items, bases->count + 1, sizeof(void *)));
-	bases->items[bases->count++] = buffer->arena->base;
-}
-
-/* A program may have become another user's since it mapped the owner's arena. */
+/* Only root may learn of other users' processes. */
 static bool is_shown(const struct session *session, const struct process_identity *identity)
 {
 	uid_t owner = session->output.rights.uid;
@@ -97,14 +78,11 @@ static void threads_print(FILE *out, const struct session *session, const struct
 static void threads_find(struct session *session)
 {
 	uint64_t began_ns = clock_now_ns();
-	struct arena_bases bases = { 0 };
 	struct survey survey;
 	size_t size_bytes;
 	FILE *out;
 
-	session_for_each_buffer(session, base_add, &bases);
-	survey_take(&survey, bases.items, bases.count, SURVEY_THREADS);
-	free(bases.items);
+	programs_survey(&survey, SURVEY_THREADS);
 	free(session->lives.threads);
 	out = must(open_memstream(&session->lives.threads, &size_bytes));
 	for (const struct program *program = survey.programs; program; program = program->next) {

@@ -248,12 +248,31 @@ clock $(sed -n 's/^\toffset = \(.*\);/\1/p' <<<"$clock") $(</proc/sys/kernel/ran
 @test "a session has no life of another user's program" {
 	need_other_users
 	cp "$HANGER" copy/tests/system/programs/
-	HANGER=$work/copy/tests/system/programs/hanger
+	HANGER=$PWD/copy/tests/system/programs/hanger
 	weft create first --no-output
 	hang_in_background setpriv --reuid=1001 --regid=1001 --clear-groups
 	hang_in_background setpriv --reuid=1002 --regid=1002 --clear-groups
 	as 1002 sh -ec 'weft create s -o trace; weft enable-event -u -a; weft start; weft destroy'
 	lives_hold 'main.last >= $h.ended and all(.threads[]; .pid == $h.pid)'
+}
+
+# To open a pipe in place of its mappings takes for ever, as it can for a process that is stuck.
+@test "a snapshot, a stop and the recorder all end though a process is stuck" {
+	((EUID == 0)) || skip "it takes root"
+	unshare --mount true || skip "root may not mount here"
+	mkfifo pipe
+	hang_in_background
+	unshare --mount weft create s --snapshot -o snapshots
+	weft enable-event -u 'hanger:*'
+	weft start
+	nsenter --mount --target "$(own_daemon)" mount --bind "$PWD/pipe" "/proc/$HUNG/maps"
+	weft snapshot record
+	weft stop
+	lives_hold '.threads == []' snapshots/*
+
+	unshare --mount weft record -o trace -- sh -ec 'mount --bind pipe /proc/$$/maps
+		exec "$0" exit 300' "$HANGER"
+	[ "$(babeltrace2 trace | wc -l)" -eq 2 ]
 }
 
 @test "a recording succeeds if the file cannot be written" {

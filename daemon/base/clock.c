@@ -86,7 +86,7 @@ static bool kernel_trusts(enum weft_clock_source counter)
 	return trusted;
 }
 
-enum weft_clock_source clock_best_source(void)
+COLD enum weft_clock_source clock_best_source(void)
 {
 	struct weft_clock_sample sample = { .source = WEFT_ARCH_COUNTER };
 	bool counter;
@@ -112,7 +112,7 @@ uint64_t clock_now_ns(void)
 	return weft_now_ns() - (uint64_t)timebase.time_offset_ns;
 }
 
-static __attribute__((noinline)) int64_t offset_of(clockid_t clock)
+static COLD int64_t offset_of(clockid_t clock)
 {
 	struct timespec now;
 
@@ -180,7 +180,7 @@ static void rate_measure(struct weft_clock_pair pair)
  * Thins the pairs. Old pairs end up spaced in proportion to their age, so the number of pairs grows
  * as the logarithm of the oldest age.
  */
-static void pairs_make_room(uint64_t now_ns)
+static COLD void pairs_make_room(uint64_t now_ns)
 {
 	struct weft_clock_pair *pairs = timebase.pairs;
 	size_t kept = 0;
@@ -261,7 +261,7 @@ uint64_t clock_ticks_at(enum weft_clock_source source, uint64_t ns)
 	return ticks;
 }
 
-void clock_import(const struct weft_clock_page *page)
+COLD void clock_import(const struct weft_clock_page *page)
 {
 	struct weft_clock_pair last = { 0 };
 
@@ -276,7 +276,7 @@ void clock_import(const struct weft_clock_page *page)
 	}
 }
 
-void clock_freeze(void)
+COLD void clock_freeze(void)
 {
 	struct weft_clock_pair first = { 0 }, last = { 0 };
 	double ticks_per_ns = 1, ahead_ticks;
@@ -361,7 +361,7 @@ uint64_t clock_cursor_seek(struct clock_cursor *cursor, uint64_t ticks)
 	return ns < cursor->now_ns ? ns : cursor->now_ns;
 }
 
-void clock_publish(struct weft_clock_page *page)
+COLD void clock_publish(struct weft_clock_page *page)
 {
 	pthread_mutex_lock(&timebase.lock);
 	own_page.version = WEFT_CLOCK_VERSION;

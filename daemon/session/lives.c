@@ -16,7 +16,7 @@
 /* A process that is stuck delays a survey for seconds. It must not delay a snapshot or a stop. */
 #define PATIENCE_NS (500 * NS_PER_MS)
 
-static __attribute__((noinline)) uint64_t time_at(const json_t *times, size_t index)
+static uint64_t time_at(const json_t *times, size_t index)
 {
 	return (uint64_t)json_integer_value(json_array_get(times, index));
 }
@@ -39,6 +39,9 @@ void lives_set_paused(struct session *session, bool paused)
 
 void lives_note_narrowing(struct session *session)
 {
+	/* A new daemon repeats the commands that made the session. */
+	if (session->phase == SESSION_RESUMING)
+		return;
 	lives_set_paused(session, true);
 	lives_set_paused(session, !session->recording);
 }

@@ -283,3 +283,17 @@ clock $(sed -n 's/^\toffset = \(.*\);/\1/p' <<<"$clock") $(</proc/sys/kernel/ran
 	[ "$(ls -A trace)" = $'.lives\nust' ]
 	weft report trace
 }
+
+@test "past 1,024 pauses the oldest are joined, so none is forgotten" {
+	local second
+
+	hanger_session --snapshot -o snapshots
+	hang_in_background
+	weft stop
+	weft start
+	second=$(now_ns)
+	request "$(printf '{"verb": "stop", "session": "s"}\n{"verb": "start", "session": "s"}\n%.0s' {1..1030})" >replies
+	weft snapshot record
+	lives_hold ".pauses | length == 1024 and .[0][0] < $second and .[0][1] > $second and
+		(flatten | . == sort)" snapshots/*
+}

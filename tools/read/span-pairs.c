@@ -36,12 +36,19 @@ ALWAYS_INLINE bool is_pair_of(const struct span *span, const struct span_kind *k
 	return span->kind == kind && span->sort == SORT_PAIR;
 }
 
+/* The value that the span's end should have in the shared field. */
+static int64_t shared_value(const struct span_use *use, const struct span *span)
+{
+	return span->has_other_value ? (int64_t)span->key :
+				       slot_integer(&use->partners_shared, span->begin.payload, 0);
+}
+
 /*
- * Whether any thread of @event's machine has an open span of the kind that no loss has touched. If
- * @use is given, the span must also have the value that the event has in the shared field.
+ * Finds an open span of the kind on @event's machine that no loss has touched. If @use is given,
+ * the span must also have the value that the event has in the shared field.
  */
-static bool any_is_open(const struct spans *spans, const struct span_kind *kind,
-			const struct event *event, const struct span_use *use)
+static struct span *open_find(const struct spans *spans, const struct span_kind *kind,
+			      const struct event *event, const struct span_use *use)
 {
 	const struct machine *machine = event->type->machine;
 	const GPtrArray *all = spans->threads->all;
@@ -51,7 +58,7 @@ static bool any_is_open(const struct spans *spans, const struct span_kind *kind,
 
 		if (!thread->top || thread->thread.machine != machine)
 			continue;
-		for (const struct span *span = thread->top; span; span = span->below) {
+		for (struct span *span = thread->top; span; span = span->below) {
 			if (!is_pair_of(span, kind) ||
 			    machine_was_blind(machine, event->type->kernel, span->begin_ns))
 				continue;
@@ -90,13 +97,21 @@ static NOINLINE void shared_check(struct spans *spans, struct span_use *use,
 				  const struct span *span, const struct event *end)
 {
 	struct span_kind *kind = use->kind;
+	struct span *other;
 
 	if (kind->nr_stray || kind->nr_crossed == ENOUGH_CROSSED ||
-	    slot_integer(&use->partners_shared, span->begin.payload, 0) ==
-		    slot_integer(&use->shared, end->payload, 0) ||
+	    shared_value(use, span) == slot_integer(&use->shared, end->payload, 0) ||
 	    machine_was_blind(end->type->machine, end->type->kernel, span->begin_ns))
 		return;
-	++*(any_is_open(spans, kind, end, use) ? &kind->nr_crossed : &kind->nr_stray);
+	other = open_find(spans, kind, end, use);
+	if (!other) {
+		kind->nr_stray++;
+		return;
+	}
+	/* The span that this end names will get the end of the one that it closes. */
+	kind->nr_crossed++;
+	other->key = (uint64_t)shared_value(use, span);
+	other->has_other_value = true;
 }
 
 void pairs_review(struct spans *spans, struct span_kind *kind)
@@ -120,7 +135,7 @@ static NOINLINE void unbegun_take(struct spans *spans, struct span_kind *kind,
 		return;
 	if (blind->lost_until_ns == INT64_MIN && event->time_ns > blind->until_ns &&
 	    !event->type->meaning && !g_hash_table_contains(spans->distrusted, kind->name) &&
-	    any_is_open(spans, kind, event, NULL)) {
+	    open_find(spans, kind, event, NULL)) {
 		if (is_first)
 			kind->suspect_ns = event->time_ns;
 		else

@@ -110,6 +110,7 @@ struct span {
 	bool lacks_self, is_early, is_unsure, is_provisional, has_link;
 	bool lacks_beginning; /* it was never opened */
 	bool was_parked;
+	bool has_other_value; /* than its beginning has in a shared field; @key is that value */
 	bool is_task; /* its thread may do other work meanwhile */
 	uint64_t mark; /* these three are the caller's */
 	void *node;

@@ -134,7 +134,8 @@ static bool has_map(const struct analysis *analysis, const struct process *proce
 const char *lock_name(struct analysis *analysis, struct lock *lock)
 {
 	if (!lock->name)
-		lock->name = maps_place(has_map(analysis, lock->process) ? &analysis->maps : &(struct maps){ 0 },
+		lock->name = maps_place(has_map(analysis, lock->process) ? &analysis->maps :
+									   &(struct maps){ 0 },
 					lock->process->key, lock->address);
 	return lock->name;
 }

@@ -29,8 +29,8 @@ spans()
 	report
 	[ "$(head -n 1 report.txt)" = "trace: 400 events in 20.10 ms, none lost" ]
 	section_is Spans <<-END
-		span   count    median       p99       max     total
-		a:job    200  100.0 us  198.0 us  200.0 us  20.10 ms
+		span   count    median       p99       max     total      self
+		a:job    200  100.0 us  198.0 us  200.0 us  20.10 ms  20.10 ms
 	END
 	holds '.events[0] | .name == "a:job_begin" and .count == 200 and (.per_second | floor) == 9950'
 	holds '[.slowest[].fields] == ["n=1", "n=2", "n=3"] and noted("no-scheduler")'
@@ -64,9 +64,8 @@ spans()
 	END
 	report
 	holds '[.spans[] | [.name, .count, .min_ns, .total_ns]] ==
-		[["a:x", 3, 3000, 63000], ["a:y", 1, 20000, 20000], ["b", 1, 1000, 1000]]'
-	holds '[.notes[] | select(.code == "unpaired").text] ==
-		["a:hung: 1 began and never ended, and 0 ended with no beginning."]'
+		[["a:x", 3, 3000, 60000], ["a:y", 1, 20000, 20000], ["b", 1, 1000, 1000], ["a:hung", 1, 0, 0]]'
+	holds '[.spans[] | select(.open > 0).name] == ["a:hung"] and (noted("unpaired") | not)'
 }
 
 @test "a key pairs events across processes, and an event can pair with itself" {
@@ -143,14 +142,20 @@ eventful()
 		report
 		section_is 'Slowest spans' <<-END
 			a:job  1.000 ms  at 0.000100s in app 10
-			blocked in read              400.0 us  40%  woken by peer 30
-			running                      207.0 us  21%
-			blocked in nanosleep         161.0 us  16%  woken by a timer
-			preempted by hog 40          100.0 us  10%
-			preempted by cron 50         50.00 us   5%
-			woken, queued behind hog 40  30.00 us   3%
-			interrupted by irq eth0      20.00 us   2%
-			3 other causes               32.00 us   3%
+			blocked                         561.0 us  56%
+			blocked in read               400.0 us  40%  woken by peer 30
+			blocked in nanosleep          161.0 us  16%  woken by a timer
+			running                         217.0 us  22%
+			running, in no recorded call  207.0 us  21%
+			running in read               10.00 us   1%
+			preempted                       165.0 us  16%
+			preempted by hog 40           100.0 us  10%
+			preempted by cron 50          50.00 us   5%
+			preempted by peer 30          15.00 us   2%
+			woken, not yet running          37.00 us   4%
+			woken, queued behind hog 40   30.00 us   3%
+			woken, queued behind peer 30  7.000 us   1%
+			interrupted by irq eth0         20.00 us   2%
 		END
 	done
 	holds '[.slowest[0].causes[7:][] | [.text, .duration_ns]] == [["preempted by peer 30", 15000],
@@ -184,9 +189,10 @@ eventful()
 	report
 	section_is 'Longest-lived threads' <<-END
 		app  1.000 ms  at 0.000100s in app 10
-		blocked in poll  790.0 us  79%  woken by an interrupt
-		running          200.0 us  20%
-		running in poll  10.00 us   1%
+		blocked in poll                 790.0 us  79%  woken by an interrupt
+		running                         210.0 us  21%
+		running, in no recorded call  200.0 us  20%
+		running in poll               10.00 us   1%
 	END
 }
 
@@ -205,7 +211,7 @@ eventful()
 		a:job  455.0 us  at 0.000000s in app 10
 		not recorded                            300.0 us  66%
 		preempted by hog 40, cron 50 or others  100.0 us  22%
-		blocked                                 40.00 us   9%  woken by peer 30
+		blocked                                 40.00 us   9%
 		running                                 10.00 us   2%
 		waking on an idle CPU                   5.000 us   1%
 	END
@@ -253,14 +259,15 @@ eventful()
 	report
 	section_is 'Slowest spans' <<-END
 		a:job  356.0 us  at 0.000010s in app 10
+		waiting for lock 0xa0    350.0 us  98%
 		waiting for lock 0xa0  300.0 us  84%  held by helper 11, taken at 0x111
 		waiting for lock 0xa0  50.00 us  14%  held by third 12, taken at 0x222
-		not recorded           6.000 us   2%
+		not recorded             6.000 us   2%
 	END
 	section_is 'Contended locks' <<-END
-		lock  waits     total       max  then held by  taken at
-		0xa0      2  640.0 us  350.0 us  helper 11     0x111
-		0xb0      1  20.00 us  20.00 us  helper 11     0x444
+		lock  waits  open        total          max  then held by  taken at
+		0xa0      2     0     640.0 us     350.0 us  helper 11     0x111
+		0xb0      1     1  >= 20.00 us  >= 20.00 us  helper 11     0x444
 	END
 }
 
@@ -324,7 +331,7 @@ eventful()
 	holds '[.late_starts[] | [.at_ns, .duration_ns]] == [[6000000, 400000]]'
 }
 
-@test "losses are counted, and marked on the spans that they touch" {
+@test "losses are counted, and a pair that one touches has no time" {
 	write <<-END
 		0 0 a:early_begin $APP
 		10 0 a:early_end $APP
@@ -336,19 +343,20 @@ eventful()
 	END
 	report
 	holds '.trace.lost_events == 42 and .losses[0].stream == "ust/c_0" and noted("spans-near-loss") and
-		[.slowest[] | [.name, .lost]] == [["a:late", true], ["a:early", false], ["a:after", false]]'
-	[ "$(grep -c 'lost in this window' report.txt)" -eq 1 ]
+		[.slowest[] | [.name, .lost]] == [["a:early", false], ["a:after", false]]'
+	holds 'span("a:late") | [.count, .unpaired, .near_loss, .max_ns] == [0, 1, 1, null]'
 }
 
 @test "spans that never end, and values without number, take bounded room" {
-	awk -v app="$APP" 'BEGIN { for (i = 0; i < 70000; i++) {
+	awk -v app="$APP" 'BEGIN { for (i = 0; i < 270000; i++) {
 		print i, 0, "a:hung_begin", app, "n=" i
 		if (i < 10500) print i, 0, "a:job_begin", app, "n=" i "\n" i, 0, "a:job_end", app
-	} print i, 0, "a:got", app, "n=0\n" i, 0, "a:got", app, "n=69999" }' | write
+	} print i, 0, "a:got", app, "n=0\n" i, 0, "a:got", app, "n=269999" }' | write
 	weft report --json --by n --span a:hung_begin,a:got,n trace >report.json
-	holds 'span("a:job[other values]").count == 500 and noted("too-many-values") and
-		span("a:hung_begin -> a:got[other values]").count == 1 and
-		any(.notes[]; .text | startswith("a:hung: 70000 began"))'
+	holds 'noted("too-many-values") and noted("too-many-open") and
+		([.spans[] | select(.name | startswith("a:job")).count] | add) == 10500 and
+		span("a:hung_begin -> a:got[other values]").finished == 1 and
+		any(.notes[]; .text | startswith("a:hung: 270000 left with no end"))'
 }
 
 @test "a comparison fails past its threshold, and not before" {

@@ -6,9 +6,9 @@
 #include "tools/report/layout.h"
 
 #define BARS_TOP 18
-#define BARS_HEIGHT 70
+#define BARS_HEIGHT 80
 #define CHART_HEIGHT (BARS_TOP + BARS_HEIGHT + 18)
-#define MAX_LINEAR_RATIO 20
+#define LINEAR_PART 0.65 /* of the height of a scale that has a knee */
 #define LANE_HEIGHT 18
 #define LANE_STEP 22
 #define MAX_LANES 17
@@ -112,45 +112,61 @@ void histogram_draw(FILE *out, const json_t *span)
 	fputs("</svg>\n", out);
 }
 
-/* The vertical scale of a chart of durations over time. */
+/*
+ * The vertical scale of a chart of durations over time. It is linear up to the knee, which shows a
+ * drift, and logarithmic above it, so that one long span does not flatten all the others.
+ */
 struct scale {
-	double low_ns, high_ns;
-	bool logarithmic;
+	double knee_ns, high_ns; /* equal if it is all linear */
 };
 
-/* A linear scale from 0 shows a drift best, but one long span would flatten all the others. */
+static int double_compare(const void *first, const void *second)
+{
+	const double *a = first, *b = second;
+
+	return (*a > *b) - (*a < *b);
+}
+
 static struct scale scale_choose(const json_t *bins)
 {
-	double least_ns = INFINITY, least_mean_ns = INFINITY, most_ns = 1;
+	g_autoptr(GArray) means = g_array_new(false, false, sizeof(double));
+	double high_ns = 1, knee_ns, unit_ns;
 	json_t *bin;
 	size_t i;
 
 	json_array_foreach(bins, i, bin) {
-		if (!item_of(bin, BIN_COUNT))
-			continue;
-		least_ns = MIN(least_ns, item_of(bin, BIN_MIN));
-		least_mean_ns = MIN(least_mean_ns, item_of(bin, BIN_MEAN));
-		most_ns = MAX(most_ns, item_of(bin, BIN_MAX));
+		double mean_ns = item_of(bin, BIN_MEAN);
+
+		if (item_of(bin, BIN_COUNT))
+			g_array_append_val(means, mean_ns);
+		high_ns = MAX(high_ns, item_of(bin, BIN_MAX));
 	}
-	if (most_ns <= MAX_LINEAR_RATIO * MAX(least_mean_ns, 1))
-		return (struct scale){ 0, most_ns, false };
-	return (struct scale){ MAX(least_ns, 1), most_ns, true };
+	g_array_sort(means, double_compare);
+	knee_ns = means->len ? MAX(2 * g_array_index(means, double, (means->len - 1) / 2), 1) : 1;
+	unit_ns = pow(10, floor(log10(knee_ns)));
+	knee_ns = unit_ns * round(knee_ns / unit_ns);
+	return (struct scale){ high_ns > 2 * knee_ns ? knee_ns : high_ns, high_ns };
+}
+
+static bool has_knee(const struct scale *scale)
+{
+	return scale->knee_ns < scale->high_ns;
 }
 
 static double scale_y(const struct scale *scale, double ns)
 {
-	double part = scale->logarithmic ? log(MAX(ns, 1) / scale->low_ns) /
-						   log(scale->high_ns / scale->low_ns) :
-					   ns / scale->high_ns;
+	double part = ns / scale->knee_ns * (has_knee(scale) ? LINEAR_PART : 1);
 
-	return BARS_TOP + (BARS_HEIGHT - 1) * (1 - part);
+	if (ns > scale->knee_ns)
+		part = LINEAR_PART + (1 - LINEAR_PART) * log(ns / scale->knee_ns) /
+					     log(scale->high_ns / scale->knee_ns);
+	return BARS_TOP + BARS_HEIGHT * (1 - part);
 }
 
 static void scale_draw(FILE *out, const struct scale *scale, const json_t *span)
 {
-	double middle_ns =
-		scale->logarithmic ? sqrt(scale->low_ns * scale->high_ns) : scale->high_ns / 2;
-	const double marks_ns[] = { scale->low_ns, middle_ns, scale->high_ns };
+	const double marks_ns[] = { 0, has_knee(scale) ? scale->knee_ns : scale->high_ns / 2,
+				    scale->high_ns };
 
 	fprintf(out, "<svg height=\"%d\">", CHART_HEIGHT);
 	for (size_t i = 0; i < ARRAY_SIZE(marks_ns); i++)
@@ -161,9 +177,11 @@ static void scale_draw(FILE *out, const struct scale *scale, const json_t *span)
 	for (size_t i = 0; i < ARRAY_SIZE(marks_ns); i++)
 		fprintf(out, "<rect class=\"axis\" y=\"%.0f\" width=\"100%%\" height=\"1\"/>",
 			scale_y(scale, marks_ns[i]));
-	fprintf(out, "<text y=\"10\">over time: mean and range%s%s</text>",
-		scale->logarithmic ? ", log scale" : "",
-		is_lower_bound(span, "max_ns") ? "; open spans at their lower bounds" : "");
+	fputs("<text y=\"10\">mean and range over time", out);
+	if (has_knee(scale))
+		fprintf(out, ", logarithmic above %s", duration_words(scale->knee_ns));
+	fprintf(out, "%s</text>",
+		is_lower_bound(span, "max_ns") ? "; open spans as lower bounds" : "");
 }
 
 /* A moment of the trace, with the digits that it takes to tell one bin from the next. */
@@ -253,9 +271,12 @@ static void part_draw(FILE *out, const json_t *row, const json_t *part, int y)
 		     words_of(cause, "kind", FORMAT_TEXT), MIN(x, 99.9), MAX(width, 0.1), y,
 		     LANE_HEIGHT, duration_words(item_of(part, PART_LENGTH)), text,
 		     *detail ? ", " : "", detail);
+	/* The inner drawing clips the label, on a narrow screen. */
 	if (width > CHARACTER_PERCENT * (double)(g_utf8_strlen(text, -1) + 2))
-		markup_print(out, "<text class=\"on\" x=\"%.3f%%\" dx=\"6\" y=\"%d\">%s</text>", x,
-			     y + 13, text);
+		markup_print(
+			out,
+			"<svg x=\"%.3f%%\" width=\"%.3f%%\"><text class=\"on\" x=\"6\" y=\"%d\">%s</text></svg>",
+			x, width, y + 13, text);
 }
 
 void timeline_draw(FILE *out, const json_t *row)

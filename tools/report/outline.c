@@ -6,6 +6,7 @@
 
 #define MAX_PARTS_SHOWN 3 /* beneath a subtotal */
 #define SLIGHT_FRACTION 200 /* a cause is slight if it is less than this part of its span */
+#define DETAILED_FRACTION 50 /* a subtotal that is less than this part has nothing beneath it */
 
 #define MAX_INDENT 20
 #define MIN_ELIDED 4
@@ -62,6 +63,24 @@ static void part_add(json_t *lines, const json_t *row, json_t *cause, const char
 	json_array_append_new(lines, line);
 }
 
+/* Whether the causes beneath a subtotal would tell the reader more than the subtotal does. */
+static bool parts_matter(const json_t *row, const json_t *group)
+{
+	json_int_t whole_ns = number_of(row, "duration_ns"),
+		   rest_ns = number_of(group, "duration_ns");
+	json_t *cause;
+	size_t i;
+
+	if (rest_ns < whole_ns / DETAILED_FRACTION)
+		return false;
+	json_array_foreach(json_object_get(row, "causes"), i, cause) {
+		if (json_equal(json_object_get(cause, "text"), json_object_get(group, "kind")) &&
+		    !json_object_get(cause, "detail"))
+			rest_ns -= number_of(cause, "duration_ns");
+	}
+	return rest_ns >= whole_ns / SLIGHT_FRACTION;
+}
+
 static void group_outline(json_t *lines, const json_t *row, const json_t *group)
 {
 	const char *kind = words_of(group, "kind", FORMAT_TEXT);
@@ -73,7 +92,7 @@ static void group_outline(json_t *lines, const json_t *row, const json_t *group)
 
 	if (count > 1)
 		line_add(lines, kind, group_title(row, kind), rest_ns, 0);
-	if (count > 1 && rest_ns < slight_ns)
+	if (count > 1 && !parts_matter(row, group))
 		return;
 	json_array_foreach(json_object_get(row, "causes"), i, cause) {
 		if (strcmp(words_of(cause, "kind", FORMAT_TEXT), kind) != 0)

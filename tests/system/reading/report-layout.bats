@@ -148,5 +148,12 @@ chart_tops()
 	awk -v app="$APP" 'BEGIN { for (i = 0; i < 1000; i++)
 		print i * 2000, 0, "a:job_begin", app "\n" i * 2000 + (i == 750 ? 1900 : 5), 0, "a:job_end", app }' | write
 	chart_tops range | awk '$1 < 30 { peaks++; at = NR } END { exit !(peaks == 1 && at / NR > 0.73 && at / NR < 0.77) }'
-	grep -F 'log scale' page.html
+}
+
+@test "one very long span does not flatten a drift" {
+	awk -v app="$APP" 'BEGIN { for (i = 0; i < 1000; i++)
+		print i * 20000, 0, "a:job_begin", app "\n" i * 20000 + (i == 500 ? 19000 : 10 + int(i / 50)), 0, "a:job_end", app }' | write
+	chart_tops range >tops
+	(($(head -n 1 tops) - $(tail -n 1 tops) > 20 && $(sort -n tops | head -n 1) < 20))
+	grep -F 'logarithmic above 40.00 us' page.html
 }

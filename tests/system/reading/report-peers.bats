@@ -18,7 +18,7 @@ agree()
 # Prints each path of calls with its count. A function that calls itself stays on one path.
 uftrace_paths()
 {
-	uftrace dump --no-pager -d calls | awk '
+	uftrace dump --no-pager --no-libcall -d calls | awk '
 		$3 == "[entry]" {
 			sub(/\(.*/, "", $4)
 			name[++depth] = $4
@@ -35,16 +35,17 @@ calls_agree()
 	need uftrace "$EXAMPLES/$1.c"
 	cc -O2 -g -w -finstrument-functions -o "$1" "$EXAMPLES/$1.c" -lz
 	rm -rf calls
-	uftrace record --no-libcall --no-event -d calls "./$1" "${@:2}" <input >out || :
+	# Unless it records calls of libraries, uftrace misses the function that calls exit().
+	uftrace record --no-event -d calls "./$1" "${@:2}" <input >out || :
 	record --functions -- "./$1" "${@:2}" <input || :
 	weft report --json trace >report.json
 
-	uftrace report --no-pager -d calls -f call | awk 'NR > 2 { print $2, $1 }' >theirs
+	uftrace report --no-pager --no-libcall -d calls -f call | awk 'NR > 2 && $2 != "exit" { print $2, $1 }' >theirs
 	jq -r '.spans[] | "\(.name) \(.finished + .open + .unpaired)"' report.json >ours
 	agree
 	jq -e 'all(.spans[]; .unpaired == 0)' report.json
 
-	uftrace_paths >theirs
+	uftrace_paths | grep -v '/exit ' >theirs
 	jq -r 'foreach .tree[] as $node ([]; .[:$node.depth] + [$node.name];
 		"/\(join("/")) \($node.count)")' report.json >ours
 	agree

@@ -21,7 +21,7 @@ static const char head[] =
 	".dim, th { color: var(--dim); font-weight: normal } .warn { color: var(--warn) }\n"
 	".card { background: var(--card); border: 1px solid var(--rule); border-radius: 8px;"
 	" padding: 10px 14px; margin-bottom: 10px; overflow-x: auto }\n"
-	".charts { display: grid; gap: 2px 28px; grid-template-columns: 1fr 2fr }\n"
+	".charts { display: grid; gap: 4px 28px; grid-template-columns: 1fr 2fr }\n"
 	".charts h3 { grid-column: 1 / -1 }\n"
 	".head { display: flex; flex-wrap: wrap; gap: 0 12px; align-items: baseline }\n"
 	"code { font: 12px ui-monospace, monospace }\n"

@@ -102,7 +102,7 @@ static void session_restore(struct session *session, json_t *saved)
 	session->created = (time_t)json_count(saved, "created");
 	session->clock_source = (enum weft_clock_source)json_count(saved, "clock");
 	session->epoch_offset_ns = (int64_t)json_count(saved, "epoch_offset_ns");
-	session->began_ns = json_count(saved, "began_ns");
+	session->began_ns = session->lives.since_ns = json_count(saved, "began_ns");
 	session->first_stream_id = (uint32_t)json_count(saved, "streams");
 	session->snapshots.count = json_count(saved, "snapshots");
 	session->snapshots.nr_taken = json_count(saved, "snapshots_taken");

@@ -89,6 +89,8 @@ int session_start(struct session *session, struct error *error)
 		recording_end(session);
 		return -1;
 	}
+	if (!session->lives.since_ns)
+		session->lives.since_ns = clock_now_ns();
 	session->lives.boot_offset_ns = clock_boot_offset_ns();
 	lives_set_paused(session, false);
 	lives_store(session);
@@ -126,6 +128,7 @@ int session_clear(struct session *session, struct error *error)
 	WRITE_ONCE(session->files.sink.chunk_bytes, 0);
 	session->applied_ns = cleared_ns;
 	session->began_ns = session->began_ns ? cleared_ns : 0;
+	session->lives.since_ns = session->began_ns ? clock_now_ns() : 0;
 	gaps_clear(&session->notes, cleared_ns);
 	gap_store_update(session);
 	lives_forget(session);

@@ -74,7 +74,8 @@ static void threads_print(FILE *out, const struct session *session, const struct
 
 		fprintf(out, LIVES_THREAD_LINE, thread->own_tid, program->identity.ids.pid,
 			program->identity.namespaces.pid,
-			(uint64_t)MAX(first_ns, (int64_t)session->began_ns), seen_ns, thread->name);
+			(uint64_t)MAX(first_ns, (int64_t)session->lives.since_ns), seen_ns,
+			thread->name);
 	}
 }
 

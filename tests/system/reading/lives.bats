@@ -297,3 +297,93 @@ clock $(sed -n 's/^\toffset = \(.*\);/\1/p' <<<"$clock") $(</proc/sys/kernel/ran
 	lives_hold ".pauses | length == 1024 and .[0][0] < $second and .[0][1] > $second and
 		(flatten | . == sort)" snapshots/*
 }
+
+# open_for NAME FILTER [FOLDER]: the report has one open span of that name, and FILTER is true of its
+# bound. $slept is the time for which the hanger hung, and $most the time since it began.
+open_for()
+{
+	weft report --json "${3:-trace}" >report.json
+	jq -c .spans report.json
+	holds '($h.ended - $h.began) as $slept | ($gone - $h.began + 50e6) as $most |
+		span($name) | .open == 1 and (.open_max_ns | '"$2"')' \
+		--arg name "$1" --argjson h "$(<hung)" --argjson gone "${GONE:-$(now_ns)}"
+}
+
+@test "a report gives a span that hung the time until its process ended, and no more" {
+	exactly_ended record -- "$HANGER" exit 300
+	open_for hanger:request '. >= $slept'
+	open_for hanger:job '. >= 10e6 and . <= $most'
+	exactly_ended signalled KILL
+	open_for hanger:request '. >= $slept'
+	exactly_ended record -- timeout 1 "$HANGER" never 300
+	open_for hanger:request '. >= $slept'
+
+	exactly_ended record -- sh -c '"$0" exit 300; python3 -c "$1" >gone; sleep 1; "$2" emit 1' \
+		"$HANGER" 'import time; print(time.monotonic_ns())' "$PUPPET"
+	GONE=$(<gone) open_for hanger:request '. >= $slept and . <= $most'
+}
+
+@test "a report gives a span that hangs the time until the snapshot or the stop" {
+	hanger_session --snapshot -o snapshots
+	hang_in_background
+	weft snapshot record
+	open_for hanger:request '. >= $slept and . <= $most' snapshots
+	kill "$HUNG"
+	weft destroy
+
+	hanger_session -o trace
+	hang_in_background
+	weft stop
+	GONE=$(now_ns)
+	sleep 0.3
+	weft destroy
+	open_for hanger:request '. >= $slept and . <= $most'
+	open_for hanger:job '. >= 30e6 and . <= $most'
+}
+
+@test "a report does not take a span for open whose end came after its rule was disabled" {
+	hanger_session -o trace
+	hang_in_background
+	weft disable-event -u 'hanger:*'
+	weft destroy
+	weft report --json trace >report.json
+	holds 'span("hanger:request") | .open == 0 and .unpaired == 1'
+}
+
+# The trace has the beginning of the first step, and then the end of the second and all of the third.
+@test "a report does not join a pair with no identity across a pause" {
+	local pid
+
+	hanger_session -o trace
+	"$HANGER" steps 3 3>&- &
+	pid=$!
+	eventually test -e step-0
+	weft stop
+	kill -USR1 $pid
+	eventually test -e step-1
+	weft start
+	kill -USR1 $pid
+	eventually test -e step-2
+	kill -USR1 $pid
+	wait $pid
+	weft destroy
+	weft report --json trace >report.json
+	jq -c .spans report.json
+	holds 'span("hanger:step") | .finished == 1 and .open == 0 and .unpaired >= 1'
+}
+
+@test "a report passes over damaged lives, and believes none past the end of the events" {
+	local line
+
+	exactly_ended record -- "$HANGER" exit 300
+	line=$(jq -r '"thread \(.pid) \(.pid) \(.pid_ns) \(.began)"' hung)
+	printf '%s\n' "$line" "$line -1 x" "$line 99999999999999999999 x" 'pause 9 1' pause 'later 1' \
+		"$line 2000000000000000000 hanger" >>trace/.lives
+	open_for hanger:request '. >= $slept and . <= $most'
+	echo weft-lives 2 | cat - trace/.lives >later
+	mv later trace/.lives
+	open_for hanger:request '. < $slept'
+	rm trace/.lives
+	mkfifo trace/.lives
+	open_for hanger:request '. < $slept'
+}

@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 # shellcheck disable=SC2016 # The dollars are jq's, or an inner shell's.
+# shellcheck disable=SC2030,SC2031 # A test changes these variables only for itself.
 #
 # The file of lives, which says how long a thread that hung went on living. See hanger.c.
 

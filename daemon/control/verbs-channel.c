@@ -116,6 +116,8 @@ static int channel_switch(struct request *request, struct channel *channel, bool
 	if (!session_apply(channel->session, &request->error)) {
 		if (before && !enabled)
 			lives_note_narrowing(channel->session);
+		else if (enabled && !before)
+			lives_note_widening(channel->session);
 		return 0;
 	}
 	channel->enabled = before;

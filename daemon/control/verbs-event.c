@@ -265,6 +265,7 @@ static int run_enable_event(struct request *request)
 	for (unsigned int i = 0; i < change->count; i++)
 		filter_check(request, channel, change->rules[i]);
 	if (session->recording && session->phase != SESSION_RESUMING) {
+		lives_note_widening(session);
 		session_dump_new_channels(session);
 		sessions_ask_for_state();
 	}

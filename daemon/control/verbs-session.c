@@ -299,6 +299,8 @@ static int track(struct request *request, bool add)
 	if (!tracker_change(request, tracker, add) && !session_apply(session, &request->error)) {
 		if (!add || !before.narrowed)
 			lives_note_narrowing(session);
+		else
+			lives_note_widening(session);
 		tracker_reset(&before, true);
 		return 0;
 	}

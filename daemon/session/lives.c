@@ -8,6 +8,7 @@
 #include "daemon/base/lives-format.h"
 #include "daemon/base/survey.h"
 #include "daemon/base/worker.h"
+#include "daemon/session/channel.h"
 #include "daemon/session/dump.h"
 
 /* Past this number, the two oldest pauses are joined into a longer one. */
@@ -44,6 +45,33 @@ void lives_note_narrowing(struct session *session)
 		return;
 	lives_set_paused(session, true);
 	lives_set_paused(session, !session->recording);
+}
+
+void lives_note_widening(struct session *session)
+{
+	if (session->recording && session->phase != SESSION_RESUMING)
+		session->lives.widened_ns = clock_now_ns();
+}
+
+/* An end has none of the fields that a filter would name. */
+static bool rule_is_selective(const struct rule *rule)
+{
+	return rule->filter || strstr(rule->patterns, "begin") ||
+	       memmem(rule->patterns, rule->patterns_bytes, "end", sizeof("end"));
+}
+
+static bool is_selective(const struct session *session)
+{
+	const struct channel *channel;
+	const struct rule *rule;
+
+	cds_list_for_each_entry(channel, &session->channels, link) {
+		cds_list_for_each_entry(rule, &channel->config->rules, link) {
+			if (channel->config->domain == DOMAIN_USER && rule_is_selective(rule))
+				return true;
+		}
+	}
+	return false;
 }
 
 void lives_forget(struct session *session)
@@ -152,6 +180,9 @@ void lives_write(struct session *session, struct output *output, int64_t epoch_o
 	for (i = 0; i + 1 < nr_times; i += 2)
 		fprintf(out, "pause %" PRIu64 " %" PRIu64 "\n", time_at(lives->pause_times, i),
 			time_at(lives->pause_times, i + 1));
+	if (lives->widened_ns)
+		fprintf(out, "widened %" PRIu64 "\n", lives->widened_ns);
+	fputs(is_selective(session) ? "selective\n" : "", out);
 	if (i < nr_times)
 		until_ns = MIN(until_ns, time_at(lives->pause_times, i));
 	fprintf(out, "until %" PRIu64 "\n%s", until_ns, lives->threads ? lives->threads : "");

@@ -17,6 +17,10 @@ void lives_set_paused(struct session *session, bool paused);
  */
 void lives_note_narrowing(struct session *session);
 
+/* Notes that the session has just begun to record more. A span may lack its beginning until here.
+ */
+void lives_note_widening(struct session *session);
+
 /* Forgets the threads, and the pauses that have ended. */
 void lives_forget(struct session *session);
 

@@ -107,6 +107,8 @@ int64_t thread_existing_ns(struct threads *threads, const struct thread *thread)
 
 	if (life)
 		ns = MIN(ns, life->first_ns);
+	/* Until then, a beginning may have gone unrecorded. */
+	ns = MAX(ns, events->lives.widened_ns);
 	if (events->window.is_placed)
 		return MAX(ns, MAX(events->window.begin_ns, events->window.first_ns));
 	return life && !events->has_chunk && !events->has_snapshot ? ns : MAX(ns, events->first_ns);

@@ -66,6 +66,19 @@ static void pause_take(struct parser *parser, char *line)
 		g_array_append_val(parser->lives->pauses, pause);
 }
 
+static void widened_take(struct parser *parser, char *line)
+{
+	int64_t ns;
+
+	if (date_take(parser, &line, &ns))
+		parser->lives->widened_ns = MAX(parser->lives->widened_ns, ns);
+}
+
+static void selective_take(struct parser *parser, char *line)
+{
+	parser->lives->is_selective = true;
+}
+
 static void thread_take(struct parser *parser, char *line)
 {
 	struct thread_life life = { .host = parser->host, .boot_id = parser->boot_id };
@@ -89,10 +102,9 @@ static void line_take(struct parser *parser, char *line)
 	static const struct {
 		const char *word;
 		void (*take)(struct parser *parser, char *line);
-	} kinds[] = { { "clock", clock_take },
-		      { "until", until_take },
-		      { "pause", pause_take },
-		      { "thread", thread_take } };
+	} kinds[] = { { "clock", clock_take },	       { "until", until_take },
+		      { "pause", pause_take },	       { "widened", widened_take },
+		      { "selective", selective_take }, { "thread", thread_take } };
 	const char *word = strsep(&line, " ");
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {

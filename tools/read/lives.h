@@ -7,6 +7,7 @@
 #define WEFT_READ_LIVES_H
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* The texts are interned, and the times are dates, as those of events are. */
@@ -27,6 +28,8 @@ struct pause {
 struct lives {
 	GArray *threads; /* of struct thread_life; a thread may have several */
 	GArray *pauses; /* of struct pause */
+	int64_t widened_ns; /* when a session last began to record more as it ran, or 0 */
+	bool is_selective; /* some rule may record the beginnings of spans, and not their ends */
 };
 
 /* Reads all such files under @folder. It leaves out what is missing or damaged. */

@@ -8,6 +8,22 @@
 /* This many ends that name another open span, with none that names no span, settle the matter. */
 #define ENOUGH_CROSSED 64
 
+/* Returns whether the thread has had an event of the kind since the latest loss, before this one.
+ */
+ALWAYS_INLINE bool kind_see(struct span_thread *thread, const struct span_kind *kind,
+			    const struct event *event)
+{
+	bool was_seen;
+
+	if (unlikely(machine_was_blind(event->type->machine, event->type->kernel,
+				       thread->pairs_seen_ns)))
+		thread->pairs_seen = 0;
+	was_seen = thread->pairs_seen & kind->bit;
+	thread->pairs_seen |= kind->bit;
+	thread->pairs_seen_ns = event->time_ns;
+	return was_seen;
+}
+
 void pair_begin(struct spans *spans, struct span_use *use, const struct event *event,
 		struct span_thread *thread)
 {
@@ -26,7 +42,7 @@ void pair_begin(struct spans *spans, struct span_use *use, const struct event *e
 	span = span_new(spans, kind, kind_label(spans, kind, event), event, thread, SORT_PAIR);
 	span->is_unsure = thread->thread.process && thread->thread.process->is_confused;
 	kind->nr_pairs_open++;
-	thread->kinds_seen |= kind->bit;
+	kind_see(thread, kind, event);
 	stack_push(thread, span, event->time_ns);
 	spans->opened(span, spans->data);
 }
@@ -63,12 +79,12 @@ static struct span *open_find(const struct spans *spans, const struct span_kind 
 			    machine_was_blind(machine, event->type->kernel, span->begin_ns))
 				continue;
 			if (!use || (span->begin.type == use->partner &&
-				     slot_integer(&use->partners_shared, span->begin.payload, 0) ==
+				     shared_value(use, span) ==
 					     slot_integer(&use->shared, event->payload, 0)))
-				return true;
+				return span;
 		}
 	}
-	return false;
+	return NULL;
 }
 
 /* The first integer that both events have under one name may tell the spans apart, as a callback's
@@ -127,19 +143,17 @@ static NOINLINE void unbegun_take(struct spans *spans, struct span_kind *kind,
 {
 	const struct blindness *blind = &event->type->machine->blind[event->type->kernel];
 	const struct process *process = thread->thread.process;
-	bool is_first = !(thread->kinds_seen & kind->bit);
+	bool is_first = !kind_see(thread, kind, event);
 
-	thread->kinds_seen |= kind->bit;
 	if ((kind->pair && !strcmp(kind->pair->begin, kind->pair->end)) ||
 	    (process && process->is_forked && blind->until_ns < process->first_ns))
 		return;
-	if (blind->lost_until_ns == INT64_MIN && event->time_ns > blind->until_ns &&
-	    !event->type->meaning && !g_hash_table_contains(spans->distrusted, kind->name) &&
+	if (!event->type->meaning && !g_hash_table_contains(spans->distrusted, kind->name) &&
 	    open_find(spans, kind, event, NULL)) {
-		if (is_first)
-			kind->suspect_ns = event->time_ns;
-		else
+		if (!is_first)
 			spans_distrust(spans, kind->name);
+		else if (blind->lost_until_ns == INT64_MIN)
+			kind->suspect_ns = event->time_ns;
 	}
 	span_count_alone(spans, kind, kind_label(spans, kind, event), event, thread,
 			 UNPAIRED_UNBEGUN, is_first || event->type->meaning);

@@ -343,14 +343,16 @@ void span_make_early(struct spans *spans, struct span *span)
 		span->begin_ns = early_begin_ns(spans, span);
 }
 
-/* With no end anywhere in the trace, a span that began again shows that ends were not recorded. */
-static bool lacks_all_ends(const struct span *span)
+/* With no end anywhere in the trace, a span that began again shows that ends were not recorded. So
+ * does a filter, which no end passes. */
+static bool lacks_all_ends(const struct spans *spans, const struct span *span)
 {
 	const struct span_kind *kind = span->kind;
 
 	if (kind->pair && !strcmp(kind->pair->begin, kind->pair->end))
 		return true;
-	return !kind->has_ends && (kind->was_left || span->sort == SORT_KEYED);
+	return !kind->has_ends &&
+	       (kind->was_left || span->sort == SORT_KEYED || spans->events->lives.is_selective);
 }
 
 /* Closes a span that has no end, now that nothing can end it. */
@@ -366,7 +368,7 @@ static void span_outlive(struct spans *spans, struct span *span)
 	    !span_was_blind(span, NULL))
 		spans_distrust(spans, span->kind->name);
 	if (span->place == PLACE_PARKED || (fate >= FATE_EXECED && !crosses) ||
-	    lacks_all_ends(span)) {
+	    lacks_all_ends(spans, span)) {
 		span_unpair(spans, span, UNPAIRED_LEFT);
 	} else if (spans->events->is_live && !spans->events->is_over) {
 		/* Its end may be in a ring that has yet to be written. */

@@ -130,7 +130,9 @@ struct span_thread {
 	struct thread thread;
 	struct span *top; /* of its stack */
 	int64_t top_ns; /* since when that has been the top */
-	uint64_t kinds_seen;
+	uint64_t kinds_seen,
+		pairs_seen; /* bits of kinds; the second is for those with no identity */
+	int64_t pairs_seen_ns;
 	GQueue loose; /* its spans that are on no stack, the oldest first */
 	uint64_t first_identity, early_identity;
 	uint64_t next_stack; /* of its next entry or exit, or 0 */

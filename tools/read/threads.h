@@ -118,6 +118,11 @@ ALWAYS_INLINE struct thread *threads_take(struct threads *threads, const struct 
 	return latest;
 }
 
+/* roster.c */
+struct thread *thread_new(struct threads *threads, struct machine *machine, int64_t tid);
+void user_key_give(struct threads *threads, struct thread *thread, uint64_t key, int64_t vtid);
+void user_key_drop(struct threads *threads, struct thread *thread);
+
 /* Calls the hook for a thread's end, and forgets its ids, which another may then have. */
 void threads_retire(struct threads *threads, struct thread *thread);
 
@@ -140,7 +145,7 @@ void processes_finish(struct threads *threads);
 /* alive.c: the latest time at which the thread is known to have lived. */
 int64_t thread_alive_ns(struct threads *threads, const struct thread *thread);
 
-/* The earliest time in the trace at which the thread's process is known to have lived. */
+/* Since when the thread's process is known to have lived, with all its events recorded. */
 int64_t thread_existing_ns(struct threads *threads, const struct thread *thread);
 
 /* Gives the thread the name and the process id that it was last seen with, if those are news. */

@@ -23,6 +23,17 @@ static void call_count(struct analysis *analysis, struct task *task, int64_t end
 	histogram_add(&stats->durations, end_ns - task->syscall_ns);
 }
 
+static bool is_sigreturn(const char *call)
+{
+	static const char *plain, *realtime;
+
+	if (unlikely(!plain)) {
+		plain = g_intern_static_string("sigreturn");
+		realtime = g_intern_static_string("rt_sigreturn");
+	}
+	return call == plain || call == realtime;
+}
+
 void syscalls_take(struct analysis *analysis, const struct event *event, struct task *task)
 {
 	bool entry = event->type->meaning == MEANING_SYSCALL_ENTRY;
@@ -32,7 +43,8 @@ void syscalls_take(struct analysis *analysis, const struct event *event, struct 
 	task_advance(analysis, task, event->time_ns);
 	if (!entry && task->syscall == event->type->subject && task_is_chosen(analysis, task))
 		call_count(analysis, task, event->time_ns);
-	task->syscall = entry ? event->type->subject : NULL;
+	/* The return from a signal handler has no exit, or has that of another call. */
+	task->syscall = entry && !is_sigreturn(event->type->subject) ? event->type->subject : NULL;
 	task->syscall_ns = event->time_ns;
 }
 

@@ -388,3 +388,55 @@ open_for()
 	mkfifo trace/.lives
 	open_for hanger:request '. < $slept'
 }
+
+@test "a span whose end a filter or a rule leaves out has not hung" {
+	local rule
+
+	cat >once.c <<-END
+		#include <unistd.h>
+		#include <weft/weft.h>
+		WEFT_SPAN(app, job, (u32, n));
+		int main(void) { { weft_scope(app, job, 1); } usleep(100000); }
+	END
+	cc -I"$TOP/lib/include" once.c -o once -L"$WEFT_BUILD/lib" -lweft -Wl,-rpath,"$WEFT_BUILD/lib"
+	for rule in '--filter=n==1' '--event=app:job_begin'; do
+		rm -rf trace
+		weft record -o trace "$rule" -- ./once
+		weft report --json trace >report.json
+		holds 'span("app:job") | .open == 0 and .unpaired == 1'
+	done
+}
+
+@test "a span counts as begun no earlier than its rule was enabled" {
+	local pid enabled_ns
+
+	cat >slow.c <<-END
+		#include <stdio.h>
+		#include <weft/weft.h>
+		WEFT_SPAN(app, job);
+		WEFT_EVENT(other, tick);
+		int main(void) { getchar(); weft_trace(other, tick); getchar(); weft_scope(app, job); puts("in"); fflush(stdout); getchar(); }
+	END
+	cc -I"$TOP/lib/include" slow.c -o slow -L"$WEFT_BUILD/lib" -lweft -Wl,-rpath,"$WEFT_BUILD/lib"
+	weft create s -o trace
+	weft enable-event -u 'other:*'
+	weft add-context -u -t vpid -t vtid
+	weft start
+	mkfifo steps
+	./slow <steps >said 3>&- &
+	pid=$!
+	{
+		echo
+		sleep 0.5
+		echo
+		eventually test -s said
+		enabled_ns=$(now_ns)
+		weft enable-event -u 'app:*'
+		sleep 0.1
+	} >steps
+	wait $pid
+	enabled_ns=$(($(now_ns) - enabled_ns))
+	weft destroy
+	weft report --json trace >report.json
+	holds 'span("app:job") | .open == 1 and .max_ns >= 100e6 and .max_ns <= $most' --argjson most $enabled_ns
+}

@@ -362,3 +362,30 @@ on_host()
 	holds '.spans[0].over_time | .from_ns == 0 and .step_ns == 4194304 and (.bins | length == 72 and
 		(map(.[0]) | add) == 3000 and first == [42, 10000, 10000, 10000] and last[1:] == [50000, 50000, 50000])'
 }
+
+@test "a thread is in no system call after a signal handler has returned" {
+	write <<-END
+		$(switch 0 0 swapper/0 0 app/10)
+		10 0 a:job_begin $APP
+		20 0 syscall_entry_rt_sigreturn n=0
+		90 0 a:job_end $APP
+		$(switch 100 0 app/10 1 hog/40)
+	END
+	report
+	holds '[.slowest[0].causes[].text] == ["running"]'
+}
+
+@test "pairs that cross threads are found out after a loss too" {
+	write <<-END
+		0 0 a:tick $APP
+		1 0 lost: 1
+		10 0 a:hand_start $APP
+		11 0 a:hand_start $APP
+		12 0 a:hand_start $APP
+		15 0 a:hand_end $PEER
+		16 0 a:hand_end $PEER
+		17 0 a:hand_end $APP
+	END
+	report
+	figures_are a:hand 0 0 3 null null null
+}

@@ -17,7 +17,7 @@ calls_are_named()
 {
 	holds '(span("shop::Cart<long>::weigh(long)") | .count == 3 and .min_ns >= 20e6) and
 		span("shop::order(int)").max_ns >= 60e6 and span("main").count == 1 and
-		all(.spans[]; .name | contains("flee") | not)'
+		(span("shop::flee()") | .count == 0 and .unpaired == 1)'
 }
 
 calls_lock_and_leak_are_found()

@@ -206,7 +206,7 @@ sleeps_in()
 	[ "$(reported .gaps)" = '[]' ]
 }
 
-@test "a span that began before a snapshot's window is marked" {
+@test "a span that began before a snapshot's window has no time" {
 	need_two_cpus
 	weft create s --snapshot -o snapshots
 	weft enable-channel -u --subbuf-size 16k --num-subbuf 4 c
@@ -215,5 +215,6 @@ sleeps_in()
 	weft start
 	"$PUPPET" cpu 0 other begin cpu 1 emit 10000
 	snapshot
-	weft report --json --span sql:other,sal_puppet:step snapshots | jq -e '[.slowest[].lost] == [true]'
+	weft report --json --span sql:other,sal_puppet:step snapshots |
+		jq -e '.slowest == [] and (.spans[0] | .count == 0 and .near_loss > 0)'
 }

@@ -13,6 +13,7 @@
  * - Any other uprobe has only counters, since its event serves either perf or ftrace.
  * - The instance alone takes the rest, such as synthetic events and event probes. On a kernel
  *   without perf events, it takes everything.
+ * - Page faults come from perf's software counter where the port has no tracepoint (tap_faults.c).
  */
 
 #include <linux/module.h>
@@ -20,6 +21,7 @@
 #include <linux/trace_events.h>
 
 #include "compat/compat.h"
+#include "tap_faults.h"
 #include "tap_instance.h"
 #include "tap_perf.h"
 #include "tapped.h"
@@ -31,6 +33,12 @@ static LIST_HEAD(unused_events);
 static bool is_tracepoint(const struct trace_event_call *call)
 {
 	return call->class->raw_init == trace_event_raw_init && call->class->reg == trace_event_reg;
+}
+
+/* Any other event stays planted for as long as it is held. */
+static bool is_planted_for_listeners(const struct weft_tapped *event)
+{
+	return event->file || event->flags & WEFT_TAP_FAULTS;
 }
 
 static int instance_join(struct weft_tapped *event)
@@ -66,6 +74,8 @@ static int event_plant(struct weft_tapped *event)
 {
 	int err;
 
+	if (event->flags & WEFT_TAP_FAULTS)
+		return weft_faults_start(event);
 	if (event->is_tracepoint)
 		return event->shadow ? weft_shadow_switch(event, true) : instance_enable(event);
 	err = event->flags & WEFT_TAP_PROBE ? probe_plant(event) : -ENOSYS;
@@ -77,6 +87,8 @@ static int event_plant(struct weft_tapped *event)
 
 static void event_unplant(struct weft_tapped *event)
 {
+	if (event->flags & WEFT_TAP_FAULTS)
+		weft_faults_stop();
 	if (event->shadow)
 		weft_shadow_switch(event, false);
 	if (event->in_instance)
@@ -141,7 +153,7 @@ struct weft_tapped *weft_tapped_get(const struct weft_tap_request *request)
 	event->flags = request->flags;
 	event->nr_users = 1;
 	hlist_add_head_rcu(&event->link, &weft_tapped_events[event->id % WEFT_TAPPED_BUCKETS]);
-	err = event_hold(event);
+	err = event->flags & WEFT_TAP_FAULTS ? 0 : event_hold(event);
 	if (err) {
 		weft_tapped_put(event);
 		weft_tapped_collect();
@@ -157,14 +169,14 @@ void weft_tapped_put(struct weft_tapped *event)
 	list_add(&event->unused_link, &unused_events);
 	if (event->gone)
 		return;
-	if (!event->file)
+	if (!is_planted_for_listeners(event))
 		event_unplant(event);
 	hlist_del_rcu(&event->link);
 }
 
 int weft_tapped_listen(struct weft_tapped *event)
 {
-	int err = event->file && !event->nr_listeners ? event_plant(event) : 0;
+	int err = is_planted_for_listeners(event) && !event->nr_listeners ? event_plant(event) : 0;
 
 	event->nr_listeners += !err;
 	return err;
@@ -172,8 +184,14 @@ int weft_tapped_listen(struct weft_tapped *event)
 
 void weft_tapped_unlisten(struct weft_tapped *event)
 {
-	if (!--event->nr_listeners && event->file && !event->gone)
+	if (!--event->nr_listeners && is_planted_for_listeners(event) && !event->gone)
 		event_unplant(event);
+}
+
+unsigned int weft_tapped_visits(struct weft_tapped *event)
+{
+	return event->flags & WEFT_TAP_FAULTS ? weft_faults_renew(event) :
+						weft_perf_guests_gone(event);
 }
 
 /* A tool that has come and gone since the last look may have brought a BPF program. */
@@ -184,7 +202,9 @@ u32 weft_tapped_review(struct weft_tapped *event, unsigned int *nr_visits)
 	if (event->shadow ||
 	    (event->closed && weft_perf_counters_flags(event) & TRACE_EVENT_FL_UPROBE))
 		return 0;
-	*nr_visits = weft_perf_guests_gone(event);
+	*nr_visits = weft_tapped_visits(event);
+	if (event->flags & WEFT_TAP_FAULTS)
+		return WEFT_REVIEW_AGAIN | (*nr_visits != before ? WEFT_REVIEW_NEW_CPU : 0);
 	if (event->counters && !weft_perf_counters_have_bpf(event) && *nr_visits == before)
 		return WEFT_REVIEW_AGAIN;
 	if (event->in_instance && weft_instance_takes(event))

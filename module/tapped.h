@@ -57,6 +57,9 @@ void weft_tapped_put(struct weft_tapped *event);
 int weft_tapped_listen(struct weft_tapped *event);
 void weft_tapped_unlisten(struct weft_tapped *event);
 
+/* Returns the first @nr_visits of a tap that listens. */
+unsigned int weft_tapped_visits(struct weft_tapped *event);
+
 /* Returns a set of enum weft_review_flag. Each tap keeps @nr_visits from one call to the next. */
 u32 weft_tapped_review(struct weft_tapped *event, unsigned int *nr_visits);
 

@@ -4,7 +4,6 @@
 #include <linux/slab.h>
 
 #include "compat/compat.h"
-#include "tap_perf.h"
 #include "tapped.h"
 #include "taps.h"
 
@@ -111,7 +110,10 @@ static bool request_is_valid(const struct weft_tap_request *request)
 		return false;
 	if (request->record_id < WEFT_KERNEL_TAPS || request->record_id > WEFT_RECORD_ID_MASK)
 		return false;
-	return request->event <= U16_MAX && request->flags < 2 * WEFT_TAP_OWN &&
+	if (request->flags & WEFT_TAP_FAULTS &&
+	    (request->event != WEFT_FAULT_EVENT || request->flags != WEFT_TAP_FAULTS))
+		return false;
+	return request->event <= U16_MAX && request->flags < 2 * WEFT_TAP_FAULTS &&
 	       weft_repack_is_valid(plan);
 }
 
@@ -163,7 +165,7 @@ static int tap_stage(struct weft_kernel_channel *channel, const struct weft_tap_
 	tap->staged = tap->listening = !err;
 	if (err || tap->recording)
 		return err;
-	tap->nr_visits = weft_perf_guests_gone(tap->event);
+	tap->nr_visits = weft_tapped_visits(tap->event);
 	tap->knows_misses = false;
 	return WEFT_TAP_STARTS;
 }

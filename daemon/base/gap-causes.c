@@ -30,7 +30,7 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 	[GAP_KERNEL_EMPTIED] = { "kernel_emptied",
 				 "The kernel emptied its buffer, as it does when a module whose events were traced is removed." },
 	[GAP_CPU_UNPROBED] = { "cpu_unprobed",
-			       "A CPU came online, and ran for a moment before it had the uprobes." },
+			       "A CPU came online, and ran for a moment before perf recorded those events on it." },
 	[GAP_RETAINED_FULL] = { "retained_full",
 				"Running programs have more than 16 MiB of retained events, so later snapshots and chunks lack the oldest. Retain fewer events." },
 	[GAP_UNRECOVERED] = { "unrecovered",

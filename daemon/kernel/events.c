@@ -75,6 +75,11 @@ int kernel_events_refresh(void)
 	char *text = tracefs_read("available_events");
 	int err = text ? 0 : -errno;
 
+	if (text && !strstr(text, FAULT_ORIGIN "\n") && !kernel_lacks_perf_events()) {
+		AUTO_FREE char *listed = text;
+
+		text = format_text("%s" FAULT_ORIGIN "\n", listed);
+	}
 	origins_put(latest);
 	latest = text ? origins_create(text) : NULL;
 	restricted =

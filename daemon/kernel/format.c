@@ -14,6 +14,13 @@
 /* libtraceevent keeps the text that it is parsing in static variables. */
 static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 
+/* What tracefs would say of WEFT_FAULT_EVENT and struct weft_fault_record. */
+static const char fault_format[] = "name: fault\nID: 0\nformat:\n"
+				   "\tfield:u16 common_type;\toffset:0;\tsize:2;\n\n"
+				   "\tfield:u64 address;\toffset:8;\tsize:8;\n"
+				   "\tfield:u64 ip;\toffset:16;\tsize:8;\n\n"
+				   "print fmt: \"\"\n";
+
 static char *event_file_read(const char *origin, const char *file)
 {
 	int system_length = (int)strcspn(origin, ":");
@@ -224,6 +231,8 @@ struct kernel_format *kernel_format_load(const char *origin, const char *name)
 	struct kernel_format *format = NULL;
 	struct tep_event *event = NULL;
 
+	if (!text && !inode && !strcmp(origin, FAULT_ORIGIN))
+		text = must(strdup(fault_format));
 	tep_set_loglevel(TEP_LOG_NONE);
 	tep_set_long_size(parser, (int)kernel_long_bytes());
 	/*
@@ -245,6 +254,8 @@ struct kernel_format *kernel_format_load(const char *origin, const char *name)
 			format->tap.flags = WEFT_TAP_UNTRACKED;
 		else if (is_in(format, PROBE_SYSTEM_PREFIX))
 			format->tap.flags = WEFT_TAP_OWN;
+		else if (event->id == WEFT_FAULT_EVENT)
+			format->tap.flags = WEFT_TAP_FAULTS;
 		fields_describe(format, event->format.fields);
 		format->description->name = must(strdup(name));
 	}

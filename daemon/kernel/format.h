@@ -10,6 +10,9 @@
 #include "daemon/event/description.h"
 #include "daemon/base/util.h"
 
+/* Where tracefs lacks this event, Weft makes it from perf's count of page faults. */
+#define FAULT_ORIGIN "exceptions:page_fault_user"
+
 struct kernel_format {
 	char *origin; /* "system:event" */
 	struct description *description;

@@ -218,7 +218,8 @@ static void format_switch(struct switches *switches, struct pump *pump,
 	bool helps = helper && lane_of(helper - 1) == LANE_CHANNEL && helpers >> (helper - 1) & 1;
 	int err = 0;
 
-	if (format->wanted && is_own_uprobe(pump, format)) {
+	if (format->wanted &&
+	    (format->tap.flags & WEFT_TAP_FAULTS || is_own_uprobe(pump, format))) {
 		pthread_mutex_lock(&pump->lock);
 		err = pump_uprobe_plant(pump, format);
 		pthread_mutex_unlock(&pump->lock);

@@ -338,7 +338,7 @@ static int ftrace_select(struct kernel_buffer *kernel, const struct weft_event_s
 	pthread_mutex_unlock(&ftrace->misses_lock);
 	if (progress->missing_ns)
 		pump_gap(pump, GAP_DAEMON_KILLED, progress->missing_ns,
-			 progress->all_are_missing ? "" : "the uprobes of ");
+			 progress->all_are_missing ? "" : PERF_SUBJECT);
 	progress->missing_ns = 0;
 	progress->all_are_missing = false;
 	return err ? fail(error, "this kernel has no tracepoints for system calls.") : 0;

@@ -260,6 +260,9 @@ static void format_review(struct module_buffer *module, struct kernel_format *fo
 				format->vouched_ns, GAP_OPEN);
 		return;
 	}
+	if (request.flags & WEFT_REVIEW_NEW_CPU)
+		kernel_gap_note(config, GAP_CPU_UNPROBED, "type", format->description->name,
+				format->vouched_ns, clock_now_ns());
 	format->vouched_ns = now_ns;
 	if (was_watched || format->is_watched)
 		kernel_gap_end(config, GAP_EVENT_HIDDEN, "type", format->description->name);

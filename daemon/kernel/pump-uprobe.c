@@ -6,6 +6,8 @@
  *
  * The events of a CPU all write to one ring, which belongs to a dummy event. They see all threads,
  * and the pump picks the tracked ones.
+ *
+ * Where the kernel has no tracepoint for page faults, perf's software event takes the same route.
  */
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
@@ -26,7 +28,11 @@ struct uprobe {
 
 struct sample {
 	struct perf_event_header header;
+	uint64_t ip;
+	int32_t pid;
+	int32_t tid; /* in the daemon's pid namespace */
 	uint64_t ns;
+	uint64_t address;
 	uint64_t period;
 	uint32_t size_bytes;
 	char raw[];
@@ -51,9 +57,11 @@ static int event_open(uint32_t type, uint64_t config, const struct pump_cpu *cpu
 		.config = config,
 		.sample_period = 1,
 		/* With the period in its samples, perf never throttles an event. */
-		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW,
+		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
+			       PERF_SAMPLE_ADDR | PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW,
 		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
 		.disabled = 1,
+		.exclude_kernel = type == PERF_TYPE_SOFTWARE,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 	};
@@ -134,12 +142,26 @@ static bool sample_fetch(struct feed *feed)
 	return false;
 }
 
+/* A page fault's sample has only padding in place of a record, so this gives it one. */
+static void fault_complete(const struct pump *pump, struct sample *sample)
+{
+	struct weft_fault_record record = { .event = WEFT_FAULT_EVENT,
+					    .tid = pump->proc_has_tids ? sample->tid : -1,
+					    .address = sample->address,
+					    .ip = sample->ip };
+
+	memcpy(sample->raw, &record, sizeof(record));
+	sample->size_bytes = sizeof(record);
+}
+
 void pump_uprobe_advance(struct pump *pump, struct feed *feed)
 {
-	const struct sample *sample = (const void *)feed->cpu->sample;
+	struct sample *sample = (void *)feed->cpu->sample;
 
 	if (!feed->raw && !sample_fetch(feed))
 		return;
+	if (sample->size_bytes <= sizeof(uint32_t))
+		fault_complete(pump, sample);
 	feed->cpu->nr_hits_taken += !feed->raw;
 	feed->raw = sample->raw;
 	feed->size_bytes = sample->size_bytes;
@@ -199,7 +221,11 @@ static int event_renew(struct pump *pump, struct uprobe *uprobe, struct pump_cpu
 	const struct feed *feed = &cpu->feeds[FEED_UPROBES];
 	int *kept_fd = &uprobe->fds[cpu->number];
 	int err = feed->fd < 0 ? feed_open(pump, cpu) : 0;
-	int fd = err ? err : event_open(PERF_TYPE_TRACEPOINT, uprobe->format->tap.event, cpu);
+	uint32_t event = uprobe->format->tap.event;
+	bool is_fault = event == WEFT_FAULT_EVENT;
+	int fd = err ? err :
+		       event_open(is_fault ? PERF_TYPE_SOFTWARE : PERF_TYPE_TRACEPOINT,
+				  is_fault ? PERF_COUNT_SW_PAGE_FAULTS : event, cpu);
 
 	if (fd < 0)
 		return fd;
@@ -239,7 +265,7 @@ void pump_uprobes_check(struct pump *pump)
 				continue;
 			if (cpu->data)
 				event_renew(pump, uprobe, cpu);
-			pump_gap(pump, GAP_CPU_UNPROBED, cpu->watched_ns, "the uprobes of ");
+			pump_gap(pump, GAP_CPU_UNPROBED, cpu->watched_ns, PERF_SUBJECT);
 		}
 		cpu->watched_ns = now_ns;
 		if (cpu->feeds[FEED_UPROBES].fd >= 0)

@@ -88,7 +88,7 @@ static void losses_count(struct pump *pump)
 	/* It is the pump that picks the hits of tracked threads, and it may have missed a thread.
 	 */
 	if (helpers_are_missing && progress->has_uprobes && progress->has_lists)
-		pump_gap(pump, GAP_THREAD_MISSED, progress->counted_ns, "the uprobes of ");
+		pump_gap(pump, GAP_THREAD_MISSED, progress->counted_ns, PERF_SUBJECT);
 	pump_uprobes_check(pump);
 	progress->counted_ns = progress->settled_ns;
 }

@@ -35,6 +35,13 @@ enum helper {
 	NR_HELPERS
 };
 
+/* What comes from perf, in the words of a gap. x86 has a tracepoint for page faults. */
+#if defined(__x86_64__) || defined(__i386__)
+#define PERF_SUBJECT "the uprobes of "
+#else
+#define PERF_SUBJECT "the uprobes and page faults of "
+#endif
+
 #define FEED_UPROBES NR_LANES
 #define NR_FEEDS (NR_LANES + 1)
 
@@ -218,7 +225,7 @@ uint64_t pump_lane_count(struct pump *pump, struct feed *feed, bool *was_emptied
 /* Sees to it that pump_lane_count() will notice if the kernel empties the channel's lane. */
 void pump_lane_watch(struct pump *pump);
 
-/* pump-uprobe.c: the feed from perf. */
+/* pump-uprobe.c: the feed from perf. WEFT_FAULT_EVENT counts as one more uprobe. */
 
 /* Plants a uprobe that is defined in tracefs, if need be. Returns a negative errno. */
 int pump_uprobe_plant(struct pump *pump, const struct kernel_format *format);

@@ -139,6 +139,13 @@ static __always_inline bool weft_perf_is_busy(void)
 #define weft_perf_is_busy_here() false
 #endif
 
+/* A kernel with these flags leaves the member unset for the address 0. */
+#if WEFT_HAS_SAMPLE_FLAGS
+#define weft_sample_address(sample) ((sample)->sample_flags & PERF_SAMPLE_ADDR ? (sample)->addr : 0)
+#else
+#define weft_sample_address(sample) ((sample)->addr)
+#endif
+
 #ifndef CAP_PERFMON
 #define CAP_PERFMON CAP_SYS_ADMIN
 #endif

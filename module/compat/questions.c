@@ -19,6 +19,7 @@
 #include <linux/ktime.h>
 #include <linux/mm.h>
 #include <linux/nsproxy.h>
+#include <linux/perf_event.h>
 #include <linux/sched.h>
 #include <linux/shmem_fs.h>
 #include <linux/trace.h>
@@ -73,6 +74,11 @@ DECLARES(trace_event_try_get_ref);
 #ifdef ASK_SWITCH_STATE /* 5.18 */
 #include <trace/events/sched.h>
 PASSES(sched_switch, bool, struct task_struct *, struct task_struct *, unsigned int);
+#endif
+
+#ifdef ASK_SAMPLE_FLAGS /* 6.1 */
+#include <linux/perf_event.h>
+HAS_MEMBER(struct perf_sample_data, sample_flags);
 #endif
 
 #ifdef ASK_VM_FLAGS_MOD /* 6.3 */

@@ -249,7 +249,24 @@ enum weft_tap_flag {
 	WEFT_TAP_SYSCALL_EXIT = 1 << 2,
 	WEFT_TAP_PROBE = 1 << 3, /* the event is a kprobe, a uprobe or the like */
 	WEFT_TAP_OWN = 1 << 4, /* the caller defined that probe: other users of perf get EBUSY */
+	WEFT_TAP_FAULTS =
+		1 << 5, /* the event is WEFT_FAULT_EVENT, and no other may have this flag */
 };
+
+/*
+ * A page fault of user code, for ports that have no tracepoint for it. The event is not in tracefs,
+ * where no event has this id. Its records are made from perf's samples.
+ */
+#define WEFT_FAULT_EVENT 0
+
+struct weft_fault_record {
+	__u16 event;
+	__u16 reserved;
+	__s32 tid; /* only the daemon's own records have it */
+	__aligned_u64 address;
+	__aligned_u64 ip;
+};
+WEFT_ASSERT_SIZE(struct weft_fault_record, 24);
 
 struct weft_tap_request {
 	__u32 event;
@@ -275,6 +292,7 @@ enum weft_review_flag {
 	 */
 	WEFT_REVIEW_HIDDEN = 1 << 0,
 	WEFT_REVIEW_AGAIN = 1 << 1, /* a later review may find something */
+	WEFT_REVIEW_NEW_CPU = 1 << 2, /* since the last review, a CPU has run without the event */
 };
 
 struct weft_review_request {

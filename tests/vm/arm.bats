@@ -6,13 +6,14 @@
 load guest
 load ../system/lib/counters
 load ../system/lib/identities
+load ../system/lib/report
 
 # results FLAVOUR NAME
 results()
 {
 	local files=("$WEFT_BUILD"/bin/weft{,d} "$WEFT_BUILD"/tests/vm/{dated,device}) file options=()
 
-	files+=("$PROGRAMS"/{aligned,counted,identities,order,soak,steady,stress,tour,victims} "$TOP/tests/system/lib/soak.sh")
+	files+=("$PROGRAMS"/{aligned,counted,faulter,identities,order,soak,steady,stress,tour,victims} "$TOP/tests/system/lib/soak.sh")
 	files+=("$1-musl:$PROGRAMS"/threads/{plugin.so,opener,linked})
 	if [ "$1" = arm64 ]; then
 		files+=("armhf:$PROGRAMS"/{order,stress})
@@ -112,6 +113,25 @@ counters_count()
 	[ "$(grep -o 'perf_cpu_faults = [0-9]*' aliased | sort -u | wc -l)" -gt 4 ]
 }
 
+# faults_are_counted FLAVOUR NAME
+faults_are_counted()
+{
+	results "$@"
+	[ "$(counted lost)" -eq 0 ]
+	report
+	# shellcheck disable=SC2016 # The dollars are jq's.
+	holds '$out.faults >= 1000 and (slowest("faulter:touch") | spent(.kind == "faulting") > 0 and
+		(.counters["page-faults"] | near($out.faults; 1; 1.005)))' --argjson out "$(cat out)"
+	trace_text trace | grep ' exceptions_page_fault_user: ' >text
+	grep -q " tid = $(jq .pid out), .* interrupt = 0 }, { address = 0x$(jq -r .first out), ip = 0x" text
+	run -1 grep " pid = $(jq .pid stranger)," text
+
+	results "$1" "$2-hotplug"
+	jq -e '.gaps == []' before.json
+	jq -e '.gaps | length > 0 and all(.cause == "cpu_unprobed")' status.json
+	[ "$(trace_text trace/kernel | grep -c "cpu_id = 1 }, { pid = $(jq .pid out) }")" -ge 100 ]
+}
+
 chunks_open_alone()
 {
 	local chunk seconds speed
@@ -191,6 +211,11 @@ musl_takes_the_fast_path()
 	counters_count arm64
 }
 
+@test "arm64: a span has the page faults that getrusage counts, with the module and without" {
+	faults_are_counted arm64 faults
+	faults_are_counted arm64 faults-tracefs
+}
+
 @test "arm64: strings of 1 KiB survive rotations while programs come and go on busy CPUs" {
 	chunks_open_alone arm64
 }
@@ -256,6 +281,11 @@ musl_takes_the_fast_path()
 
 @test "armhf: programs' and the kernel's events carry software counters" {
 	counters_count armhf
+}
+
+@test "armhf: a span has the page faults that getrusage counts, with the module and without" {
+	faults_are_counted armhf faults
+	faults_are_counted armhf faults-tracefs
 }
 
 @test "armhf: strings of 1 KiB survive rotations while programs come and go on busy CPUs" {

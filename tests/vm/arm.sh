@@ -6,6 +6,30 @@
 export record='weft record -o trace --backend=module'
 events=$((MANY / 10))
 
+# faults_record NAME: the first faulter is not tracked.
+faults_record()
+{
+	recording "$1" '
+		mkfifo go finished
+		(read -r _ <go; faulter 300 >stranger; echo >finished) &
+		weft record -o trace --kernel -- sh -c "echo >go; taskset -c 1 faulter 1000; read -r _ <finished"'
+	recording "$1-hotplug" '
+		weft create hotplug -o trace >&2
+		weft enable-event -k exceptions_page_fault_user >&2
+		weft add-context -k -t pid >&2
+		weft start >&2
+		weft status --json >before.json
+		echo 0 >/sys/devices/system/cpu/cpu1/online
+		echo 1 >/sys/devices/system/cpu/cpu1/online
+		until weft status --json | grep -q cpu_unprobed; do
+			sleep 0.1
+		done
+		taskset -c 1 faulter 100
+		weft stop >&2
+		weft status --json >status.json
+		weft destroy >&2'
+}
+
 case $(uname -m) in
 aarch64)
 	musl=arm64-musl soak='3 4000000'
@@ -72,6 +96,7 @@ recording everything '
 	weft stop
 	weft status --json >status.json
 	weft destroy'
+faults_record faults
 
 daemon_end
 
@@ -92,4 +117,5 @@ recording clocks '
 	order getppid 3
 	weft snapshot record --max-size 1M
 	weft destroy'
+faults_record faults-tracefs
 daemon_end

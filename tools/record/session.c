@@ -78,14 +78,14 @@ static int channel_add(struct recording *recording, bool kernel)
 	if (!kernel && !options.discard && !options.flight)
 		json_object_update_new(
 			request, json_pack("{ss si}", "mode", "block", "timeout_us", WAIT_US));
-	if (!options.no_contexts)
-		names_add(&defaults, kernel ? "pid,tid,procname" : "vpid,vtid,procname");
 	/*
 	 * The report needs "interrupt" to tell who woke a thread, and "pid_ns" to match a program's
 	 * ids with the kernel's.
 	 */
-	if (!options.no_contexts && options.kernel)
-		names_add(&defaults, kernel ? "interrupt" : "pid_ns");
+	if (!options.no_contexts)
+		names_add(&defaults, kernel ? "pid,tid,procname,interrupt" : "vpid,vtid,procname");
+	if (!options.no_contexts && options.kernel && !kernel)
+		names_add(&defaults, "pid_ns");
 	return call(recording, "enable-channel", request) ||
 	       call_each(recording, "add-context", kernel, defaults, false) ||
 	       call_each(recording, "add-context", kernel, chosen, false);

@@ -82,11 +82,17 @@ static char *write_begin(struct passage *passage, uint32_t id, uint32_t fields_b
 	const struct raw_event *event = passage->event;
 	uint32_t mask = passage->pump->kernel.context_mask;
 	size_t stack_bytes = mask & 1U << WEFT_CONTEXT_CALLSTACK ? (1 + event->nr_frames) * 8 : 0;
-	struct weft_record *record = pump_write_begin(
-		passage->pump, event->feed->cpu,
-		(uint32_t)(passage->pump->header_bytes + stack_bytes + fields_bytes));
+	struct pump_cpu *cpu = event->feed->cpu;
+	struct weft_record *record;
 	uint8_t *to;
 
+	if (unlikely(event->ticks < cpu->hole_end_ticks)) {
+		add_relaxed(&cpu->control->lost_full, 1);
+		return NULL;
+	}
+	record = pump_write_begin(
+		passage->pump, cpu,
+		(uint32_t)(passage->pump->header_bytes + stack_bytes + fields_bytes));
 	passage->record = record;
 	if (!record)
 		return NULL;

@@ -127,11 +127,14 @@ static bool sample_fetch(struct feed *feed)
 {
 	struct perf_event_mmap_page *page = feed->memory;
 	struct perf_event_header *header = (void *)feed->cpu->sample;
+	size_t page_bytes = (size_t)getpagesize();
 
 	/* Pairs with the kernel's barrier before it moves the head. */
 	while (page->data_tail != load_acquire(&page->data_head)) {
 		feed_copy(feed, header, page->data_tail, sizeof(*header));
 		feed_copy(feed, header, page->data_tail, MIN(header->size, MAX_SAMPLE_BYTES));
+		feed->nr_pages +=
+			((size_t)page->data_tail % page_bytes + header->size) / page_bytes;
 		/* The kernel may write over the sample once it sees this tail. */
 		store_release(&page->data_tail, page->data_tail + header->size);
 		if (header->type == PERF_RECORD_SAMPLE)
@@ -199,11 +202,12 @@ static uint64_t samples_waiting(const struct feed *feed)
  * Perf reports lost samples only with the next sample that fits. Until then they are the hits that
  * have no sample, except that one hit may be on its way into the ring.
  */
-static void losses_count(struct pump *pump, struct pump_cpu *cpu)
+void pump_uprobes_count(struct pump *pump, struct pump_cpu *cpu)
 {
 	uint64_t nr_hits = cpu->nr_past_hits, nr_found, nr_lost;
 	const struct uprobe *uprobe;
 
+	cpu->feeds[FEED_UPROBES].nr_pages = 0;
 	cds_list_for_each_entry(uprobe, &pump->uprobes, link)
 		nr_hits += event_read(uprobe->fds[cpu->number]).nr_hits;
 	nr_found = cpu->nr_hits_taken + samples_waiting(&cpu->feeds[FEED_UPROBES]) +
@@ -269,7 +273,7 @@ void pump_uprobes_check(struct pump *pump)
 		}
 		cpu->watched_ns = now_ns;
 		if (cpu->feeds[FEED_UPROBES].fd >= 0)
-			losses_count(pump, cpu);
+			pump_uprobes_count(pump, cpu);
 	}
 }
 

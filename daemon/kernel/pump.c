@@ -32,6 +32,38 @@ static size_t feeds_list(struct pump *pump, uint64_t until)
 	return count;
 }
 
+static bool may_have_overflowed(const struct pump *pump, const struct feed *feed)
+{
+	return feed->nr_pages * (uint64_t)getpagesize() >
+	       pump->lane_bytes[feed->kind == LANE_HELPERS ? LANE_HELPERS : LANE_CHANNEL] / 2;
+}
+
+static void lane_count(struct pump *pump, struct feed *feed)
+{
+	add_relaxed(&feed->cpu->control->lost_full,
+		    pump_lane_count(pump, feed, &pump->was_emptied));
+}
+
+/*
+ * A feed that was full has lost what came after the record that was just taken. The loss is counted
+ * now, so that the trace has it in the right place. The CPU's other feeds then lose their records
+ * of that time too, or a reader would take the stream for whole where it has them.
+ */
+static void feed_finish(struct pump *pump, struct feed *feed, uint64_t until)
+{
+	struct pump_cpu *cpu = feed->cpu;
+	uint64_t before = cpu->control->lost_full;
+
+	if (feed->kind == LANE_HELPERS || !may_have_overflowed(pump, feed))
+		return;
+	if (feed->kind == FEED_UPROBES)
+		pump_uprobes_count(pump, cpu);
+	else
+		lane_count(pump, feed);
+	if (cpu->control->lost_full != before)
+		cpu->hole_end_ticks = feed->raw ? feed->ticks : until;
+}
+
 static void feeds_merge(struct pump *pump, uint64_t until)
 {
 	struct feed **end = pump->due + feeds_list(pump, until);
@@ -54,6 +86,8 @@ static void feeds_merge(struct pump *pump, uint64_t until)
 			(first->kind == FEED_UPROBES ? pump_uprobe_take : pump_lane_take)(pump,
 											  first);
 		} while (first->raw && first->ticks < second);
+		if (!first->raw || first->ticks > until)
+			feed_finish(pump, first, until);
 	}
 }
 
@@ -61,8 +95,7 @@ static void feeds_merge(struct pump *pump, uint64_t until)
 static bool helpers_may_have_overflowed(const struct pump *pump)
 {
 	for_each_pump_cpu(cpu, pump) {
-		if (cpu->feeds[LANE_HELPERS].nr_pages * (uint64_t)getpagesize() >
-		    pump->lane_bytes[LANE_HELPERS] / 2)
+		if (may_have_overflowed(pump, &cpu->feeds[LANE_HELPERS]))
 			return true;
 	}
 	return false;
@@ -71,18 +104,18 @@ static bool helpers_may_have_overflowed(const struct pump *pump)
 static void losses_count(struct pump *pump)
 {
 	struct pump_progress *progress = pump->progress;
-	bool helpers_are_missing = false, was_emptied = false;
+	bool helpers_are_missing = false;
 
 	for_each_pump_cpu(cpu, pump) {
 		if (!cpu->data)
 			continue;
 		if (pump_lane_count(pump, &cpu->feeds[LANE_HELPERS], &helpers_are_missing))
 			helpers_are_missing = true;
-		add_relaxed(&cpu->control->lost_full,
-			    pump_lane_count(pump, &cpu->feeds[LANE_CHANNEL], &was_emptied));
+		lane_count(pump, &cpu->feeds[LANE_CHANNEL]);
 	}
-	if (was_emptied)
+	if (pump->was_emptied)
 		pump_gap(pump, GAP_KERNEL_EMPTIED, progress->counted_ns, "");
+	pump->was_emptied = false;
 	if (helpers_are_missing)
 		pump_tasks_reload(pump);
 	/* It is the pump that picks the hits of tracked threads, and it may have missed a thread.

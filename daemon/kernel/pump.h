@@ -98,6 +98,7 @@ struct pump_cpu {
 	uint32_t nr_records;
 	bool stalled; /* the pump has waited in vain for the tail to leave the next position */
 	uint32_t stalled_tail_pos;
+	uint64_t hole_end_ticks; /* one feed has lost its records before this time */
 
 	/* These are about uprobes. */
 	uint64_t nr_past_hits; /* of the perf events that are closed */
@@ -153,6 +154,7 @@ struct pump {
 	struct tracker pids;
 	struct pump_task **tasks;
 	bool lists_are_changing;
+	bool was_emptied; /* a lane was, and the gap has yet to be stored */
 	uint8_t nr_strings[WEFT_NR_SYSCALL_SETS * WEFT_MAX_SYSCALLS];
 	unsigned int header_bytes; /* of a record, with the contexts of a fixed size */
 	unsigned int long_bytes;
@@ -236,7 +238,9 @@ void pump_uprobes_stop(struct pump *pump, struct cds_list_head *stopped);
 /* Takes those out of all processes. The kernel is slow at it, so it does not need the lock. */
 void pump_uprobes_remove(const struct pump *pump, struct cds_list_head *stopped);
 
-/* Counts lost hits, and gives the uprobes to CPUs that have come online. */
+void pump_uprobes_count(struct pump *pump, struct pump_cpu *cpu);
+
+/* Counts each CPU's lost hits, and gives the uprobes to CPUs that have come online. */
 void pump_uprobes_check(struct pump *pump);
 void pump_uprobes_close(const struct pump *pump, struct pump_cpu *cpu);
 void pump_uprobe_advance(struct pump *pump, struct feed *feed);

@@ -271,3 +271,15 @@ ask()
 	ask 1 after
 	[ "$after" = "$before" ]
 }
+
+@test "when one of the kernel's buffers is full, the trace has no event within the time of that loss" {
+	need_tracefs
+	workload_copy
+	# The calls overflow tracefs. The hits come later, and have room in the ring of perf.
+	with_daemon_stopped command_has_finished --buffer-size=8k -k syscall_entry_getpgid \
+		--userspace-probe ./workload:plain_function -- taskset -c 0 sh -c \
+		'./workload probed 5; ./workload marks 1 100000; ./workload probed 7; echo done'
+	[ $(($(counted recorded) + $(counted lost))) -eq 100012 ]
+	trace_text trace 2>/dev/null >text
+	[ "$(grep -c ' plain_function: ' text)" -eq 5 ]
+}

@@ -53,7 +53,7 @@ all: lib $(B)/bin/weft $(B)/bin/weftd ## build the library, the daemon and the c
 
 $(B)/obj/%.o: %.c $(SETTINGS)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 
 # The library. Its calls bind at load time, whatever LDFLAGS says, so that a probe never enters the loader.
 

@@ -12,7 +12,6 @@
 /* Perfetto spells this prev_state, which is asleep and stopped, as "ST". */
 #define STATE_UNKNOWN 0x5
 
-#define KTHREADD_TID 2
 
 static enum shown_state state_after(int64_t state)
 {

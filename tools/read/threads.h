@@ -13,6 +13,9 @@
 
 #define NR_LATEST 256
 
+/* The kernel thread that starts the others. Nobody tracks it. */
+#define KTHREADD_TID 2
+
 /* The bits of prev_state. Those above them only qualify a state, or mean "preempted". */
 #define STATE_ASLEEP 0xff
 #define STATE_UNINTERRUPTIBLE 0x2

@@ -60,6 +60,8 @@ static void event_recall(const struct event *event, void *data)
 
 	if (event->type->meaning == MEANING_SHARED_LOCK)
 		lock_share(event, thread->process);
+	if (event->type->meaning == MEANING_FORK || event->type->meaning == MEANING_TASK_STATE)
+		sched_note_tracked(analysis, event);
 	if (meaning_is_dump(event->type->meaning))
 		maps_take(&analysis->maps, event);
 	spans_recall(&analysis->spans, event);

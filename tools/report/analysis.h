@@ -69,6 +69,7 @@ struct task {
 	struct lock_wait wait;
 	struct stuck *stuck; /* if its last wait never ended */
 	bool was_sought; /* among the lives, for its process id */
+	bool is_tracked; /* a state dump or a fork has named it */
 	bool was_interrupted; /* the trace has an interrupt that landed on it */
 	uint64_t nr_faults;
 	int64_t fault_ns;
@@ -88,6 +89,8 @@ struct cpu {
 /* What is kept for a machine. */
 struct processors {
 	int count;
+	bool has_dump, dump_is_whole; /* the second says that the state dump has every thread */
+	bool lacks_switches; /* a switch has taken a task off a CPU that none had put there */
 	bool has_ended; /* programs went on after the kernel's trace */
 	struct cpu cpus[MAX_CPUS];
 };
@@ -175,6 +178,7 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 
 /* Forgets all that the kernel's events have said of the machine, as of @now_ns. */
 void sched_forget(struct analysis *analysis, const struct machine *machine, int64_t now_ns);
+void sched_note_tracked(struct analysis *analysis, const struct event *event);
 void sched_report(struct analysis *analysis);
 
 /* syscalls.c */

@@ -40,13 +40,15 @@ static char *cause_words(const struct cause *cause, const char *by)
 	case CAUSE_INTERRUPTED:
 		return format_text("interrupted by %s", cause->what);
 	case CAUSE_PREEMPTED:
+		if (cause->also_by && cause->also_by == cause->by)
+			return format_text("preempted by %s or others", by);
 		if (cause->also_by)
 			return format_text("preempted by %s, %s or others", also_by, by);
 		return by_idle ? format_text("kept off an idle CPU") :
 				 format_text("preempted by %s", by);
 	case CAUSE_WOKEN:
 		return by_idle ? format_text("waking on an idle CPU") :
-				 format_text("woken, queued behind %s", by);
+				 format_text("woken, queued behind %s%s", by, cause->also_by ? " or others" : "");
 	case CAUSE_LOCK:
 		return format_text("waiting for lock %s", cause->what);
 	case CAUSE_CALL:

@@ -83,6 +83,7 @@ static void switch_take(struct analysis *analysis, const struct event *event, st
 	    task_runs_on(cpu->current, event->cpu))
 		task_doubt(cpu->current);
 	cpu->earlier = cpu->current != previous ? (struct thread *)cpu->current : NULL;
+	processors_of(event->type->machine)->lacks_switches |= cpu->earlier && event->type->layout->trace->is_wefts;
 	cpu->current = previous;
 	for (const GList *waiter = cpu->queue.head; waiter; waiter = waiter->next)
 		task_advance(analysis, waiter->data, event->time_ns);
@@ -313,6 +314,19 @@ static void state_take(struct analysis *analysis, const struct event *event, str
 	}
 }
 
+/* A state dump lists only the tracked threads exactly when only their switches are recorded. */
+void sched_note_tracked(struct analysis *analysis, const struct event *event)
+{
+	struct processors *processors = processors_of(event->type->machine);
+	int64_t tid = event_integer(event, 0);
+
+	task_of(threads_get(&analysis->threads, event, tid, NULL))->is_tracked = true;
+	if (event->type->meaning != MEANING_TASK_STATE)
+		return;
+	processors->has_dump = true;
+	processors->dump_is_whole |= tid == KTHREADD_TID;
+}
+
 void sched_take(struct analysis *analysis, const struct event *event, struct task *task)
 {
 	enum meaning meaning = event->type->meaning;
@@ -322,6 +336,8 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 
 	if (task && own && !task->traced)
 		trace_begin(analysis, event, task);
+	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE)
+		sched_note_tracked(analysis, event);
 	if (meaning == MEANING_PAGE_FAULT && task)
 		fault_take(analysis, event, task);
 	if (event->cpu < 0 || !event->type->machine->declared_meanings[MEANING_SWITCH])

@@ -7,6 +7,15 @@
 #define TRACED_SEGMENTS 512
 #define BYSTANDER_SEGMENTS 16
 
+/* Without the module, a trace has no switch from one untracked task to another. */
+static bool may_hide_others(const struct task *current)
+{
+	const struct processors *processors = processors_of(current->base.thread.machine);
+
+	return !current->is_tracked && !current->traced && !processors->dump_is_whole &&
+	       (processors->has_dump || processors->lacks_switches);
+}
+
 static struct cause cause_now(struct analysis *analysis, struct task *task)
 {
 	const struct cpu *cpu = cpu_of(task->base.thread.machine, task->cpu);
@@ -25,6 +34,8 @@ static struct cause cause_now(struct analysis *analysis, struct task *task)
 		cause.by = cpu->current && cpu->current != task ? &cpu->current->base.thread : NULL;
 		cause.what = NULL;
 		cause.also_by = task->state == TASK_PREEMPTED ? cpu->earlier : NULL;
+		if (cause.by && cause.by->tid && !cause.also_by && (cpu->earlier || may_hide_others(cpu->current)))
+			cause.also_by = cause.by;
 		return cause;
 	case TASK_BLOCKED:
 		task->wait.contended = true;

@@ -389,3 +389,17 @@ on_host()
 	report
 	figures_are a:hand 0 0 3 null null null
 }
+
+@test "in a trace of tracked threads alone, others may have run between two switches" {
+	write <<-END
+		0 0 lttng_statedump_process_state tid=10 pid=10 name=app
+		0 0 lttng_statedump_process_state tid=11 pid=10 name=peer
+		$(switch 1 0 swapper/0 0 app/10)
+		10 0 a:job_begin $APP
+		$(switch 10 0 app/10 0 hog/40; switch 60 0 hog/40 0 peer/11; switch 90 0 peer/11 0 app/10)
+		90 0 a:job_end $APP
+		$(switch 100 0 app/10 1 hog/40)
+	END
+	report
+	holds '[.slowest[0].causes[].text] == ["preempted by hog 40 or others", "preempted by peer 11"]'
+}

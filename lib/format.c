@@ -2,6 +2,7 @@
 #include "format.h"
 
 #include <errno.h>
+#include <float.h>
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -9,6 +10,8 @@
 #include <string.h>
 #include <sys/types.h>
 #include <wchar.h>
+
+#include "quad.h"
 
 #define MAX_WIDTH 1000000
 
@@ -144,6 +147,15 @@ static void put_pointer(struct output *out, struct spec *spec, const void *point
 		put_string(out, spec, "(nil)");
 }
 
+static double narrow(long double value)
+{
+#if LDBL_MANT_DIG == 113 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+	return weft_quad_narrow(&value);
+#else
+	return (double)value;
+#endif
+}
+
 static void put_float(struct output *out, struct spec *spec, double value)
 {
 	char format[8] = "%", text[320 + MAX_FLOAT_DIGITS], prefix[4] = "";
@@ -207,7 +219,7 @@ static bool convert(struct output *out, struct spec *spec, va_list *args)
 			put_unsigned(out, spec, value << unused_bits >> unused_bits);
 	} else if (strchr("fFeEgGaA", spec->conversion)) {
 		put_float(out, spec,
-			  spec->size == 'L' ? (double)va_arg(*args, long double) :
+			  spec->size == 'L' ? narrow(va_arg(*args, long double)) :
 					      va_arg(*args, double));
 	} else if (spec->conversion == 's' && spec->size == 'l') {
 		put_wide(out, spec, va_arg(*args, const wchar_t *));

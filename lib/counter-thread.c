@@ -37,9 +37,15 @@ struct weft_thread_counters {
 static struct weft_thread_counters *all_tables;
 static uint32_t nr_tables, nr_sweeps;
 
+/* Not the thread's copy, which another thread changes as it renames this one. */
+static uint32_t own_epoch(void)
+{
+	return READ_ONCE(weft_process.unforked->epoch);
+}
+
 static uint64_t own_name(void)
 {
-	return (uint64_t)weft_thread.epoch << 32 | (uint32_t)weft_thread.ids.tid;
+	return (uint64_t)own_epoch() << 32 | (uint32_t)weft_thread.ids.tid;
 }
 
 static void table_empty(struct weft_thread_counters *table, bool inherited)
@@ -56,7 +62,7 @@ static void table_empty(struct weft_thread_counters *table, bool inherited)
 /* One with our own name is a dead thread's, since we hold nothing yet. */
 static bool is_abandoned(uint64_t owner, bool ask_kernel)
 {
-	if (owner == NO_OWNER || owner == own_name() || owner >> 32 != weft_thread.epoch)
+	if (owner == NO_OWNER || owner == own_name() || owner >> 32 != own_epoch())
 		return true;
 	return ask_kernel && syscall(SYS_tgkill, weft_thread.ids.pid, (int32_t)owner, 0) &&
 	       errno == ESRCH;
@@ -76,7 +82,7 @@ static struct weft_thread_counters *table_sweep(void)
 		    (owner == NO_OWNER && kept) ||
 		    !compare_and_swap(&table->owner, &owner, own_name()))
 			continue;
-		table_empty(table, owner >> 32 != weft_thread.epoch);
+		table_empty(table, owner >> 32 != own_epoch());
 		/* Pairs with the swap above: the next owner could otherwise release them again. */
 		if (kept)
 			store_release(&table->owner, NO_OWNER);

@@ -47,17 +47,18 @@ void weft_identity_refresh(void)
 	if (!epoch)
 		epoch = process_refresh();
 	/* Or a signal handler could take a forked child with half of its new ids for one. */
-	WRITE_ONCE(weft_thread.epoch, UINT32_MAX);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	exchange(&weft_thread.epoch, UINT32_MAX);
 	weft_thread.ids.pid = READ_ONCE(weft_process.pid);
 	weft_thread.ids.tid = (int32_t)syscall(SYS_gettid);
 	weft_thread.spare = (uint32_t)weft_thread.ids.tid;
 	weft_thread.untracked[0] = weft_thread.untracked[1] = weft_thread.known_groups = 0;
 	prctl(PR_GET_NAME, weft_thread.procname);
 	weft_rseq_adopt();
-	/* Last, so that a signal handler that fires a probe before this does it all again. */
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	weft_thread.epoch = epoch;
+	/*
+	 * Last, so that a signal handler that fires a probe before this does it all again. It fails
+	 * if another thread has renamed this one meanwhile, and the next event then comes here too.
+	 */
+	compare_and_swap(&weft_thread.epoch, &(uint32_t){ UINT32_MAX }, epoch);
 }
 
 static void wipe_in_child(void)

@@ -50,7 +50,7 @@ struct weft_thread {
 	struct weft_rseq *own_rseq; /* kept here once a child of vfork() has had to do without it */
 };
 
-/* No process has this epoch. The thread has it from just before a vfork() to its own next event. */
+/* No process has this epoch. A thread has it from a vfork() or a renaming to its own next event. */
 #define WEFT_EPOCH_LENT (UINT32_MAX - 1)
 
 extern HIDDEN struct weft_process weft_process;

@@ -2,6 +2,8 @@
 /* Does ahead of time what a first event would do. */
 #include "prepare.h"
 
+#include <pthread.h>
+
 #include <weft/weft.h>
 
 #include "attach.h"
@@ -75,16 +77,23 @@ void weft_prepare_thread(void)
 	errno = saved_errno;
 }
 
-void weft_prepare_vfork(void)
+COLD void weft_renew_identity(uintptr_t thread)
 {
+	/* Each thread's static variables lie at the same distance from its pthread_t. */
+	uintptr_t distance = thread - (uintptr_t)pthread_self();
 	int saved_errno = errno;
 
-	if (weft_attach()) {
-		if (!weft_identity_is_fresh())
-			weft_identity_refresh();
-		WRITE_ONCE(weft_thread.epoch, WEFT_EPOCH_LENT);
-	}
+	if (distance)
+		exchange((uint32_t *)((uintptr_t)&weft_thread.epoch + distance), WEFT_EPOCH_LENT);
+	else if (weft_attach() && !weft_identity_is_fresh())
+		weft_identity_refresh();
 	errno = saved_errno;
+}
+
+COLD void weft_prepare_vfork(void)
+{
+	weft_renew_identity((uintptr_t)pthread_self());
+	WRITE_ONCE(weft_thread.epoch, WEFT_EPOCH_LENT);
 }
 
 void weft_prepare_at_start(void)

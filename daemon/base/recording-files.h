@@ -11,7 +11,7 @@
 #define RECORDING_FOLDER_FORMAT WEFT_PRIVATE_PREFIX "%u-"
 
 /* Its state folder. A lasting daemon that the recorded command starts has another. */
-#define RECORDING_STATE_FORMAT "%s/record.state"
+#define RECORDING_STATE_FORMAT "%s/" WEFT_RECORDING_STATE
 
 /*
  * An empty file in the trace's folder, from that folder and the name of the private folder. It

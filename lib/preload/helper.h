@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the preload helpers share. Each is one file, and includes this once. */
+/* What the preload helpers share. Each has its own copy of helper.c. */
 #ifndef WEFT_HELPER_H
 #define WEFT_HELPER_H
 
@@ -13,6 +13,11 @@
 /* The program's own call, which a wrapper gives as its event's ip. */
 #define CALL_SITE __builtin_return_address(0)
 
+/* Has @function run when the helper first starts. */
+#define HELPER_ON_START(function)                   \
+	static void (*const start_##function)(void) \
+		__attribute__((section("weft_starts"), used)) = function
+
 /* As WEFT_EVENT, and defines name_fire(fields..., ip), which tests whether it is enabled. */
 /* clang-format off */
 #define HELPER_EVENT(provider, name, ...) \
@@ -20,8 +25,7 @@
 		      WEFT_FIELDS(, __VA_ARGS__))
 #define HELPER_EVENT_(text, id, fire, fields) \
 	WEFT_DEFINE_EVENT(text, id, fields); \
-	static void (*const start_##id)(void) \
-		__attribute__((section("weft_starts"), used)) = weft_init_##id; \
+	HELPER_ON_START(weft_init_##id); \
 	ALWAYS_INLINE void fire(WEFT_EACH(WEFT_PARAM, fields) const void *ip) \
 	{ \
 		struct weft_scalars_##id weft_scalars; \
@@ -37,27 +41,37 @@
 	WEFT_CHECK_NAME(text)
 /* clang-format on */
 
-/* The linker puts these around the constructors that register the helper's events. */
-extern HIDDEN void (*const __start_weft_starts[])(void), (*const __stop_weft_starts[])(void);
+/* Whether the helper's events are registered, or some thread is registering them. */
+extern HIDDEN bool helper_started;
 
-static bool helper_started;
+/* Points to true once the helper has started in this process. Every kind of fork clears it. */
+extern HIDDEN bool *helper_is_ready;
 
-static __attribute__((constructor(102))) void helper_note_start(void)
-{
-	WRITE_ONCE(helper_started, true);
-}
+/* Greater in a child that has called helper_start() than in its parent, and never 0 after that. */
+extern HIDDEN uint32_t helper_generation;
+
+HIDDEN COLD void helper_start_slowly(void);
 
 /*
- * A preloaded library's constructors run after those of the program's own libraries, so a call from
- * one of those runs them early. Until libc has set up the environment, there is no telling which
- * instance to join.
+ * Comes before an event. A preloaded library's constructors run after those of the program's own
+ * libraries, and a call from one of those does their work early.
  */
 ALWAYS_INLINE void helper_start(void)
 {
-	if (likely(READ_ONCE(helper_started)) || !environ || exchange(&helper_started, true))
-		return;
-	for (void (*const *start)(void) = __start_weft_starts; start != __stop_weft_starts; start++)
-		(*start)();
+	if (unlikely(!READ_ONCE(*load_acquire(&helper_is_ready))))
+		helper_start_slowly();
+}
+
+/* Fires weft_process:start, unless this process has. Only the dl helper defines it. */
+WEFT_API void weft_process_announce(void) __attribute__((weak));
+
+/* A program may bring a libweft that is older than the helper. */
+#pragma weak weft_renew_identity
+
+/* Has the calling thread's next event do all that its first event did. */
+static inline void helper_identity_expire(void)
+{
+	weft_prepare_vfork();
 }
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "heap.h"
 #include "helper.h"
 
 HELPER_EVENT(lttng_ust_libc, malloc, (u64, size), (ptr, ptr));
@@ -31,7 +32,10 @@ static struct {
 	bool found;
 } next;
 
-/* dlsym() may allocate. Those few blocks come from here, and are never used again. */
+/*
+ * Before glibc 2.34, a thread's first dlsym() allocates a few words. Those come from here, and are
+ * never used again. If they do not fit, dlsym() falls back on a static buffer of its own.
+ */
 static struct {
 	char bytes[EARLY_BYTES] __attribute__((aligned(EARLY_ALIGN)));
 	size_t used_bytes;
@@ -41,6 +45,13 @@ THREAD_LOCAL bool finding;
 
 /* Some allocators build one of these functions on another, and that is still one call. */
 THREAD_LOCAL unsigned int depth;
+
+/* The call of "new", or the like, that the thread is in. Its ip is NULL if there is none. */
+THREAD_LOCAL struct heap_call claim;
+
+/* The block that was recorded last, and the complement of one whose release is recorded already. */
+THREAD_LOCAL const void *made;
+THREAD_LOCAL uintptr_t not_released;
 
 static void *early_take(size_t count, size_t size_bytes)
 {
@@ -104,15 +115,33 @@ ALWAYS_INLINE bool leave(void)
 	return !depth;
 }
 
+/* Returns whether @block is the one that the claim is for. A smaller one may be an exception. */
+static NOINLINE bool claim_settle(const void *block, size_t size_bytes, const void **ip)
+{
+	*ip = claim.ip;
+	claim.ip = NULL;
+	return block && size_bytes >= claim.size_bytes;
+}
+
+/* As leave(), after an allocation. Returns whether to record it, and may replace @ip. */
+ALWAYS_INLINE bool leave_with(const void *block, size_t size_bytes, const void **ip)
+{
+	if (!leave() || (unlikely(claim.ip) && claim_settle(block, size_bytes, ip)))
+		return false;
+	made = block;
+	return true;
+}
+
 WEFT_API void *malloc(size_t size_bytes)
 {
+	const void *ip = CALL_SITE;
 	void *block;
 
 	if (!enter())
 		return early_take(1, size_bytes);
 	block = next.malloc(size_bytes);
-	if (leave())
-		malloc_fire(size_bytes, block, CALL_SITE);
+	if (leave_with(block, size_bytes, &ip))
+		malloc_fire(size_bytes, block, ip);
 	return block;
 }
 
@@ -121,7 +150,7 @@ WEFT_API void free(void *block)
 {
 	if (is_early(block) || !enter())
 		return;
-	if (depth == 1)
+	if (depth == 1 && not_released != ~(uintptr_t)block)
 		free_fire(block, CALL_SITE);
 	next.free(block);
 	leave();
@@ -129,13 +158,14 @@ WEFT_API void free(void *block)
 
 WEFT_API void *calloc(size_t count, size_t size_bytes)
 {
+	const void *ip = CALL_SITE;
 	void *block;
 
 	if (!enter())
 		return early_take(count, size_bytes);
 	block = next.calloc(count, size_bytes);
-	if (leave())
-		calloc_fire(count, size_bytes, block, CALL_SITE);
+	if (leave_with(block, count * size_bytes, &ip))
+		calloc_fire(count, size_bytes, block, ip);
 	return block;
 }
 
@@ -158,26 +188,25 @@ WEFT_API void *realloc(void *old, size_t size_bytes)
 	if (!enter())
 		return old ? NULL : early_take(1, size_bytes);
 	block = next.realloc(old, size_bytes);
-	if (leave())
-		realloc_fire(old_address, size_bytes, block, CALL_SITE);
-	return block;
+	return heap_resize_end(old_address, size_bytes, block, CALL_SITE);
 }
 
 WEFT_API int posix_memalign(void **block, size_t align, size_t size_bytes)
 {
+	const void *ip = CALL_SITE;
 	int result;
 
 	if (!enter())
 		return ENOMEM;
 	result = next.posix_memalign(block, align, size_bytes);
-	if (leave())
-		posix_memalign_fire(result ? NULL : *block, align, size_bytes, result, CALL_SITE);
+	if (leave_with(result ? NULL : *block, size_bytes, &ip))
+		posix_memalign_fire(result ? NULL : *block, align, size_bytes, result, ip);
 	return result;
 }
 
 ALWAYS_INLINE void *aligned_leave(void *block, size_t align, size_t size_bytes, const void *ip)
 {
-	if (leave())
+	if (leave_with(block, size_bytes, &ip))
 		memalign_fire(align, size_bytes, block, ip);
 	return block;
 }
@@ -212,3 +241,61 @@ WEFT_API void *pvalloc(size_t size_bytes)
 			     CALL_SITE);
 }
 #endif
+
+void heap_make_begin(struct heap_call *call)
+{
+	if (depth)
+		return;
+	helper_start();
+	/* One operator may be built on another, as "new[]" is on "new". */
+	if (claim.ip && claim.size_bytes == call->size_bytes)
+		call->ip = claim.ip;
+	claim = *call;
+	made = NULL;
+}
+
+void *heap_make_end(const struct heap_call *call, void *block)
+{
+	/* A failure of what lies below has been recorded, and has used up the claim. */
+	bool is_recorded = block ? block == made : !claim.ip;
+
+	if (depth)
+		return block;
+	claim.ip = NULL;
+	made = block;
+	if (is_recorded)
+		return block;
+	if (call->align)
+		memalign_fire(call->align, call->size_bytes, block, call->ip);
+	else
+		malloc_fire(call->size_bytes, block, call->ip);
+	return block;
+}
+
+void heap_release_begin(void *block, const void *ip)
+{
+	if (depth || not_released == ~(uintptr_t)block)
+		return;
+	helper_start();
+	free_fire(block, ip);
+	not_released = ~(uintptr_t)block;
+}
+
+void heap_release_end(void)
+{
+	not_released = 0;
+}
+
+bool heap_resize_begin(void)
+{
+	return enter();
+}
+
+void *heap_resize_end(uintptr_t old, size_t size_bytes, void *block, const void *ip)
+{
+	if (!leave())
+		return block;
+	made = block;
+	realloc_fire(old, size_bytes, block, ip);
+	return block;
+}

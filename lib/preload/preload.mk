@@ -20,10 +20,16 @@ $(B)/obj/lib/preload/pthread-wrapper.map: lib/preload/pthread-wrapper.map.in lib
 		$(B)/obj/lib/preload/pthread-wrapper.o
 	$(CC) $(CPPFLAGS) $(CFLAGS) -E -P -xc -o $@ $<
 
-$(LTTNG_PREFIX)/lib/liblttng-ust-pthread-wrapper.so: $(B)/obj/lib/preload/pthread-wrapper.map
+preload_objects = $(call objects,$(1:%=lib/preload/%.c))
+
+$(LTTNG_PREFIX)/lib/liblttng-ust-dl.so: $(call preload_objects,process)
+$(LTTNG_PREFIX)/lib/liblttng-ust-libc-wrapper.so: \
+	$(call preload_objects,allocator-wrapper allocators definitions table)
+$(LTTNG_PREFIX)/lib/liblttng-ust-pthread-wrapper.so: $(B)/obj/lib/preload/pthread-wrapper.map \
+	$(call preload_objects,definitions mappings mmap-wrapper shared-locks table)
 
 $(HELPERS): $(LTTNG_PREFIX)/lib/liblttng-ust-%.so: $(B)/obj/lib/preload/%.o \
-		$(B)/obj/lib/preload/vfork.o $(B)/lib/libweft.so
+		$(call preload_objects,helper thread-names vfork) $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(filter %.o,$^) -L$(B)/lib -lweft -ldl \
 		-Wl,-rpath,'$$ORIGIN',-z,now,-z,nodelete $(patsubst %,-Xlinker --version-script=%,$(filter %.map,$^))

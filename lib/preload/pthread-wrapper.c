@@ -8,6 +8,8 @@
 
 #include "cond-versions.h"
 #include "helper.h"
+#include "lock-layout.h"
+#include "shared-locks.h"
 
 HELPER_EVENT(lttng_ust_pthread, pthread_mutex_lock_req, (ptr, mutex));
 HELPER_EVENT(lttng_ust_pthread, pthread_mutex_lock_acq, (ptr, mutex), (i32, status));
@@ -25,8 +27,6 @@ HELPER_EVENT(lttng_ust_pthread, pthread_cond_wait_acq, (ptr, cond), (ptr, mutex)
 HELPER_EVENT(lttng_ust_pthread, pthread_cond_signal, (ptr, cond));
 HELPER_EVENT(lttng_ust_pthread, pthread_cond_broadcast, (ptr, cond));
 
-#define MAX_HELD 8
-
 #define TEXT_OF(macro) TEXT_OF_(macro)
 #define TEXT_OF_(word) #word
 
@@ -36,36 +36,34 @@ enum version {
 	VERSION_NEW
 };
 
-/*
- * The locks that this thread took last. Releasing one of them succeeds, so its event can come
- * before the call, and so before that of the next holder.
+/* The thread's id, as it was in that generation of the helper. */
+THREAD_LOCAL int own_tid;
+THREAD_LOCAL uint32_t own_generation;
+
+/* The event of an unlock that will succeed comes before the call, and so before the next holder's.
  */
-THREAD_LOCAL const void *held[MAX_HELD];
-THREAD_LOCAL unsigned int nr_held;
-
-ALWAYS_INLINE int held_add(const void *lock, int status)
+ALWAYS_INLINE bool mutex_will_unlock(const void *mutex)
 {
-	if (!status || status == EOWNERDEAD)
-		held[nr_held++ % MAX_HELD] = lock;
-	return status;
-}
+	int holder;
 
-ALWAYS_INLINE bool held_remove(const void *lock)
-{
-	const void **last = &held[(nr_held - 1) % MAX_HELD];
-
-	for (unsigned int age = 1; age <= MAX_HELD; age++) {
-		const void **slot = &held[(nr_held - age) % MAX_HELD];
-
-		if (*slot != lock)
-			continue;
-		*slot = *last;
-		*last = NULL;
-		nr_held--;
+	if (likely(!mutex_checks_holder(mutex, &holder)))
 		return true;
+	if (unlikely(holder != own_tid || own_generation != READ_ONCE(helper_generation))) {
+		own_tid = (int)syscall(SYS_gettid);
+		own_generation = READ_ONCE(helper_generation);
 	}
-	return false;
+	return holder == own_tid;
 }
+
+/* No libc checks who unlocks one. */
+ALWAYS_INLINE bool rwlock_will_unlock(const void *rwlock)
+{
+	return true;
+}
+
+/* Comes before each event about @lock, since a session may start while a thread waits. */
+#define ANNOUNCE(kind, lock) \
+	(unlikely(kind##_may_be_shared(lock)) ? shared_lock_announce(lock, CALL_SITE) : (void)0)
 
 /* Where a function has two versions, an older dlsym() gives the one from before glibc 2.3.2. */
 static NOINLINE void *next_find(const char *name, enum version version)
@@ -109,32 +107,36 @@ static NOINLINE void *next_find(const char *name, enum version version)
 	} \
 	int name parameters
 
-#define LOCK(name, event, parameters, arguments) \
+#define LOCK(name, kind, event, parameters, arguments) \
 	WRAP(name, VERSION_ONLY, parameters) \
 	{ \
 		int (*call) parameters = name##_get(), status; \
 		\
+		ANNOUNCE(kind, lock); \
 		event##_req_fire(lock, CALL_SITE); \
-		status = held_add(lock, call arguments); \
+		status = call arguments; \
+		ANNOUNCE(kind, lock); \
 		event##_acq_fire(lock, status, CALL_SITE); \
 		return status; \
 	}
 
-#define TRY(name) \
+#define TRY(name, kind) \
 	WRAP(name, VERSION_ONLY, (void *lock)) \
 	{ \
-		int status = held_add(lock, name##_get()(lock)); \
+		int status = name##_get()(lock); \
 		\
+		ANNOUNCE(kind, lock); \
 		name##_fire(lock, status, CALL_SITE); \
 		return status; \
 	}
 
-#define UNLOCK(name) \
+#define UNLOCK(name, kind) \
 	WRAP(name, VERSION_ONLY, (void *lock)) \
 	{ \
 		int (*call)(void *) = name##_get(), status; \
-		bool ours = held_remove(lock); \
+		bool ours = kind##_will_unlock(lock); \
 		\
+		ANNOUNCE(kind, lock); \
 		if (ours) \
 			name##_fire(lock, 0, CALL_SITE); \
 		status = call(lock); \
@@ -148,8 +150,10 @@ static NOINLINE void *next_find(const char *name, enum version version)
 	{ \
 		int (*call) parameters = name##_get(), status; \
 		\
+		ANNOUNCE(mutex, mutex); \
 		pthread_cond_wait_req_fire(cond, mutex, CALL_SITE); \
 		status = call arguments; \
+		ANNOUNCE(mutex, mutex); \
 		pthread_cond_wait_acq_fire(cond, mutex, status, CALL_SITE); \
 		return status; \
 	}
@@ -165,9 +169,11 @@ static NOINLINE void *next_find(const char *name, enum version version)
 
 /* The locks with a time-out. @kind is "timed" or "clock". */
 #define LOCKS(before, kind, after, parameters, arguments) \
-	LOCK(before##_mutex_##kind##lock##after, pthread_mutex_lock, parameters, arguments) \
-	LOCK(before##_rwlock_##kind##rdlock##after, pthread_rwlock_rdlock, parameters, arguments) \
-	LOCK(before##_rwlock_##kind##wrlock##after, pthread_rwlock_wrlock, parameters, arguments)
+	LOCK(before##_mutex_##kind##lock##after, mutex, pthread_mutex_lock, parameters, arguments) \
+	LOCK(before##_rwlock_##kind##rdlock##after, rwlock, pthread_rwlock_rdlock, parameters, \
+	     arguments) \
+	LOCK(before##_rwlock_##kind##wrlock##after, rwlock, pthread_rwlock_wrlock, parameters, \
+	     arguments)
 
 #define TIMED_LOCKS(before, after) \
 	LOCKS(before, timed, after, (void *lock, const void *time), (lock, time))
@@ -190,14 +196,14 @@ static NOINLINE void *next_find(const char *name, enum version version)
 	__asm__(".symver old_" #name ", " #name "@" TEXT_OF(OLD_VERSION) "\n" \
 		".symver " #name ", " #name "@@@" TEXT_OF(NEW_VERSION));
 
-LOCK(pthread_mutex_lock, pthread_mutex_lock, (void *lock), (lock))
-LOCK(pthread_rwlock_rdlock, pthread_rwlock_rdlock, (void *lock), (lock))
-LOCK(pthread_rwlock_wrlock, pthread_rwlock_wrlock, (void *lock), (lock))
-TRY(pthread_mutex_trylock)
-TRY(pthread_rwlock_tryrdlock)
-TRY(pthread_rwlock_trywrlock)
-UNLOCK(pthread_mutex_unlock)
-UNLOCK(pthread_rwlock_unlock)
+LOCK(pthread_mutex_lock, mutex, pthread_mutex_lock, (void *lock), (lock))
+LOCK(pthread_rwlock_rdlock, rwlock, pthread_rwlock_rdlock, (void *lock), (lock))
+LOCK(pthread_rwlock_wrlock, rwlock, pthread_rwlock_wrlock, (void *lock), (lock))
+TRY(pthread_mutex_trylock, mutex)
+TRY(pthread_rwlock_tryrdlock, rwlock)
+TRY(pthread_rwlock_trywrlock, rwlock)
+UNLOCK(pthread_mutex_unlock, mutex)
+UNLOCK(pthread_rwlock_unlock, rwlock)
 TIMED_LOCKS(pthread, )
 CONDS(pthread, VERSION_NEW)
 

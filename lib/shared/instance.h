@@ -41,6 +41,13 @@
 #define WEFT_STATE_FOLDER_FORMAT "%s/weft-1-%u.state"
 #define WEFT_STATE_SESSIONS "sessions"
 
+/*
+ * A file that only "weft record --malloc" makes, in its state folder so that it goes with that. The
+ * helper appends the path, and a null byte, of each program that defines malloc() or "new" itself.
+ */
+#define WEFT_RECORDING_STATE "record.state"
+#define WEFT_OWN_ALLOCATORS WEFT_RECORDING_STATE "/own-allocators"
+
 /* The exit status of weftd when the user already has a daemon in the instance. */
 #define WEFT_EXIT_DAEMON_RUNNING 3
 

@@ -6,6 +6,7 @@
 #include <libgen.h>
 #include <string.h>
 
+#include "lib/shared/instance.h"
 #include "tools/cli/control.h"
 #include "tools/cli/list-file.h"
 
@@ -36,9 +37,14 @@ void helpers_take_flag(int key)
 		helpers[key - FLAG_LOCKS].chosen = true;
 }
 
+bool helpers_record_possessions(void)
+{
+	return is_chosen(FLAG_LOCKS) || is_chosen(FLAG_MALLOC);
+}
+
 bool helpers_record_addresses(void)
 {
-	return is_chosen(FLAG_LOCKS) || is_chosen(FLAG_MALLOC) || is_chosen(FLAG_FUNCTIONS);
+	return helpers_record_possessions() || is_chosen(FLAG_FUNCTIONS);
 }
 
 static void variable_prepend(const char *name, const char *value)
@@ -96,24 +102,72 @@ static void python_prepare(const char *top, char **argv)
 	}
 }
 
-static bool imports(Elf *elf, const char *name)
+enum symbol_use {
+	SYMBOL_ABSENT,
+	SYMBOL_IMPORTED,
+	SYMBOL_DEFINED,
+};
+
+/* Looks in the dynamic symbols, and with SHT_SYMTAB as @table in those that strip removes. */
+static enum symbol_use symbol_find(Elf *elf, unsigned int table, const char *name)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		Elf_Data *data;
 		GElf_Shdr header;
 		GElf_Sym symbol;
 
-		if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM)
+		if (!gelf_getshdr(section, &header) || header.sh_type != table)
 			continue;
 		data = elf_getdata(section, NULL);
 		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
 			const char *found = elf_strptr(elf, header.sh_link, symbol.st_name);
 
 			if (found && !strcmp(found, name))
-				return true;
+				return symbol.st_shndx == SHN_UNDEF ? SYMBOL_IMPORTED :
+								      SYMBOL_DEFINED;
 		}
 	}
-	return false;
+	return SYMBOL_ABSENT;
+}
+
+/* Returns the first of @names, which ends with NULL, that @elf has in that way; or NULL. */
+static const char *symbol_find_any(Elf *elf, const char *const *names, enum symbol_use use)
+{
+	while (*names && symbol_find(elf, SHT_DYNSYM, *names) != use &&
+	       (use != SYMBOL_DEFINED || symbol_find(elf, SHT_SYMTAB, *names) != use))
+		names++;
+	return *names;
+}
+
+static void allocator_check(Elf *elf, const char *command)
+{
+	static const char *const plain[] = { "malloc", NULL };
+	static const char *const operators[] = { "_Znwm", "_Znwj", "_Znam", "_Znaj", NULL };
+	static const char *const prefixed[] = { "je_malloc",
+						"je_mallocx",
+						"_rjem_malloc",
+						"_rjem_mallocx",
+						"tc_malloc",
+						"tc_calloc",
+						"tc_new",
+						"mi_malloc",
+						"mi_zalloc",
+						"mi_calloc",
+						"mi_malloc_aligned",
+						"mi_new",
+						"mi_heap_malloc",
+						NULL };
+	const char *name = symbol_find_any(elf, prefixed, SYMBOL_DEFINED);
+
+	if (symbol_find_any(elf, plain, SYMBOL_DEFINED))
+		say("%s has its own malloc, so its allocations are not recorded.\nLink its allocator as a shared library, or leave it out.",
+		    command);
+	else if (name || (name = symbol_find_any(elf, prefixed, SYMBOL_IMPORTED)))
+		say("%s allocates with %s, and those blocks are not recorded.\nBuild it to use malloc.",
+		    command, name);
+	else if (symbol_find_any(elf, operators, SYMBOL_DEFINED))
+		say("%s has its own operator new, so only what that takes from malloc is recorded.\nAdd -t callstack-user to see who calls it.",
+		    command);
 }
 
 static bool has_loader(Elf *elf)
@@ -127,6 +181,47 @@ static bool has_loader(Elf *elf)
 	return false;
 }
 
+static Elf *elf_read(int fd)
+{
+	return fd >= 0 && elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
+}
+
+/* Returns whether @path is a program that allocator_check() has yet to see. */
+static bool is_new_program(const char *path)
+{
+	static json_t *seen;
+	AUTO_FREE char *real = realpath(path, NULL);
+
+	seen = seen ? seen : json_object();
+	return real && !json_object_get(seen, real) &&
+	       !json_object_set_new_nocheck(seen, real, json_true());
+}
+
+static char *own_allocators_path(void)
+{
+	return format_text("%s/" WEFT_OWN_ALLOCATORS, getenv("WEFT_RUNDIR"));
+}
+
+void helpers_finish(void)
+{
+	AUTO_FREE char *list_path = own_allocators_path();
+	FILE *list = is_chosen(FLAG_MALLOC) ? fopen(list_path, "re") : NULL;
+	AUTO_FREE char *path = NULL;
+	size_t room_bytes = 0;
+
+	if (!list)
+		return;
+	while (getdelim(&path, &room_bytes, '\0', list) > 0) {
+		AUTO_CLOSE int fd =
+			is_new_program(path) ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+		Elf *elf = elf_read(fd);
+
+		allocator_check(elf, path);
+		elf_end(elf);
+	}
+	fclose(list);
+}
+
 /*
  * Warns if the helpers cannot see into @command. That is no error, because the user may be after
  * its libraries, or the programs that it starts.
@@ -135,15 +230,18 @@ static void command_check(const char *command)
 {
 	AUTO_FREE char *path = file_locate(command);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	Elf *elf = fd >= 0 && elf_version(EV_CURRENT) ? elf_begin(fd, ELF_C_READ_MMAP, NULL) : NULL;
+	Elf *elf = elf_read(fd);
 
 	if (elf_kind(elf) == ELF_K_ELF && !has_loader(elf))
 		say("%s is linked statically, so no helper can be preloaded into it.\nLink it without -static.",
 		    command);
 	else if (elf_kind(elf) == ELF_K_ELF && is_chosen(FLAG_FUNCTIONS) &&
-		 !imports(elf, "__cyg_profile_func_enter"))
+		 symbol_find(elf, SHT_DYNSYM, "__cyg_profile_func_enter") == SYMBOL_ABSENT)
 		say("the functions of %s itself will not be recorded.\nBuild it with -finstrument-functions.",
 		    command);
+	if (elf_kind(elf) == ELF_K_ELF && has_loader(elf) && is_chosen(FLAG_MALLOC) &&
+	    is_new_program(path))
+		allocator_check(elf, command);
 	elf_end(elf);
 }
 
@@ -195,7 +293,12 @@ int helpers_prepare(char **argv, json_t *events, json_t **contexts, struct error
 		preloading_prepare(top);
 		command_check(argv[0]);
 	}
-	if (is_chosen(FLAG_LOCKS) || is_chosen(FLAG_MALLOC))
+	if (is_chosen(FLAG_MALLOC)) {
+		AUTO_FREE char *path = own_allocators_path();
+
+		close_at(&(int){ open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) });
+	}
+	if (helpers_record_possessions())
 		names_add(contexts, "ip");
 	return 0;
 }

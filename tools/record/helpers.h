@@ -21,9 +21,15 @@ void helpers_take_flag(int key);
  */
 int helpers_prepare(char **argv, json_t *events, json_t **contexts, struct error *error);
 
+/* Once the command has ended, names the programs that it ran whose allocators were out of sight. */
+void helpers_finish(void);
+
 /*
  * Returns whether a chosen helper records addresses, so that the trace needs the map of binaries.
  */
 bool helpers_record_addresses(void);
+
+/* Returns whether one records locks or blocks, which belong to a process and not to its pid. */
+bool helpers_record_possessions(void);
 
 #endif

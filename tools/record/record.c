@@ -145,6 +145,7 @@ static int run(int argc, char **argv)
 	child.watched = &recording.client.connection;
 	child.own_signal = options.flight ? SNAPSHOT_SIGNAL : 0;
 	status = child_wait(&child);
+	helpers_finish();
 	return (options.flight ? flight_finish : recording_finish)(&recording, argv[0]) || status ?
 		       status :
 		       EXIT_WEFT_FAILED;

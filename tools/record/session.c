@@ -86,6 +86,8 @@ static int channel_add(struct recording *recording, bool kernel)
 	 */
 	if (!options.no_contexts && options.kernel)
 		names_add(&defaults, kernel ? "interrupt" : "pid_ns");
+	else if (!options.no_contexts && !kernel && helpers_record_possessions())
+		names_add(&defaults, "pid_ns");
 	return call(recording, "enable-channel", request) ||
 	       call_each(recording, "add-context", kernel, defaults, false) ||
 	       call_each(recording, "add-context", kernel, chosen, false);
@@ -164,7 +166,10 @@ static bool records_addresses(void)
 	return found;
 }
 
-/* The map of binaries is recorded only where it is needed, or asked for by name. */
+/*
+ * The map of binaries is recorded only where it is needed, or asked for by name. It and the events
+ * that tell processes apart are not subject to the filter.
+ */
 static int user_rules_add(struct recording *recording)
 {
 	AUTO_JSON *dump = json_pack("[ss]", "lttng_ust_statedump:*", "lttng_ust_lib:*");
@@ -185,6 +190,10 @@ static int user_rules_add(struct recording *recording)
 	if (options.retained &&
 	    call(recording, "enable-event",
 		 json_pack("{sO sb}", "names", options.retained, "retain", true)))
+		return -1;
+	if (helpers_record_addresses() &&
+	    call(recording, "enable-event", json_pack("{s[s]}", "names", "weft_process:*")) &&
+	    !error_is(&recording->error, "rule-exists"))
 		return -1;
 	return records_addresses() && call_each(recording, "enable-event", false, dump, false) &&
 	       !error_is(&recording->error, "rule-exists");

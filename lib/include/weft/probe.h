@@ -50,6 +50,13 @@ WEFT_API void weft_constructor_follows(void);
 WEFT_API void weft_prepare_thread(void);
 WEFT_API void weft_prepare_vfork(void);
 
+/*
+ * For the preload helpers; libweft must not come from dlopen(). If @thread is the caller's
+ * pthread_t, the caller reads its ids now if it has not. Another thread reads its name again at its
+ * next event.
+ */
+WEFT_API void weft_renew_identity(uintptr_t thread);
+
 WEFT_API extern struct weft_event weft_printf_event;
 WEFT_API extern void (*const weft_printf_call)(const char *format, ...)
 	__attribute__((format(printf, 1, 2)));

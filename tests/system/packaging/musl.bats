@@ -5,6 +5,7 @@
 
 load ../lib/common
 load ../lib/identities
+load ../lib/sharing
 
 MUSL=$WEFT_BUILD/x86-musl
 THREADS=$MUSL/tests/system/programs/threads
@@ -64,4 +65,26 @@ setup_file()
 	events_are <"$TOP/tests/system/programs/tour.txt"
 	PATH=$MUSL/static:$PATH record -- "$PROGRAMS/stress" run 100000
 	all_arrived
+}
+
+@test "the helpers tell shared locks apart, follow a new name, and record strdup once" {
+	local helpers=("$MUSL"/lib/weft/lttng/lib/liblttng-ust-{dl,libc-wrapper,pthread-wrapper}.so) scene
+
+	musl-gcc -D_GNU_SOURCE -o sharing "$TOP/tests/system/programs/helpers/sharing.c"
+	for scene in kinds reuse; do
+		record -- env LD_PRELOAD="${helpers[*]}" ./sharing "$scene"
+		sharing_holds
+	done
+
+	musl-gcc -w -D_GNU_SOURCE -fno-builtin -o named -include{pthread,stdlib,string,unistd}.h -xc - <<-'EOF'
+		static int seen[2], named[2];
+		static void *work(void *byte) { malloc(1); write(seen[1], "", 1); read(named[0], &byte, 1); strdup("1234567"); }
+		int main(void) {
+			pthread_t thread; char byte;
+			pipe(seen); pipe(named); pthread_create(&thread, 0, work, 0);
+			read(seen[0], &byte, 1); pthread_setname_np(thread, "later"); write(named[1], "", 1);
+			return pthread_join(thread, 0); }
+	EOF
+	record -- env LD_PRELOAD="${helpers[*]}" ./named
+	[ "$(trace_text trace | grep -c 'malloc:.*"later".*size = 8,')" -eq 1 ]
 }

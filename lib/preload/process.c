@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: MIT
+/* Part of the dl helper: records where a process begins and ends, since pids are used again. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "helper.h"
+
+HELPER_EVENT(weft_process, start, (u64, pid_ns), (u64, started), (i32, forked_from));
+HELPER_EVENT(weft_process, exit, (, ));
+
+/* In /proc/PID/stat, the name is field 2, and the time at which the process started is field 22. */
+#define FIELD_NAME 2
+#define FIELD_STARTED 22
+
+/* The process that was announced last. A child finds its parent's here. */
+static pid_t announced_pid;
+static uint32_t announced_generation;
+
+/* Returns clock ticks since the boot, or 0. libc's open() and read() are cancellation points. */
+static uint64_t started_read(void)
+{
+	/* A name has up to 64 bytes, and a number up to 20 digits and a sign. */
+	char text[80 + 22 * FIELD_STARTED] = { 0 };
+	long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/stat", O_RDONLY | O_CLOEXEC);
+	const char *at;
+
+	if (fd < 0)
+		return 0;
+	syscall(SYS_read, fd, text, sizeof(text) - 1);
+	syscall(SYS_close, fd);
+	at = strrchr(text, ')');
+	for (int field = FIELD_NAME; at && field < FIELD_STARTED; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+/*
+ * A child's first event makes libweft record the map of binaries, which reads a file for each one.
+ * Most children go straight on to exec(), so the two events here leave that to the next event.
+ */
+static void map_put_off(void)
+{
+	if (weft_renew_identity)
+		weft_renew_identity((uintptr_t)pthread_self());
+}
+
+void weft_process_announce(void)
+{
+	struct stat namespace = { 0 };
+	uint32_t generation;
+	pid_t parent;
+
+	helper_start();
+	generation = READ_ONCE(helper_generation);
+	if (exchange(&announced_generation, generation) == generation)
+		return;
+	parent = exchange(&announced_pid, getpid());
+	if (!weft_enabled(weft_process, start))
+		return;
+	stat("/proc/self/ns/pid", &namespace);
+	map_put_off();
+	start_fire(namespace.st_ino, started_read(), parent, NULL);
+	helper_identity_expire();
+}
+
+static __attribute__((destructor)) void process_end(void)
+{
+	helper_start();
+	/* A child of vfork() that calls exit() runs its parent's destructors. */
+	if (!weft_enabled(weft_process, exit) || READ_ONCE(announced_pid) != getpid())
+		return;
+	map_put_off();
+	exit_fire(NULL);
+	helper_identity_expire();
+}

@@ -10,8 +10,13 @@ struct block {
 	const struct symbol *site; /* or NULL, and then it has only an address */
 	uint64_t site_address;
 	const struct process *heir; /* a descendant that has freed its copy, or NULL */
-	/* realloc() is reported once it is done, by when another thread may have its old block. */
-	bool replaced_another;
+	/*
+	 * realloc() is reported once it is done, by when other threads may have used its old
+	 * address many times. This many of those events are yet to come, and the block is kept for
+	 * them.
+	 */
+	unsigned int nr_late_moves;
+	bool is_freed;
 };
 
 /* The second of each pair is for blocks that may have been freed unseen. */
@@ -68,13 +73,18 @@ static void block_free(struct analysis *analysis, const struct event *event,
 	uint64_t address = (uint64_t)event_integer(event, slot);
 	struct block *block = address ? block_find(process, address) : NULL;
 
-	if (block && block->replaced_another && slot == OLD_ADDRESS) {
-		block->replaced_another = false;
-	} else if (block) {
+	if (!block) {
+		if (address)
+			inherited_free(process, address);
+		return;
+	}
+	if (block->nr_late_moves && event->type->meaning != MEANING_FREE)
+		block->nr_late_moves--;
+	else
+		block->is_freed = true;
+	if (block->is_freed && !block->nr_late_moves) {
 		analysis->nr_blocks--;
 		g_hash_table_remove(holdings_of(process)->blocks, block);
-	} else if (address) {
-		inherited_free(process, address);
 	}
 }
 
@@ -87,8 +97,10 @@ static void block_add(struct analysis *analysis, const struct event *event,
 
 	if (block) {
 		/* After a loss, it is likelier that the old block's free is what is missing. */
-		block->replaced_another =
-			!machine_was_blind(process->machine, false, block->made_ns);
+		if (machine_was_blind(process->machine, false, block->made_ns))
+			block->nr_late_moves = 0;
+		else
+			block->nr_late_moves += !block->is_freed;
 	} else if (analysis->nr_blocks == MAX_BLOCKS) {
 		analysis->nr_untracked_blocks++;
 		return;
@@ -105,6 +117,7 @@ static void block_add(struct analysis *analysis, const struct event *event,
 	block->size_bytes = size_bytes;
 	block->made_ns = event->time_ns;
 	block->heir = NULL;
+	block->is_freed = false;
 }
 
 void heap_take(struct analysis *analysis, const struct event *event, const struct process *process)
@@ -188,8 +201,10 @@ void heap_report(struct analysis *analysis)
 			continue;
 		g_hash_table_iter_init(&walk, holdings->blocks);
 		while (g_hash_table_iter_next(&walk, &item, NULL)) {
-			if (!was_handed_over(process, ((struct block *)item)->heir))
-				block_count(sites, process, item);
+			const struct block *block = item;
+
+			if (!block->is_freed && !was_handed_over(process, block->heir))
+				block_count(sites, process, block);
 		}
 	}
 	for (g_hash_table_iter_init(&walk, sites); g_hash_table_iter_next(&walk, NULL, &item);) {

@@ -107,13 +107,17 @@ static void lock_acquire(struct analysis *analysis, struct lock *lock, const str
 	blame_pass(analysis, lock, event->time_ns);
 }
 
-static void lock_release(struct analysis *analysis, struct lock *lock, struct task *task,
-			 int64_t now_ns)
+static void lock_release(struct analysis *analysis, struct lock *lock, const struct event *event,
+			 struct task *task)
 {
 	unsigned int at = lock->nr_holders;
+	int64_t now_ns = event->time_ns;
 
 	while (at && lock->holders[at - 1].task != task)
 		at--;
+	/* Any thread may unlock a plain mutex. In LTTng's traces, this may be an earlier holder. */
+	if (!at && !lock->shared && event->type->layout->trace->is_wefts)
+		at = lock->nr_holders;
 	if (at) {
 		memmove(&lock->holders[at - 1], &lock->holders[at],
 			(lock->nr_holders-- - at) * sizeof(*lock->holders));
@@ -171,7 +175,7 @@ void locks_take(struct analysis *analysis, const struct event *event, struct tas
 		if (!status || status == EOWNERDEAD)
 			lock_acquire(analysis, lock, event, task, shared);
 	} else if (!status) {
-		lock_release(analysis, lock, task, event->time_ns);
+		lock_release(analysis, lock, event, task);
 	}
 }
 

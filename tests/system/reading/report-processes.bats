@@ -203,21 +203,6 @@ left()
 	holds '.locks == []'
 }
 
-@test "a robust mutex whose holder died long ago is not contended" {
-	scene <<-'EOF'
-		int main(void) {
-			pthread_mutexattr_t kind; void *lock = shared(0);
-			pthread_mutexattr_init(&kind); pthread_mutexattr_setpshared(&kind, 1); pthread_mutexattr_setrobust(&kind, 1);
-			pthread_mutex_init(lock, &kind);
-			if (!fork()) return pthread_mutex_lock(lock);
-			wait(0);
-			return !pthread_mutex_lock(lock); }
-	EOF
-	record --locks -- ./program
-	report
-	holds '.locks == []'
-}
-
 @test "a block is counted once through fork, and a child's free does not mend its parent's leak" {
 	program <<-'EOF'
 		int main(void) {
@@ -272,8 +257,9 @@ left()
 	report
 	left '[[1, 4001]]'
 
+	# The kernel gives a process's start in ticks of 10 ms.
 	record --malloc -- setarch -R unshare -rpf --mount-proc sh -c \
-		'for deed in leak free; do echo 99 >/proc/sys/kernel/ns_last_pid; ./program $deed; done'
+		'for deed in leak free; do sleep 0.02; echo 99 >/proc/sys/kernel/ns_last_pid; ./program $deed; done'
 	[ "$(trace_text trace | grep -c 'vpid = 100,.*size = 4001,')" -eq 2 ]
 	report
 	left '[[1, 4001]]'

@@ -25,17 +25,22 @@ static __attribute__((constructor)) void next_find(void)
 
 WEFT_API int pthread_setname_np(pthread_t thread, const char *name)
 {
-	int result;
+	int saved_errno, result;
+	clockid_t clock;
+	bool has_clock = !pthread_getcpuclockid(thread, &clock);
 
 	if (!READ_ONCE(next.pthread_setname_np))
 		next_find();
 	result = READ_ONCE(next.pthread_setname_np)(thread, name);
 	if (result || !READ_ONCE(helper_started))
 		return result;
+	saved_errno = errno;
+	/* A detached thread may have ended during the call. Its clock then goes with its memory. */
 	if (pthread_equal(thread, pthread_self()))
 		helper_identity_expire();
-	else if (weft_renew_identity)
+	else if (weft_renew_identity && has_clock && !clock_gettime(clock, &(struct timespec){ 0 }))
 		weft_renew_identity((uintptr_t)thread);
+	errno = saved_errno;
 	return 0;
 }
 

@@ -28,10 +28,10 @@ PRELUDE='
 			int fd = open(path, O_RDONLY);
 			usleep(1000); read(fd, text, sizeof(text) - 1); close(fd); } }'
 
-# scene [FLAG]... <SOURCE: builds "program" with those functions.
+# scene <SOURCE: builds "program" with those functions.
 scene()
 {
-	program "$@" <<<"$PRELUDE $(cat)"
+	program <<<"$PRELUDE $(cat)"
 }
 
 # left ROWS: what the program's own functions never free, as a JSON array of [count, bytes].

@@ -64,7 +64,7 @@ $(LIB_OBJECTS): ALL_CFLAGS += -Wcast-align -fPIC -fvisibility=hidden -fno-plt -f
 # With -O2, only the debugging information has the tables for unwinding these. They run as a program,
 # a thread or a channel starts.
 NO_UNWINDING = $(if $(filter -O2,$(CFLAGS)),-fno-asynchronous-unwind-tables -fno-unwind-tables)
-START_SOURCES := adoption attach binaries counter-ask early elf-file identity loaded prepare register rseq stack \
+START_SOURCES := adoption attach binaries counter-ask early elf-file identity loaded map prepare register rseq stack \
 	$(addprefix shared/,beacon dump filter-bind fingerprint instance namespace registry screen spent)
 $(START_SOURCES:%=$(B)/obj/lib/%.o): ALL_CFLAGS += $(NO_UNWINDING)
 # Even with -Os, GCC moves constants out of loops, into registers that it then has to save.

@@ -39,7 +39,7 @@ enum weft_map_result {
 
 /* Copies the slot's map, after mapping the channel if it is new. Never waits. */
 HIDDEN enum weft_map_result weft_map_get(unsigned int slot, struct weft_map *map);
-HIDDEN void weft_map_drop(const struct weft_map *map);
+HIDDEN COLD void weft_map_drop(const struct weft_map *map);
 
 ALWAYS_INLINE bool weft_map_is_live(const struct weft_map *map)
 {

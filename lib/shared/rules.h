@@ -13,7 +13,7 @@ HIDDEN bool weft_glob_matches(const char *glob, size_t glob_bytes, const char *t
 			      size_t text_bytes);
 
 /* @patterns is as in struct weft_rule. */
-HIDDEN bool weft_patterns_match(const char *patterns, size_t patterns_bytes, const char *name);
+HIDDEN COLD bool weft_patterns_match(const char *patterns, size_t patterns_bytes, const char *name);
 
 struct weft_match {
 	uint16_t slots;
@@ -39,12 +39,12 @@ struct weft_entry_words {
 	uint64_t binding;
 };
 
-HIDDEN void weft_entry_read(struct weft_entry *entry, enum weft_side side,
-			    struct weft_entry_words *words);
+HIDDEN COLD void weft_entry_read(struct weft_entry *entry, enum weft_side side,
+				 struct weft_entry_words *words);
 
 /* Whether both words already belong to the rule set of @generation. */
-HIDDEN bool weft_entry_is_current(const struct weft_entry_words *words, enum weft_side side,
-				  uint32_t generation);
+HIDDEN COLD bool weft_entry_is_current(const struct weft_entry_words *words, enum weft_side side,
+				       uint32_t generation);
 
 static inline uint64_t weft_binding_of(uint32_t generation, struct weft_match match)
 {
@@ -52,8 +52,8 @@ static inline uint64_t weft_binding_of(uint32_t generation, struct weft_match ma
 }
 
 /* Replaces @words, or fails because someone else has changed them since. */
-HIDDEN bool weft_entry_bind(struct weft_entry *entry, enum weft_side side,
-			    const struct weft_entry_words *words, uint32_t generation,
-			    struct weft_match match);
+HIDDEN COLD bool weft_entry_bind(struct weft_entry *entry, enum weft_side side,
+				 const struct weft_entry_words *words, uint32_t generation,
+				 struct weft_match match);
 
 #endif

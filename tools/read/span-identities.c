@@ -195,8 +195,6 @@ void identified_end(struct spans *spans, struct span_use *use, const struct even
 void identified_leave(struct spans *spans, struct span_use *use, const struct event *event,
 		      struct span_thread *thread)
 {
-	struct span *span = stack_search(thread, identity_key(event, event_identity(event)));
-
-	if (span)
-		spans_park(spans, span, 1U << SORT_BLOCK, event->time_ns);
+	/* All the deeper blocks were left too, and the event may have no serial number. */
+	blocks_leave(spans, thread, weft_span_depth(event_identity(event)), event->time_ns);
 }

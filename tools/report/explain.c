@@ -48,7 +48,8 @@ static char *cause_words(const struct cause *cause, const char *by)
 				 format_text("preempted by %s", by);
 	case CAUSE_WOKEN:
 		return by_idle ? format_text("waking on an idle CPU") :
-				 format_text("woken, queued behind %s%s", by, cause->also_by ? " or others" : "");
+				 format_text("woken, queued behind %s%s", by,
+					     cause->also_by ? " or others" : "");
 	case CAUSE_LOCK:
 		return format_text("waiting for lock %s", cause->what);
 	case CAUSE_CALL:

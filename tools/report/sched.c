@@ -83,7 +83,8 @@ static void switch_take(struct analysis *analysis, const struct event *event, st
 	    task_runs_on(cpu->current, event->cpu))
 		task_doubt(cpu->current);
 	cpu->earlier = cpu->current != previous ? (struct thread *)cpu->current : NULL;
-	processors_of(event->type->machine)->lacks_switches |= cpu->earlier && event->type->layout->trace->is_wefts;
+	processors_of(event->type->machine)->lacks_switches |=
+		cpu->earlier && event->type->layout->trace->is_wefts;
 	cpu->current = previous;
 	for (const GList *waiter = cpu->queue.head; waiter; waiter = waiter->next)
 		task_advance(analysis, waiter->data, event->time_ns);

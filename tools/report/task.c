@@ -34,7 +34,8 @@ static struct cause cause_now(struct analysis *analysis, struct task *task)
 		cause.by = cpu->current && cpu->current != task ? &cpu->current->base.thread : NULL;
 		cause.what = NULL;
 		cause.also_by = task->state == TASK_PREEMPTED ? cpu->earlier : NULL;
-		if (cause.by && cause.by->tid && !cause.also_by && (cpu->earlier || may_hide_others(cpu->current)))
+		if (cause.by && cause.by->tid && !cause.also_by &&
+		    (cpu->earlier || may_hide_others(cpu->current)))
 			cause.also_by = cause.by;
 		return cause;
 	case TASK_BLOCKED:

@@ -8,6 +8,9 @@
 /* The first event of one program's state dump. */
 #define STATEDUMP_START "lttng_ust_statedump:start"
 
+/* The lock helper, too, says once what an address means. Few programs fire this. */
+#define SHARED_LOCK_EVENT "weft_process:shared_lock"
+
 /* The list ends with NULL. */
 extern const char *const binary_map_globs[];
 

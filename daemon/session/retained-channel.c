@@ -47,9 +47,8 @@ struct channel *retained_channel_get(struct session *session, struct error *erro
 	channel = channel_create(session, CHANNEL_NAME, DOMAIN_USER, &settings, error);
 	for (const char *const *glob = binary_map_globs; channel && *glob; glob++)
 		cds_list_add_tail(&rule_create(*glob, error)->link, &channel->config->rules);
-	/* The lock helper, too, says once what an address means. */
 	if (channel)
-		cds_list_add_tail(&rule_create("weft_process:shared_lock", error)->link,
+		cds_list_add_tail(&rule_create(SHARED_LOCK_EVENT, error)->link,
 				  &channel->config->rules);
 	return channel;
 }

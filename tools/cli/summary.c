@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "daemon/event/binary-map.h"
 #include "tools/cli/control.h"
 #include "tools/cli/streaming.h"
 
@@ -208,6 +209,14 @@ static void counts_print(const json_t *status)
 		    (double)waited_ns / NS_PER_MS);
 }
 
+/* "*" has nothing to match if no program has run. The daemon adds the rule for shared locks itself.
+ */
+static bool should_match(const json_t *status, const char *name)
+{
+	return strcmp(name, SHARED_LOCK_EVENT) != 0 &&
+	       (json_count(status, "programs") || strcmp(name, "*") != 0);
+}
+
 static void unmatched_print(const json_t *rule)
 {
 	const char *nearest = texts_join(json_object_get(rule, "nearest"), ", ");
@@ -247,9 +256,8 @@ void warnings_print(const json_t *status)
 	json_array_foreach(rules, i, rule) {
 		if (json_object_get(rule, "refusal"))
 			say("warning: %s", text_of(rule, "refusal"));
-		/* Do not warn that "*" matched nothing if no program has run. */
-		else if (!json_count(rule, "matches") && (json_count(status, "programs") ||
-							  strcmp(text_of(rule, "name"), "*") != 0))
+		else if (!json_count(rule, "matches") &&
+			 should_match(status, text_of(rule, "name")))
 			unmatched_print(rule);
 		json_array_foreach(json_object_get(rule, "missing_fields"), j, item)
 			say("warning: no event that \"%s\" matches has the field \"%s\", which its filter needs",

@@ -148,6 +148,10 @@ static NOINLINE void unbegun_take(struct spans *spans, struct span_kind *kind,
 	if ((kind->pair && !strcmp(kind->pair->begin, kind->pair->end)) ||
 	    (process && process->is_forked && blind->until_ns < process->first_ns))
 		return;
+	/* Ends that keep coming with no beginning are not those of spans from before the trace. */
+	if (!is_first && !event->type->meaning && kind->had_early)
+		spans_distrust(spans, kind->name + 1);
+	kind->had_early |= is_first && blind->lost_until_ns == INT64_MIN;
 	if (!event->type->meaning && !g_hash_table_contains(spans->distrusted, kind->name) &&
 	    open_find(spans, kind, event, NULL)) {
 		if (!is_first)

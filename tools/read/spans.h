@@ -43,7 +43,7 @@ struct span_kind {
 	uint64_t bit; /* which it shares with every 64th kind */
 	bool has_beginnings, has_ends; /* anywhere in the trace */
 	bool is_distrusted, doubts_early; /* see spans_distrust() */
-	bool was_left;
+	bool was_left, had_early;
 	uint64_t nr_pairs_open; /* that have no identity */
 	int64_t suspect_ns; /* an end came then with no beginning, while another thread had one open
 			     */

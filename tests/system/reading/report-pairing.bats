@@ -200,7 +200,7 @@ on_host()
 	figures_are a:io 2 0 0 10 10 10
 	grep -F 'a:cb: 2 cannot be paired for sure' report.txt
 	report --span a:cb_start,a:cb_end,callback
-	figures_are 'a:cb_start -> a:cb_end' 2 0 0 70 100 null
+	figures_are 'a:cb_start -> a:cb_end' 2 0 0 70 90 null
 }
 
 @test "pairs that name no thread have a time only if none overlap, and events fired by hand name theirs" {
@@ -395,11 +395,11 @@ on_host()
 		0 0 lttng_statedump_process_state tid=10 pid=10 name=app
 		0 0 lttng_statedump_process_state tid=11 pid=10 name=peer
 		$(switch 1 0 swapper/0 0 app/10)
-		10 0 a:job_begin $APP
+		9 0 a:job_begin $APP
 		$(switch 10 0 app/10 0 hog/40; switch 60 0 hog/40 0 peer/11; switch 90 0 peer/11 0 app/10)
-		90 0 a:job_end $APP
+		91 0 a:job_end $APP
 		$(switch 100 0 app/10 1 hog/40)
 	END
 	report
-	holds '[.slowest[0].causes[].text] == ["preempted by hog 40 or others", "preempted by peer 11"]'
+	holds '[.slowest[0].causes[].text] == ["preempted by hog 40 or others", "preempted by peer 11", "running"]'
 }

@@ -215,6 +215,8 @@ sleeps_in()
 	weft start
 	"$PUPPET" cpu 0 other begin cpu 1 emit 10000
 	snapshot
+	weft stop 2>said
+	run -1 grep 'matched none' said
 	weft report --json --span sql:other,sal_puppet:step snapshots |
 		jq -e '.slowest == [] and (.spans[0] | .count == 0 and .near_loss > 0)'
 }

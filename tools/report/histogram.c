@@ -4,64 +4,28 @@
 #include <math.h>
 #include <stdbool.h>
 
-#include "daemon/base/util.h"
-
 #define MAX_SAMPLES 1024
-#define BUCKET_BITS 7
-#define NR_BUCKETS (1 << BUCKET_BITS)
 #define NR_OCTAVES (64 - BUCKET_BITS)
 #define NR_BINS 40
 
-/* A bucket stands for the mean of what fell in it, which is exact for a duration that repeats. */
-struct bucket {
-	uint64_t count;
-	double total_ns;
-};
-
-static NOINLINE struct bucket *octave_new(void)
+struct bucket *histogram_octave_new(void)
 {
 	return g_new0(struct bucket, NR_BUCKETS);
 }
 
-ALWAYS_INLINE void bucket_add(struct histogram *histogram, int64_t ns)
-{
-	int octave = 64 - BUCKET_BITS - __builtin_clzll((uint64_t)ns | (NR_BUCKETS - 1));
-	struct bucket *bucket;
-
-	if (unlikely(!histogram->octaves[octave]))
-		histogram->octaves[octave] = octave_new();
-	bucket = &histogram->octaves[octave][((uint64_t)ns >> (octave - !!octave)) % NR_BUCKETS];
-	bucket->count++;
-	bucket->total_ns += (double)ns;
-}
-
-/* Takes each duration that comes before there are buckets, after it was counted. */
-static NOINLINE void sample_add(struct histogram *histogram, int64_t ns)
+void histogram_sample_add(struct histogram *histogram, int64_t ns)
 {
 	if (!histogram->samples) {
 		histogram->samples = g_array_new(false, false, sizeof(ns));
-		histogram->least_ns = ns;
+		histogram->least_ns = histogram->nr_short ? histogram->least_ns : ns;
 	}
 	g_array_append_val(histogram->samples, ns);
-	if (histogram->count <= MAX_SAMPLES)
+	if (histogram->samples->len <= MAX_SAMPLES)
 		return;
 	histogram->octaves = g_new0(struct bucket *, NR_OCTAVES);
 	for (guint i = 0; i < histogram->samples->len; i++)
 		bucket_add(histogram, g_array_index(histogram->samples, int64_t, i));
 	g_clear_pointer(&histogram->samples, g_array_unref);
-}
-
-void histogram_add(struct histogram *histogram, int64_t ns)
-{
-	ns = MAX(ns, 0);
-	histogram->count++;
-	histogram->least_ns = MIN(histogram->least_ns, ns);
-	histogram->most_ns = MAX(histogram->most_ns, ns);
-	histogram->total_ns += (double)ns;
-	if (likely(histogram->octaves))
-		bucket_add(histogram, ns);
-	else
-		sample_add(histogram, ns);
 }
 
 struct cursor {
@@ -108,12 +72,12 @@ static uint64_t rank_of(const struct histogram *histogram, unsigned int percent)
 
 int64_t histogram_percentile(struct histogram *histogram, unsigned int percent)
 {
-	uint64_t rank = rank_of(histogram, percent), seen = 0;
+	uint64_t rank = rank_of(histogram, percent), seen = histogram->nr_short;
 	struct cursor cursor = { 0 };
 
 	while (seen < rank && cursor_step(histogram, &cursor))
 		seen += cursor.count;
-	return cursor.ns;
+	return cursor.count ? cursor.ns : histogram->least_ns;
 }
 
 uint64_t histogram_count_above(struct histogram *histogram, int64_t ns)

@@ -10,9 +10,21 @@
 #include <jansson.h>
 #include <stdint.h>
 
+#include "daemon/base/util.h"
+
+#define BUCKET_BITS 7
+#define NR_BUCKETS (1 << BUCKET_BITS)
+
+/* A bucket stands for the mean of what fell in it, which is exact for a duration that repeats. */
+struct bucket {
+	uint64_t count;
+	double total_ns;
+};
+
 /* All zeroes is an empty one. */
 struct histogram {
 	uint64_t count;
+	uint64_t nr_short; /* of those, the ones that histogram_add_short() took */
 	int64_t least_ns, most_ns;
 	double total_ns;
 	GArray *samples;
@@ -20,7 +32,45 @@ struct histogram {
 	struct bucket **octaves;
 };
 
-void histogram_add(struct histogram *histogram, int64_t ns);
+struct bucket *histogram_octave_new(void);
+
+/* Takes each duration that comes before there are buckets, after it was counted. */
+void histogram_sample_add(struct histogram *histogram, int64_t ns);
+
+ALWAYS_INLINE void bucket_add(struct histogram *histogram, int64_t ns)
+{
+	int octave = 64 - BUCKET_BITS - __builtin_clzll((uint64_t)ns | (NR_BUCKETS - 1));
+	struct bucket *bucket;
+
+	if (unlikely(!histogram->octaves[octave]))
+		histogram->octaves[octave] = histogram_octave_new();
+	bucket = &histogram->octaves[octave][((uint64_t)ns >> (octave - !!octave)) % NR_BUCKETS];
+	bucket->count++;
+	bucket->total_ns += (double)ns;
+}
+
+ALWAYS_INLINE void histogram_add(struct histogram *histogram, int64_t ns)
+{
+	ns = MAX(ns, 0);
+	histogram->count++;
+	histogram->least_ns = MIN(histogram->least_ns, ns);
+	histogram->most_ns = MAX(histogram->most_ns, ns);
+	histogram->total_ns += (double)ns;
+	if (likely(histogram->octaves))
+		bucket_add(histogram, ns);
+	else
+		histogram_sample_add(histogram, ns);
+}
+
+/* For a duration that is shorter than any whose rank matters. A percentile among those is the
+ * least. */
+ALWAYS_INLINE void histogram_add_short(struct histogram *histogram, int64_t ns)
+{
+	histogram->least_ns = likely(histogram->count) ? MIN(histogram->least_ns, ns) : ns;
+	histogram->count++;
+	histogram->nr_short++;
+	histogram->total_ns += (double)ns;
+}
 
 /* The least duration that @percent of all do not exceed. */
 int64_t histogram_percentile(struct histogram *histogram, unsigned int percent);

@@ -5,7 +5,6 @@
 #include "tools/report/span-stats.h"
 
 #define MIN_INTERVALS 7
-#define MIN_PERIOD_NS 50000
 #define LATE_FRACTION 10 /* a start is late by more than this part of the period */
 
 /* The period, or 0. A loop that never rests is regular too, but it cannot be late. */
@@ -37,6 +36,7 @@ static void squares_centre(struct stats *stats)
 static NOINLINE void rhythm_review(struct stats *stats)
 {
 	squares_centre(stats);
+	stats->rhythm.nr_reviewed = stats->rhythm.intervals.count;
 	if (stats->rhythm.intervals.count < 64)
 		return;
 	stats->rhythm.is_irregular = !period_find(stats);
@@ -67,24 +67,27 @@ static NOINLINE void process_change(struct rhythm *rhythm, const struct process 
 	rhythm->process = process;
 }
 
-void rhythm_add(struct analysis *analysis, struct stats *stats, const struct span *span)
+void rhythm_add_any(struct analysis *analysis, struct stats *stats, const struct span *span)
 {
 	struct rhythm *rhythm = &stats->rhythm;
 	int64_t last_ns, ns;
 
-	if (unlikely(rhythm->process != span->thread->process))
+	if (rhythm->process != span->thread->process)
 		process_change(rhythm, span->thread->process);
 	last_ns = rhythm->last_ns;
 	ns = span->begin_ns - last_ns;
-	if (unlikely(ns <= 0))
+	if (ns <= 0)
 		return;
 	rhythm->last_ns = span->begin_ns;
-	if (unlikely(!last_ns ||
-		     machine_was_blind(span->thread->machine, span->begin.type->kernel, last_ns)))
+	if (!last_ns || machine_was_blind(span->thread->machine, span->begin.type->kernel, last_ns))
 		return;
-	rhythm->squares += ((double)ns - rhythm->centre_ns) * ((double)ns - rhythm->centre_ns);
+	rhythm_square(rhythm, ns);
+	if (ns < SHORT_INTERVAL_NS) {
+		histogram_add_short(&rhythm->intervals, ns);
+		return;
+	}
 	histogram_add(&rhythm->intervals, ns);
-	if (unlikely(IS_POWER_OF_2(rhythm->intervals.count)))
+	if (rhythm->intervals.count >= 2 * rhythm->nr_reviewed)
 		rhythm_review(stats);
 	if (ns >= MIN_PERIOD_NS && !rhythm->is_irregular)
 		outlier_add(analysis, rhythm->latest, task_of(span->thread), last_ns,

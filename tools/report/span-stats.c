@@ -39,7 +39,9 @@ void stats_opened(struct span *span, void *data)
 		return;
 	if (likely(span->sort < SORT_TASK))
 		tree_enter(&analysis->tree, span);
-	if (likely(!span->is_provisional && !span->is_early))
+	/* A function that calls itself has not started anew. */
+	if (likely(!span->is_provisional && !span->is_early) &&
+	    !(span->below && span->below->label == span->label))
 		rhythm_add(analysis, stats_of(span), span);
 }
 

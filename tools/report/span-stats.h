@@ -6,6 +6,11 @@
 #include "tools/read/field.h"
 #include "tools/report/span-counters.h"
 
+#define MIN_PERIOD_NS 50000
+
+/* No interval that is shorter than this is within a tenth of a period. */
+#define SHORT_INTERVAL_NS 45000
+
 /* A long span, or a long interval between two starts. */
 struct outlier {
 	int64_t begin_ns, end_ns;
@@ -28,6 +33,7 @@ struct rhythm {
 	int64_t last_ns; /* of that start, or 0 */
 	GHashTable *last_by_process; /* the same for the other processes; or NULL */
 	double squares, centre_ns; /* the first is of the intervals' distances from the second */
+	uint64_t nr_reviewed; /* the intervals at the latest look at the next member */
 	bool is_irregular; /* as far as was seen; its intervals are then not worth explaining */
 	GArray *latest; /* of outliers, the longest first */
 };
@@ -72,9 +78,34 @@ static inline int64_t outlier_ns(const struct outlier *outlier)
 void lives_report(struct analysis *analysis);
 
 /* periods.c */
-void rhythm_add(struct analysis *analysis, struct stats *stats, const struct span *span);
+void rhythm_add_any(struct analysis *analysis, struct stats *stats, const struct span *span);
 void period_describe(struct analysis *analysis, struct stats *stats, json_t *periodic,
 		     json_t *late);
+
+ALWAYS_INLINE void rhythm_square(struct rhythm *rhythm, int64_t ns)
+{
+	rhythm->squares += ((double)ns - rhythm->centre_ns) * ((double)ns - rhythm->centre_ns);
+}
+
+/* Takes the start of a span. In a large trace, most follow closely on the one before. */
+ALWAYS_INLINE void rhythm_add(struct analysis *analysis, struct stats *stats,
+			      const struct span *span)
+{
+	struct rhythm *rhythm = &stats->rhythm;
+	const struct event_type *type = span->begin.type;
+	int64_t ns = span->begin_ns - rhythm->last_ns;
+
+	if (unlikely((uint64_t)ns - 1 >= SHORT_INTERVAL_NS - 1 ||
+		     rhythm->process != span->thread->process ||
+		     machine_was_blind(type->machine, type->kernel, rhythm->last_ns) ||
+		     !rhythm->last_ns)) {
+		rhythm_add_any(analysis, stats, span);
+		return;
+	}
+	rhythm->last_ns = span->begin_ns;
+	rhythm_square(rhythm, ns);
+	histogram_add_short(&rhythm->intervals, ns);
+}
 
 /* over-time.c: @over_time starts as NULL. @at_ns counts from the trace's first event. */
 void over_time_add(struct over_time **over_time, int64_t at_ns, int64_t duration_ns);

@@ -4,16 +4,18 @@
 WITH_PYTHON ?= $(if $(CROSS_COMPILE),,$(shell $(PKG_CONFIG) --exists 'python3 >= 3.10' && echo yes))
 PYTHON_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags python3))
 PYTHON_SOURCES := $(wildcard lib/python/*/*.py lib/python/*/*.pyi)
+PYTHON_OBJECTS := $(call objects,$(wildcard lib/python/*.c))
 PYTHON_FILES := $(PYTHON_SOURCES:lib/%=$(B)/lib/weft/%) $(B)/lib/weft/python/weft/_native.abi3.so
 
 TIDY_CFLAGS += $(PYTHON_CFLAGS)
 
-$(B)/obj/lib/python/native.o: $(wildcard lib/include/weft/*.h)
-$(B)/obj/lib/python/native.o: ALL_CFLAGS += $(PYTHON_CFLAGS) -fPIC -fvisibility=hidden
+$(PYTHON_OBJECTS): $(wildcard lib/include/weft/*.h)
+$(PYTHON_OBJECTS): ALL_CFLAGS += $(PYTHON_CFLAGS) -fPIC -fvisibility=hidden
 
-$(B)/lib/weft/python/weft/_native.abi3.so: $(B)/obj/lib/python/native.o $(B)/lib/libweft.so
+$(B)/lib/weft/python/weft/_native.abi3.so: $(PYTHON_OBJECTS) $(B)/lib/libweft.so
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -shared -o $@ $< -L$(B)/lib -lweft -Wl,-rpath,'$$ORIGIN/../../lttng/lib'
+	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(PYTHON_OBJECTS) -L$(B)/lib -lweft \
+		-Wl,-rpath,'$$ORIGIN/../../lttng/lib'
 
 $(PYTHON_SOURCES:lib/%=$(B)/lib/weft/%): $(B)/lib/weft/%: lib/%
 	install -D -m 644 $< $@

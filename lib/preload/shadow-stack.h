@@ -92,9 +92,9 @@ static NOINLINE void calls_name(uint32_t last, uint32_t newer, const void *ip)
 		stacks[count++] = shadow.calls[i].sp;
 	if (!count && newer != NEWER_UNKNOWN)
 		return;
-	/* First, so that a handler that jumps away from here cannot have them named twice. */
-	shadow.named += count;
 	weft_frames_fire(stacks, count, newer, ip);
+	/* Last: if a handler jumps away from here, it does no harm to name the calls again. */
+	shadow.named += count;
 }
 
 /* Drops the calls that lie below @sp. All must be named. */

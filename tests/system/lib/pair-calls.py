@@ -46,12 +46,13 @@ def take_named(named, frame, site):
         like = [c for c in like if c["stack"] < stack and c["order"] > max(callers, default=-1)]
     else:
         like = [call for call in like if call["stack"] >= stack]
-        like = [call for call in like if call["stack"] == stack or not any(
-            0 < later["stack"] - call["stack"] < NEAR and later["order"] > call["order"]
-            for later in like)]
+        if all(call["stack"] != stack for call in like):
+            like = [call for call in like if not any(
+                0 < later["stack"] - call["stack"] < NEAR and later["order"] > call["order"]
+                for later in like)]
     call = min(like, key=lambda c: (abs(c["stack"] - stack), -c["order"]), default=None)
     if call:
-        named.remove(call)
+        named[:] = [other for other in named if other is not call]
     return call
 
 

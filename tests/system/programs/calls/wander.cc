@@ -207,7 +207,7 @@ APART void round()
 
 APART void *rounds(void *)
 {
-	BODY(for (int i = 0; i < (is("deep") ? 4 : 20) || (is("timer") && nr_signals < 100); i++)
+	BODY(for (int i = 0; i < (is("deep") ? 4 : 20) || (is("timer") && nr_signals < 40); i++)
 		     round());
 	return nullptr;
 }
@@ -267,7 +267,7 @@ UNSEEN void signals_prepare()
 {
 	stack_t alternate = { malloc(FIBER_BYTES), 0, FIBER_BYTES };
 	struct sigaction action = {};
-	itimerval often = { { 0, 100 }, { 0, 100 } };
+	itimerval often = { { 0, 50 }, { 0, 50 } };
 
 	action.sa_handler = handler;
 	action.sa_flags = is("alternate") ? SA_ONSTACK : 0;

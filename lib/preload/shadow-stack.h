@@ -5,22 +5,28 @@
  * the order would mislead, it names calls by their stack pointers, in the events weft_frames and
  * weft_frame. Documentation/guide/unmodified-programs.md has the rules for reading them.
  *
- * Include this after the definitions of those two events.
+ * This defines the hooks. Include it after those two events, entry_fire() and exit_fire().
  */
 #ifndef WEFT_SHADOW_STACK_H
 #define WEFT_SHADOW_STACK_H
 
-#include <string.h>
-
-#include "helper.h"
+#include "functions.h"
 #include "own-stack.h"
 
-/* In a hook: the stack pointer of the function that called it, and that function's frame pointer.
+/*
+ * In a hook: the stack pointer of the function that called it, and that function's frame pointer.
+ * Clang's __builtin_dwarf_cfa() gives only the hook's own frame pointer.
  */
+#if defined(__x86_64__) || defined(__i386__)
+#define CALLER_SP ((uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *))
+#elif defined(__clang__) && (defined(__aarch64__) || defined(__arm__))
+#define CALLER_SP ((uintptr_t)__builtin_sponentry())
+#else
 #define CALLER_SP ((uintptr_t)__builtin_dwarf_cfa())
+#endif
 #define CALLER_FP (*(const uintptr_t *)__builtin_frame_address(0))
 
-#define SHADOW_CALLS 60
+#define SHADOW_CALLS 58
 
 /* In the flags of weft_frame: the exit's hook was tail-called, so the frame is already gone. */
 #define FRAME_ABOVE 1
@@ -56,13 +62,14 @@ struct call {
  */
 THREAD_LOCAL struct {
 	uintptr_t hook_sp; /* CALLER_SP of the hook that is running, or 0 */
-	uint32_t top; /* the latest call */
-	uint32_t named; /* the latest of calls[] that an event has named, and so all older ones */
-	bool entering; /* the running hook has prepared calls[top + 1] */
+	/* These three are NULL until the thread first makes a call on its own stack. */
+	struct call *top; /* the latest call */
+	struct call *named; /* the latest that an event has named, and so all older ones */
+	struct call *last; /* the end of calls[] */
 	bool forgot; /* some call was dropped that may yet end, on a fiber inside this stack */
 	struct own_stack stack;
 	struct call calls[1 + SHADOW_CALLS];
-} shadow = { .calls[0].sp = UINTPTR_MAX };
+} shadow;
 
 ALWAYS_INLINE struct call call_of(const void *function, const void *site, uintptr_t sp)
 {
@@ -82,25 +89,25 @@ ALWAYS_INLINE void hook_mark(uintptr_t sp)
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* Names the calls up to calls[@last]. */
-static NOINLINE void calls_name(uint32_t last, uint32_t newer, const void *ip)
+/* Names the calls up to @last. */
+static NOINLINE void calls_name(struct call *last, uint32_t newer, const void *ip)
 {
 	uint64_t stacks[SHADOW_CALLS];
 	uint32_t count = 0;
 
-	for (uint32_t i = shadow.named + 1; i <= last; i++)
-		stacks[count++] = shadow.calls[i].sp;
+	for (const struct call *call = shadow.named + 1; call <= last; call++)
+		stacks[count++] = call->sp;
 	if (!count && newer != NEWER_UNKNOWN)
 		return;
 	weft_frames_fire(stacks, count, newer, ip);
 	/* Last: if a handler jumps away from here, it does no harm to name the calls again. */
-	shadow.named += count;
+	shadow.named = last;
 }
 
 /* Drops the calls that lie below @sp. All must be named. */
 static void calls_drop_below(uintptr_t sp)
 {
-	while (shadow.top && shadow.calls[shadow.top].sp < sp) {
+	while (shadow.top > shadow.calls && shadow.top->sp < sp) {
 		shadow.named = --shadow.top;
 		shadow.forgot = true;
 	}
@@ -112,12 +119,20 @@ static void calls_drop_oldest(const void *ip)
 {
 	const uint32_t half = SHADOW_CALLS / 2;
 
-	calls_name(half, SHADOW_CALLS - half, ip);
+	calls_name(shadow.calls + half, SHADOW_CALLS - half, ip);
 	shadow.calls[0].sp = shadow.calls[half].sp;
-	for (uint32_t i = half + 1; i <= SHADOW_CALLS; i++)
-		shadow.calls[i - half] = shadow.calls[i];
+	for (struct call *call = shadow.calls + 1; call + half <= shadow.last; call++)
+		*call = call[half];
 	shadow.named -= half;
 	shadow.top -= half;
+}
+
+static void shadow_start(void)
+{
+	shadow.calls[0].sp = shadow.stack.high;
+	shadow.top = shadow.named = shadow.calls;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	shadow.last = shadow.calls + SHADOW_CALLS;
 }
 
 /*
@@ -126,8 +141,10 @@ static void calls_drop_oldest(const void *ip)
  */
 static bool shadow_claim(uintptr_t sp, uintptr_t *interrupted, const void *ip)
 {
-	if (!own_stack_has(&shadow.stack, sp))
+	if (!READ_ONCE(helper_started) || !own_stack_has(&shadow.stack, sp))
 		return false;
+	if (!shadow.last)
+		shadow_start();
 	if (!*interrupted)
 		return true;
 	if (sp + MIN_SIGNAL_FRAME_BYTES < *interrupted &&
@@ -136,7 +153,6 @@ static bool shadow_claim(uintptr_t sp, uintptr_t *interrupted, const void *ip)
 	if (on_alternate_stack())
 		return false;
 	*interrupted = 0;
-	shadow.entering = false;
 	if (shadow.named > shadow.top)
 		shadow.named = shadow.top;
 	calls_name(shadow.top, NEWER_UNKNOWN, ip);
@@ -155,168 +171,166 @@ static bool call_drifted(const struct call *call, const struct call *outer)
 	       call->function != outer->function;
 }
 
-static NOINLINE uintptr_t enter_slowly(const void *function, const void *site, uintptr_t sp,
-				       uintptr_t interrupted)
-{
-	struct call call = call_of(function, site, sp);
-	const struct call *top;
-	bool regular;
-
-	if (!shadow_claim(sp, &interrupted, function)) {
-		weft_frame_fire(sp, 0, function, function);
-		return interrupted;
-	}
-	top = &shadow.calls[shadow.top];
-	regular = !shadow.top || call_nests(&call, top) || call_drifted(&call, top);
-	if (!regular) {
-		calls_name(shadow.top, 0, function);
-		weft_frame_fire(sp, 0, function, function);
-	}
-	if (!regular || !shadow.top)
-		calls_drop_below(sp + !regular);
-	if (shadow.top == SHADOW_CALLS)
-		calls_drop_oldest(function);
-	shadow.calls[shadow.top + 1] = call;
-	if (regular)
-		shadow.entering = true;
-	else
-		shadow.named = ++shadow.top;
-	return 0;
-}
-
-/* Call this before the entry is fired, and then shadow_entered() with what it returns. */
-ALWAYS_INLINE uintptr_t shadow_enter(const void *function, const void *site, uintptr_t sp)
-{
-	uintptr_t interrupted = READ_ONCE(shadow.hook_sp);
-	struct call call = call_of(function, site, sp), *top;
-
-	hook_mark(sp);
-	top = &shadow.calls[shadow.top];
-	if (unlikely(interrupted || shadow.top - 1 >= SHADOW_CALLS - 1 || sp < shadow.stack.low ||
-		     !call_nests(&call, top)))
-		return enter_slowly(function, site, sp, interrupted);
-	top[1] = call;
-	shadow.entering = true;
-	return 0;
-}
-
 /*
  * A call is pushed after its entry and popped before its exit. So if a handler jumps out of a hook,
  * the trace has at most one open call more than the shadow stack, and never one less.
  */
-ALWAYS_INLINE void shadow_entered(uintptr_t interrupted)
+ALWAYS_INLINE void call_enter(void *function, void *site, uintptr_t sp)
 {
-	if (likely(!interrupted)) {
-		shadow.top += shadow.entering;
-		shadow.entering = false;
-	}
-	hook_mark(interrupted);
+	shadow.top[1] = call_of(function, site, sp);
+	entry_fire(function, site);
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	shadow.top++;
 }
 
-/* Returns the latest call that is like @exit and has its stack pointer, or 0. */
-static uint32_t call_at(const struct call *exit)
+static NOINLINE void enter_slowly(void *function, void *site, uintptr_t sp, uintptr_t interrupted)
 {
-	for (uint32_t i = shadow.top; i && shadow.calls[i].sp <= exit->sp + MAX_DRIFT_BYTES; i--) {
-		if (shadow.calls[i].sp == exit->sp && call_is_like(&shadow.calls[i], exit))
-			return i;
+	struct call call = call_of(function, site, sp);
+	bool regular;
+
+	helper_start();
+	if (!shadow_claim(sp, &interrupted, function)) {
+		weft_frame_fire(sp, 0, function, function);
+		entry_fire(function, site);
+		hook_mark(interrupted);
+		return;
 	}
-	return 0;
+	regular = shadow.top == shadow.calls || call_nests(&call, shadow.top) ||
+		  call_drifted(&call, shadow.top);
+	if (!regular)
+		calls_name(shadow.top, 0, function);
+	if (!regular || shadow.top == shadow.calls)
+		calls_drop_below(sp + 1);
+	if (shadow.top == shadow.last)
+		calls_drop_oldest(function);
+	if (!regular)
+		weft_frame_fire(sp, 0, function, function);
+	call_enter(function, site, sp);
+	if (!regular)
+		shadow.named = shadow.top;
+	hook_mark(0);
 }
 
-/* Returns the call that is like @exit and whose frame reaches up to @end, or 0. */
-static uint32_t call_below(const struct call *exit, uintptr_t end)
+void __cyg_profile_func_enter(void *function, void *call_site)
 {
-	uint32_t found = 0, i;
+	uintptr_t interrupted = READ_ONCE(shadow.hook_sp), sp = CALLER_SP;
+	struct call call = call_of(function, call_site, sp);
 
-	for (i = shadow.top; i && shadow.calls[i].sp < end; i--) {
-		if (call_is_like(&shadow.calls[i], exit) &&
-		    (!found || shadow.calls[i].sp > shadow.calls[found].sp))
-			found = i;
+	hook_mark(sp);
+	if (unlikely(interrupted || shadow.top >= shadow.last || sp < shadow.stack.low ||
+		     !call_nests(&call, shadow.top))) {
+		enter_slowly(function, call_site, sp, interrupted);
+		return;
 	}
-	if (!found || shadow.calls[i].sp < end)
-		return 0;
+	call_enter(function, call_site, sp);
+	hook_mark(0);
+}
+
+/* Returns the latest call that is like @exit and has its stack pointer, or NULL. */
+static struct call *call_at(const struct call *exit)
+{
+	for (struct call *call = shadow.top;
+	     call > shadow.calls && call->sp <= exit->sp + MAX_DRIFT_BYTES; call--) {
+		if (call->sp == exit->sp && call_is_like(call, exit))
+			return call;
+	}
+	return NULL;
+}
+
+/* Returns the call that is like @exit and whose frame reaches up to @end, or NULL. */
+static struct call *call_below(const struct call *exit, uintptr_t end)
+{
+	struct call *found = NULL, *call;
+
+	for (call = shadow.top; call > shadow.calls && call->sp < end; call--) {
+		if (call_is_like(call, exit) && (!found || call->sp > found->sp))
+			found = call;
+	}
+	if (!found || call->sp < end)
+		return NULL;
 	/* The call that ends could be a forgotten one, on a fiber between these two. */
-	if (shadow.forgot && end - shadow.calls[found].sp >= MIN_STACK_BYTES &&
-	    shadow.calls[i].sp - end >= MIN_STACK_BYTES)
-		return 0;
+	if (shadow.forgot && end - found->sp >= MIN_STACK_BYTES &&
+	    call->sp - end >= MIN_STACK_BYTES)
+		return NULL;
 	return found;
 }
 
-static uintptr_t distance(uintptr_t one, uintptr_t other)
-{
-	return one > other ? one - other : other - one;
-}
-
-/* Returns the nearest call that is like @exit, if only arguments can lie between them, or 0. */
-static uint32_t call_near(const struct call *exit)
+/* Returns the nearest call that is like @exit, if only arguments can lie between them, or NULL. */
+static struct call *call_near(const struct call *exit)
 {
 	uintptr_t least = MAX_DRIFT_BYTES + 1;
-	uint32_t found = 0;
+	struct call *found = NULL;
 
-	for (uint32_t i = shadow.top; i && exit->sp < shadow.calls[0].sp; i--) {
-		if (call_is_like(&shadow.calls[i], exit) &&
-		    distance(shadow.calls[i].sp, exit->sp) < least) {
-			least = distance(shadow.calls[i].sp, exit->sp);
-			found = i;
+	if (exit->sp >= shadow.calls[0].sp)
+		return NULL;
+	for (struct call *call = shadow.top; call > shadow.calls; call--) {
+		uintptr_t distance =
+			call->sp > exit->sp ? call->sp - exit->sp : exit->sp - call->sp;
+
+		if (distance < least && call_is_like(call, exit)) {
+			least = distance;
+			found = call;
 		}
 	}
 	return found;
 }
 
-static NOINLINE uintptr_t exit_slowly(const void *function, const void *site, uintptr_t sp,
-				      uintptr_t fp, bool tail_called, uintptr_t interrupted)
+static struct call *call_find(const struct call *exit, uintptr_t fp, bool tail_called)
+{
+	struct call *found;
+	uintptr_t end = 0;
+
+	if (tail_called)
+		return call_below(exit, exit->sp);
+	found = call_at(exit);
+	if (found)
+		return found;
+	if (fp < shadow.stack.high - 2 * sizeof(fp))
+		end = frame_end(exit->sp, fp, exit->site);
+	return end ? call_below(exit, end) : call_near(exit);
+}
+
+static NOINLINE void exit_slowly(void *function, void *site, uintptr_t sp, uintptr_t interrupted,
+				 uintptr_t fp, bool tail_called)
 {
 	struct call exit = call_of(function, site, sp);
-	uintptr_t end = tail_called ? sp : 0;
-	uint32_t found;
+	bool claimed = shadow_claim(sp, &interrupted, function);
+	struct call *found = claimed ? call_find(&exit, fp, tail_called) : NULL;
 
-	if (!shadow_claim(sp, &interrupted, function)) {
-		weft_frame_fire(sp, tail_called ? FRAME_ABOVE : 0, function, function);
-		return interrupted;
-	}
-	found = tail_called ? 0 : call_at(&exit);
-	if (!found && !tail_called && fp < shadow.stack.high - 2 * sizeof(fp))
-		end = frame_end(sp, fp, exit.site);
-	if (!found)
-		found = end ? call_below(&exit, end) : call_near(&exit);
-	if (found == shadow.top && found > shadow.named) {
+	if (found && found == shadow.top && found > shadow.named) {
 		shadow.top--;
-		return 0;
-	}
-
-	calls_name(shadow.top, 0, function);
-	if (found) {
+	} else if (found) {
+		calls_name(shadow.top, 0, function);
 		shadow.forgot |= found < shadow.top;
 		shadow.named = shadow.top = found - 1;
-		weft_frame_fire(shadow.calls[found].sp, 0, function, function);
+		weft_frame_fire(found->sp, 0, function, function);
 	} else {
-		calls_drop_below(sp);
+		if (claimed) {
+			calls_name(shadow.top, 0, function);
+			calls_drop_below(sp);
+		}
 		weft_frame_fire(sp, tail_called ? FRAME_ABOVE : 0, function, function);
 	}
-	return 0;
+	exit_fire(function, site);
+	hook_mark(interrupted);
 }
 
-/* Call this before the exit is fired, and then shadow_exited() with what it returns. */
-ALWAYS_INLINE uintptr_t shadow_exit(const void *function, const void *site, uintptr_t sp,
-				    uintptr_t fp, const void *returns_to)
+void __cyg_profile_func_exit(void *function, void *call_site)
 {
-	uintptr_t interrupted = READ_ONCE(shadow.hook_sp);
-	struct call exit = call_of(function, site, sp);
-	bool tail_called = returns_to == site;
-	const struct call *top;
+	uintptr_t interrupted = READ_ONCE(shadow.hook_sp), sp = CALLER_SP;
+	struct call exit = call_of(function, call_site, sp), *top;
+	bool tail_called = CALL_SITE == call_site;
 
 	hook_mark(sp);
-	top = &shadow.calls[shadow.top];
-	if (unlikely(interrupted || shadow.top <= shadow.named || !call_is_like(top, &exit) ||
-		     (tail_called ? top[-1].sp != sp || top->sp >= sp : top->sp != sp)))
-		return exit_slowly(function, site, sp, fp, tail_called, interrupted);
-	shadow.top--;
-	return 0;
-}
-
-ALWAYS_INLINE void shadow_exited(uintptr_t interrupted)
-{
-	hook_mark(interrupted);
+	top = shadow.top;
+	if (unlikely(interrupted || top <= shadow.named || !call_is_like(top, &exit) ||
+		     (tail_called ? top[-1].sp != sp || top->sp >= sp : top->sp != sp))) {
+		exit_slowly(function, call_site, sp, interrupted, CALLER_FP, tail_called);
+		return;
+	}
+	shadow.top = top - 1;
+	exit_fire(function, call_site);
+	hook_mark(0);
 }
 
 #endif

@@ -17,9 +17,9 @@
  * In a hook: the stack pointer of the function that called it, and that function's frame pointer.
  * Clang's __builtin_dwarf_cfa() gives only the hook's own frame pointer.
  */
-#if defined(__x86_64__) || defined(__i386__)
+#if defined(__x86_64__) || defined(__i386__) || (defined(__clang__) && defined(__arm__))
 #define CALLER_SP ((uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *))
-#elif defined(__clang__) && (defined(__aarch64__) || defined(__arm__))
+#elif defined(__clang__) && defined(__aarch64__)
 #define CALLER_SP ((uintptr_t)__builtin_sponentry())
 #else
 #define CALLER_SP ((uintptr_t)__builtin_dwarf_cfa())

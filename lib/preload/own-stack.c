@@ -17,16 +17,15 @@ static bool can_read(uintptr_t address)
 }
 
 /* The first thread's stack ends with the program's name. Another's ends with its variables. */
-static COLD void top_find(struct own_stack *stack)
+COLD void own_stack_init(struct own_stack *stack)
 {
 	int saved_errno = errno;
 	bool is_first = syscall(SYS_gettid) == getpid();
 	uintptr_t top = is_first ? getauxval(AT_EXECFN) : (uintptr_t)stack;
 
 	errno = saved_errno;
-	WRITE_ONCE(stack->low, top & -MIN_PAGE_BYTES);
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	WRITE_ONCE(stack->high, top);
+	stack->low = top & -MIN_PAGE_BYTES;
+	stack->high = top;
 }
 
 /* A guard page or a gap lies between a thread's stack and any memory below it. */
@@ -34,8 +33,6 @@ bool own_stack_has(struct own_stack *stack, uintptr_t sp)
 {
 	uintptr_t page = sp & -MIN_PAGE_BYTES;
 
-	if (!stack->high)
-		top_find(stack);
 	if (sp >= stack->high || sp < stack->hole || stack->high - sp > MAX_STACK_BYTES)
 		return false;
 	for (uintptr_t at = page + MIN_PAGE_BYTES; at < stack->low; at += MIN_PAGE_BYTES) {

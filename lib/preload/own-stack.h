@@ -5,7 +5,7 @@
 
 #include "lib/shared/sys.h"
 
-/* All zeroes at first. It is one of its thread's variables. */
+/* It must be one of its thread's variables. */
 struct own_stack {
 	uintptr_t low; /* the stack is known to reach from here to @high */
 	uintptr_t high;
@@ -13,6 +13,7 @@ struct own_stack {
 };
 
 /* These keep errno, and are safe in a signal handler. */
+HIDDEN void own_stack_init(struct own_stack *stack);
 HIDDEN bool own_stack_has(struct own_stack *stack, uintptr_t sp);
 HIDDEN bool on_alternate_stack(void);
 HIDDEN uintptr_t frame_end(uintptr_t sp, uintptr_t fp, uint32_t return_address);

@@ -28,8 +28,12 @@
 
 #define SHADOW_CALLS 58
 
-/* In the flags of weft_frame: the exit's hook was tail-called, so the frame is already gone. */
-#define FRAME_ABOVE 1
+/* The flags of weft_frame. */
+#define FRAME_ABOVE 1 /* the exit's hook was tail-called, so the frame is already gone */
+#define FRAME_ELSEWHERE 2 /* it is not on the thread's own stack */
+
+/* In hook_sp: no hook is running, but the last one ran on another stack. */
+#define WAS_ELSEWHERE 1
 
 /* In the field "newer" of weft_frames: there may be one newer call, which will never end. */
 #define NEWER_UNKNOWN UINT32_MAX
@@ -61,8 +65,8 @@ struct call {
  * it.
  */
 THREAD_LOCAL struct {
-	uintptr_t hook_sp; /* CALLER_SP of the hook that is running, or 0 */
-	/* These three are NULL until the thread first makes a call on its own stack. */
+	uintptr_t hook_sp; /* CALLER_SP of the hook that is running, 0, or WAS_ELSEWHERE */
+	/* These three are NULL until the thread first makes a call. */
 	struct call *top; /* the latest call */
 	struct call *named; /* the latest that an event has named, and so all older ones */
 	struct call *last; /* the end of calls[] */
@@ -129,33 +133,49 @@ static void calls_drop_oldest(const void *ip)
 
 static void shadow_start(void)
 {
+	own_stack_init(&shadow.stack);
 	shadow.calls[0].sp = shadow.stack.high;
 	shadow.top = shadow.named = shadow.calls;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 	shadow.last = shadow.calls + SHADOW_CALLS;
 }
 
-/*
- * Says whether a hook at @sp may use the shadow stack. It clears *@interrupted if that hook will
- * never go on, because a signal handler jumped out of it.
- */
-static bool shadow_claim(uintptr_t sp, uintptr_t *interrupted, const void *ip)
+/* Says whether the hook at @interrupted will never go on, because a handler jumped out of it. */
+static bool hook_was_left(uintptr_t interrupted, uintptr_t sp)
 {
-	if (!READ_ONCE(helper_started) || !own_stack_has(&shadow.stack, sp))
+	return (sp + MIN_SIGNAL_FRAME_BYTES >= interrupted ||
+		!own_stack_has(&shadow.stack, interrupted)) &&
+	       !on_alternate_stack();
+}
+
+/*
+ * Says whether a hook at @sp may use the shadow stack. If not, it sets *@flags for weft_frame.
+ * *@mark is what the hook found in hook_sp, and becomes what it must leave there.
+ */
+static bool shadow_claim(uintptr_t sp, uintptr_t *mark, uint8_t *flags, const void *ip)
+{
+	bool interrupts = *mark > WAS_ELSEWHERE;
+
+	if (!READ_ONCE(helper_started))
 		return false;
 	if (!shadow.last)
 		shadow_start();
-	if (!*interrupted)
-		return true;
-	if (sp + MIN_SIGNAL_FRAME_BYTES < *interrupted &&
-	    own_stack_has(&shadow.stack, *interrupted))
+	if (!own_stack_has(&shadow.stack, sp)) {
+		*flags |= FRAME_ELSEWHERE;
+		if (!interrupts) {
+			calls_name(shadow.top, 0, ip);
+			*mark = WAS_ELSEWHERE;
+		}
 		return false;
-	if (on_alternate_stack())
-		return false;
-	*interrupted = 0;
-	if (shadow.named > shadow.top)
-		shadow.named = shadow.top;
-	calls_name(shadow.top, NEWER_UNKNOWN, ip);
+	}
+	if (interrupts) {
+		if (!hook_was_left(*mark, sp))
+			return false;
+		if (shadow.named > shadow.top)
+			shadow.named = shadow.top;
+		calls_name(shadow.top, NEWER_UNKNOWN, ip);
+	}
+	*mark = 0;
 	return true;
 }
 
@@ -183,24 +203,28 @@ ALWAYS_INLINE void call_enter(void *function, void *site, uintptr_t sp)
 	shadow.top++;
 }
 
-static NOINLINE void enter_slowly(void *function, void *site, uintptr_t sp, uintptr_t interrupted)
+static NOINLINE void enter_slowly(void *function, void *site, uintptr_t sp, uintptr_t mark)
 {
 	struct call call = call_of(function, site, sp);
-	bool regular;
+	bool regular = !mark;
+	uint8_t flags = 0;
 
 	helper_start();
-	if (!shadow_claim(sp, &interrupted, function)) {
-		weft_frame_fire(sp, 0, function, function);
+	if (!shadow_claim(sp, &mark, &flags, function)) {
+		weft_frame_fire(sp, flags, function, function);
 		entry_fire(function, site);
-		hook_mark(interrupted);
+		hook_mark(mark);
 		return;
 	}
-	regular = shadow.top == shadow.calls || call_nests(&call, shadow.top) ||
-		  call_drifted(&call, shadow.top);
-	if (!regular)
-		calls_name(shadow.top, 0, function);
-	if (!regular || shadow.top == shadow.calls)
+	if (shadow.top == shadow.calls) {
 		calls_drop_below(sp + 1);
+	} else if (!call_nests(&call, shadow.top) && !call_drifted(&call, shadow.top)) {
+		regular = false;
+		calls_name(shadow.top, 0, function);
+		calls_drop_below(sp);
+		if (!call_nests(&call, shadow.top))
+			calls_drop_below(sp + 1);
+	}
 	if (shadow.top == shadow.last)
 		calls_drop_oldest(function);
 	if (!regular)
@@ -213,13 +237,13 @@ static NOINLINE void enter_slowly(void *function, void *site, uintptr_t sp, uint
 
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
-	uintptr_t interrupted = READ_ONCE(shadow.hook_sp), sp = CALLER_SP;
+	uintptr_t mark = READ_ONCE(shadow.hook_sp), sp = CALLER_SP;
 	struct call call = call_of(function, call_site, sp);
 
 	hook_mark(sp);
-	if (unlikely(interrupted || shadow.top >= shadow.last || sp < shadow.stack.low ||
+	if (unlikely(mark || shadow.top >= shadow.last || sp < shadow.stack.low ||
 		     !call_nests(&call, shadow.top))) {
-		enter_slowly(function, call_site, sp, interrupted);
+		enter_slowly(function, call_site, sp, mark);
 		return;
 	}
 	call_enter(function, call_site, sp);
@@ -290,11 +314,12 @@ static struct call *call_find(const struct call *exit, uintptr_t fp, bool tail_c
 	return end ? call_below(exit, end) : call_near(exit);
 }
 
-static NOINLINE void exit_slowly(void *function, void *site, uintptr_t sp, uintptr_t interrupted,
+static NOINLINE void exit_slowly(void *function, void *site, uintptr_t sp, uintptr_t mark,
 				 uintptr_t fp, bool tail_called)
 {
 	struct call exit = call_of(function, site, sp);
-	bool claimed = shadow_claim(sp, &interrupted, function);
+	uint8_t flags = tail_called ? FRAME_ABOVE : 0;
+	bool claimed = shadow_claim(sp, &mark, &flags, function);
 	struct call *found = claimed ? call_find(&exit, fp, tail_called) : NULL;
 
 	if (found && found == shadow.top && found > shadow.named) {
@@ -309,23 +334,23 @@ static NOINLINE void exit_slowly(void *function, void *site, uintptr_t sp, uintp
 			calls_name(shadow.top, 0, function);
 			calls_drop_below(sp);
 		}
-		weft_frame_fire(sp, tail_called ? FRAME_ABOVE : 0, function, function);
+		weft_frame_fire(sp, flags, function, function);
 	}
 	exit_fire(function, site);
-	hook_mark(interrupted);
+	hook_mark(mark);
 }
 
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
-	uintptr_t interrupted = READ_ONCE(shadow.hook_sp), sp = CALLER_SP;
+	uintptr_t mark = READ_ONCE(shadow.hook_sp), sp = CALLER_SP;
 	struct call exit = call_of(function, call_site, sp), *top;
 	bool tail_called = CALL_SITE == call_site;
 
 	hook_mark(sp);
 	top = shadow.top;
-	if (unlikely(interrupted || top <= shadow.named || !call_is_like(top, &exit) ||
+	if (unlikely(mark || top <= shadow.named || !call_is_like(top, &exit) ||
 		     (tail_called ? top[-1].sp != sp || top->sp >= sp : top->sp != sp))) {
-		exit_slowly(function, call_site, sp, interrupted, CALLER_FP, tail_called);
+		exit_slowly(function, call_site, sp, mark, CALLER_FP, tail_called);
 		return;
 	}
 	shadow.top = top - 1;

@@ -59,7 +59,7 @@ static const struct meaning_pattern user_patterns[] = {
 	{ "lttng_ust_cyg_profile*:func_entry", MEANING_FUNCTION_ENTRY, { "addr", "?call_site" } },
 	{ "lttng_ust_cyg_profile*:func_exit", MEANING_FUNCTION_EXIT, { "?addr", "?call_site" } },
 	{ "lttng_ust_cyg_profile*:weft_frames", MEANING_FRAMES, { "stacks", "newer" } },
-	{ "lttng_ust_cyg_profile*:weft_frame", MEANING_FRAME, { "stack", "flags" } },
+	{ "lttng_ust_cyg_profile*:weft_frame", MEANING_FRAME, { "stack", "flags", "?addr" } },
 	{ "weft:left", MEANING_SPAN_LEFT, { NULL } },
 	{ "weft_process:shared_lock",
 	  MEANING_SHARED_LOCK,

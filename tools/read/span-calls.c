@@ -6,6 +6,17 @@
 #include "tools/read/span-pairing.h"
 
 #define FRAME_IS_TAIL 1
+#define FRAME_IS_ELSEWHERE 2
+#define NEWER_UNKNOWN UINT32_MAX
+
+/* No two stacks have frames this close together. */
+#define SAME_STACK_BYTES 2048
+
+/* A call on a fiber that lies further below another is not known to be on the same fiber. */
+#define SAME_FIBER_BYTES 8192
+
+/* On x86, the arguments of earlier calls may still lie on the stack at an inlined call's entry. */
+#define MAX_DRIFT_BYTES 128
 
 /* How far an exit's stack pointer may be from its entry's, if that entry may be missing. */
 #define NEAR_STACK_BYTES 1024
@@ -23,7 +34,8 @@ static int function_compare(const struct span *a, const struct span *b)
 {
 	if (a->process != b->process)
 		return ORDER((uintptr_t)a->process, (uintptr_t)b->process);
-	return a->key != b->key ? ORDER(a->key, b->key) : ORDER(a->call_site, b->call_site);
+	return a->function != b->function ? ORDER(a->function, b->function) :
+					    ORDER(a->call_site, b->call_site);
 }
 
 static int frame_compare(const void *first, const void *second)
@@ -34,9 +46,59 @@ static int frame_compare(const void *first, const void *second)
 	return order ? order : ORDER(a->stack, b->stack);
 }
 
+/* Calls in one place go from the latest to the earliest, as they would if they were apart. */
+static int place_compare(const void *first, const void *second)
+{
+	const struct span *a = first, *b = second;
+
+	if (a->process != b->process)
+		return ORDER((uintptr_t)a->process, (uintptr_t)b->process);
+	return a->stack != b->stack ? ORDER(a->stack, b->stack) : ORDER(b->naming, a->naming);
+}
+
 void frames_init(struct spans *spans)
 {
 	spans->frames = g_tree_new(frame_compare);
+	spans->places = g_tree_new(place_compare);
+}
+
+/* Returns the nearest named call at or above @stack, or with @downwards, below it; or NULL. */
+static struct span *place_seek(struct spans *spans, const struct process *process, uint64_t stack,
+			       bool downwards)
+{
+	const struct span wanted = { .process = process, .stack = stack, .naming = UINT64_MAX };
+	GTreeNode *node = g_tree_lower_bound(spans->places, &wanted);
+	struct span *span;
+
+	if (downwards)
+		node = node ? g_tree_node_previous(node) : g_tree_node_last(spans->places);
+	span = node ? g_tree_node_value(node) : NULL;
+	return span && span->process == process ? span : NULL;
+}
+
+/* An inlined function has its host's call site. */
+static bool may_be_inlined(const struct span *inner, const struct span *host)
+{
+	return inner->call_site == host->call_site && inner->function != host->function;
+}
+
+/* The earlier calls just below @span were left, and so were those that they had made. */
+static void overwritten_drop(struct spans *spans, const struct span *span)
+{
+	struct span *old;
+
+	while ((old = place_seek(spans, span->process, span->stack, true)) &&
+	       span->stack - old->stack < SAME_STACK_BYTES && old->place == PLACE_PARKED &&
+	       old->begin_ns < span->begin_ns &&
+	       !(span->stack - old->stack <= MAX_DRIFT_BYTES && may_be_inlined(span, old))) {
+		while (old->above && old->above->stack && old->above->stack <= old->stack &&
+		       old->stack - old->above->stack < SAME_FIBER_BYTES)
+			old = old->above;
+		for (struct span *next; old && old->stack && old->stack < span->stack; old = next) {
+			next = old->below;
+			span_unpair(spans, old, UNPAIRED_LEFT);
+		}
+	}
 }
 
 /*
@@ -52,16 +114,21 @@ static void frame_name(struct spans *spans, struct span *span, uint64_t stack)
 		return;
 	span->stack = stack;
 	span->process = span->thread->process;
+	span->function = (uint64_t)event_integer(&span->begin, 0);
+	span->naming = ++spans->nr_namings;
+	overwritten_drop(spans, span);
 	while ((twin = g_tree_lookup(spans->frames, span)) && twin->place == PLACE_PARKED)
 		span_unpair(spans, twin, UNPAIRED_LEFT);
 	span->twin = twin;
 	g_tree_replace(spans->frames, span, span);
+	g_tree_insert(spans->places, span, span);
 }
 
 void frame_forget(struct spans *spans, struct span *span)
 {
 	struct span *inner = g_tree_lookup(spans->frames, span);
 
+	g_tree_remove(spans->places, span);
 	if (inner != span) {
 		while (inner->twin != span)
 			inner = inner->twin;
@@ -80,6 +147,36 @@ static struct span *unnamed_from(struct span *span)
 	return span;
 }
 
+/* The oldest notice gives way: only a handler that never returned can have left so many. */
+static void notice_keep(const struct event *event, struct span_thread *thread)
+{
+	int64_t flags = event_integer(event, 1);
+
+	if (thread->nr_notices == MAX_NOTICES)
+		memmove(thread->notices, thread->notices + 1,
+			--thread->nr_notices * sizeof(*thread->notices));
+	thread->notices[thread->nr_notices++] = (struct frame_notice){
+		.stack = (uint64_t)event_integer(event, 0),
+		.function = (uint64_t)event_integer(event, 2),
+		.time_ns = event->time_ns,
+		.is_tail = flags & FRAME_IS_TAIL,
+		.is_elsewhere = flags & FRAME_IS_ELSEWHERE,
+	};
+}
+
+/* A signal handler has jumped out of a hook. The helper knows of @count calls that are not named.
+ */
+static void interrupted_drop(struct spans *spans, struct span_thread *thread, uint64_t count)
+{
+	struct span *newest = unnamed_from(thread->top);
+	uint64_t nr_unnamed = 0;
+
+	for (struct span *span = newest; span; span = unnamed_from(span->below))
+		nr_unnamed++;
+	if (newest && nr_unnamed == count + 1)
+		span_unpair(spans, newest, UNPAIRED_LEFT);
+}
+
 void frames_take(struct spans *spans, struct span_use *use, const struct event *event,
 		 struct span_thread *thread)
 {
@@ -88,15 +185,18 @@ void frames_take(struct spans *spans, struct span_use *use, const struct event *
 	struct field_ref stack;
 
 	if (event->type->meaning == MEANING_FRAME) {
-		thread->next_stack = (uint64_t)event_integer(event, 0);
-		thread->next_is_tail = event_integer(event, 1) & FRAME_IS_TAIL;
-		thread->next_stack_ns = event->time_ns;
+		notice_keep(event, thread);
 		return;
 	}
 	if (!field_is(event_slot(event, 0), FIELD_ARRAY))
 		return;
 	count = field_elements(event_slot(event, 0), &stack);
 	nr_newer = (uint64_t)event_integer(event, 1);
+	thread->nr_notices = 0;
+	if (nr_newer == NEWER_UNKNOWN) {
+		interrupted_drop(spans, thread, count);
+		nr_newer = 0;
+	}
 	calls = g_ptr_array_new();
 	for (struct span *span = unnamed_from(thread->top);
 	     span && calls->len < count &&
@@ -114,36 +214,94 @@ void frames_take(struct spans *spans, struct span_use *use, const struct event *
 	}
 }
 
-/* Returns the stack pointer that was announced for this event, or 0. */
-static uint64_t stack_take(const struct event *event, struct span_thread *thread)
+/* Returns what was announced for this event. Its stack pointer is 0 if nothing was. */
+static struct frame_notice notice_take(const struct event *event, struct span_thread *thread)
 {
-	uint64_t stack = thread->next_stack;
+	struct frame_notice notice = { 0 };
 
-	thread->next_stack = 0;
-	return machine_was_blind(event->type->machine, false, thread->next_stack_ns) ? 0 : stack;
+	if (thread->nr_notices)
+		notice = thread->notices[--thread->nr_notices];
+	if (machine_was_blind(event->type->machine, false, notice.time_ns))
+		notice.stack = 0;
+	return notice;
 }
 
-/* Parks the calls that cannot be around one which is entered with that stack pointer. */
-static NOINLINE uint64_t frames_leave(struct spans *spans, const struct event *event,
-				      struct span_thread *thread)
+/* Parks the calls of fibers that are at the top of the thread's stack. */
+static void fibers_leave(struct spans *spans, struct span_thread *thread, int64_t now_ns)
 {
-	uint64_t stack = stack_take(event, thread), call_site = (uint64_t)event_integer(event, 1);
 	struct span *last = NULL;
 
-	for (struct span *span = thread->top; stack && span; span = span->below) {
+	for (struct span *span = thread->top; span; span = span->below) {
+		if (span->sort == SORT_CALL && !span->is_elsewhere)
+			break;
+		last = span->sort == SORT_CALL ? span : last;
+	}
+	if (last)
+		spans_park(spans, last, NESTING_SORTS, now_ns);
+}
+
+/* Brings @span, and the calls around it, onto the stack of the thread that now runs it. */
+static void call_resume(struct spans *spans, struct span *span, struct span_thread *thread,
+			int64_t now_ns)
+{
+	if (span->place == PLACE_STACK && span->owner != thread) {
+		fibers_leave(spans, span->owner, now_ns);
+		if (span->place == PLACE_STACK)
+			spans_park(spans, span, NESTING_SORTS, now_ns);
+	}
+	if (span->place != PLACE_PARKED)
+		return;
+	fibers_leave(spans, thread, now_ns);
+	span_restack(spans, span, thread, now_ns);
+}
+
+/* Makes the thread's stack that of the fiber on which a call is entered. */
+static void fiber_enter(struct spans *spans, struct span_thread *thread, uint64_t stack,
+			int64_t now_ns)
+{
+	const struct process *process = thread->thread.process;
+	struct span *caller = place_seek(spans, process, stack, false);
+
+	if (caller && caller->is_elsewhere && caller->stack - stack < SAME_FIBER_BYTES)
+		call_resume(spans, caller, thread, now_ns);
+	else
+		fibers_leave(spans, thread, now_ns);
+}
+
+/* Parks the calls that cannot be around the one which is entered. */
+static NOINLINE void frames_leave(struct spans *spans, const struct event *event,
+				  struct span_thread *thread, struct frame_notice *notice)
+{
+	uint64_t stack, call_site = (uint64_t)event_integer(event, 1);
+	struct span *last = NULL;
+
+	*notice = notice_take(event, thread);
+	stack = notice->stack;
+	if (!stack)
+		return;
+	if (notice->is_elsewhere)
+		fiber_enter(spans, thread, stack, event->time_ns);
+	else
+		fibers_leave(spans, thread, event->time_ns);
+	for (struct span *span = thread->top; span; span = span->below) {
 		if (span->sort != SORT_CALL)
 			continue;
-		/* A function that was inlined has the stack pointer and the call site of its
-		 * caller. */
 		if (!span->stack || span->stack > stack ||
-		    (span->stack == stack && span->call_site == call_site &&
-		     (!call_site || span->key != call_key(event))))
+		    span->is_elsewhere != notice->is_elsewhere)
+			break;
+		/*
+		 * An inlined function has the call site of its host, and about its stack pointer.
+		 * It may be inlined into itself, but that makes no call of its host end unseen.
+		 */
+		if (span->call_site == call_site &&
+		    (span->function == (uint64_t)event_integer(event, 0) ?
+			     span->stack == stack && !last :
+			     stack - span->stack <= (call_site && !last ? MAX_DRIFT_BYTES : 0)))
 			break;
 		last = span;
 	}
 	if (last)
 		spans_park(spans, last, NESTING_SORTS, event->time_ns);
-	return stack;
 }
 
 ALWAYS_INLINE struct span_label *function_label(struct spans *spans, const struct event *event)
@@ -164,39 +322,60 @@ ALWAYS_INLINE struct span_label *function_label(struct spans *spans, const struc
 void call_begin(struct spans *spans, struct span_use *use, const struct event *event,
 		struct span_thread *thread)
 {
-	uint64_t stack;
+	bool has_notice = thread->nr_notices;
+	struct frame_notice notice;
 	struct span *span;
 
 	if (unlikely(thread->thread.tid < 0)) {
 		threadless_take(spans, use, event, thread);
 		return;
 	}
-	stack = unlikely(thread->next_stack) ? frames_leave(spans, event, thread) : 0;
+	if (unlikely(has_notice))
+		frames_leave(spans, event, thread, &notice);
 	span = span_new(spans, use->kind, function_label(spans, event), event, thread, SORT_CALL);
 	span->key = call_key(event);
 	span->call_site = (uint64_t)event_integer(event, 1);
 	span->is_unsure = span->label->is_distrusted | thread->thread.process->is_confused;
 	stack_push(thread, span, event->time_ns);
 	spans->opened(span, spans->data);
-	if (unlikely(stack))
-		frame_name(spans, span, stack);
+	if (unlikely(has_notice) && notice.stack) {
+		span->is_elsewhere = notice.is_elsewhere;
+		frame_name(spans, span, notice.stack);
+	}
+}
+
+static struct span *frame_like(GTreeNode *node, const struct span *wanted)
+{
+	struct span *span = node ? g_tree_node_value(node) : NULL;
+
+	return span && !function_compare(span, wanted) ? span : NULL;
+}
+
+/* Whether @span was inlined, and may end at @stack once its host has popped some arguments. */
+static bool frame_drifted(const struct span *span, uint64_t stack)
+{
+	return span && stack - span->stack <= MAX_DRIFT_BYTES && span->below &&
+	       span->below->stack >= stack && may_be_inlined(span, span->below);
 }
 
 static struct span *frame_find(struct spans *spans, const struct event *event,
-			       struct span_thread *thread, uint64_t stack)
+			       struct span_thread *thread, const struct frame_notice *notice)
 {
 	const struct process *process = thread->thread.process;
+	uint64_t stack = notice->stack;
 	const struct span wanted = { .process = process,
-				     .key = call_key(event),
+				     .function =
+					     notice->function ? notice->function : call_key(event),
 				     .call_site = (uint64_t)event_integer(event, 1),
 				     .stack = stack };
 	GTreeNode *node = g_tree_lower_bound(spans->frames, &wanted);
-	struct span *span;
+	struct span *span = frame_like(node, &wanted), *lower;
 
-	if (thread->next_is_tail)
-		node = node ? g_tree_node_previous(node) : g_tree_node_last(spans->frames);
-	span = node ? g_tree_node_value(node) : NULL;
-	if (!span || function_compare(span, &wanted))
+	lower = frame_like(node ? g_tree_node_previous(node) : g_tree_node_last(spans->frames),
+			   &wanted);
+	if (notice->is_tail || (!(span && span->stack == stack) && frame_drifted(lower, stack)))
+		span = lower;
+	if (!span)
 		return NULL;
 	if (MAX(span->stack, stack) - MIN(span->stack, stack) <= NEAR_STACK_BYTES)
 		return span;
@@ -208,8 +387,8 @@ static struct span *frame_find(struct spans *spans, const struct event *event,
 
 ALWAYS_INLINE bool call_is_ended_by(const struct span *span, const struct event *event)
 {
-	return span->sort == SORT_CALL && span->call_site == (uint64_t)event_integer(event, 1) &&
-	       span->key == call_key(event);
+	return span->sort == SORT_CALL && !span->stack &&
+	       span->call_site == (uint64_t)event_integer(event, 1) && span->key == call_key(event);
 }
 
 /*
@@ -263,14 +442,14 @@ static void unbegun_take(struct spans *spans, struct span_kind *kind, const stru
 static NOINLINE void unusual_end(struct spans *spans, struct span_use *use,
 				 const struct event *event, struct span_thread *thread)
 {
-	uint64_t stack = stack_take(event, thread);
-	struct span *span = stack ? frame_find(spans, event, thread, stack) : NULL;
+	struct frame_notice notice = notice_take(event, thread);
+	struct span *span = notice.stack ? frame_find(spans, event, thread, &notice) : NULL;
 
 	if (thread->thread.tid < 0) {
 		threadless_take(spans, use, event, thread);
 		return;
 	}
-	if (!stack) {
+	if (!notice.stack) {
 		for (span = thread->top; span && !call_is_ended_by(span, event);)
 			span = span->below;
 	}
@@ -278,10 +457,7 @@ static NOINLINE void unusual_end(struct spans *spans, struct span_use *use,
 		unbegun_take(spans, use->kind, event, thread);
 		return;
 	}
-	if (span->place == PLACE_STACK && span->owner != thread)
-		spans_park(spans, span, NESTING_SORTS, event->time_ns);
-	if (span->place == PLACE_PARKED)
-		span_restack(spans, span, thread, event->time_ns);
+	call_resume(spans, span, thread, event->time_ns);
 	if (span->above)
 		calls_skip(spans, thread, span->above, event->time_ns);
 	span_close(spans, span, SPAN_FINISHED, event, thread);
@@ -292,7 +468,7 @@ void call_end(struct spans *spans, struct span_use *use, const struct event *eve
 {
 	struct span *top = thread->top;
 
-	if (likely(top && !thread->next_stack && call_is_ended_by(top, event)))
+	if (likely(top && !thread->nr_notices && call_is_ended_by(top, event)))
 		top_finish(spans, top, event, thread);
 	else
 		unusual_end(spans, use, event, thread);

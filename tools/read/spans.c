@@ -387,7 +387,8 @@ void spans_end_thread(struct thread *thread, void *spans)
 
 	while (owner->top)
 		span_outlive(spans, owner->top);
-	owner->first_identity = owner->early_identity = owner->next_stack = 0;
+	owner->first_identity = owner->early_identity = 0;
+	owner->nr_notices = 0;
 }
 
 /* A span with a key may end in another process. */

@@ -95,6 +95,8 @@ struct span {
 	int64_t begin_ns, end_ns;
 	uint64_t key, call_site; /* the first is its identity's, or its function's address */
 	const struct process *process; /* of a call whose stack pointer is known */
+	uint64_t function; /* of such a call, even if its exit will lack that */
+	uint64_t naming; /* counts up as such calls are named */
 	struct span *twin; /* an earlier such call in the same place, or NULL */
 	uint64_t label_bits; /* of itself and those below it */
 	unsigned int nr_blocks; /* 1 more than the depth of the nearest block, itself included */
@@ -110,6 +112,7 @@ struct span {
 	bool lacks_self, is_early, is_unsure, is_provisional, has_link;
 	bool lacks_beginning; /* it was never opened */
 	bool was_parked;
+	bool is_elsewhere; /* a call on another stack than its thread's own */
 	bool has_other_value; /* than its beginning has in a shared field; @key is that value */
 	bool is_task; /* its thread may do other work meanwhile */
 	uint64_t mark; /* these three are the caller's */
@@ -125,6 +128,15 @@ struct span_extra {
 	GHashTable *inner_by_label; /* stands for inner_ns if only an end gives the label */
 };
 
+#define MAX_NOTICES 8
+
+/* What a weft_frame says. */
+struct frame_notice {
+	uint64_t stack, function;
+	int64_t time_ns;
+	bool is_tail, is_elsewhere;
+};
+
 /* The caller's structure for a thread must start with this one. */
 struct span_thread {
 	struct thread thread;
@@ -135,9 +147,10 @@ struct span_thread {
 	int64_t pairs_seen_ns;
 	GQueue loose; /* its spans that are on no stack, the oldest first */
 	uint64_t first_identity, early_identity;
-	uint64_t next_stack; /* of its next entry or exit, or 0 */
-	int64_t next_stack_ns; /* when that was announced */
-	bool next_is_tail, has_skipped;
+	/* For its next entries and exits. Each signal handler that interrupts a hook adds one. */
+	struct frame_notice notices[MAX_NOTICES];
+	unsigned int nr_notices;
+	bool has_skipped;
 };
 
 struct spans {
@@ -164,8 +177,9 @@ struct spans {
 	GString *scratch, *value;
 	GHashTable *by_identity, *by_key; /* of the spans that are on no stack */
 	GTree *frames; /* the calls whose stack pointers are known */
+	GTree *places; /* the same calls, by their stack pointers alone */
 	struct span *free_spans;
-	uint64_t nr_allocated;
+	uint64_t nr_allocated, nr_namings;
 	unsigned int nr_split_labels;
 	bool has_keyed, has_tasks, found_by, found_naming, lacked_map, was_full;
 	bool found_contradiction; /* a further reading, with @distrusted, would say less and be

@@ -25,8 +25,10 @@ wander()
 	for program in $WANDERERS; do
 		for mode in "${@:2}"; do
 			echo "$program $mode ${WEFT_SEED:=1}"
-			record -e 'lttng_ust_cyg*,truth:*' -- \
-				env LD_PRELOAD="$helper" "$BATS_FILE_TMPDIR/$program" "$mode" "$WEFT_SEED"
+			# shellcheck disable=SC2016 # for the inner shell
+			record --functions -e 'lttng_ust_cyg*,truth:*' -- \
+				sh -c 'LD_PRELOAD=$0:$LD_PRELOAD exec "$@"' "$helper" \
+				"$BATS_FILE_TMPDIR/$program" "$mode" "$WEFT_SEED"
 			[ "$(counted lost)" -eq 0 ]
 			"$1"
 		done

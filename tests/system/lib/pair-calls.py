@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 """Pairs the calls of wander.cc by the manual's rules, and holds that against their own numbers.
 
-It reads "weft view --json", fails at the first wrong pair, and prints what it counted.
+It reads "weft view --json", fails at the first wrong pair, and prints what it counted and timed.
 """
 import collections
 import json
@@ -60,6 +60,8 @@ def main():
     threads = collections.defaultdict(Thread)
     named = collections.defaultdict(list)
     seen = set()
+    durations = collections.defaultdict(list)
+    entries = collections.Counter()
     counts = dict.fromkeys(("paired", "older", "hints", "escapes"), 0)
 
     for order, line in enumerate(sys.stdin):
@@ -75,6 +77,9 @@ def main():
             thread.frames.append(fields)
         elif kind == "func_entry":
             call = {"order": order, "addr": fields["addr"], "site": fields.get("call_site")}
+            call["name"] = event.get("symbols", {}).get(fields["addr"], "")
+            call["time"] = event["time_ns"]
+            entries[call["name"]] += 1
             thread.entered.append(call)
             if thread.frames:
                 call["stack"] = number(thread.frames.pop()["stack"])
@@ -94,6 +99,12 @@ def main():
             if (call and call.get("number")) != expected:
                 sys.exit(f"event {order + 1} ends call {truth}, and was paired with {call}")
             counts["paired" if call else "older"] += 1
+            if call:
+                durations[call["name"]].append(event["time_ns"] - call["time"])
+    counts["functions"] = {
+        name: {"finished": len(ns), "unpaired": entries[name] - len(ns), "min_ns": min(ns),
+               "max_ns": max(ns), "mean_ns": sum(ns) // len(ns)}
+        for name, ns in durations.items()}
     print(json.dumps(counts))
 
 

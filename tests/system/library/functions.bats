@@ -16,7 +16,7 @@ setup_file()
 paired()
 {
 	weft view --json --no-symbols trace | /usr/bin/python3 "$TOP/tests/system/lib/pair-calls.py" >counts
-	cat counts
+	jq -c "del(.functions)" counts
 	jq -e ".paired > 3 and (${1:-.older == 0})" counts
 }
 

@@ -44,12 +44,14 @@
 /* The kernel puts at least this much between a signal handler and what it interrupts. */
 #define MIN_SIGNAL_FRAME_BYTES 512
 
-/* On x86, the arguments of earlier calls may still lie on the stack when a hook is called. */
 #if defined(__x86_64__) || defined(__i386__)
-#define MAX_DRIFT_BYTES 128
+#define ON_X86 true
 #else
-#define MAX_DRIFT_BYTES 0
+#define ON_X86 false
 #endif
+
+/* On x86, the arguments of earlier calls may still lie on the stack when a hook is called. */
+#define MAX_DRIFT_BYTES (ON_X86 ? 128U : 0)
 
 struct call {
 	uintptr_t sp; /* at its entry */
@@ -185,6 +187,44 @@ ALWAYS_INLINE bool call_nests(const struct call *call, const struct call *outer)
 	return call->sp < outer->sp || (call->sp == outer->sp && call->site == outer->site);
 }
 
+/* Whether @outer made @call with nothing between them. Only on x86 does the stack tell. */
+ALWAYS_INLINE __attribute__((no_sanitize("address"))) bool call_made(const struct call *outer,
+								     const struct call *call)
+{
+	return ON_X86 && (uint32_t)((const uintptr_t *)outer->sp)[-1] == call->site;
+}
+
+/* Whether the first call below @outer's frame came from @site. There must be one. */
+static bool call_was_made_at(const struct call *outer, uint32_t site)
+{
+	const struct call *inner = outer + 1;
+
+	while (inner->sp >= outer->sp)
+		inner++;
+	return inner->site == site;
+}
+
+/*
+ * After a jump, a call with a large frame lies below the calls that were left, as if they had made
+ * it. Returns the stack pointer of the older call that did make it, or 0.
+ */
+static uintptr_t caller_find(const struct call *call)
+{
+	if (!ON_X86 || call->sp >= shadow.top->sp || call_made(shadow.top, call))
+		return 0;
+	for (const struct call *outer = shadow.top - 1; outer > shadow.calls; outer--) {
+		if (outer->sp <= shadow.top->sp || !call_made(outer, call))
+			continue;
+		/* The same code may have made another call, in a recursion or on another fiber. */
+		if (outer->function == shadow.top->function ||
+		    (outer->sp - call->sp >= MIN_STACK_BYTES &&
+		     call_was_made_at(outer, call->site)))
+			return 0;
+		return outer->sp;
+	}
+	return 0;
+}
+
 static bool call_drifted(const struct call *call, const struct call *outer)
 {
 	return call->sp - outer->sp <= MAX_DRIFT_BYTES && call->site == outer->site &&
@@ -207,16 +247,22 @@ static NOINLINE void enter_slowly(void *function, void *site, uintptr_t sp, uint
 {
 	struct call call = call_of(function, site, sp);
 	bool regular = !mark;
+	uintptr_t caller_sp;
 	uint8_t flags = 0;
 
 	helper_start();
 	if (!shadow_claim(sp, &mark, &flags, function)) {
-		weft_frame_fire(sp, flags, function, function);
+		weft_frame_fire(sp, flags, function, 0, function);
 		entry_fire(function, site);
 		hook_mark(mark);
 		return;
 	}
-	if (shadow.top == shadow.calls) {
+	caller_sp = shadow.top > shadow.calls ? caller_find(&call) : 0;
+	if (caller_sp) {
+		regular = false;
+		calls_name(shadow.top, 0, function);
+		calls_drop_below(caller_sp);
+	} else if (shadow.top == shadow.calls) {
 		calls_drop_below(sp + 1);
 	} else if (!call_nests(&call, shadow.top) && !call_drifted(&call, shadow.top)) {
 		regular = false;
@@ -228,7 +274,7 @@ static NOINLINE void enter_slowly(void *function, void *site, uintptr_t sp, uint
 	if (shadow.top == shadow.last)
 		calls_drop_oldest(function);
 	if (!regular)
-		weft_frame_fire(sp, 0, function, function);
+		weft_frame_fire(sp, 0, function, caller_sp, function);
 	call_enter(function, site, sp);
 	if (!regular)
 		shadow.named = shadow.top;
@@ -242,7 +288,8 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 
 	hook_mark(sp);
 	if (unlikely(mark || shadow.top >= shadow.last || sp < shadow.stack.low ||
-		     !call_nests(&call, shadow.top))) {
+		     !call_nests(&call, shadow.top) ||
+		     (ON_X86 && sp != shadow.top->sp && !call_made(shadow.top, &call)))) {
 		enter_slowly(function, call_site, sp, mark);
 		return;
 	}
@@ -328,13 +375,13 @@ static NOINLINE void exit_slowly(void *function, void *site, uintptr_t sp, uintp
 		calls_name(shadow.top, 0, function);
 		shadow.forgot |= found < shadow.top;
 		shadow.named = shadow.top = found - 1;
-		weft_frame_fire(found->sp, 0, function, function);
+		weft_frame_fire(found->sp, 0, function, 0, function);
 	} else {
 		if (claimed) {
 			calls_name(shadow.top, 0, function);
 			calls_drop_below(sp);
 		}
-		weft_frame_fire(sp, flags, function, function);
+		weft_frame_fire(sp, flags, function, 0, function);
 	}
 	exit_fire(function, site);
 	hook_mark(mark);

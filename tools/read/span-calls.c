@@ -158,6 +158,7 @@ static void notice_keep(const struct event *event, struct span_thread *thread)
 	thread->notices[thread->nr_notices++] = (struct frame_notice){
 		.stack = (uint64_t)event_integer(event, 0),
 		.function = (uint64_t)event_integer(event, 2),
+		.caller = (uint64_t)event_integer(event, 3),
 		.time_ns = event->time_ns,
 		.is_tail = flags & FRAME_IS_TAIL,
 		.is_elsewhere = flags & FRAME_IS_ELSEWHERE,
@@ -276,9 +277,9 @@ static NOINLINE void frames_leave(struct spans *spans, const struct event *event
 	struct span *last = NULL;
 
 	*notice = notice_take(event, thread);
-	stack = notice->stack;
-	if (!stack)
+	if (!notice->stack)
 		return;
+	stack = notice->caller ? notice->caller - 1 : notice->stack;
 	if (notice->is_elsewhere)
 		fiber_enter(spans, thread, stack, event->time_ns);
 	else
@@ -293,7 +294,7 @@ static NOINLINE void frames_leave(struct spans *spans, const struct event *event
 		 * An inlined function has the call site of its host, and about its stack pointer.
 		 * It may be inlined into itself, but that makes no call of its host end unseen.
 		 */
-		if (span->call_site == call_site &&
+		if (!notice->caller && span->call_site == call_site &&
 		    (span->function == (uint64_t)event_integer(event, 0) ?
 			     span->stack == stack && !last :
 			     stack - span->stack <= (call_site && !last ? MAX_DRIFT_BYTES : 0)))

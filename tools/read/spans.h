@@ -132,7 +132,7 @@ struct span_extra {
 
 /* What a weft_frame says. */
 struct frame_notice {
-	uint64_t stack, function;
+	uint64_t stack, function, caller;
 	int64_t time_ns;
 	bool is_tail, is_elsewhere;
 };

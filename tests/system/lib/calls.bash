@@ -28,7 +28,7 @@ wander()
 			# shellcheck disable=SC2016 # for the inner shell
 			record --functions -e 'lttng_ust_cyg*,truth:*' -- \
 				sh -c 'LD_PRELOAD=$0:$LD_PRELOAD exec "$@"' "$helper" \
-				"$BATS_FILE_TMPDIR/$program" "$mode" "$WEFT_SEED"
+				"$BATS_FILE_TMPDIR/$program" "$mode" "$WEFT_SEED" >/dev/null
 			[ "$(counted lost)" -eq 0 ]
 			"$1"
 		done

@@ -303,7 +303,7 @@ APART void run()
 __attribute__((no_instrument_function)) int main(int argc, char **argv)
 {
 	mode = argv[1];
-	seed = argc > 2 ? atoi(argv[2]) * 1000003 : 0;
+	seed = argc > 2 ? strtol(argv[2], nullptr, 10) * 1000003 : 0;
 	throws = is("throw");
 	jumps = is("jump");
 	raises = is("raise");

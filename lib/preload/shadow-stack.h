@@ -319,11 +319,8 @@ static struct call *call_below(const struct call *exit, uintptr_t end)
 	}
 	if (!found || call->sp < end)
 		return NULL;
-	/* The call that ends could be a forgotten one, on a fiber between these two. */
-	if (shadow.forgot && end - found->sp >= MIN_STACK_BYTES &&
-	    call->sp - end >= MIN_STACK_BYTES)
-		return NULL;
-	return found;
+	/* The call that ends may be a forgotten one, unless its caller is still here. */
+	return shadow.forgot && call->sp - end >= MIN_STACK_BYTES ? NULL : found;
 }
 
 /* Returns the nearest call that is like @exit, if only arguments can lie between them, or NULL. */

@@ -352,6 +352,19 @@ static struct span *frame_like(GTreeNode *node, const struct span *wanted)
 	return span && !function_compare(span, wanted) ? span : NULL;
 }
 
+/* Returns the call from @node down whose frame ended at @wanted. It began after its caller. */
+static struct span *frame_below(struct spans *spans, GTreeNode *node, const struct span *wanted)
+{
+	const struct span *caller = place_seek(spans, wanted->process, wanted->stack, false);
+	struct span *span;
+
+	if (caller && caller->stack - wanted->stack >= SAME_STACK_BYTES)
+		caller = NULL;
+	while ((span = frame_like(node, wanted)) && caller && span->begin_ns < caller->begin_ns)
+		node = g_tree_node_previous(node);
+	return span;
+}
+
 /* Whether @span was inlined, and may end at @stack once its host has popped some arguments. */
 static bool frame_drifted(const struct span *span, uint64_t stack)
 {
@@ -370,12 +383,13 @@ static struct span *frame_find(struct spans *spans, const struct event *event,
 				     .call_site = (uint64_t)event_integer(event, 1),
 				     .stack = stack };
 	GTreeNode *node = g_tree_lower_bound(spans->frames, &wanted);
-	struct span *span = frame_like(node, &wanted), *lower;
+	struct span *span = frame_like(node, &wanted);
 
-	lower = frame_like(node ? g_tree_node_previous(node) : g_tree_node_last(spans->frames),
-			   &wanted);
-	if (notice->is_tail || (!(span && span->stack == stack) && frame_drifted(lower, stack)))
-		span = lower;
+	node = node ? g_tree_node_previous(node) : g_tree_node_last(spans->frames);
+	if (notice->is_tail)
+		span = frame_below(spans, node, &wanted);
+	else if (!(span && span->stack == stack) && frame_drifted(frame_like(node, &wanted), stack))
+		span = g_tree_node_value(node);
 	if (!span)
 		return NULL;
 	if (MAX(span->stack, stack) - MIN(span->stack, stack) <= NEAR_STACK_BYTES)

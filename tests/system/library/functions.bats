@@ -40,6 +40,7 @@ paired_but_for_the_fork()
 
 @test "calls are paired on fibers, also within the thread's stack and from thread to thread" {
 	wander paired fibers{,\,carved,\,moving}{,\,throw,\,jump}
+	WEFT_SEED=15 wander paired fibers,carved,throw
 }
 
 @test "calls are paired when signal handlers interrupt the hooks, or jump out of them" {

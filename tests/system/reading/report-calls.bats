@@ -28,7 +28,7 @@ timed_truly()
 		select(.max_ns == null or
 			[.finished, .unpaired, .open] != [$true.finished, $true.unpaired, 0] or
 			([.min_ns - $true.min_ns, .max_ns - $true.max_ns, .mean_ns - $true.mean_ns] |
-				any(fabs > 1))) | [$name, $true, del(.over_time, .function)]' report.json |
+				any(fabs > 1))) | [$name, $true, del(.over_time, .function, .histogram)]' report.json |
 		diff /dev/null -
 	jq -e '.paired > 3' truth.json
 }
@@ -39,6 +39,7 @@ timed_truly()
 
 @test "functions have their own times across exceptions and jumps" {
 	wander timed_truly throw jump growing deep,throw deep,jump
+	WEFT_SEED=2 wander timed_truly deep,jump
 }
 
 @test "functions have their own times on fibers" {

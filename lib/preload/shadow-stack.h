@@ -287,7 +287,8 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 	struct call call = call_of(function, call_site, sp);
 
 	hook_mark(sp);
-	if (unlikely(mark || shadow.top >= shadow.last || sp < shadow.stack.low ||
+	if (unlikely(mark || !READ_ONCE(*load_acquire(&helper_is_ready)) ||
+		     shadow.top >= shadow.last || sp < shadow.stack.low ||
 		     !call_nests(&call, shadow.top) ||
 		     (ON_X86 && sp != shadow.top->sp && !call_made(shadow.top, &call)))) {
 		enter_slowly(function, call_site, sp, mark);

@@ -46,10 +46,11 @@ def take_named(named, frame, site):
         like = [c for c in like if c["stack"] < stack and c["order"] > max(callers, default=-1)]
     else:
         like = [call for call in like if call["stack"] >= stack]
-        if all(call["stack"] != stack for call in like):
-            like = [call for call in like if not any(
-                0 < later["stack"] - call["stack"] < NEAR and later["order"] > call["order"]
-                for later in like)]
+        lowest = min((call["stack"] for call in like), default=stack)
+        while any(0 < call["stack"] - lowest < NEAR and call["order"] > max(
+                c["order"] for c in like if c["stack"] == lowest) for call in like):
+            like = [call for call in like if call["stack"] > lowest]
+            lowest = min(call["stack"] for call in like)
     call = min(like, key=lambda c: (abs(c["stack"] - stack), -c["order"]), default=None)
     if call:
         named[:] = [other for other in named if other is not call]

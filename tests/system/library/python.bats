@@ -17,7 +17,7 @@ setup_file()
 # calls FILE: the calls in that file, as "entry function line".
 calls()
 {
-	events | sed -nE "s|^python:function_([a-z]+): . function = \"(.*)\", file = \"[^\"]*$1\", line = ([0-9]+), .*|\1 \2 \3|p"
+	events | sed -nE "s|^python:function_([a-z]+): . function = \"(.*)\", file = \"[^\"]*$1\", line = ([0-9]+) .|\1 \2 \3|p"
 }
 
 @test "each call and return has its function, file and line" {

@@ -212,6 +212,9 @@ static uintptr_t caller_find(const struct call *call)
 {
 	if (!ON_X86 || call->sp >= shadow.top->sp || call_made(shadow.top, call))
 		return 0;
+	/* It may be inlined, below arguments or an array that its host has put on the stack. */
+	if (call->site == shadow.top->site)
+		return 0;
 	for (const struct call *outer = shadow.top - 1; outer > shadow.calls; outer--) {
 		if (outer->sp <= shadow.top->sp || !call_made(outer, call))
 			continue;

@@ -34,6 +34,26 @@ paired_but_for_the_fork()
 	wander paired_by_order plain threads raise
 }
 
+@test "a call that is inlined below pushed arguments or an array is regular" {
+	local compiler
+
+	cat >app.c <<-'EOF'
+		#define INLINE static inline __attribute__((always_inline))
+		void many(long a, long b, long c, long d, long e, long f, long g, long h) {}
+		void (*volatile far)(long, long, long, long, long, long, long, long) = many;
+		INLINE void leaf(void) { far(1, 2, 3, 4, 5, 6, 7, 8); }
+		INLINE void twig(void) { far(1, 2, 3, 4, 5, 6, 7, 8); leaf(); leaf(); }
+		__attribute__((noinline)) void pushes(void) { far(1, 2, 3, 4, 5, 6, 7, 8); twig(); twig(); }
+		__attribute__((noinline)) void grows(int n) { volatile char bytes[n]; bytes[0] = 0; twig(); }
+		int main(int argc, char **argv) { pushes(); grows(argc * 500); }
+	EOF
+	for compiler in {gcc,clang}\ -O{0,1,2}; do
+		$compiler -finstrument-functions -o app app.c
+		record --functions -- ./app
+		[ "$(events | grep -oE 'func_e[a-z]+|weft_frame' | sort | uniq -c | xargs)" = '22 func_entry 22 func_exit' ]
+	done
+}
+
 @test "calls are paired across exceptions and jumps, and deeper than the shadow stack" {
 	wander paired throw jump growing deep deep,throw deep,jump
 }

@@ -4,14 +4,18 @@
 
 HELPER_EVENT(lttng_ust_cyg_profile, func_entry, (ptr, addr), (ptr, call_site));
 HELPER_EVENT(lttng_ust_cyg_profile, func_exit, (ptr, addr), (ptr, call_site));
+HELPER_EVENT(lttng_ust_cyg_profile, weft_frames, (array(hex64), stacks), (u32, newer));
+HELPER_EVENT(lttng_ust_cyg_profile, weft_frame, (hex64, stack), (u8, flags), (ptr, addr),
+	     (hex64, caller));
 
-void __cyg_profile_func_enter(void *function, void *call_site)
+ALWAYS_INLINE void entry_fire(void *function, void *call_site)
 {
-	helper_start();
 	func_entry_fire(function, call_site, function);
 }
 
-void __cyg_profile_func_exit(void *function, void *call_site)
+ALWAYS_INLINE void exit_fire(void *function, void *call_site)
 {
 	func_exit_fire(function, call_site, function);
 }
+
+#include "shadow-stack.h"

@@ -4,7 +4,7 @@
 #define WEFT_EXPORT_EXPORTER_H
 
 #include "tools/export/ftrace.h"
-#include "tools/read/spans.h"
+#include "tools/spans/spans.h"
 
 /* A slice that is open. @mark identifies its span, and is 0 for a system call. */
 struct open_slice {

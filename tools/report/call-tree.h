@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-#include "tools/read/spans.h"
+#include "tools/spans/spans.h"
 
 /* Past this, spans on new paths are left out of the tree. */
 #define MAX_TREE_NODES 500000

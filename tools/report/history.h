@@ -7,7 +7,7 @@
 #ifndef WEFT_REPORT_HISTORY_H
 #define WEFT_REPORT_HISTORY_H
 
-#include "tools/read/spans.h"
+#include "tools/spans/spans.h"
 
 enum cause_kind {
 	CAUSE_UNKNOWN,

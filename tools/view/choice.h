@@ -4,7 +4,7 @@
 #define WEFT_VIEW_CHOICE_H
 
 #include "tools/cli/control.h"
-#include "tools/read/spans.h"
+#include "tools/spans/spans.h"
 
 enum {
 	FLAG_SYSROOT = FLAG_OWN,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Pairs the events that carry their span's identity: those of WEFT_SPAN, and Python's. */
-#include "tools/read/span-pairing.h"
+#include "tools/spans/pairing.h"
 
 ALWAYS_INLINE uint64_t identity_key(const struct event *event, uint64_t identity)
 {

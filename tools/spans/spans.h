@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Pairs events into spans, and names them. Documentation/internals/report.md has the rules. */
-#ifndef WEFT_READ_SPANS_H
-#define WEFT_READ_SPANS_H
+#ifndef WEFT_SPANS_SPANS_H
+#define WEFT_SPANS_SPANS_H
 
 #include "tools/read/maps.h"
 #include "tools/read/threads.h"

@@ -2,7 +2,7 @@
 /* Finds the kinds of span that the events of each type begin or end. */
 #include <string.h>
 
-#include "tools/read/span-pairing.h"
+#include "tools/spans/pairing.h"
 
 static struct span_kind *kind_add(struct spans *spans, const char *name)
 {

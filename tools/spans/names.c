@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "tools/read/field.h"
-#include "tools/read/span-pairing.h"
+#include "tools/spans/pairing.h"
 
 /* What may tell two functions of one name apart, from the plainest on. */
 enum qualifier {

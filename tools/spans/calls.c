@@ -3,7 +3,7 @@
  * Pairs the entries and exits of functions. They nest, unless Weft's helper names stack pointers to
  * say how they do not. LTTng's helper names none, and then a call site is all there is to go by.
  */
-#include "tools/read/span-pairing.h"
+#include "tools/spans/pairing.h"
 
 #define FRAME_IS_TAIL 1
 #define FRAME_IS_ELSEWHERE 2

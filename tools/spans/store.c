@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Where open spans are kept, and what becomes of each. */
-#include "tools/read/span-pairing.h"
+#include "tools/spans/pairing.h"
 
 static bool thread_is_busy(const struct thread *thread)
 {

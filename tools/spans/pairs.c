@@ -3,7 +3,7 @@
  * Pairs events that have no identity. They nest within their thread. If the trace contradicts that,
  * no span of their kind can be trusted, since any of them may have taken another's end.
  */
-#include "tools/read/span-pairing.h"
+#include "tools/spans/pairing.h"
 
 /* This many ends that name another open span, with none that names no span, settle the matter. */
 #define ENOUGH_CROSSED 64

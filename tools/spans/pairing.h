@@ -1,36 +1,36 @@
 /* SPDX-License-Identifier: MIT */
 /* What the ways of pairing events share: above all each thread's stack of open spans. */
-#ifndef WEFT_READ_SPAN_PAIRING_H
-#define WEFT_READ_SPAN_PAIRING_H
+#ifndef WEFT_SPANS_PAIRING_H
+#define WEFT_SPANS_PAIRING_H
 
-#include "tools/read/spans.h"
+#include "tools/spans/spans.h"
 
 typedef void span_take_fn(struct spans *spans, struct span_use *use, const struct event *event,
 			  struct span_thread *thread);
 
-span_take_fn identified_begin, identified_end, identified_leave; /* span-identities.c */
-span_take_fn call_begin, call_end, frames_take; /* span-calls.c */
-span_take_fn pair_begin, pair_end; /* span-pairs.c */
-span_take_fn keyed_begin, keyed_end; /* span-keys.c */
+span_take_fn identified_begin, identified_end, identified_leave; /* identities.c */
+span_take_fn call_begin, call_end, frames_take; /* calls.c */
+span_take_fn pair_begin, pair_end; /* pairs.c */
+span_take_fn keyed_begin, keyed_end; /* keys.c */
 
-/* span-keys.c: takes an event that names no thread. Its span must not overlap another of its name.
+/* keys.c: takes an event that names no thread. Its span must not overlap another of its name.
  */
 void threadless_take(struct spans *spans, struct span_use *use, const struct event *event,
 		     struct span_thread *thread);
 void keyed_forget(struct spans *spans, struct span *span);
 
-/* span-calls.c */
+/* calls.c */
 void frames_init(struct spans *spans);
 void frame_forget(struct spans *spans, struct span *span);
 
-/* span-pairs.c: distrusts the kind, if its ends have shown by a field that they do not nest. */
+/* pairs.c: distrusts the kind, if its ends have shown by a field that they do not nest. */
 void pairs_review(struct spans *spans, struct span_kind *kind);
 
-/* span-kinds.c */
+/* kinds.c */
 void span_kinds_init(struct spans *spans);
 struct span_uses *span_uses_find(struct spans *spans, const struct event_type *type);
 
-/* span-names.c */
+/* names.c */
 void span_names_init(struct spans *spans);
 void span_names_settle(struct spans *spans);
 struct span_label *span_label_seek(struct spans *spans, struct span_kind *kind,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Pairs events by a key, whichever threads fired them. */
 #include "tools/read/field.h"
-#include "tools/read/span-pairing.h"
+#include "tools/spans/pairing.h"
 
 /* Starts a key with what sets one kind's or one label's apart. */
 static GString *key_begin(struct spans *spans, const void *owner)

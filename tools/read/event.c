@@ -7,17 +7,6 @@ static const char *const context_names[NR_CONTEXT_SLOTS] = {
 	"pid", "tid", "vpid", "vtid", "procname", "pid_ns", "ip", "callstack_user", "interrupt",
 };
 
-/* Most kept events fit in this many bytes, and their blocks are used again. */
-#define SMALL_EVENT_BYTES FIELD_SLACK_BYTES
-
-struct block {
-	struct block *next_free;
-	bool is_small;
-	uint8_t bytes[];
-};
-
-static struct block *free_blocks;
-
 static void counters_find(struct event_type *type, const struct field_type *context)
 {
 	for (unsigned int i = 0; i < context->nr_members; i++) {
@@ -86,6 +75,7 @@ struct event_type *event_type_new(const struct event_layout *layout, struct mach
 	type->kernel = layout->trace->kernel;
 	type->is_fixed =
 		layout->context->is_fixed && layout->payload->is_fixed && size_bytes <= UINT8_MAX;
+	type->is_small = type->is_fixed && size_bytes <= SMALL_EVENT_BYTES;
 	type->context_bytes = (uint8_t)layout->context->size_bytes;
 	type->size_bytes = (uint8_t)size_bytes;
 	pattern = meaning_find(type->name, type->kernel, &type->subject);
@@ -118,44 +108,11 @@ void event_type_free(void *data)
 	g_free(type);
 }
 
-void event_keep(struct event *copy, const struct event *event)
+const uint8_t *event_bytes_copy(const struct event *event)
 {
-	size_t size_bytes = likely(event->type->is_fixed) ?
-				    event->type->size_bytes :
-				    (size_t)(field_end(event_payload(event)) - event->context);
-	bool is_small = size_bytes <= SMALL_EVENT_BYTES;
-	struct block *block = free_blocks;
+	size_t size_bytes = (size_t)(field_end(event_payload(event)) - event->context);
 
-	if (likely(is_small && block)) {
-		free_blocks = block->next_free;
-	} else {
-		block = g_malloc(sizeof(*block) + MAX(size_bytes, SMALL_EVENT_BYTES) +
-				 FIELD_SLACK_BYTES);
-		block->is_small = is_small;
-	}
-	if (likely(is_small))
-		memcpy(block->bytes, event->context, SMALL_EVENT_BYTES);
-	else
-		memcpy(block->bytes, event->context, size_bytes);
-	*copy = (struct event){ .type = event->type,
-				.context = block->bytes,
-				.payload = block->bytes + (event->payload - event->context),
-				.time_ns = event->time_ns,
-				.cpu = event->cpu,
-				.has_time = event->has_time,
-				.is_from_dump = event->is_from_dump };
-}
-
-void event_release(const struct event *event)
-{
-	struct block *block = (void *)(event->context - offsetof(struct block, bytes));
-
-	if (unlikely(!block->is_small)) {
-		g_free(block);
-		return;
-	}
-	block->next_free = free_blocks;
-	free_blocks = block;
+	return memcpy(g_malloc(size_bytes + FIELD_SLACK_BYTES), event->context, size_bytes);
 }
 
 struct field_ref event_member(const struct event *event, const char *name)

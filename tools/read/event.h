@@ -12,6 +12,9 @@
 /* The size of the kernel's names for threads. */
 #define COMM_BYTES 16
 
+/* Most events fit in this many bytes, which may be read whatever their size. */
+#define SMALL_EVENT_BYTES FIELD_SLACK_BYTES
+
 enum context_slot {
 	CONTEXT_PID,
 	CONTEXT_TID,
@@ -46,6 +49,7 @@ struct event_type {
 	bool kernel;
 	bool has_usual_ids; /* its contexts start with vpid, vtid and procname, which alone count */
 	bool is_fixed; /* its events all have these sizes, which are small */
+	bool is_small; /* they are fixed, and have at most SMALL_EVENT_BYTES */
 	uint8_t context_bytes, size_bytes;
 	enum meaning meaning;
 	const char *subject; /* see meaning_find() */
@@ -79,12 +83,36 @@ struct slot slot_of(const struct member *member);
 struct event_type *event_type_new(const struct event_layout *layout, struct machine *machine);
 void event_type_free(void *type);
 
+/* Room for the copy of a small event. FIELD_SLACK_BYTES that can be read must follow it. */
+struct event_room {
+	uint8_t bytes[SMALL_EVENT_BYTES];
+};
+
+const uint8_t *event_bytes_copy(const struct event *event);
+
 /*
  * Copies an event with its contexts and payload. The copy lasts until it is released, and its type
  * must last as long.
  */
-void event_keep(struct event *copy, const struct event *event);
-void event_release(const struct event *event);
+ALWAYS_INLINE void event_keep(struct event *copy, struct event_room *room,
+			      const struct event *event)
+{
+	copy->type = event->type;
+	copy->context = likely(event->type->is_small) ?
+				memcpy(room, event->context, sizeof(*room)) :
+				event_bytes_copy(event);
+	copy->payload = copy->context + (event->payload - event->context);
+	copy->time_ns = event->time_ns;
+	copy->cpu = event->cpu;
+	copy->has_time = event->has_time;
+	copy->is_from_dump = event->is_from_dump;
+}
+
+ALWAYS_INLINE void event_release(const struct event *event)
+{
+	if (unlikely(!event->type->is_small))
+		g_free((void *)event->context);
+}
 
 static inline struct field_ref event_payload(const struct event *event)
 {

@@ -3,84 +3,17 @@
  * Pairs the entries and exits of functions. They nest, unless Weft's helper names stack pointers to
  * say how they do not. LTTng's helper names none, and then a call site is all there is to go by.
  */
+#include "tools/spans/frames.h"
 #include "tools/spans/pairing.h"
 
 #define FRAME_IS_TAIL 1
 #define FRAME_IS_ELSEWHERE 2
 #define NEWER_UNKNOWN UINT32_MAX
 
-/* No two stacks have frames this close together. */
-#define SAME_STACK_BYTES 2048
-
 /* A call on a fiber that lies further below another is not known to be on the same fiber. */
 #define SAME_FIBER_BYTES 8192
 
-/* On x86, the arguments of earlier calls may still lie on the stack at an inlined call's entry. */
-#define MAX_DRIFT_BYTES 128
-
-/* How far an exit's stack pointer may be from its entry's, if that entry may be missing. */
-#define NEAR_STACK_BYTES 1024
-
 #define NESTING_SORTS (1U << SORT_CALL | 1U << SORT_BLOCK)
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
-
-/* Returns the function's address, or 0 for the helper whose exits do not have it. */
-ALWAYS_INLINE uint64_t call_key(const struct event *event)
-{
-	return *event->type->subject ? 0 : (uint64_t)event_integer(event, 0);
-}
-
-static int function_compare(const struct span *a, const struct span *b)
-{
-	if (a->process != b->process)
-		return ORDER((uintptr_t)a->process, (uintptr_t)b->process);
-	return a->function != b->function ? ORDER(a->function, b->function) :
-					    ORDER(a->call_site, b->call_site);
-}
-
-static int frame_compare(const void *first, const void *second)
-{
-	const struct span *a = first, *b = second;
-	int order = function_compare(a, b);
-
-	return order ? order : ORDER(a->stack, b->stack);
-}
-
-/* Calls in one place go from the latest to the earliest, as they would if they were apart. */
-static int place_compare(const void *first, const void *second)
-{
-	const struct span *a = first, *b = second;
-
-	if (a->process != b->process)
-		return ORDER((uintptr_t)a->process, (uintptr_t)b->process);
-	return a->stack != b->stack ? ORDER(a->stack, b->stack) : ORDER(b->naming, a->naming);
-}
-
-void frames_init(struct spans *spans)
-{
-	spans->frames = g_tree_new(frame_compare);
-	spans->places = g_tree_new(place_compare);
-}
-
-/* Returns the nearest named call at or above @stack, or with @downwards, below it; or NULL. */
-static struct span *place_seek(struct spans *spans, const struct process *process, uint64_t stack,
-			       bool downwards)
-{
-	const struct span wanted = { .process = process, .stack = stack, .naming = UINT64_MAX };
-	GTreeNode *node = g_tree_lower_bound(spans->places, &wanted);
-	struct span *span;
-
-	if (downwards)
-		node = node ? g_tree_node_previous(node) : g_tree_node_last(spans->places);
-	span = node ? g_tree_node_value(node) : NULL;
-	return span && span->process == process ? span : NULL;
-}
-
-/* An inlined function has its host's call site. */
-static bool may_be_inlined(const struct span *inner, const struct span *host)
-{
-	return inner->call_site == host->call_site && inner->function != host->function;
-}
 
 /* The earlier calls just below @span were left, and so were those that they had made. */
 static void overwritten_drop(struct spans *spans, const struct span *span)
@@ -122,22 +55,6 @@ static void frame_name(struct spans *spans, struct span *span, uint64_t stack)
 	span->twin = twin;
 	g_tree_replace(spans->frames, span, span);
 	g_tree_insert(spans->places, span, span);
-}
-
-void frame_forget(struct spans *spans, struct span *span)
-{
-	struct span *inner = g_tree_lookup(spans->frames, span);
-
-	g_tree_remove(spans->places, span);
-	if (inner != span) {
-		while (inner->twin != span)
-			inner = inner->twin;
-		inner->twin = span->twin;
-	} else if (span->twin) {
-		g_tree_replace(spans->frames, span->twin, span->twin);
-	} else {
-		g_tree_remove(spans->frames, span);
-	}
 }
 
 static struct span *unnamed_from(struct span *span)
@@ -343,61 +260,6 @@ void call_begin(struct spans *spans, struct span_use *use, const struct event *e
 		span->is_elsewhere = notice.is_elsewhere;
 		frame_name(spans, span, notice.stack);
 	}
-}
-
-static struct span *frame_like(GTreeNode *node, const struct span *wanted)
-{
-	struct span *span = node ? g_tree_node_value(node) : NULL;
-
-	return span && !function_compare(span, wanted) ? span : NULL;
-}
-
-/* Returns the call from @node down whose frame ended at @wanted. It began after its caller. */
-static struct span *frame_below(struct spans *spans, GTreeNode *node, const struct span *wanted)
-{
-	const struct span *caller = place_seek(spans, wanted->process, wanted->stack, false);
-	struct span *span;
-
-	if (caller && caller->stack - wanted->stack >= SAME_STACK_BYTES)
-		caller = NULL;
-	while ((span = frame_like(node, wanted)) && caller && span->begin_ns < caller->begin_ns)
-		node = g_tree_node_previous(node);
-	return span;
-}
-
-/* Whether @span was inlined, and may end at @stack once its host has popped some arguments. */
-static bool frame_drifted(const struct span *span, uint64_t stack)
-{
-	return span && stack - span->stack <= MAX_DRIFT_BYTES && span->below &&
-	       span->below->stack >= stack && may_be_inlined(span, span->below);
-}
-
-static struct span *frame_find(struct spans *spans, const struct event *event,
-			       struct span_thread *thread, const struct frame_notice *notice)
-{
-	const struct process *process = thread->thread.process;
-	uint64_t stack = notice->stack;
-	const struct span wanted = { .process = process,
-				     .function =
-					     notice->function ? notice->function : call_key(event),
-				     .call_site = (uint64_t)event_integer(event, 1),
-				     .stack = stack };
-	GTreeNode *node = g_tree_lower_bound(spans->frames, &wanted);
-	struct span *span = frame_like(node, &wanted);
-
-	node = node ? g_tree_node_previous(node) : g_tree_node_last(spans->frames);
-	if (notice->is_tail)
-		span = frame_below(spans, node, &wanted);
-	else if (!(span && span->stack == stack) && frame_drifted(frame_like(node, &wanted), stack))
-		span = g_tree_node_value(node);
-	if (!span)
-		return NULL;
-	if (MAX(span->stack, stack) - MIN(span->stack, stack) <= NEAR_STACK_BYTES)
-		return span;
-	return process->is_born && !process->is_forked && !spans->events->window.begin.given &&
-			       !machine_was_blind(process->machine, false, process->first_ns) ?
-		       span :
-		       NULL;
 }
 
 ALWAYS_INLINE bool call_is_ended_by(const struct span *span, const struct event *event)

@@ -20,22 +20,6 @@ static struct span *machines_span(struct span *first, const struct machine *mach
 	return first;
 }
 
-void keyed_forget(struct spans *spans, struct span *span)
-{
-	struct span *first = g_hash_table_lookup(spans->by_key, span->extra->key);
-	struct span *next = span->extra->namesake;
-
-	if (first != span) {
-		while (first->extra->namesake != span)
-			first = first->extra->namesake;
-		first->extra->namesake = next;
-	} else if (next) {
-		g_hash_table_replace(spans->by_key, next->extra->key, next);
-	} else {
-		g_hash_table_remove(spans->by_key, span->extra->key);
-	}
-}
-
 /* Takes over @key. Returns the new span, after which an earlier one with that key has no end. */
 static struct span *keyed_open(struct spans *spans, struct span_kind *kind,
 			       struct span_label *label, const struct event *event,

@@ -17,11 +17,6 @@ span_take_fn keyed_begin, keyed_end; /* keys.c */
  */
 void threadless_take(struct spans *spans, struct span_use *use, const struct event *event,
 		     struct span_thread *thread);
-void keyed_forget(struct spans *spans, struct span *span);
-
-/* calls.c */
-void frames_init(struct spans *spans);
-void frame_forget(struct spans *spans, struct span *span);
 
 /* pairs.c: distrusts the kind, if its ends have shown by a field that they do not nest. */
 void pairs_review(struct spans *spans, struct span_kind *kind);
@@ -51,7 +46,7 @@ ALWAYS_INLINE struct span_label *kind_label(struct spans *spans, struct span_kin
 }
 
 /*
- * spans.c: says that the spans which @token stands for were paired wrongly. That is a kind's name,
+ * store.c: says that the spans which @token stands for were paired wrongly. That is a kind's name,
  * its name's second byte for those that seemed to begin before the trace, or a label's token.
  */
 void spans_distrust(struct spans *spans, const void *token);
@@ -83,12 +78,28 @@ void spans_park(struct spans *spans, struct span *last, unsigned int sorts, int6
 void span_restack(struct spans *spans, struct span *span, struct span_thread *thread,
 		  int64_t now_ns);
 
+/* Whether events may be missing that would have given the span another end, or none. */
+bool span_was_blind(const struct span *span, const struct event *end);
+
+/* Returns the nearest span with the same label around @span, or NULL. */
+struct span *outer_find(const struct span *span);
+
 /* Tells the nearest span with the same label around @span of the time that the total has. */
 void outer_tell(struct span *span, int64_t counted_ns);
 
 ALWAYS_INLINE uint64_t site_bit(uint64_t call_site)
 {
 	return 1ULL << (call_site * 0x9e3779b97f4a7c15ULL >> 58);
+}
+
+ALWAYS_INLINE void outer_add(struct span *outer, struct span *span, int64_t counted_ns,
+			     bool is_finished)
+{
+	outer->inner_ns += counted_ns - span->passed_ns;
+	outer->inner_sites |= span->inner_sites;
+	if (is_finished && span->sort == SORT_CALL)
+		outer->inner_sites |= site_bit(span->call_site);
+	span->passed_ns = counted_ns;
 }
 
 ALWAYS_INLINE struct span *span_new(struct spans *spans, struct span_kind *kind,
@@ -99,14 +110,16 @@ ALWAYS_INLINE struct span *span_new(struct spans *spans, struct span_kind *kind,
 		likely(spans->free_spans) ? spans->free_spans : span_allocate(spans, thread);
 
 	spans->free_spans = span->below;
-	memset(&span->self_ns, 0, sizeof(*span) - offsetof(struct span, self_ns));
+	/* In two parts, since a compiler clears more than that with a slow string instruction. */
+	memset(&span->self_ns, 0, offsetof(struct span, mark) - offsetof(struct span, self_ns));
+	memset(&span->mark, 0, sizeof(*span) - offsetof(struct span, mark));
 	span->kind = kind;
 	span->label = label;
 	span->thread = &thread->thread;
 	span->owner = thread;
 	span->begin_ns = event->time_ns;
 	span->sort = (uint8_t)sort;
-	event_keep(&span->begin, event);
+	event_keep(&span->begin, &span->room, event);
 	if (unlikely(spans->choice->by))
 		span_split(spans, span);
 	return span;
@@ -154,6 +167,8 @@ ALWAYS_INLINE void stack_pop(struct span_thread *thread, struct span *span, int6
 ALWAYS_INLINE void top_finish(struct spans *spans, struct span *span, const struct event *end,
 			      struct span_thread *thread)
 {
+	struct span *below = span->below;
+
 	if (unlikely(span->extra || span->stack ||
 		     span->is_early | span->is_unsure | span->is_provisional) ||
 	    unlikely(machine_was_blind(end->type->machine, false, span->begin_ns))) {
@@ -164,7 +179,9 @@ ALWAYS_INLINE void top_finish(struct spans *spans, struct span *span, const stru
 	span->kind->nr_pairs_open -= span->sort == SORT_PAIR;
 	span->end_ns = end->time_ns;
 	span->outcome = SPAN_FINISHED;
-	if (span->below && span->below->label_bits & span->label->bit)
+	if (below && below->label == span->label && likely(below->begin_ns <= span->begin_ns))
+		outer_add(below, span, span->end_ns - span->begin_ns, true);
+	else if (below && unlikely(below->label_bits & span->label->bit))
 		outer_tell(span, span->end_ns - span->begin_ns);
 	spans->closed(span, end, &thread->thread, spans->data);
 	span_free(spans, span);

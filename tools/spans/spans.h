@@ -86,6 +86,7 @@ enum span_place {
 };
 
 struct span {
+	struct event_room room;
 	struct span *below, *above; /* on the stack, or among those that were parked with it */
 	struct span_kind *kind;
 	struct span_label *label;

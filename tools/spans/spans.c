@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: MIT
+/* Hands each event to its ways of pairing, and closes the spans that outlive their threads. */
+#include "tools/spans/frames.h"
+#include "tools/spans/pairing.h"
+
+static bool thread_is_busy(const struct thread *thread)
+{
+	return ((const struct span_thread *)thread)->top;
+}
+
+void spans_init(struct spans *spans)
+{
+	if (!spans->distrusted)
+		spans->distrusted = g_hash_table_new(NULL, NULL);
+	spans->by_identity = g_hash_table_new(g_int64_hash, g_int64_equal);
+	spans->by_key = g_hash_table_new(g_str_hash, g_str_equal);
+	spans->threads->thread_ended = spans_end_thread;
+	spans->threads->process_ended = spans_end_process;
+	spans->threads->is_busy = thread_is_busy;
+	spans->threads->data = spans;
+	span_names_init(spans);
+	span_kinds_init(spans);
+	frames_init(spans);
+}
+
+/* With no end anywhere in the trace, a span that began again shows that ends were not recorded. So
+ * does a filter, which no end passes. */
+static bool lacks_all_ends(const struct spans *spans, const struct span *span)
+{
+	const struct span_kind *kind = span->kind;
+
+	if (kind->pair && !strcmp(kind->pair->begin, kind->pair->end))
+		return true;
+	return !kind->has_ends &&
+	       (kind->was_left || span->sort == SORT_KEYED || spans->events->lives.is_selective);
+}
+
+/* Closes a span that has no end, now that nothing can end it. */
+static void span_outlive(struct spans *spans, struct span *span)
+{
+	const struct thread *thread = &span->owner->thread;
+	enum fate fate = thread->process ? thread->process->fate : FATE_ENDED;
+	bool crosses = span->sort == SORT_KEYED && span->kind->pair && span->kind->pair->begin_key;
+
+	if (span->sort == SORT_PAIR && !span->kind->has_ends && outer_find(span))
+		span->kind->was_left = true;
+	if (span->sort == SORT_PAIR && span->begin_ns <= span->kind->suspect_ns &&
+	    !span_was_blind(span, NULL))
+		spans_distrust(spans, span->kind->name);
+	if (span->place == PLACE_PARKED || (fate >= FATE_EXECED && !crosses) ||
+	    lacks_all_ends(spans, span)) {
+		span_unpair(spans, span, UNPAIRED_LEFT);
+	} else if (spans->events->is_live && !spans->events->is_over) {
+		/* Its end may be in a ring that has yet to be written. */
+		span_unpair(spans, span, UNPAIRED_LOSS);
+	} else {
+		span->end_ns =
+			crosses ? spans->events->last_ns : thread_alive_ns(spans->threads, thread);
+		span->end_ns = MAX(span->end_ns, span->begin_ns);
+		span_close(spans, span, SPAN_OPEN, NULL, NULL);
+	}
+}
+
+void spans_end_thread(struct thread *thread, void *spans)
+{
+	struct span_thread *owner = (struct span_thread *)thread;
+
+	while (owner->top)
+		span_outlive(spans, owner->top);
+	owner->first_identity = owner->early_identity = 0;
+	owner->nr_notices = 0;
+}
+
+/* A span with a key may end in another process. */
+void spans_end_process(struct process *process, void *spans)
+{
+	for (guint i = 0; i < process->threads->len; i++) {
+		const struct span_thread *owner = process->threads->pdata[i];
+
+		for (GList *link = owner->loose.head, *next; link; link = next) {
+			next = link->next;
+			if (((struct span *)link->data)->sort != SORT_KEYED)
+				span_outlive(spans, link->data);
+		}
+	}
+}
+
+void spans_finish(struct spans *spans)
+{
+	for (guint i = 0; i < spans->threads->all->len; i++) {
+		const struct span_thread *owner = spans->threads->all->pdata[i];
+
+		while (owner->loose.head)
+			span_outlive(spans, owner->loose.head->data);
+	}
+	for (guint i = 0; i < spans->kinds->len; i++)
+		pairs_review(spans, spans->kinds->pdata[i]);
+	span_names_settle(spans);
+}
+
+void spans_take_any(struct spans *spans, const struct event *event, struct thread *thread)
+{
+	struct span_uses *uses = event->type->span_uses;
+
+	if (!uses)
+		uses = event->type->span_uses = span_uses_find(spans, event->type);
+	if (uses->names_values)
+		span_names_take(spans, event);
+	for (struct span_use *use = uses->items; thread && use < uses->items + uses->count; use++)
+		use->take(spans, use, event, (struct span_thread *)thread);
+}
+
+void spans_recall(struct spans *spans, const struct event *event)
+{
+	if (!g_strcmp0(event->type->name, spans->choice->naming_event))
+		span_names_take(spans, event);
+}

@@ -64,9 +64,11 @@ void outlier_keep_fields(struct analysis *analysis, struct outlier *outlier,
 	enum meaning meaning = span->kind->pair ? MEANING_NONE : span->begin.type->meaning;
 	struct field_ref payload = event_payload(&span->begin);
 
-	/* A call's name says the rest already. */
+	/* A call's name says the rest already. Only libc calls main(), and its lines are slow to
+	 * read. */
 	if (meaning == MEANING_FUNCTION_ENTRY || meaning == MEANING_FUNCTION_EXIT) {
-		members_print(&style, payload, "", &span->begin.type->slots[0].member, 1);
+		if (strcmp(span->label->name, "main") != 0)
+			members_print(&style, payload, "", &span->begin.type->slots[0].member, 1);
 	} else if (meaning != MEANING_PYTHON_CALL && meaning != MEANING_PYTHON_RETURN) {
 		bool has_some =
 			!span->lacks_beginning &&

@@ -20,6 +20,7 @@ include tests/system/programs/disk/disk.mk
 include tests/system/programs/threads/threads.mk
 
 .PHONY: check check-debug-kernel check-long check-unit check-model check-system check-vm
+.PHONY: check-reports check-reports-planted
 .PHONY: check-distributions check-packages unit-programs model-programs system-programs vm-programs
 
 unit-programs: $(call test_programs,unit)
@@ -61,6 +62,12 @@ check-distributions: vm-programs ## test on each kernel and Debian release that 
 
 check-packages: deb ## install the packages, and a clone, in a fresh Debian root; it takes root
 	@WEFT_BUILD='$(abspath $(B))' tests/run tests/packages/packages.bats
+
+SEEDS ?= 10000
+FIRST ?= 1
+
+check-reports: $(B)/bin/weft ## judge the reports of SEEDS simulated worlds, from the seed FIRST
+	@tests/simulator/simulate.py --weft $< --first $(FIRST) --seeds $(SEEDS)
 
 check-unit: ## test the daemon's and the library's parts, one at a time
 	$(call run_suites,unit)

@@ -1,0 +1,193 @@
+# SPDX-License-Identifier: MIT
+"""Holds each stretch of a slow span's timeline against what its thread truly did then."""
+
+import bisect
+import re
+
+from judge_locks import holders_at, is_knowable, site_is
+from truth import FIRST_NS, NEVER, Stretch, Thread, seen
+
+UNBORN = Stretch(0, "gone", -1, None, None, None, None, -1)
+
+# The kinds of cause that are true of each state. Between sched_waking and sched_wakeup, a thread
+# is neither asleep nor runnable.
+TRUE_KINDS = {"running": ("running",), "interrupted": ("interrupted",), "preempted": ("preempted",),
+              "blocked": ("blocked", "lock"), "waking": ("blocked", "lock", "woken"),
+              "woken": ("woken",), "gone": ()}
+
+
+class CauseJudge:
+    def __init__(self, verdict, thread, begin_ns, span):
+        self.verdict, self.world, self.plan = verdict, verdict.world, verdict.plan
+        self.thread, self.host, self.span = thread, thread.host, span
+        self.times = [stretch.ns for stretch in thread.stretches]
+        self.waits = [wait for wait in self.world.waits if wait.thread is thread]
+        self.judged_threads = set()
+        # Which of the kernel's threads is the span's may show only by the CPU that it ran on.
+        self.matched_ns = NEVER
+        if thread.process.pid_ns != FIRST_NS or not self.plan.contexts:
+            event_ns = span.begin.ns if span and seen(span.begin) and span.thread is thread else -1
+            self.matched_ns = max((event.ns for event in thread.switches if event.ns < event_ns),
+                                  default=-1)
+
+    def stretches(self, begin_ns, end_ns):
+        """Yields each true stretch of that time, and when it ends."""
+        for at in range(bisect.bisect_right(self.times, begin_ns) - 1, len(self.times)):
+            stretch = self.thread.stretches[at] if at >= 0 else UNBORN
+            until_ns = self.times[at + 1] if at + 1 < len(self.times) else NEVER
+            if stretch.ns >= end_ns:
+                break
+            if until_ns > stretch.ns:
+                yield stretch, until_ns
+
+    def is_shown(self, stretch, until_ns):
+        return (self.plan.kernel and stretch.state != "gone" and self.world.shows(
+            self.host, "kernel", min(stretch.shown_ns, self.matched_ns), until_ns))
+
+    def wait_at(self, begin_ns, end_ns):
+        return next((wait for wait in self.waits if wait.begin.ns <= begin_ns and
+                     (not wait.end or end_ns <= wait.end.ns)), None)
+
+    def name(self, kind, cause, thread, *subjects):
+        if (id(cause), thread) not in self.judged_threads:
+            self.judged_threads.add((id(cause), thread))
+            self.verdict.thread(kind, cause["by"], thread, *subjects)
+
+    def judge_lock(self, cause, begin_ns, end_ns, subjects):
+        verdict, wait = self.verdict, self.wait_at(begin_ns, end_ns)
+        if not verdict.known("wait for a lock", wait is not None and bool(wait.obstacles) and
+                             cause["what"] in wait.lock.names(), wait, *subjects):
+            return
+        if "by" not in cause:
+            verdict.unknown("lock's holder", is_knowable(self.world, wait), wait, *subjects)
+            return
+        changes = [time for hold in wait.lock.history for time in (hold.taken.ns, hold.until_ns)
+                   if begin_ns < time < end_ns]
+        for time in [begin_ns] + changes:
+            holds = holders_at(wait.lock, time)
+            named = [hold for hold in holds if verdict.is_thread(cause["by"], hold.thread)]
+            site = re.search(r"taken at (\S+)", cause.get("detail", ""))
+            if verdict.known("lock's holder", any(not site or site_is(site[1], hold)
+                                                  for hold in named), time,
+                             [(hold.thread, hex(hold.site)) for hold in holds], *subjects):
+                self.name("lock's holder", cause, named[0].thread)
+
+    def judge_call(self, cause, stretch, is_shown, wait, subjects):
+        what = cause.get("what")
+        if what is None:
+            if stretch.call:
+                self.verdict.unknown("cause's call", is_shown and self.plan.syscalls, *subjects)
+        elif what.startswith("pthread_"):
+            self.verdict.known("cause's call", wait is not None and
+                               wait.on_condition == ("cond" in what), *subjects)
+        else:
+            self.verdict.known("cause's call", what == stretch.call, *subjects)
+
+    def judge_waker(self, cause, stretch, is_shown, subjects):
+        verdict, waker, detail = self.verdict, stretch.sleep.waker, cause.get("detail", "")
+        if "by" in cause:
+            if isinstance(waker, Thread):
+                self.name("waker", cause, waker, *subjects)
+            else:
+                verdict.complain("waker", "no thread woke it", waker, *subjects)
+        elif "timer" in detail and " or " not in detail:
+            verdict.known("waker", waker == "timer", waker, *subjects)
+        elif re.search("interrupt|irq", detail) and " or " not in detail:
+            verdict.known("waker", waker in ("timer", "interrupt"), waker, *subjects)
+        elif waker:
+            verdict.unknown("waker", is_shown and seen(stretch.sleep.wake_event) and
+                            self.plan.interrupt_context, waker, *subjects)
+
+    def judge_rival(self, cause, stretch, is_shown, subjects):
+        if self.plan.tracked_only and not stretch.rival.process.traced:
+            # The trace has no switch from one untraced task to another.
+            self.verdict.undecidable("task in the way")
+        elif " or others" in cause["text"]:
+            self.verdict.unknown("task in the way", is_shown and not self.plan.tracked_only,
+                                 *subjects)
+        elif "idle" in cause["text"]:
+            self.verdict.known("task in the way", stretch.rival.tid == 0, *subjects)
+        elif "by" in cause:
+            self.name("task in the way", cause, stretch.rival, *subjects)
+        else:
+            self.verdict.unknown("task in the way", is_shown, *subjects)
+
+    def judge_stretch(self, cause, cpu, stretch, is_shown, wait, subjects):
+        verdict, kind, state = self.verdict, cause["kind"], stretch.state
+        # Unless the trace shows the interrupt, all that it can say is that the thread had a CPU.
+        if state == "interrupted" and kind == "running" and not (self.plan.interrupts and is_shown):
+            state = "running"
+        if kind == "faulting":
+            kind = "running"
+        if kind == "unknown":
+            verdict.unknown("cause: " + state, is_shown, *subjects)
+            return
+        if kind == "call" or (kind == "lock" and not is_shown):
+            if kind == "call":
+                self.judge_call(cause, stretch, is_shown, wait, subjects)
+            verdict.unknown("cause: " + state, is_shown, *subjects)
+            return
+        if not verdict.known("cause: " + state, kind in TRUE_KINDS[state], *subjects):
+            return
+        if cpu != -1 or (is_shown and state == "running"):
+            verdict.known("cause's CPU", cpu == stretch.cpu or state == "waking", cpu, *subjects)
+        if kind == "interrupted":
+            verdict.known("interrupt", stretch.interrupt in cause["text"], *subjects)
+        elif state in ("preempted", "woken"):
+            self.judge_rival(cause, stretch, is_shown, subjects)
+        elif kind in ("running", "blocked"):
+            self.judge_call(cause, stretch, is_shown, wait, subjects)
+        if kind == "blocked":
+            self.judge_waker(cause, stretch, is_shown, subjects)
+
+    def judge_piece(self, cause, cpu, begin_ns, end_ns):
+        subjects = (self.span, (begin_ns, end_ns), cause)
+        if cause["kind"] == "lock":
+            self.judge_lock(cause, begin_ns, end_ns, subjects)
+        elif cause["kind"] == "faulting":
+            faults = [event.ns for event in self.thread.faults]
+            faults = faults[max(bisect.bisect_right(faults, begin_ns) - 1, 0):
+                            bisect.bisect_left(faults, end_ns) + 1]
+            self.verdict.known("cause: faulting", faults[0] <= begin_ns and end_ns <= faults[-1] and
+                               all(b - a < 200_000 for a, b in zip(faults, faults[1:])), *subjects)
+        for stretch, until_ns in self.stretches(begin_ns, end_ns):
+            wait = self.wait_at(max(begin_ns, stretch.ns), min(end_ns, until_ns))
+            is_shown = self.is_shown(stretch, until_ns)
+            self.judge_stretch(cause, cpu, stretch, is_shown, wait, subjects + (stretch,))
+            if cause["kind"] != "lock" and stretch.state == "blocked" and wait and \
+                    wait.obstacles and (is_shown or not self.plan.kernel):
+                self.verdict.unknown("wait for a lock", is_knowable(self.world, wait), wait,
+                                     *subjects)
+
+
+def judge_causes(verdict, item, thread, begin_ns, span):
+    causes, reached_ns = item["causes"], 0
+    sums = [0] * len(causes)
+    for offset_ns, duration_ns, _, index in item["timeline"]:
+        if offset_ns != reached_ns:
+            verdict.complain("timeline", "it has a hole", span, item["timeline"])
+        reached_ns += duration_ns
+        sums[index] += duration_ns
+    verdict.known("timeline", sums == [cause["duration_ns"] for cause in causes] and
+                  reached_ns == item["duration_ns"], span, causes, item["timeline"])
+    if item["blended"]:
+        verdict.unknown("timeline", len(thread.stretches) < 200, span)
+        return
+    judge = CauseJudge(verdict, thread, begin_ns, span)
+    for offset_ns, duration_ns, cpu, index in item["timeline"]:
+        if duration_ns:
+            judge.judge_piece(causes[index], cpu, begin_ns + offset_ns,
+                              begin_ns + offset_ns + duration_ns)
+
+
+def judge_lives(verdict, report):
+    """With no spans, the report explains the lives of threads."""
+    world = verdict.world
+    for item in report["lives"]:
+        begin_ns = item["at_ns"] + world.first_ns
+        threads = [thread for host in world.hosts for thread in host.threads
+                   if verdict.is_thread(item["thread"], thread) and thread.born_ns <= begin_ns and
+                   begin_ns + item["duration_ns"] <= thread.gone_ns]
+        if verdict.known("thread's life", bool(threads), item["thread"], begin_ns,
+                         item["duration_ns"]) and len(threads) == 1 and threads[0].process.traced:
+            judge_causes(verdict, item, threads[0], begin_ns, None)

@@ -69,6 +69,9 @@ FIRST ?= 1
 check-reports: $(B)/bin/weft ## judge the reports of SEEDS simulated worlds, from the seed FIRST
 	@tests/simulator/simulate.py --weft $< --first $(FIRST) --seeds $(SEEDS)
 
+check-reports-planted: $(B)/bin/weft ## plant faults in the report, and see the simulator find them
+	@tests/simulator/plant.py $(B)
+
 check-unit: ## test the daemon's and the library's parts, one at a time
 	$(call run_suites,unit)
 

@@ -271,7 +271,8 @@ class SpanJudge:
             for number, shown in enumerate(chart["bins"]):
                 if not shown:
                     continue
-                true = bin_of(listed, chart["from_ns"] + number * chart["step_ns"], chart["step_ns"])
+                step_ns = chart["step_ns"]
+                true = bin_of(listed, chart["from_ns"] + number * step_ns, step_ns)
                 if not true or true[:3] != [shown[0], shown[1], shown[3]] or \
                         abs(true[3] / true[0] - shown[2]) > 1:
                     return False
@@ -370,7 +371,8 @@ class SpanJudge:
         self.verdict.known("period", (row["period_ns"], row["min_interval_ns"],
                                       row["max_interval_ns"], row["late"]) ==
                            (period_ns, intervals[0], intervals[-1], late) and
-                           abs(row["jitter_ns"] - statistics.pstdev(intervals)) <= 2, row, intervals)
+                           abs(row["jitter_ns"] - statistics.pstdev(intervals)) <= 2,
+                           row, intervals)
         for item in self.report["late_starts"]:
             if item["name"] == "app:tick":
                 begin_ns = item["at_ns"] + self.world.first_ns

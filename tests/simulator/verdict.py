@@ -117,7 +117,8 @@ class Verdict:
         if math.comb(len(possible), extra) > MAX_SUBSETS:
             ordered, rest_ns = sorted(possible), row["total_ns"] - sum(certain)
             return self.known(kind, sum(ordered[:extra]) <= rest_ns <= sum(ordered[-extra:]) and
-                              all(row[name + "_ns"] in certain + possible for name in ranks(1)), row)
+                              all(row[name + "_ns"] in certain + possible for name in ranks(1)),
+                              row)
         rest_ns = row["total_ns"] - sum(certain)
         chosen = [list(subset) for subset in itertools.combinations(possible, extra)
                   if sum(subset) == rest_ns]

@@ -7,6 +7,8 @@ from collections import defaultdict
 from truth import NEVER, seen
 from verdict import Verdict
 
+LEAST_SELF_WAIT_NS = 1_000_000
+
 
 def holders_at(lock, time_ns):
     """While a lock passes from one thread to the next, the wait is the doing of the first."""
@@ -34,6 +36,11 @@ def is_knowable(world, wait):
     first_ns = min([wait.begin.ns] + [hold.taken.ns for hold in holds])
     if lock.inode:
         first_ns = min(first_ns, *(event.ns for event in lock.announcements.values()))
+    # Nothing says whether a mutex is recursive, so only a long wait shows that it is not.
+    if any(hold.thread is wait.thread for hold in wait.obstacles) and (
+            seen(wait.end) or
+            Verdict(world).shown_alive_ns(wait) - wait.begin.ns < LEAST_SELF_WAIT_NS):
+        return False
     return (world.shows(wait.thread.host, "user", first_ns, end_ns(wait)) and
             not any(hold.inherited for hold in holds) and
             (seen(wait.end) or not wait.process.successor) and

@@ -19,8 +19,12 @@ Listed = namedtuple("Listed", "span begin_ns duration_ns open")
 
 
 def family(name):
-    """A Python call whose entry is missing has the line of another event in its name."""
-    return re.sub(r":\d+\)$", ":1)", name)
+    """Returns the true name of the spans in a row.
+
+    A function with no symbol has a numbered row for each process. A Python call whose first entry
+    is missing has a row with no line.
+    """
+    return re.sub(r" #\d+$", "", name).replace(".py)", ".py:1)")
 
 
 def path_of(span):
@@ -32,6 +36,13 @@ def path_of(span):
         if outer.name != names[-1]:
             names.append(outer.name)
     return tuple(reversed(names))
+
+
+def nodes_add(one, other):
+    selves = [node["self_ns"] for node in (one, other) if node["count"]]
+    total = {key: (one.get(key) or 0) + (other.get(key) or 0)
+             for key in ("count", "total_ns", "unpaired", "at_least")}
+    return {**total, "name": one["name"], "self_ns": None if None in selves else sum(selves)}
 
 
 class SpanJudge:
@@ -140,6 +151,10 @@ class SpanJudge:
     def judge_occurrences(self):
         verdict = self.verdict
         by_begin = {span.begin.ns: span for span in self.spans if not span.inherited}
+        # A coroutine that is first seen as it resumes may still be open at the end.
+        for span in self.spans:
+            if span.kind == "coroutine" and not seen(span.begin):
+                by_begin[next(filter(seen, span.events)).ns] = span
         by_end = {span.end.ns: span for span in self.spans if span.end}
         for whole in self.report["slowest"]:
             item = {key: value for key, value in whole.items() if key not in ("causes", "timeline")}
@@ -148,8 +163,7 @@ class SpanJudge:
             if family(item["name"]) in self.undecidable:
                 continue
             span = by_end.get(end_ns) if side == "begin" else by_begin.get(begin_ns)
-            if not span or span in self.listed or \
-                    span.name != (item["name"] if seen(span.begin) else family(item["name"])):
+            if not span or span in self.listed or span.name != family(item["name"]):
                 verdict.complain("span", "there was no such span", begin_ns, span, item)
                 continue
             if side == "end":
@@ -328,10 +342,11 @@ class SpanJudge:
         is_exact = (not any(host.losses["user"] for host in self.world.hosts) and
                     all(seen(span.begin) and self.has_identity(span) for span in self.spans) and
                     all(self.fork_is_seen(span) for span in self.spans if span.inherited))
-        path, shown = (), set()
+        path, shown = (), {}
         for node in self.report["tree"]:
             path = path[:node["depth"]] + (family(node["name"]),)
-            shown.add(path)
+            shown[path] = nodes_add(shown[path], node) if path in shown else node
+        for path, node in shown.items():
             if len(path) == 1 and any(span.kind not in ON_STACK or span.inherited
                                       for span in self.families[path[0]]):
                 continue

@@ -4,7 +4,7 @@
 import bisect
 import re
 
-from judge_locks import holders_at, is_knowable, site_is
+from judge_locks import holders_at, is_holder, is_knowable, site_is
 from truth import FIRST_NS, NEVER, Stretch, Thread, seen
 
 UNBORN = Stretch(0, "gone", -1, None, None, None, None, -1)
@@ -23,6 +23,9 @@ class CauseJudge:
         self.times = [stretch.ns for stretch in thread.stretches]
         self.waits = [wait for wait in self.world.waits if wait.thread is thread]
         self.judged_threads = set()
+        # The report keeps little of a thread's past until the thread has shown that it is traced.
+        self.first_ns = next((event.ns for event in self.host.user_events
+                              if event.thread is thread and event.seen), NEVER)
         # Which of the kernel's threads is the span's may show only by the CPU that it ran on.
         self.matched_ns = NEVER
         if thread.process.pid_ns != FIRST_NS or not self.plan.contexts:
@@ -41,8 +44,9 @@ class CauseJudge:
                 yield stretch, until_ns
 
     def is_shown(self, stretch, until_ns):
-        return (self.plan.kernel and stretch.state != "gone" and self.world.shows(
-            self.host, "kernel", min(stretch.shown_ns, self.matched_ns), until_ns))
+        return (self.plan.kernel and stretch.state != "gone" and stretch.ns >= self.first_ns and
+                self.world.shows(self.host, "kernel", min(stretch.shown_ns, self.matched_ns),
+                                 until_ns))
 
     def wait_at(self, begin_ns, end_ns):
         return next((wait for wait in self.waits if wait.begin.ns <= begin_ns and
@@ -65,12 +69,13 @@ class CauseJudge:
                    if begin_ns < time < end_ns]
         for time in [begin_ns] + changes:
             holds = holders_at(wait.lock, time)
-            named = [hold for hold in holds if verdict.is_thread(cause["by"], hold.thread)]
+            named = [hold for hold in holds if is_holder(verdict, cause["by"], hold)]
             site = re.search(r"taken at (\S+)", cause.get("detail", ""))
             if verdict.known("lock's holder", any(not site or site_is(site[1], hold)
                                                   for hold in named), time,
                              [(hold.thread, hex(hold.site)) for hold in holds], *subjects):
-                self.name("lock's holder", cause, named[0].thread)
+                self.name("lock's holder", cause, named[0].thread if verdict.is_thread(
+                    cause["by"], named[0].thread) else named[0].taken.thread)
 
     def judge_call(self, cause, stretch, is_shown, wait, subjects):
         what = cause.get("what")
@@ -114,11 +119,11 @@ class CauseJudge:
 
     def judge_stretch(self, cause, cpu, stretch, is_shown, wait, subjects):
         verdict, kind, state = self.verdict, cause["kind"], stretch.state
+        if kind == "faulting":
+            kind, cause = "running", {**cause, "what": stretch.call}
         # Unless the trace shows the interrupt, all that it can say is that the thread had a CPU.
         if state == "interrupted" and kind == "running" and not (self.plan.interrupts and is_shown):
             state = "running"
-        if kind == "faulting":
-            kind = "running"
         if kind == "unknown":
             verdict.unknown("cause: " + state, is_shown, *subjects)
             return

@@ -17,6 +17,11 @@ def holders_at(lock, time_ns):
         sorted(before, key=lambda hold: hold.until_ns)[-1:]
 
 
+def is_holder(verdict, shown, hold):
+    """A lock that a child has inherited may be put down to the thread that took it."""
+    return verdict.is_thread(shown, hold.thread) or verdict.is_thread(shown, hold.taken.thread)
+
+
 def site_is(text, hold):
     return text == hex(hold.site)
 
@@ -86,7 +91,7 @@ def judge_row(verdict, row, waits):
         verdict.unknown("lock's holder", is_knowable(world, longest[0]), longest, row)
         return
     verdict.known("lock's holder", any(
-        verdict.is_thread(row["max_holder"], hold.thread) and
+        is_holder(verdict, row["max_holder"], hold) and
         (not row.get("max_taken_at") or site_is(row["max_taken_at"], hold))
         for hold in holds_during(longest[0])), longest, row)
 

@@ -50,16 +50,23 @@ class SpanJudge:
         self.verdict, self.report = verdict, report
         self.world, self.plan = verdict.world, verdict.plan
         self.spans = [span for span in self.world.spans if any(map(seen, span.events))]
+        # An event whose name ends in "_start" begins a span only if the trace knows of an end.
+        ended = {(span.name, span.thread.host) for span in self.world.spans
+                 if span.end and span.end.stored}
+        self.lone_starts = {span for span in self.spans if span.begin.type.name.endswith("_start")
+                            and (span.name, span.thread.host) not in ended}
         self.families = defaultdict(list)
         for span in self.spans:
             self.families[span.name].append(span)
         self.undecidable = {name for name, spans in self.families.items()
                             if any(map(self.misleads, spans))}
+        self.doubtful = {span.name for span in self.spans if self.may_cross(span)}
         self.listed = {}
         self.rows = defaultdict(list)
-        # Without thread ids, LTTng's pairs cannot be placed on any stack.
-        self.has_stacks = not self.undecidable - {"pool:job"} and (self.plan.contexts or not any(
-            name.startswith(("ros2:", "pool:")) for name in self.families))
+        # Pairs with no identity have no sure place on a stack if they cross threads, or name none.
+        self.has_stacks = not (self.undecidable or self.doubtful or self.lone_starts or any(
+            name == "pool:job" or (name.startswith("ros2:") and not self.plan.contexts)
+            for name in self.families))
 
     # What the trace can show
 
@@ -80,8 +87,18 @@ class SpanJudge:
         return (not self.plan.weft and span.twin is not None and seen(span.end) and
                 not seen(span.twin.left_proof))
 
+    def may_cross(self, span):
+        """An end with no beginning may be that of the pair which another thread has open."""
+        return span.kind == "pair" and seen(span.end) and (span.inherited or not seen(span.begin)) \
+            and not self.fork_is_seen(span) and any(
+                seen(other.begin) and other.thread.host is span.thread.host and
+                other.begin.ns < span.end.ns and not (other.end and other.end.ns < span.end.ns)
+                for other in self.families[span.name])
+
     def has_identity(self, span):
         """Whether the contract promises to pair the span, if its events are there."""
+        if span in self.lone_starts:
+            return False
         if span.kind == "hop":
             return not any(seen(hop.end) for hop in self.families[span.name]) and self.plan.contexts
         if span.kind == "pair" and not self.plan.contexts and span.name.startswith("ros2:"):
@@ -89,6 +106,8 @@ class SpanJudge:
             return (self.plan.nr_cpus == 1 and not span.thread.host.losses["user"] and
                     all(seen(other.begin) and seen(other.end) for other in others) and
                     all(a.end.ns < b.begin.ns for a, b in zip(others, others[1:])))
+        if span.kind == "pair":
+            return span.name not in self.doubtful
         if span.kind == "function" and not self.plan.weft:
             return not any(other.left_ns != NEVER and other.thread is span.thread
                            for other in self.world.spans if other.name == span.name)
@@ -105,6 +124,11 @@ class SpanJudge:
         if seen(span.begin):
             return (span.left_ns > self.world.to_ns and not span.process.successor and
                     self.is_whole(span, NEVER))
+        # A filter on beginnings leaves many ends alone, so only a thread's first is sure.
+        if span.kind == "pair" and seen(span.end) and any(
+                event.seen and event.ns < span.end.ns for other in self.families[span.name]
+                if other.thread is span.thread for event in other.events):
+            return False
         return (seen(span.end) and span.begin.ns < self.world.from_ns and self.plan.contexts and
                 self.is_whole(span, span.end.ns) and span.kind != "keyed" and
                 not (span.kind == "function" and self.plan.fast_functions))
@@ -138,7 +162,7 @@ class SpanJudge:
     def judge_open_begin(self, item, span, begin_ns):
         verdict = self.verdict
         verdict.known("span from before", begin_ns >= span.begin.ns, span, item)
-        if span.inherited and self.fork_is_seen(span):
+        if self.fork_is_seen(span):
             verdict.complain("span from before", "its parent began it", span, item)
         if self.must_be_listed(span):
             first_ns = next(event.ns for event in span.process.events if event.seen)
@@ -146,15 +170,22 @@ class SpanJudge:
                 verdict.unknown("span from before", True, "from", first_ns, span, item)
 
     def fork_is_seen(self, span):
-        return (span.kind in NUMBERED and span.identity) or self.start_is_seen(span.process)
+        return span.inherited and (span.kind in NUMBERED and span.identity or
+                                   self.start_is_seen(span.process))
+
+    def find_resumed(self, item):
+        """Finds a coroutine that has neither its first entry nor its last exit in the trace."""
+        begin_ns = item["at_ns"] + self.world.first_ns
+        spans = [span for span in self.families[family(item["name"])]
+                 if span not in self.listed and not seen(span.begin) and not seen(span.end) and
+                 span.begin.ns <= begin_ns and self.verdict.is_thread(item["thread"], span.thread)]
+        return max(spans, key=lambda span: (any(
+            seen(event) and event.ns == begin_ns for event in span.events),
+            span.end.ns if span.end else NEVER), default=None)
 
     def judge_occurrences(self):
         verdict = self.verdict
         by_begin = {span.begin.ns: span for span in self.spans if not span.inherited}
-        # A coroutine that is first seen as it resumes may still be open at the end.
-        for span in self.spans:
-            if span.kind == "coroutine" and not seen(span.begin):
-                by_begin[next(filter(seen, span.events)).ns] = span
         by_end = {span.end.ns: span for span in self.spans if span.end}
         for whole in self.report["slowest"]:
             item = {key: value for key, value in whole.items() if key not in ("causes", "timeline")}
@@ -163,6 +194,8 @@ class SpanJudge:
             if family(item["name"]) in self.undecidable:
                 continue
             span = by_end.get(end_ns) if side == "begin" else by_begin.get(begin_ns)
+            if side == "end" and item["name"].endswith(".py)"):
+                span = self.find_resumed(item)
             if not span or span in self.listed or span.name != family(item["name"]):
                 verdict.complain("span", "there was no such span", begin_ns, span, item)
                 continue
@@ -238,7 +271,7 @@ class SpanJudge:
             elif is_plain and seen(span.begin):
                 least, most = least + 1, most + 1
             else:
-                least += seen(span.begin) and self.is_wanted(span)
+                least += seen(span.begin) and self.is_wanted(span) and span not in self.lone_starts
                 most += max(halves, 1) if span.kind != "coroutine" else len(span.events)
         unpaired = sum(row["unpaired"] for row in rows)
         self.verdict.known("count of unpaired spans", least <= unpaired <= most, name, unpaired,
@@ -257,6 +290,10 @@ class SpanJudge:
         counted = {one.span: one for one in listed if not one.open or one.duration_ns > longest_ns}
         total_ns = sum(one.duration_ns for span, one in counted.items()
                        if not any(outer in counted for outer in span.ancestors()))
+        # What lay inside a span with no beginning is not sure, so its total may be a lower bound.
+        if any(not seen(span.begin) for span in counted) and \
+                max(one.duration_ns for one in counted.values()) <= row["total_ns"] <= total_ns:
+            total_ns = row["total_ns"]
         verdict.figures("span's figure", brief, [one.duration_ns for one in finished],
                         [one.duration_ns for one in counted.values() if one.open], total_ns)
         if counted:
@@ -293,8 +330,10 @@ class SpanJudge:
             return sum(shown[0] for shown in chart["bins"] if shown) == len(listed)
 
         def histogram_has(listed, bars):
+            """The edges of the bars are rounded."""
             return sum(bar[2] for bar in bars) == len(listed) and all(
-                count == sum(from_ns <= one.duration_ns < to_ns for one in listed)
+                sum(from_ns < one.duration_ns < to_ns for one in listed) <= count <=
+                sum(from_ns <= max(one.duration_ns, 1) <= to_ns for one in listed)
                 for from_ns, to_ns, count in bars if count)
 
         for key, has in (("over_time", over_time_has), ("histogram", histogram_has)):
@@ -332,7 +371,7 @@ class SpanJudge:
                                    node, spans)
 
     def judge_tree(self):
-        if not self.has_stacks or self.world.hidden_callers or "pool:job" in self.families:
+        if not self.has_stacks or self.world.hidden_callers:
             self.verdict.undecidable("call tree")
             return
         places = defaultdict(set)

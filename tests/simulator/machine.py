@@ -65,7 +65,7 @@ class Task(Thread):
         super().__init__(process, tid, vtid, name)
         self.steps = self.cpu = self.sleep = self.call = self.woken_by = None
         self.state = "new"
-        self.work_ns = 0
+        self.work_ns = self.call_shown_ns = 0
         self.killed = False
         self.probe_name = None
 
@@ -132,7 +132,7 @@ class Host:
         elif state in ("preempted", "woken"):
             rival, shown_ns = cpu.current, min(shown_ns, cpu.switched_ns)
         if thread.call:
-            shown_ns = min(shown_ns, thread.call[1].ns)
+            shown_ns = min(shown_ns, thread.call_shown_ns)
         thread.stretches.append(Stretch(self.now, state, cpu.number, thread.call and thread.call[0],
                                         rival, interrupt, thread.sleep, shown_ns))
 
@@ -282,6 +282,8 @@ class Host:
     def enter(self, thread, name):
         recorded = self.plan.syscalls and thread.process.traced
         thread.call = name, self.fire(thread.cpu, syscall_types(name)[0], (), recorded=recorded)
+        # With no contexts, only the latest switch says whose call it is.
+        thread.call_shown_ns = self.now if self.plan.kernel_contexts else thread.switches[-1].ns
         self._note(thread)
 
     def leave(self, thread):
@@ -363,7 +365,7 @@ class Host:
         new.started, old.ended_ns = old.started, self.now
         new.threads.append(thread)
         thread.process, thread.probe_name = new, None
-        thread.names.append(name)
+        thread.rename(name)
         self.fire(thread.cpu, EXEC, ("/bin/" + name, thread.tid, thread.tid))
 
     def _bury(self, thread):

@@ -63,7 +63,9 @@ class Plan:
         marked = self.process_events or self.program_dumps
         self.forks = chance(0.4)
         self.execs = marked and chance(0.3)
-        self.pid_reuse = marked and not self.lives and chance(0.5)
+        # Nor can it tell two threads apart if one dies, and the next is born, within one loss.
+        self.pid_reuse = (marked and not (self.lives or self.kernel_losses or self.gaps) and
+                          chance(0.5))
         self.exits = chance(0.4)
         self.hangs = chance(0.3)
         self.renames = chance(0.3)

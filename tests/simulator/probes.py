@@ -253,7 +253,9 @@ class Spans:
             event, self.stack_pointer = self.exit_function(span), span.caller_frame
         else:
             event = self._fire_python("exit", span.name.split()[0], self._end_value(span), 9)
+        # An end whose beginning was disabled does not say that it is a block's.
         self._prove(event, lambda left: left.kind == span.kind and span in left.ancestors() and
+                    (span.kind != "block" or span.identity) and
                     (span.kind != "function" or self.plan.weft or left.call != span.call))
         self._pop(event).finish(event)
 

@@ -282,7 +282,7 @@ class Actor:
 
     def rename(self):
         self.host.enter(self.thread, "prctl")
-        self.thread.names.append(f"named{self.random.randrange(10**6)}")
+        self.thread.rename(f"named{self.random.randrange(10**6)}")
         self.host.leave(self.thread)
 
     def spawn(self, role):
@@ -408,7 +408,7 @@ def bystander(host):
 def start_program(thread):
     host = thread.host
     host.enter(thread, "execve")
-    thread.names.append(host.random.choice(("app", "server")))
+    thread.rename(host.random.choice(("app", "server")))
     host.fire(thread.cpu, EXEC, ("/bin/" + thread.names[-1], thread.tid, thread.tid))
     host.leave(thread)
     furnish(thread.process)

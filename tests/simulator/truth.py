@@ -48,7 +48,7 @@ class Process:
 class Thread:
     def __init__(self, process, tid, vtid, name):
         self.host, self.process, self.tid, self.vtid = process.host, process, tid, vtid
-        self.names = [name]
+        self.names, self.named_ns = [name], [0]
         self.sightings = []  # (event, the name that the event gives the thread)
         self.stretches = []
         self.switches = []
@@ -57,9 +57,16 @@ class Thread:
         self.born_ns = self.host.now
         self.exit_event = None
         self.gone_ns = NEVER
-        self.life = None  # (the last time, the name) that the file of lives has
+        self.life_ns = 0  # the last time that the file of lives has for it
         process.threads.append(self)
         self.host.threads.append(self)
+
+    def rename(self, name):
+        self.names.append(name)
+        self.named_ns.append(self.host.now)
+
+    def name_at(self, time_ns):
+        return self.names[sum(named_ns <= time_ns for named_ns in self.named_ns) - 1]
 
     def __repr__(self):
         return f"{self.host.name}/{self.names[-1]}/{self.tid}"

@@ -75,8 +75,12 @@ class Verdict:
         thread, process, times = subject.thread, subject.process, [subject.begin.ns]
         if self.plan.contexts:
             times += [event.ns for event in process.events if event.seen]
-            if thread.life and thread.life[0] <= self.world.to_ns and not process.successor:
-                times.append(thread.life[0])
+            # A poll that missed the thread shows that it had ended.
+            if any(other.life_ns > max(thread.life_ns, subject.begin.ns)
+                   for other in process.threads):
+                del times[1:]
+            if not process.successor:
+                times.append(min(thread.life_ns, self.world.to_ns))
         if process.pid_ns == FIRST_NS and not thread.host.losses["kernel"]:
             times += [event.ns for event in thread.switches if event.seen]
         return min(max(times), thread.exit_event.ns if thread.exit_event else NEVER,

@@ -7,7 +7,7 @@ from ctf import EventType, Trace
 from machine import GRAIN_NS, Host
 from plan import EPOCH_NS, Plan
 from programs import populate
-from truth import FIRST_NS, Event
+from truth import FIRST_NS, NEVER, Event
 
 GAP = EventType("weft:gap", "text:domain i64:uid i64:begin_ns i64:end_ns text:cause text:subject "
                 "text:detail")
@@ -103,8 +103,8 @@ class World:
             if plan.gaps and events and self.random.random() < 0.7:
                 host.losses[domain].append(self._window(plan.start_ns + 1, plan.stop_ns))
                 host.gaps.append((*host.losses[domain][-1], domain))
-            events = [event for event in events if event.ns > plan.start_ns + 200 * bool(
-                plan.start_ns) and self.is_whole(host, domain, event.ns, event.ns)]
+            events = [event for event in events if event.ns > plan.start_ns and
+                      self.is_whole(host, domain, event.ns, event.ns)]
             streams = [Stream(f"channel0_{cpu}", cpu, [e for e in events if e.cpu == cpu])
                        for cpu in range(plan.nr_cpus)]
             for stream in streams if lossy else ():
@@ -154,15 +154,17 @@ class World:
         lines = ["weft-lives 1", f"clock {host.clock_offset_ns} {host.boot_id} {host.name}"]
         lines += [f"pause {begin_ns + host.uptime_ns} {end_ns + host.uptime_ns}"
                   for begin_ns, end_ns in host.pauses]
+        polls = [self.random.randrange(self.plan.stop_ns) for _ in range(3)] + [self.plan.stop_ns]
         for thread in host.threads:
             process = thread.process
-            first_ns = max(thread.born_ns, self.plan.start_ns)
-            last_ns = thread.exit_event.ns - 1 if thread.exit_event else self.plan.stop_ns
-            if process.traced and first_ns < last_ns and self.random.random() < 0.8:
-                thread.life = last_ns, thread.names[-1]
+            first_ns = max(thread.born_ns, self.plan.start_ns + 1)
+            exit_ns = thread.exit_event.ns if thread.exit_event else NEVER
+            last_ns = max((time for time in polls if time < exit_ns), default=0)
+            if process.traced and first_ns < last_ns:
+                thread.life_ns = last_ns
                 lines.append(f"thread {thread.vtid} {process.vpid} {process.pid_ns} "
                              f"{first_ns + host.uptime_ns} {last_ns + host.uptime_ns} "
-                             f"{thread.names[-1]}")
+                             f"{thread.name_at(last_ns)}")
         (folder / ".lives").write_text("\n".join(lines) + "\n")
 
     def _write_gaps(self, host, folder):

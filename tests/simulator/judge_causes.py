@@ -65,6 +65,9 @@ class CauseJudge:
         if "by" not in cause:
             verdict.unknown("lock's holder", is_knowable(self.world, wait), wait, *subjects)
             return
+        if wait.lock.is_split():
+            verdict.undecidable("lock's holder")
+            return
         changes = [time for hold in wait.lock.history for time in (hold.taken.ns, hold.until_ns)
                    if begin_ns < time < end_ns]
         for time in [begin_ns] + changes:

@@ -4,7 +4,7 @@
 import itertools
 from collections import Counter, defaultdict
 
-from truth import FIRST_NS, NEVER, seen
+from truth import FIRST_NS, NEVER, Interval, seen
 
 
 def judge_events(verdict, report):
@@ -75,8 +75,10 @@ def judge_wakeups(verdict, report):
                 any(event.seen and event.thread is thread for event in thread.process.events))
 
     for host in world.hosts:
-        for wakeup in host.wakeups:
-            wakeups[wakeup.thread].append(wakeup)
+        # The latency counts from sched_waking, or if the trace lacks that, from sched_wakeup.
+        for thread, events, switch in host.wakeups:
+            begin = next(filter(seen, events), events[0])
+            wakeups[thread].append(Interval(None, thread, begin, switch))
     for row in report["wakeups"]:
         threads = [thread for thread in wakeups if verdict.is_thread(row["thread"], thread) and
                    any(one.end.ns - one.begin.ns == row["max_ns"] for one in wakeups[thread])]
@@ -101,7 +103,7 @@ def fate_of(world, block):
         return "freed" if is_seen or not is_whole else "either", is_seen and is_whole
     frees = [(child, event) for child, event in block.frees_in_children if event.ns <= world.to_ns]
     if not frees or seen(process.exit_event):
-        return "leaked", is_whole
+        return "leaked", is_whole and not world.may_have_execed(process)
     if process.ended_ns < min(event.ns for _, event in frees) and not process.exit_event and \
             world.plan.process_events and is_whole and world.pids is None:
         return "freed", True

@@ -48,7 +48,7 @@ def is_knowable(world, wait):
         return False
     return (world.shows(wait.thread.host, "user", first_ns, end_ns(wait)) and
             not any(hold.inherited for hold in holds) and
-            (seen(wait.end) or not wait.process.successor) and
+            (seen(wait.end) or not world.may_have_execed(wait.process)) and
             # A thread that is killed takes its locks with it.
             all(hold.released or not hold.process.dying for hold in holds))
 
@@ -89,6 +89,9 @@ def judge_row(verdict, row, waits):
     verdict.thread("lock's waiter", row["max_waiter"], longest[0].thread)
     if not row.get("max_holder"):
         verdict.unknown("lock's holder", is_knowable(world, longest[0]), longest, row)
+        return
+    if longest[0].lock.is_split():
+        verdict.undecidable("lock's holder")
         return
     verdict.known("lock's holder", any(
         is_holder(verdict, row["max_holder"], hold) and

@@ -50,25 +50,29 @@ class SpanJudge:
         self.verdict, self.report = verdict, report
         self.world, self.plan = verdict.world, verdict.plan
         self.spans = [span for span in self.world.spans if any(map(seen, span.events))]
-        # An event whose name ends in "_start" begins a span only if the trace knows of an end.
-        ended = {(span.name, span.thread.host) for span in self.world.spans
-                 if span.end and span.end.stored}
-        self.lone_starts = {span for span in self.spans if span.begin.type.name.endswith("_start")
-                            and (span.name, span.thread.host) not in ended}
+        self.halves = {(span.name, event.thread.host, event is span.begin)
+                       for span in self.world.spans for event in span.events if event.stored}
+        # One of LTTng's events is part of a span only if the trace also has the other's name.
+        self.lone = {span for span in self.spans if span.begin.type.name.endswith("_start") and
+                     not (self.has_half(span, True) and self.has_half(span, False))}
         self.families = defaultdict(list)
         for span in self.spans:
             self.families[span.name].append(span)
         self.undecidable = {name for name, spans in self.families.items()
                             if any(map(self.misleads, spans))}
         self.doubtful = {span.name for span in self.spans if self.may_cross(span)}
+        self.twinned = {span.name for span in self.world.spans if span.twin}
         self.listed = {}
         self.rows = defaultdict(list)
         # Pairs with no identity have no sure place on a stack if they cross threads, or name none.
-        self.has_stacks = not (self.undecidable or self.doubtful or self.lone_starts or any(
+        self.has_stacks = not (self.undecidable or self.doubtful or self.lone or any(
             name == "pool:job" or (name.startswith("ros2:") and not self.plan.contexts)
             for name in self.families))
 
     # What the trace can show
+
+    def has_half(self, span, first):
+        return (span.name, span.thread.host, first) in self.halves
 
     def is_whole(self, span, end_ns):
         hosts = self.world.hosts if span.kind == "keyed" else [span.thread.host]
@@ -97,7 +101,7 @@ class SpanJudge:
 
     def has_identity(self, span):
         """Whether the contract promises to pair the span, if its events are there."""
-        if span in self.lone_starts:
+        if span in self.lone:
             return False
         if span.kind == "hop":
             return not any(seen(hop.end) for hop in self.families[span.name]) and self.plan.contexts
@@ -109,7 +113,8 @@ class SpanJudge:
         if span.kind == "pair":
             return span.name not in self.doubtful
         if span.kind == "function" and not self.plan.weft:
-            return not any(other.left_ns != NEVER and other.thread is span.thread
+            return not any(other.left_ns != NEVER and (other.thread is span.thread or
+                                                       other.name in self.twinned)
                            for other in self.world.spans if other.name == span.name)
         return True
 
@@ -122,8 +127,8 @@ class SpanJudge:
         if seen(span.begin) and seen(span.end):
             return span.kind in NUMBERED or self.is_whole(span, span.end.ns)
         if seen(span.begin):
-            return (span.left_ns > self.world.to_ns and not span.process.successor and
-                    self.is_whole(span, NEVER))
+            return (span.left_ns > self.world.to_ns and self.is_whole(span, NEVER) and
+                    not self.world.may_have_execed(span.process))
         # A filter on beginnings leaves many ends alone, so only a thread's first is sure.
         if span.kind == "pair" and seen(span.end) and any(
                 event.seen and event.ns < span.end.ns for other in self.families[span.name]
@@ -131,6 +136,7 @@ class SpanJudge:
             return False
         return (seen(span.end) and span.begin.ns < self.world.from_ns and self.plan.contexts and
                 self.is_whole(span, span.end.ns) and span.kind != "keyed" and
+                self.has_half(span, True) and
                 not (span.kind == "function" and self.plan.fast_functions))
 
     def self_is_knowable(self, span):
@@ -171,7 +177,7 @@ class SpanJudge:
 
     def fork_is_seen(self, span):
         return span.inherited and (span.kind in NUMBERED and span.identity or
-                                   self.start_is_seen(span.process))
+                                   self.plan.process_events and self.start_is_seen(span.process))
 
     def find_resumed(self, item):
         """Finds a coroutine that has neither its first entry nor its last exit in the trace."""
@@ -260,6 +266,9 @@ class SpanJudge:
     def judge_counts(self, name, rows):
         spans = self.families[name]
         least = most = 0
+        if name == "function calls":
+            most = sum(span.kind == "function" and seen(span.end) for span in self.spans
+                       if span not in self.listed)
         for span in spans:
             halves = seen(span.begin) * (not span.inherited) + seen(span.end)
             is_plain = (not any(host.losses["user"] for host in self.world.hosts) and
@@ -271,7 +280,7 @@ class SpanJudge:
             elif is_plain and seen(span.begin):
                 least, most = least + 1, most + 1
             else:
-                least += seen(span.begin) and self.is_wanted(span) and span not in self.lone_starts
+                least += seen(span.begin) and self.is_wanted(span) and span not in self.lone
                 most += max(halves, 1) if span.kind != "coroutine" else len(span.events)
         unpaired = sum(row["unpaired"] for row in rows)
         self.verdict.known("count of unpaired spans", least <= unpaired <= most, name, unpaired,
@@ -392,7 +401,11 @@ class SpanJudge:
             # A call whose caller is not known is at the top, so a true path may be longer.
             spans = places[path] if is_exact else set().union(
                 *(spans for true, spans in places.items() if true[-len(path):] == path))
-            if spans:
+            if any(outer == inner for outer, inner in zip(path, path[1:])):
+                # A coroutine whose first entry is missing has a name of its own.
+                self.verdict.known("call tree", any(not seen(span.begin) for span in self.spans
+                                                    if span.kind == "coroutine"), path)
+            elif spans:
                 self.judge_node(node, spans, is_exact)
             elif not any(span.inherited for span in self.spans):
                 self.verdict.complain("call tree", "there was no such call", path)

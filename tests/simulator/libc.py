@@ -27,6 +27,10 @@ class Lock:
             return [hex(self.address(process)) for process in self.announcements]
         return [hex(self.address(None))]
 
+    def is_split(self):
+        """Whether the trace lacks an event that makes one lock of two addresses."""
+        return not all(event.stored for event in self.announcements.values())
+
     def obstacles(self, shared):
         return [hold for hold in self.holds if not (shared and hold.shared)]
 
@@ -38,7 +42,8 @@ class Lock:
 
     def _fire(self, thread, name, site, *status):
         process = thread.process
-        if self.inode and process not in self.announcements:
+        announced = self.announcements.get(process)
+        if self.inode and (not announced or announced.ns < thread.host.plan.armed_ns):
             kind = event_type("weft_process:shared_lock",
                               "x64:lock u64:device u64:inode u64:offset")
             self.announcements[process] = fire(thread, kind, (self.address(process), 21, self.inode,

@@ -63,7 +63,7 @@ class Task(Thread):
 
     def __init__(self, process, tid, vtid, name):
         super().__init__(process, tid, vtid, name)
-        self.steps = self.cpu = self.sleep = self.call = self.woken_by = None
+        self.steps = self.cpu = self.sleep = self.call = self.wake_events = None
         self.state = "new"
         self.work_ns = self.call_shown_ns = 0
         self.killed = False
@@ -154,7 +154,7 @@ class Host:
         else:
             self._note(previous)
         if following.state == "woken":
-            self.wakeups.append(Interval(None, following, following.woken_by, event))
+            self.wakeups.append((following, following.wake_events, event))
         following.state, following.cpu = "running", cpu
         for thread in [following] + cpu.queue:
             self._note(thread)
@@ -216,7 +216,8 @@ class Host:
         if thread.state != "blocked":
             return
         recorded = "waking" in self.plan.wake_events
-        thread.woken_by = thread.sleep.wake_event = self._fire_wake(cpu, WAKING, thread, recorded)
+        thread.sleep.wake_event = self._fire_wake(cpu, WAKING, thread, recorded)
+        thread.wake_events = [thread.sleep.wake_event]
         if cpu.interrupt:
             thread.sleep.waker = "timer" if cpu.interrupt is TIMER else "interrupt"
         else:
@@ -240,9 +241,8 @@ class Host:
         cpu.level = level
 
     def _finish_waking(self, cpu, thread):
-        event = self._fire_wake(cpu, WAKEUP, thread, "wakeup" in self.plan.wake_events)
-        if "waking" not in self.plan.wake_events:
-            thread.woken_by = event
+        recorded = "wakeup" in self.plan.wake_events
+        thread.wake_events.append(self._fire_wake(cpu, WAKEUP, thread, recorded))
         self._enqueue(thread, "woken")
 
     # Interrupts
@@ -343,8 +343,8 @@ class Host:
                       (parent.names[-1], parent.tid, parent.process.pid, child.names[-1], child.tid,
                        child.process.pid, parent.process.pid_ns, child.process.pid_ns, ids),
                       (parent, child))
-        child.woken_by = self._fire_wake(parent.cpu if parent else child.cpu, WAKEUP_NEW, child,
-                                         recorded=bool(parent))
+        child.wake_events = [self._fire_wake(parent.cpu if parent else child.cpu, WAKEUP_NEW, child,
+                                             recorded=bool(parent))]
         self._enqueue(child, "woken")
 
     def kill_others(self, thread):

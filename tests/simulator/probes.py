@@ -156,7 +156,8 @@ class Spans:
 
     def suspend(self):
         span = self.stack[-1]
-        value = with_mode(span.identity, SUSPENDED) if span.identity else self._end_value(span)
+        span.identity = span.identity or self._number(TASK)
+        value = with_mode(span.identity, SUSPENDED)
         span.events.append(self._fire_python("exit", span.name.split()[0], value, 5))
         self._pop(span.events[-1])
 

@@ -7,7 +7,7 @@ from ctf import EventType, Trace
 from machine import GRAIN_NS, Host
 from plan import EPOCH_NS, Plan
 from programs import populate
-from truth import FIRST_NS, NEVER, Event
+from truth import FIRST_NS, NEVER, Event, seen
 
 GAP = EventType("weft:gap", "text:domain i64:uid i64:begin_ns i64:end_ns text:cause text:subject "
                 "text:detail")
@@ -61,12 +61,15 @@ class World:
 
     def _lose(self, host, domain, stream):
         begin_ns = self.plan.start_ns
+        # Without these, a process could not be told from the one that had its id before.
+        needed = {mark for process in host.processes for mark in process.marks
+                  if self.plan.pid_reuse}
         while stream.events and begin_ns < stream.events[-1].ns and self.random.random() < 0.6:
             first_ns, last_ns = self._window(begin_ns, stream.events[-1].ns)
             # A full ring still takes small events, so a loss may leave some within its time.
             share = self.random.choice((1, 1, 0.7))
-            kept = [event for event in stream.events
-                    if not first_ns < event.ns < last_ns or self.random.random() > share]
+            kept = [event for event in stream.events if event in needed or
+                    not first_ns < event.ns < last_ns or self.random.random() > share]
             if len(kept) < len(stream.events):
                 stream.holes.append((first_ns, last_ns, len(stream.events) - len(kept)))
                 host.losses[domain].append((first_ns, last_ns))
@@ -146,6 +149,16 @@ class World:
         """Whether the report sees every event of that time."""
         return begin_ns >= self.from_ns and self.is_whole(host, domain, begin_ns,
                                                           min(end_ns, self.to_ns))
+
+    def may_have_execed(self, process):
+        """Only the helper's events tell an exec from a new process with the same id."""
+        if process.successor or seen(process.exit_event):
+            return bool(process.successor)
+        heirs = [other for other in process.host.processes if other is not process and
+                 (other.vpid, other.pid_ns) == (process.vpid, process.pid_ns) and
+                 other.started > process.started]
+        return bool(heirs) and not (self.plan.process_events and process.marks[-1].seen and
+                                    not process.host.losses["user"])
 
     def wants(self, process):
         return self.pids is None or process.pid in self.pids

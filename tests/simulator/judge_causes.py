@@ -48,6 +48,14 @@ class CauseJudge:
                 self.world.shows(self.host, "kernel", min(stretch.shown_ns, self.matched_ns),
                                  until_ns))
 
+    def moves_around(self, stretch):
+        """Returns the moves of a thread during its wait for a CPU, and the switch that ended it."""
+        switches = self.thread.switches
+        first_ns = max((event.ns for event in switches if event.ns <= stretch.ns), default=0)
+        switch = next((event for event in switches if event.ns > stretch.ns), None)
+        return [event for event in self.thread.moves
+                if first_ns < event.ns < (switch.ns if switch else NEVER)], switch
+
     def wait_at(self, begin_ns, end_ns):
         return next((wait for wait in self.waits if wait.begin.ns <= begin_ns and
                      (not wait.end or end_ns <= wait.end.ns)), None)
@@ -137,6 +145,14 @@ class CauseJudge:
             return
         if not verdict.known("cause: " + state, kind in TRUE_KINDS[state], *subjects):
             return
+        if self.plan.tracked_only and state != "running":
+            # A move that an untraced task made shows only in where the thread comes to run.
+            moves, switch = self.moves_around(stretch)
+            if not all(map(seen, moves)):
+                if len(moves) > 1 or not seen(switch) or self.host.losses["kernel"]:
+                    verdict.undecidable("task in the way")
+                    return
+                is_shown = False
         if cpu != -1 or (is_shown and state == "running"):
             verdict.known("cause's CPU", cpu == stretch.cpu or state == "waking", cpu, *subjects)
         if kind == "interrupted":

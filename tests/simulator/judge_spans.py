@@ -53,7 +53,8 @@ class SpanJudge:
         self.halves = {(span.name, event.thread.host, event is span.begin)
                        for span in self.world.spans for event in span.events if event.stored}
         # One of LTTng's events is part of a span only if the trace also has the other's name.
-        self.lone = {span for span in self.spans if span.begin.type.name.endswith("_start") and
+        self.lone = {span for span in self.spans
+                     if span.begin.type.name.endswith(("_start", ":sent")) and
                      not (self.has_half(span, True) and self.has_half(span, False))}
         self.families = defaultdict(list)
         for span in self.spans:
@@ -110,6 +111,9 @@ class SpanJudge:
             return (self.plan.nr_cpus == 1 and not span.thread.host.losses["user"] and
                     all(seen(other.begin) and seen(other.end) for other in others) and
                     all(a.end.ns < b.begin.ns for a, b in zip(others, others[1:])))
+        # After any loss, an end's beginning may have been a lost one of its own machine.
+        if span.kind == "keyed" and span.end and span.end.thread.host is not span.thread.host:
+            return self.world.is_whole(span.end.thread.host, "user", 0, span.end.ns)
         if span.kind == "pair":
             return span.name not in self.doubtful
         if span.kind == "function" and not self.plan.weft:
@@ -162,8 +166,11 @@ class SpanJudge:
         if span.end:
             last_ns = span.end.ns
         verdict.known("open span", end_ns <= last_ns and not seen(span.end), span, last_ns, item)
-        if self.must_be_listed(span) and end_ns < verdict.shown_alive_ns(span):
-            verdict.unknown("open span", True, "until", verdict.shown_alive_ns(span), span, item)
+        shown_ns = verdict.shown_alive_ns(span)
+        if span.kind == "keyed":
+            shown_ns = max(event.ns for event in span.process.events if event.seen)
+        if self.must_be_listed(span) and end_ns < shown_ns:
+            verdict.unknown("open span", True, "until", shown_ns, span, item)
 
     def judge_open_begin(self, item, span, begin_ns):
         verdict = self.verdict
@@ -232,7 +239,8 @@ class SpanJudge:
         if item["thread"] and item["thread"]["tid"] not in (None, -1):
             verdict.thread("span's thread", item["thread"], thread, span)
         else:
-            verdict.unknown("span's thread", self.plan.contexts or span.kind in NUMBERED, span)
+            verdict.unknown("span's thread", self.plan.contexts or
+                            (span.kind in NUMBERED and thread is span.thread), span)
         if span.kind == "task" and span.identity and not item.get("as_seen_by_thread"):
             verdict.complain("span", "its causes pass for those of the task", span)
         judge_causes(verdict, whole, thread, begin_ns, span)

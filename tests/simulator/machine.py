@@ -203,8 +203,10 @@ class Host:
                    self.random.random() < 0.5)
 
     def _migrate(self, on, thread, to):
-        self.fire(on, MIGRATE, (thread.names[-1], thread.tid, 20, thread.cpu.number, to.number),
-                  (thread,))
+        values = (thread.names[-1], thread.tid, 20, thread.cpu.number, to.number)
+        event = self.fire(on, MIGRATE, values, (thread,))
+        if thread.state != "waking":
+            thread.moves.append(event)
         thread.cpu = to
 
     def _fire_wake(self, cpu, kind, thread, recorded=True):

@@ -25,11 +25,13 @@ class Plan:
         self.interrupt_context = self.weft and self.kernel_contexts and chance(0.85)
         self.interrupts = chance(0.85)
         self.syscalls = chance(0.85)
-        self.wake_events = random.choice((("waking", "wakeup"),) * 4 + (("waking",), ("wakeup",)))
         self.faults = self.kernel and chance(0.3)
         self.counter = self.contexts and chance(0.15)
         # Without the module, the kernel's events are only those around the traced threads.
         self.tracked_only = self.weft and self.kernel and chance(0.25)
+        self.wake_events = ("waking", "wakeup")
+        if not self.tracked_only and chance(0.4):
+            self.wake_events = (random.choice(self.wake_events),)
         self.dumps = self.weft and chance(0.6)
         self.lives = self.weft and chance(0.3)
         self.user_losses = chance(0.25)

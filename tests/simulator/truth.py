@@ -52,6 +52,7 @@ class Thread:
         self.sightings = []  # (event, the name that the event gives the thread)
         self.stretches = []
         self.switches = []
+        self.moves = []  # from one run queue to another
         self.faults = []
         self.instructions = 0
         self.born_ns = self.host.now

@@ -30,6 +30,8 @@ class CauseJudge:
         self.matched_ns = NEVER
         if thread.process.pid_ns != FIRST_NS or not self.plan.contexts:
             event_ns = span.begin.ns if span and seen(span.begin) and span.thread is thread else -1
+            if thread.process.pid_ns != FIRST_NS:
+                event_ns = self.first_ns
             self.matched_ns = max((event.ns for event in thread.switches if event.ns < event_ns),
                                   default=-1)
 
@@ -112,7 +114,7 @@ class CauseJudge:
             verdict.known("waker", waker in ("timer", "interrupt"), waker, *subjects)
         elif waker:
             verdict.unknown("waker", is_shown and seen(stretch.sleep.wake_event) and
-                            self.plan.interrupt_context, waker, *subjects)
+                            self.plan.interrupt_context and not self.host.losses["user"], waker, *subjects)
 
     def judge_rival(self, cause, stretch, is_shown, subjects):
         if self.plan.tracked_only and not stretch.rival.process.traced:
@@ -179,7 +181,8 @@ class CauseJudge:
             is_shown = self.is_shown(stretch, until_ns)
             self.judge_stretch(cause, cpu, stretch, is_shown, wait, subjects + (stretch,))
             if cause["kind"] != "lock" and stretch.state == "blocked" and wait and \
-                    wait.obstacles and (is_shown or not self.plan.kernel):
+                    wait.obstacles and (is_shown or not self.plan.kernel) and \
+                    (seen(wait.end) or begin_ns < self.verdict.shown_alive_ns(wait)):
                 self.verdict.unknown("wait for a lock", is_knowable(self.world, wait), wait,
                                      *subjects)
 
@@ -211,7 +214,8 @@ def judge_lives(verdict, report):
         begin_ns = item["at_ns"] + world.first_ns
         threads = [thread for host in world.hosts for thread in host.threads
                    if verdict.is_thread(item["thread"], thread) and thread.born_ns <= begin_ns and
-                   begin_ns + item["duration_ns"] <= thread.gone_ns]
+                   begin_ns + item["duration_ns"] <=
+                   verdict.last_alive_ns(thread, thread.process)]
         if verdict.known("thread's life", bool(threads), item["thread"], begin_ns,
                          item["duration_ns"]) and len(threads) == 1 and threads[0].process.traced:
             judge_causes(verdict, item, threads[0], begin_ns, None)

@@ -72,7 +72,8 @@ def judge_wakeups(verdict, report):
         slept = [event for event in thread.switches if event.ns < wakeup.begin.ns]
         return (slept and world.shows(thread.host, "kernel", slept[-1].ns, wakeup.end.ns) and
                 verdict.plan.contexts and thread.process.pid_ns == FIRST_NS and
-                any(event.seen and event.thread is thread for event in thread.process.events))
+                any(event.seen and event.thread is thread and "statedump" not in event.type.name
+                    for event in thread.process.events))
 
     for host in world.hosts:
         # The latency counts from sched_waking, or if the trace lacks that, from sched_wakeup.
@@ -100,7 +101,9 @@ def fate_of(world, block):
         return "freed", block.freed.seen and is_whole
     if process.successor and process.ended_ns <= world.to_ns:
         is_seen = any(map(seen, process.successor.marks))
-        return "freed" if is_seen or not is_whole else "either", is_seen and is_whole
+        # An exec differs from a reuse of the id only if the trace has the first program's start.
+        return ("freed" if is_seen or not is_whole else "either",
+                is_seen and is_whole and process.marks[-1].seen)
     frees = [(child, event) for child, event in block.frees_in_children if event.ns <= world.to_ns]
     if not frees or seen(process.exit_event):
         return "leaked", is_whole and not world.may_have_execed(process)

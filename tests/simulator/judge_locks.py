@@ -30,6 +30,10 @@ def end_ns(wait):
     return wait.end.ns if wait.end else NEVER
 
 
+def longest_end_ns(verdict, wait):
+    return min(verdict.last_alive_ns(wait.thread, wait.process), end_ns(wait))
+
+
 def holds_during(wait):
     return [hold for hold in wait.lock.history
             if hold.taken.ns < end_ns(wait) and hold.until_ns > wait.begin.ns]
@@ -61,7 +65,7 @@ def judge_row(verdict, row, waits):
     durations = {wait: wait.end.ns - wait.begin.ns for wait in ended}
     certain = [durations[wait] for wait in ended if is_knowable(world, wait)]
     possible = [durations[wait] for wait in ended if not is_knowable(world, wait)]
-    limits = {wait: min(verdict.last_alive_ns(wait), end_ns(wait)) - wait.begin.ns for wait in hung}
+    limits = {wait: longest_end_ns(verdict, wait) - wait.begin.ns for wait in hung}
     shown = {wait: verdict.shown_alive_ns(wait) - wait.begin.ns for wait in hung
              if is_knowable(world, wait)}
 
@@ -149,7 +153,7 @@ def judge_cycle(verdict, deadlock, hung):
             continue
         at_ns, closed_ns = deadlock["at_ns"] + world.first_ns, max(w.begin.ns for w in waits)
         if at_ns == closed_ns and at_ns + deadlock["duration_ns"] <= min(
-                min(verdict.last_alive_ns(wait), end_ns(wait)) for wait in waits):
+                longest_end_ns(verdict, wait) for wait in waits):
             verdict.known("deadlock", True)
             return waits
     verdict.complain("deadlock", "untrue", deadlock, choices)

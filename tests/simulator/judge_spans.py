@@ -132,6 +132,7 @@ class SpanJudge:
             return span.kind in NUMBERED or self.is_whole(span, span.end.ns)
         if seen(span.begin):
             return (span.left_ns > self.world.to_ns and self.is_whole(span, NEVER) and
+                    not span.over_left_call and
                     not self.world.may_have_execed(span.process))
         # A filter on beginnings leaves many ends alone, so only a thread's first is sure.
         if span.kind == "pair" and seen(span.end) and any(
@@ -153,12 +154,12 @@ class SpanJudge:
     def judge_open_end(self, item, span, end_ns):
         verdict = self.verdict
         if span.left_ns != NEVER and span.left_ns <= self.world.to_ns:
-            if seen(span.left_proof):
+            if seen(span.left_proof) and not (span.kind == "function" and self.undecidable):
                 verdict.complain("open span", "a jump left it", span, item)
             else:
                 verdict.undecidable("open span")
             return
-        last_ns = verdict.last_alive_ns(span)
+        last_ns = verdict.last_alive_ns(span.thread, span.process)
         if span.kind in ("task", "fiber", "hop"):
             last_ns = min(span.process.ended_ns, self.world.stop_ns)
         elif span.kind == "keyed":
@@ -263,8 +264,8 @@ class SpanJudge:
             self.verdict.known("counter", is_own and counters["instructions"] ==
                                span.end.contexts[-1] - span.begin.contexts[-1], span, item)
         elif self.plan.counter:
-            self.verdict.unknown("counter", is_own and span.kind in ("block", "pair", "function"),
-                                 span, item)
+            self.verdict.unknown("counter", is_own and not span.over_left_call and
+                                 span.kind in ("block", "pair", "function"), span, item)
         if counters.get("page-faults") is not None:
             self.verdict.known("counter", counters["page-faults"] == sum(
                 begin_ns <= event.ns <= end_ns for event in thread.faults), span, item)
@@ -307,8 +308,10 @@ class SpanJudge:
         counted = {one.span: one for one in listed if not one.open or one.duration_ns > longest_ns}
         total_ns = sum(one.duration_ns for span, one in counted.items()
                        if not any(outer in counted for outer in span.ancestors()))
-        # What lay inside a span with no beginning is not sure, so its total may be a lower bound.
-        if any(not seen(span.begin) for span in counted) and \
+        # Where it is not sure what lay inside an open span, the bound may be lower still.
+        if any(one.open for one in counted.values()) and any(
+                not seen(span.begin) or span.inherited or span.left_ns != NEVER or
+                span.kind in ("hop", "fiber") for span in self.families[family(row["name"])]) and \
                 max(one.duration_ns for one in counted.values()) <= row["total_ns"] <= total_ns:
             total_ns = row["total_ns"]
         verdict.figures("span's figure", brief, [one.duration_ns for one in finished],

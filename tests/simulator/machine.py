@@ -105,6 +105,12 @@ class Host:
         self.now += GRAIN_NS * (1 + self.random.getrandbits(5))
         return self.now
 
+    def is_armed(self):
+        """Whether the probes are on. They never come on between this answer and the next event."""
+        while self.plan.armed_ns - 1000 < self.now <= self.plan.armed_ns:
+            self.stamp()
+        return self.now > self.plan.armed_ns
+
     def fire(self, cpu, kind, values, about=(), recorded=True):
         """Fires a kernel event, whose fields name the threads in `about`."""
         plan, current, contexts = self.plan, cpu.current, ()
@@ -117,7 +123,8 @@ class Host:
             recorded &= kind is not MIGRATE and any(thread.process.traced for thread in about)
         if plan.kernel and recorded:
             self.kernel_events.append(event)
-            for thread in about + (current,) if contexts else about:
+            named = about if kind in (SWITCH, WAKING, WAKEUP, WAKEUP_NEW) else ()
+            for thread in named + (current,) if contexts else named:
                 thread.sightings.append((event, thread.names[-1]))
         return event
 

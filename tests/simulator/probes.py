@@ -29,7 +29,7 @@ def fire(thread, kind, values=(), site=0x400000):
     host, process = thread.host, thread.process
     plan, contexts = host.plan, ()
     # A thread reads its name once.
-    if not thread.probe_name and host.now >= plan.armed_ns:
+    if not thread.probe_name and host.is_armed():
         thread.probe_name = thread.names[-1]
     if plan.contexts:
         contexts = (process.vpid, thread.vtid, thread.probe_name or "", site)
@@ -81,6 +81,7 @@ class Spans:
             span.parent.children.append(span)
         if self.unproven:
             self.host.world.hidden_callers = True
+            span.over_left_call = any(left.kind == "function" for left in self.unproven)
         self.stack.append(span)
         return span
 
@@ -95,7 +96,7 @@ class Spans:
 
     def _number(self, mode, depth=0):
         """Returns 0 while the probes are off."""
-        if self.host.now < self.plan.armed_ns:
+        if not self.host.is_armed():
             return 0
         self.serial = self.serial % SERIAL_MASK + 1
         return identity(self.thread.vtid, mode, depth, self.serial)
@@ -213,7 +214,7 @@ class Spans:
         library, base = self.process.library
         address = base + offset
         frame = fiber_stack or self.stack_pointer - 64 * (1 + offset // 0x100 % 3)
-        shadowed = self.plan.weft and self.host.now >= self.plan.armed_ns and not fiber_stack
+        shadowed = self.plan.weft and self.host.is_armed() and not fiber_stack
         if shadowed:
             self._shadow_entry(address, frame)
         elif fiber_stack:

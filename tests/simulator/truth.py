@@ -101,6 +101,8 @@ class Span:
         self.stacked_ns = 0  # how long it was on its thread's stack
         self.left_ns = NEVER  # when a jump or an exec left it
         self.left_proof = None  # the first event that shows that
+        # It seems to be inside a call that a jump has left, and so to have been left with it.
+        self.over_left_call = False
         self.inherited = False  # it is a forked child's copy
         self.twin = None  # a call that a jump left within it, and whose exit would look the same
 

@@ -54,8 +54,7 @@ class Verdict:
         names = [name for event, name in thread.sightings if event.seen]
         sure = (names and not any(thread.host.losses.values()) and
                 (self.plan.contexts or thread.process.pid_ns == FIRST_NS) and
-                (thread.process.pid_ns == FIRST_NS or shown["tid"] == thread.tid or
-                 not self.plan.kernel))
+                (self.is_matched(thread) or not self.plan.kernel))
         if shown.get("name") in (None, "", "?"):
             self.unknown("thread's name", sure, shown, thread)
             return
@@ -64,11 +63,15 @@ class Verdict:
         first = max(map(thread.names.index, names)) if sure and not has_execed else 0
         self.known("thread's name", shown["name"] in thread.names[first:], shown, thread.names)
 
-    def last_alive_ns(self, subject):
+    def is_matched(self, thread):
+        """Whether the trace is sure to show which of the kernel's threads this is."""
+        return thread.process.pid_ns == FIRST_NS or self.world.shows(
+            thread.host, "kernel", thread.born_ns, NEVER)
+
+    def last_alive_ns(self, thread, process):
         """The time past which no open span or wait of a thread can truly last."""
-        thread, process = subject.thread, subject.process
-        gone_ns = thread.gone_ns if seen(thread.exit_event) else NEVER
-        return min(gone_ns, process.ended_ns, self.world.stop_ns)
+        is_shown = thread.switches and thread.switches[-1].seen and self.is_matched(thread)
+        return min(thread.gone_ns if is_shown else NEVER, process.ended_ns, self.world.stop_ns)
 
     def shown_alive_ns(self, subject):
         """The time until which the trace shows that an open span or wait lasted."""

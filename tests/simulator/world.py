@@ -48,7 +48,7 @@ class World:
             host.run()
         self.stop_ns = max(self.plan.stop_ns, *(host.now for host in self.hosts)) + 1000
         for stack in self.stacks:
-            stack.count_time(min(self.stop_ns, stack.thread.gone_ns, stack.process.ended_ns))
+            stack.count_time(min(self.stop_ns, stack.process.ended_ns))
         for host in self.hosts:
             self._store(host)
         self._choose_view()

@@ -5,7 +5,7 @@ import bisect
 import re
 
 from judge_locks import holders_at, is_holder, is_knowable, site_is
-from truth import FIRST_NS, NEVER, Stretch, Thread, seen
+from truth import NEVER, Stretch, Thread, seen
 
 UNBORN = Stretch(0, "gone", -1, None, None, None, None, -1)
 
@@ -28,9 +28,10 @@ class CauseJudge:
                               if event.thread is thread and event.seen), NEVER)
         # Which of the kernel's threads is the span's may show only by the CPU that it ran on.
         self.matched_ns = NEVER
-        if thread.process.pid_ns != FIRST_NS or not self.plan.contexts:
+        may_be_inside = verdict.may_be_inside(thread)
+        if may_be_inside or not self.plan.contexts:
             event_ns = span.begin.ns if span and seen(span.begin) and span.thread is thread else -1
-            if thread.process.pid_ns != FIRST_NS:
+            if may_be_inside:
                 event_ns = self.first_ns
             self.matched_ns = max((event.ns for event in thread.switches if event.ns < event_ns),
                                   default=-1)
@@ -84,7 +85,13 @@ class CauseJudge:
             holds = holders_at(wait.lock, time)
             named = [hold for hold in holds if is_holder(verdict, cause["by"], hold)]
             site = re.search(r"taken at (\S+)", cause.get("detail", ""))
-            if verdict.known("lock's holder", any(not site or site_is(site[1], hold)
+            if not named and not any(self.world.shows(self.host, "user", hold.taken.ns, time)
+                                     for hold in holds) and any(
+                    hold.shared and hold.until_ns > wait.begin.ns and
+                    is_holder(verdict, cause["by"], hold) for hold in wait.lock.history):
+                # The last reader that the trace knows of has left, and unknown ones have not.
+                verdict.undecidable("lock's holder")
+            elif verdict.known("lock's holder", any(not site or site_is(site[1], hold)
                                                   for hold in named), time,
                              [(hold.thread, hex(hold.site)) for hold in holds], *subjects):
                 self.name("lock's holder", cause, named[0].thread if verdict.is_thread(
@@ -182,7 +189,8 @@ class CauseJudge:
             self.judge_stretch(cause, cpu, stretch, is_shown, wait, subjects + (stretch,))
             if cause["kind"] != "lock" and stretch.state == "blocked" and wait and \
                     wait.obstacles and (is_shown or not self.plan.kernel) and \
-                    (seen(wait.end) or begin_ns < self.verdict.shown_alive_ns(wait)):
+                    (seen(wait.end) or
+                     max(begin_ns, stretch.ns) < self.verdict.shown_alive_ns(wait)):
                 self.verdict.unknown("wait for a lock", is_knowable(self.world, wait), wait,
                                      *subjects)
 

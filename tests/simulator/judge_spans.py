@@ -62,7 +62,7 @@ class SpanJudge:
         self.undecidable = {name for name, spans in self.families.items()
                             if any(map(self.misleads, spans))}
         self.doubtful = {span.name for span in self.spans if self.may_cross(span)}
-        self.twinned = {span.name for span in self.world.spans if span.twin}
+        self.left = {span.name for span in self.world.spans if span.left_ns != NEVER}
         self.listed = {}
         self.rows = defaultdict(list)
         # Pairs with no identity have no sure place on a stack if they cross threads, or name none.
@@ -100,6 +100,12 @@ class SpanJudge:
                 other.begin.ns < span.end.ns and not (other.end and other.end.ns < span.end.ns)
                 for other in self.families[span.name])
 
+    def may_be_filtered(self, span):
+        """A filter on beginnings also leaves ends alone, and not only at a thread's start."""
+        return seen(span.end) and (span.inherited or not seen(span.begin)) and any(
+            event.seen and event.ns < span.end.ns for other in self.families[span.name]
+            if other.thread is span.thread for event in other.events)
+
     def has_identity(self, span):
         """Whether the contract promises to pair the span, if its events are there."""
         if span in self.lone:
@@ -117,9 +123,7 @@ class SpanJudge:
         if span.kind == "pair":
             return span.name not in self.doubtful
         if span.kind == "function" and not self.plan.weft:
-            return not any(other.left_ns != NEVER and (other.thread is span.thread or
-                                                       other.name in self.twinned)
-                           for other in self.world.spans if other.name == span.name)
+            return span.name not in self.left
         return True
 
     def is_wanted(self, span):
@@ -134,10 +138,7 @@ class SpanJudge:
             return (span.left_ns > self.world.to_ns and self.is_whole(span, NEVER) and
                     not span.over_left_call and
                     not self.world.may_have_execed(span.process))
-        # A filter on beginnings leaves many ends alone, so only a thread's first is sure.
-        if span.kind == "pair" and seen(span.end) and any(
-                event.seen and event.ns < span.end.ns for other in self.families[span.name]
-                if other.thread is span.thread for event in other.events):
+        if span.kind == "pair" and any(map(self.may_be_filtered, self.families[span.name])):
             return False
         return (seen(span.end) and span.begin.ns < self.world.from_ns and self.plan.contexts and
                 self.is_whole(span, span.end.ns) and span.kind != "keyed" and
@@ -400,6 +401,7 @@ class SpanJudge:
                 places[path_of(span)].add(span)
         is_exact = (not any(host.losses["user"] for host in self.world.hosts) and
                     all(seen(span.begin) and self.has_identity(span) for span in self.spans) and
+                    all(seen(span.parent.begin) for span in self.spans if span.parent) and
                     all(self.fork_is_seen(span) for span in self.spans if span.inherited))
         path, shown = (), {}
         for node in self.report["tree"]:

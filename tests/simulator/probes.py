@@ -13,6 +13,8 @@ SERIAL_MASK = (1 << 30) - 1
 IDENTITY = "x64:weft_span"
 PYTHON_FIELDS = "text:function text:file i32:line " + IDENTITY
 STACK_TOP = 0x7FFC00000000
+OWN_STACKS = range(0x7E8000000000, STACK_TOP)
+OTHER_STACK = 2
 
 event_type = cache(EventType)
 
@@ -55,7 +57,7 @@ class Spans:
         self.serial = self.host.random.randrange(SERIAL_MASK)
         self.stack = []
         self.stack_pointer = STACK_TOP - (thread.vtid << 24)
-        self.shadow, self.nr_named = [], 0
+        self.shadow, self.nr_named, self.was_away = [], 0, False
         self.unproven = []  # spans that a jump left, and no event has shown that
         self.counted_ns = 0
         self.host.world.stacks.append(self)
@@ -181,27 +183,29 @@ class Spans:
             self.nr_named = count
 
     def _name_frame(self, address, stack_pointer, flags=0):
-        self._fire_function("weft_frame", "x64:stack u8:flags x64:addr", stack_pointer, flags,
-                            address)
+        self._fire_function("weft_frame", "x64:stack u8:flags x64:addr x64:caller",
+                            stack_pointer, flags | OTHER_STACK * (stack_pointer not in OWN_STACKS),
+                            address, 0)
+        self.was_away = stack_pointer not in OWN_STACKS
 
     def _forget_below(self, frame):
         self.shadow = [span for span in self.shadow if span.frame > frame]
         self.nr_named = len(self.shadow)
 
     def _shadow_entry(self, address, frame):
-        if self.shadow and frame >= self.shadow[-1].frame:
+        if self.was_away or (self.shadow and frame >= self.shadow[-1].frame):
             self._name_frames(len(self.shadow))
             self._name_frame(address, frame)
             self._forget_below(frame)
             self.nr_named += 1
-        elif len(self.shadow) == self.plan.shadow_size:
+        elif len(self.shadow) >= self.plan.shadow_size:
             half = len(self.shadow) // 2
             self._name_frames(half)
             self.shadow, self.nr_named = self.shadow[half:], self.nr_named - half
 
     def _shadow_exit(self, span):
         top = self.shadow[-1] if len(self.shadow) > self.nr_named else None
-        if top and (top.call, top.frame) == (span.call, span.frame):
+        if top and not self.was_away and (top.call, top.frame) == (span.call, span.frame):
             self.shadow.pop()
             return
         if span.kind == "function":

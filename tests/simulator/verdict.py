@@ -63,9 +63,14 @@ class Verdict:
         first = max(map(thread.names.index, names)) if sure and not has_execed else 0
         self.known("thread's name", shown["name"] in thread.names[first:], shown, thread.names)
 
+    def may_be_inside(self, thread):
+        """Whether it is in a pid namespace, or a lost change of name could make it seem so."""
+        return thread.process.pid_ns != FIRST_NS or bool(
+            not self.plan.ns_context and len(thread.names) > 1 and thread.host.losses["kernel"])
+
     def is_matched(self, thread):
         """Whether the trace is sure to show which of the kernel's threads this is."""
-        return thread.process.pid_ns == FIRST_NS or self.world.shows(
+        return not self.may_be_inside(thread) or self.world.shows(
             thread.host, "kernel", thread.born_ns, NEVER)
 
     def last_alive_ns(self, thread, process):

@@ -205,7 +205,7 @@ class World:
                     trace.write_stream(stream.name, stream.cpu,
                                        stream.packets(plan.start_ns, self.stop_ns))
                 trace.write_metadata(plan.weft)
-            if host.gaps:
+            if host.gaps and any(host.streams.values()):
                 self._write_gaps(host, folder)
-            if plan.lives:
+            if plan.lives and any(host.streams.values()):
                 self._write_lives(host, folder)

@@ -105,6 +105,12 @@ def fate_of(world, block):
         return ("freed" if is_seen or not is_whole else "either",
                 is_seen and is_whole and process.marks[-1].seen)
     frees = [(child, event) for child, event in block.frees_in_children if event.ns <= world.to_ns]
+    # A child's first event comes some time after the fork, so its copy may seem to be of this.
+    if not seen(process.exit_event) and any(
+            child.parent is process and child.threads[0].born_ns < block.made.ns and
+            not (child.events and child.events[0].ns < block.made.ns)
+            for child in process.host.processes):
+        return "either", False
     if not frees or seen(process.exit_event):
         return "leaked", is_whole and not world.may_have_execed(process)
     if process.ended_ns < min(event.ns for _, event in frees) and not process.exit_event and \

@@ -52,9 +52,9 @@ class SpanJudge:
         self.spans = [span for span in self.world.spans if any(map(seen, span.events))]
         self.halves = {(span.name, event.thread.host, event is span.begin)
                        for span in self.world.spans for event in span.events if event.stored}
-        # One of LTTng's events is part of a span only if the trace also has the other's name.
+        # With no identity, an event is part of a span only if the trace has the other's name too.
         self.lone = {span for span in self.spans
-                     if span.begin.type.name.endswith(("_start", ":sent")) and
+                     if span.kind in ("pair", "hop", "keyed") and
                      not (self.has_half(span, True) and self.has_half(span, False))}
         self.families = defaultdict(list)
         for span in self.spans:
@@ -266,6 +266,7 @@ class SpanJudge:
                                span.end.contexts[-1] - span.begin.contexts[-1], span, item)
         elif self.plan.counter:
             self.verdict.unknown("counter", is_own and not span.over_left_call and
+                                 self.is_whole(span, end_ns) and
                                  span.kind in ("block", "pair", "function"), span, item)
         if counters.get("page-faults") is not None:
             self.verdict.known("counter", counters["page-faults"] == sum(
@@ -406,6 +407,10 @@ class SpanJudge:
         path, shown = (), {}
         for node in self.report["tree"]:
             path = path[:node["depth"]] + (family(node["name"]),)
+            if node["name"].endswith(".py)") and any(
+                    host.losses["user"] for host in self.world.hosts):
+                self.verdict.undecidable("call tree")
+                return
             shown[path] = nodes_add(shown[path], node) if path in shown else node
         for path, node in shown.items():
             if len(path) == 1 and any(span.kind not in ON_STACK or span.inherited

@@ -208,10 +208,12 @@ class Spans:
         if top and not self.was_away and (top.call, top.frame) == (span.call, span.frame):
             self.shadow.pop()
             return
+        # For a call that it still has, the helper gives the stack pointer of the entry.
+        is_tail_call = self.host.random.random() < 0.3 and not any(
+            call.frame == span.frame for call in self.shadow)
         if span.kind == "function":
             self._name_frames(len(self.shadow))
             self._forget_below(span.frame)
-        is_tail_call = self.host.random.random() < 0.3
         self._name_frame(span.call[0], span.frame + 16 * is_tail_call, is_tail_call)
 
     def begin_function(self, offset, site, fiber_stack=None):
@@ -259,9 +261,11 @@ class Spans:
             event, self.stack_pointer = self.exit_function(span), span.caller_frame
         else:
             event = self._fire_python("exit", span.name.split()[0], self._end_value(span), 9)
-        # An end whose beginning was disabled does not say that it is a block's.
+        # An end does not say that it is a block's if its beginning was disabled, or if it is an
+        # outermost one in a child.
+        is_clear = span.identity and not (span.inherited and not span.identity >> 30 & NO_DEPTH)
         self._prove(event, lambda left: left.kind == span.kind and span in left.ancestors() and
-                    (span.kind != "block" or span.identity) and
+                    (span.kind != "block" or is_clear) and
                     (span.kind != "function" or self.plan.weft or left.call != span.call))
         self._pop(event).finish(event)
 

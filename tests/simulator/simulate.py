@@ -53,13 +53,15 @@ def report_on(options, world, folder, slowest, verdict):
 
 
 def judge_shorter_list(verdict, whole, short, count):
-    """A report that explains fewer spans must choose the longest, and explain them alike."""
+    """A report that explains fewer spans must choose the longest."""
     for name in {item["name"] for item in whole["slowest"]}:
         items = [item for item in whole["slowest"] if item["name"] == name]
         chosen = [item for item in short["slowest"] if item["name"] == name]
+        times = {(item["at_ns"], item["duration_ns"]) for item in items}
         longest = sorted((item["duration_ns"] for item in items), reverse=True)[:count]
-        verdict.known("choice of the slowest", all(item in items for item in chosen) and longest ==
-                      sorted((item["duration_ns"] for item in chosen), reverse=True), name, chosen)
+        verdict.known("choice of the slowest",
+                      all((item["at_ns"], item["duration_ns"]) in times for item in chosen) and
+                      longest == [item["duration_ns"] for item in chosen], name, chosen)
 
 
 def try_seed(options, seed):

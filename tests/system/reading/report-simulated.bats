@@ -23,3 +23,8 @@ SIMULATE=$TOP/tests/simulator/simulate.py
 			"$(weft report --json "$folder" | jq .trace.events)" ]
 	done
 }
+
+@test "each fault that is to be planted in the report still has its place there" {
+	need python3
+	"$TOP/tests/simulator/plant.py"
+}

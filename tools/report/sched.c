@@ -60,8 +60,12 @@ static void death_take(struct analysis *analysis, struct task *task)
 {
 	stats_life_over(analysis, task);
 	threads_retire(&analysis->threads, &task->base.thread);
-	g_clear_pointer(&task->history.segments, g_array_unref);
 	task_doubt(task);
+	task->syscall = NULL;
+	task->in_condition = false;
+	/* A span that is on no stack outlives its thread, and has yet to be explained. */
+	if (!task->base.loose.length)
+		g_clear_pointer(&task->history.segments, g_array_unref);
 }
 
 static void switch_in(struct analysis *analysis, const struct event *event, struct task *task)

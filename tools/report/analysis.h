@@ -81,7 +81,7 @@ struct cpu {
 	bool covered; /* the kernel's trace has begun */
 	struct task *current;
 	const struct thread *earlier; /* ran before it, with switches between that were left out */
-	GQueue queue; /* of traced tasks that wait for it */
+	GQueue queue; /* of the traced tasks that wait for it, and a few others */
 	unsigned int depth;
 	GPtrArray *interrupts; /* the names of the first @depth, the outermost first */
 };

@@ -10,21 +10,26 @@
  */
 #define FAULT_GAP_NS 200000
 
+/* A thread may turn out to be traced later, so the waits of this many others are followed too. */
+#define MAX_QUEUED_BYSTANDERS 16
+
 static const char timer_name[] = "a timer";
 
 /* Sets the task's state. The new state also applies to the time since task_advance(). */
 static void task_place(struct task *task, enum task_state state, int cpu)
 {
+	GQueue *queue = &cpu_of(task->base.thread.machine, cpu)->queue;
+	bool is_queued = (state == TASK_PREEMPTED || state == TASK_WOKEN) &&
+			 (task->traced || queue->length < MAX_QUEUED_BYSTANDERS);
+
 	if (task->queue_link.data)
 		g_queue_unlink(&cpu_of(task->base.thread.machine, task->cpu)->queue,
 			       &task->queue_link);
 	task->state = state;
 	task->cpu = cpu;
-	task->queue_link.data =
-		task->traced && (state == TASK_PREEMPTED || state == TASK_WOKEN) ? task : NULL;
-	if (task->queue_link.data)
-		g_queue_push_tail_link(&cpu_of(task->base.thread.machine, cpu)->queue,
-				       &task->queue_link);
+	task->queue_link.data = is_queued ? task : NULL;
+	if (is_queued)
+		g_queue_push_tail_link(queue, &task->queue_link);
 }
 
 static void task_change(struct analysis *analysis, struct task *task, enum task_state state,

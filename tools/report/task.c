@@ -31,8 +31,11 @@ static struct cause cause_now(struct analysis *analysis, struct task *task)
 	case TASK_PREEMPTED:
 	case TASK_WOKEN:
 		cause.kind = task->state == TASK_WOKEN ? CAUSE_WOKEN : CAUSE_PREEMPTED;
-		cause.by = cpu->current && cpu->current != task ? &cpu->current->base.thread : NULL;
 		cause.what = NULL;
+		/* Only a task in the queue is brought up to date at each switch. */
+		if (!task->queue_link.data)
+			return cause;
+		cause.by = cpu->current && cpu->current != task ? &cpu->current->base.thread : NULL;
 		cause.also_by = task->state == TASK_PREEMPTED ? cpu->earlier : NULL;
 		if (cause.by && cause.by->tid && !cause.also_by &&
 		    (cpu->earlier || may_hide_others(cpu->current)))

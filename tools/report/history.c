@@ -53,6 +53,20 @@ bool history_add(struct history *history, const struct segment *segment)
 	return segments->len > history->room;
 }
 
+void history_forget_queue(struct history *history, int cpu)
+{
+	for (guint i = history->segments ? history->segments->len : 0; i--;) {
+		struct segment *segment = SEGMENT(history->segments, i);
+		enum cause_kind kind = segment->cause.kind;
+
+		if ((kind != CAUSE_PREEMPTED && kind != CAUSE_WOKEN) || segment->cpu != cpu ||
+		    segment->blended)
+			return;
+		segment->cause = (struct cause){ .kind = kind };
+		segment->cpu = -1;
+	}
+}
+
 /* Returns the index of the first segment that ends after @ns, or their count. */
 static guint segment_search(const GArray *segments, int64_t ns)
 {

@@ -48,6 +48,9 @@ int cause_compare(const struct cause *a, const struct cause *b);
 /* Returns whether it is time for history_shrink(). */
 bool history_add(struct history *history, const struct segment *segment);
 
+/* The thread has left the run queue of @cpu, and the trace does not say when. */
+void history_forget_queue(struct history *history, int cpu);
+
 /*
  * Leaves about @nr_exact segments as they are. Of the rest it drops what precedes all @edges,
  * unless

@@ -79,7 +79,10 @@ static void switch_in(struct analysis *analysis, const struct event *event, stru
 		task_doubt(task);
 	if (task->state == TASK_WOKEN)
 		histogram_add(&task->wake_latency, event->time_ns - task->woken_ns);
-	task_change(analysis, task, TASK_RUNNING, event->cpu, event->time_ns);
+	task_advance(analysis, task, event->time_ns);
+	if ((task->state == TASK_PREEMPTED || task->state == TASK_WOKEN) && task->cpu != event->cpu)
+		history_forget_queue(&task->history, task->cpu);
+	task_place(task, TASK_RUNNING, event->cpu);
 	task->waker = (struct cause){ 0 };
 }
 

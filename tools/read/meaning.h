@@ -12,9 +12,10 @@ enum meaning {
 	MEANING_WAKING, /* see enum wake_slot; fired by the waker */
 	MEANING_WAKEUP, /* the same, but perhaps on another CPU */
 	MEANING_MIGRATE, /* tid, CPU */
-	MEANING_FORK, /* tid, name, pid */
+	MEANING_FORK, /* tid, name, pid, its id in each namespace, the innermost namespace */
 	MEANING_EXEC,
 	MEANING_TASK_STATE, /* tid, name, pid */
+	MEANING_TASK_IDS, /* tid, its id in a namespace, that namespace */
 	MEANING_TASK_FREE, /* tid */
 	MEANING_SYSCALL_ENTRY,
 	MEANING_SYSCALL_EXIT,

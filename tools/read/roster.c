@@ -51,4 +51,6 @@ void threads_retire(struct threads *threads, struct thread *thread)
 		threads->thread_ended(thread, threads->data);
 	thread_update_by_life(threads, thread);
 	user_key_drop(threads, thread);
+	/* After an exec it is found by its CPU again. */
+	thread->is_placed = false;
 }

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "tools/read/field.h"
+
 /* The kernel gives its first pid namespace this number. */
 #define FIRST_PID_NS 0xeffffffcU
 
@@ -98,6 +100,26 @@ static struct thread *switch_take(struct threads *threads, const struct event *e
 	return previous;
 }
 
+/* LTTng's state dump has an event for each namespace of a thread, the innermost first. */
+static NOINLINE void inner_ids_take(struct threads *threads, const struct event *event)
+{
+	struct thread *thread = threads_get(threads, event, event_integer(event, 0), NULL);
+	bool is_fork = event->type->meaning == MEANING_FORK;
+	uint32_t ns = (uint32_t)event_integer(event, is_fork ? 4 : 2);
+	int64_t tid = is_fork ? 0 : event_integer(event, 1);
+	struct field_ref id;
+
+	if (is_fork && field_is(event_slot(event, 3), FIELD_ARRAY)) {
+		for (uint64_t left = field_elements(event_slot(event, 3), &id); left;
+		     left--, id.at = field_end(id))
+			tid = field_integer(id, 0);
+	}
+	if (tid > 0 && ns && ns != FIRST_PID_NS && !thread->inner_tid) {
+		thread->inner_tid = tid;
+		thread->inner_ns = ns;
+	}
+}
+
 static NOINLINE struct thread *kernel_event_take(struct threads *threads, const struct event *event)
 {
 	struct thread *thread = event->cpu < 0 ? NULL : event->type->machine->running[event->cpu];
@@ -127,6 +149,8 @@ static NOINLINE struct thread *kernel_event_take(struct threads *threads, const 
 		process_take_exec(threads, thread);
 	else if (meaning == MEANING_WAKING)
 		living_get(threads, event, event_integer(event, WOKEN_TID), NULL);
+	if (meaning == MEANING_FORK || meaning == MEANING_TASK_IDS)
+		inner_ids_take(threads, event);
 	return thread;
 }
 
@@ -145,6 +169,27 @@ static bool has_name_of(const struct event *event, const struct thread *thread)
 	return !name || !thread->kernel_named || !strcmp(name, thread->name);
 }
 
+static bool has_inner_ids(const struct event *event, int64_t vtid, const struct thread *thread)
+{
+	uint32_t pid_ns = (uint32_t)event_context_integer(event, CONTEXT_PID_NS, 0);
+
+	return thread->inner_tid == vtid && (!pid_ns || pid_ns == thread->inner_ns);
+}
+
+/* Returns the living thread that the kernel's events have put in the event's namespace, or NULL. */
+static struct thread *inner_thread_find(const struct threads *threads, const struct event *event,
+					int64_t vtid)
+{
+	for (guint i = threads->all->len; i--;) {
+		struct thread *thread = threads->all->pdata[i];
+
+		if (thread->machine == event->type->machine && !thread->is_dead &&
+		    has_inner_ids(event, vtid, thread))
+			return thread;
+	}
+	return NULL;
+}
+
 /*
  * Whether the thread on the CPU fired the event. If the event bears another id it may have, from a
  * namespace; or the trace lacks a switch, or has it a little early or late. @known had that id
@@ -156,7 +201,7 @@ static bool is_fired_by(const struct threads *threads, const struct event *event
 	if (known && known != running && !known->is_placed && threads->is_busy &&
 	    threads->is_busy(known))
 		return false;
-	if (running->tid == vtid)
+	if (running->tid == vtid || has_inner_ids(event, vtid, running))
 		return true;
 	return running->tid > 0 && !running->is_placed && has_kernels_ids(event) != 1 &&
 	       !(known && known->is_placed && known->tid == vtid) && has_name_of(event, running) &&
@@ -183,6 +228,8 @@ static NOINLINE struct thread *user_thread_seek(struct threads *threads, const s
 		return memo_keep(&threads->recent, key, 0, thread);
 	if (vtid > 0 && machine->has_kernel && has_kernels_ids(event))
 		thread = kernel_thread_get(threads, event, vtid);
+	else if (vtid > 0 && machine->has_kernel)
+		thread = inner_thread_find(threads, event, vtid);
 	if (!thread || thread->is_dead || thread->user_key ||
 	    (has_kernels_ids(event) < 0 && !has_name_of(event, thread)))
 		thread = thread_new(threads, machine, vtid);

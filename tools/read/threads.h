@@ -36,6 +36,8 @@ struct thread {
 	int64_t pid; /* or 0 */
 	int64_t vtid; /* as its own events have it, or 0 */
 	uint64_t kernel_key;
+	int64_t inner_tid; /* in @inner_ns, if the kernel's events put it in a namespace; or 0 */
+	uint32_t inner_ns;
 	int64_t first_ns; /* of its own events */
 	int64_t switched_ns; /* when it last came onto a CPU or left one, or 0 */
 };

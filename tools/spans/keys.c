@@ -81,6 +81,8 @@ void keyed_end(struct spans *spans, struct span_use *use, const struct event *ev
 	/* After a loss, the beginning that it lacks may have been its own machine's. */
 	if (!span && event->type->machine->blind[event->type->kernel].lost_until_ns == INT64_MIN)
 		span = first;
+	for (struct span *other = span ? NULL : first; other; other = other->extra->namesake)
+		other->is_unsure = true;
 	if (span) {
 		span->is_unsure |=
 			span->thread->machine != event->type->machine && span->extra->namesake;

@@ -35,6 +35,18 @@ static bool lacks_all_ends(const struct spans *spans, const struct span *span)
 	       (kind->was_left || span->sort == SORT_KEYED || spans->events->lives.is_selective);
 }
 
+/* A span with a key may have ended on any machine. */
+static bool any_was_blind(const struct spans *spans, const struct span *span)
+{
+	const GPtrArray *machines = spans->events->machines;
+
+	for (guint i = 0; i < machines->len; i++) {
+		if (machine_was_blind(machines->pdata[i], span->begin.type->kernel, span->begin_ns))
+			return true;
+	}
+	return false;
+}
+
 /* Closes a span that has no end, now that nothing can end it. */
 static void span_outlive(struct spans *spans, struct span *span)
 {
@@ -50,8 +62,9 @@ static void span_outlive(struct spans *spans, struct span *span)
 	if (span->place == PLACE_PARKED || (fate >= FATE_EXECED && !crosses) ||
 	    lacks_all_ends(spans, span)) {
 		span_unpair(spans, span, UNPAIRED_LEFT);
-	} else if (spans->events->is_live && !spans->events->is_over) {
-		/* Its end may be in a ring that has yet to be written. */
+	} else if ((spans->events->is_live && !spans->events->is_over) ||
+		   (crosses && any_was_blind(spans, span))) {
+		/* Its end may be lost, or in a ring that has yet to be written. */
 		span_unpair(spans, span, UNPAIRED_LOSS);
 	} else {
 		span->end_ns =

@@ -257,6 +257,8 @@ void span_close(struct spans *spans, struct span *span, enum span_outcome outcom
 {
 	if (end)
 		span->end_ns = end->time_ns;
+	/* A jump may have left what is still open inside it, and nothing says when. */
+	span->lacks_self |= end && span->place == PLACE_STACK && span->above;
 	span_unlink(spans, span, span->end_ns);
 	if (span->sort == SORT_KEYED)
 		keyed_forget(spans, span);

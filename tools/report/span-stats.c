@@ -147,6 +147,8 @@ static int64_t bounds_admit(const struct analysis *analysis, struct stats *stats
 				      bound->begin_ns - events_origin_ns(&analysis->events),
 				      bound->duration_ns);
 	}
+	/* What lay inside a span with no beginning is not known, so too much may be taken off. */
+	stats->total_ns = MAX(stats->total_ns, (double)stats->durations.most_ns);
 	return most_ns;
 }
 

@@ -114,6 +114,7 @@ struct span {
 	bool lacks_beginning; /* it was never opened */
 	bool was_parked;
 	bool is_elsewhere; /* a call on another stack than its thread's own */
+	bool is_awaited; /* it left the stack from within a span with its label */
 	bool has_other_value; /* than its beginning has in a shared field; @key is that value */
 	bool is_task; /* its thread may do other work meanwhile */
 	uint64_t mark; /* these three are the caller's */

@@ -129,6 +129,7 @@ void span_loosen(struct spans *spans, struct span *span, enum span_place place, 
 	if (was_stacked) {
 		span_unlink(spans, span, now_ns);
 		span->outcome = SPAN_OPEN;
+		span->is_awaited = outer_find(span);
 		if (!span->is_provisional)
 			outer_tell(span, span->inner_ns);
 	}
@@ -251,6 +252,13 @@ static void keyed_forget(struct spans *spans, struct span *span)
 	}
 }
 
+static bool has_sure_outer(const struct span *span)
+{
+	const struct span *outer = outer_find(span);
+
+	return outer && !outer->is_unsure && !span_was_blind(outer, NULL);
+}
+
 /* @span->end_ns must be set already if there is no @end. */
 void span_close(struct spans *spans, struct span *span, enum span_outcome outcome,
 		const struct event *end, struct span_thread *thread)
@@ -273,7 +281,7 @@ void span_close(struct spans *spans, struct span *span, enum span_outcome outcom
 		outer_tell(span, span->outcome == SPAN_FINISHED ? span->end_ns - span->begin_ns :
 								  span->inner_ns);
 		/* Of open spans that nest, the outermost has the time of them all. */
-		if (span->outcome == SPAN_OPEN && outer_find(span))
+		if (span->outcome == SPAN_OPEN && (span->is_awaited || has_sure_outer(span)))
 			span->inner_ns = span->end_ns - span->begin_ns;
 	}
 	spans->closed(span, end, thread ? &thread->thread : NULL, spans->data);

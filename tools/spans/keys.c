@@ -117,6 +117,12 @@ void threadless_take(struct spans *spans, struct span_use *use, const struct eve
 		machines_span(g_hash_table_lookup(spans->by_key, key), event->type->machine);
 
 	kind->lacked_ids = true;
+	/* The kernel's events name the threads at other times, so its partner may be on any stack.
+	 */
+	if (machine_was_blind(event->type->machine, true, event->time_ns)) {
+		span_count_alone(spans, kind, label, event, thread, UNPAIRED_LOSS, false);
+		return;
+	}
 	if (use->begins) {
 		if (span && !machine_was_blind(event->type->machine, false, span->begin_ns))
 			spans_distrust(spans, token);

@@ -196,8 +196,18 @@ void span_restack(struct spans *spans, struct span *span, struct span_thread *th
 	}
 }
 
+static bool names_no_thread(const struct event *event)
+{
+	return !event->type->kernel && !event->type->contexts[CONTEXT_VTID].member &&
+	       !event->type->identity.member;
+}
+
 bool span_was_blind(const struct span *span, const struct event *end)
 {
+	/* Only the kernel's events say whose such a pair is. */
+	if (span->sort <= SORT_CALL && names_no_thread(&span->begin) &&
+	    machine_was_blind(span->thread->machine, true, span->begin_ns))
+		return true;
 	return machine_was_blind(span->thread->machine, span->begin.type->kernel, span->begin_ns) ||
 	       (end && machine_was_blind(end->type->machine, end->type->kernel, span->begin_ns));
 }
@@ -312,6 +322,9 @@ void span_count_alone(struct spans *spans, struct span_kind *kind, struct span_l
 
 	if (why == UNPAIRED_UNBEGUN &&
 	    (blind->lost_until_ns != INT64_MIN || event->time_ns <= blind->until_ns))
+		why = UNPAIRED_LOSS;
+	if (why == UNPAIRED_UNBEGUN && names_no_thread(event) &&
+	    event->type->machine->blind[true].lost_until_ns != INT64_MIN)
 		why = UNPAIRED_LOSS;
 	span->below = NULL;
 	span->place = PLACE_FREE;

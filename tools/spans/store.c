@@ -310,15 +310,23 @@ void span_unpair(struct spans *spans, struct span *span, enum unpairing why)
 	span_close(spans, span, SPAN_UNPAIRED, NULL, NULL);
 }
 
+/* Whether the report has seen the span's process from its start. */
+static bool was_born(const struct spans *spans, const struct span *span)
+{
+	const struct process *process = span->thread->process;
+	int64_t blind_ns = span->thread->machine->blind[span->begin.type->kernel].until_ns;
+
+	return process && process->is_born &&
+	       process->first_ns >= MAX(spans->events->window.begin_ns, blind_ns);
+}
+
 void span_count_alone(struct spans *spans, struct span_kind *kind, struct span_label *label,
 		      const struct event *event, struct span_thread *thread, enum unpairing why,
 		      bool may_be_early)
 {
 	const struct blindness *blind = &event->type->machine->blind[event->type->kernel];
-	const struct process *process = thread->thread.process;
 	struct span *span = span_new(spans, kind, label, event, thread, SORT_TASK);
-	bool was_born = process && process->is_born &&
-			process->first_ns >= MAX(spans->events->window.begin_ns, blind->until_ns);
+	enum weft_span_mode mode = weft_span_mode(event_identity(event));
 
 	if (why == UNPAIRED_UNBEGUN &&
 	    (blind->lost_until_ns != INT64_MIN || event->time_ns <= blind->until_ns))
@@ -329,11 +337,12 @@ void span_count_alone(struct spans *spans, struct span_kind *kind, struct span_l
 	span->below = NULL;
 	span->place = PLACE_FREE;
 	span->lacks_self = span->lacks_beginning = true;
+	span->is_task = mode == WEFT_SPAN_TASK || mode == WEFT_SPAN_MOVED;
 	span->end_ns = event->time_ns;
 	span->unpairing = (uint8_t)why;
 	span->outcome = SPAN_UNPAIRED;
-	if (may_be_early && why == UNPAIRED_UNBEGUN && !was_born && !kind->doubts_early &&
-	    !label->is_distrusted) {
+	if (may_be_early && why == UNPAIRED_UNBEGUN && !was_born(spans, span) &&
+	    !kind->doubts_early && !label->is_distrusted) {
 		span->outcome = SPAN_EARLY;
 		span->begin_ns = early_begin_ns(spans, span);
 	} else {
@@ -350,6 +359,6 @@ void span_make_early(struct spans *spans, struct span *span)
 	const struct blindness *blind = &span->thread->machine->blind[false];
 
 	span->is_early = true;
-	if (blind->lost_until_ns == INT64_MIN && !span->thread->process->is_born)
+	if (blind->lost_until_ns == INT64_MIN && !was_born(spans, span))
 		span->begin_ns = early_begin_ns(spans, span);
 }

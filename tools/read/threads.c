@@ -308,7 +308,10 @@ struct thread *threads_take_any(struct threads *threads, const struct event *eve
 		thread->last_ns = event->time_ns;
 		threads->latest[(unsigned int)event->cpu % NR_LATEST] = thread;
 	}
-	if (!thread->kernel_named)
+	/* A new program has just read its name, which the kernel's events may not have shown yet.
+	 */
+	if (!thread->kernel_named ||
+	    (thread->process->is_born && thread->process->first_ns == event->time_ns))
 		thread_name_by_context(thread, event);
 	if (!thread->pid && (!thread->vtid || thread->vtid == thread->tid))
 		thread->pid = thread->own_pid;

@@ -42,12 +42,14 @@ ALWAYS_INLINE void tree_enter(struct call_tree *tree, struct span *span)
 		tree->nests = true;
 		parent = below->node;
 	}
-	if (unlikely(!parent) || parent->label == span->label)
+	if (unlikely(!parent) || parent->label == span->label) {
 		span->node = parent;
-	else if (parent->latest_child && parent->latest_child->label == span->label)
+		span->is_folded = true;
+	} else if (parent->latest_child && parent->latest_child->label == span->label) {
 		span->node = parent->latest_child;
-	else
+	} else {
 		span->node = tree_child_seek(tree, parent, span->label);
+	}
 }
 
 /* Direct recursion has one node, whose total has the time of the inner calls once. */
@@ -61,7 +63,10 @@ ALWAYS_INLINE void tree_leave(struct span *span)
 	if (unlikely(span->outcome == SPAN_UNPAIRED)) {
 		node->nr_unpaired++;
 	} else {
-		counted_ns = MAX(span->stacked_ns, counted_ns);
+		/* The time of a suspended coroutine is in that of the one which awaits it. */
+		counted_ns = unlikely(span->is_folded && !span->below) ?
+				     0 :
+				     MAX(span->stacked_ns, counted_ns);
 		node->count++;
 		node->total_ns += (double)(counted_ns - span->folded_ns);
 		node->self_ns += (double)span->self_ns;

@@ -85,7 +85,7 @@ static NOINLINE void unfinished_take(struct analysis *analysis, struct stats *st
 		return;
 	}
 	/* Any span of its name that has ended so far may have been inside one with no beginning. */
-	if (span->lacks_beginning) {
+	if (span->lacks_beginning || span->is_early) {
 		bound.own_ns -= llround(MIN(stats->total_ns + stats->early_ns, (double)ns));
 		stats->early_ns += (double)bound.own_ns;
 	}

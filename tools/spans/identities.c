@@ -47,6 +47,15 @@ ALWAYS_INLINE struct span *identified_new(struct spans *spans, struct span_kind 
 	return span;
 }
 
+static struct span *stack_search(const struct span_thread *thread, uint64_t key)
+{
+	struct span *span = thread->top;
+
+	while (span && (span->sort != SORT_BLOCK || span->key != key))
+		span = span->below;
+	return span;
+}
+
 static NOINLINE void unusual_begin(struct spans *spans, struct span_use *use,
 				   const struct event *event, struct span_thread *thread,
 				   uint64_t identity)
@@ -61,6 +70,9 @@ static NOINLINE void unusual_begin(struct spans *spans, struct span_use *use,
 		return;
 	}
 	span = mode == WEFT_SPAN_RESUMED ? g_hash_table_lookup(spans->by_identity, &key) : NULL;
+	/* Its suspension may have been lost. */
+	if (!span && mode == WEFT_SPAN_RESUMED && (span = stack_search(thread, key)))
+		span_loosen(spans, span, PLACE_PARKED, event->time_ns);
 	if (span) {
 		span_restack(spans, span, thread, event->time_ns);
 		return;
@@ -95,15 +107,6 @@ void identified_begin(struct spans *spans, struct span_use *use, const struct ev
 	if (depth != WEFT_SPAN_NO_DEPTH)
 		span->nr_blocks = depth + 1;
 	spans->opened(span, spans->data);
-}
-
-static struct span *stack_search(const struct span_thread *thread, uint64_t key)
-{
-	struct span *span = thread->top;
-
-	while (span && (span->sort != SORT_BLOCK || span->key != key))
-		span = span->below;
-	return span;
 }
 
 /* A block on a fiber's stack may still be on the stack of the thread that the fiber has left. */

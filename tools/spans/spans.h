@@ -117,7 +117,8 @@ struct span {
 	bool is_awaited; /* it left the stack from within a span with its label */
 	bool has_other_value; /* than its beginning has in a shared field; @key is that value */
 	bool is_task; /* its thread may do other work meanwhile */
-	uint64_t mark; /* these three are the caller's */
+	bool is_folded; /* these four are the caller's */
+	uint64_t mark;
 	void *node;
 	int64_t folded_ns;
 	struct span_extra *extra; /* what few spans need; or NULL */

@@ -347,7 +347,7 @@ void span_count_alone(struct spans *spans, struct span_kind *kind, struct span_l
 		span->begin_ns = early_begin_ns(spans, span);
 	} else {
 		kind->nr_unpaired[why]++;
-		if (thread->top)
+		if (thread->top && !span->is_task && !(kind->pair && kind->pair->begin_key))
 			thread->top->lacks_self = true;
 	}
 	spans->closed(span, event, &thread->thread, spans->data);

@@ -9,6 +9,7 @@ static struct process *process_new(struct threads *threads, const struct event *
 	process->key = event_process(event);
 	process->machine = event->type->machine;
 	process->pid = event_context_integer(event, CONTEXT_VPID, 0);
+	process->pid_ns = (uint64_t)event_context_integer(event, CONTEXT_PID_NS, 0);
 	process->threads = g_ptr_array_new();
 	process->first_ns = event->time_ns;
 	g_hash_table_replace(threads->processes_by_key, &process->key, process);

@@ -65,7 +65,8 @@ struct process {
 	bool is_confused; /* a process of another namespace may be firing events with its ids */
 	bool is_forked, has_exited;
 	struct process *parent; /* that forked it, if it has not called exec since */
-	uint64_t pid_ns, started; /* as its start has them, the second plus 1; or 0 */
+	uint64_t pid_ns; /* or 0 */
+	uint64_t started; /* as its start has it, plus 1; or 0 */
 
 	/* At the first time, alive.c found when it had last fired an event, and last been seen. */
 	int64_t reviewed_ns, last_ns, last_seen_ns;

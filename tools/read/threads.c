@@ -140,8 +140,10 @@ static NOINLINE struct thread *kernel_event_take(struct threads *threads, const 
 		thread->pid = event_context_integer(event, CONTEXT_PID, thread->pid);
 	if (thread && !event_is_replayed(event))
 		thread->last_ns = event->time_ns;
-	if (meaning == MEANING_FORK)
+	if (meaning == MEANING_FORK) {
 		kernel_thread_forget(threads, event, event_integer(event, 0));
+		threads_get(threads, event, event_integer(event, 0), NULL)->is_new = true;
+	}
 	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE)
 		threads_get(threads, event, event_integer(event, 0), event_text(event, 1))->pid =
 			event_integer(event, 2);
@@ -308,10 +310,9 @@ struct thread *threads_take_any(struct threads *threads, const struct event *eve
 		thread->last_ns = event->time_ns;
 		threads->latest[(unsigned int)event->cpu % NR_LATEST] = thread;
 	}
-	/* A new program has just read its name, which the kernel's events may not have shown yet.
-	 */
+	/* A new thread has just read its name, which the kernel's events may not have shown yet. */
 	if (!thread->kernel_named ||
-	    (thread->process->is_born && thread->process->first_ns == event->time_ns))
+	    (thread->first_ns == event->time_ns && (thread->is_new || thread->process->is_born)))
 		thread_name_by_context(thread, event);
 	if (!thread->pid && (!thread->vtid || thread->vtid == thread->tid))
 		thread->pid = thread->own_pid;

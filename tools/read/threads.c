@@ -5,9 +5,6 @@
 
 #include "tools/read/field.h"
 
-/* The kernel gives its first pid namespace this number. */
-#define FIRST_PID_NS 0xeffffffcU
-
 static NOINLINE struct thread *kernel_thread_seek(struct threads *threads, struct machine *machine,
 						  uint64_t key, int64_t tid)
 {

@@ -16,6 +16,9 @@
 /* The kernel thread that starts the others. Nobody tracks it. */
 #define KTHREADD_TID 2
 
+/* The kernel gives its first pid namespace this number. */
+#define FIRST_PID_NS 0xeffffffcU
+
 /* The bits of prev_state. Those above them only qualify a state, or mean "preempted". */
 #define STATE_ASLEEP 0xff
 #define STATE_UNINTERRUPTIBLE 0x2
@@ -92,6 +95,13 @@ struct threads {
 	bool lacked_ids; /* some user event could not be given to a thread */
 	bool has_confusion; /* of processes */
 };
+
+/* Whether the kernel's events about the thread are sure to reach it, and not a double of it. */
+static inline bool thread_is_joined(const struct thread *thread)
+{
+	return thread->is_kernels && (thread->is_placed || thread->kernel_named ||
+				      !thread->process || thread->process->pid_ns == FIRST_PID_NS);
+}
 
 /* Each thread is the start of @thread_bytes of zeroed memory, the rest of which is the caller's. */
 void threads_init(struct threads *threads, const struct events *events, size_t thread_bytes);

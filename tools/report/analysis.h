@@ -92,6 +92,7 @@ struct processors {
 	bool has_dump, dump_is_whole; /* the second says that the state dump has every thread */
 	bool lacks_switches; /* a switch has taken a task off a CPU that none had put there */
 	bool has_ended; /* programs went on after the kernel's trace */
+	int64_t stray_fault_ns; /* of the latest page fault whose thread is not known */
 	struct cpu cpus[MAX_CPUS];
 };
 

@@ -240,7 +240,7 @@ static void presence_take(struct analysis *analysis, const struct event *event, 
 {
 	struct cpu *cpu = cpu_of(event->type->machine, event->cpu);
 
-	if (!cpu->covered) {
+	if (!cpu->covered || !thread_is_joined(&task->base.thread)) {
 		if (task->state != TASK_UNKNOWN && !event_is_replayed(event))
 			task_doubt(task);
 		return;
@@ -353,6 +353,8 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 		sched_note_tracked(analysis, event);
 	if (meaning == MEANING_PAGE_FAULT && task)
 		fault_take(analysis, event, task);
+	else if (meaning == MEANING_PAGE_FAULT)
+		processors_of(event->type->machine)->stray_fault_ns = event->time_ns;
 	if (event->cpu < 0 || !event->type->machine->declared_meanings[MEANING_SWITCH])
 		return;
 	cpu_of(event->type->machine, event->cpu)->covered |= event->type->kernel;

@@ -63,7 +63,10 @@ void rises_measure(struct rises *rises, const struct span *span, const struct ev
 	if (machine->declared_meanings[MEANING_PAGE_FAULT] && one_thread && !counts_faults)
 		rises->items[rises->count++] =
 			(struct rise){ "page-faults",
-				       !machine_was_blind(machine, true, span->begin_ns),
+				       !machine_was_blind(machine, true, span->begin_ns) &&
+					       thread_is_joined(span->thread) &&
+					       processors_of(machine)->stray_fault_ns <
+						       span->begin_ns,
 				       end_task->nr_faults - span->mark };
 }
 

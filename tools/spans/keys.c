@@ -119,8 +119,8 @@ void threadless_take(struct spans *spans, struct span_use *use, const struct eve
 	kind->lacked_ids = true;
 	/* The kernel's events name the threads at other times, so its partner may be on any stack.
 	 */
-	if (machine_was_blind(event->type->machine, true, event->time_ns)) {
-		span_count_alone(spans, kind, label, event, thread, UNPAIRED_LOSS, false);
+	if (event->type->machine->declared_meanings[MEANING_SWITCH]) {
+		span_count_alone(spans, kind, label, event, thread, UNPAIRED_UNBEGUN, false);
 		return;
 	}
 	if (use->begins) {
@@ -129,12 +129,14 @@ void threadless_take(struct spans *spans, struct span_use *use, const struct eve
 		keyed_open(spans, kind, label, event, thread, g_strdup(key))->is_unsure =
 			label->is_distrusted || kind->is_distrusted;
 	} else if (span) {
+		kind->threadless_ns = span->begin_ns;
 		span_close(spans, span, SPAN_FINISHED, event, thread);
 	} else if (!label->is_distrusted &&
 		   !(kind->pair && !strcmp(kind->pair->begin, kind->pair->end))) {
-		/* A span that was open before the trace may have taken the end of any other. */
+		/* A span that was open before the trace or a loss may have taken any other's end.
+		 */
 		if (thread->kinds_seen & kind->bit && token == kind->name &&
-		    event->type->machine->blind[false].lost_until_ns == INT64_MIN)
+		    event->type->machine->blind[false].lost_until_ns < kind->threadless_ns)
 			spans_distrust(spans, token);
 		span_count_alone(spans, kind, label, event, thread, UNPAIRED_UNBEGUN, false);
 	}

@@ -47,6 +47,7 @@ struct span_kind {
 	uint64_t nr_pairs_open; /* that have no identity */
 	int64_t suspect_ns; /* an end came then with no beginning, while another thread had one open
 			     */
+	int64_t threadless_ns; /* when the latest span began that was paired with no thread id */
 	uint64_t nr_crossed, nr_stray; /* ends whose shared field was another span's, or none's */
 };
 

@@ -125,12 +125,16 @@ static void lock_release(struct analysis *analysis, struct lock *lock, const str
 			blame_pass(analysis, lock, now_ns);
 		else if (!lock->waiters.length)
 			lock->blamed = (struct holder){ 0 };
-	} else if (!lock->blamed.task && lock->waiters.length) {
+	} else if (!lock->nr_holders && lock->waiters.length) {
 		/* It took the lock before the trace began, so it has held it through these waits.
 		 */
 		lock->blamed = (struct holder){ .task = task };
 		for (const GList *waiter = lock->waiters.head; waiter; waiter = waiter->next)
 			((struct task *)waiter->data)->wait.contended = true;
+		/* Other readers may hold it still, and nothing says who they are. */
+		for (const GList *waiter = lock->waiters.head; waiter; waiter = waiter->next)
+			stretch_end(analysis, waiter->data, now_ns);
+		lock->blamed = (struct holder){ 0 };
 	}
 }
 

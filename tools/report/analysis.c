@@ -97,6 +97,13 @@ static void thread_ended(struct thread *thread, void *data)
 	spans_end_thread(thread, &analysis->spans);
 }
 
+static bool thread_is_busy(const struct thread *thread)
+{
+	const struct task *task = (const struct task *)thread;
+
+	return task->base.top || task->wait.lock || task->in_condition || task->nr_held;
+}
+
 static void process_ended(struct process *process, void *data)
 {
 	struct analysis *analysis = data;
@@ -192,6 +199,7 @@ static struct analysis *analysis_new(const struct report_options *options, GHash
 	spans_init(&analysis->spans);
 	analysis->threads.thread_ended = thread_ended;
 	analysis->threads.process_ended = process_ended;
+	analysis->threads.is_busy = thread_is_busy;
 	analysis->threads.data = analysis;
 	return analysis;
 }

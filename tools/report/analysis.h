@@ -67,6 +67,7 @@ struct task {
 	int64_t syscall_ns;
 	bool in_condition;
 	struct lock_wait wait;
+	uint64_t nr_held; /* locks, or more if some unlocks are missing */
 	struct stuck *stuck; /* if its last wait never ended */
 	bool was_sought; /* among the lives, for its process id */
 	bool is_tracked; /* a state dump or a fork has named it */

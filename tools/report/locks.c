@@ -104,6 +104,7 @@ static void lock_acquire(struct analysis *analysis, struct lock *lock, const str
 	}
 	lock->holders[lock->nr_holders++] =
 		(struct holder){ task, task->base.thread.process, site };
+	task->nr_held++;
 	blame_pass(analysis, lock, event->time_ns);
 }
 
@@ -119,6 +120,7 @@ static void lock_release(struct analysis *analysis, struct lock *lock, const str
 	if (!at && !lock->shared && event->type->layout->trace->is_wefts)
 		at = lock->nr_holders;
 	if (at) {
+		task->nr_held--;
 		memmove(&lock->holders[at - 1], &lock->holders[at],
 			(lock->nr_holders-- - at) * sizeof(*lock->holders));
 		if (lock->nr_holders)

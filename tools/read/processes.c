@@ -45,6 +45,8 @@ static struct process *process_succeed(struct threads *threads, const struct eve
 		process_end(threads, old, fate);
 	process = process_new(threads, event);
 	process->is_born = true;
+	if (old && old->is_doubted)
+		process->first_ns = old->doubted_ns;
 	return process;
 }
 
@@ -104,6 +106,7 @@ static void birth_take(struct threads *threads, const struct event *event, struc
 		process_succeed(threads, event, NULL, FATE_ENDED);
 	} else if (meaning == MEANING_DUMP_START) {
 		old->is_doubted = true;
+		old->doubted_ns = event->time_ns;
 		threads_forget_recent(threads);
 	} else if (old->started && !old->has_exited) {
 		/* A second copy of libweft has started in the same program. */

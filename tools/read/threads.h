@@ -59,7 +59,7 @@ struct process {
 	struct machine *machine;
 	int64_t pid; /* as its own events have it, or 0 if they do not say */
 	GPtrArray *threads;
-	int64_t first_ns;
+	int64_t first_ns, doubted_ns;
 	int64_t alive_ns; /* once it has ended, the latest time at which it is known to have lived
 			   */
 	int64_t lost_until_ns; /* of its machine's programs, at the time when it ended */

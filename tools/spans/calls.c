@@ -306,8 +306,7 @@ static void unbegun_take(struct spans *spans, struct span_kind *kind, const stru
 	if (first && !had_skipped &&
 	    !machine_was_blind(event->type->machine, false, first->begin_ns))
 		calls_skip(spans, thread, first, event->time_ns);
-	if (thread->thread.process->is_forked &&
-	    !machine_was_blind(event->type->machine, false, thread->thread.process->first_ns))
+	if (thread_inherits(spans, thread))
 		return;
 	span_count_alone(spans, kind,
 			 event->type->slots[0].member ? function_label(spans, event) :

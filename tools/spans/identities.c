@@ -138,9 +138,7 @@ static void unbegun_take(struct spans *spans, struct span_kind *kind, const stru
 	bool may_be_early = mode == WEFT_SPAN_EARLY || !thread->first_identity ||
 			    !identity_precedes(thread->first_identity, identity);
 
-	/* Its parent began it. */
-	if (mode == WEFT_SPAN_EARLY && thread->thread.process->is_forked &&
-	    !machine_was_blind(event->type->machine, false, thread->thread.process->first_ns))
+	if (mode == WEFT_SPAN_EARLY && thread_inherits(spans, thread))
 		return;
 	if (mode == WEFT_SPAN_BLOCK) {
 		if (thread->early_identity && identity_precedes(thread->early_identity, identity) &&

@@ -87,6 +87,9 @@ struct span *outer_find(const struct span *span);
 /* Tells the nearest span with the same label around @span of the time that the total has. */
 void outer_tell(struct span *span, int64_t counted_ns);
 
+/* Whether an end with no beginning, in that thread, can only be of a span that it inherited. */
+bool thread_inherits(const struct spans *spans, const struct span_thread *thread);
+
 ALWAYS_INLINE uint64_t site_bit(uint64_t call_site)
 {
 	return 1ULL << (call_site * 0x9e3779b97f4a7c15ULL >> 58);

@@ -142,11 +142,10 @@ static NOINLINE void unbegun_take(struct spans *spans, struct span_kind *kind,
 				  const struct event *event, struct span_thread *thread)
 {
 	const struct blindness *blind = &event->type->machine->blind[event->type->kernel];
-	const struct process *process = thread->thread.process;
 	bool is_first = !kind_see(thread, kind, event);
 
 	if ((kind->pair && !strcmp(kind->pair->begin, kind->pair->end)) ||
-	    (process && process->is_forked && blind->until_ns < process->first_ns))
+	    thread_inherits(spans, thread))
 		return;
 	/* Ends that keep coming with no beginning are not those of spans from before the trace. */
 	if (!is_first && !event->type->meaning && kind->had_early)

@@ -320,6 +320,15 @@ static bool was_born(const struct spans *spans, const struct span *span)
 	       process->first_ns >= MAX(spans->events->window.begin_ns, blind_ns);
 }
 
+bool thread_inherits(const struct spans *spans, const struct span_thread *thread)
+{
+	const struct process *process = thread->thread.process;
+
+	return process && process->is_forked &&
+	       process->first_ns >= spans->events->window.begin_ns &&
+	       !machine_was_blind(process->machine, false, process->first_ns);
+}
+
 void span_count_alone(struct spans *spans, struct span_kind *kind, struct span_label *label,
 		      const struct event *event, struct span_thread *thread, enum unpairing why,
 		      bool may_be_early)

@@ -86,7 +86,8 @@ static NOINLINE void unfinished_take(struct analysis *analysis, struct stats *st
 	}
 	/* Any span of its name that has ended so far may have been inside one with no beginning. */
 	if (span->lacks_beginning || span->is_early) {
-		bound.own_ns -= llround(MIN(stats->total_ns + stats->early_ns, (double)ns));
+		bound.own_ns -=
+			llround(MIN(stats->total_ns + stats->early_ns, (double)bound.own_ns));
 		stats->early_ns += (double)bound.own_ns;
 	}
 	if (!stats->bounds)

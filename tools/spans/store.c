@@ -137,6 +137,9 @@ void span_loosen(struct spans *spans, struct span *span, enum span_place place, 
 		span->lacks_self = span->was_parked = span->kind->was_left = true;
 		if (span->below)
 			span->below->lacks_self = true;
+		if (span->below && span->below->node == span->node)
+			span->below->folded_ns += span->folded_ns;
+		span->folded_ns = 0;
 	}
 	span->below = span->above = NULL;
 	span->place = (uint8_t)place;

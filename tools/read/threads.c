@@ -148,6 +148,9 @@ static NOINLINE struct thread *kernel_event_take(struct threads *threads, const 
 		process_take_exec(threads, thread);
 	else if (meaning == MEANING_WAKING)
 		living_get(threads, event, event_integer(event, WOKEN_TID), NULL);
+	/* The event does not have the new program's name. */
+	if (meaning == MEANING_EXEC && thread && !event->type->contexts[CONTEXT_PROCNAME].member)
+		thread->kernel_named = false;
 	if (meaning == MEANING_FORK || meaning == MEANING_TASK_IDS)
 		inner_ids_take(threads, event);
 	return thread;

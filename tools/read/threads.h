@@ -99,8 +99,9 @@ struct threads {
 /* Whether the kernel's events about the thread are sure to reach it, and not a double of it. */
 static inline bool thread_is_joined(const struct thread *thread)
 {
-	return thread->is_kernels && (thread->is_placed || thread->kernel_named ||
-				      !thread->process || thread->process->pid_ns == FIRST_PID_NS);
+	return thread->is_kernels &&
+	       (thread->is_placed || thread->kernel_named || thread->switched_ns ||
+		!thread->process || thread->process->pid_ns == FIRST_PID_NS);
 }
 
 /* Each thread is the start of @thread_bytes of zeroed memory, the rest of which is the caller's. */

@@ -346,6 +346,8 @@ void span_count_alone(struct spans *spans, struct span_kind *kind, struct span_l
 	if (why == UNPAIRED_UNBEGUN && names_no_thread(event) &&
 	    event->type->machine->blind[true].lost_until_ns != INT64_MIN)
 		why = UNPAIRED_LOSS;
+	/* Its beginning may be one that could not be given to a thread. */
+	may_be_early &= !(kind->lacked_ids && names_no_thread(event));
 	span->below = NULL;
 	span->place = PLACE_FREE;
 	span->lacks_self = span->lacks_beginning = true;

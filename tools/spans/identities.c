@@ -162,13 +162,19 @@ static NOINLINE void unusual_end(struct spans *spans, struct span_use *use,
 	enum weft_span_mode mode = weft_span_mode(identity);
 	struct span *span;
 
-	if (mode == WEFT_SPAN_LOOSE)
+	if (mode == WEFT_SPAN_LOOSE) {
 		pair_end(spans, use, event, thread);
-	if (mode == WEFT_SPAN_LOOSE || mode == WEFT_SPAN_FORKED)
 		return;
-	span = mode == WEFT_SPAN_EARLY ? NULL : span_find(spans, event, thread, identity);
+	}
+	span = mode == WEFT_SPAN_EARLY || mode == WEFT_SPAN_FORKED ?
+		       NULL :
+		       span_find(spans, event, thread, identity);
 	if (!span) {
-		if (mode != WEFT_SPAN_SUSPENDED)
+		/* The blocks inside it were left. A task that a child ends has the depth 0 too. */
+		if (mode == WEFT_SPAN_BLOCK ||
+		    (mode == WEFT_SPAN_FORKED && weft_span_depth(identity)))
+			blocks_leave(spans, thread, weft_span_depth(identity), event->time_ns);
+		if (mode != WEFT_SPAN_SUSPENDED && mode != WEFT_SPAN_FORKED)
 			unbegun_take(spans, use->kind, event, thread, identity);
 		return;
 	}

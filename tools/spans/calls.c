@@ -155,7 +155,7 @@ static void fibers_leave(struct spans *spans, struct span_thread *thread, int64_
 		last = span->sort == SORT_CALL ? span : last;
 	}
 	if (last)
-		spans_park(spans, last, NESTING_SORTS, now_ns);
+		spans_park(spans, last, 1U << SORT_CALL, now_ns);
 }
 
 /* Brings @span, and the calls around it, onto the stack of the thread that now runs it. */
@@ -218,8 +218,9 @@ static NOINLINE void frames_leave(struct spans *spans, const struct event *event
 			break;
 		last = span;
 	}
+	/* A block above them may have begun since the jump. Its depth will tell. */
 	if (last)
-		spans_park(spans, last, NESTING_SORTS, event->time_ns);
+		spans_park(spans, last, 1U << SORT_CALL, event->time_ns);
 }
 
 ALWAYS_INLINE struct span_label *function_label(struct spans *spans, const struct event *event)

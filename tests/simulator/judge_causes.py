@@ -91,9 +91,9 @@ class CauseJudge:
                     is_holder(verdict, cause["by"], hold) for hold in wait.lock.history):
                 # The last reader that the trace knows of has left, and unknown ones have not.
                 verdict.undecidable("lock's holder")
-            elif verdict.known("lock's holder", any(not site or site_is(site[1], hold)
-                                                  for hold in named), time,
-                             [(hold.thread, hex(hold.site)) for hold in holds], *subjects):
+            elif verdict.known("lock's holder",
+                               any(not site or site_is(site[1], hold) for hold in named), time,
+                               [(hold.thread, hex(hold.site)) for hold in holds], *subjects):
                 self.name("lock's holder", cause, named[0].thread if verdict.is_thread(
                     cause["by"], named[0].thread) else named[0].taken.thread)
 
@@ -121,7 +121,8 @@ class CauseJudge:
             verdict.known("waker", waker in ("timer", "interrupt"), waker, *subjects)
         elif waker:
             verdict.unknown("waker", is_shown and seen(stretch.sleep.wake_event) and
-                            self.plan.interrupt_context and not self.host.losses["user"], waker, *subjects)
+                            self.plan.interrupt_context and not self.host.losses["user"],
+                            waker, *subjects)
 
     def judge_rival(self, cause, stretch, is_shown, subjects):
         if self.plan.tracked_only and not stretch.rival.process.traced:

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import Counter
 
-from truth import FIRST_NS, NEVER, seen
+from truth import FIRST_NS, NEVER
 
 FIGURES = ("min", "median", "p99", "max", "mean", "total")
 MAX_SUBSETS = 3000

@@ -297,15 +297,19 @@ static void calls_skip(struct spans *spans, struct span_thread *thread, struct s
 
 /* The call began before the trace, or before a fork. Those that are open were inside it. */
 static void unbegun_take(struct spans *spans, struct span_kind *kind, const struct event *event,
-			 struct span_thread *thread)
+			 struct span_thread *thread, const struct frame_notice *notice)
 {
 	bool had_skipped = thread->has_skipped;
 	struct span *first = NULL;
 
-	for (struct span *span = thread->top; span; span = span->below)
-		first = span->sort == SORT_CALL ? span : first;
-	if (first && !had_skipped &&
-	    !machine_was_blind(event->type->machine, false, first->begin_ns))
+	for (struct span *span = thread->top; span && !notice->is_elsewhere; span = span->below) {
+		/* Where the stack pointers are known, they say which calls were inside. */
+		if (span->sort == SORT_CALL &&
+		    !(notice->stack && span->stack > notice->stack && !span->is_elsewhere) &&
+		    !machine_was_blind(event->type->machine, false, span->begin_ns))
+			first = span;
+	}
+	if (first && (!had_skipped || notice->stack))
 		calls_skip(spans, thread, first, event->time_ns);
 	if (thread_inherits(spans, thread))
 		return;
@@ -331,7 +335,7 @@ static NOINLINE void unusual_end(struct spans *spans, struct span_use *use,
 			span = span->below;
 	}
 	if (!span) {
-		unbegun_take(spans, use->kind, event, thread);
+		unbegun_take(spans, use->kind, event, thread, &notice);
 		return;
 	}
 	call_resume(spans, span, thread, event->time_ns);

@@ -120,6 +120,9 @@ class SpanJudge:
         # After any loss, an end's beginning may have been a lost one of its own machine.
         if span.kind == "keyed" and span.end and span.end.thread.host is not span.thread.host:
             return self.world.is_whole(span.end.thread.host, "user", 0, span.end.ns)
+        # A fiber that waits looks like a signal handler that has jumped off its own stack.
+        if span.kind == "fiber":
+            return seen(span.end)
         if span.kind == "pair":
             return span.name not in self.doubtful
         if span.kind == "function" and not self.plan.weft:
@@ -326,7 +329,8 @@ class SpanJudge:
         true_ns = sum(span.self_ns for span in counted)
         if row["self_ns"] is None:
             self.verdict.unknown("self time", all(map(self.self_is_knowable, counted)), row)
-        elif not self.has_stacks or any(span.left_ns != NEVER for span in counted):
+        elif not self.has_stacks or any(
+                span.left_ns != NEVER or span.kind == "fiber" for span in counted):
             self.verdict.undecidable("self time")
         elif "self" in row.get("at_least", ()):
             self.verdict.known("self time", row["self_ns"] <= true_ns, true_ns, row)

@@ -339,7 +339,10 @@ static NOINLINE void unusual_end(struct spans *spans, struct span_use *use,
 		return;
 	}
 	call_resume(spans, span, thread, event->time_ns);
-	if (span->above)
+	/* The blocks above a fiber's call are on the thread's own stack. */
+	if (span->above && span->is_elsewhere)
+		spans_park(spans, span->above, 1U << SORT_CALL, event->time_ns);
+	else if (span->above)
 		calls_skip(spans, thread, span->above, event->time_ns);
 	span_close(spans, span, SPAN_FINISHED, event, thread);
 }

@@ -78,8 +78,13 @@ void spans_end_thread(struct thread *thread, void *spans)
 {
 	struct span_thread *owner = (struct span_thread *)thread;
 
-	while (owner->top)
-		span_outlive(spans, owner->top);
+	while (owner->top) {
+		/* Another thread may go on with a fiber. */
+		if (owner->top->is_elsewhere && thread->process->fate == FATE_RUNNING)
+			span_loosen(spans, owner->top, PLACE_PARKED, owner->top_ns);
+		else
+			span_outlive(spans, owner->top);
+	}
 	owner->first_identity = owner->early_identity = 0;
 	owner->nr_notices = 0;
 }

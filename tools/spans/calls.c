@@ -259,6 +259,9 @@ void call_begin(struct spans *spans, struct span_use *use, const struct event *e
 	spans->opened(span, spans->data);
 	if (unlikely(has_notice) && notice.stack) {
 		span->is_elsewhere = notice.is_elsewhere;
+		/* No event says when the thread comes back from the fiber. */
+		if (span->is_elsewhere && span->below && !span->below->is_elsewhere)
+			span->below->lacks_self = true;
 		frame_name(spans, span, notice.stack);
 	}
 }

@@ -114,7 +114,9 @@ struct span *frame_find(struct spans *spans, const struct event *event, struct s
 		span = g_tree_node_value(node);
 	if (!span)
 		return NULL;
-	if (MAX(span->stack, stack) - MIN(span->stack, stack) <= NEAR_STACK_BYTES)
+	/* A call that was left may lie just below one whose entry is missing. */
+	if (MAX(span->stack, stack) - MIN(span->stack, stack) <= NEAR_STACK_BYTES &&
+	    (span->stack == stack || span->is_elsewhere || span->place != PLACE_PARKED))
 		return span;
 	return process->is_born && !process->is_forked && !spans->events->window.begin.given &&
 			       !machine_was_blind(process->machine, false, process->first_ns) ?

@@ -103,6 +103,15 @@ def judge_row(verdict, row, waits):
         for hold in holds_during(longest[0])), longest, row)
 
 
+def apparent_lock(wait):
+    """If a loss hides an exec, the new program's lock passes for the old one's."""
+    process = wait.process
+    for older in reversed(process.host.processes):
+        if older.successor is process and not any(mark.stored for mark in process.marks):
+            process = older
+    return process.locks[wait.lock.rank]
+
+
 def judge_locks(verdict, report):
     world, contended = verdict.world, defaultdict(list)
     for wait in world.waits:
@@ -110,7 +119,7 @@ def judge_locks(verdict, report):
             # Nothing else can show that two addresses are one lock.
             announcement = wait.lock.announcements.get(wait.process)
             is_one = not announcement or announcement.stored
-            contended[wait.lock, None if is_one else wait.process].append(wait)
+            contended[apparent_lock(wait), None if is_one else wait.process].append(wait)
     for row in report["locks"]:
         trials = []
         for key, waits in contended.items():

@@ -27,6 +27,12 @@ static const GPtrArray *lives_of_id(struct threads *threads, int64_t tid)
 	return g_hash_table_lookup(threads->lives_by_tid, &tid);
 }
 
+/* Other events may be those of a namesake. */
+static int64_t own_last_ns(const struct thread *thread)
+{
+	return thread->namesake ? thread->numbered_ns : thread->last_ns;
+}
+
 static bool life_may_be(const struct thread_life *life, const struct thread *thread)
 {
 	uint64_t pid_ns = thread->process->pid_ns;
@@ -34,12 +40,16 @@ static bool life_may_be(const struct thread_life *life, const struct thread *thr
 	return life->host == thread->machine->host && life->boot_id == thread->machine->boot_id &&
 	       (!thread->own_pid || life->pid == thread->own_pid) &&
 	       (!pid_ns || !life->pid_ns || life->pid_ns == pid_ns) &&
-	       life->first_ns - SIGHTING_SLACK_NS <= thread->last_ns &&
-	       life->last_ns >= thread->process->first_ns;
+	       life->first_ns - SIGHTING_SLACK_NS <= own_last_ns(thread) &&
+	       life->last_ns >= (thread->namesake ? thread->first_ns : thread->process->first_ns);
 }
 
-/* Returns the latest sighting of the thread, or NULL if there is none, or two threads fit. */
-static const struct thread_life *life_find(struct threads *threads, const struct thread *thread)
+/*
+ * Returns the latest sighting of the thread, or NULL. If threads of two namespaces fit, it is that
+ * of the one which ended first, and @is_sure is cleared.
+ */
+static const struct thread_life *life_seek(struct threads *threads, const struct thread *thread,
+					   bool *is_sure)
 {
 	const GPtrArray *lives = thread->process ? lives_of_id(threads, thread->vtid) : NULL;
 	const struct thread_life *found = NULL;
@@ -50,12 +60,19 @@ static const struct thread_life *life_find(struct threads *threads, const struct
 		if (!life_may_be(life, thread))
 			continue;
 		if (found && found->pid_ns != life->pid_ns &&
-		    MIN(found->last_ns, life->last_ns) >= thread->last_ns)
-			return NULL;
-		if (!found || life->last_ns > found->last_ns)
+		    MIN(found->last_ns, life->last_ns) >= own_last_ns(thread)) {
+			*is_sure = false;
+			found = life->last_ns < found->last_ns ? life : found;
+		} else if (!found || (*is_sure && life->last_ns > found->last_ns)) {
 			found = life;
+		}
 	}
 	return found;
+}
+
+static const struct thread_life *life_find(struct threads *threads, const struct thread *thread)
+{
+	return life_seek(threads, thread, &(bool){ true });
 }
 
 static void process_review(struct threads *threads, struct process *process)
@@ -80,7 +97,7 @@ int64_t thread_alive_ns(struct threads *threads, const struct thread *thread)
 	const struct thread_life *life = life_find(threads, thread);
 	const struct machine *machine = thread->machine;
 	struct process *process = thread->process;
-	int64_t ns = thread->last_ns;
+	int64_t ns = own_last_ns(thread);
 
 	if (thread->is_dead)
 		return ns;
@@ -89,11 +106,36 @@ int64_t thread_alive_ns(struct threads *threads, const struct thread *thread)
 	/* The scheduler would have shown its death. */
 	if (thread->switched_ns && !machine_was_blind(machine, true, thread->switched_ns))
 		ns = MAX(ns, machine->kernel_last_ns);
-	if (process && process->pid) {
+	if (process && process->pid && !process->has_namesakes) {
 		process_review(threads, process);
 		/* A thread that was missing when its process was last seen had ended before. */
 		if (process->last_seen_ns <= MAX(thread->last_ns, life ? life->last_ns : 0))
 			ns = MAX(ns, process->last_ns);
+	}
+	return MIN(ns, threads->events->window.end_ns);
+}
+
+int64_t process_alive_ns(struct threads *threads, const struct thread *thread)
+{
+	bool is_sure = true;
+	const struct thread_life *life = life_seek(threads, thread, &is_sure);
+	struct process *process = thread->process;
+	int64_t ns = thread_alive_ns(threads, thread);
+	int64_t pid = life ? life->pid : thread->own_pid;
+	const GPtrArray *leaders =
+		process && is_sure && !process->has_namesakes ? lives_of_id(threads, pid) : NULL;
+
+	if (process && process->pid && !process->has_namesakes) {
+		process_review(threads, process);
+		ns = MAX(ns, MAX(process->last_ns, process->last_seen_ns));
+	}
+	/* The main thread may have fired no event. */
+	for (guint i = 0; leaders && i < leaders->len; i++) {
+		const struct thread_life *leader = leaders->pdata[i];
+
+		if (leader->pid == pid && life_may_be(leader, thread) &&
+		    (!life || leader->pid_ns == life->pid_ns))
+			ns = MAX(ns, leader->last_ns);
 	}
 	return MIN(ns, threads->events->window.end_ns);
 }
@@ -105,7 +147,7 @@ int64_t thread_existing_ns(struct threads *threads, const struct thread *thread)
 	const struct process *process = thread->process;
 	int64_t ns = process && process->pid ? process->first_ns : thread->first_ns;
 
-	if (life)
+	if (life && !thread->namesake)
 		ns = MIN(ns, life->first_ns);
 	/* Until then, a beginning may have gone unrecorded. */
 	ns = MAX(ns, events->lives.widened_ns);
@@ -116,13 +158,14 @@ int64_t thread_existing_ns(struct threads *threads, const struct thread *thread)
 
 void thread_update_by_life(struct threads *threads, struct thread *thread)
 {
-	const struct thread_life *life = life_find(threads, thread);
+	bool is_sure = true;
+	const struct thread_life *life = life_seek(threads, thread, &is_sure);
 
-	if (!life || thread->kernel_named)
+	if (!life || !is_sure || thread->kernel_named)
 		return;
 	if (!thread->pid && thread->vtid == thread->tid)
 		thread->pid = life->pid;
-	if (*life->name && (!*thread->name || (life->last_ns >= thread->last_ns &&
+	if (*life->name && (!*thread->name || (life->last_ns >= own_last_ns(thread) &&
 					       thread->process->fate <= FATE_ENDED)))
 		strncpy(thread->name, life->name, sizeof(thread->name) - 1);
 }

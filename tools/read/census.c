@@ -88,8 +88,6 @@ static void channel_declare(struct events *events, const struct stream_facts *st
 	if (trace->is_snapshot)
 		least_keep(&events->nr_earlier_events, &events->has_snapshot,
 			   (uint64_t)trace->nr_earlier_events);
-	if (!events->host)
-		events->host = trace->host;
 	if (trace->has_coverage) {
 		int64_t *covered_ns = &machine->covered_from_ns[trace->kernel];
 

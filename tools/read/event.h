@@ -48,6 +48,7 @@ struct event_type {
 	struct machine *machine;
 	bool kernel;
 	bool has_usual_ids; /* its contexts start with vpid, vtid and procname, which alone count */
+	bool is_numbered, is_beginning; /* it is one of the two events of a WEFT_SPAN; the first */
 	bool is_fixed; /* its events all have these sizes, which are small */
 	bool is_small; /* they are fixed, and have at most SMALL_EVENT_BYTES */
 	uint8_t context_bytes, size_bytes;

@@ -30,7 +30,7 @@ struct events {
 	GHashTable *id_spaces;
 	struct lives lives; /* only read if @blinded is set */
 	bool is_live; /* a daemon is still recording */
-	const char *host, *kernel_release, *kernel_version, *lockdown;
+	const char *kernel_release, *kernel_version, *lockdown;
 
 	/* What came before the trace, if it is snapshots or chunks. The least of each counts. */
 	bool has_snapshot, has_chunk;

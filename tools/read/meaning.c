@@ -72,7 +72,7 @@ static const struct meaning_pattern user_patterns[] = {
 	{ "weft_process:start", MEANING_PROCESS_START, { "pid_ns", "started", "forked_from" } },
 	{ "weft_process:exit", MEANING_PROCESS_EXIT, { NULL } },
 	{ "python:function_entry", MEANING_PYTHON_CALL, { "function", "file", "line" } },
-	{ "python:function_exit", MEANING_PYTHON_RETURN, { "?function", "?file" } },
+	{ "python:function_exit", MEANING_PYTHON_RETURN, { "?function", "?file", "?line" } },
 	{ "lttng_ust_statedump:bin_info",
 	  MEANING_BINARY,
 	  { "baddr", "memsz", "path", "?has_build_id" } },

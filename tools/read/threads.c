@@ -301,9 +301,12 @@ struct thread *threads_take_any(struct threads *threads, const struct event *eve
 	if (event->type->kernel)
 		return kernel_event_take(threads, event);
 	/* The thread may turn out to have ended, and to have left its ids to a new one. */
-	do
-		thread = process_take(threads, event, user_thread_find(threads, event));
-	while (unlikely(!thread));
+	do {
+		thread = user_thread_find(threads, event);
+		if (event->type->is_numbered)
+			thread = namesake_find(threads, event, thread);
+		thread = process_take(threads, event, thread);
+	} while (unlikely(!thread));
 	if (thread->tid < 0 || unlikely(thread->process->is_doubted))
 		return thread;
 	if (!event->is_from_dump) {

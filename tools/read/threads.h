@@ -29,6 +29,8 @@ struct thread {
 	int64_t own_pid; /* as its own events have it, or 0 */
 	struct process *process; /* NULL until it has fired an event of its own */
 	int64_t last_ns; /* the latest time at which the trace shows that it lived */
+	int64_t numbered_ns; /* the same, by the serial numbers of its spans alone */
+	uint32_t serial_base, serial_reach; /* those lie in this range; 0 until it has one */
 	char name[20];
 	bool kernel_named;
 	bool is_kernels; /* the kernel's events know it by @tid */
@@ -40,6 +42,7 @@ struct thread {
 	int64_t pid; /* or 0 */
 	int64_t vtid; /* as its own events have it, or 0 */
 	uint64_t kernel_key;
+	struct thread *namesake; /* the next in a ring of those with the same ids; or NULL */
 	int64_t inner_tid; /* in @inner_ns, if the kernel's events put it in a namespace; or 0 */
 	uint32_t inner_ns;
 	int64_t first_ns; /* of its own events */
@@ -68,6 +71,8 @@ struct process {
 	bool is_doubted; /* a state dump has shown a successor, of which more is yet to be seen */
 	bool is_confused; /* a process of another namespace may be firing events with its ids */
 	bool is_forked, has_exited;
+	bool has_namesakes; /* it stands for several, whose threads only serial numbers tell apart
+			     */
 	struct process *parent; /* that forked it, if it has not called exec since */
 	uint64_t pid_ns; /* or 0 */
 	uint64_t started; /* as its start has it, plus 1; or 0 */
@@ -111,6 +116,11 @@ void threads_init(struct threads *threads, const struct events *events, size_t t
 struct thread *threads_get(struct threads *threads, const struct event *event, int64_t tid,
 			   const char *name);
 
+ALWAYS_INLINE uint32_t serial_offset(const struct thread *thread, uint64_t identity)
+{
+	return ((uint32_t)identity - thread->serial_base) & WEFT_SPAN_SERIAL_MASK;
+}
+
 struct thread *threads_take_any(struct threads *threads, const struct event *event);
 
 /*
@@ -132,6 +142,11 @@ ALWAYS_INLINE struct thread *threads_take(struct threads *threads, const struct 
 		     latest->own_pid != ids.pid ||
 		     memcmp(event->context + sizeof(ids), latest->name, COMM_BYTES) != 0))
 		return threads_take_any(threads, event);
+	if (type->is_numbered) {
+		if (unlikely(serial_offset(latest, event_identity(event)) >= latest->serial_reach))
+			return threads_take_any(threads, event);
+		latest->numbered_ns = event->time_ns;
+	}
 	latest->last_ns = event->time_ns;
 	return latest;
 }
@@ -140,6 +155,10 @@ ALWAYS_INLINE struct thread *threads_take(struct threads *threads, const struct 
 struct thread *thread_new(struct threads *threads, struct machine *machine, int64_t tid);
 void user_key_give(struct threads *threads, struct thread *thread, uint64_t key, int64_t vtid);
 void user_key_drop(struct threads *threads, struct thread *thread);
+
+/* Returns the thread that fired an event of a WEFT_SPAN, of all those with the ids of @thread. */
+struct thread *namesake_find(struct threads *threads, const struct event *event,
+			     struct thread *thread);
 
 /* Calls the hook for a thread's end, and forgets its ids, which another may then have. */
 void threads_retire(struct threads *threads, struct thread *thread);
@@ -162,6 +181,9 @@ void processes_finish(struct threads *threads);
 
 /* alive.c: the latest time at which the thread is known to have lived. */
 int64_t thread_alive_ns(struct threads *threads, const struct thread *thread);
+
+/* The same for the thread's process. */
+int64_t process_alive_ns(struct threads *threads, const struct thread *thread);
 
 /* Since when the thread's process is known to have lived, with all its events recorded. */
 int64_t thread_existing_ns(struct threads *threads, const struct thread *thread);

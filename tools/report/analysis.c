@@ -142,12 +142,27 @@ static void events_report(struct analysis *analysis, int64_t duration_ns)
 	report_add_rows(analysis, "events", rows, "count");
 }
 
+/* Returns the names of the machines' hosts, each once, or NULL. */
+static json_t *hosts_describe(const GPtrArray *machines)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	g_autoptr(GString) names = g_string_new("");
+
+	for (guint i = 0; i < machines->len; i++) {
+		const char *host = ((struct machine *)machines->pdata[i])->host;
+
+		if (host && g_hash_table_add(seen, (void *)host))
+			g_string_append_printf(names, "%s%s", names->len ? ", " : "", host);
+	}
+	return names->len ? wire_text(names->str) : NULL;
+}
+
 static json_t *report_make(struct analysis *analysis, const char *folder)
 {
 	const struct events *events = &analysis->events;
 	int64_t duration_ns = events->last_ns - events->first_ns;
 	json_t *trace = json_pack("{so so? sI sI sI}", "path", wire_text(folder), "host",
-				  events->host ? wire_text(events->host) : NULL, "begin_ns",
+				  hosts_describe(events->machines), "begin_ns",
 				  (json_int_t)events_origin_ns(events), "duration_ns",
 				  (json_int_t)duration_ns, "events", (json_int_t)events->count);
 

@@ -108,6 +108,7 @@ struct analysis {
 	json_t *gaps;
 	GArray *lives; /* of the threads that lasted longest */
 	guint locks_room;
+	const char *forked_lock, *orphaned_lock; /* that nothing can release; or NULL */
 	bool has_live_event; /* an event was seen that is not part of a state dump */
 	int64_t first_live_ns;
 	uint64_t nr_blocks; /* of memory, that are being followed */

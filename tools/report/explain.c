@@ -27,7 +27,7 @@ static char *thread_words(const struct thread *thread)
 
 static char *cause_words(const struct cause *cause, const char *by)
 {
-	AUTO_FREE char *also_by = thread_words(cause->also_by);
+	const char *others = cause->has_others ? " or others" : "";
 	bool by_idle = cause->by && !cause->by->tid;
 
 	switch (cause->kind) {
@@ -40,16 +40,11 @@ static char *cause_words(const struct cause *cause, const char *by)
 	case CAUSE_INTERRUPTED:
 		return format_text("interrupted by %s", cause->what);
 	case CAUSE_PREEMPTED:
-		if (cause->also_by && cause->also_by == cause->by)
-			return format_text("preempted by %s or others", by);
-		if (cause->also_by)
-			return format_text("preempted by %s, %s or others", also_by, by);
 		return by_idle ? format_text("kept off an idle CPU") :
-				 format_text("preempted by %s", by);
+				 format_text("preempted by %s%s", by, others);
 	case CAUSE_WOKEN:
 		return by_idle ? format_text("waking on an idle CPU") :
-				 format_text("woken, queued behind %s%s", by,
-					     cause->also_by ? " or others" : "");
+				 format_text("woken, queued behind %s%s", by, others);
 	case CAUSE_LOCK:
 		return format_text("waiting for lock %s", cause->what);
 	case CAUSE_CALL:

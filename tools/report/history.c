@@ -21,8 +21,8 @@ int cause_compare(const struct cause *a, const struct cause *b)
 		return ORDER((uintptr_t)a->what, (uintptr_t)b->what);
 	if (a->by != b->by)
 		return ORDER((uintptr_t)a->by, (uintptr_t)b->by);
-	if (a->also_by != b->also_by)
-		return ORDER((uintptr_t)a->also_by, (uintptr_t)b->also_by);
+	if (a->has_others != b->has_others)
+		return ORDER(a->has_others, b->has_others);
 	return ORDER((uintptr_t)a->detail, (uintptr_t)b->detail);
 }
 
@@ -37,7 +37,7 @@ ALWAYS_INLINE bool segments_match(const struct segment *a, const struct segment 
 {
 	return a->cause.what == b->cause.what && a->cause.kind == b->cause.kind &&
 	       a->cpu == b->cpu && a->cause.by == b->cause.by &&
-	       a->cause.also_by == b->cause.also_by && a->cause.detail == b->cause.detail;
+	       a->cause.has_others == b->cause.has_others && a->cause.detail == b->cause.detail;
 }
 
 bool history_add(struct history *history, const struct segment *segment)

@@ -14,9 +14,8 @@ enum cause_kind {
 	CAUSE_RUNNING, /* what: the system call, if any */
 	CAUSE_FAULTING,
 	CAUSE_INTERRUPTED, /* what */
-	CAUSE_PREEMPTED, /* by; also_by: the first, if others may have run unseen */
-	CAUSE_WOKEN, /* by: the thread that has the CPU; also_by: the same, if others may have had
-			it */
+	CAUSE_PREEMPTED, /* by */
+	CAUSE_WOKEN, /* by: the thread that has the CPU */
 	CAUSE_BLOCKED, /* what: the call; by, or else detail: the waker */
 	CAUSE_LOCK, /* what: the lock; by: its holder; detail: where that took it */
 	CAUSE_CALL, /* what: a call, in a trace that does not say whether it blocked */
@@ -26,7 +25,8 @@ enum cause_kind {
 struct cause {
 	enum cause_kind kind;
 	const char *what, *detail;
-	const struct thread *by, *also_by;
+	const struct thread *by;
+	bool has_others; /* that may have had the CPU too, unseen */
 };
 
 struct segment {

@@ -238,10 +238,9 @@ const char *place_words(const json_t *row)
 	const char *thread = words_of(row, "thread", FORMAT_THREAD);
 	const char *moment = words_of(row, "at_ns", FORMAT_MOMENT);
 	const char *open = words_of(row, "open", FORMAT_TEXT);
-	const char *when = !strcmp(open, "begin") ?
-				   words("began before the trace, seen from %s", moment) :
-			   *open ? words("still open, began at %s", moment) :
-				   words("at %s", moment);
+	const char *when = !strcmp(open, "begin") ? words("began earlier, seen from %s", moment) :
+			   *open		  ? words("still open, began at %s", moment) :
+						    words("at %s", moment);
 
 	if (json_is_object(json_object_get(row, "first_thread")))
 		return words("%s from %s, as seen by %s", when,
@@ -283,7 +282,7 @@ const char *caveat_words(const json_t *row)
 {
 	if (!json_flag(row, "lost"))
 		return "";
-	return "Events were lost in this window, and the time that they cover is not explained.";
+	return "Events are missing from this window, and the time that they cover is not explained.";
 }
 
 const char *deadlock_words(const json_t *deadlock)

@@ -151,5 +151,5 @@ struct cause lock_cause(struct analysis *analysis, struct lock *lock)
 {
 	return (struct cause){ CAUSE_LOCK, lock_name(analysis, lock),
 			       lock_site_name(analysis, lock->blamed),
-			       (const struct thread *)lock->blamed.task, NULL };
+			       (const struct thread *)lock->blamed.task, false };
 }

@@ -191,6 +191,17 @@ void locks_forget(struct task *task)
 	task->in_condition = false;
 }
 
+/* Whether the holder is known to have ended before @waiter was last seen. */
+static bool has_ended(const struct holder *holder, const struct task *waiter)
+{
+	const struct thread *thread = &holder->task->base.thread;
+
+	if (holder->process->fate == FATE_EXECED)
+		return holder->process != waiter->base.thread.process;
+	return (thread->is_dead && thread->last_ns < waiter->wait.begin_ns) ||
+	       (holder->process->has_exited && holder->process != waiter->base.thread.process);
+}
+
 /* Counts a wait that never ended. */
 static void wait_outlive(struct analysis *analysis, struct task *task, int64_t end_ns)
 {
@@ -201,8 +212,12 @@ static void wait_outlive(struct analysis *analysis, struct task *task, int64_t e
 	wait->contended |= ns >= LEAST_UNEXPLAINED_NS;
 	if (!wait->contended)
 		return;
-	if (!lock->blamed.task)
+	if (!lock->blamed.task && lock->inherited.task) {
 		lock->blamed = lock->inherited;
+		analysis->forked_lock = lock_name(analysis, lock);
+	} else if (lock->nr_holders && has_ended(&lock->holders[0], task)) {
+		analysis->orphaned_lock = lock_name(analysis, lock);
+	}
 	stretch_end(analysis, task, MAX(end_ns, wait->stretch_begin_ns));
 	deadlocks_note(analysis, task, end_ns);
 	if (!task_is_chosen(analysis, task))

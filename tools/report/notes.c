@@ -78,6 +78,10 @@ static void losses_note(struct analysis *analysis)
 		     "\"weft record\" or \"weft stop\" gives each cause and its cure.");
 	if (row_count(analysis, "gaps"))
 		note(analysis, "gaps", "The trace has gaps, so counts may be low.");
+	if (analysis->events.lives.pauses->len)
+		note(analysis, "paused",
+		     "The session was stopped for a time, or some rule was disabled. What happened across that "
+		     "has no time.");
 	if (analysis->events.is_live && !analysis->events.is_over)
 		note(analysis, "live",
 		     "The session is still recording, so a span with no end gets no time. Stop it first.");
@@ -91,7 +95,7 @@ static void losses_note(struct analysis *analysis)
 	if (analysis->events.window.is_placed)
 		note(analysis, "range",
 		     "The report covers only the time that --begin and --end select, so a span may lack its "
-		     "beginning or its end%s.",
+		     "beginning or its end, and one that covers all of it is not seen%s.",
 		     row_count(analysis, "unfreed") ? ", and a block may be freed later" : "");
 	if (analysis->events.has_overlap)
 		note(analysis, "overlap",
@@ -199,6 +203,22 @@ static void helpers_note(struct analysis *analysis)
 						 "--locks and --malloc");
 }
 
+/* Says why a lock will never be free, where no cycle of waits does. */
+static void holders_note(struct analysis *analysis)
+{
+	const char *name;
+
+	if ((name = analysis->forked_lock))
+		note(analysis, "forked-lock",
+		     "The lock %s was held when a process forked. The child waits for its copy, which no "
+		     "thread there can release.",
+		     name);
+	if ((name = analysis->orphaned_lock))
+		note(analysis, "orphaned-lock",
+		     "The thread that holds the lock %s has ended, and another still waits for it.",
+		     name);
+}
+
 static void binary_note(const char *path, const char *why, void *analysis)
 {
 	note(analysis, "no-symbols",
@@ -278,7 +298,7 @@ static void spans_note(struct analysis *analysis)
 
 	for (guint i = 0; i < spans->kinds->len; i++)
 		kind_note(analysis, spans->kinds->pdata[i]);
-	if (!spans->kinds->len)
+	if (!spans->kinds->len && !analysis->events.window.is_placed)
 		note(analysis, "no-spans",
 		     "The trace has no spans. Pair two events with --span A,B, or record with "
 		     "--functions or --python.");
@@ -307,5 +327,6 @@ void notes_report(struct analysis *analysis)
 	limits_note(analysis);
 	kernel_note(analysis);
 	binaries_for_each_lacking(binary_note, analysis);
+	holders_note(analysis);
 	helpers_note(analysis);
 }

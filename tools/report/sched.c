@@ -118,7 +118,7 @@ static bool shows_interrupts(const struct event *event, const struct task *runni
 	const bool *has = event->type->machine->declared_meanings;
 
 	return (has[MEANING_TIMER_ENTRY] || has[MEANING_VECTOR_ENTRY]) &&
-	       (has[MEANING_IRQ_ENTRY] || has[MEANING_SOFTIRQ_ENTRY]) &&
+	       (has[MEANING_IRQ_ENTRY] || has[MEANING_SOFTIRQ_ENTRY]) && running &&
 	       cpu_of(event->type->machine, event->cpu)->current == running &&
 	       (!event->type->layout->trace->is_wefts || running->traced ||
 		running->was_interrupted);
@@ -362,7 +362,7 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 		presence_take(analysis, event, task);
 	if (is_seen && event->type->kernel)
 		state_take(analysis, event, task);
-	if (meaning == MEANING_SWITCH && task->base.thread.is_dead)
+	if (meaning == MEANING_SWITCH && task && task->base.thread.is_dead)
 		death_take(analysis, task);
 }
 

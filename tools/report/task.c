@@ -36,10 +36,11 @@ static struct cause cause_now(struct analysis *analysis, struct task *task)
 		if (!task->queue_link.data)
 			return cause;
 		cause.by = cpu->current && cpu->current != task ? &cpu->current->base.thread : NULL;
-		cause.also_by = task->state == TASK_PREEMPTED ? cpu->earlier : NULL;
-		if (cause.by && cause.by->tid && !cause.also_by &&
-		    (cpu->earlier || may_hide_others(cpu->current)))
-			cause.also_by = cause.by;
+		/* The task that took the CPU is known, even if those that followed it are not. */
+		if (task->state == TASK_PREEMPTED && cpu->earlier && cpu->earlier->tid)
+			cause.by = cpu->earlier;
+		cause.has_others = cause.by && cause.by->tid &&
+				   (cpu->earlier || may_hide_others(cpu->current));
 		return cause;
 	case TASK_BLOCKED:
 		task->wait.contended = true;

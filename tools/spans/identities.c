@@ -119,7 +119,9 @@ static struct span *span_find(struct spans *spans, const struct event *event,
 
 	if (!span)
 		span = stack_search(thread, key);
-	if (span || (weft_span_mode(identity) != WEFT_SPAN_MOVED && !thread->thread.is_kernels))
+	if (span || (weft_span_mode(identity) != WEFT_SPAN_MOVED &&
+		     weft_span_mode(identity) != WEFT_SPAN_FORKED && !thread->thread.is_kernels &&
+		     !thread->thread.namesake))
 		return span;
 	for (guint i = all->len; i-- && !span;)
 		span = stack_search(all->pdata[i], key);
@@ -166,9 +168,12 @@ static NOINLINE void unusual_end(struct spans *spans, struct span_use *use,
 		pair_end(spans, use, event, thread);
 		return;
 	}
-	span = mode == WEFT_SPAN_EARLY || mode == WEFT_SPAN_FORKED ?
-		       NULL :
-		       span_find(spans, event, thread, identity);
+	span = mode == WEFT_SPAN_EARLY ? NULL : span_find(spans, event, thread, identity);
+	if (span && mode == WEFT_SPAN_FORKED) {
+		if (!extra_of(span)->heir_end_ns)
+			span->extra->heir_end_ns = event->time_ns;
+		span = NULL;
+	}
 	if (!span) {
 		/* The blocks inside it were left. A task that a child ends has the depth 0 too. */
 		if (mode == WEFT_SPAN_BLOCK ||
@@ -201,6 +206,16 @@ void identified_end(struct spans *spans, struct span_use *use, const struct even
 		top_finish(spans, top, event, thread);
 	else
 		unusual_end(spans, use, event, thread, identity);
+}
+
+void python_end(struct spans *spans, struct span_use *use, const struct event *event,
+		struct span_thread *thread)
+{
+	const struct span *top = thread->top;
+
+	if (top && top->kind == use->kind && !top->is_task)
+		python_exit_note(spans, top->label->whole ? top->label->whole : top->label, event);
+	(event->type->identity.member ? identified_end : pair_end)(spans, use, event, thread);
 }
 
 void identified_leave(struct spans *spans, struct span_use *use, const struct event *event,

@@ -112,13 +112,13 @@ static struct span_use use_by_nature(struct spans *spans, const struct event_typ
 	case MEANING_PYTHON_CALL:
 	case MEANING_PYTHON_RETURN:
 		use.kind = kind_get(spans, "Python calls");
-		use.take = use.begins ? pair_begin : pair_end;
+		use.take = use.begins ? pair_begin : python_end;
 		break;
 	default:
 		if (!type->meaning && !type->kernel)
 			use = use_by_name(spans, type);
 	}
-	if (use.kind && type->identity.member)
+	if (use.kind && type->identity.member && use.take != python_end)
 		use.take = use.begins ? identified_begin : identified_end;
 	return use;
 }

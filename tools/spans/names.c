@@ -91,6 +91,24 @@ static struct span_label *python_label(struct spans *spans, const struct event *
 	return label;
 }
 
+void python_exit_note(struct spans *spans, struct span_label *label, const struct event *event)
+{
+	int64_t line = event_integer(event, 2);
+	g_autofree char *start = NULL;
+	char *key;
+
+	if (label->exit_line == line || !label->long_name)
+		return;
+	label->exit_line = line;
+	start = g_strdup_printf("%s (%s:", event_text(event, 0), event_text(event, 1));
+	key = g_strdup_printf("%s\n%s:%" PRId64, event_text(event, 0), event_text(event, 1), line);
+	if (g_str_has_prefix(label->long_name, start) && *start != '<' &&
+	    !g_hash_table_contains(spans->labels_by_key, key))
+		g_hash_table_insert(spans->labels_by_key, key, label);
+	else
+		g_free(key);
+}
+
 struct span_label *span_label_seek(struct spans *spans, struct span_kind *kind,
 				   const struct event *event)
 {

@@ -8,7 +8,7 @@
 typedef void span_take_fn(struct spans *spans, struct span_use *use, const struct event *event,
 			  struct span_thread *thread);
 
-span_take_fn identified_begin, identified_end, identified_leave; /* identities.c */
+span_take_fn python_end, identified_begin, identified_end, identified_leave; /* identities.c */
 span_take_fn call_begin, call_end, frames_take; /* calls.c */
 span_take_fn pair_begin, pair_end; /* pairs.c */
 span_take_fn keyed_begin, keyed_end; /* keys.c */
@@ -36,6 +36,10 @@ struct span_label *function_label_seek(struct spans *spans, uint64_t process, ui
 struct span_label *split_label(struct spans *spans, struct span_label *whole,
 			       const struct event *event);
 
+/* Takes the exit of a Python function with that label. A generator will be entered again at its
+ * line. */
+void python_exit_note(struct spans *spans, struct span_label *label, const struct event *event);
+
 /* What stands for the label or the kind in @spans->distrusted. */
 const void *label_token(const struct span_label *label);
 
@@ -52,6 +56,7 @@ ALWAYS_INLINE struct span_label *kind_label(struct spans *spans, struct span_kin
 void spans_distrust(struct spans *spans, const void *token);
 
 struct span *span_allocate(struct spans *spans, struct span_thread *thread);
+struct span_extra *extra_of(struct span *span);
 void span_split(struct spans *spans, struct span *span);
 
 /* Closes a span, wherever it is. @end may be NULL, and then @thread too. */

@@ -47,6 +47,19 @@ static bool any_was_blind(const struct spans *spans, const struct span *span)
 	return false;
 }
 
+/* Any thread may end a task, and a child may go on with a span whose parent has left it. */
+static int64_t open_until_ns(struct spans *spans, const struct span *span, bool crosses)
+{
+	const struct thread *thread = &span->owner->thread;
+	int64_t ns;
+
+	if (crosses)
+		return spans->events->last_ns;
+	ns = span->sort == SORT_TASK ? process_alive_ns(spans->threads, thread) :
+				       thread_alive_ns(spans->threads, thread);
+	return span->extra ? MAX(ns, span->extra->heir_end_ns) : ns;
+}
+
 /* Closes a span that has no end, now that nothing can end it. */
 static void span_outlive(struct spans *spans, struct span *span)
 {
@@ -67,9 +80,7 @@ static void span_outlive(struct spans *spans, struct span *span)
 		/* Its end may be lost, or in a ring that has yet to be written. */
 		span_unpair(spans, span, UNPAIRED_LOSS);
 	} else {
-		span->end_ns =
-			crosses ? spans->events->last_ns : thread_alive_ns(spans->threads, thread);
-		span->end_ns = MAX(span->end_ns, span->begin_ns);
+		span->end_ns = MAX(open_until_ns(spans, span, crosses), span->begin_ns);
 		span_close(spans, span, SPAN_OPEN, NULL, NULL);
 	}
 }

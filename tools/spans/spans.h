@@ -60,6 +60,7 @@ struct span_label {
 	char *long_name; /* of a Python function, with its file's whole path; or NULL */
 	struct span_label *whole; /* of which --by made it a part, or NULL */
 	char *suffix; /* that such a part adds to the name */
+	int64_t exit_line; /* of the latest exit of a Python function */
 	GHashTable *parts; /* by suffix; or NULL */
 	void *data; /* the caller's */
 };
@@ -128,6 +129,7 @@ struct span {
 struct span_extra {
 	GList link; /* in the owner's queue of spans that are on no stack */
 	char *key;
+	int64_t heir_end_ns; /* when a forked child ended its copy, or 0 */
 	struct span *namesake; /* with the same key, on another machine */
 	GHashTable *inner_by_label; /* stands for inner_ns if only an end gives the label */
 };

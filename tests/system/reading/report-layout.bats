@@ -67,7 +67,7 @@ chart_tops()
 	grep -Fx '  a:job  at least 900.1 ms  still open, began at 0.000100s in app 10' report.txt
 	printf '%s\n' "0 0 a:alive $APP" "700 0 a:job_end $APP" "800 0 a:job_begin $APP" "801 0 a:job_end $APP" | write
 	report
-	grep -Fx '  a:job  at least 700.0 us  began before the trace, seen from 0.000000s in app 10' report.txt
+	grep -Fx '  a:job  at least 700.0 us  began earlier, seen from 0.000000s in app 10' report.txt
 }
 
 @test "a deadlock comes first, in the text and on the page" {

@@ -403,3 +403,69 @@ on_host()
 	report
 	holds '[.slowest[0].causes[].text] == ["preempted by hog 40 or others", "preempted by peer 11", "running"]'
 }
+
+@test "serial numbers tell apart threads that have the same ids" {
+	local twin='@vpid=10 @vtid=10 @procname=twin'
+
+	write <<-END
+		0 0 a:outer_begin $APP $(id 10 $BLOCK 0 5)
+		10 1 a:outer_begin $twin $(id 10 $BLOCK 0 400000000)
+		20 0 a:inner_begin $APP $(id 10 $BLOCK 1 6)
+		30 1 a:inner_begin $twin $(id 10 $BLOCK 1 400000001)
+		50 0 a:inner_end $APP $(id 10 $BLOCK 1 6)
+		90 1 a:inner_end $twin $(id 10 $BLOCK 1 400000001)
+		900 1 a:tick $twin
+		910 1 a:outer_end $twin $(id 10 $BLOCK 0 400000000)
+	END
+	report
+	figures_are a:inner 2 0 0 60 90 90
+	figures_are a:outer 1 1 0 900 900 840
+	holds 'span("a:outer").open_max_ns == 50000 and
+		[.slowest[] | select(.name == "a:inner").thread.name] == ["twin", "app"]'
+}
+
+@test "a task is open while its process lives, and a span while a child goes on with it" {
+	write <<-END
+		0 0 a:job_begin $PEER $(id 11 $TASK 0 1)
+		5 0 a:start_begin $OTHER $(id 20 $BLOCK 0 1)
+		305 0 a:start_end @vpid=21 @vtid=21 @procname=other $(id 20 $FORKED 0 1)
+		700 0 a:tick $APP
+	END
+	report
+	holds '[.spans[] | [.name, .open_max_ns]] == [["a:job", 700000], ["a:start", 300000]]'
+}
+
+@test "a generator is one row, at whichever line it resumes" {
+	local call='function=rows file=app.py'
+
+	write <<-END
+		0 0 python:function_entry $APP $call line=3 $(id 10 $BLOCK 511 1)
+		5 0 python:function_exit $APP $call line=4 $(id 10 $BLOCK 511 1)
+		10 0 python:function_entry $APP $call line=4 $(id 10 $BLOCK 511 2)
+		12 0 python:function_exit $APP $call line=6 $(id 10 $BLOCK 511 2)
+	END
+	report
+	holds '[.spans[] | [.name, .count]] == [["rows (app.py:3)", 2]]'
+}
+
+@test "a note says why a lock that was forked, or whose holder has exited, is never got" {
+	local child='@vpid=21 @vtid=21 @procname=app'
+
+	write <<-END
+		0 0 weft_process:start $APP pid_ns=1 started=5 forked_from=0
+		1 0 ${PTHREAD}_mutex_lock_acq $PEER mutex=0xa0 status=0
+		2 0 weft_process:start $child pid_ns=1 started=6 forked_from=10
+		3 0 ${PTHREAD}_mutex_lock_req $child mutex=0xa0
+		4 0 ${PTHREAD}_mutex_unlock $PEER mutex=0xa0 status=0
+		5 0 weft_process:shared_lock $APP lock=0xb0 device=1 inode=2 offset=0
+		5 0 weft_process:shared_lock $OTHER lock=0xc0 device=1 inode=2 offset=0
+		6 0 ${PTHREAD}_mutex_lock_acq $APP mutex=0xb0 status=0
+		7 0 ${PTHREAD}_mutex_lock_req $OTHER mutex=0xc0
+		8 0 weft_process:exit $APP
+		5000 0 a:tick @vpid=21 @vtid=22 @procname=app
+		5000 0 a:tick @vpid=20 @vtid=23 @procname=other
+	END
+	report
+	holds 'noted("forked-lock") and noted("orphaned-lock") and .deadlocks == [] and
+		[.locks[] | [.name, .max_holder.tid]] == [["0xa0", 11], ["0xc0", 10]]'
+}

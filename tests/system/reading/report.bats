@@ -209,11 +209,11 @@ eventful()
 	report
 	section_is 'Slowest spans' <<-END
 		a:job  455.0 us  at 0.000000s in app 10
-		not recorded                            300.0 us  66%
-		preempted by hog 40, cron 50 or others  100.0 us  22%
-		blocked                                 40.00 us   9%
-		running                                 10.00 us   2%
-		waking on an idle CPU                   5.000 us   1%
+		not recorded                   300.0 us  66%
+		preempted by hog 40 or others  100.0 us  22%
+		blocked                        40.00 us   9%
+		running                        10.00 us   2%
+		waking on an idle CPU          5.000 us   1%
 	END
 	holds 'noted("not-covered") and noted("no-syscalls") and noted("no-interrupts") and noted("no-timers")'
 }

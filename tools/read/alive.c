@@ -140,6 +140,21 @@ int64_t process_alive_ns(struct threads *threads, const struct thread *thread)
 	return MIN(ns, threads->events->window.end_ns);
 }
 
+bool thread_lives_alone(struct threads *threads, const struct thread *thread, int64_t now_ns)
+{
+	const struct thread_life *own = life_find(threads, thread);
+	const GPtrArray *lives = own ? lives_of_id(threads, thread->vtid) : NULL;
+
+	for (guint i = 0; lives && i < lives->len; i++) {
+		const struct thread_life *life = lives->pdata[i];
+
+		if (life->pid_ns != own->pid_ns && life->host == own->host &&
+		    life->first_ns - SIGHTING_SLACK_NS <= now_ns && life->last_ns >= now_ns)
+			return false;
+	}
+	return own && own->last_ns >= now_ns;
+}
+
 int64_t thread_existing_ns(struct threads *threads, const struct thread *thread)
 {
 	const struct thread_life *life = life_find(threads, thread);

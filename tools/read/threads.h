@@ -37,6 +37,7 @@ struct thread {
 	bool is_placed; /* and it has fired one of its own while they had it on that CPU */
 	bool is_new; /* the kernel's events have its fork */
 	bool is_dead;
+	bool has_execed; /* and has gone on as its namesake */
 	struct machine *machine;
 	int64_t tid; /* the kernel's, if the trace has it; 0 if idle, and -1 if it is not known */
 	int64_t pid; /* or 0 */
@@ -156,7 +157,8 @@ struct thread *thread_new(struct threads *threads, struct machine *machine, int6
 void user_key_give(struct threads *threads, struct thread *thread, uint64_t key, int64_t vtid);
 void user_key_drop(struct threads *threads, struct thread *thread);
 
-/* Returns the thread that fired an event of a WEFT_SPAN, of all those with the ids of @thread. */
+/* namesakes.c: returns the thread that fired an event of a WEFT_SPAN, of all those with the ids of
+ * @thread. */
 struct thread *namesake_find(struct threads *threads, const struct event *event,
 			     struct thread *thread);
 
@@ -184,6 +186,9 @@ int64_t thread_alive_ns(struct threads *threads, const struct thread *thread);
 
 /* The same for the thread's process. */
 int64_t process_alive_ns(struct threads *threads, const struct thread *thread);
+
+/* Whether the thread was seen to live until @now_ns, and no other with its ids was. */
+bool thread_lives_alone(struct threads *threads, const struct thread *thread, int64_t now_ns);
 
 /* Since when the thread's process is known to have lived, with all its events recorded. */
 int64_t thread_existing_ns(struct threads *threads, const struct thread *thread);

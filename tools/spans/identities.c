@@ -119,8 +119,7 @@ static struct span *span_find(struct spans *spans, const struct event *event,
 
 	if (!span)
 		span = stack_search(thread, key);
-	if (span || (weft_span_mode(identity) != WEFT_SPAN_MOVED &&
-		     weft_span_mode(identity) != WEFT_SPAN_FORKED && !thread->thread.is_kernels &&
+	if (span || (weft_span_mode(identity) != WEFT_SPAN_MOVED && !thread->thread.is_kernels &&
 		     !thread->thread.namesake))
 		return span;
 	for (guint i = all->len; i-- && !span;)
@@ -168,12 +167,9 @@ static NOINLINE void unusual_end(struct spans *spans, struct span_use *use,
 		pair_end(spans, use, event, thread);
 		return;
 	}
-	span = mode == WEFT_SPAN_EARLY ? NULL : span_find(spans, event, thread, identity);
-	if (span && mode == WEFT_SPAN_FORKED) {
-		if (!extra_of(span)->heir_end_ns)
-			span->extra->heir_end_ns = event->time_ns;
-		span = NULL;
-	}
+	span = mode == WEFT_SPAN_EARLY || mode == WEFT_SPAN_FORKED ?
+		       NULL :
+		       span_find(spans, event, thread, identity);
 	if (!span) {
 		/* The blocks inside it were left. A task that a child ends has the depth 0 too. */
 		if (mode == WEFT_SPAN_BLOCK ||

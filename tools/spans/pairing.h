@@ -56,7 +56,6 @@ ALWAYS_INLINE struct span_label *kind_label(struct spans *spans, struct span_kin
 void spans_distrust(struct spans *spans, const void *token);
 
 struct span *span_allocate(struct spans *spans, struct span_thread *thread);
-struct span_extra *extra_of(struct span *span);
 void span_split(struct spans *spans, struct span *span);
 
 /* Closes a span, wherever it is. @end may be NULL, and then @thread too. */

@@ -47,17 +47,13 @@ static bool any_was_blind(const struct spans *spans, const struct span *span)
 	return false;
 }
 
-/* Any thread may end a task, and a child may go on with a span whose parent has left it. */
+/* Any thread may end a task, and any process a span with a key. */
 static int64_t open_until_ns(struct spans *spans, const struct span *span, bool crosses)
 {
-	const struct thread *thread = &span->owner->thread;
-	int64_t ns;
-
 	if (crosses)
 		return spans->events->last_ns;
-	ns = span->sort == SORT_TASK ? process_alive_ns(spans->threads, thread) :
-				       thread_alive_ns(spans->threads, thread);
-	return span->extra ? MAX(ns, span->extra->heir_end_ns) : ns;
+	return (span->sort == SORT_TASK ? process_alive_ns : thread_alive_ns)(spans->threads,
+									      &span->owner->thread);
 }
 
 /* Closes a span that has no end, now that nothing can end it. */
@@ -72,7 +68,8 @@ static void span_outlive(struct spans *spans, struct span *span)
 	if (span->sort == SORT_PAIR && span->begin_ns <= span->kind->suspect_ns &&
 	    !span_was_blind(span, NULL))
 		spans_distrust(spans, span->kind->name);
-	if (span->place == PLACE_PARKED || (fate >= FATE_EXECED && !crosses) ||
+	if (span->place == PLACE_PARKED ||
+	    ((fate >= FATE_EXECED || thread->has_execed) && !crosses) ||
 	    lacks_all_ends(spans, span)) {
 		span_unpair(spans, span, UNPAIRED_LEFT);
 	} else if ((spans->events->is_live && !spans->events->is_over) ||

@@ -129,7 +129,6 @@ struct span {
 struct span_extra {
 	GList link; /* in the owner's queue of spans that are on no stack */
 	char *key;
-	int64_t heir_end_ns; /* when a forked child ended its copy, or 0 */
 	struct span *namesake; /* with the same key, on another machine */
 	GHashTable *inner_by_label; /* stands for inner_ns if only an end gives the label */
 };

@@ -35,7 +35,7 @@ struct span *span_allocate(struct spans *spans, struct span_thread *thread)
 	return g_new0(struct span, 1);
 }
 
-struct span_extra *extra_of(struct span *span)
+static struct span_extra *extra_of(struct span *span)
 {
 	if (!span->extra)
 		span->extra = g_new0(struct span_extra, 1);

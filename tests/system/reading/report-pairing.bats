@@ -424,15 +424,13 @@ on_host()
 		[.slowest[] | select(.name == "a:inner").thread.name] == ["twin", "app"]'
 }
 
-@test "a task is open while its process lives, and a span while a child goes on with it" {
+@test "a task is open while its process lives" {
 	write <<-END
 		0 0 a:job_begin $PEER $(id 11 $TASK 0 1)
-		5 0 a:start_begin $OTHER $(id 20 $BLOCK 0 1)
-		305 0 a:start_end @vpid=21 @vtid=21 @procname=other $(id 20 $FORKED 0 1)
 		700 0 a:tick $APP
 	END
 	report
-	holds '[.spans[] | [.name, .open_max_ns]] == [["a:job", 700000], ["a:start", 300000]]'
+	holds '[.spans[] | [.name, .open_max_ns]] == [["a:job", 700000]]'
 }
 
 @test "a generator is one row, at whichever line it resumes" {

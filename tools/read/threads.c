@@ -135,7 +135,10 @@ static NOINLINE struct thread *kernel_event_take(struct threads *threads, const 
 	}
 	if (thread && thread->tid == tid)
 		thread->pid = event_context_integer(event, CONTEXT_PID, thread->pid);
-	if (thread && !event_is_replayed(event))
+	/* Amid a loss, another thread may have the CPU by now. */
+	if (thread && !event_is_replayed(event) &&
+	    (tid >= 0 || meaning == MEANING_SWITCH ||
+	     !machine_was_blind(thread->machine, true, event->time_ns)))
 		thread->last_ns = event->time_ns;
 	if (meaning == MEANING_FORK) {
 		kernel_thread_forget(threads, event, event_integer(event, 0));

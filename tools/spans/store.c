@@ -327,7 +327,7 @@ bool thread_inherits(const struct spans *spans, const struct span_thread *thread
 {
 	const struct process *process = thread->thread.process;
 
-	return process && process->is_forked &&
+	return process && process->is_forked && thread->thread.vtid == process->pid &&
 	       process->first_ns >= spans->events->window.begin_ns &&
 	       !machine_was_blind(process->machine, false, process->first_ns);
 }

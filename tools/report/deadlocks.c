@@ -56,7 +56,7 @@ static const struct blocker *blocker_of(const struct stuck *stuck)
 static void cycle_describe(struct analysis *analysis, const GPtrArray *path,
 			   const struct stuck *first, json_t *rows)
 {
-	int64_t begin_ns = INT64_MIN, end_ns = INT64_MAX;
+	int64_t begin_ns = INT64_MIN, end_ns = INT64_MAX, death_ns = INT64_MAX;
 	AUTO_JSON *cycle = json_array();
 	bool is_chosen = false;
 
@@ -66,6 +66,8 @@ static void cycle_describe(struct analysis *analysis, const GPtrArray *path,
 
 		begin_ns = MAX(begin_ns, stuck->begin_ns);
 		end_ns = MIN(end_ns, stuck->end_ns);
+		if (stuck->task->base.thread.is_dead)
+			death_ns = MIN(death_ns, stuck->end_ns);
 		is_chosen |= task_is_chosen(analysis, stuck->task);
 		json_array_insert_new(cycle, 0,
 				      json_pack("{so so so so?}", "thread",
@@ -77,7 +79,8 @@ static void cycle_describe(struct analysis *analysis, const GPtrArray *path,
 		if (stuck == first)
 			break;
 	}
-	if (!is_chosen || (json_array_size(cycle) == 1 && end_ns - begin_ns < LEAST_SELF_WAIT_NS))
+	if (!is_chosen || death_ns < begin_ns ||
+	    (json_array_size(cycle) == 1 && end_ns - begin_ns < LEAST_SELF_WAIT_NS))
 		return;
 	json_array_append_new(
 		rows,

@@ -67,11 +67,13 @@ ALWAYS_INLINE void tree_leave(struct span *span)
 		counted_ns = unlikely(span->is_folded && !span->below) ?
 				     0 :
 				     MAX(span->stacked_ns, counted_ns);
+		if (unlikely(span->lacks_stays))
+			counted_ns = span->folded_ns;
 		node->count++;
 		node->total_ns += (double)(counted_ns - span->folded_ns);
 		node->self_ns += (double)span->self_ns;
 		node->lacks_self |= span->lacks_self;
-		node->has_open |= span->outcome != SPAN_FINISHED;
+		node->has_open |= span->outcome != SPAN_FINISHED || span->lacks_stays;
 	}
 	if (span->below && span->below->node == node)
 		span->below->folded_ns += counted_ns;

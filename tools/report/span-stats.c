@@ -115,7 +115,13 @@ void stats_closed(struct span *span, const struct event *end, struct thread *thr
 	if (unlikely(span->is_provisional))
 		rhythm_add(analysis, stats, span);
 	histogram_add(&stats->durations, ns);
-	stats->total_ns += (double)(ns - span->inner_ns);
+	if (unlikely(span->lacks_stays)) {
+		/* Any span of its name that has ended so far may have been inside it. */
+		stats->total_ns = MAX(stats->total_ns, (double)ns);
+		stats->lacks_total = true;
+	} else {
+		stats->total_ns += (double)(ns - span->inner_ns);
+	}
 	stats->self_ns += (double)span->self_ns;
 	stats->lacks_self |= span->lacks_self;
 	if (analysis->options.has_charts)
@@ -183,6 +189,8 @@ static json_t *stats_describe(const struct analysis *analysis, struct stats *sta
 					 (json_int_t)stats->nr_near_loss, "open_max_ns", open_max,
 					 "function", function_describe(stats->label)));
 	histogram_mark_bounds(&stats->durations, nr_finished, row);
+	if (stats->lacks_total && stats->durations.count == nr_finished)
+		json_object_set_new(row, "at_least", json_pack("[s]", "total"));
 	if (has_self && stats->durations.count > nr_finished)
 		json_array_append_new(json_object_get(row, "at_least"), json_string("self"));
 	return row;

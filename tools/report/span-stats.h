@@ -43,6 +43,7 @@ struct stats {
 	struct histogram durations;
 	double total_ns, self_ns;
 	double early_ns; /* what spans with no beginning will add to the total */
+	bool lacks_total; /* it is only a lower bound */
 	bool lacks_self;
 	int64_t least_slow_ns; /* a shorter span cannot be among the slowest */
 	struct rhythm rhythm;

@@ -229,6 +229,8 @@ static void outcome_judge(struct spans *spans, struct span *span, const struct e
 	bool is_identified = span->sort == SORT_BLOCK || span->sort == SORT_TASK;
 	bool was_blind = span_was_blind(span, end);
 
+	span->lacks_stays =
+		was_blind && (span->was_parked || (span->is_task && span->sort == SORT_BLOCK));
 	span->lacks_self |= was_blind || span->is_early || span->sort >= SORT_TASK;
 	if (span->outcome == SPAN_UNPAIRED) {
 		if (was_blind && span->unpairing == UNPAIRED_LEFT)

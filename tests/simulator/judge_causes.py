@@ -23,6 +23,8 @@ class CauseJudge:
         self.times = [stretch.ns for stretch in thread.stretches]
         self.waits = [wait for wait in self.world.waits if wait.thread is thread]
         self.judged_threads = set()
+        # Only the kernel's events show that a thread is the same one after an exec.
+        self.is_one = sum(thread in process.threads for process in self.host.processes) == 1
         # The report keeps little of a thread's past until the thread has shown that it is traced.
         self.first_ns = next((event.ns for event in self.host.user_events
                               if event.thread is thread and event.seen), NEVER)
@@ -189,7 +191,7 @@ class CauseJudge:
             is_shown = self.is_shown(stretch, until_ns)
             self.judge_stretch(cause, cpu, stretch, is_shown, wait, subjects + (stretch,))
             if cause["kind"] != "lock" and stretch.state == "blocked" and wait and \
-                    wait.obstacles and (is_shown or not self.plan.kernel) and \
+                    wait.obstacles and (is_shown or not self.plan.kernel and self.is_one) and \
                     (seen(wait.end) or
                      max(begin_ns, stretch.ns) < self.verdict.shown_alive_ns(wait)):
                 self.verdict.unknown("wait for a lock", is_knowable(self.world, wait), wait,

@@ -100,7 +100,7 @@ def judge_row(verdict, row, waits):
     verdict.known("lock's holder", any(
         is_holder(verdict, row["max_holder"], hold) and
         (not row.get("max_taken_at") or site_is(row["max_taken_at"], hold))
-        for hold in holds_during(longest[0])), longest, row)
+        for wait in longest for hold in holds_during(wait)), longest, row)
 
 
 def apparent_lock(wait):

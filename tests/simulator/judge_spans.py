@@ -63,6 +63,8 @@ class SpanJudge:
                             if any(map(self.misleads, spans))}
         self.doubtful = {span.name for span in self.spans if self.may_cross(span)}
         self.left = {span.name for span in self.world.spans if span.left_ns != NEVER}
+        self.unnumbered_ends = [span.end for span in self.spans
+                                if span.kind == "task" and span.end and not span.identity]
         self.listed = {}
         self.rows = defaultdict(list)
         # Pairs with no identity have no sure place on a stack if they cross threads, or name none.
@@ -77,11 +79,12 @@ class SpanJudge:
 
     def is_whole(self, span, end_ns):
         hosts = self.world.hosts if span.kind == "keyed" else [span.thread.host]
-        return all(self.world.is_whole(host, "user", max(span.begin.ns, self.world.from_ns),
-                                       min(end_ns, self.world.to_ns)) for host in hosts)
+        begin_ns = max(span.begin.ns, self.world.from_ns * self.plan.cut_begin)
+        return all(self.world.is_whole(host, "user", begin_ns, min(end_ns, self.world.to_ns))
+                   for host in hosts)
 
     def start_is_seen(self, process):
-        return any(map(seen, process.marks)) and not process.host.losses["user"]
+        return process.marks and process.marks[0].seen and not process.host.losses["user"]
 
     def misleads(self, span):
         """Whether the events of a span are those that well-nested spans could have left."""
@@ -114,7 +117,7 @@ class SpanJudge:
             return not any(seen(hop.end) for hop in self.families[span.name]) and self.plan.contexts
         if span.kind == "pair" and not self.plan.contexts and span.name.startswith("ros2:"):
             others = sorted(self.families[span.name], key=lambda other: other.begin.ns)
-            return (self.plan.nr_cpus == 1 and not span.thread.host.losses["user"] and
+            return (self.plan.nr_cpus == 1 and not any(span.thread.host.losses.values()) and
                     all(seen(other.begin) and seen(other.end) for other in others) and
                     all(a.end.ns < b.begin.ns for a, b in zip(others, others[1:])))
         # After any loss, an end's beginning may have been a lost one of its own machine.
@@ -123,6 +126,9 @@ class SpanJudge:
         # A fiber that waits looks like a signal handler that has jumped off its own stack.
         if span.kind == "fiber":
             return seen(span.end)
+        # Ends that are not recorded look like jumps, if the trace has no end of that name.
+        if span.kind == "block" and span.name in self.left and not self.has_half(span, False):
+            return False
         if span.kind == "pair":
             return span.name not in self.doubtful
         if span.kind == "function" and not self.plan.weft:
@@ -149,6 +155,10 @@ class SpanJudge:
                 not (span.kind == "function" and self.plan.fast_functions))
 
     def self_is_knowable(self, span):
+        # The end of a task whose beginning was disabled looks like that of a child.
+        if span.end and any(span.begin.ns < end.ns < span.end.ns and end.thread is span.thread
+                            for end in self.unnumbered_ends):
+            return False
         return (self.has_stacks and not self.world.hidden_callers and span.kind in ON_STACK and
                 span in self.listed and not self.listed[span].open and
                 self.is_whole(span, span.end.ns) and all(map(self.self_is_knowable, span.children)))
@@ -248,7 +258,8 @@ class SpanJudge:
                             (span.kind in NUMBERED and thread is span.thread), span)
         if span.kind == "task" and span.identity and not item.get("as_seen_by_thread"):
             verdict.complain("span", "its causes pass for those of the task", span)
-        judge_causes(verdict, whole, thread, begin_ns, span)
+        if item["thread"] or any(cause["kind"] != "unknown" for cause in whole["causes"]):
+            judge_causes(verdict, whole, thread, begin_ns, span)
         self.judge_counters(item, span, thread, begin_ns)
         end_ns = begin_ns + item["duration_ns"]
         hosts = {span.thread.host, thread.host} if span.kind != "keyed" else self.world.hosts
@@ -290,7 +301,7 @@ class SpanJudge:
             if span.inherited:
                 most += not self.fork_is_seen(span)
             elif span in self.listed:
-                most += 0 if is_plain else halves - 1
+                most += 0 if is_plain else max(halves - 1, 0)
             elif is_plain and seen(span.begin):
                 least, most = least + 1, most + 1
             else:
@@ -313,14 +324,14 @@ class SpanJudge:
         counted = {one.span: one for one in listed if not one.open or one.duration_ns > longest_ns}
         total_ns = sum(one.duration_ns for span, one in counted.items()
                        if not any(outer in counted for outer in span.ancestors()))
-        # Where it is not sure what lay inside an open span, the bound may be lower still.
-        if any(one.open for one in counted.values()) and any(
-                not seen(span.begin) or span.inherited or span.left_ns != NEVER or
-                span.kind in ("hop", "fiber") for span in self.families[family(row["name"])]) and \
-                max(one.duration_ns for one in counted.values()) <= row["total_ns"] <= total_ns:
-            total_ns = row["total_ns"]
+        # Where it is not sure what lay inside what, the total may be a lower bound.
+        may_bound = any(not seen(span.begin) or span.inherited or span.left_ns != NEVER or
+                        span.kind in ("hop", "fiber") or
+                        (span.end and not self.is_whole(span, span.end.ns))
+                        for span in self.families[family(row["name"])])
         verdict.figures("span's figure", brief, [one.duration_ns for one in finished],
-                        [one.duration_ns for one in counted.values() if one.open], total_ns)
+                        [one.duration_ns for one in counted.values() if one.open], total_ns,
+                        may_bound)
         if counted:
             self.judge_self(brief, counted)
             self.judge_charts(row, finished, list(counted.values()))

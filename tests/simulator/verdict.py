@@ -94,7 +94,7 @@ class Verdict:
         return min(max(times), thread.exit_event.ns if thread.exit_event else NEVER,
                    process.ended_ns)
 
-    def figures(self, kind, row, finished, bounds=(), total_ns=None):
+    def figures(self, kind, row, finished, bounds=(), total_ns=None, may_bound=False):
         """Judges a row's figures, given the durations that it counts and the lower bounds."""
         durations = sorted(finished) + sorted(bounds)
         if not durations:
@@ -110,6 +110,9 @@ class Verdict:
             flagged |= {"mean", "total"}
         if total_ns is not None:
             wanted["total"] = total_ns
+        if may_bound and "total" in row.get("at_least", ()):
+            flagged.add("total")
+            wanted["total"] = min(max(row["total_ns"], wanted["max"]), wanted["total"])
         self.known(kind, row["count"] == len(durations), "count", len(durations), row)
         for name in FIGURES:
             slack = 1 if name == "mean" else 0

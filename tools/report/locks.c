@@ -73,12 +73,6 @@ static void wait_begin(struct analysis *analysis, struct lock *lock, struct task
 {
 	task_advance(analysis, task, now_ns);
 	wait_drop(task);
-	/* It has let the lock go, so it does not wait for itself. */
-	if (!lock->nr_holders && lock->blamed.task == task) {
-		for (const GList *waiter = lock->waiters.head; waiter; waiter = waiter->next)
-			stretch_end(analysis, waiter->data, now_ns);
-		lock->blamed = (struct holder){ 0 };
-	}
 	task->wait = (struct lock_wait){
 		.lock = lock,
 		.shared = shared,

@@ -51,8 +51,13 @@ static struct cause cause_now(struct analysis *analysis, struct task *task)
 	default:
 		cause.kind = call ? CAUSE_CALL : CAUSE_UNKNOWN;
 	}
-	return task->wait.lock && task->wait.contended ? lock_cause(analysis, task->wait.lock) :
-							 cause;
+	if (!task->wait.lock || !task->wait.contended)
+		return cause;
+	cause = lock_cause(analysis, task->wait.lock);
+	/* It has let the lock go, so it does not wait for itself. */
+	if (cause.by == &task->base.thread && !task->wait.lock->nr_holders)
+		return (struct cause){ .kind = CAUSE_LOCK, .what = cause.what };
+	return cause;
 }
 
 static int time_compare(const void *a, const void *b)

@@ -42,7 +42,7 @@ ALWAYS_INLINE struct span *identified_new(struct spans *spans, struct span_kind 
 
 	span->key = identity_key(event, identity);
 	thread->kinds_seen |= kind->bit;
-	if (unlikely(!thread->first_identity))
+	if (unlikely(!thread->first_identity) && weft_span_mode(identity) != WEFT_SPAN_RESUMED)
 		thread->first_identity = identity;
 	return span;
 }

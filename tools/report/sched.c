@@ -77,7 +77,9 @@ static void switch_in(struct analysis *analysis, const struct event *event, stru
 {
 	if (task->state == TASK_RUNNING)
 		task_doubt(task);
-	if (task->state == TASK_WOKEN)
+	/* A trace that lacks some switches may lack the one that first ran an untracked task. */
+	if (task->state == TASK_WOKEN && (task->traced || task->is_tracked ||
+					  !processors_of(event->type->machine)->lacks_switches))
 		histogram_add(&task->wake_latency, event->time_ns - task->woken_ns);
 	task_advance(analysis, task, event->time_ns);
 	if ((task->state == TASK_PREEMPTED || task->state == TASK_WOKEN) && task->cpu != event->cpu)

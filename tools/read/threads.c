@@ -142,7 +142,8 @@ static NOINLINE struct thread *kernel_event_take(struct threads *threads, const 
 		thread->last_ns = event->time_ns;
 	if (meaning == MEANING_FORK) {
 		kernel_thread_forget(threads, event, event_integer(event, 0));
-		threads_get(threads, event, event_integer(event, 0), NULL)->is_new = true;
+		threads_get(threads, event, event_integer(event, 0), NULL)->is_new =
+			!event->type->contexts[CONTEXT_PROCNAME].member;
 	}
 	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE)
 		threads_get(threads, event, event_integer(event, 0), event_text(event, 1))->pid =
@@ -317,8 +318,7 @@ struct thread *threads_take_any(struct threads *threads, const struct event *eve
 		threads->latest[(unsigned int)event->cpu % NR_LATEST] = thread;
 	}
 	/* A new thread has just read its name, which the kernel's events may not have shown yet. */
-	if (!thread->kernel_named ||
-	    (thread->first_ns == event->time_ns && (thread->is_new || thread->process->is_born)))
+	if (!thread->kernel_named || (thread->first_ns == event->time_ns && thread->is_new))
 		thread_name_by_context(thread, event);
 	if (!thread->pid && (!thread->vtid || thread->vtid == thread->tid))
 		thread->pid = thread->own_pid;

@@ -35,7 +35,7 @@ struct thread {
 	bool kernel_named;
 	bool is_kernels; /* the kernel's events know it by @tid */
 	bool is_placed; /* and it has fired one of its own while they had it on that CPU */
-	bool is_new; /* the kernel's events have its fork */
+	bool is_new; /* the kernel's events have its fork, and no context that names it */
 	bool is_dead;
 	struct machine *machine;
 	int64_t tid; /* the kernel's, if the trace has it; 0 if idle, and -1 if it is not known */

@@ -65,6 +65,11 @@ class SpanJudge:
         self.left = {span.name for span in self.world.spans if span.left_ns != NEVER}
         self.unnumbered_ends = [span.end for span in self.spans
                                 if span.kind == "task" and span.end and not span.identity]
+        # The view begins between a weft_frame and the event that it is about.
+        last_unseen = {event.thread: event for host in self.world.hosts
+                       for event in host.user_events if event.ns < self.world.from_ns}
+        self.cut_threads = {thread for thread, event in last_unseen.items()
+                            if event.type.name.endswith(":weft_frame")}
         self.listed = {}
         self.rows = defaultdict(list)
         # Pairs with no identity have no sure place on a stack if they cross threads, or name none.
@@ -92,6 +97,8 @@ class SpanJudge:
             return seen(span.end) and not any(
                 seen(hop.end) and self.start_is_seen(hop.process)
                 for hop in self.families[span.name])
+        if span.has_vague_exit and seen(span.end) and (span.inherited or not seen(span.begin)):
+            return True
         return (not self.plan.weft and span.twin is not None and seen(span.end) and
                 not seen(span.twin.left_proof))
 
@@ -131,6 +138,8 @@ class SpanJudge:
             return False
         if span.kind == "pair":
             return span.name not in self.doubtful
+        if span.kind == "function" and span.thread in self.cut_threads:
+            return False
         if span.kind == "function" and not self.plan.weft:
             return span.name not in self.left
         return True
@@ -324,6 +333,9 @@ class SpanJudge:
         counted = {one.span: one for one in listed if not one.open or one.duration_ns > longest_ns}
         total_ns = sum(one.duration_ns for span, one in counted.items()
                        if not any(outer in counted for outer in span.ancestors()))
+        if any(span.left_ns != NEVER for span in counted):
+            verdict.undecidable("span's figure")
+            total_ns = row["total_ns"]
         # Where it is not sure what lay inside what, the total may be a lower bound.
         may_bound = any(not seen(span.begin) or span.inherited or span.left_ns != NEVER or
                         span.kind in ("hop", "fiber") or

@@ -211,6 +211,9 @@ class Spans:
         # For a call that it still has, the helper gives the stack pointer of the entry.
         is_tail_call = self.host.random.random() < 0.3 and not any(
             call.frame == span.frame for call in self.shadow)
+        if is_tail_call and any(left.kind == "function" and left.call[0] == span.call[0]
+                                for left in self.unproven):
+            span.has_vague_exit = True
         if span.kind == "function":
             self._name_frames(len(self.shadow))
             self._forget_below(span.frame)

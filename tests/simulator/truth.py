@@ -103,6 +103,8 @@ class Span:
         self.left_proof = None  # the first event that shows that
         # It seems to be inside a call that a jump has left, and so to have been left with it.
         self.over_left_call = False
+        # Its exit says only that its frame lay below some place, as that of a left call does.
+        self.has_vague_exit = False
         self.inherited = False  # it is a forked child's copy
         self.twin = None  # a call that a jump left within it, and whose exit would look the same
 

@@ -431,7 +431,7 @@ open_for()
 		echo
 		eventually test -s said
 		enabled_ns=$(now_ns)
-		weft enable-event -u 'app:*'
+		weft enable-event -u 'app:*' >&2
 		sleep 0.1
 	} >steps
 	wait $pid

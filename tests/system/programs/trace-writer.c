@@ -8,7 +8,8 @@
  *	MICROSECONDS CPU lost[:] COUNT
  *
  * A name with ":" is a program's, and any other the kernel's. The first event of each fixes the
- * contexts, and the first of a name its fields. A value is a number if it starts like one.
+ * contexts, and the first of a name its fields. A value is a number if it starts like one, and a
+ * sequence of numbers if it starts with a comma, as ",1,2" does.
  */
 #include <ctype.h>
 #include <stdbool.h>
@@ -20,6 +21,7 @@
 
 #define MAX_CPUS 4
 #define MAX_NAMES 64
+#define MAX_ITEMS 16
 
 struct stream {
 	FILE *file;
@@ -68,13 +70,19 @@ static void members_declare(FILE *out, char **words, bool contexts)
 {
 	for (; *words; words++) {
 		const char *value = strchr(*words, '=') + 1, *name = *words + contexts;
+		int length = (int)(value - 1 - name);
 
-		if ((**words == '@') == contexts)
+		if ((**words == '@') != contexts)
+			continue;
+		if (*value == ',')
+			fprintf(out, " u64 __%.*s_length; x64 _%.*s[__%.*s_length];", length, name,
+				length, name, length, name);
+		else
 			fprintf(out, " %s _%.*s;",
 				!is_number(value)  ? "string" :
 				strchr(value, 'x') ? "x64" :
 						     "s64",
-				(int)(value - 1 - name), name);
+				length, name);
 	}
 }
 
@@ -100,6 +108,17 @@ static void metadata_begin(struct domain *domain, char **words)
 	fputs(" };\n};\n", domain->metadata);
 }
 
+static void sequence_write(FILE *out, char *text)
+{
+	uint64_t items[MAX_ITEMS + 1] = { 0 };
+
+	while (*text == ',' && text[1]) {
+		CHECK(++items[0] <= MAX_ITEMS);
+		items[items[0]] = strtoull(text + 1, &text, 0);
+	}
+	fwrite(items, sizeof(*items), items[0] + 1, out);
+}
+
 static void event_write(struct domain *domain, struct stream *stream, char **words)
 {
 	uint64_t id = 0;
@@ -117,9 +136,11 @@ static void event_write(struct domain *domain, struct stream *stream, char **wor
 	}
 	fwrite((uint64_t[]){ id, stream->end_ns }, sizeof(id), 2, stream->file);
 	while (*++words) {
-		const char *value = strchr(*words, '=') + 1;
+		char *value = strchr(*words, '=') + 1;
 
-		if (is_number(value))
+		if (*value == ',')
+			sequence_write(stream->file, value);
+		else if (is_number(value))
 			fwrite(&(uint64_t){ strtoull(value, NULL, 0) }, sizeof(id), 1,
 			       stream->file);
 		else

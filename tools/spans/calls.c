@@ -13,6 +13,9 @@
 /* A call on a fiber that lies further below another is not known to be on the same fiber. */
 #define SAME_FIBER_BYTES 8192
 
+/* Each loss may leave calls on a stack for good. An exit is sought among this many of them. */
+#define MAX_STALE_CALLS 256
+
 #define NESTING_SORTS (1U << SORT_CALL | 1U << SORT_BLOCK)
 
 /* The earlier calls just below @span were left, and so were those that they had made. */
@@ -306,10 +309,12 @@ static void unbegun_take(struct spans *spans, struct span_kind *kind, const stru
 	struct span *first = NULL;
 
 	for (struct span *span = thread->top; span && !notice->is_elsewhere; span = span->below) {
+		if (span->sort != SORT_CALL)
+			continue;
+		if (machine_was_blind(event->type->machine, false, span->begin_ns))
+			break;
 		/* Where the stack pointers are known, they say which calls were inside. */
-		if (span->sort == SORT_CALL &&
-		    !(notice->stack && span->stack > notice->stack && !span->is_elsewhere) &&
-		    !machine_was_blind(event->type->machine, false, span->begin_ns))
+		if (!(notice->stack && span->stack > notice->stack && !span->is_elsewhere))
 			first = span;
 	}
 	if (first && (!had_skipped || notice->stack))
@@ -323,6 +328,19 @@ static void unbegun_take(struct spans *spans, struct span_kind *kind, const stru
 			 !had_skipped && event->type->slots[0].member);
 }
 
+static struct span *unnamed_find(const struct span_thread *thread, const struct event *event)
+{
+	unsigned int nr_stale = 0;
+
+	for (struct span *span = thread->top; span && nr_stale < MAX_STALE_CALLS;
+	     span = span->below) {
+		if (call_is_ended_by(span, event))
+			return span;
+		nr_stale += machine_was_blind(event->type->machine, false, span->begin_ns);
+	}
+	return NULL;
+}
+
 static NOINLINE void unusual_end(struct spans *spans, struct span_use *use,
 				 const struct event *event, struct span_thread *thread)
 {
@@ -333,10 +351,8 @@ static NOINLINE void unusual_end(struct spans *spans, struct span_use *use,
 		threadless_take(spans, use, event, thread);
 		return;
 	}
-	if (!notice.stack) {
-		for (span = thread->top; span && !call_is_ended_by(span, event);)
-			span = span->below;
-	}
+	if (!notice.stack)
+		span = unnamed_find(thread, event);
 	if (!span) {
 		unbegun_take(spans, use->kind, event, thread, &notice);
 		return;

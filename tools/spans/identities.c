@@ -41,18 +41,28 @@ ALWAYS_INLINE struct span *identified_new(struct spans *spans, struct span_kind 
 		span_new(spans, kind, kind_label(spans, kind, event), event, thread, sort);
 
 	span->key = identity_key(event, identity);
+	blocks_note(spans, thread);
 	thread->kinds_seen |= kind->bit;
 	if (unlikely(!thread->first_identity) && weft_span_mode(identity) != WEFT_SPAN_RESUMED)
 		thread->first_identity = identity;
 	return span;
 }
 
-static struct span *stack_search(const struct span_thread *thread, uint64_t key)
+/* A block on a fiber's stack may still be on the stack of the thread that the fiber has left. */
+static struct span *span_find(struct spans *spans, const struct event *event,
+			      const struct span_thread *thread, uint64_t identity)
 {
+	enum weft_span_mode mode = weft_span_mode(identity);
+	uint64_t key = identity_key(event, identity);
 	struct span *span = thread->top;
 
-	while (span && (span->sort != SORT_BLOCK || span->key != key))
-		span = span->below;
+	if (span && span->sort == SORT_BLOCK && span->key == key)
+		return span;
+	blocks_index(spans);
+	span = g_hash_table_lookup(spans->by_identity, &key);
+	if (span && span->place == PLACE_STACK && span->owner != thread &&
+	    mode != WEFT_SPAN_MOVED && !thread->thread.is_kernels && !thread->thread.namesake)
+		return NULL;
 	return span;
 }
 
@@ -70,10 +80,12 @@ static NOINLINE void unusual_begin(struct spans *spans, struct span_use *use,
 		return;
 	}
 	span = mode == WEFT_SPAN_RESUMED ? g_hash_table_lookup(spans->by_identity, &key) : NULL;
-	/* Its suspension may have been lost. */
-	if (!span && mode == WEFT_SPAN_RESUMED && (span = stack_search(thread, key)))
-		span_loosen(spans, span, PLACE_PARKED, event->time_ns);
-	if (span) {
+	if (!span && mode == WEFT_SPAN_RESUMED)
+		span = span_find(spans, event, thread, identity);
+	if (span && span->sort == SORT_BLOCK) {
+		/* Its suspension may have been lost. */
+		if (span->place == PLACE_STACK)
+			span_loosen(spans, span, PLACE_PARKED, event->time_ns);
 		span_restack(spans, span, thread, event->time_ns);
 		return;
 	}
@@ -107,24 +119,6 @@ void identified_begin(struct spans *spans, struct span_use *use, const struct ev
 	if (depth != WEFT_SPAN_NO_DEPTH)
 		span->nr_blocks = depth + 1;
 	spans->opened(span, spans->data);
-}
-
-/* A block on a fiber's stack may still be on the stack of the thread that the fiber has left. */
-static struct span *span_find(struct spans *spans, const struct event *event,
-			      const struct span_thread *thread, uint64_t identity)
-{
-	uint64_t key = identity_key(event, identity);
-	struct span *span = g_hash_table_lookup(spans->by_identity, &key);
-	const GPtrArray *all = spans->threads->all;
-
-	if (!span)
-		span = stack_search(thread, key);
-	if (span || (weft_span_mode(identity) != WEFT_SPAN_MOVED && !thread->thread.is_kernels &&
-		     !thread->thread.namesake))
-		return span;
-	for (guint i = all->len; i-- && !span;)
-		span = stack_search(all->pdata[i], key);
-	return span;
 }
 
 /*

@@ -82,6 +82,19 @@ void spans_park(struct spans *spans, struct span *last, unsigned int sorts, int6
 void span_restack(struct spans *spans, struct span *span, struct span_thread *thread,
 		  int64_t now_ns);
 
+/* Lets the blocks on all stacks be found by their identities too. Few traces need that. */
+void blocks_index(struct spans *spans);
+
+/* Notes that the thread's stack may have blocks that blocks_index() has yet to see. */
+ALWAYS_INLINE void blocks_note(struct spans *spans, struct span_thread *thread)
+{
+	if (likely(thread->is_unindexed))
+		return;
+	thread->is_unindexed = true;
+	thread->next_unindexed = spans->unindexed;
+	spans->unindexed = thread;
+}
+
 /* Whether events may be missing that would have given the span another end, or none. */
 bool span_was_blind(const struct span *span, const struct event *end);
 

@@ -8,11 +8,17 @@ static bool thread_is_busy(const struct thread *thread)
 	return ((const struct span_thread *)thread)->top;
 }
 
+/* GLib's own hash would leave out the thread's id. */
+static guint identity_hash(const void *key)
+{
+	return (guint)(*(const uint64_t *)key * 0x9e3779b97f4a7c15ULL >> 32);
+}
+
 void spans_init(struct spans *spans)
 {
 	if (!spans->distrusted)
 		spans->distrusted = g_hash_table_new(NULL, NULL);
-	spans->by_identity = g_hash_table_new(g_int64_hash, g_int64_equal);
+	spans->by_identity = g_hash_table_new(identity_hash, g_int64_equal);
 	spans->by_key = g_hash_table_new(g_str_hash, g_str_equal);
 	spans->threads->thread_ended = spans_end_thread;
 	spans->threads->process_ended = spans_end_process;

@@ -114,7 +114,7 @@ struct span {
 	uint64_t stack; /* a call's stack pointer, if the trace has named it */
 	bool lacks_self, is_early, is_unsure, is_provisional, has_link;
 	bool lacks_beginning; /* it was never opened */
-	bool was_parked;
+	bool was_parked, is_indexed;
 	bool lacks_stays; /* a loss may hide when it was on a stack, and what was inside it */
 	bool is_elsewhere; /* a call on another stack than its thread's own */
 	bool is_awaited; /* it left the stack from within a span with its label */
@@ -156,7 +156,8 @@ struct span_thread {
 	/* For its next entries and exits. Each signal handler that interrupts a hook adds one. */
 	struct frame_notice notices[MAX_NOTICES];
 	unsigned int nr_notices;
-	bool has_skipped;
+	bool has_skipped, is_unindexed;
+	struct span_thread *next_unindexed;
 };
 
 struct spans {
@@ -181,7 +182,8 @@ struct spans {
 	GHashTable *labels_by_key, *labels_by_symbol, *value_names;
 	struct memo recent_labels; /* of functions, by address and process */
 	GString *scratch, *value;
-	GHashTable *by_identity, *by_key; /* of the spans that are on no stack */
+	GHashTable *by_identity, *by_key; /* of the spans that are on no stack, or indexed */
+	struct span_thread *unindexed; /* see blocks_note() */
 	GTree *frames; /* the calls whose stack pointers are known */
 	GTree *places; /* the same calls, by their stack pointers alone */
 	struct span *free_spans;

@@ -96,11 +96,52 @@ static void provisional_settle(struct spans *spans, struct span *span, const str
 		*inner_of(outer, label) += *(int64_t *)ns;
 }
 
+static void identity_forget(struct spans *spans, const struct span *span)
+{
+	if (g_hash_table_lookup(spans->by_identity, &span->key) == span)
+		g_hash_table_remove(spans->by_identity, &span->key);
+}
+
+/*
+ * An earlier span with the same identity can have no end now. It stays where it is until its
+ * process ends, because a caller may be walking through it.
+ */
+static void identity_keep(struct spans *spans, struct span *span)
+{
+	struct span *twin = g_hash_table_lookup(spans->by_identity, &span->key);
+
+	if (twin && twin->place == PLACE_FREE)
+		twin->place = PLACE_PARKED;
+	g_hash_table_replace(spans->by_identity, &span->key, span);
+}
+
+/* Each span is visited once, since all those below a visited one have been visited too. */
+void blocks_index(struct spans *spans)
+{
+	for (struct span_thread *thread; (thread = spans->unindexed);) {
+		struct span *span = thread->top, *lowest = NULL;
+
+		spans->unindexed = thread->next_unindexed;
+		thread->is_unindexed = false;
+		for (; span && !span->is_indexed; span = span->below)
+			lowest = span;
+		for (span = lowest; span; span = span->above) {
+			span->is_indexed = true;
+			/* With this, it does not end by the quick way. */
+			if (span->sort == SORT_BLOCK && extra_of(span))
+				identity_keep(spans, span);
+		}
+	}
+}
+
 /* Takes the span out from between its neighbours, and leaves @span->below as it is. */
 static void span_unlink(struct spans *spans, struct span *span, int64_t now_ns)
 {
 	struct span_thread *owner = span->owner;
 
+	if (span->extra && (span->sort == SORT_BLOCK || span->sort == SORT_TASK))
+		identity_forget(spans, span);
+	span->is_indexed = false;
 	if (span->place == PLACE_STACK && !span->above) {
 		stack_pop(owner, span, MAX(now_ns, owner->top_ns));
 		return;
@@ -117,14 +158,11 @@ static void span_unlink(struct spans *spans, struct span *span, int64_t now_ns)
 	if (span->has_link)
 		g_queue_unlink(&owner->loose, &span->extra->link);
 	span->has_link = false;
-	if (span->sort == SORT_BLOCK || span->sort == SORT_TASK)
-		g_hash_table_remove(spans->by_identity, &span->key);
 }
 
 void span_loosen(struct spans *spans, struct span *span, enum span_place place, int64_t now_ns)
 {
 	bool was_stacked = span->sort < SORT_TASK;
-	struct span *twin;
 
 	if (was_stacked) {
 		span_unlink(spans, span, now_ns);
@@ -148,12 +186,8 @@ void span_loosen(struct spans *spans, struct span *span, enum span_place place, 
 	span->has_link = true;
 	if (was_stacked && spans->moved)
 		spans->moved(span, spans->data);
-	if (span->sort != SORT_BLOCK && span->sort != SORT_TASK)
-		return;
-	twin = g_hash_table_lookup(spans->by_identity, &span->key);
-	if (twin)
-		span_unpair(spans, twin, UNPAIRED_LEFT);
-	g_hash_table_replace(spans->by_identity, &span->key, span);
+	if (span->sort == SORT_BLOCK || span->sort == SORT_TASK)
+		identity_keep(spans, span);
 }
 
 void spans_park(struct spans *spans, struct span *last, unsigned int sorts, int64_t now_ns)
@@ -186,6 +220,7 @@ void span_restack(struct spans *spans, struct span *span, struct span_thread *th
 	if (span->above)
 		span->above->below = NULL;
 	span->above = NULL;
+	blocks_note(spans, thread);
 	while (next->below)
 		next = next->below;
 	while (next) {

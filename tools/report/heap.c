@@ -4,6 +4,9 @@
 
 #include "tools/report/analysis.h"
 
+/* A trace may also claim that a process is its own ancestor. */
+#define MAX_GENERATIONS 256
+
 struct block {
 	uint64_t address, size_bytes;
 	int64_t made_ns;
@@ -57,7 +60,9 @@ static struct block *block_find(const struct process *process, uint64_t address)
 /* A child has a copy of each block that its parent had made before the fork. */
 static void inherited_free(const struct process *heir, uint64_t address)
 {
-	for (const struct process *child = heir; child->parent; child = child->parent) {
+	const struct process *child = heir;
+
+	for (int i = 0; i < MAX_GENERATIONS && child->parent; i++, child = child->parent) {
 		struct block *block = block_find(child->parent, address);
 
 		if (block && block->made_ns <= child->first_ns) {
@@ -174,7 +179,7 @@ static void block_count(GHashTable *sites, const struct process *process, const 
 		g_hash_table_insert(sites, (void *)key, site);
 	}
 	site->nr_blocks[is_unsure]++;
-	site->nr_bytes[is_unsure] += block->size_bytes;
+	site->nr_bytes[is_unsure] += MIN(block->size_bytes, INT64_MAX - site->nr_bytes[is_unsure]);
 }
 
 static bool process_is_chosen(struct analysis *analysis, const struct process *process)

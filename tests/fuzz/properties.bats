@@ -52,3 +52,8 @@ holds()
 @test "a saved file survives an editor, and a fault in one comes with its line" {
 	holds saved-files 600
 }
+
+@test "events in a senseless order are reported and exported" {
+	ASAN_OPTIONS=detect_leaks=0 setarch -R "$TOP/tests/fuzz/senseless.py" \
+		"$WEFT_BUILD/sanitized/bin/weft" "$PROGRAMS/trace-writer" "${WEFT_SEED:-1}" 50
+}

@@ -12,7 +12,7 @@ struct stuck {
 	GArray *blockers; /* of struct blocker */
 
 	/* The search's state. */
-	bool is_seen, is_on_path;
+	bool is_seen, is_on_path, is_listed;
 	guint next_blocker;
 };
 
@@ -82,6 +82,8 @@ static void cycle_describe(struct analysis *analysis, const GPtrArray *path,
 	if (!is_chosen || death_ns < begin_ns ||
 	    (json_array_size(cycle) == 1 && end_ns - begin_ns < LEAST_SELF_WAIT_NS))
 		return;
+	for (size_t i = path->len - json_array_size(cycle); i < path->len; i++)
+		((struct stuck *)path->pdata[i])->is_listed = true;
 	json_array_append_new(
 		rows,
 		json_pack("{sI sI sO}", "at_ns",
@@ -106,7 +108,9 @@ static void cycles_search(struct analysis *analysis, struct stuck *start, json_t
 		stuck->next_blocker++;
 		next = blocker_of(stuck)->task->stuck;
 		if (next && next->is_on_path) {
-			cycle_describe(analysis, path, next, rows);
+			/* Readers who all wait to write form more cycles than anyone could read. */
+			if (!stuck->is_listed && !next->is_listed)
+				cycle_describe(analysis, path, next, rows);
 		} else if (next && !next->is_seen) {
 			next->is_seen = next->is_on_path = true;
 			g_ptr_array_add(path, next);

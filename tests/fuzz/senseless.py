@@ -71,6 +71,7 @@ PAIRING = [["--span", pair] for pair in (
     "a:p_begin,a:q_end", "a:x_begin,a:p_end,n", "a:p_begin,a:p_begin", "a:p_end,a:p_end,n",
     "sched_waking,sched_switch", "sched_waking,sched_wakeup,tid", "syscall_entry_read,a:p_end",
     "a:p_begin,syscall_exit_read", CALLS + "func_entry,a:x_end")]
+STEPS_US = [[0, 1], [1, 9], [0, 1, 50, 10**6], [1, 10**12]]
 WINDOWS = [["--begin", "10us"], ["--end", "1ms"]]
 
 
@@ -118,8 +119,8 @@ def script_make(rng):
     share = rng.choice([1, 1, 0.6])
     contexts = [" ".join(word for word in words if rng.random() < share)
                 for words in (KERNEL_CONTEXTS, USER_CONTEXTS)]
-    losing, steps = rng.choice([0, 0, 0.01, 0.1]), rng.choice([[0, 1], [1, 9], [0, 1, 50, 10**6]])
-    time_us = 0
+    losing, steps = rng.choice([0, 0, 0.01, 0.1]), rng.choice(STEPS_US)
+    time_us = rng.choice([0, 0, 0, 10**15])
     for _ in range(rng.choice([20, 200, 1500])):
         time_us += rng.choice(steps)
         if rng.random() < 0.3:
@@ -155,14 +156,15 @@ def seed_try(weft, writer, seed):
         trace_write(rng, writer, top / str(number))
     for command in (["report", "--json"], rng.choice([
             ["report", "--html", f"{top}/page"], ["report", "--top", "all", "--slowest", "3"],
-            ["export", "--perfetto", "-o", f"{top}/out"]])):
+            ["report", "--compare", str(top)], ["export", "--perfetto", "-o", f"{top}/out"]])):
         options = PAIRING + WINDOWS + 3 * [["--by", rng.choice(["n", "m", "vtid"])]]
         options += [["--pid", "10"]] * (command[0] == "report")
         chosen = {tuple(option): 0 for option in rng.sample(options, rng.choice([0, 1, 3]))}
         words = [word for option in chosen for word in option]
         argv = ["timeout", "60", weft, *command, *words, str(top)]
         done = subprocess.run(argv, capture_output=True, text=True, errors="replace", check=False)
-        refused = done.returncode == 1 and words and not re.search("crashed|cannot read", done.stderr)
+        refused = done.returncode == 1 and (words or "--compare" in command) \
+            and not re.search("crashed|cannot read", done.stderr)
         if (done.returncode and not refused) or "Sanitizer" in done.stderr \
                 or "CRITICAL" in done.stderr:
             print(f"seed {seed}: status {done.returncode}:", *argv, "\n" + done.stderr, flush=True)

@@ -71,16 +71,12 @@ static void event_recall(const struct event *event, void *data)
 static void machine_blinded(struct machine *machine, bool kernel, int64_t begin_ns, void *data)
 {
 	struct analysis *analysis = data;
-	const GPtrArray *all = analysis->threads.all;
 
 	begin_ns = MAX(begin_ns, analysis->events.last_ns);
 	if (kernel)
 		sched_forget(analysis, machine, begin_ns);
-	for (guint i = 0; !kernel && i < all->len; i++) {
-		struct task *task = all->pdata[i];
-
-		if (task->base.thread.machine != machine ||
-		    !(task->wait.lock || task->in_condition))
+	for (struct task *task; !kernel && (task = known_task_take(machine, false));) {
+		if (!task->wait.lock && !task->in_condition)
 			continue;
 		task_advance(analysis, task, begin_ns);
 		locks_forget(task);

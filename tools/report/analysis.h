@@ -76,6 +76,8 @@ struct task {
 	int64_t fault_ns;
 	struct history history;
 	struct histogram wake_latency;
+	bool is_known[2]; /* see task_note_known() */
+	struct task *next_known[2];
 };
 
 struct cpu {
@@ -94,6 +96,7 @@ struct processors {
 	bool lacks_switches; /* a switch has taken a task off a CPU that none had put there */
 	bool has_ended; /* programs went on after the kernel's trace */
 	int64_t stray_fault_ns; /* of the latest page fault whose thread is not known */
+	struct task *known[2];
 	struct cpu cpus[MAX_CPUS];
 };
 
@@ -142,6 +145,31 @@ static inline struct processors *processors_of(const struct machine *machine)
 static inline struct cpu *cpu_of(const struct machine *machine, int number)
 {
 	return &processors_of(machine)->cpus[number];
+}
+
+/* Lists the task among those of which the next loss, in that domain, has something to forget. */
+static inline void task_note_known(struct task *task, bool kernel)
+{
+	struct task **first;
+
+	if (likely(task->is_known[kernel]))
+		return;
+	first = &processors_of(task->base.thread.machine)->known[kernel];
+	task->is_known[kernel] = true;
+	task->next_known[kernel] = *first;
+	*first = task;
+}
+
+/* Takes a task off that list. Returns NULL if it is empty. */
+static inline struct task *known_task_take(const struct machine *machine, bool kernel)
+{
+	struct task **first = &processors_of(machine)->known[kernel], *task = *first;
+
+	if (task) {
+		*first = task->next_known[kernel];
+		task->is_known[kernel] = false;
+	}
+	return task;
 }
 
 static inline struct holdings *holdings_of(const struct process *process)

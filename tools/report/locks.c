@@ -168,6 +168,7 @@ void locks_take(struct analysis *analysis, const struct event *event, struct tas
 	    machine_was_blind(event->type->machine, false, event->time_ns))
 		return;
 	lock = event_lock(analysis, event, task);
+	task_note_known(task, false);
 	if (meaning == MEANING_CONDITION_WAIT || meaning == MEANING_CONDITION_WOKEN) {
 		task_advance(analysis, task, event->time_ns);
 		task->in_condition = meaning == MEANING_CONDITION_WAIT;

@@ -37,6 +37,7 @@ static void task_change(struct analysis *analysis, struct task *task, enum task_
 {
 	task_advance(analysis, task, now_ns);
 	task_place(task, state, cpu);
+	task_note_known(task, true);
 }
 
 /* Forgets the task's state, after an event has shown that some of its events are missing. */
@@ -265,12 +266,9 @@ static void trace_begin(struct analysis *analysis, const struct event *event, st
 void sched_forget(struct analysis *analysis, const struct machine *machine, int64_t now_ns)
 {
 	struct processors *processors = processors_of(machine);
-	const GPtrArray *all = analysis->threads.all;
 
-	for (guint i = 0; i < all->len; i++) {
-		struct task *task = all->pdata[i];
-
-		if (task->base.thread.machine != machine || (!task->state && !task->syscall))
+	for (struct task *task; (task = known_task_take(machine, true));) {
+		if (!task->state && !task->syscall)
 			continue;
 		task_advance(analysis, task, now_ns);
 		task_doubt(task);

@@ -46,6 +46,7 @@ void syscalls_take(struct analysis *analysis, const struct event *event, struct 
 	/* The return from a signal handler has no exit, or has that of another call. */
 	task->syscall = entry && !is_sigreturn(event->type->subject) ? event->type->subject : NULL;
 	task->syscall_ns = event->time_ns;
+	task_note_known(task, true);
 }
 
 void syscalls_report(struct analysis *analysis)

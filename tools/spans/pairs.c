@@ -63,13 +63,13 @@ static int64_t shared_value(const struct span_use *use, const struct span *span)
  * Finds an open span of the kind on @event's machine that no loss has touched. If @use is given,
  * the span must also have the value that the event has in the shared field.
  */
-static struct span *open_find(const struct spans *spans, const struct span_kind *kind,
+static struct span *open_find(const struct spans *spans, struct span_kind *kind,
 			      const struct event *event, const struct span_use *use)
 {
 	const struct machine *machine = event->type->machine;
 	const GPtrArray *all = spans->threads->all;
 
-	for (guint i = 0; kind->nr_pairs_open && i < all->len; i++) {
+	for (guint i = 0; kind->nr_pairs_open > kind->nr_pairs_stale && i < all->len; i++) {
 		const struct span_thread *thread = all->pdata[i];
 
 		if (!thread->top || thread->thread.machine != machine)
@@ -84,6 +84,8 @@ static struct span *open_find(const struct spans *spans, const struct span_kind 
 				return span;
 		}
 	}
+	if (!use && !machine->has_others)
+		kind->nr_pairs_stale = kind->nr_pairs_open;
 	return NULL;
 }
 

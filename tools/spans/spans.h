@@ -45,6 +45,7 @@ struct span_kind {
 	bool is_distrusted, doubts_early; /* see spans_distrust() */
 	bool was_left, had_early;
 	uint64_t nr_pairs_open; /* that have no identity */
+	uint64_t nr_pairs_stale; /* at least so many of those have been touched by a loss */
 	int64_t suspect_ns; /* an end came then with no beginning, while another thread had one open
 			     */
 	int64_t threadless_ns; /* when the latest span began that was paired with no thread id */

@@ -323,6 +323,8 @@ void span_close(struct spans *spans, struct span *span, enum span_outcome outcom
 	if (span->stack)
 		frame_forget(spans, span);
 	span->kind->nr_pairs_open -= span->sort == SORT_PAIR;
+	if (span->sort == SORT_PAIR && span->kind->nr_pairs_stale && span_was_blind(span, end))
+		span->kind->nr_pairs_stale--;
 	span->outcome = (uint8_t)outcome;
 	outcome_judge(spans, span, end);
 	if (span->is_provisional) {

@@ -89,3 +89,24 @@ id()
 	report --top all
 	holds '[.deadlocks[].cycle[].thread.tid] | sort == [range(10; 50)]'
 }
+
+# A search of what is open, or of all threads, for each of these events would take many minutes.
+@test "many ends that have no beginning, over deep stacks, many threads and many losses" {
+	awk -v app="$APP" -v call=lttng_ust_cyg_profile:func -v moved="$(id 10 $MOVED 0 1)" 'BEGIN {
+		for (i = 0; i < 150000; i++) {
+			print t++, 0, "a:pair_begin", app
+			print t++, 0, call "_entry", app, "addr=0x10 call_site=0x20"
+		}
+		for (i = 0; i < 150000; i++) {
+			peer = "@vpid=10 @vtid=" 100 + i % 50000
+			if (i % 10 == 0)
+				print t++, 0, "lost:", 1
+			print t++, 0, "a:pair_end", peer
+			print t++, 0, "a:task_end", peer, moved
+			print t++, 0, call "_exit", app, "addr=0x30 call_site=0x20"
+		}
+	}' | write
+	report
+	holds '[span("a:pair", "a:task", "0x10", "0x30") | [.finished, .unpaired]] ==
+		[[0, 300000], [0, 150000], [0, 150000], [0, 150000]]'
+}

@@ -93,10 +93,10 @@ id()
 # A search of what is open, or of all threads, for each of these events would take many minutes.
 @test "many ends that have no beginning, over deep stacks, many threads and many losses" {
 	awk -v app="$APP" -v call=lttng_ust_cyg_profile:func -v moved="$(id 10 $MOVED 0 1)" 'BEGIN {
-		for (i = 0; i < 150000; i++) {
+		for (i = 0; i < 150000; i++)
 			print t++, 0, "a:pair_begin", app
+		for (i = 0; i < 150000; i++)
 			print t++, 0, call "_entry", app, "addr=0x10 call_site=0x20"
-		}
 		for (i = 0; i < 150000; i++) {
 			peer = "@vpid=10 @vtid=" 100 + i % 50000
 			if (i % 10 == 0)

@@ -45,7 +45,8 @@ void weft_stack_init(void)
 /*
  * pthread_getattr_np() allocates and locks. A thread's descriptor lies at the top of the block that
  * holds its stack, and has that block's address and size side by side. Their offset differs between
- * releases, so look for the two words that end closest above the descriptor.
+ * releases, so look for the two words that end closest above the descriptor. The size of the guard
+ * comes next. That rules out the thread's id, which lies between pointers into descriptors.
  */
 __attribute__((no_sanitize("address", "thread"))) static struct weft_stack_range thread_stack(void)
 {
@@ -56,7 +57,8 @@ __attribute__((no_sanitize("address", "thread"))) static struct weft_stack_range
 		uintptr_t above_bytes = words[i] + words[i + 1] - self;
 
 		if (words[i] && words[i] < self && above_bytes < least_bytes &&
-		    above_bytes >= DESCRIPTOR_WORDS * sizeof(*words)) {
+		    above_bytes >= DESCRIPTOR_WORDS * sizeof(*words) &&
+		    !(words[i + 2] % MIN_PAGE_BYTES) && words[i + 1] < self) {
 			least_bytes = above_bytes;
 			low = words[i];
 		}

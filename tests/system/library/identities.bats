@@ -245,3 +245,34 @@ nest_strictly()
 		END
 	done
 }
+
+@test "a fiber is not taken for a thread's stack, whatever the thread's id is" {
+	need_user_namespaces
+	cat >ids.c <<-'EOF'
+		#include <pthread.h>
+		#include <ucontext.h>
+		#include <weft/weft.h>
+		WEFT_SPAN(app, work);
+		static ucontext_t home, fiber;
+		static void pause_within(void) { weft_scope(app, work); swapcontext(&fiber, &home); }
+		static void *drop_fiber(void *stack) {
+			getcontext(&fiber);
+			fiber.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = 1 << 16 };
+			makecontext(&fiber, pause_within, 0);
+			swapcontext(&home, &fiber);
+			return 0; }
+		int main(void) {
+			static char stack[1 << 16];
+			for (int i = 0; i < 4000; i++) {
+				pthread_t thread;
+				pthread_create(&thread, 0, drop_fiber, stack);
+				pthread_join(thread, 0); } }
+	EOF
+	cc "${FLAGS[@]}" -o ids ids.c "${SHARED[@]}"
+	record -- unshare -rpf ./ids
+	# Bits 39 to 41 are the mode, and 2 is TASK.
+	trace_text trace | grep -o 'weft_span = 0x[0-9A-F]*' | while read -r _ _ span; do
+		echo $((span >> 39 & 7))
+	done | uniq -c | xargs >modes
+	[ "$(<modes)" = '4000 2' ]
+}

@@ -16,7 +16,7 @@ extern HIDDEN void (*const __start_weft_starts[])(void), (*const __stop_weft_sta
 static bool ready_in_place;
 static pid_t started_pid;
 
-bool helper_started;
+bool helper_started, helper_is_confined, helper_has_vforked;
 bool *helper_is_ready = &ready_in_place;
 uint32_t helper_generation;
 

@@ -50,6 +50,12 @@ extern HIDDEN bool *helper_is_ready;
 /* Greater in a child that has called helper_start() than in its parent, and never 0 after that. */
 extern HIDDEN uint32_t helper_generation;
 
+/* The program has asked prctl() for a seccomp filter, or for the right to install one. */
+extern HIDDEN bool helper_is_confined;
+
+/* The program has called vfork(), so the caller may be a child that shares this memory. */
+extern HIDDEN bool helper_has_vforked;
+
 HIDDEN COLD void helper_start_slowly(void);
 
 /*

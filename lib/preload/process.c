@@ -18,6 +18,7 @@ HELPER_EVENT(weft_process, exit, (, ));
 /* The process that was announced last. A child finds its parent's here. */
 static pid_t announced_pid;
 static uint32_t announced_generation;
+static bool is_forked;
 
 /* Returns clock ticks since the boot, or 0. libc's open() and read() are cancellation points. */
 static uint64_t started_read(void)
@@ -37,14 +38,26 @@ static uint64_t started_read(void)
 	return at ? strtoull(at, NULL, 10) : 0;
 }
 
+/* Taking it up costs system calls, which a seccomp filter may forbid. */
+static bool map_can_wait(void)
+{
+	return weft_renew_identity && READ_ONCE(is_forked) && !READ_ONCE(helper_is_confined);
+}
+
 /*
  * A child's first event makes libweft record the map of binaries, which reads a file for each one.
  * Most children go straight on to exec(), so the two events here leave that to the next event.
  */
 static void map_put_off(void)
 {
-	if (weft_renew_identity)
+	if (map_can_wait())
 		weft_renew_identity((uintptr_t)pthread_self());
+}
+
+static void map_take_up(void)
+{
+	if (map_can_wait())
+		helper_identity_expire();
 }
 
 void weft_process_announce(void)
@@ -61,18 +74,20 @@ void weft_process_announce(void)
 	if (!weft_enabled(weft_process, start))
 		return;
 	stat("/proc/self/ns/pid", &namespace);
+	WRITE_ONCE(is_forked, parent != 0);
 	map_put_off();
 	start_fire(namespace.st_ino, started_read(), parent, NULL);
-	helper_identity_expire();
+	map_take_up();
 }
 
 static __attribute__((destructor)) void process_end(void)
 {
 	helper_start();
 	/* A child of vfork() that calls exit() runs its parent's destructors. */
-	if (!weft_enabled(weft_process, exit) || READ_ONCE(announced_pid) != getpid())
+	if (!weft_enabled(weft_process, exit) ||
+	    (READ_ONCE(helper_has_vforked) && READ_ONCE(announced_pid) != getpid()))
 		return;
 	map_put_off();
 	exit_fire(NULL);
-	helper_identity_expire();
+	map_take_up();
 }

@@ -36,9 +36,20 @@ enum version {
 	VERSION_NEW
 };
 
-/* The thread's id, as it was in that generation of the helper. */
-THREAD_LOCAL int own_tid;
-THREAD_LOCAL uint32_t own_generation;
+pthread_t pthread_self(void);
+int pthread_getcpuclockid(pthread_t thread, clockid_t *clock);
+
+/* The kernel numbers a thread's clock by the complement of its id, above these bits. */
+#define CLOCK_KIND_BITS 3
+
+/* The id that libc compares with a holder's. A seccomp filter may forbid asking the kernel. */
+static int own_tid(void)
+{
+	clockid_t clock = 0;
+
+	pthread_getcpuclockid(pthread_self(), &clock);
+	return ~clock >> CLOCK_KIND_BITS;
+}
 
 /* The event of an unlock that will succeed comes before the call, and so before the next holder's.
  */
@@ -46,13 +57,7 @@ ALWAYS_INLINE bool mutex_will_unlock(const void *mutex)
 {
 	int holder;
 
-	if (likely(!mutex_checks_holder(mutex, &holder)))
-		return true;
-	if (unlikely(holder != own_tid || own_generation != READ_ONCE(helper_generation))) {
-		own_tid = (int)syscall(SYS_gettid);
-		own_generation = READ_ONCE(helper_generation);
-	}
-	return holder == own_tid;
+	return likely(!mutex_checks_holder(mutex, &holder)) || holder == own_tid();
 }
 
 /* No libc checks who unlocks one. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * Part of each helper. libweft reads a thread's name at its first event, and a helper's events come
- * before most threads have been given theirs.
+ * before most threads have been given theirs. prctl() also tells of a coming seccomp filter.
  */
 #include <dlfcn.h>
 #include <linux/prctl.h>
@@ -44,6 +44,14 @@ WEFT_API int pthread_setname_np(pthread_t thread, const char *name)
 	return 0;
 }
 
+/* Makes the system calls of the thread's first events while they are still allowed. */
+static void confinement_prepare(void)
+{
+	if (READ_ONCE(helper_started))
+		weft_prepare_thread();
+	WRITE_ONCE(helper_is_confined, true);
+}
+
 /* <sys/prctl.h> is left out, since it would rename this by the width of time_t. */
 WEFT_API int prctl(int option, ...);
 
@@ -58,6 +66,8 @@ int prctl(int option, ...)
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 		words[i] = va_arg(arguments, unsigned long);
 	va_end(arguments);
+	if (option == PR_SET_NO_NEW_PRIVS || option == PR_SET_SECCOMP)
+		confinement_prepare();
 	result = call ? call(option, words[0], words[1], words[2], words[3]) :
 			(int)syscall(SYS_prctl, option, words[0], words[1], words[2], words[3]);
 	if (option == PR_SET_NAME && !result && READ_ONCE(helper_started))

@@ -5,8 +5,7 @@
  */
 #include <dlfcn.h>
 
-#include <weft/weft.h>
-
+#include "helper.h"
 #include "jump.h"
 
 #ifdef JUMP_THROUGH
@@ -24,6 +23,7 @@ JUMP_CHOOSER(vfork_announce, void)
 {
 	if (!READ_ONCE(next))
 		next_find();
+	WRITE_ONCE(helper_has_vforked, true);
 	weft_prepare_vfork();
 	return READ_ONCE(next);
 }

@@ -182,6 +182,8 @@ EXPORT(void *, rallocx, (void *old, size_t size_bytes, int flags))
 	uintptr_t old_address = (uintptr_t)old;
 	void *block = (move ? move : plain_rallocx)(old, size_bytes, flags);
 
+	if (unlikely(route.has_rivals) && block)
+		allocator_note_maker(block, CALL_SITE);
 	return is_recorded ? heap_resize_end(old_address, size_bytes, block, CALL_SITE) : block;
 }
 

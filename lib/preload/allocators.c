@@ -121,6 +121,9 @@ struct allocator_route allocator_route(enum allocator_function id, const void *i
 						  !READ_ONCE(global.has_own_free);
 	if (unlikely(!route.function))
 		local_find(id, (uintptr_t)ip, &route);
+	/* A jemalloc that came with a plug-in does not serve malloc(), which is thus its rival. */
+	if (id == ALLOCATOR_mallocx || id == ALLOCATOR_rallocx)
+		route.has_rivals = route.function && !READ_ONCE(global.functions[id]);
 	return route;
 }
 
@@ -132,14 +135,25 @@ void allocator_note_maker(const void *block, const void *ip)
 		WRITE_ONCE(maker->ip, ip);
 }
 
+/* Libraries look for these, and give them the blocks of malloc(). */
+static bool is_sought(enum allocator_function id)
+{
+	return id == ALLOCATOR_free_sized || id == ALLOCATOR_free_aligned_sized ||
+	       id == ALLOCATOR_dallocx || id == ALLOCATOR_sdallocx;
+}
+
 struct allocator_route allocator_route_release(enum allocator_function id, const void *block,
 					       const void *ip)
 {
 	struct maker *maker =
 		unlikely(READ_ONCE(makers.nr_items)) ? table_find(&makers, (uintptr_t)block) : NULL;
 	const void *made_at = maker ? exchange(&maker->ip, NULL) : NULL;
+	struct allocator_route route = allocator_route(id, made_at ? made_at : ip);
 
-	return allocator_route(id, made_at ? made_at : ip);
+	if (!made_at && is_sought(id) && route.function != READ_ONCE(global.functions[id]) &&
+	    allocator_route(ALLOCATOR_mallocx, ip).has_rivals)
+		route.function = NULL;
+	return route;
 }
 
 WEFT_API int dlclose(void *handle)

@@ -209,3 +209,30 @@ leaks()
 	[ "$(wc -l <wanted)" -eq 20 ]
 	nm -D "$WEFT_BUILD/armhf/lib/weft/lttng/lib/liblttng-ust-libc-wrapper.so" | grep -o '_Z.*' | sort | diff -u wanted -
 }
+
+@test "a plug-in's jemalloc gets its own blocks back, and none of a library that only looks for it" {
+	cc -shared -fPIC -o pool.so -include{stdio,stdlib}.h -xc - <<-'EOF'
+		static char heap[1 << 16], *top = heap;
+		void *mallocx(size_t size, int flags) { return (top += size) - size; }
+		void *rallocx(void *block, size_t size, int flags) { return (top += size) - size; }
+		void sdallocx(void *block, size_t size, int flags) { printf("sdallocx %zu\n", size); }
+		void free_sized(void *block, size_t size) { printf("free_sized %zu\n", size); }
+	EOF
+	cc -O2 -shared -fPIC -o user.so -include stdlib.h -xc - -xnone ./pool.so <<-'EOF'
+		void *mallocx(size_t, int), *rallocx(void *, size_t, int), sdallocx(void *, size_t, int);
+		void use(void) { sdallocx(mallocx(4001, 0), 4001, 0); sdallocx(rallocx(mallocx(16, 0), 4002, 0), 4002, 0); }
+	EOF
+	cc -O2 -shared -fPIC -o seeker.so -include stdlib.h -xc - <<-'EOF'
+		__attribute__((weak)) void sdallocx(void *, size_t, int), free_sized(void *, size_t);
+		void use(void) { if (free_sized) free_sized(malloc(4003), 4003); if (sdallocx) sdallocx(malloc(4004), 4004, 0); }
+	EOF
+	program <<-'EOF'
+		static void use(const char *path) { ((void (*)(void))dlsym(dlopen(path, RTLD_NOW), "use"))(); }
+		int main(void) { use("./user.so"); use("./seeker.so"); }
+	EOF
+	./program >usual
+	[ "$(xargs <usual)" = 'sdallocx 4001 sdallocx 4002' ]
+	record --malloc -- ./program
+	diff -u usual out
+	leaks
+}

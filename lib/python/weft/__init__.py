@@ -5,6 +5,10 @@
 import _thread
 import sys
 
+# Such a build lays its objects out differently. It would load the C module even so, and crash.
+if "t" in sys.abiflags:
+    raise ImportError("it is a free-threaded build")
+
 from . import _native
 
 __all__ = ["trace_calls"]

@@ -271,3 +271,11 @@ steps_are()
 	EOF
 	steps | grep '^<.*task' | diff out -
 }
+
+@test "a free-threaded Python runs untraced, and never loads the C module" {
+	# Weft's own sitecustomize runs this one first.
+	echo 'import sys; sys.abiflags += "t"' >sitecustomize.py
+	PYTHONPATH=$PWD record --python -- "$PYTHON" -c 'import sys; print("weft._native" in sys.modules)'
+	[ "$(<out)" = False ]
+	grep -q 'is not traced: it is a free-threaded build' summary
+}

@@ -19,6 +19,7 @@ struct frame_3_10 {
 };
 
 #define SUSPENDED_3_10 (-1)
+#define YIELD_VALUE_3_14 120
 
 int python_minor;
 
@@ -79,29 +80,37 @@ static bool attribute_is(PyObject *object, PyObject *key, const PyObject *expect
 	return same;
 }
 
-/* A function's own code starts after its first instruction RESUME. Each has two bytes. */
-bool coroutine_is_starting(PyFrameObject *frame)
+/* Whether @frame has an instruction @opcode before its current one, or else at it. Each has two
+ * bytes. */
+static bool frame_has_opcode(PyFrameObject *frame, unsigned char opcode, bool before)
 {
-	unsigned char resume = python_minor < 13 ? 151 : 149;
-	PyObject *code, *bytecode, *offset;
-	bool starting = true;
+	PyObject *code = (PyObject *)PyFrame_GetCode(frame);
+	PyObject *bytecode = attribute_of(code, bytecode_key);
+	PyObject *offset = attribute_of((PyObject *)frame, offset_key);
+	bool found = false;
 
-	if (python_minor == 10)
-		return ((struct frame_3_10 *)frame)->last_instruction < 0;
-	code = (PyObject *)PyFrame_GetCode(frame);
-	bytecode = attribute_of(code, bytecode_key);
-	offset = attribute_of((PyObject *)frame, offset_key);
 	if (bytecode && offset) {
 		const unsigned char *bytes = (const unsigned char *)PyBytes_AsString(bytecode);
-		long end = PyLong_AsLong(offset);
+		long current = PyLong_AsLong(offset);
 
-		for (long at = 0; at < end && starting; at += 2)
-			starting = bytes[at] != resume;
+		found = !before && current >= 0 && bytes[current] == opcode;
+		for (long at = 0; before && at < current && !found; at += 2)
+			found = bytes[at] == opcode;
 	}
 	Py_DecRef(offset);
 	Py_DecRef(bytecode);
 	Py_DecRef(code);
-	return starting;
+	return found;
+}
+
+/* A function's own code starts after its first instruction RESUME. */
+bool coroutine_is_starting(PyFrameObject *frame)
+{
+	unsigned char resume = python_minor < 13 ? 151 : python_minor == 13 ? 149 : 128;
+
+	if (python_minor == 10)
+		return ((struct frame_3_10 *)frame)->last_instruction < 0;
+	return !frame_has_opcode(frame, resume, true);
 }
 
 bool coroutine_is_suspending(PyObject *coroutine, PyFrameObject *frame, PyObject *value)
@@ -115,6 +124,9 @@ bool coroutine_is_suspending(PyObject *coroutine, PyFrameObject *frame, PyObject
 	/* This lacks ag_suspended. It can return only None, and it wraps what it yields. */
 	if (python_minor == 11 && kind->type == &PyAsyncGen_Type)
 		return value != Py_None || !attribute_is(coroutine, awaited_key, Py_None);
+	/* This tells of a yield before it marks the coroutine as suspended. */
+	if (python_minor == 14 && frame_has_opcode(frame, YIELD_VALUE_3_14, false))
+		return true;
 	return attribute_is(coroutine, kind->suspended_key, Py_True);
 }
 

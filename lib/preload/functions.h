@@ -14,4 +14,10 @@
 WEFT_API void __cyg_profile_func_enter(void *function, void *call_site);
 WEFT_API void __cyg_profile_func_exit(void *function, void *call_site);
 
+/*
+ * Says that a jump or an exception takes the thread from one stack pointer to another. @to is 0 if
+ * it is not known, and for an exception @from is the same as @to.
+ */
+HIDDEN void jump_announce(uintptr_t from, uintptr_t to, const void *ip);
+
 #endif

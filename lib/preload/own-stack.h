@@ -5,6 +5,19 @@
 
 #include "lib/shared/sys.h"
 
+/*
+ * In a hook: the stack pointer of the function that called it, and that function's frame pointer.
+ * Clang's __builtin_dwarf_cfa() gives only the hook's own frame pointer.
+ */
+#if defined(__x86_64__) || defined(__i386__) || (defined(__clang__) && defined(__arm__))
+#define CALLER_SP ((uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *))
+#elif defined(__clang__) && defined(__aarch64__)
+#define CALLER_SP ((uintptr_t)__builtin_sponentry())
+#else
+#define CALLER_SP ((uintptr_t)__builtin_dwarf_cfa())
+#endif
+#define CALLER_FP (*(const uintptr_t *)__builtin_frame_address(0))
+
 /* It must be one of its thread's variables. */
 struct own_stack {
 	uintptr_t low; /* the stack is known to reach from here to @high */

@@ -15,7 +15,8 @@ $(HELPER_OBJECTS): ALL_CFLAGS += -fPIC -fvisibility=hidden -fno-plt -funwind-tab
 $(LTTNG_PREFIX)/lib/liblttng-ust-dl.so: $(call objects,lib/preload/dl-caller.c lib/loaded.c lib/elf-file.c \
 	lib/preload/dl-root.c lib/shared/fingerprint.c)
 
-$(filter %/liblttng-ust-cyg-profile.so %-fast.so,$(HELPERS)): $(B)/obj/lib/preload/own-stack.o
+$(filter %/liblttng-ust-cyg-profile.so %-fast.so,$(HELPERS)): \
+	$(call objects,$(patsubst %,lib/preload/%.c,catches definitions longjmp own-stack))
 
 # The lock helper has both versions of the functions that glibc has two of.
 $(B)/obj/lib/preload/pthread-wrapper.map: lib/preload/pthread-wrapper.map.in lib/preload/cond-versions.h \

@@ -5,7 +5,8 @@
  * the order would mislead, it names calls by their stack pointers, in the events weft_frames and
  * weft_frame. Documentation/guide/unmodified-programs.md has the rules for reading them.
  *
- * This defines the hooks. Include it after those two events, entry_fire() and exit_fire().
+ * This defines the hooks. Include it after those two events, weft_jump, entry_fire() and
+ * exit_fire().
  */
 #ifndef WEFT_SHADOW_STACK_H
 #define WEFT_SHADOW_STACK_H
@@ -13,24 +14,15 @@
 #include "functions.h"
 #include "own-stack.h"
 
-/*
- * In a hook: the stack pointer of the function that called it, and that function's frame pointer.
- * Clang's __builtin_dwarf_cfa() gives only the hook's own frame pointer.
- */
-#if defined(__x86_64__) || defined(__i386__) || (defined(__clang__) && defined(__arm__))
-#define CALLER_SP ((uintptr_t)__builtin_frame_address(0) + 2 * sizeof(void *))
-#elif defined(__clang__) && defined(__aarch64__)
-#define CALLER_SP ((uintptr_t)__builtin_sponentry())
-#else
-#define CALLER_SP ((uintptr_t)__builtin_dwarf_cfa())
-#endif
-#define CALLER_FP (*(const uintptr_t *)__builtin_frame_address(0))
-
 #define SHADOW_CALLS 58
 
 /* The flags of weft_frame. */
 #define FRAME_ABOVE 1 /* the exit's hook was tail-called, so the frame is already gone */
 #define FRAME_ELSEWHERE 2 /* it is not on the thread's own stack */
+
+/* The flags of weft_jump. */
+#define JUMP_FROM_ELSEWHERE 1
+#define JUMP_TO_ELSEWHERE 2
 
 /* In hook_sp: no hook is running, but the last one ran on another stack. */
 #define WAS_ELSEWHERE 1
@@ -76,6 +68,8 @@ THREAD_LOCAL struct {
 	struct own_stack stack;
 	struct call calls[1 + SHADOW_CALLS];
 } shadow;
+
+static bool process_made_calls;
 
 ALWAYS_INLINE struct call call_of(const void *function, const void *site, uintptr_t sp)
 {
@@ -135,6 +129,7 @@ static void calls_drop_oldest(const void *ip)
 
 static void shadow_start(void)
 {
+	WRITE_ONCE(process_made_calls, true);
 	own_stack_init(&shadow.stack);
 	shadow.calls[0].sp = shadow.stack.high;
 	shadow.top = shadow.named = shadow.calls;
@@ -148,6 +143,14 @@ static bool hook_was_left(uintptr_t interrupted, uintptr_t sp)
 	return (sp + MIN_SIGNAL_FRAME_BYTES >= interrupted ||
 		!own_stack_has(&shadow.stack, interrupted)) &&
 	       !on_alternate_stack();
+}
+
+/* Takes over from a hook that will never go on. */
+static void shadow_recover(const void *ip)
+{
+	if (shadow.named > shadow.top)
+		shadow.named = shadow.top;
+	calls_name(shadow.top, NEWER_UNKNOWN, ip);
 }
 
 /*
@@ -173,9 +176,7 @@ static bool shadow_claim(uintptr_t sp, uintptr_t *mark, uint8_t *flags, const vo
 	if (interrupts) {
 		if (!hook_was_left(*mark, sp))
 			return false;
-		if (shadow.named > shadow.top)
-			shadow.named = shadow.top;
-		calls_name(shadow.top, NEWER_UNKNOWN, ip);
+		shadow_recover(ip);
 	}
 	*mark = 0;
 	return true;
@@ -404,6 +405,46 @@ void __cyg_profile_func_exit(void *function, void *call_site)
 	shadow.top = top - 1;
 	exit_fire(function, call_site);
 	hook_mark(0);
+}
+
+/* Whether the latest call goes on at @sp. One that was inlined there may have been left. */
+static bool top_survives(uintptr_t sp)
+{
+	const struct call *top = shadow.top;
+
+	if (top->sp != sp || top == shadow.calls)
+		return top->sp > sp;
+	return top[-1].sp != sp && top[-1].site != top->site;
+}
+
+/* The calls stay on the shadow stack, since a jump may be a switch to a fiber that jumps back. */
+void jump_announce(uintptr_t from, uintptr_t to, const void *ip)
+{
+	uintptr_t mark = READ_ONCE(shadow.hook_sp);
+	uint8_t flags = 0;
+
+	if (!READ_ONCE(process_made_calls))
+		return;
+	hook_mark(from);
+	helper_start();
+	if (!shadow.last)
+		shadow_start();
+	if (!own_stack_has(&shadow.stack, from))
+		flags |= JUMP_FROM_ELSEWHERE;
+	if (to && !own_stack_has(&shadow.stack, to))
+		flags |= JUMP_TO_ELSEWHERE;
+	if (mark || flags || !to || !top_survives(to)) {
+		if (mark <= WAS_ELSEWHERE) {
+			calls_name(shadow.top, 0, ip);
+			mark = flags ? WAS_ELSEWHERE : mark;
+		} else if (!(flags & JUMP_TO_ELSEWHERE) && to >= mark &&
+			   own_stack_has(&shadow.stack, mark)) {
+			shadow_recover(ip);
+			mark = WAS_ELSEWHERE;
+		}
+		weft_jump_fire(from, to, flags, ip);
+	}
+	hook_mark(mark);
 }
 
 #endif

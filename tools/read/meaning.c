@@ -65,6 +65,7 @@ static const struct meaning_pattern user_patterns[] = {
 	{ "lttng_ust_cyg_profile*:weft_frame",
 	  MEANING_FRAME,
 	  { "stack", "flags", "?addr", "?caller" } },
+	{ "lttng_ust_cyg_profile*:weft_jump", MEANING_JUMP, { "from", "to", "flags" } },
 	{ "weft:left", MEANING_SPAN_LEFT, { NULL } },
 	{ "weft_process:shared_lock",
 	  MEANING_SHARED_LOCK,

@@ -43,6 +43,7 @@ enum meaning {
 	MEANING_PYTHON_RETURN,
 	MEANING_FRAMES, /* stack pointers, how many calls are newer */
 	MEANING_FRAME, /* stack pointer, flags */
+	MEANING_JUMP, /* stack pointers before and after, flags */
 	MEANING_SPAN_LEFT,
 	MEANING_SHARED_LOCK, /* address, device, inode, offset */
 	MEANING_PROCESS_START, /* see enum start_slot */

@@ -8,6 +8,8 @@
 
 #define FRAME_IS_TAIL 1
 #define FRAME_IS_ELSEWHERE 2
+#define JUMP_FROM_ELSEWHERE 1
+#define JUMP_TO_ELSEWHERE 2
 #define NEWER_UNKNOWN UINT32_MAX
 
 /* A call on a fiber that lies further below another is not known to be on the same fiber. */
@@ -144,8 +146,17 @@ static struct frame_notice notice_take(const struct event *event, struct span_th
 	return notice;
 }
 
-/* Parks the calls of fibers that are at the top of the thread's stack. */
-static void fibers_leave(struct spans *spans, struct span_thread *thread, int64_t now_ns)
+/* Says that @first and the calls that were parked inside it were left. */
+static void chain_abandon(struct span *first)
+{
+	for (struct span *span = first; span && !span->is_left; span = span->above) {
+		span->is_suspended = false;
+		span->is_left = true;
+	}
+}
+
+/* Parks the calls of fibers that are at the top of the thread's stack. Returns the outermost. */
+static struct span *fibers_park(struct spans *spans, struct span_thread *thread, int64_t now_ns)
 {
 	struct span *last = NULL;
 
@@ -156,6 +167,14 @@ static void fibers_leave(struct spans *spans, struct span_thread *thread, int64_
 	}
 	if (last)
 		spans_park(spans, last, 1U << SORT_CALL, now_ns);
+	return last;
+}
+
+/* The thread has switched to another stack with no jump, so those calls are still open. */
+static void fibers_leave(struct spans *spans, struct span_thread *thread, int64_t now_ns)
+{
+	for (struct span *span = fibers_park(spans, thread, now_ns); span; span = span->above)
+		span->is_suspended = true;
 }
 
 /* Brings @span, and the calls around it, onto the stack of the thread that now runs it. */
@@ -170,6 +189,9 @@ static void call_resume(struct spans *spans, struct span *span, struct span_thre
 	if (span->place != PLACE_PARKED)
 		return;
 	fibers_leave(spans, thread, now_ns);
+	chain_abandon(span->above);
+	for (struct span *outer = span; outer; outer = outer->below)
+		outer->is_suspended = outer->is_left = false;
 	span_restack(spans, span, thread, now_ns);
 }
 
@@ -180,6 +202,9 @@ static void fiber_enter(struct spans *spans, struct span_thread *thread, uint64_
 	const struct process *process = thread->thread.process;
 	struct span *caller = place_seek(spans, process, stack, false);
 
+	while (caller && caller->is_left && caller->stack - stack < SAME_FIBER_BYTES &&
+	       caller->stack < UINT64_MAX)
+		caller = place_seek(spans, process, caller->stack + 1, false);
 	if (caller && caller->is_elsewhere && caller->stack - stack < SAME_FIBER_BYTES)
 		call_resume(spans, caller, thread, now_ns);
 	else
@@ -221,6 +246,96 @@ static NOINLINE void frames_leave(struct spans *spans, const struct event *event
 	/* A block above them may have begun since the jump. Its depth will tell. */
 	if (last)
 		spans_park(spans, last, 1U << SORT_CALL, event->time_ns);
+}
+
+static struct span *call_from(struct span *span)
+{
+	while (span && span->sort != SORT_CALL)
+		span = span->below;
+	return span;
+}
+
+/* Whether @span was inlined into the function in which the thread lands, at @stack. */
+static bool call_shares_landing(const struct span *span, uint64_t stack)
+{
+	const struct span *host = call_from(span->below);
+
+	if (!host || host->call_site != span->call_site || stack - span->stack > MAX_DRIFT_BYTES)
+		return false;
+	if (host->stack == span->stack || (span->call_site && may_be_inlined(span, host)))
+		return host->stack + MAX_DRIFT_BYTES >= stack;
+	return false;
+}
+
+/* @span has outlived a jump, and so has all around it on that stack that was not inlined. */
+static void calls_confirm(struct span *span)
+{
+	bool is_elsewhere = span->is_elsewhere;
+
+	for (; span && span->is_doubted && span->is_elsewhere == is_elsewhere; span = span->below)
+		span->is_doubted = call_shares_landing(span, span->stack);
+}
+
+/* Parks the calls that lie below @stack. Nothing says which of those inlined there were left. */
+static void calls_unwind(struct spans *spans, struct span_thread *thread, uint64_t stack,
+			 bool is_elsewhere, int64_t now_ns)
+{
+	struct span *last = NULL, *first_doubted = NULL, *span;
+
+	for (span = call_from(thread->top);
+	     span && span->stack && span->stack <= stack && span->is_elsewhere == is_elsewhere;
+	     span = call_from(span->below)) {
+		if (call_shares_landing(span, stack)) {
+			first_doubted = span;
+		} else if (span->stack < stack) {
+			last = span;
+			first_doubted = NULL;
+		}
+	}
+	if (last) {
+		spans_park(spans, last, is_elsewhere ? 1U << SORT_CALL : NESTING_SORTS, now_ns);
+		chain_abandon(last);
+	}
+	if (is_elsewhere && thread->top && thread->top->is_elsewhere)
+		calls_confirm(thread->top);
+	for (span = first_doubted; span; span = span->above)
+		span->is_doubted |= span->sort == SORT_CALL || !is_elsewhere;
+}
+
+/*
+ * The calls that a jump leaves are only parked: if it was a switch between fibers, their exits will
+ * still come.
+ */
+void jump_take(struct spans *spans, struct span_use *use, const struct event *event,
+	       struct span_thread *thread)
+{
+	uint64_t from = (uint64_t)event_integer(event, 0), to = (uint64_t)event_integer(event, 1);
+	int64_t flags = event_integer(event, 2), now_ns = event->time_ns;
+	struct span *span;
+
+	if (thread->thread.tid < 0)
+		return;
+	if (!(flags & JUMP_FROM_ELSEWHERE)) {
+		fibers_leave(spans, thread, now_ns);
+	} else if (from != to) {
+		fiber_enter(spans, thread, from, now_ns);
+		/* The jump may be a switch, or the end of a fiber or a signal handler. */
+		for (span = fibers_park(spans, thread, now_ns); span; span = span->above)
+			span->is_doubted = true;
+	}
+	if (!to) {
+		for (span = thread->top; span; span = span->below)
+			span->is_doubted |= span->sort != SORT_PAIR;
+		return;
+	}
+	if (flags & JUMP_TO_ELSEWHERE) {
+		fiber_enter(spans, thread, to, now_ns);
+		/* The function in which it lands may have no call in the trace. */
+		span = place_seek(spans, thread->thread.process, to, true);
+		if (span && span->place == PLACE_PARKED && to - span->stack < SAME_FIBER_BYTES)
+			chain_abandon(span);
+	}
+	calls_unwind(spans, thread, to, flags & JUMP_TO_ELSEWHERE, now_ns);
 }
 
 ALWAYS_INLINE struct span_label *function_label(struct spans *spans, const struct event *event)
@@ -342,6 +457,11 @@ static NOINLINE void unusual_end(struct spans *spans, struct span_use *use,
 		return;
 	}
 	call_resume(spans, span, thread, event->time_ns);
+	if (!span->is_elsewhere)
+		fibers_leave(spans, thread, event->time_ns);
+	if (span->is_doubted)
+		calls_confirm(span);
+	span->is_doubted = false;
 	/* The blocks above a fiber's call are on the thread's own stack. */
 	if (span->above && span->is_elsewhere)
 		spans_park(spans, span->above, 1U << SORT_CALL, event->time_ns);

@@ -107,6 +107,8 @@ static struct span_use use_by_nature(struct spans *spans, const struct event_typ
 	case MEANING_FRAMES:
 	case MEANING_FRAME:
 		return (struct span_use){ .take = frames_take };
+	case MEANING_JUMP:
+		return (struct span_use){ .take = jump_take };
 	case MEANING_SPAN_LEFT:
 		return (struct span_use){ .take = identified_leave };
 	case MEANING_PYTHON_CALL:

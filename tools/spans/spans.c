@@ -68,7 +68,7 @@ static void span_outlive(struct spans *spans, struct span *span)
 	if (span->sort == SORT_PAIR && span->begin_ns <= span->kind->suspect_ns &&
 	    !span_was_blind(span, NULL))
 		spans_distrust(spans, span->kind->name);
-	if (span->place == PLACE_PARKED ||
+	if ((span->place == PLACE_PARKED && !span->is_suspended) || span->is_doubted ||
 	    ((fate >= FATE_EXECED || thread->has_execed) && !crosses) ||
 	    lacks_all_ends(spans, span)) {
 		span_unpair(spans, span, UNPAIRED_LEFT);
@@ -88,10 +88,12 @@ void spans_end_thread(struct thread *thread, void *spans)
 
 	while (owner->top) {
 		/* Another thread may go on with a fiber. */
-		if (owner->top->is_elsewhere && thread->process->fate == FATE_RUNNING)
+		if (owner->top->is_elsewhere && thread->process->fate == FATE_RUNNING) {
+			owner->top->is_suspended = true;
 			span_loosen(spans, owner->top, PLACE_PARKED, owner->top_ns);
-		else
+		} else {
 			span_outlive(spans, owner->top);
+		}
 	}
 	owner->first_identity = owner->early_identity = 0;
 	owner->nr_notices = 0;

@@ -118,6 +118,9 @@ struct span {
 	bool lacks_stays; /* a loss may hide when it was on a stack, and what was inside it */
 	bool is_elsewhere; /* a call on another stack than its thread's own */
 	bool is_awaited; /* it left the stack from within a span with its label */
+	bool is_suspended; /* a call that was last parked because its fiber had stopped running */
+	bool is_left; /* a parked call that the thread has landed above */
+	bool is_doubted; /* a jump may have left it, so it has no time unless it ends */
 	bool has_other_value; /* than its beginning has in a shared field; @key is that value */
 	bool is_task; /* its thread may do other work meanwhile */
 	bool is_folded; /* these four are the caller's */

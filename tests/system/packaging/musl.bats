@@ -88,3 +88,17 @@ setup_file()
 	record -- env LD_PRELOAD="${helpers[*]}" ./named
 	[ "$(trace_text trace | grep -c 'malloc:.*"later".*size = 8,')" -eq 1 ]
 }
+
+@test "the function helper knows where a jump lands" {
+	local helpers=("$MUSL"/lib/weft/lttng/lib/liblttng-ust-{dl,cyg-profile}.so)
+
+	musl-gcc -finstrument-functions -o app -include{setjmp,stdlib}.h -xc - -xnone "${helpers[1]}" \
+		-Wl,-rpath-link,"$MUSL/lib" <<-'EOF'
+			jmp_buf place;
+			void leap(void) { longjmp(place, 1); }
+			int main(void) { if (!setjmp(place)) leap(); exit(0); }
+		EOF
+	record -- env LD_PRELOAD="${helpers[*]}" ./app
+	weft report --json trace |
+		jq -e '[.spans[] | [.name, .open, .unpaired]] | sort == [["leap", 0, 1], ["main", 1, 0]]'
+}

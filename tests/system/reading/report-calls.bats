@@ -215,3 +215,137 @@ tree_is()
 	holds 'span("split") | .finished == 1 and .open + .unpaired == 0'
 	tree_is step <<<'work > step 2'
 }
+
+# left NAME...: each of these began once, and has no time.
+left()
+{
+	local name
+
+	for name; do
+		holds "span(\"$name\") | [.finished, .open, .unpaired] == [0, 0, 1] and .max_ns == null"
+	done
+}
+
+# still_open NAME...: each of these was open through the program's last sleep of 50 ms.
+still_open()
+{
+	local name
+
+	for name; do
+		holds "span(\"$name\") | .open == 1 and .unpaired == 0 and .open_max_ns >= 50e6"
+	done
+}
+
+# leaping COMPILER [ARGUMENT]...: records leaps.c, in the mode $MODE, and reports on it.
+leaping()
+{
+	echo "$* $MODE"
+	"$@" -finstrument-functions -I"$TOP/lib/include" -o app "$TOP/tests/system/programs/calls/leaps.c" \
+		-L"$WEFT_BUILD/lib" -lweft -Wl,-rpath,"$WEFT_BUILD/lib"
+	record --functions -- ./app "$MODE"
+	grep -qx landed out
+	report --top all >/dev/null
+}
+
+@test "calls and blocks that a jump has left have no time, though the thread then only sleeps" {
+	local build
+
+	export ASAN_OPTIONS=detect_leaks=0
+	for build in gcc\ -{O0,O2\ -D_FORTIFY_SOURCE=2,fsanitize=address} clang\ -O2; do
+		for MODE in longjmp _longjmp siglongjmp handler alternate; do
+			# shellcheck disable=SC2086 # It has several words.
+			leaping $build
+			left outer inner leaps:within
+			still_open main lander leaps:around
+		done
+	done
+}
+
+@test "a call after a jump belongs to the function in which it landed" {
+	LEAPS_CALL=1 MODE=longjmp leaping gcc
+	tree_is large <<<'leaps:around > large 1'
+	LEAPS_CALL=1 MODE=fiber leaping gcc
+	tree_is large <<<'lander > large 1'
+}
+
+@test "an inlined call that a jump may have left has no time" {
+	MODE=inlined leaping gcc -O2
+	left inlined outer inner
+	still_open main lander
+}
+
+@test "after a jump to an unknown place, only later exits say which calls are open" {
+	echo 'int _setjmp(void *place) { return 0; }' >opaque.c
+	cc -shared -fPIC -o opaque.so opaque.c
+	MODE=siglongjmp leaping gcc -L. -Wl,--no-as-needed,-rpath,"$PWD" -l:opaque.so
+	events | grep -E 'weft_jump.* to ?= ?0x0\b'
+	left outer inner leaps:within lander main
+	MODE=returning leaping gcc -L. -Wl,--no-as-needed,-rpath,"$PWD" -l:opaque.so
+	left outer inner leaps:within
+	still_open main
+}
+
+@test "a fiber that is never resumed has open calls, but for those that a jump has left" {
+	MODE=fiber leaping gcc
+	left outer inner
+	still_open main task lander
+	holds 'span("descend") | .open == 3 and .total_ns == .open_max_ns'
+}
+
+@test "fibers that switch by _longjmp keep their calls' times" {
+	MODE=switching leaping gcc -U_FORTIFY_SOURCE
+	holds 'span("switcher") | .finished == 1 and .min_ns >= 50e6 and .open + .unpaired == 0'
+	holds 'span("switch_to") | .finished == 3 and .open + .unpaired == 0'
+	still_open main
+}
+
+# Its function "run" catches, and then sleeps until the program ends.
+catcher_write()
+{
+	cat >catcher.cc <<-'EOF'
+		#include <stdlib.h>
+		#include <unistd.h>
+		#define APART extern "C" __attribute__((noinline))
+		APART void inner() { throw 7; }
+		APART void outer() { inner(); }
+		APART void run() { try { outer(); } catch (int seven) { if (seven != 7) abort(); } usleep(50000); exit(0); }
+	EOF
+}
+
+@test "calls that an exception has left have no time, though the thread then only sleeps" {
+	local level
+
+	catcher_write
+	echo 'int main() { run(); }' >>catcher.cc
+	for level in 0 2; do
+		clang++ -O$level -finstrument-functions -o app catcher.cc
+		record --functions -- ./app
+		report --top all >/dev/null
+		left outer inner
+		still_open main run
+	done
+}
+
+@test "a C program's plugins catch with their own C++ runtimes" {
+	local plugin
+
+	catcher_write
+	clang++ -shared -fPIC -finstrument-functions -o shared.so catcher.cc
+	clang++ -shared -fPIC -finstrument-functions -static-libstdc++ -o own.so catcher.cc
+	cat >app.c <<-'EOF'
+		#include <dlfcn.h>
+		int main(int argc, char **argv)
+		{
+			if (dlerror() || !dlopen(argv[1], RTLD_NOW))
+				return 1;
+			((void (*)(void))dlsym(dlopen(argv[2], RTLD_NOW), "run"))();
+		}
+	EOF
+	cc -finstrument-functions -o app app.c -ldl
+	for plugin in shared:own own:shared; do
+		record --functions -- ./app "$PWD/${plugin%:*}.so" "$PWD/${plugin#*:}.so"
+		report --top all >/dev/null
+		left outer inner
+		still_open main run
+	done
+}

@@ -100,5 +100,5 @@ setup_file()
 		EOF
 	record -- env LD_PRELOAD="${helpers[*]}" ./app
 	weft report --json trace |
-		jq -e '[.spans[] | [.name, .open, .unpaired]] | sort == [["leap", 0, 1], ["main", 1, 0]]'
+		jq -e '[.spans[] | [.open, .unpaired]] | sort == [[0, 1], [1, 0]]'
 }

@@ -68,13 +68,16 @@ static void *bytes_copy(const void *bytes, size_t size_bytes)
 	return bytes ? memcpy(must(calloc(1, size_bytes + 1)), bytes, size_bytes) : NULL;
 }
 
-/* A user may run a file that they may not read. The dump then has only what is in their memory. */
-static bool is_execute_only(int fd, uid_t uid)
+/*
+ * A user may run a file that they may not read, or have mapped it before dropping their rights. The
+ * dump then has only what is in their memory.
+ */
+static bool is_unreadable(int fd, uid_t uid, gid_t gid)
 {
 	struct stat st;
 
 	return fstat(fd, &st) ||
-	       (uid && uid != st.st_uid && st.st_mode & ~(st.st_mode >> 2) & (S_IXGRP | S_IXOTH));
+	       (uid && uid != st.st_uid && !(st.st_mode & (gid == st.st_gid ? S_IRGRP : S_IROTH)));
 }
 
 /* A binary is a file that is mapped from its start, and in part executable. */
@@ -100,7 +103,8 @@ static void binary_add(struct reader *reader, struct program *program,
 	elf = elf_open_mapped(process->pid, first, &fd);
 	if (elf)
 		elf_describe(elf, &binary);
-	if (!elf || is_execute_only(fd, program->identity.credentials.uid)) {
+	if (!elf || is_unreadable(fd, program->identity.credentials.uid,
+				  program->identity.credentials.gid)) {
 		binary.debug_link_bytes = 0;
 	} else if (!binary.build_id_bytes) {
 		if (!mappings_share_file(&known->mapping, first))

@@ -352,11 +352,12 @@ JAILED=(unshare --mount sh -c 'mkdir -p "jail$WEFT_RUNDIR" &&
 	app whole own "$NO_ID" -Wl,--no-as-needed,-rpath,"$PWD" libweft.so.1
 	plugin red -DWITH_EVENT -I"$TOP/lib/include" libweft.so.1
 	objcopy --add-gnu-debuglink=whole whole app
-	for mode in 755 711; do
-		chmod $mode app
+	for mode in 755 711 700; do
+		chmod $((mode == 700 ? 755 : mode)) app
 		as 54323 ./app keep ./red.so await go >out 3>&- &
 		pid=$!
 		eventually test -s out
+		chmod $mode app
 		session_start
 		weft destroy
 		touch go
@@ -366,4 +367,5 @@ JAILED=(unshare --mount sh -c 'mkdir -p "jail$WEFT_RUNDIR" &&
 	done
 	[ "$(<told-755)" = 'filename = "whole"' ]
 	[ "$(<told-711)" = 'loaded = 0x0,' ]
+	[ "$(<told-700)" = 'loaded = 0x0,' ]
 }

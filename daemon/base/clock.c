@@ -125,6 +125,14 @@ int64_t clock_epoch_offset_ns(void)
 	return offset_of(CLOCK_REALTIME);
 }
 
+uint64_t clock_thread_cpu_ns(void)
+{
+	struct timespec ran = { 0 };
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ran);
+	return (uint64_t)ran.tv_sec * NS_PER_S + (uint64_t)ran.tv_nsec;
+}
+
 int64_t clock_boot_offset_ns(void)
 {
 	/* The thread may be preempted between the two reads of one try. */

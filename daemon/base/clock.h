@@ -39,6 +39,9 @@ int64_t clock_epoch_offset_ns(void);
 /* Returns how far CLOCK_BOOTTIME is ahead of that clock, or a little less. A suspend adds to it. */
 int64_t clock_boot_offset_ns(void);
 
+/* Returns the CPU time that the calling thread has taken. */
+uint64_t clock_thread_cpu_ns(void);
+
 /* Takes a fresh pair. Call it after reading a head, so that no tick up to there is extrapolated. */
 void clock_cursor_init(struct clock_cursor *cursor, enum weft_clock_source source);
 uint64_t clock_cursor_seek(struct clock_cursor *cursor, uint64_t ticks);

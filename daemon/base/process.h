@@ -50,6 +50,7 @@ struct thread_facts {
 	pid_t parent;
 	bool has_ended;
 	int64_t started_ns; /* by CLOCK_BOOTTIME, and up to a tick late */
+	int64_t first_ns; /* the same by the clock of traces; left for the caller to set */
 	uint64_t memory_bytes;
 	uint64_t image; /* addresses that an exec changes; 0 if they are not shown */
 	char name[WEFT_PROCNAME_BYTES]; /* with no newline */

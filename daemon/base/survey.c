@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <urcu/list.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/control-lock.h"
 #include "daemon/base/elf-info.h"
 #include "module/uapi/arena.h"
@@ -52,7 +53,9 @@ struct reader {
 	uint32_t nr_steps; /* updated atomically */
 	uint32_t done; /* a futex */
 	enum survey_detail detail;
-	pid_t only_pid; /* or 0 */
+	const pid_t *pids; /* the survey's list, or NULL for all */
+	size_t index; /* in that list */
+	survey_look_fn *look; /* or NULL */
 	survey_examine_fn *examine; /* NULL unless this is a search */
 	struct known_file known_files[128]; /* by inode */
 	size_t nr_arenas;
@@ -136,10 +139,7 @@ static bool process_uses(const struct process *process, const struct arena_file 
 /* Returns a clock that runs only while this thread does not. */
 static uint64_t waiting_clock_ns(void)
 {
-	struct timespec ran;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ran);
-	return weft_now_ns() - (uint64_t)ran.tv_sec * NS_PER_S - (uint64_t)ran.tv_nsec;
+	return weft_now_ns() - clock_thread_cpu_ns();
 }
 
 static void threads_add(struct reader *reader, struct program *program, pid_t pid)
@@ -164,6 +164,8 @@ static struct program *programs_read(struct reader *reader, pid_t pid, uint64_t 
 	struct program *programs = NULL;
 	struct process process;
 
+	if (reader->look)
+		return reader->look(reader->index, reader->uid, reader->arenas);
 	process_read(pid, &process);
 	if (reader->examine)
 		programs = reader->examine(&process, reader->arenas);
@@ -258,19 +260,24 @@ static void entry_visit(struct reader *reader, DIR *folder, const char *name)
 /* /proc lists processes in the order of their pids. */
 static void *reader_run(void *arg)
 {
+	uint64_t began_ns = clock_thread_cpu_ns();
 	DIR *folder = opendir("/proc");
 	struct reader *reader = arg;
-	AUTO_FREE char *only = reader->only_pid ? format_text("%d", reader->only_pid) : NULL;
 	const struct dirent *entry;
 
 	pthread_mutex_lock(&readers_lock);
-	if (only && folder)
-		entry_visit(reader, folder, only);
-	while (!only && reader->survey && folder && (entry = readdir(folder)))
+	for (; reader->pids && reader->survey && folder && reader->pids[reader->index];
+	     reader->index++) {
+		AUTO_FREE char *name = format_text("%d", reader->pids[reader->index]);
+
+		entry_visit(reader, folder, name);
+	}
+	while (!reader->pids && reader->survey && folder && (entry = readdir(folder)))
 		entry_visit(reader, folder, entry->d_name);
 	if (folder)
 		closedir(folder);
 	if (reader->survey) {
+		reader->survey->cpu_ns += clock_thread_cpu_ns() - began_ns;
 		WRITE_ONCE(reader->done, 1);
 		weft_futex_wake(&reader->done);
 	} else {
@@ -341,18 +348,33 @@ static void walk_run(struct survey *survey, struct reader *position, size_t size
 	}
 }
 
-void survey_search(struct survey *survey, pid_t pid, survey_examine_fn *examine,
-		   const void *context, size_t context_bytes)
+static void search_run(struct survey *survey, const pid_t *pids, survey_examine_fn *examine,
+		       survey_look_fn *look, const void *context, size_t context_bytes)
 {
 	MAY_WAIT;
 	size_t size_bytes = sizeof(struct reader) + context_bytes;
 	AUTO_FREE struct reader *position = must(calloc(1, size_bytes));
 
 	*survey = (struct survey){ 0 };
-	position->only_pid = pid;
+	position->pids = pids;
+	position->look = look;
 	position->examine = examine;
 	memcpy(position->arenas, context, context_bytes);
 	walk_run(survey, position, size_bytes);
+}
+
+void survey_search(struct survey *survey, pid_t pid, survey_examine_fn *examine,
+		   const void *context, size_t context_bytes)
+{
+	const pid_t pids[] = { pid, 0 };
+
+	search_run(survey, pid ? pids : NULL, examine, NULL, context, context_bytes);
+}
+
+void survey_each(struct survey *survey, const pid_t *pids, survey_look_fn *look,
+		 const void *context, size_t context_bytes)
+{
+	search_run(survey, pids, NULL, look, context, context_bytes);
 }
 
 void survey_take(struct survey *survey, const void *const *arena_bases, size_t nr_arenas,

@@ -24,6 +24,7 @@ struct program {
 struct survey {
 	struct program *programs; /* in the order of their pids */
 	pid_t silent_pid; /* the last process that was passed over, or 0 */
+	uint64_t cpu_ns; /* that its threads took, apart from those that hang */
 };
 
 /* What a survey reads of each program, besides its identity. */
@@ -43,6 +44,13 @@ typedef struct program *survey_examine_fn(const struct process *process, const v
 /* It waits. Shows @examine the process @pid, or all if that is 0, with a copy of @context. */
 void survey_search(struct survey *survey, pid_t pid, survey_examine_fn *examine,
 		   const void *context, size_t context_bytes);
+
+/* Like an examine function, for the process at @index in the list, whose folder @owner owns. */
+typedef struct program *survey_look_fn(size_t index, uid_t owner, const void *context);
+
+/* It waits. Has @look read the processes of @pids, which rise and end with 0. It reads no more. */
+void survey_each(struct survey *survey, const pid_t *pids, survey_look_fn *look,
+		 const void *context, size_t context_bytes);
 
 void survey_free(struct survey *survey);
 

@@ -16,6 +16,7 @@
 #include "daemon/kernel/hotplug.h"
 #include "daemon/session/chores.h"
 #include "daemon/session/publish.h"
+#include "daemon/session/sightings.h"
 
 /* With no descriptor left, the listening socket stays readable, and is left alone for so long. */
 #define ACCEPT_PAUSE_NS (20 * NS_PER_MS)
@@ -27,6 +28,7 @@ enum {
 	POLL_HOTPLUG,
 	POLL_LISTEN,
 	POLL_BEACON,
+	POLL_PROGRAMS,
 	NR_POLLED
 };
 
@@ -90,6 +92,7 @@ void server_run(const struct server_config *config)
 		[POLL_HOTPLUG] = { .events = POLLIN },
 		[POLL_LISTEN] = { .events = POLLIN },
 		[POLL_BEACON] = { .events = POLLIN },
+		[POLL_PROGRAMS] = { .events = POLLIN },
 	};
 	uint64_t paused_until_ns = 0, quiet_ns = 0;
 
@@ -105,6 +108,7 @@ void server_run(const struct server_config *config)
 		int timeout_ms = timeout_choose(chores_start());
 		uint64_t polled_ns = clock_now_ns();
 
+		fds[POLL_PROGRAMS].fd = sightings_tend(fds[POLL_PROGRAMS].revents);
 		fds[POLL_HOTPLUG].fd = hotplug_fd();
 		fds[POLL_LISTEN].fd = paused ? -1 : listener_fd();
 		fds[POLL_BEACON].fd = paused ? -1 : run_folder_beacon_fd();

@@ -5,7 +5,9 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/arena/arena.h"
 #include "daemon/arena/registry.h"
+#include "daemon/base/wake.h"
 #include "daemon/drain/packets.h"
 #include "daemon/drain/state-folder.h"
 #include "daemon/event/realtime.h"
@@ -46,6 +48,16 @@ static void trace_store(struct buffer *buffer)
 	pthread_mutex_unlock(&buffer->turnstile);
 }
 
+/* The main thread learns of a new program from inotify, but that is not always to be had. */
+static void programs_tell(const struct buffer *buffer, uint32_t *nr_told)
+{
+	uint32_t count = buffer->arena ? READ_ONCE(buffer->arena->view.state->nr_programs) : 0;
+
+	if (count != *nr_told)
+		wake_main_thread();
+	*nr_told = count;
+}
+
 static void *thread_run(void *arg)
 {
 	const struct drain_thread *self = arg;
@@ -56,6 +68,7 @@ static void *thread_run(void *arg)
 	uint64_t period_ns =
 		MIN(timer_period_ns(settings->switch_timer_us), timer_period_ns(live_us));
 	uint64_t due_ns = weft_now_ns() + period_ns;
+	uint32_t nr_programs = 0;
 
 	realtime_thread_enter(settings);
 	registry_thread_enter();
@@ -68,8 +81,10 @@ static void *thread_run(void *arg)
 		if (round.timer_expired)
 			due_ns = now_ns + period_ns - (live_us ? now_ns % period_ns : 0);
 		/* Rings that are read much later still need pairs from the time of their events. */
-		if (round.timer_expired && !self->index)
+		if (round.timer_expired && !self->index) {
 			state_note_clock(buffer->config->clock_source);
+			programs_tell(buffer, &nr_programs);
+		}
 
 		if (buffer->consumer->serve)
 			sleep_ns = buffer->consumer->serve(buffer, &round);

@@ -7,9 +7,11 @@
 
 #include "daemon/base/lives-format.h"
 #include "daemon/base/survey.h"
+#include "daemon/base/wake.h"
 #include "daemon/base/worker.h"
 #include "daemon/session/channel.h"
 #include "daemon/session/dump.h"
+#include "daemon/session/sightings.h"
 
 /* Past this number, the two oldest pauses are joined into a longer one. */
 #define MAX_PAUSES 1024
@@ -51,6 +53,8 @@ void lives_note_widening(struct session *session)
 {
 	if (session->recording && session->phase != SESSION_RESUMING)
 		session->lives.widened_ns = clock_now_ns();
+	/* This may be the first channel whose programs have to be followed. */
+	wake_main_thread();
 }
 
 /* An end has none of the fields that a filter would name. */
@@ -81,29 +85,50 @@ void lives_forget(struct session *session)
 	oldest_remove(lives->pause_times, 0, json_array_size(lives->pause_times) % 2);
 	free(lives->threads);
 	lives->threads = NULL;
+	lives->chunk_ns = lives->asked_ns;
 }
+
+struct listing {
+	const struct session *session;
+	FILE *out;
+};
 
 /* Only root may learn of other users' processes. */
-static bool is_shown(const struct session *session, const struct process_identity *identity)
+static bool is_shown(const struct session *session, const struct life *life)
 {
+	const struct process_identity identity = {
+		.ids.pid = life->pid, .credentials = { .uid = life->uid, .gid = life->gid }
+	};
 	uid_t owner = session->output.rights.uid;
 
-	return session_tracks(session, identity) &&
-	       (!owner ||
-		(identity->credentials.uid == owner && identity->credentials.euid == owner));
+	return session_tracks(session, &identity) &&
+	       (!owner || (life->uid == owner && life->euid == owner));
 }
 
-static void threads_print(FILE *out, const struct session *session, const struct program *program,
-			  uint64_t seen_ns)
+static void life_print(const struct life *life, void *arg)
 {
-	for (size_t i = 0; i < program->nr_threads && ftell(out) < LIVES_MAX_BYTES / 4; i++) {
-		const struct thread_facts *thread = &program->threads[i];
-		int64_t first_ns = thread->started_ns - session->lives.boot_offset_ns;
+	const struct listing *listing = arg;
+	const struct session_lives *lives = &listing->session->lives;
 
-		fprintf(out, LIVES_THREAD_LINE, thread->own_tid, program->identity.ids.pid,
-			program->identity.namespaces.pid,
-			(uint64_t)MAX(first_ns, (int64_t)session->lives.since_ns), seen_ns,
-			thread->name);
+	if (life->last_ns >= MAX(lives->since_ns, lives->chunk_ns) &&
+	    is_shown(listing->session, life) && ftell(listing->out) < LIVES_MAX_BYTES / 4)
+		fprintf(listing->out, LIVES_THREAD_LINE, life->tid, life->pid, life->pid_ns,
+			MAX(life->first_ns, lives->since_ns), life->last_ns, life->name);
+}
+
+static void threads_print(struct listing *listing, const struct program *program, uint64_t seen_ns)
+{
+	struct life life = life_of(&program->identity);
+
+	life.last_ns = seen_ns;
+	for (size_t i = 0; i < program->nr_threads; i++) {
+		const struct thread_facts *thread = &program->threads[i];
+
+		life.tid = thread->own_tid;
+		life.first_ns = (uint64_t)MAX(
+			thread->started_ns - listing->session->lives.boot_offset_ns, 0);
+		memcpy(life.name, thread->name, sizeof(life.name));
+		life_print(&life, listing);
 	}
 }
 
@@ -112,16 +137,15 @@ static void threads_find(struct session *session)
 	uint64_t began_ns = clock_now_ns();
 	struct survey survey;
 	size_t size_bytes;
-	FILE *out;
+	struct listing listing = { .session = session };
 
 	programs_survey(&survey, SURVEY_THREADS);
 	free(session->lives.threads);
-	out = must(open_memstream(&session->lives.threads, &size_bytes));
-	for (const struct program *program = survey.programs; program; program = program->next) {
-		if (is_shown(session, &program->identity))
-			threads_print(out, session, program, began_ns);
-	}
-	fclose(out);
+	listing.out = must(open_memstream(&session->lives.threads, &size_bytes));
+	for (const struct program *program = survey.programs; program; program = program->next)
+		threads_print(&listing, program, began_ns);
+	sightings_for_each(life_print, &listing);
+	fclose(listing.out);
 	survey_free(&survey);
 }
 

@@ -81,6 +81,7 @@ struct session_lives {
 	json_t *pause_times; /* a beginning, an end, a beginning and so on */
 	char *threads; /* the lines that the latest survey gave, or NULL */
 	uint64_t since_ns; /* when the first start, or the latest clear, had taken effect */
+	uint64_t chunk_ns; /* earlier chunks have the lives that ended before this */
 	uint64_t widened_ns; /* when it last began to record more while it was recording, or 0 */
 	int64_t boot_offset_ns; /* as of the latest start */
 	uint64_t nr_asked; /* surveys; a worker is at them while the two counts differ */

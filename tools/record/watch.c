@@ -367,14 +367,6 @@ static void sleep_until(uint64_t due_ns)
 	}
 }
 
-static uint64_t cpu_time_ns(void)
-{
-	struct timespec ran = { 0 };
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ran);
-	return (uint64_t)ran.tv_sec * NS_PER_S + (uint64_t)ran.tv_nsec;
-}
-
 static void *watcher_run(void *unused)
 {
 	uint64_t began_ns = clock_now_ns(), used_ns = 0;
@@ -382,7 +374,7 @@ static void *watcher_run(void *unused)
 
 	pthread_mutex_lock(&watch.lock);
 	for (uint64_t now_ns = began_ns;; now_ns = clock_now_ns()) {
-		uint64_t age_ns = now_ns - began_ns, cost_ns = cpu_time_ns() - used_ns;
+		uint64_t age_ns = now_ns - began_ns, cost_ns = clock_thread_cpu_ns() - used_ns;
 		uint64_t period_ns = MIN(MIN_PERIOD_NS + age_ns / 4,
 					 MIN(USUAL_PERIOD_NS + age_ns / 256, MAX_PERIOD_NS));
 

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #include <weft/weft.h>
@@ -100,6 +101,26 @@ static void end_exec(char **args)
 	execlp("sleep", "sleep", "1", NULL);
 }
 
+/* Forks once a watcher has had the time to know the parent, which then ends or waits. */
+static void fork_and_hang(char **args, bool waits)
+{
+	usleep(700 * 1000);
+	if (!fork())
+		end_exit(args);
+	if (waits)
+		wait(NULL);
+}
+
+static void end_child(char **args)
+{
+	fork_and_hang(args, true);
+}
+
+static void end_orphan(char **args)
+{
+	fork_and_hang(args, false);
+}
+
 /* Fires that many pairs with no identity. Each makes a file, and lasts until a SIGUSR1. */
 static void steps(char **args)
 {
@@ -123,8 +144,9 @@ static void steps(char **args)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "exit", end_exit, 1 },     { "crash", end_crash, 1 }, { "never", end_never, 1 },
-		{ "rename", end_rename, 1 }, { "exec", end_exec, 1 },	{ "steps", steps, 1 },
+		{ "exit", end_exit, 1 },     { "crash", end_crash, 1 },	  { "never", end_never, 1 },
+		{ "rename", end_rename, 1 }, { "exec", end_exec, 1 },	  { "steps", steps, 1 },
+		{ "child", end_child, 1 },   { "orphan", end_orphan, 1 },
 	};
 
 	return scenario_run(scenarios, ARRAY_SIZE(scenarios), argc, argv);

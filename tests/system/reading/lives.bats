@@ -155,7 +155,7 @@ clock $(sed -n 's/^\toffset = \(.*\);/\1/p' <<<"$clock") $(</proc/sys/kernel/ran
 	hang_in_background
 	weft stop
 	GONE=$(now_ns)
-	lives_hold 'seen_to_the_end and life($h.worker).name == "a) b?c" and (.threads | length == 2)'
+	lives_hold 'seen_to_the_end and life($h.worker).name == "a) b?c" and (.threads | unique_by(.tid) | length == 2)'
 	weft regenerate metadata
 	weft destroy
 	lives_hold 'seen_to_the_end and .pauses == []'
@@ -164,7 +164,7 @@ clock $(sed -n 's/^\toffset = \(.*\);/\1/p' <<<"$clock") $(</proc/sys/kernel/ran
 	hanger_session -o second
 	hang_in_background
 	weft destroy
-	lives_hold 'seen_to_the_end and (.threads | length == 4)' second
+	lives_hold 'seen_to_the_end and (.threads | unique_by(.tid) | length == 4)' second
 }
 
 @test "each chunk has the threads that ran at its end" {
@@ -439,4 +439,151 @@ open_for()
 	weft destroy
 	weft report --json trace >report.json
 	holds 'span("app:job") | .open == 1 and .max_ns >= 100e6 and .max_ns <= $most' --argjson most $enabled_ns
+}
+
+# The daemon's looks are 100 ms apart. A busy machine may delay one, so a test of how near the bound
+# comes has a few tries. No try may put it too late.
+# nearly_bounded FOLDER COMMAND...: the command records a hang into that folder.
+nearly_bounded()
+{
+	local try
+
+	for try in 1 2 3 4 5; do
+		echo "try $try"
+		rm -rf hung "$1"
+		"${@:2}"
+		open_for hanger:request '. <= $most' "$1" || return
+		! open_for hanger:request '. >= $slept - 250e6' "$1" || return 0
+	done
+	return 1
+}
+
+# plain_session [FLAG]...: it has no contexts.
+plain_session()
+{
+	weft create s "$@"
+	weft enable-event -u 'hanger:*'
+	weft start
+}
+
+# hang_ends COMMAND...: runs it, and sets $GONE once the process that hung has gone.
+hang_ends()
+{
+	"$@" 3>&- || (($? == 137))
+	eventually test -e hung
+	eventually is_gone "$(jq .pid hung)"
+	GONE=$(now_ns)
+	sleep 0.3
+}
+
+# in_session SETUP COMMAND...
+in_session()
+{
+	"$1" -o trace
+	hang_ends "${@:2}"
+	weft destroy
+}
+
+hang_and_kill()
+{
+	"$HANGER" never 600 &
+	eventually test -e hung
+	kill -KILL $!
+	wait $!
+}
+
+watcher_has_ended()
+{
+	! grep -qsx weftd-lives "/proc/$(own_daemon)"/task/*/comm
+}
+
+@test "a hang that a kill or an _exit ends in a default session fails a comparison" {
+	cat >quick.c <<-END
+		#include <weft/weft.h>
+		WEFT_SPAN(hanger, request);
+		int main(void) { for (int i = 0; i < 100; i++) { weft_scope(hanger, request); } }
+	END
+	cc -I"$TOP/lib/include" quick.c -o quick -L"$WEFT_BUILD/lib" -lweft -Wl,-rpath,"$WEFT_BUILD/lib"
+	plain_session -o old
+	./quick
+	weft destroy
+
+	nearly_bounded trace in_session plain_session hang_and_kill
+	run -1 weft report --compare old trace
+	[[ $output == *hanger:request*slower* ]]
+	nearly_bounded trace in_session plain_session "$HANGER" exit 600
+	run -1 weft report --compare old trace
+	[[ $output == *hanger:request*slower* ]]
+}
+
+@test "a session follows a program with contexts, a forked child, an orphan and an old shell's exec" {
+	nearly_bounded trace in_session hanger_session "$HANGER" exit 600
+	lives_hold 'life($h.worker) | .name == "a) b?c" and .last > .first and .last <= $gone'
+	nearly_bounded trace in_session plain_session "$HANGER" child 600
+	nearly_bounded trace in_session plain_session "$HANGER" orphan 600
+	nearly_bounded trace in_session plain_session \
+		sh -c '"$1" emit 1; sleep 2.5; exec "$0" exit 600' "$HANGER" "$PUPPET"
+}
+
+@test "a session follows a program in another pid namespace" {
+	need_user_namespaces
+	unshare -Urpf --mount-proc true || skip "this user may not create a user namespace"
+	plain_session -o trace
+	unshare -Urpf --mount-proc "$HANGER" exit 1000
+	weft destroy
+	lives_hold '$h.pid == 1 and main.last > $h.began and life($h.worker).last > $h.began'
+}
+
+@test "a session's life does not go on through the program that an exec has started" {
+	plain_session -o trace
+	"$HANGER" exec 1000
+	weft destroy
+	lives_hold 'main | .name == "hanger" and .last > $h.began and .last < $gone - 0.9e9'
+}
+
+@test "a snapshot and a chunk have a program that has ended, and the next chunk does not" {
+	in_snapshot()
+	{
+		plain_session --snapshot -o snapshots
+		hang_ends "$HANGER" exit 600
+		weft snapshot record
+		weft destroy
+	}
+	in_chunk()
+	{
+		plain_session -o trace
+		hang_ends "$HANGER" exit 600
+		weft rotate
+		weft destroy
+	}
+	nearly_bounded snapshots in_snapshot
+	nearly_bounded trace in_chunk
+	lives_hold 'main != null' trace/archives/*-0
+	lives_hold '.threads == []' trace/archives/*-1
+}
+
+@test "the daemon stops looking when the last program has ended, and begins again for the next" {
+	again()
+	{
+		plain_session -o trace
+		"$HANGER" exit 300
+		eventually watcher_has_ended
+		weft clear
+		hang_ends "$HANGER" exit 600
+		weft destroy
+	}
+	nearly_bounded trace again
+}
+
+@test "a session has no life of another user's program that has ended" {
+	need_other_users
+	cp "$HANGER" copy/tests/system/programs/
+	HANGER=$PWD/copy/tests/system/programs/hanger
+	weft create first --no-output
+	as 1002 sh -ec 'weft create s -o trace; weft enable-event -u -a; weft start'
+	as 1001 "$HANGER" exit 1000
+	rm hung
+	as 1002 "$HANGER" exit 1000
+	as 1002 weft destroy s
+	lives_hold 'main.last > $h.began and all(.threads[]; .pid == $h.pid)'
 }

@@ -117,10 +117,11 @@ $(DAEMON_OBJECTS): ALL_CFLAGS += -ffunction-sections -fdata-sections
 # tables for that, which would otherwise take an eighth of the program.
 $(DAEMON_OBJECTS) $(B)/obj/daemon/main.o: ALL_CFLAGS += $(NO_UNWINDING)
 # Only these files handle each event. With -O2, the rest is compiled for size.
-PER_EVENT := base/clock ctf/encode ctf/event-class drain/copy drain/packets drain/records drain/retained \
+PER_EVENT := ctf/encode ctf/event-class drain/copy drain/packets drain/records drain/retained \
 	$(addprefix kernel/,convert filter pump pump-lane pump-ring task) trigger/condition trigger/open-spans
 # For a board, GCC also optimises across files. The objects still have their code, for a linker that cannot.
-FOR_SIZE := $(SMALL_CODE) $(if $(BOARD),$(call if_accepted,-flto=auto -ffat-lto-objects))
+FOR_SIZE := $(SMALL_CODE) $(if $(BOARD),$(call if_accepted,-flto=auto -ffat-lto-objects \
+	-fno-caller-saves -fno-thread-jumps -fno-tree-tail-merge -fno-shrink-wrap))
 $(filter-out $(PER_EVENT:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)) $(B)/obj/daemon/main.o: \
 	ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),$(FOR_SIZE))
 
@@ -133,9 +134,10 @@ $(B)/syscall-table.h: daemon/kernel/syscall-table.sh daemon/kernel/syscalls.tbl 
 	@mkdir -p $(@D)
 	$< $(CC) $(CPPFLAGS) >$@
 
+# When GCC optimises across files, the flags of the link decide whether it pads strings.
 $(B)/bin/weftd: $(B)/obj/daemon/main.o $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -pthread -Wl,--gc-sections -o $@ $< $(DAEMON_LIBS)
+	$(CC) $(ALL_LDFLAGS) $(if $(filter -O2,$(CFLAGS)),-Os) -pthread -Wl,--gc-sections -o $@ $< $(DAEMON_LIBS)
 
 $(B)/bin/weft: $(TOOL_OBJECTS) $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)

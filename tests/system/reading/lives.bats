@@ -509,10 +509,10 @@ watcher_has_ended()
 	weft destroy
 
 	nearly_bounded trace in_session plain_session hang_and_kill
-	run -1 weft report --compare old trace
+	run -3 weft report --compare --threshold 10%,1ms old trace
 	[[ $output == *hanger:request*slower* ]]
 	nearly_bounded trace in_session plain_session "$HANGER" exit 600
-	run -1 weft report --compare old trace
+	run -3 weft report --compare --threshold 10%,1ms old trace
 	[[ $output == *hanger:request*slower* ]]
 }
 

@@ -28,6 +28,12 @@
 #define RECHECK_NS (30 * NS_PER_S)
 #define MAX_SAVED_RECHECKS_NS (8 * RECHECK_NS)
 
+/* A survey takes this many processes, so that a look at all of them needs no more memory. */
+#define BATCH_SUBJECTS 24
+
+/* If two images have one hash, some process's mappings are read once in vain. */
+#define NR_IMAGE_HASHES 251
+
 /* What is known of a process, traced or not. */
 struct subject {
 	pid_t pid;
@@ -58,10 +64,11 @@ struct file_id {
 /* A survey's thread may outlive the round, so it gets a copy of this. */
 struct round_plan {
 	uint64_t nr_programs;
-	bool may_have_orphans;
+	bool images[NR_IMAGE_HASHES]; /* by hash, those of traced programs, which a fork keeps */
 	int64_t boot_offset_ns;
-	size_t nr_due, nr_arenas;
-	struct subject due[]; /* the arenas' files follow */
+	struct subject due[BATCH_SUBJECTS];
+	size_t nr_arenas;
+	struct file_id arenas[];
 };
 
 /* The watcher alone changes the lists, and the subjects only with the control lock. */
@@ -74,13 +81,11 @@ static struct {
 	bool may_have_orphans; /* a program has ended since the last survey began */
 	struct subject *subjects; /* in the order of their pids */
 	size_t nr_subjects;
-	struct file_id *arenas;
-	size_t nr_arenas;
+	struct round_plan *plan;
 } watch = { .bell_fd = -1 };
 
 static bool maps_arena(const struct round_plan *plan, pid_t pid)
 {
-	const struct file_id *files = (const void *)(plan->due + plan->nr_due);
 	struct process process;
 	bool found = false;
 
@@ -89,21 +94,11 @@ static bool maps_arena(const struct round_plan *plan, pid_t pid)
 		const struct mapping *mapping = &process.mappings[i];
 
 		for (size_t j = 0; mapping->offset == WEFT_STATE_OFFSET && j < plan->nr_arenas; j++)
-			found |= mapping->device == files[j].device &&
-				 mapping->inode == files[j].inode;
+			found |= mapping->device == plan->arenas[j].device &&
+				 mapping->inode == plan->arenas[j].inode;
 	}
 	process_free(&process);
 	return found;
-}
-
-/* A fork keeps the image. */
-static bool may_be_forked(const struct round_plan *plan, uint64_t image)
-{
-	for (size_t i = 0; i < plan->nr_due; i++) {
-		if (plan->due[i].is_traced && plan->due[i].image == image)
-			return true;
-	}
-	return plan->may_have_orphans;
 }
 
 /* Charges @cost_ns to an account that is paid up at @paid_ns, and returns the new such time. */
@@ -120,7 +115,8 @@ static void subject_check(const struct round_plan *plan, struct subject *subject
 {
 	if (facts->image != subject->image) {
 		subject->is_traced = false;
-		if (subject->nr_programs == plan->nr_programs && !may_be_forked(plan, facts->image))
+		if (subject->nr_programs == plan->nr_programs &&
+		    !plan->images[facts->image % NR_IMAGE_HASHES])
 			return;
 	} else if (subject->is_traced || facts->memory_bytes == subject->memory_bytes ||
 		   subject->rechecked_ns > clock_now_ns()) {
@@ -273,7 +269,8 @@ static pid_t *pids_list(size_t *count)
 /* Makes the subjects those of @pids. A new one was not there when the count was @nr_programs. */
 static void subjects_renew(const pid_t *pids, size_t count, uint64_t nr_programs)
 {
-	struct subject *subjects = count ? must(calloc(count, sizeof(*subjects))) : NULL;
+	struct subject *subjects =
+		count ? must(calloc(roundup(count, 64), sizeof(*subjects))) : NULL;
 	struct subject *old = watch.subjects;
 	uint64_t listed_ns = old ? clock_now_ns() : 0;
 
@@ -303,30 +300,29 @@ static bool subject_is_due(const struct subject *subject, uint64_t now_ns)
 		watch.paid_ns + MAX_SAVED_NS / 2 < now_ns);
 }
 
-/* It waits. Returns the CPU time that the survey took. */
-static uint64_t subjects_survey(void)
+static size_t plan_size_bytes(size_t nr_arenas)
 {
-	size_t files_bytes = watch.nr_arenas * sizeof(*watch.arenas), count = 0;
-	AUTO_FREE pid_t *pids = must(calloc(watch.nr_subjects + 1, sizeof(*pids)));
-	AUTO_FREE struct round_plan *plan =
-		must(malloc(sizeof(*plan) + watch.nr_subjects * sizeof(*plan->due) + files_bytes));
-	struct subject *subject = watch.subjects;
+	return sizeof(struct round_plan) + nr_arenas * sizeof(struct file_id);
+}
+
+/* It waits. Looks at a batch from @next on, and returns the subject after it. */
+static struct subject *batch_survey(struct round_plan *plan, struct subject *next)
+{
+	struct subject *subject = next;
+	pid_t pids[BATCH_SUBJECTS + 1];
 	uint64_t now_ns = clock_now_ns();
 	struct survey survey;
+	size_t count = 0;
 
-	for (size_t i = 0; i < watch.nr_subjects; i++) {
-		if (!subject_is_due(&subject[i], now_ns))
+	for (; next < watch.subjects + watch.nr_subjects && count < BATCH_SUBJECTS; next++) {
+		if (!subject_is_due(next, now_ns))
 			continue;
-		pids[count] = subject[i].pid;
-		plan->due[count++] = subject[i];
-		subject[i].nr_programs = watch.nr_programs;
+		pids[count] = next->pid;
+		plan->due[count++] = *next;
+		next->nr_programs = watch.nr_programs;
 	}
-	*plan = (struct round_plan){ watch.nr_programs, watch.may_have_orphans,
-				     clock_boot_offset_ns(), count, watch.nr_arenas };
-	watch.may_have_orphans = false;
-	memcpy(plan->due + count, watch.arenas, files_bytes);
-	survey_each(&survey, pids, subject_look, plan,
-		    sizeof(*plan) + count * sizeof(*plan->due) + files_bytes);
+	pids[count] = 0;
+	survey_each(&survey, pids, subject_look, plan, plan_size_bytes(plan->nr_arenas));
 	for (struct program *program = survey.programs; program; program = program->next) {
 		struct sighting *sighting = caa_container_of(program, struct sighting, program);
 
@@ -336,7 +332,24 @@ static uint64_t subjects_survey(void)
 		sighting_take(subject, sighting);
 	}
 	survey_free(&survey);
-	return survey.cpu_ns;
+	watch.paid_ns = account_charge(watch.paid_ns, survey.cpu_ns * CPU_PARTS, MAX_SAVED_NS);
+	return next;
+}
+
+/* It waits. */
+static void subjects_survey(void)
+{
+	struct round_plan *plan = watch.plan;
+	struct subject *next, *end = watch.subjects + watch.nr_subjects;
+
+	plan->nr_programs = watch.nr_programs;
+	plan->boot_offset_ns = clock_boot_offset_ns();
+	memset(plan->images, watch.may_have_orphans, sizeof(plan->images));
+	watch.may_have_orphans = false;
+	for (next = watch.subjects; next < end; next++)
+		plan->images[next->image % NR_IMAGE_HASHES] |= next->is_traced;
+	for (next = watch.subjects; next < end;)
+		next = batch_survey(plan, next);
 }
 
 static uint64_t arenas_sum(void)
@@ -355,6 +368,7 @@ static void arenas_learn(void)
 	uint64_t sum = arenas_sum();
 	const struct arena *arena;
 	struct process self;
+	size_t count = 0;
 
 	if (sum == watch.arenas_sum)
 		return;
@@ -368,18 +382,18 @@ static void arenas_learn(void)
 	/* A process that seemed untraced may map a new arena. */
 	for (size_t i = 0; i < watch.nr_subjects; i++)
 		watch.subjects[i].memory_bytes = 0;
-	watch.nr_arenas = 0;
+	watch.plan = must(realloc(watch.plan, plan_size_bytes(0)));
 	cds_list_for_each_entry(arena, &arenas, link) {
 		const struct mapping *mapping = process_mapping_at(&self, arena->base);
 		AUTO_FREE char *path = format_text("/proc/self/fd/%d", arena->fd);
 
 		inotify_add_watch(watch.bell_fd, path, IN_OPEN);
-		watch.arenas = must(
-			reallocarray(watch.arenas, watch.nr_arenas + 1, sizeof(*watch.arenas)));
-		if (mapping)
-			watch.arenas[watch.nr_arenas++] =
-				(struct file_id){ mapping->device, mapping->inode };
+		if (!mapping)
+			continue;
+		watch.plan = must(realloc(watch.plan, plan_size_bytes(count + 1)));
+		watch.plan->arenas[count++] = (struct file_id){ mapping->device, mapping->inode };
 	}
+	watch.plan->nr_arenas = count;
 	process_free(&self);
 }
 
@@ -393,8 +407,8 @@ static bool has_work(void)
 	return watch.may_have_orphans || served_count_programs() != watch.nr_programs;
 }
 
-/* It waits. Returns the CPU time that other threads took for it. */
-static uint64_t round_run(void)
+/* It waits. */
+static void round_run(void)
 {
 	uint64_t earlier = watch.nr_programs, sum = arenas_sum();
 	AUTO_FREE pid_t *pids = NULL;
@@ -402,11 +416,11 @@ static uint64_t round_run(void)
 
 	/* A program of an arena that has only just come would be taken for an untraced one. */
 	if (sum != watch.arenas_sum || !has_work())
-		return 0;
+		return;
 	watch.nr_programs = served_count_programs();
 	pids = pids_list(&count);
 	subjects_renew(pids, count, earlier);
-	return subjects_survey();
+	subjects_survey();
 }
 
 /* "weft record" follows its command itself. */
@@ -438,10 +452,10 @@ static void *watcher_run(void *unused)
 		arenas_learn();
 		if (read(watch.bell_fd, events, sizeof(events)) > 0)
 			rung_ns = clock_now_ns();
-		cost_ns = round_run() - used_ns;
-		used_ns = clock_thread_cpu_ns();
-		watch.paid_ns = account_charge(watch.paid_ns, (cost_ns + used_ns) * CPU_PARTS,
-					       MAX_SAVED_NS);
+		round_run();
+		cost_ns = clock_thread_cpu_ns() - used_ns;
+		used_ns += cost_ns;
+		watch.paid_ns = account_charge(watch.paid_ns, cost_ns * CPU_PARTS, MAX_SAVED_NS);
 		due_ns = MAX(due_ns, watch.paid_ns);
 		MAY_WAIT;
 

@@ -16,8 +16,9 @@ static bool identity_precedes(uint64_t first, uint64_t second)
 
 static uint32_t span_depth(const struct span *span)
 {
-	return span->sort == SORT_BLOCK ? weft_span_depth(event_identity(&span->begin)) :
-					  WEFT_SPAN_NO_DEPTH;
+	return span->sort == SORT_BLOCK && !span->is_task ?
+		       weft_span_depth(event_identity(&span->begin)) :
+		       WEFT_SPAN_NO_DEPTH;
 }
 
 /* A block that begins at @depth shows that those which were open at that depth or deeper were left.

@@ -51,7 +51,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", nargs="?", type=Path,
                         help="a build of this tree; without it, only check that each fault fits")
-    parser.add_argument("--seeds", type=int, default=300)
+    parser.add_argument("--seeds", type=int, default=1000)
     options, faults, nr_missed = parser.parse_args(), list(read_faults()), 0
     texts = [planted((TOP / fault.path).read_text(), fault) for fault in faults]
     if not options.build:

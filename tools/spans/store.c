@@ -317,6 +317,10 @@ void span_close(struct spans *spans, struct span *span, enum span_outcome outcom
 		span->end_ns = end->time_ns;
 	/* A jump may have left what is still open inside it, and nothing says when. */
 	span->lacks_self |= end && span->place == PLACE_STACK && span->above;
+	/* A fiber may have been switched out for any part of the time that it lay on this one. */
+	if (span->is_elsewhere && span->place == PLACE_STACK && span->below &&
+	    !span->below->is_elsewhere)
+		span->below->lacks_self = true;
 	span_unlink(spans, span, span->end_ns);
 	if (span->sort == SORT_KEYED)
 		keyed_forget(spans, span);

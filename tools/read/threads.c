@@ -33,8 +33,10 @@ ALWAYS_INLINE struct thread *kernel_thread_get(struct threads *threads, const st
 /* The rest of the name is zeroes, as it is in an event. */
 static void thread_name(struct thread *thread, const char *name)
 {
-	if (name && strcmp(thread->name, name) != 0)
+	if (name && strcmp(thread->name, name) != 0) {
+		thread->is_new &= !*thread->name;
 		strncpy(thread->name, name, sizeof(thread->name) - 1);
+	}
 }
 
 ALWAYS_INLINE void thread_name_by_context(struct thread *thread, const struct event *event)
@@ -142,8 +144,7 @@ static NOINLINE struct thread *kernel_event_take(struct threads *threads, const 
 		thread->last_ns = event->time_ns;
 	if (meaning == MEANING_FORK) {
 		kernel_thread_forget(threads, event, event_integer(event, 0));
-		threads_get(threads, event, event_integer(event, 0), NULL)->is_new =
-			!event->type->contexts[CONTEXT_PROCNAME].member;
+		threads_get(threads, event, event_integer(event, 0), NULL)->is_new = true;
 	}
 	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE)
 		threads_get(threads, event, event_integer(event, 0), event_text(event, 1))->pid =

@@ -35,7 +35,7 @@ struct thread {
 	bool kernel_named;
 	bool is_kernels; /* the kernel's events know it by @tid */
 	bool is_placed; /* and it has fired one of its own while they had it on that CPU */
-	bool is_new; /* the kernel's events have its fork, and no context that names it */
+	bool is_new; /* the kernel's events have its fork, and no later change of its name */
 	bool is_dead;
 	bool has_execed; /* and has gone on as its namesake */
 	struct machine *machine;

@@ -147,7 +147,7 @@ static NOINLINE void unbegun_take(struct spans *spans, struct span_kind *kind,
 	bool is_first = !kind_see(thread, kind, event);
 
 	if ((kind->pair && !strcmp(kind->pair->begin, kind->pair->end)) ||
-	    thread_inherits(spans, thread))
+	    (thread_inherits(spans, thread) && thread->thread.vtid == thread->thread.own_pid))
 		return;
 	/* Ends that keep coming with no beginning are not those of spans from before the trace. */
 	if (!is_first && !event->type->meaning && kind->had_early)

@@ -165,6 +165,7 @@ void span_loosen(struct spans *spans, struct span *span, enum span_place place, 
 	bool was_stacked = span->sort < SORT_TASK;
 
 	if (was_stacked) {
+		span->lacks_self |= span->place == PLACE_STACK && span->above;
 		span_unlink(spans, span, now_ns);
 		span->outcome = SPAN_OPEN;
 		span->is_awaited = outer_find(span);
@@ -370,7 +371,7 @@ bool thread_inherits(const struct spans *spans, const struct span_thread *thread
 {
 	const struct process *process = thread->thread.process;
 
-	return process && process->is_forked && thread->thread.vtid == process->pid &&
+	return process && process->is_forked &&
 	       process->first_ns >= spans->events->window.begin_ns &&
 	       !machine_was_blind(process->machine, false, process->first_ns);
 }

@@ -78,9 +78,7 @@ static void switch_in(struct analysis *analysis, const struct event *event, stru
 {
 	if (task->state == TASK_RUNNING)
 		task_doubt(task);
-	/* A trace that lacks some switches may lack the one that first ran an untracked task. */
-	if (task->state == TASK_WOKEN && (task->traced || task->is_tracked ||
-					  !processors_of(event->type->machine)->lacks_switches))
+	if (task->state == TASK_WOKEN)
 		histogram_add(&task->wake_latency, event->time_ns - task->woken_ns);
 	task_advance(analysis, task, event->time_ns);
 	if ((task->state == TASK_PREEMPTED || task->state == TASK_WOKEN) && task->cpu != event->cpu)
@@ -378,6 +376,10 @@ void sched_report(struct analysis *analysis)
 	for (guint i = 0; i < all->len; i++) {
 		struct task *task = task_of(all->pdata[i]);
 
+		/* A trace that lacks some switches may lack those that ran an untracked task. */
+		if (!task->traced && !task->is_tracked &&
+		    processors_of(task->base.thread.machine)->lacks_switches)
+			continue;
 		if (task->wake_latency.count &&
 		    (analysis->options.pids ? task_is_chosen(analysis, task) :
 					      task->traced == any_traced))

@@ -165,6 +165,7 @@ void span_loosen(struct spans *spans, struct span *span, enum span_place place, 
 	bool was_stacked = span->sort < SORT_TASK;
 
 	if (was_stacked) {
+		span->lacks_self |= span->place == PLACE_STACK && span->above;
 		span_unlink(spans, span, now_ns);
 		span->outcome = SPAN_OPEN;
 		span->is_awaited = outer_find(span);
@@ -317,6 +318,10 @@ void span_close(struct spans *spans, struct span *span, enum span_outcome outcom
 		span->end_ns = end->time_ns;
 	/* A jump may have left what is still open inside it, and nothing says when. */
 	span->lacks_self |= end && span->place == PLACE_STACK && span->above;
+	/* A fiber may have been switched out for any part of the time that it lay on this one. */
+	if (span->is_elsewhere && span->place == PLACE_STACK && span->below &&
+	    !span->below->is_elsewhere)
+		span->below->lacks_self = true;
 	span_unlink(spans, span, span->end_ns);
 	if (span->sort == SORT_KEYED)
 		keyed_forget(spans, span);
@@ -366,7 +371,7 @@ bool thread_inherits(const struct spans *spans, const struct span_thread *thread
 {
 	const struct process *process = thread->thread.process;
 
-	return process && process->is_forked && thread->thread.vtid == process->pid &&
+	return process && process->is_forked &&
 	       process->first_ns >= spans->events->window.begin_ns &&
 	       !machine_was_blind(process->machine, false, process->first_ns);
 }

@@ -134,10 +134,12 @@ $(B)/syscall-table.h: daemon/kernel/syscall-table.sh daemon/kernel/syscalls.tbl 
 	@mkdir -p $(@D)
 	$< $(CC) $(CPPFLAGS) >$@
 
+DAEMON_IS_SMALL = $(and $(BOARD),$(if $(filter -static% -fsanitize%,$(ALL_LDFLAGS)),,1))
 # When GCC optimises across files, the flags of the link decide whether it pads strings.
 $(B)/bin/weftd: $(B)/obj/daemon/main.o $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $(if $(filter -O2,$(CFLAGS)),-Os) -pthread -Wl,--gc-sections -o $@ $< $(DAEMON_LIBS)
+	$(CC) $(ALL_LDFLAGS) $(if $(filter -O2,$(CFLAGS)),-Os $(if $(DAEMON_IS_SMALL),$(NO_STUBS))) \
+		-pthread -Wl,--gc-sections -o $@ $< $(DAEMON_LIBS)
 
 $(B)/bin/weft: $(TOOL_OBJECTS) $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)

@@ -272,10 +272,11 @@ static void subjects_renew(const pid_t *pids, size_t count, uint64_t nr_programs
 	struct subject *subjects =
 		count ? must(calloc(roundup(count, 64), sizeof(*subjects))) : NULL;
 	struct subject *old = watch.subjects;
+	size_t nr_old = old ? watch.nr_subjects : 0;
 	uint64_t listed_ns = old ? clock_now_ns() : 0;
 
-	for (size_t i = 0, next = 0; i < count || next < watch.nr_subjects;) {
-		if (next == watch.nr_subjects || (i < count && pids[i] < old[next].pid)) {
+	for (size_t i = 0, next = 0; i < count || next < nr_old;) {
+		if (i < count && (next == nr_old || pids[i] < old[next].pid)) {
 			subjects[i].pid = pids[i];
 			subjects[i].nr_programs = nr_programs;
 			subjects[i++].listed_ns = listed_ns;

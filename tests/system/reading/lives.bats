@@ -525,6 +525,34 @@ watcher_has_ended()
 		sh -c '"$1" emit 1; sleep 2.5; exec "$0" exit 600' "$HANGER" "$PUPPET"
 }
 
+@test "a session follows an old process that loads a traced library" {
+	cat >plugin.c <<-END
+		#include <unistd.h>
+		#include <weft/weft.h>
+		WEFT_SPAN(hanger, request);
+		void hang(void) { weft_scope(hanger, request); sleep(1); _exit(0); }
+	END
+	cc -shared -fPIC -I"$TOP/lib/include" plugin.c -o plugin.so -L"$WEFT_BUILD/lib" -lweft \
+		-Wl,-rpath,"$WEFT_BUILD/lib"
+	cat >host.c <<-END
+		#include <dlfcn.h>
+		#include <stdlib.h>
+		#include <unistd.h>
+		int main(void)
+		{
+			if (system("$PUPPET emit 1") || sleep(3))
+				return 1;
+			((void (*)(void))dlsym(dlopen("./plugin.so", RTLD_NOW), "hang"))();
+		}
+	END
+	cc host.c -o host -ldl
+	plain_session -o trace
+	./host
+	weft destroy
+	weft report --json trace >report.json
+	holds 'span("hanger:request") | .open == 1 and .open_max_ns > 0'
+}
+
 @test "a session follows a program in another pid namespace" {
 	need_user_namespaces
 	unshare -Urpf --mount-proc true || skip "this user may not create a user namespace"
@@ -586,4 +614,38 @@ watcher_has_ended()
 	as 1002 "$HANGER" exit 1000
 	as 1002 weft destroy s
 	lives_hold 'main.last > $h.began and all(.threads[]; .pid == $h.pid)'
+}
+
+@test "the daemon keeps a bounded number of lives, and the long one among them" {
+	cat >churn.c <<-END
+		#include <pthread.h>
+		#include <unistd.h>
+		#include <weft/weft.h>
+		WEFT_EVENT(hanger, tick);
+		static void *nap(void *unused) { usleep(600000); return NULL; }
+		int main(void)
+		{
+			static pthread_t threads[1500];
+			pthread_attr_t small;
+
+			weft_trace(hanger, tick);
+			pthread_attr_init(&small);
+			pthread_attr_setstacksize(&small, 256 << 10);
+			for (int round = 0; round < 6; round++) {
+				for (int i = 0; i < 1500; i++)
+					if (pthread_create(&threads[i], &small, nap, NULL))
+						return 1;
+				for (int i = 0; i < 1500; i++)
+					pthread_join(threads[i], NULL);
+			}
+		}
+	END
+	cc -I"$TOP/lib/include" churn.c -o churn -pthread -L"$WEFT_BUILD/lib" -lweft -Wl,-rpath,"$WEFT_BUILD/lib"
+	plain_session -o trace
+	"$HANGER" exit 4000
+	./churn
+	eventually watcher_has_ended
+	weft destroy
+	echo "# $(grep -c ^thread trace/.lives) lives" >&3
+	lives_hold 'main.last > $h.began and (.threads | length <= 4096)' >/dev/null
 }

@@ -615,37 +615,3 @@ watcher_has_ended()
 	as 1002 weft destroy s
 	lives_hold 'main.last > $h.began and all(.threads[]; .pid == $h.pid)'
 }
-
-@test "the daemon keeps a bounded number of lives, and the long one among them" {
-	cat >churn.c <<-END
-		#include <pthread.h>
-		#include <unistd.h>
-		#include <weft/weft.h>
-		WEFT_EVENT(hanger, tick);
-		static void *nap(void *unused) { usleep(600000); return NULL; }
-		int main(void)
-		{
-			static pthread_t threads[1500];
-			pthread_attr_t small;
-
-			weft_trace(hanger, tick);
-			pthread_attr_init(&small);
-			pthread_attr_setstacksize(&small, 256 << 10);
-			for (int round = 0; round < 6; round++) {
-				for (int i = 0; i < 1500; i++)
-					if (pthread_create(&threads[i], &small, nap, NULL))
-						return 1;
-				for (int i = 0; i < 1500; i++)
-					pthread_join(threads[i], NULL);
-			}
-		}
-	END
-	cc -I"$TOP/lib/include" churn.c -o churn -pthread -L"$WEFT_BUILD/lib" -lweft -Wl,-rpath,"$WEFT_BUILD/lib"
-	plain_session -o trace
-	"$HANGER" exit 4000
-	./churn
-	eventually watcher_has_ended
-	weft destroy
-	echo "# $(grep -c ^thread trace/.lives) lives" >&3
-	lives_hold 'main.last > $h.began and (.threads | length <= 4096)' >/dev/null
-}

@@ -83,7 +83,7 @@ static void switch_in(struct analysis *analysis, const struct event *event, stru
 	task_advance(analysis, task, event->time_ns);
 	if ((task->state == TASK_PREEMPTED || task->state == TASK_WOKEN) && task->cpu != event->cpu)
 		history_forget_queue(&task->history, task->cpu);
-	task_place(task, TASK_RUNNING, event->cpu);
+	task_change(analysis, task, TASK_RUNNING, event->cpu, event->time_ns);
 	task->waker = (struct cause){ 0 };
 }
 

@@ -276,7 +276,7 @@ static void subjects_renew(const pid_t *pids, size_t count, uint64_t nr_programs
 	uint64_t listed_ns = old ? clock_now_ns() : 0;
 
 	for (size_t i = 0, next = 0; i < count || next < nr_old;) {
-		if (i < count && (next == nr_old || pids[i] < old[next].pid)) {
+		if (i < count && (next >= nr_old || pids[i] < old[next].pid)) {
 			subjects[i].pid = pids[i];
 			subjects[i].nr_programs = nr_programs;
 			subjects[i++].listed_ns = listed_ns;

@@ -38,12 +38,6 @@ def path_of(span):
     return tuple(reversed(names))
 
 
-def heir_end_ns(span):
-    """A span whose process never ends it lives on in a child that does, as after daemon()."""
-    return max((copy.end.ns for copy in span.copies if seen(copy.end) and not seen(span.end)),
-               default=0)
-
-
 def nodes_add(one, other):
     selves = [node["self_ns"] for node in (one, other) if node["count"]]
     total = {key: (one.get(key) or 0) + (other.get(key) or 0)
@@ -195,7 +189,6 @@ class SpanJudge:
             last_ns = self.world.stop_ns
         if span.end:
             last_ns = span.end.ns
-        last_ns = max(last_ns, heir_end_ns(span))
         verdict.known("open span", end_ns <= last_ns and not seen(span.end), span, last_ns, item)
         shown_ns = verdict.shown_alive_ns(span)
         if span.kind == "keyed":
@@ -360,8 +353,7 @@ class SpanJudge:
         if row["self_ns"] is None:
             self.verdict.unknown("self time", all(map(self.self_is_knowable, counted)), row)
         elif not self.has_stacks or any(
-                span.left_ns != NEVER or span.kind == "fiber" or heir_end_ns(span)
-                for span in counted):
+                span.left_ns != NEVER or span.kind == "fiber" for span in counted):
             self.verdict.undecidable("self time")
         elif "self" in row.get("at_least", ()):
             self.verdict.known("self time", row["self_ns"] <= true_ns, true_ns, row)
@@ -407,8 +399,7 @@ class SpanJudge:
         true_ns = sum(span.stacked_ns for span in spans
                       if not (span.parent in spans and span.parent.name == span.name))
         self_ns = sum(span.self_ns for span in spans)
-        if any((span.left_ns != NEVER or heir_end_ns(span)) and span in self.listed
-               for span in spans):
+        if any(span.left_ns != NEVER and span in self.listed for span in spans):
             self.verdict.undecidable("call tree")
         elif is_exact and len(listed) == len(spans) and not any(one.open for one in listed):
             self.verdict.known("call tree", (node["count"], node["total_ns"], node["unpaired"]) ==

@@ -292,8 +292,6 @@ class Spans:
     def inherit(self, span):
         twin = copy.copy(span)
         twin.thread, twin.process, twin.inherited = self.thread, self.process, True
-        twin.origin = span.origin or span
-        twin.origin.copies.append(twin)
         twin.events, twin.children, twin.parent = [], [], None
         self.host.world.spans.append(twin)
         return twin

@@ -106,7 +106,6 @@ class Span:
         # Its exit says only that its frame lay below some place, as that of a left call does.
         self.has_vague_exit = False
         self.inherited = False  # it is a forked child's copy
-        self.origin, self.copies = None, []  # of such a copy; and of the span that it is of
         self.twin = None  # a call that a jump left within it, and whose exit would look the same
 
     def finish(self, end):

@@ -35,5 +35,12 @@ levels_are_right()
 
 @test "weft record gives any kernel event its interrupt level" {
 	levels_are_right module
-	levels_are_right tracefs
+}
+
+# The trace lacks the interrupts that land on untracked tasks, so only this context tells of them.
+@test "without the module, the context tells a timer's wake-up from a task's" {
+	results tracefs/levels
+	grep -E ' sched_waking: .* tid = 0, .*\{ comm = "usleep"' text >by-timers
+	run -1 grep -v 'interrupt = 2' by-timers
+	grep -E ' sched_waking: .*procname = "(ping|usleep)", interrupt = 0 .*\{ comm = "sh"' text
 }

@@ -201,7 +201,8 @@ static void ring_share(GArray *ring)
 	struct copy *copies = (void *)ring->data;
 	g_autoptr(GHashTable) dumps = dumps_new();
 
-	for (struct copy *copy = copies; copies && copy < copies + ring->len; copy++) {
+	g_assert(copies);
+	for (struct copy *copy = copies; copy < copies + ring->len; copy++) {
 		if (copy->unplaced) {
 			copy_survey(copy, copy->unplaced);
 			copy->unplaced->facts.lineage = copies[0].unplaced ?: copies[0].events;

@@ -68,6 +68,9 @@ void file_leaks_check(void)
 	for (size_t i = 0; i < paths.gl_pathc; i++) {
 		const char *path = paths.gl_pathv[i];
 
+		/* The file of lives is a part of the recording. */
+		if (!fnmatch("*/.lives", path, 0))
+			continue;
 		CHECK(!lstat(path, &st));
 		/* A ruined arena may pass for one of an earlier boot, which is set aside. */
 		if (fnmatch(R->ruined ? RUNDIR "/weft-1-*.arena*" : RUNDIR "/weft-1-*.arena", path,

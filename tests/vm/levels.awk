@@ -25,6 +25,9 @@ function number_after(key)
 
 {
 	level = hard[cpu] ? 2 : soft[cpu] ? 1 : 0
+	# The kernel wakes ksoftirqd after the last handler, while it still serves softirqs.
+	if (!level && / sched_waking: .*interrupt = 1 .* comm = "ksoftirqd/)
+		next
 	if (number_after("interrupt") != level)
 		print "wrong: not at level " level ": " $0
 }

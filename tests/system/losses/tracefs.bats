@@ -243,7 +243,8 @@ ask()
 	kill_daemon
 	ask 8 after
 	[ "$after" = "$before" ]
-	eventually gaps_match "map([.cause, .end_ns > $killed_ns]) == [[\"daemon_killed\", true]]"
+	# Any other daemon that starts meanwhile removes the instance, with its list of children.
+	eventually gaps_match "map(select(.cause != \"children_forgotten\") | [.cause, .end_ns > $killed_ns]) == [[\"daemon_killed\", true]]"
 	ask 16
 	weft destroy
 	ask 32 after

@@ -72,6 +72,7 @@ void census_finish(struct census *census)
 		if (!machine->covered_from_ns[i % 2])
 			continue;
 		blind->until_ns = MAX(blind->until_ns, machine->covered_from_ns[i % 2] - 1);
+		machine->blind_until_ns = MAX(machine->blind_until_ns, blind->until_ns);
 		blind->count++;
 	}
 }

@@ -93,7 +93,7 @@ struct event_type *event_type_new(const struct event_layout *layout, struct mach
 		type->contexts[i] = slot_of(member_find(layout->context, context_names[i]));
 	if (!type->kernel)
 		type->identity = slot_of(member_find(layout->payload, WEFT_SPAN_FIELD));
-	type->is_numbered = type->identity.mask && !type->meaning;
+	type->is_numbered = type->identity.mask == UINT64_MAX && !type->meaning;
 	type->is_beginning = g_str_has_suffix(type->name, "begin");
 	type->has_usual_ids = has_usual_ids(type);
 	counters_find(type, layout->context);

@@ -61,6 +61,7 @@ struct event_type {
 
 	/* These belong to the parts that they name, and are freed with the type by g_free(). */
 	struct span_uses *span_uses;
+	struct span_use *only_use; /* if a report needs nothing else of its events; not freed */
 	void *printer, *exporter;
 
 	bool has_more_counters; /* than these */
@@ -163,10 +164,23 @@ ALWAYS_INLINE int64_t event_context_integer(const struct event *event, enum cont
 	return slot_integer(&event->type->contexts[slot], event->context, otherwise);
 }
 
+/* Returns the identity of an event whose type has it as 64 bits at a fixed place. */
+ALWAYS_INLINE uint64_t event_number(const struct event *event)
+{
+	uint64_t word;
+
+	memcpy(&word, event->payload + event->type->identity.offset, sizeof(word));
+	return le64toh(word);
+}
+
 /* Returns 0 if the event has no identity of a span. */
 ALWAYS_INLINE uint64_t event_identity(const struct event *event)
 {
-	return (uint64_t)slot_integer(&event->type->identity, event->payload, 0);
+	const struct slot *slot = &event->type->identity;
+
+	if (likely(slot->mask == UINT64_MAX))
+		return event_number(event);
+	return slot->member ? (uint64_t)member_integer(slot->member, event->payload, 0) : 0;
 }
 
 /*

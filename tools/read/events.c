@@ -84,6 +84,7 @@ static void machines_blind(struct events *events, const struct trace_loss *loss)
 			events->blinded(machine, loss->kernel, begin_ns, events->data);
 		blind->count++;
 		blind->until_ns = MAX(blind->until_ns, end_ns);
+		machine->blind_until_ns = MAX(machine->blind_until_ns, end_ns);
 		if (end_ns >= MAX(events->window.begin_ns, machine->covered_from_ns[loss->kernel]))
 			blind->lost_until_ns = MAX(blind->lost_until_ns, end_ns);
 	}

@@ -16,6 +16,7 @@ struct machine *machine_get(GPtrArray *machines, const struct trace_facts *trace
 		(struct machine){ .host = trace->host,
 				  .boot_id = trace->boot_id,
 				  .blind = { never, never },
+				  .blind_until_ns = INT64_MIN,
 				  .kernel_threads = g_hash_table_new(g_int64_hash, g_int64_equal),
 				  .running = g_new0(struct thread *, MAX_CPUS),
 				  .running_until_ns = INT64_MAX };

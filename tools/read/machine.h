@@ -26,6 +26,7 @@ struct machine {
 	unsigned int nr_kernel_streams; /* that have not ended yet */
 	int64_t covered_from_ns[2]; /* from when its snapshots have all events, or 0 */
 	struct blindness blind[2]; /* as above, for programs and for the kernel */
+	int64_t blind_until_ns; /* the later of the two, which is quicker to look at */
 
 	/* These belong to threads.c. */
 	GHashTable *kernel_threads;
@@ -53,7 +54,8 @@ bool loss_blinds(const struct trace_loss *loss);
 /* Whether events that bear on the time from @begin_ns until now may be missing. */
 static inline bool machine_was_blind(const struct machine *machine, bool kernel, int64_t begin_ns)
 {
-	return begin_ns <= machine->blind[kernel].until_ns;
+	return unlikely(begin_ns <= machine->blind_until_ns) &&
+	       begin_ns <= machine->blind[kernel].until_ns;
 }
 
 #endif

@@ -295,6 +295,27 @@ static NOINLINE void running_forget(struct machine *machine, int64_t now_ns)
 					    INT64_MAX;
 }
 
+/* Returns the thread on the CPU, if it has fired events like this one before; or NULL. */
+ALWAYS_INLINE struct thread *placed_take(const struct event *event)
+{
+	const struct event_type *type = event->type;
+	struct thread *thread = event->cpu < 0 ? NULL : type->machine->running[event->cpu];
+	const struct process *process = thread ? thread->process : NULL;
+	uint64_t key;
+
+	if (!process || !thread->is_placed || !thread->kernel_named ||
+	    type->meaning >= MEANING_PROCESS_START || event->is_from_dump || process->fate ||
+	    process->is_doubted || !thread->pid)
+		return NULL;
+	key = event_process(event);
+	if (key != process->key ||
+	    thread->user_key != (key ^ (uint32_t)process->pid ^
+				 (uint32_t)event_context_integer(event, CONTEXT_VTID, 0)))
+		return NULL;
+	thread->last_ns = event->time_ns;
+	return thread;
+}
+
 struct thread *threads_take_any(struct threads *threads, const struct event *event)
 {
 	struct machine *machine = event->type->machine;
@@ -305,6 +326,9 @@ struct thread *threads_take_any(struct threads *threads, const struct event *eve
 		running_forget(machine, event->time_ns);
 	if (event->type->kernel)
 		return kernel_event_take(threads, event);
+	thread = placed_take(event);
+	if (thread)
+		return thread;
 	/* The thread may turn out to have ended, and to have left its ids to a new one. */
 	do {
 		thread = user_thread_find(threads, event);

@@ -125,31 +125,39 @@ ALWAYS_INLINE uint32_t serial_offset(const struct thread *thread, uint64_t ident
 struct thread *threads_take_any(struct threads *threads, const struct event *event);
 
 /*
- * Takes each event, and returns the thread that fired it. That is NULL only for the kernel's. After
- * kernel events were lost, what runs on each CPU is unknown until its next switch.
- *
- * Most events are from the same thread as the last on their CPU, and tell nothing new of it.
+ * Most events are from the same thread as the last on their CPU, and tell nothing new of it. Takes
+ * such an event, whose type has the usual ids. Returns NULL for any other, and has not taken it.
  */
-ALWAYS_INLINE struct thread *threads_take(struct threads *threads, const struct event *event)
+ALWAYS_INLINE struct thread *threads_take_usual(struct threads *threads, const struct event *event)
 {
 	const struct event_type *type = event->type;
 	struct thread *latest = threads->latest[(unsigned int)event->cpu % NR_LATEST];
 	struct weft_context_ids ids;
 
-	if (unlikely(!type->has_usual_ids || !latest))
-		return threads_take_any(threads, event);
 	memcpy(&ids, event->context, sizeof(ids));
-	if (unlikely(latest->user_key != (type->layout->id_space ^ (uint32_t)ids.tid) ||
+	if (unlikely(!latest || latest->user_key != (type->layout->id_space ^ (uint32_t)ids.tid) ||
 		     latest->own_pid != ids.pid ||
 		     memcmp(event->context + sizeof(ids), latest->name, COMM_BYTES) != 0))
-		return threads_take_any(threads, event);
+		return NULL;
 	if (type->is_numbered) {
-		if (unlikely(serial_offset(latest, event_identity(event)) >= latest->serial_reach))
-			return threads_take_any(threads, event);
+		if (unlikely(serial_offset(latest, event_number(event)) >= latest->serial_reach))
+			return NULL;
 		latest->numbered_ns = event->time_ns;
 	}
 	latest->last_ns = event->time_ns;
 	return latest;
+}
+
+/*
+ * Takes each event, and returns the thread that fired it. That is NULL only for the kernel's. After
+ * kernel events were lost, what runs on each CPU is unknown until its next switch.
+ */
+ALWAYS_INLINE struct thread *threads_take(struct threads *threads, const struct event *event)
+{
+	struct thread *thread =
+		event->type->has_usual_ids ? threads_take_usual(threads, event) : NULL;
+
+	return likely(thread) ? thread : threads_take_any(threads, event);
 }
 
 /* roster.c */

@@ -7,6 +7,18 @@
 #include "tools/report/lock-state.h"
 #include "tools/view/choice.h"
 
+/* Whether a program's event tells nothing new of its thread, which is known to run there if it can
+ * be. */
+ALWAYS_INLINE bool is_expected(const struct event *event, const struct task *task)
+{
+	const struct machine *machine = event->type->machine;
+
+	return likely(task->is_live) &&
+	       (!machine->has_kernel ||
+		(task->state == TASK_RUNNING && task->cpu == event->cpu &&
+		 machine->nr_kernel_streams && !cpu_of(machine, task->cpu)->depth));
+}
+
 static NOINLINE void meaning_take(struct analysis *analysis, const struct event *event,
 				  struct thread *thread)
 {
@@ -16,10 +28,13 @@ static NOINLINE void meaning_take(struct analysis *analysis, const struct event 
 		analysis->has_live_event = true;
 		analysis->first_live_ns = event->time_ns;
 	}
-	if (meaning_is_dump(meaning))
+	if (meaning_is_dump(meaning)) {
 		maps_take(&analysis->maps, event);
-	else
+	} else if (event->type->kernel || !is_expected(event, task_of(thread))) {
 		sched_take(analysis, event, task_of(thread));
+		if (thread && !event->type->kernel)
+			task_of(thread)->is_live |= !event_is_replayed(event);
+	}
 	if (meaning == MEANING_ALLOCATE || meaning == MEANING_FREE)
 		heap_take(analysis, event, thread->process);
 	else if (meaning == MEANING_SHARED_LOCK)
@@ -32,24 +47,38 @@ static NOINLINE void meaning_take(struct analysis *analysis, const struct event 
 		locks_take(analysis, event, task_of(thread));
 }
 
-static bool event_take(const struct event *event, void *data)
+static NOINLINE bool any_event_take(const struct event *event, struct analysis *analysis)
 {
-	struct analysis *analysis = data;
+	struct event_type *type = event->type;
 	struct thread *thread = threads_take(&analysis->threads, event);
 
 	if (unlikely(!event->has_time)) {
 		analysis->lacked_time = true;
 		return false;
 	}
-	/* With no scheduler in the trace, a thread's spans tell nothing of it after the first. */
 	if (event->type->kernel || !meaning_is_for_spans(event->type->meaning) ||
-	    !task_of(thread)->traced || !analysis->has_live_event ||
-	    event->type->machine->has_kernel)
+	    !is_expected(event, task_of(thread)))
 		meaning_take(analysis, event, thread);
 	spans_take(&analysis->spans, event, thread);
 	if (unlikely(analysis->options.pids) &&
 	    !(thread && task_has_chosen_pid(analysis, task_of(thread))))
-		event->type->count--;
+		type->count--;
+	if (type->has_usual_ids && meaning_is_for_spans(type->meaning) &&
+	    type->span_uses->is_plain && !analysis->options.pids)
+		type->only_use = type->span_uses->items;
+	return true;
+}
+
+/* Most events of a large trace only begin or end a span, in a thread that is known already. */
+static bool event_take(const struct event *event, void *data)
+{
+	struct analysis *analysis = data;
+	struct span_use *use = event->type->only_use;
+	struct thread *thread = use ? threads_take_usual(&analysis->threads, event) : NULL;
+
+	if (!thread || unlikely(!task_of(thread)->is_live))
+		return any_event_take(event, analysis);
+	use->take(&analysis->spans, use, event, &task_of(thread)->base);
 	return true;
 }
 

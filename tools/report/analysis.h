@@ -55,6 +55,7 @@ struct lock_wait {
 struct task {
 	struct span_thread base;
 	bool traced; /* it has fired user events or made recorded system calls */
+	bool is_live; /* and one of those was a user event that is not part of a state dump */
 	int64_t traced_ns; /* since when */
 	enum task_state state;
 	int64_t since_ns; /* its history reaches this far */

@@ -63,13 +63,12 @@ ALWAYS_INLINE void histogram_add(struct histogram *histogram, int64_t ns)
 }
 
 /* For a duration that is shorter than any whose rank matters. A percentile among those is the
- * least. */
+ * least. The caller adds it to the total. */
 ALWAYS_INLINE void histogram_add_short(struct histogram *histogram, int64_t ns)
 {
 	histogram->least_ns = likely(histogram->count) ? MIN(histogram->least_ns, ns) : ns;
 	histogram->count++;
 	histogram->nr_short++;
-	histogram->total_ns += (double)ns;
 }
 
 /* The least duration that @percent of all do not exceed. */

@@ -158,7 +158,7 @@ static struct lock *event_lock(struct analysis *analysis, const struct event *ev
 
 void locks_take(struct analysis *analysis, const struct event *event, struct task *task)
 {
-	bool shared = !strcmp(event->type->subject, "rd");
+	bool shared = *event->type->subject == 'r';
 	int64_t status = event_integer(event, 1);
 	enum meaning meaning = event->type->meaning;
 	struct lock *lock;

@@ -25,12 +25,19 @@ static int64_t period_find(struct stats *stats)
 /* Moves the centre to the intervals' mean, so that the sum of squares stays small and exact. */
 static void squares_centre(struct stats *stats)
 {
-	double count = (double)stats->rhythm.intervals.count,
-	       mean_ns = stats->rhythm.intervals.total_ns / count;
+	struct rhythm *rhythm = &stats->rhythm;
+	double nr_short = (double)(rhythm->intervals.nr_short - rhythm->nr_folded);
+	double count = (double)rhythm->intervals.count, mean_ns;
 
-	stats->rhythm.squares -=
-		count * (mean_ns - stats->rhythm.centre_ns) * (mean_ns - stats->rhythm.centre_ns);
-	stats->rhythm.centre_ns = mean_ns;
+	rhythm->squares +=
+		(double)rhythm->short_squares +
+		rhythm->centre_ns * (nr_short * rhythm->centre_ns - 2 * (double)rhythm->short_ns);
+	rhythm->intervals.total_ns += (double)rhythm->short_ns;
+	rhythm->nr_folded = rhythm->intervals.nr_short;
+	rhythm->short_ns = rhythm->short_squares = 0;
+	mean_ns = rhythm->intervals.total_ns / count;
+	rhythm->squares -= count * (mean_ns - rhythm->centre_ns) * (mean_ns - rhythm->centre_ns);
+	rhythm->centre_ns = mean_ns;
 }
 
 static NOINLINE void rhythm_review(struct stats *stats)
@@ -81,11 +88,11 @@ void rhythm_add_any(struct analysis *analysis, struct stats *stats, const struct
 	rhythm->last_ns = span->begin_ns;
 	if (!last_ns || machine_was_blind(span->thread->machine, span->begin.type->kernel, last_ns))
 		return;
-	rhythm_square(rhythm, ns);
 	if (ns < SHORT_INTERVAL_NS) {
-		histogram_add_short(&rhythm->intervals, ns);
+		rhythm_add_short(rhythm, ns);
 		return;
 	}
+	rhythm->squares += ((double)ns - rhythm->centre_ns) * ((double)ns - rhythm->centre_ns);
 	histogram_add(&rhythm->intervals, ns);
 	if (rhythm->intervals.count >= 2 * rhythm->nr_reviewed)
 		rhythm_review(stats);

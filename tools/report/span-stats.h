@@ -34,6 +34,8 @@ struct rhythm {
 	GHashTable *last_by_process; /* the same for the other processes; or NULL */
 	double squares, centre_ns; /* the first is of the intervals' distances from the second */
 	uint64_t nr_reviewed; /* the intervals at the latest look at the next member */
+	uint64_t nr_folded; /* of the short intervals, those that the above have */
+	uint64_t short_ns, short_squares; /* sums for the others */
 	bool is_irregular; /* as far as was seen; its intervals are then not worth explaining */
 	GArray *latest; /* of outliers, the longest first */
 };
@@ -83,9 +85,11 @@ void rhythm_add_any(struct analysis *analysis, struct stats *stats, const struct
 void period_describe(struct analysis *analysis, struct stats *stats, json_t *periodic,
 		     json_t *late);
 
-ALWAYS_INLINE void rhythm_square(struct rhythm *rhythm, int64_t ns)
+ALWAYS_INLINE void rhythm_add_short(struct rhythm *rhythm, int64_t ns)
 {
-	rhythm->squares += ((double)ns - rhythm->centre_ns) * ((double)ns - rhythm->centre_ns);
+	rhythm->short_ns += (uint64_t)ns;
+	rhythm->short_squares += (uint64_t)(ns * ns);
+	histogram_add_short(&rhythm->intervals, ns);
 }
 
 /* Takes the start of a span. In a large trace, most follow closely on the one before. */
@@ -104,8 +108,7 @@ ALWAYS_INLINE void rhythm_add(struct analysis *analysis, struct stats *stats,
 		return;
 	}
 	rhythm->last_ns = span->begin_ns;
-	rhythm_square(rhythm, ns);
-	histogram_add_short(&rhythm->intervals, ns);
+	rhythm_add_short(rhythm, ns);
 }
 
 /* over-time.c: @over_time starts as NULL. @at_ns counts from the trace's first event. */

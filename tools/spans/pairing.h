@@ -191,8 +191,7 @@ ALWAYS_INLINE void top_finish(struct spans *spans, struct span *span, const stru
 
 	if (unlikely(span->extra || span->stack ||
 		     span->is_early | span->is_unsure | span->is_provisional) ||
-	    unlikely(machine_was_blind(end->type->machine, false, span->begin_ns) ||
-		     machine_was_blind(end->type->machine, true, span->begin_ns))) {
+	    unlikely(span->begin_ns <= end->type->machine->blind_until_ns)) {
 		span_close(spans, span, SPAN_FINISHED, end, thread);
 		return;
 	}

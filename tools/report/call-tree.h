@@ -79,6 +79,18 @@ ALWAYS_INLINE void tree_leave(struct span *span)
 		span->below->folded_ns += counted_ns;
 }
 
+/* The same, for a finished span with a node, of which all is known. */
+ALWAYS_INLINE void tree_leave_whole(struct span *span)
+{
+	struct tree_node *node = span->node;
+
+	node->count++;
+	node->total_ns += (double)(span->stacked_ns - span->folded_ns);
+	node->self_ns += (double)span->self_ns;
+	if (span->below && span->below->node == node)
+		span->below->folded_ns += span->stacked_ns;
+}
+
 /* Returns the rows. Unless @is_whole, it leaves out paths that have next to none of the time. */
 json_t *tree_describe(struct call_tree *tree, bool is_whole);
 

@@ -97,9 +97,9 @@ static NOINLINE void unfinished_take(struct analysis *analysis, struct stats *st
 		details_take(analysis, stats, span, end, task);
 }
 
-void stats_closed(struct span *span, const struct event *end, struct thread *thread, void *data)
+static NOINLINE void any_span_take(struct span *span, const struct event *end,
+				   struct thread *thread, struct analysis *analysis)
 {
-	struct analysis *analysis = data;
 	struct task *task = task_of(thread ? thread : &span->owner->thread);
 	int64_t ns = span->end_ns - span->begin_ns;
 	struct stats *stats;
@@ -129,6 +129,30 @@ void stats_closed(struct span *span, const struct event *end, struct thread *thr
 			      span->begin_ns - events_origin_ns(&analysis->events), ns);
 	if (span_has_rises(span) || ns >= stats->least_slow_ns)
 		details_take(analysis, stats, span, end, task);
+	if (!analysis->options.pids && !span_has_rises(span))
+		stats->plain_type = span->begin.type;
+}
+
+/* Most spans of a large trace only add to the sums of their row and of their path. */
+void stats_closed(struct span *span, const struct event *end, struct thread *thread, void *data)
+{
+	struct stats *stats = span->label->data;
+	int64_t ns = span->end_ns - span->begin_ns;
+
+	if (unlikely(!span->is_whole || !stats || stats->plain_type != span->begin.type ||
+		     ns >= stats->least_slow_ns || !span->node ||
+		     (span->is_folded && !span->below) || span->folded_ns > span->stacked_ns)) {
+		any_span_take(span, end, thread, data);
+		return;
+	}
+	tree_leave_whole(span);
+	stats->total_ns += (double)(ns - span->inner_ns);
+	stats->self_ns += (double)span->self_ns;
+	histogram_add(&stats->durations, ns);
+	if (stats->over_time)
+		over_time_add(&stats->over_time,
+			      span->begin_ns - events_origin_ns(&((struct analysis *)data)->events),
+			      ns);
 }
 
 /*

@@ -47,6 +47,7 @@ struct stats {
 	double early_ns; /* what spans with no beginning will add to the total */
 	bool lacks_total; /* it is only a lower bound */
 	bool lacks_self;
+	const struct event_type *plain_type; /* spans that begin with it need only be summed */
 	int64_t least_slow_ns; /* a shorter span cannot be among the slowest */
 	struct rhythm rhythm;
 	struct over_time *over_time; /* or NULL */

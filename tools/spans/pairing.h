@@ -199,6 +199,7 @@ ALWAYS_INLINE void top_finish(struct spans *spans, struct span *span, const stru
 	span->kind->nr_pairs_open -= span->sort == SORT_PAIR;
 	span->end_ns = end->time_ns;
 	span->outcome = SPAN_FINISHED;
+	span->is_whole = !span->lacks_self;
 	if (below && below->label == span->label && likely(below->begin_ns <= span->begin_ns))
 		outer_add(below, span, span->end_ns - span->begin_ns, true);
 	else if (below && unlikely(below->label_bits & span->label->bit))

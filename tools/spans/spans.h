@@ -116,6 +116,7 @@ struct span {
 	bool lacks_self, is_early, is_unsure, is_provisional, has_link;
 	bool lacks_beginning; /* it was never opened */
 	bool was_parked, is_indexed;
+	bool is_whole; /* it has finished, never left its stack, and has its self time */
 	bool lacks_stays; /* a loss may hide when it was on a stack, and what was inside it */
 	bool is_elsewhere; /* a call on another stack than its thread's own */
 	bool is_awaited; /* it left the stack from within a span with its label */

@@ -467,3 +467,15 @@ on_host()
 	holds 'noted("forked-lock") and noted("orphaned-lock") and .deadlocks == [] and
 		[.locks[] | [.name, .max_holder.tid]] == [["0xa0", 11], ["0xc0", 10]]'
 }
+
+@test "the totals and the tree of many spans that are not among the slowest are exact" {
+	awk -v app="$APP" 'BEGIN { for (at = 0; at < 300000; at += 100) {
+		print at, 0, "a:walk_begin", app "\n" at + 10, 0, "a:walk_begin", app
+		print at + 15, 0, "a:leaf_begin", app "\n" at + 22, 0, "a:leaf_end", app
+		print at + 30, 0, "a:walk_end", app "\n" at + 50, 0, "a:walk_end", app
+	} }' | write
+	report
+	figures_are a:walk 6000 0 0 50 150000 129000
+	figures_are a:leaf 3000 0 0 7 21000 21000
+	holds '[.tree[] | [.depth, .count, .total_ns, .self_ns]] == [[0, 6000, 150e6, 129e6], [1, 3000, 21e6, 21e6]]'
+}

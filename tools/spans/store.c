@@ -88,6 +88,8 @@ static void provisional_settle(struct spans *spans, struct span *span, const str
 	GHashTableIter walk;
 
 	span->label = part ? part : span->label;
+	if (!outer && !(span->extra && span->extra->inner_by_label))
+		return;
 	span->inner_ns = *inner_of(span, span->label);
 	if (span->outcome == SPAN_FINISHED)
 		*inner_of(span, span->label) = span->end_ns - span->begin_ns;

@@ -35,15 +35,17 @@ static NOINLINE void meaning_take(struct analysis *analysis, const struct event 
 		if (thread && !event->type->kernel)
 			task_of(thread)->is_live |= !event_is_replayed(event);
 	}
+	if (!thread)
+		return;
 	if (meaning == MEANING_ALLOCATE || meaning == MEANING_FREE)
 		heap_take(analysis, event, thread->process);
 	else if (meaning == MEANING_SHARED_LOCK)
 		lock_share(event, thread->process);
 	else if (meaning == MEANING_PROCESS_START)
 		locks_inherit(analysis, thread->process);
-	else if (thread && (meaning == MEANING_SYSCALL_ENTRY || meaning == MEANING_SYSCALL_EXIT))
+	else if (meaning == MEANING_SYSCALL_ENTRY || meaning == MEANING_SYSCALL_EXIT)
 		syscalls_take(analysis, event, task_of(thread));
-	else if (thread && meaning >= MEANING_LOCK_REQUEST && meaning <= MEANING_CONDITION_WOKEN)
+	else if (meaning >= MEANING_LOCK_REQUEST && meaning <= MEANING_CONDITION_WOKEN)
 		locks_take(analysis, event, task_of(thread));
 }
 

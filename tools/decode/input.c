@@ -6,6 +6,7 @@
 #include <zstd_errors.h>
 
 #define CHUNK_BYTES (64 * KIB)
+#define FIRST_CHUNK_BYTES (2 * KIB)
 #define SEARCH_BYTES (4 * KIB)
 
 void input_open(struct input *input, int fd, uint64_t size_bytes, bool is_compressed)
@@ -43,6 +44,7 @@ void input_seek(struct input *input, uint64_t offset)
 {
 	input->offset = MIN(offset, input->size_bytes);
 	input->waiting.size = input->waiting.pos = 0;
+	input->run_offset = input->offset;
 	input->is_in_frame = false;
 	if (input->decoder)
 		ZSTD_DCtx_reset(input->decoder, ZSTD_reset_session_only);
@@ -60,6 +62,16 @@ static size_t file_take(struct input *input, void *bytes, size_t most_bytes)
 	return (size_t)got;
 }
 
+/* A seek wastes what was read ahead, so that grows only with what was read since the last seek. */
+static void waiting_fill(struct input *input)
+{
+	ZSTD_inBuffer *in = &input->waiting;
+	uint64_t wanted = FIRST_CHUNK_BYTES + (input->offset - input->run_offset) / 4;
+
+	in->size = file_take(input, (void *)in->src, MIN(wanted, CHUNK_BYTES));
+	in->pos = 0;
+}
+
 /* Returns whether the decoder got any further. If not, the input's fault says why. */
 static bool frame_advance(struct input *input, ZSTD_outBuffer *out)
 {
@@ -70,7 +82,7 @@ static bool frame_advance(struct input *input, ZSTD_outBuffer *out)
 	if (!input->is_in_frame)
 		input->frame_offset = input_reach(input);
 	if (in->pos == in->size)
-		*in = (ZSTD_inBuffer){ in->src, file_take(input, (void *)in->src, CHUNK_BYTES), 0 };
+		waiting_fill(input);
 	in_pos = in->pos;
 	result = ZSTD_decompressStream(input->decoder, out, in);
 	if (ZSTD_isError(result)) {

@@ -28,6 +28,7 @@ struct input {
 	/* These are for a compressed file. */
 	ZSTD_DCtx *decoder;
 	ZSTD_inBuffer waiting;
+	uint64_t run_offset; /* where the latest seek went */
 	bool is_in_frame;
 	uint64_t frame_offset;
 };

@@ -51,7 +51,7 @@ if_accepted = $(shell $(CC) -Werror $(1) -S -o /dev/null -xc /dev/null 2>/dev/nu
 
 all: lib $(B)/bin/weft $(B)/bin/weftd ## build the library, the daemon and the command
 
-$(B)/obj/%.o: %.c $(SETTINGS)
+$(B)/obj/%.o: %.c Makefile $(SETTINGS)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 

@@ -26,6 +26,7 @@ HELPER_EVENT(lttng_ust_pthread, pthread_cond_wait_req, (ptr, cond), (ptr, mutex)
 HELPER_EVENT(lttng_ust_pthread, pthread_cond_wait_acq, (ptr, cond), (ptr, mutex), (i32, status));
 HELPER_EVENT(lttng_ust_pthread, pthread_cond_signal, (ptr, cond));
 HELPER_EVENT(lttng_ust_pthread, pthread_cond_broadcast, (ptr, cond));
+HELPER_EVENT(lttng_ust_pthread, weft_timed, (ptr, lock));
 
 #define TEXT_OF(macro) TEXT_OF_(macro)
 #define TEXT_OF_(word) #word
@@ -112,12 +113,14 @@ static NOINLINE void *next_find(const char *name, enum version version)
 	} \
 	int name parameters
 
-#define LOCK(name, kind, event, parameters, arguments) \
+#define LOCK(name, kind, event, is_timed, parameters, arguments) \
 	WRAP(name, VERSION_ONLY, parameters) \
 	{ \
 		int (*call) parameters = name##_get(), status; \
 		\
 		ANNOUNCE(kind, lock); \
+		if (is_timed) \
+			weft_timed_fire(lock, CALL_SITE); \
 		event##_req_fire(lock, CALL_SITE); \
 		status = call arguments; \
 		ANNOUNCE(kind, lock); \
@@ -174,11 +177,12 @@ static NOINLINE void *next_find(const char *name, enum version version)
 
 /* The locks with a time-out. @kind is "timed" or "clock". */
 #define LOCKS(before, kind, after, parameters, arguments) \
-	LOCK(before##_mutex_##kind##lock##after, mutex, pthread_mutex_lock, parameters, arguments) \
-	LOCK(before##_rwlock_##kind##rdlock##after, rwlock, pthread_rwlock_rdlock, parameters, \
+	LOCK(before##_mutex_##kind##lock##after, mutex, pthread_mutex_lock, true, parameters, \
 	     arguments) \
-	LOCK(before##_rwlock_##kind##wrlock##after, rwlock, pthread_rwlock_wrlock, parameters, \
-	     arguments)
+	LOCK(before##_rwlock_##kind##rdlock##after, rwlock, pthread_rwlock_rdlock, true, \
+	     parameters, arguments) \
+	LOCK(before##_rwlock_##kind##wrlock##after, rwlock, pthread_rwlock_wrlock, true, \
+	     parameters, arguments)
 
 #define TIMED_LOCKS(before, after) \
 	LOCKS(before, timed, after, (void *lock, const void *time), (lock, time))
@@ -201,9 +205,9 @@ static NOINLINE void *next_find(const char *name, enum version version)
 	__asm__(".symver old_" #name ", " #name "@" TEXT_OF(OLD_VERSION) "\n" \
 		".symver " #name ", " #name "@@@" TEXT_OF(NEW_VERSION));
 
-LOCK(pthread_mutex_lock, mutex, pthread_mutex_lock, (void *lock), (lock))
-LOCK(pthread_rwlock_rdlock, rwlock, pthread_rwlock_rdlock, (void *lock), (lock))
-LOCK(pthread_rwlock_wrlock, rwlock, pthread_rwlock_wrlock, (void *lock), (lock))
+LOCK(pthread_mutex_lock, mutex, pthread_mutex_lock, false, (void *lock), (lock))
+LOCK(pthread_rwlock_rdlock, rwlock, pthread_rwlock_rdlock, false, (void *lock), (lock))
+LOCK(pthread_rwlock_wrlock, rwlock, pthread_rwlock_wrlock, false, (void *lock), (lock))
 TRY(pthread_mutex_trylock, mutex)
 TRY(pthread_rwlock_tryrdlock, rwlock)
 TRY(pthread_rwlock_trywrlock, rwlock)

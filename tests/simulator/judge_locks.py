@@ -155,7 +155,8 @@ def judge_cycle(verdict, deadlock, hung):
             for hold in final_holds(world, wait))
 
     choices = [[wait for wait in hung if verdict.is_thread(member["thread"], wait.thread) and
-                member["lock"] in wait.lock.names()] for member in members]
+                member["lock"] in wait.lock.names() and
+                member.get("in_condition", False) == wait.on_condition] for member in members]
     for waits in itertools.product(*choices):
         if not all(any(follows(wait, member, other) for other in waits)
                    for wait, member in zip(waits, members)):
@@ -172,7 +173,7 @@ def judge_cycle(verdict, deadlock, hung):
 def judge_deadlocks(verdict, report):
     world = verdict.world
     hung = [wait for wait in world.waits
-            if seen(wait.begin) and not seen(wait.end) and not wait.on_condition]
+            if seen(wait.begin) and not seen(wait.end) and not wait.is_timed]
     named = set()
     for deadlock in report["deadlocks"]:
         named.update(judge_cycle(verdict, deadlock, hung))

@@ -40,7 +40,7 @@ class Lock:
         self.holds.append(hold)
         return hold
 
-    def _fire(self, thread, name, site, *status):
+    def _announce(self, thread):
         process = thread.process
         announced = self.announcements.get(process)
         if self.inode and (not announced or announced.ns < thread.host.plan.armed_ns):
@@ -48,6 +48,10 @@ class Lock:
                               "x64:lock u64:device u64:inode u64:offset")
             self.announcements[process] = fire(thread, kind, (self.address(process), 21, self.inode,
                                                               self.rank * 0x40))
+
+    def _fire(self, thread, name, site, *status):
+        process = thread.process
+        self._announce(thread)
         fields = ("x64:rwlock" if self.is_rwlock else "x64:mutex") + " i32:status" * len(status)
         values = (self.address(process),) + status
         if name.startswith("cond"):
@@ -74,7 +78,12 @@ class Lock:
     def take(self, thread, site, shared, timeout_ns):
         """Returns the hold, or None after a time-out."""
         name = ("rwlock_rdlock" if shared else "rwlock_wrlock") if self.is_rwlock else "mutex_lock"
+        if timeout_ns:
+            self._announce(thread)
+            fire(thread, event_type("lttng_ust_pthread:weft_timed", "x64:lock"),
+                 (self.address(thread.process),), site)
         wait = self._begin_wait(thread, name + "_req", site)
+        wait.is_timed = bool(timeout_ns)
         wait.shared, wait.obstacles = shared, self.obstacles(shared)
         free = yield from self._await_free(thread, shared, timeout_ns)
         wait.end = self._fire(thread, name + "_acq", site, 0 if free else ETIMEDOUT)

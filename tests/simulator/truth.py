@@ -143,7 +143,7 @@ class Wait:
         self.lock, self.address, self.begin = lock, address, begin
         self.end = None
         self.obstacles = []  # the holds that stood in its way at first
-        self.shared = self.on_condition = False
+        self.shared = self.on_condition = self.is_timed = False
 
     def __repr__(self):
         return (f"<wait of {self.thread} for {self.address:#x}, {self.begin.ns} to "

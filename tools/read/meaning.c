@@ -54,6 +54,7 @@ static const struct meaning_pattern user_patterns[] = {
 	{ PTHREAD "rwlock_unlock", MEANING_UNLOCK, { "rwlock", "status" } },
 	{ PTHREAD "cond_wait_req", MEANING_CONDITION_WAIT, { "mutex" } },
 	{ PTHREAD "cond_wait_acq", MEANING_CONDITION_WOKEN, { "mutex" } },
+	{ "lttng_ust_pthread:weft_timed", MEANING_LOCK_TIMED, { "lock" } },
 	{ "lttng_ust_libc:free", MEANING_FREE, { "ptr" } },
 	{ "lttng_ust_libc:posix_memalign",
 	  MEANING_ALLOCATE,

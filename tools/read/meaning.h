@@ -32,6 +32,7 @@ enum meaning {
 	MEANING_CPU_IDLE, /* state, CPU */
 	MEANING_LOCK_REQUEST, /* lock; here and below, the subject of a reader is "rd" */
 	MEANING_LOCK_RESULT, /* lock, status */
+	MEANING_LOCK_TIMED, /* the lock of the next request, which has a time-out */
 	MEANING_UNLOCK, /* lock, status */
 	MEANING_CONDITION_WAIT, /* the lock that it gives up */
 	MEANING_CONDITION_WOKEN, /* the lock that it has again */

@@ -107,7 +107,7 @@ static void machine_blinded(struct machine *machine, bool kernel, int64_t begin_
 	if (kernel)
 		sched_forget(analysis, machine, begin_ns);
 	for (struct task *task; !kernel && (task = known_task_take(machine, false));) {
-		if (!task->wait.lock && !task->in_condition)
+		if (!task->wait.lock && !task->in_condition && !task->next_is_timed)
 			continue;
 		task_advance(analysis, task, begin_ns);
 		locks_forget(task);

@@ -45,7 +45,7 @@ struct holder {
 
 struct lock_wait {
 	struct lock *lock; /* NULL if there is no wait */
-	bool shared, contended;
+	bool shared, contended, is_timed;
 	int64_t begin_ns, stretch_begin_ns;
 	int64_t longest_stretch_ns; /* under one holder */
 	struct holder longest_holder;
@@ -67,6 +67,9 @@ struct task {
 	const char *syscall;
 	int64_t syscall_ns;
 	bool in_condition;
+	uint64_t condition_mutex; /* the address of the mutex that it then needs to return */
+	int64_t condition_ns;
+	bool next_is_timed; /* its next request for a lock */
 	struct lock_wait wait;
 	uint64_t nr_held; /* locks, or more if some unlocks are missing */
 	struct stuck *stuck; /* if its last wait never ended */

@@ -9,6 +9,7 @@ struct stuck {
 	struct task *task;
 	int64_t begin_ns, end_ns;
 	const char *lock_name;
+	bool is_condition;
 	GArray *blockers; /* of struct blocker */
 
 	/* The search's state. */
@@ -34,22 +35,39 @@ static void blockers_find(struct analysis *analysis, GArray *blockers, const str
 	}
 }
 
-void deadlocks_note(struct analysis *analysis, struct task *task, int64_t end_ns)
+void deadlocks_note(struct analysis *analysis, struct task *task, const struct lock_wait *wait,
+		    int64_t end_ns)
 {
-	struct stuck *stuck = g_new0(struct stuck, 1);
+	struct stuck *stuck;
 
+	/* A cycle through such a wait ends by itself. */
+	if (wait->is_timed)
+		return;
+	stuck = g_new0(struct stuck, 1);
 	stuck->task = task;
-	stuck->begin_ns = task->wait.begin_ns;
+	stuck->begin_ns = wait->begin_ns;
 	stuck->end_ns = end_ns;
-	stuck->lock_name = lock_name(analysis, task->wait.lock);
+	stuck->lock_name = lock_name(analysis, wait->lock);
+	stuck->is_condition = task->in_condition;
 	stuck->blockers = g_array_new(false, false, sizeof(struct blocker));
-	blockers_find(analysis, stuck->blockers, &task->wait);
+	blockers_find(analysis, stuck->blockers, wait);
 	task->stuck = stuck;
 }
 
 static const struct blocker *blocker_of(const struct stuck *stuck)
 {
 	return &g_array_index(stuck->blockers, struct blocker, stuck->next_blocker - 1);
+}
+
+static json_t *member_describe(const struct stuck *stuck)
+{
+	const struct blocker *blocker = blocker_of(stuck);
+
+	return json_pack("{so so so so? so*}", "thread", thread_describe(&stuck->task->base.thread),
+			 "lock", wire_text(stuck->lock_name), "holder",
+			 thread_describe(&blocker->task->base.thread), "taken_at",
+			 blocker->site ? wire_text(blocker->site) : NULL, "in_condition",
+			 stuck->is_condition ? json_true() : NULL);
 }
 
 /* The cycle is the end of @path, from @first on. */
@@ -62,20 +80,13 @@ static void cycle_describe(struct analysis *analysis, const GPtrArray *path,
 
 	for (guint i = path->len; i--;) {
 		const struct stuck *stuck = path->pdata[i];
-		const struct blocker *blocker = blocker_of(stuck);
 
 		begin_ns = MAX(begin_ns, stuck->begin_ns);
 		end_ns = MIN(end_ns, stuck->end_ns);
 		if (stuck->task->base.thread.is_dead)
 			death_ns = MIN(death_ns, stuck->end_ns);
 		is_chosen |= task_is_chosen(analysis, stuck->task);
-		json_array_insert_new(cycle, 0,
-				      json_pack("{so so so so?}", "thread",
-						thread_describe(&stuck->task->base.thread), "lock",
-						wire_text(stuck->lock_name), "holder",
-						thread_describe(&blocker->task->base.thread),
-						"taken_at",
-						blocker->site ? wire_text(blocker->site) : NULL));
+		json_array_insert_new(cycle, 0, member_describe(stuck));
 		if (stuck == first)
 			break;
 	}

@@ -300,7 +300,10 @@ const char *wait_words(const json_t *wait)
 {
 	const char *site = words_of(wait, "taken_at", FORMAT_TEXT);
 
-	return words("%s waited for lock %s, held by %s%s%s",
-		     words_of(wait, "thread", FORMAT_THREAD), words_of(wait, "lock", FORMAT_TEXT),
-		     words_of(wait, "holder", FORMAT_THREAD), *site ? ", taken at " : "", site);
+	return words("%s %s lock %s, held by %s%s%s", words_of(wait, "thread", FORMAT_THREAD),
+		     json_object_get(wait, "in_condition") ?
+			     "could not return from pthread_cond_wait without" :
+			     "waited for",
+		     words_of(wait, "lock", FORMAT_TEXT), words_of(wait, "holder", FORMAT_THREAD),
+		     *site ? ", taken at " : "", site);
 }

@@ -46,8 +46,9 @@ const char *lock_site_name(struct analysis *analysis, struct holder holder);
 /* Returns the cause of a wait for the lock at this moment. */
 struct cause lock_cause(struct analysis *analysis, struct lock *lock);
 
-/* deadlocks.c: notes that the task still waited at @end_ns, and never got the lock. */
-void deadlocks_note(struct analysis *analysis, struct task *task, int64_t end_ns);
+/* deadlocks.c: notes that @wait still went on at @end_ns, and the task never got the lock. */
+void deadlocks_note(struct analysis *analysis, struct task *task, const struct lock_wait *wait,
+		    int64_t end_ns);
 void deadlocks_report(struct analysis *analysis);
 
 #endif

@@ -76,6 +76,7 @@ static void wait_begin(struct analysis *analysis, struct lock *lock, struct task
 	task->wait = (struct lock_wait){
 		.lock = lock,
 		.shared = shared,
+		.is_timed = task->next_is_timed,
 		.contended = lock->nr_holders && lock->holders[0].task != task &&
 			     !(shared && lock->shared),
 		.begin_ns = now_ns,
@@ -150,7 +151,8 @@ static struct lock *event_lock(struct analysis *analysis, const struct event *ev
 		lock->nr_holders = 0;
 		lock->blamed = (struct holder){ 0 };
 	}
-	if (event->type->meaning != MEANING_LOCK_REQUEST)
+	if (event->type->meaning != MEANING_LOCK_REQUEST &&
+	    event->type->meaning != MEANING_LOCK_TIMED)
 		lock->inherited.task = NULL;
 	lock->used_ns = event->time_ns;
 	return lock;
@@ -169,9 +171,13 @@ void locks_take(struct analysis *analysis, const struct event *event, struct tas
 		return;
 	lock = event_lock(analysis, event, task);
 	task_note_known(task, false);
-	if (meaning == MEANING_CONDITION_WAIT || meaning == MEANING_CONDITION_WOKEN) {
+	/* A wait that is cancelled has no last event, but the handler's unlock shows its end. */
+	if (meaning == MEANING_CONDITION_WAIT || meaning == MEANING_CONDITION_WOKEN ||
+	    task->in_condition) {
 		task_advance(analysis, task, event->time_ns);
 		task->in_condition = meaning == MEANING_CONDITION_WAIT;
+		task->condition_mutex = (uint64_t)event_integer(event, 0);
+		task->condition_ns = event->time_ns;
 	}
 	if (meaning == MEANING_LOCK_REQUEST) {
 		wait_begin(analysis, lock, task, shared, event->time_ns);
@@ -181,15 +187,16 @@ void locks_take(struct analysis *analysis, const struct event *event, struct tas
 		wait_drop(task);
 		if (!status || status == EOWNERDEAD)
 			lock_acquire(analysis, lock, event, task, shared);
-	} else if (!status) {
+	} else if (meaning != MEANING_LOCK_TIMED && !status) {
 		lock_release(analysis, lock, event, task);
 	}
+	task->next_is_timed = meaning == MEANING_LOCK_TIMED;
 }
 
 void locks_forget(struct task *task)
 {
 	wait_drop(task);
-	task->in_condition = false;
+	task->in_condition = task->next_is_timed = false;
 }
 
 /* Whether the holder is known to have ended before @waiter was last seen. */
@@ -220,7 +227,7 @@ static void wait_outlive(struct analysis *analysis, struct task *task, int64_t e
 		analysis->orphaned_lock = lock_name(analysis, lock);
 	}
 	stretch_end(analysis, task, MAX(end_ns, wait->stretch_begin_ns));
-	deadlocks_note(analysis, task, end_ns);
+	deadlocks_note(analysis, task, wait, end_ns);
 	if (!task_is_chosen(analysis, task))
 		return;
 	worst_note(analysis, task, ns);
@@ -229,13 +236,28 @@ static void wait_outlive(struct analysis *analysis, struct task *task, int64_t e
 	g_array_append_val(lock->open_waits, ns);
 }
 
+/* Whether it is signalled or times out, a thread returns from a condition only with the mutex. */
+static void condition_outlive(struct analysis *analysis, struct task *task, int64_t end_ns)
+{
+	const struct lock_wait wait = {
+		.lock = lock_get(analysis, task->base.thread.process, task->condition_mutex),
+		.begin_ns = task->condition_ns,
+	};
+
+	/* It may have a recursive mutex still. */
+	if (wait.lock->nr_holders && wait.lock->holders[0].task != task)
+		deadlocks_note(analysis, task, &wait, end_ns);
+}
+
 void locks_end_thread(struct analysis *analysis, struct task *task)
 {
 	const struct thread *thread = &task->base.thread;
 
 	/* While a daemon records, the event that ends the wait may have yet to be written. */
-	if (task->wait.lock && (!analysis->events.is_live || analysis->events.is_over))
-		wait_outlive(analysis, task, thread_alive_ns(&analysis->threads, thread));
+	if ((task->wait.lock || task->in_condition) &&
+	    (!analysis->events.is_live || analysis->events.is_over))
+		(task->wait.lock ? wait_outlive : condition_outlive)(
+			analysis, task, thread_alive_ns(&analysis->threads, thread));
 	wait_drop(task);
 }
 

@@ -95,7 +95,7 @@ static void losses_note(struct analysis *analysis)
 	if (analysis->events.window.is_placed)
 		note(analysis, "range",
 		     "The report covers only the time that --begin and --end select, so a span may lack its "
-		     "beginning or its end, and one that covers all of it is not seen%s.",
+		     "beginning or its end, and one that covers all of it is seen only without --begin%s.",
 		     row_count(analysis, "unfreed") ? ", and a block may be freed later" : "");
 	if (analysis->events.has_overlap)
 		note(analysis, "overlap",

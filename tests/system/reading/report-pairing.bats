@@ -312,6 +312,24 @@ on_host()
 	holds '.slowest[0].causes[0] | .what == "0xb0" and .by.tid == 11 and .duration_ns == 510000'
 }
 
+@test "a wait for a condition that was cancelled, or that keeps a recursive mutex, is no deadlock" {
+	write <<-END
+		0 0 ${PTHREAD}_mutex_lock_acq $APP @ip=0x1 mutex=0xa0 status=0
+		1 0 ${PTHREAD}_mutex_lock_acq $APP @ip=0x1 mutex=0xb0 status=0
+		2 0 ${PTHREAD}_cond_wait_req $APP @ip=0x1 cond=0xc0 mutex=0xb0
+		3 0 ${PTHREAD}_mutex_unlock $APP @ip=0x1 mutex=0xb0 status=0
+		4 0 ${PTHREAD}_mutex_lock_acq $PEER @ip=0x2 mutex=0xb0 status=0
+		5 0 ${PTHREAD}_mutex_lock_req $PEER @ip=0x2 mutex=0xa0
+		6 0 ${PTHREAD}_mutex_lock_acq $OTHER @ip=0x3 mutex=0xd0 status=0
+		7 0 ${PTHREAD}_mutex_lock_acq $OTHER @ip=0x3 mutex=0xd0 status=0
+		8 0 ${PTHREAD}_cond_wait_req $OTHER @ip=0x3 cond=0xc0 mutex=0xd0
+		5000 0 a:gave_up @vpid=10 @vtid=13 @procname=watchdog @ip=0x9
+		5001 0 a:gave_up @vpid=20 @vtid=23 @procname=watchdog @ip=0x9
+	END
+	report
+	holds '.deadlocks == [] and [.locks[] | [.name, .open]] == [["0xa0", 1]]'
+}
+
 @test "an exec releases blocks and spans, and a new process with an old id frees nothing" {
 	write <<-END
 		0 0 weft_process:start $APP @ip=0x9 pid_ns=1 started=5 forked_from=0

@@ -127,6 +127,47 @@ left()
 		all(.deadlocks[0].cycle[]; .holder.tid != .thread.tid) and [.locks[].open] == [1, 1]' --argjson out "$(<out)"
 }
 
+@test "a cycle through a condition's mutex is a deadlock, and one through a time-out is none" {
+	scene <<-'EOF'
+		pthread_mutex_t outer, inner;
+		pthread_cond_t cond;
+		int tids[2];
+		static void arrive(int who) { __atomic_store_n(&tids[who], gettid(), __ATOMIC_SEQ_CST); }
+		static int arrived(int who) {
+			while (!__atomic_load_n(&tids[who], __ATOMIC_SEQ_CST)) usleep(1000);
+			return tids[who]; }
+		static void *first(void *how) {
+			pthread_mutex_lock(&outer);
+			if (*(char *)how == 'c') {
+				pthread_mutex_lock(&inner); arrive(0);
+				pthread_cond_wait(&cond, &inner); }
+			arrive(0); arrived(1);
+			if (*(char *)how == 'p') pthread_mutex_timedlock(&inner, &(struct timespec){ 0 });
+			if (*(char *)how == 't') pthread_mutex_timedlock(&inner, &(struct timespec){ time(0) + 1000 });
+			pthread_mutex_lock(&inner); }
+		static void *second(void *how) {
+			arrived(0); pthread_mutex_lock(&inner); arrive(1);
+			pthread_mutex_lock(&outer); }
+		int main(int argc, char **argv) {
+			pthread_t thread;
+			pthread_create(&thread, 0, first, argv[1]);
+			pthread_create(&thread, 0, second, 0);
+			await(arrived(1)); await(arrived(0));
+			printf("[%d, %d]\n", tids[0], tids[1]); }
+	EOF
+	record --locks -- ./program condition
+	report
+	holds '[.deadlocks[].cycle[] | [.thread.tid, .lock, .holder.tid, .in_condition]] | sort ==
+		([[$out[0], "inner", $out[1], true], [$out[1], "outer", $out[0], null]] | sort)' --argjson out "$(<out)"
+	weft report trace | grep 'could not return from pthread_cond_wait without lock inner, held by'
+	record --locks -- ./program timed
+	report
+	holds '.deadlocks == [] and [.locks[].open] == [1, 1]'
+	record --locks -- ./program 'plain after a time-out'
+	report
+	holds '[.deadlocks[].cycle[].lock] | sort == ["inner", "outer"]'
+}
+
 @test "a child that waits for a mutex which it inherited locked waits for its parent's thread" {
 	scene <<-'EOF'
 		static pthread_mutex_t own, other;

@@ -69,6 +69,12 @@ static void twice(const char *event, const char *field, const void *lock, int st
 	printf("pthread_%s_acq: { %s = " HEX ", status = %d }\n", event, field, AT(lock), status);
 }
 
+static void timed(const char *event, const char *field, const void *lock, int status)
+{
+	printf("weft_timed: { lock = " HEX " }\n", AT(lock));
+	twice(event, field, lock, status);
+}
+
 static void waited(int status)
 {
 	printf("pthread_cond_wait_req: { cond = " HEX ", mutex = " HEX " }\n", AT(&cond),
@@ -80,7 +86,7 @@ static void waited(int status)
 static int lock(void)
 {
 	twice("mutex_lock", "mutex", &mutex, pthread_mutex_lock(&mutex));
-	twice("mutex_lock", "mutex", &mutex, pthread_mutex_timedlock(&mutex, &past));
+	timed("mutex_lock", "mutex", &mutex, pthread_mutex_timedlock(&mutex, &past));
 	once("mutex_trylock", "mutex", &mutex, pthread_mutex_trylock(&mutex));
 	waited(pthread_cond_timedwait(&cond, &mutex, &past));
 	waited(pthread_cond_clockwait(&cond, &mutex, CLOCK_MONOTONIC, &past));
@@ -89,7 +95,7 @@ static int lock(void)
 	waited(pthread_cond_wait(&cond, &mutex));
 	twice("rwlock_rdlock", "rwlock", &rwlock, pthread_rwlock_rdlock(&rwlock));
 	once("rwlock_trywrlock", "rwlock", &rwlock, pthread_rwlock_trywrlock(&rwlock));
-	twice("rwlock_wrlock", "rwlock", &rwlock, pthread_rwlock_timedwrlock(&rwlock, &past));
+	timed("rwlock_wrlock", "rwlock", &rwlock, pthread_rwlock_timedwrlock(&rwlock, &past));
 	once("rwlock_unlock", "rwlock", &rwlock, pthread_rwlock_unlock(&rwlock));
 	twice("rwlock_wrlock", "rwlock", &rwlock, pthread_rwlock_wrlock(&rwlock));
 	once("rwlock_tryrdlock", "rwlock", &rwlock, pthread_rwlock_tryrdlock(&rwlock));

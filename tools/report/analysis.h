@@ -35,6 +35,8 @@ enum task_state {
 struct holdings {
 	GHashTable *blocks; /* of memory, by address; or NULL */
 	GHashTable *sharings; /* which addresses are locks in shared memory; or NULL */
+	GQueue taken; /* the private locks that it holds, and those that it used since its last fork
+		       */
 };
 
 struct holder {

@@ -26,8 +26,16 @@ static gboolean lock_equal(const void *first, const void *second)
 	       a->device == b->device;
 }
 
+static void lock_unlist(struct lock *lock)
+{
+	if (lock->taken_link.data)
+		g_queue_unlink(&holdings_of(lock->process)->taken, &lock->taken_link);
+	lock->taken_link.data = NULL;
+}
+
 static void lock_free(void *lock)
 {
+	lock_unlist(lock);
 	g_free(((struct lock *)lock)->holders);
 	g_free(lock);
 }
@@ -75,6 +83,10 @@ struct lock *lock_get(struct analysis *analysis, const struct process *process, 
 		lock->process = process;
 		lock->address = address;
 	}
+	if (unlikely(!lock->taken_link.data) && !sharing) {
+		lock->taken_link.data = lock;
+		g_queue_push_tail_link(&holdings_of(process)->taken, &lock->taken_link);
+	}
 	return lock;
 }
 
@@ -102,24 +114,19 @@ void lock_share(const struct event *event, const struct process *process)
  */
 void locks_inherit(struct analysis *analysis, const struct process *child)
 {
-	g_autoptr(GPtrArray) held = g_ptr_array_new();
-	GHashTableIter locks;
-	void *lock;
-
-	if (!child->parent || !analysis->locks)
+	if (!child->parent)
 		return;
-	g_hash_table_iter_init(&locks, analysis->locks);
-	while (g_hash_table_iter_next(&locks, &lock, NULL)) {
-		if (((struct lock *)lock)->scope == child->parent &&
-		    ((struct lock *)lock)->nr_holders)
-			g_ptr_array_add(held, lock);
-	}
-	for (guint i = 0; i < held->len; i++) {
-		const struct lock *original = held->pdata[i];
+	for (const GList *link = holdings_of(child->parent)->taken.head; link;) {
+		struct lock *original = link->data;
 
-		if (!machine_was_blind(child->machine, false, original->used_ns))
+		if (original->nr_holders &&
+		    !machine_was_blind(child->machine, false, original->used_ns))
 			lock_get(analysis, child, original->offset)->inherited =
 				original->holders[0];
+		/* That may have freed idle locks, so the next link is read only now. */
+		link = link->next;
+		if (!original->nr_holders)
+			lock_unlist(original);
 	}
 }
 

@@ -23,6 +23,7 @@ struct lock {
 	struct holder
 		inherited; /* had it when the process was forked, if no event has used it since */
 	GQueue waiters;
+	GList taken_link; /* its data is NULL unless it is in its process's queue */
 	struct histogram waits;
 	GArray *open_waits; /* the lower bounds of those that never ended; or NULL */
 	int64_t worst_ns;

@@ -110,3 +110,23 @@ id()
 	holds '[span("a:pair", "a:task", "0x10", "0x30") | [.finished, .unpaired]] ==
 		[[0, 300000], [0, 150000], [0, 150000], [0, 150000]]'
 }
+
+# A search of all locks at each fork would take many minutes.
+@test "many forks of a process that has used many locks, and holds one" {
+	awk -v app="$APP" -v mutex=lttng_ust_pthread:pthread_mutex 'BEGIN {
+		print t++, 0, "weft_process:start", app, "pid_ns=1 started=1 forked_from=0"
+		print t++, 0, mutex "_lock_acq", app, "mutex=0x8 status=0"
+		for (i = 1; i <= 16000; i++) {
+			print t++, 0, mutex "_lock_acq", app, "mutex=" 16 * i, "status=0"
+			print t++, 0, mutex "_unlock", app, "mutex=" 16 * i, "status=0"
+		}
+		for (i = 100; i < 200000; i++) {
+			child = "@vpid=" i " @vtid=" i " @procname=child"
+			print t++, 0, "weft_process:start", child, "pid_ns=1 started=2 forked_from=10"
+		}
+		print t++, 0, mutex "_lock_req", child, "mutex=0x8"
+		print t + 5000, 0, "a:last", child
+	}' | write
+	report
+	holds 'noted("forked-lock") and [.locks[] | [.name, .open, .max_holder.tid]] == [["0x8", 1, 10]]'
+}

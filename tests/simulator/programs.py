@@ -258,8 +258,11 @@ class Actor:
         if manner < 0.1:
             hold = lock.try_take(self.thread, site, shared)
         else:
-            hold = yield from lock.take(self.thread, site, shared,
-                                        self.time(400_000) if manner < 0.2 else None)
+            timeout_ns = self.time(400_000) if manner < 0.2 else None
+            # This one outlasts the recording.
+            if manner > 0.75:
+                timeout_ns = 10**12
+            hold = yield from lock.take(self.thread, site, shared, timeout_ns)
         if not hold:
             return
         if not lock.is_rwlock and self.random.random() < 0.15:

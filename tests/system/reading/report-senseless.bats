@@ -121,7 +121,7 @@ id()
 			print t++, 0, mutex "_unlock", app, "mutex=" 16 * i, "status=0"
 		}
 		for (i = 100; i < 200000; i++) {
-			child = "@vpid=" i " @vtid=" i " @procname=child"
+			child = "@vpid=" i " @vtid=" i
 			print t++, 0, "weft_process:start", child, "pid_ns=1 started=2 forked_from=10"
 		}
 		print t++, 0, mutex "_lock_req", child, "mutex=0x8"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/ctf/event-class.h"
 
-void event_classes_init(struct event_classes *classes, bool resumed)
+COLD void event_classes_init(struct event_classes *classes, bool resumed)
 {
 	pthread_mutex_init(&classes->lock, NULL);
 	/* The last daemon's classes keep their ids, and we declare our events under new ones. */
@@ -14,7 +14,7 @@ void event_classes_init(struct event_classes *classes, bool resumed)
 		classes->count = metadata_first_event_id(classes->contexts);
 }
 
-void event_classes_free(struct event_classes *classes)
+COLD void event_classes_free(struct event_classes *classes)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(classes->pages); i++) {
 		for (size_t j = 0; classes->pages[i] && j < CLASSES_PER_PAGE; j++)
@@ -87,7 +87,7 @@ static struct event_class *class_plan(const struct contexts *contexts,
 	return class;
 }
 
-const struct event_class *event_class_add(struct event_classes *classes, uint32_t id)
+COLD const struct event_class *event_class_add(struct event_classes *classes, uint32_t id)
 {
 	struct event_class ***page = &classes->pages[id / CLASSES_PER_PAGE];
 	const struct description *description;

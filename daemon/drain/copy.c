@@ -7,7 +7,7 @@
 #include "daemon/base/compat.h"
 #include "daemon/drain/packets.h"
 
-void ring_copy_init(struct ring_copy *copy, const struct ring *source)
+COLD void ring_copy_init(struct ring_copy *copy, const struct ring *source)
 {
 	const struct stream *stream = &source->stream;
 
@@ -29,7 +29,7 @@ void ring_copy_init(struct ring_copy *copy, const struct ring *source)
 	copy->ring.cleared_losses = source->cleared_losses;
 }
 
-void ring_copy_free(struct ring_copy *copy)
+COLD void ring_copy_free(struct ring_copy *copy)
 {
 	stream_close(&copy->ring.stream);
 	stream_close(&copy->unplaced.stream);

@@ -100,7 +100,7 @@ static void forgetting_note(struct retained *retained)
 	state_file_replace(retained->mark, "\n", 1);
 }
 
-static void retained_open(struct buffer *buffer)
+static COLD void retained_open(struct buffer *buffer)
 {
 	struct retained *retained = NEW(struct retained);
 	AUTO_FREE char *name = format_text("%" PRIu64 ".retained", buffer->id);
@@ -128,7 +128,7 @@ static void retained_open(struct buffer *buffer)
 	buffer->consumer_data = retained;
 }
 
-static void retained_close(struct buffer *buffer)
+static COLD void retained_close(struct buffer *buffer)
 {
 	struct retained *retained = buffer->consumer_data;
 
@@ -271,7 +271,7 @@ static int entry_compare(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static void retained_replay(struct buffer *buffer, struct ring *ring, uint64_t earliest_ns)
+static COLD void retained_replay(struct buffer *buffer, struct ring *ring, uint64_t earliest_ns)
 {
 	struct retained *retained = buffer->consumer_data;
 	AUTO_FREE struct entry **entries = NULL;

@@ -32,7 +32,7 @@ struct gates *gates_create(void)
 	return NEW(struct gates);
 }
 
-void gates_free(struct gates *gates)
+COLD void gates_free(struct gates *gates)
 {
 	if (gates)
 		gates_publish(gates);
@@ -45,8 +45,8 @@ void gates_free(struct gates *gates)
 	free(gates);
 }
 
-bool gates_draft(struct gates *gates, uint32_t id, const struct filter *filter,
-		 const struct description *event)
+COLD bool gates_draft(struct gates *gates, uint32_t id, const struct filter *filter,
+		      const struct description *event)
 {
 	size_t size_bytes = filter ? filter_code(filter)->size_bytes : 0;
 	struct slot *slot = &gates->slots[id];
@@ -83,7 +83,7 @@ static bool slot_would_change(const struct slot *slot)
 	       memcmp(slot->live->code, slot->draft->code, slot->live->code_bytes) != 0;
 }
 
-bool gates_would_change(const struct gates *gates)
+COLD bool gates_would_change(const struct gates *gates)
 {
 	for (const struct slot *slot = gates->drafted; slot; slot = slot->next_drafted) {
 		if (slot_would_change(slot))
@@ -92,7 +92,7 @@ bool gates_would_change(const struct gates *gates)
 	return false;
 }
 
-void gates_publish(struct gates *gates)
+COLD void gates_publish(struct gates *gates)
 {
 	for (struct slot *slot = gates->drafted; slot; slot = slot->next_drafted) {
 		bool changes = slot_would_change(slot);

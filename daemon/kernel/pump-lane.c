@@ -88,7 +88,7 @@ static void lane_resume(struct feed *feed)
 	page_seek(feed, index);
 }
 
-void pump_lanes_open(struct pump *pump, struct pump_cpu *cpu)
+COLD void pump_lanes_open(struct pump *pump, struct pump_cpu *cpu)
 {
 	AUTO_FREE char *path = format_text("per_cpu/cpu%u/trace_pipe_raw", cpu->number);
 
@@ -117,7 +117,7 @@ void pump_lanes_forget(struct pump_cpu *cpu)
 		cpu->progress->lanes[lane] = (struct lane_progress){ .mark = MARK_INDEX_MASK };
 }
 
-void pump_lanes_close(struct pump_cpu *cpu)
+COLD void pump_lanes_close(struct pump_cpu *cpu)
 {
 	for (struct feed *feed = cpu->feeds; feed < cpu->feeds + NR_LANES; feed++) {
 		close_at(&feed->fd);

@@ -15,7 +15,7 @@ void open_spans_init(struct open_spans *spans)
 	CDS_INIT_LIST_HEAD(&spans->unused);
 }
 
-void open_spans_free(struct open_spans *spans)
+COLD void open_spans_free(struct open_spans *spans)
 {
 	struct open_span *span, *next;
 

@@ -11,6 +11,8 @@
 
 #define LIVES_FIRST_LINE "weft-lives 1\n"
 #define LIVES_THREAD_LINE "thread %d %d %u %" PRIu64 " %" PRIu64 " %s\n"
+#define LIVES_EXEC_LINE "exec %d %u %" PRIu64 " %" PRIu64 "\n"
+#define LIVES_RENAMED_LINE "renamed %d %u %" PRIu64 " %" PRIu64 " %s\n"
 
 /* No writer comes near this size, and a reader passes over a larger file. */
 #define LIVES_MAX_BYTES (64 << 20)

@@ -155,10 +155,11 @@ bool thread_read(pid_t pid, pid_t tid, struct thread_facts *facts)
 	/* The numbers that proc(5) gives to the fields. */
 	enum {
 		PARENT = 4,
+		MINOR_FAULTS = 10,
 		START_TIME = 22,
 		VSIZE,
-		START_CODE = 26,
-		START_STACK = 28
+		END_CODE = 27,
+		START_STACK
 	};
 	AUTO_FREE char *path = format_text("/proc/%d/task/%d/stat", pid, tid);
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -180,7 +181,8 @@ bool thread_read(pid_t pid, pid_t tid, struct thread_facts *facts)
 	facts->parent = (pid_t)fields[PARENT];
 	facts->started_ns = (int64_t)((fields[START_TIME] + 1) * TICK_NS);
 	facts->memory_bytes = fields[VSIZE];
-	facts->image = fields[START_STACK] ? fields[START_STACK] + fields[START_CODE] : 0;
+	facts->nr_faults = fields[MINOR_FAULTS];
+	facts->image = fields[START_STACK] ? fields[START_STACK] + fields[END_CODE] : 0;
 	return true;
 }
 

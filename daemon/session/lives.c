@@ -109,11 +109,17 @@ static void life_print(const struct life *life, void *arg)
 {
 	const struct listing *listing = arg;
 	const struct session_lives *lives = &listing->session->lives;
+	uint64_t first_ns = MAX(life->first_ns, lives->since_ns);
 
-	if (life->last_ns >= MAX(lives->since_ns, lives->chunk_ns) &&
-	    is_shown(listing->session, life) && ftell(listing->out) < LIVES_MAX_BYTES / 4)
+	if (life->last_ns < MAX(lives->since_ns, lives->chunk_ns) ||
+	    !is_shown(listing->session, life) || ftell(listing->out) >= LIVES_MAX_BYTES / 4)
+		return;
+	if (life->tid)
 		fprintf(listing->out, LIVES_THREAD_LINE, life->tid, life->pid, life->pid_ns,
-			MAX(life->first_ns, lives->since_ns), life->last_ns, life->name);
+			first_ns, life->last_ns, life->name);
+	else
+		fprintf(listing->out, LIVES_EXEC_LINE, life->pid, life->pid_ns, first_ns,
+			life->last_ns);
 }
 
 static void threads_print(struct listing *listing, const struct program *program, uint64_t seen_ns)

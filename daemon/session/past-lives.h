@@ -5,7 +5,10 @@
 
 #include "daemon/base/process.h"
 
-/* A thread was alive at both times. Its ids are those of its own pid namespace. */
+/*
+ * A thread was alive at both times. Its ids are those of its own pid namespace. If @tid is 0, an
+ * exec has replaced any program whose last event the process fired between those times.
+ */
 struct life {
 	uint64_t first_ns, last_ns;
 	pid_t tid, pid;

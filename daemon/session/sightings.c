@@ -54,6 +54,7 @@ struct subject {
 struct sighting {
 	struct program program; /* has the threads */
 	struct subject subject;
+	struct life exec; /* has a pid if the process has been found with a new, untraced image */
 };
 
 struct file_id {
@@ -64,7 +65,7 @@ struct file_id {
 /* A survey's thread may outlive the round, so it gets a copy of this. */
 struct round_plan {
 	uint64_t nr_programs;
-	bool images[NR_IMAGE_HASHES]; /* by hash, those of traced programs, which a fork keeps */
+	bool images[NR_IMAGE_HASHES]; /* by hash, the images and the pids of traced programs */
 	int64_t boot_offset_ns;
 	struct subject due[BATCH_SUBJECTS];
 	size_t nr_arenas;
@@ -84,12 +85,14 @@ static struct {
 	struct round_plan *plan;
 } watch = { .bell_fd = -1 };
 
-static bool maps_arena(const struct round_plan *plan, pid_t pid)
+/* Returns -1 if the mappings cannot be read. */
+static int maps_arena(const struct round_plan *plan, pid_t pid)
 {
 	struct process process;
-	bool found = false;
+	int found;
 
 	process_read(pid, &process);
+	found = process.nr_mappings ? 0 : -1;
 	for (size_t i = 0; i < process.nr_mappings; i++) {
 		const struct mapping *mapping = &process.mappings[i];
 
@@ -109,17 +112,39 @@ static uint64_t account_charge(uint64_t paid_ns, uint64_t cost_ns, uint64_t most
 	return MAX(paid_ns, now_ns - MIN(now_ns, most_saved_ns)) + cost_ns;
 }
 
+/* The process mapped no arena at @seen_ns, unless its end has cut the list of mappings short. */
+static void exec_note(const struct round_plan *plan, struct sighting *sighting, uint64_t seen_ns)
+{
+	const struct subject *subject = &sighting->subject;
+	struct thread_facts facts;
+
+	if (!process_identify(subject->pid, &sighting->program.identity) ||
+	    !thread_read(subject->pid, subject->pid, &facts) || facts.image != subject->image)
+		return;
+	sighting->exec = life_of(&sighting->program.identity);
+	sighting->exec.first_ns = (uint64_t)MAX(facts.started_ns - plan->boot_offset_ns, 0);
+	sighting->exec.last_ns = seen_ns;
+}
+
 /* To read the mappings takes a lock of the process, so that needs a reason. */
-static void subject_check(const struct round_plan *plan, struct subject *subject,
+static void subject_check(const struct round_plan *plan, struct sighting *sighting,
 			  const struct thread_facts *facts)
 {
+	struct subject *subject = &sighting->subject;
+	uint64_t now_ns = clock_now_ns();
+	bool may_have_execed = false;
+	int found;
+
 	if (facts->image != subject->image) {
-		subject->is_traced = false;
-		if (subject->nr_programs == plan->nr_programs &&
-		    !plan->images[facts->image % NR_IMAGE_HASHES])
+		/* A traced program may have come and gone between two looks. */
+		may_have_execed = subject->image || facts->started_ns - plan->boot_offset_ns >
+							    (int64_t)(now_ns - YOUTH_NS);
+		if (!subject->is_traced && subject->nr_programs == plan->nr_programs &&
+		    !plan->images[facts->image % NR_IMAGE_HASHES] &&
+		    !plan->images[(uint32_t)facts->parent % NR_IMAGE_HASHES])
 			return;
 	} else if (subject->is_traced || facts->memory_bytes == subject->memory_bytes ||
-		   subject->rechecked_ns > clock_now_ns()) {
+		   subject->rechecked_ns > now_ns) {
 		return;
 	} else {
 		subject->rechecked_ns =
@@ -127,8 +152,11 @@ static void subject_check(const struct round_plan *plan, struct subject *subject
 	}
 	subject->image = facts->image;
 	subject->memory_bytes = facts->memory_bytes;
-	subject->is_traced = maps_arena(plan, subject->pid);
 	subject->seen_ns = 0;
+	found = maps_arena(plan, subject->pid);
+	subject->is_traced = found > 0;
+	if (!found && may_have_execed)
+		exec_note(plan, sighting, now_ns);
 }
 
 static void threads_look(const struct round_plan *plan, struct sighting *sighting, uid_t owner)
@@ -178,7 +206,7 @@ static struct program *subject_look(size_t index, uid_t owner, const void *conte
 	}
 	/* A main thread that has ended before the others has no image. */
 	if (facts.image)
-		subject_check(plan, subject, &facts);
+		subject_check(plan, sighting, &facts);
 	if (subject->is_traced)
 		threads_look(plan, sighting, owner);
 	subject->is_traced &= facts.image || sighting->program.nr_threads;
@@ -230,6 +258,16 @@ static void threads_succeed(struct subject *subject, struct thread_facts *thread
 	free(subject->threads);
 }
 
+static uint64_t arenas_sum(void)
+{
+	const struct arena *arena;
+	uint64_t sum = 1;
+
+	cds_list_for_each_entry(arena, &arenas, link)
+		sum = 31 * sum + arena->serial + 1;
+	return sum;
+}
+
 static void sighting_take(struct subject *subject, struct sighting *sighting)
 {
 	struct program *program = &sighting->program;
@@ -240,7 +278,16 @@ static void sighting_take(struct subject *subject, struct sighting *sighting)
 	if (subject->is_traced && (!news->is_traced || news->image != subject->image)) {
 		news->earliest_ns = subject->seen_ns;
 		watch.may_have_orphans = true;
+		if (news->is_traced && news->started_ns == subject->started_ns) {
+			sighting->exec = subject->life;
+			sighting->exec.first_ns =
+				(uint64_t)MAX(subject->started_ns - watch.plan->boot_offset_ns, 0);
+			sighting->exec.last_ns = subject->seen_ns;
+		}
 	}
+	/* The process may map an arena that came during the survey. */
+	if (sighting->exec.pid && arenas_sum() == watch.arenas_sum)
+		past_lives_add(&sighting->exec);
 	news->threads = program->threads;
 	news->nr_threads = program->nr_threads;
 	program->threads = NULL;
@@ -347,20 +394,12 @@ static void subjects_survey(void)
 	plan->boot_offset_ns = clock_boot_offset_ns();
 	memset(plan->images, watch.may_have_orphans, sizeof(plan->images));
 	watch.may_have_orphans = false;
-	for (next = watch.subjects; next < end; next++)
+	for (next = watch.subjects; next < end; next++) {
 		plan->images[next->image % NR_IMAGE_HASHES] |= next->is_traced;
+		plan->images[(uint32_t)next->pid % NR_IMAGE_HASHES] |= next->is_traced;
+	}
 	for (next = watch.subjects; next < end;)
 		next = batch_survey(plan, next);
-}
-
-static uint64_t arenas_sum(void)
-{
-	const struct arena *arena;
-	uint64_t sum = 1;
-
-	cds_list_for_each_entry(arena, &arenas, link)
-		sum = 31 * sum + arena->serial + 1;
-	return sum;
 }
 
 /* It waits. Learns how the arenas look among a program's mappings, and hangs the bell on each. */

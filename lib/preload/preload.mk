@@ -25,7 +25,7 @@ $(B)/obj/lib/preload/pthread-wrapper.map: lib/preload/pthread-wrapper.map.in lib
 
 preload_objects = $(call objects,$(1:%=lib/preload/%.c))
 
-$(LTTNG_PREFIX)/lib/liblttng-ust-dl.so: $(call preload_objects,process)
+$(LTTNG_PREFIX)/lib/liblttng-ust-dl.so: $(call preload_objects,exec process)
 $(LTTNG_PREFIX)/lib/liblttng-ust-libc-wrapper.so: \
 	$(call preload_objects,allocator-wrapper allocators definitions table)
 $(LTTNG_PREFIX)/lib/liblttng-ust-pthread-wrapper.so: $(B)/obj/lib/preload/pthread-wrapper.map \

@@ -1,15 +1,17 @@
 // SPDX-License-Identifier: MIT
 /* Part of the dl helper: records where a process begins and ends, since pids are used again. */
+#include "process.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
-#include "helper.h"
-
 HELPER_EVENT(weft_process, start, (u64, pid_ns), (u64, started), (i32, forked_from));
 HELPER_EVENT(weft_process, exit, (, ));
+HELPER_EVENT(weft_process, exec, (, ));
+HELPER_EVENT(weft_process, exec_failed, (, ));
 
 /* In /proc/PID/stat, the name is field 2, and the time at which the process started is field 22. */
 #define FIELD_NAME 2
@@ -46,7 +48,7 @@ static bool map_can_wait(void)
 
 /*
  * A child's first event makes libweft record the map of binaries, which reads a file for each one.
- * Most children go straight on to exec(), so the two events here leave that to the next event.
+ * Most children go straight on to exec(), so the events here leave that to the next event.
  */
 static void map_put_off(void)
 {
@@ -78,6 +80,37 @@ void weft_process_announce(void)
 	map_put_off();
 	start_fire(namespace.st_ino, started_read(), parent, NULL);
 	map_take_up();
+}
+
+/*
+ * A child of vfork(), or of a clone() like it, would fire with its parent's ids. Only a system call
+ * tells it from the parent, and a seccomp filter may forbid that.
+ */
+static bool is_announced_process(void)
+{
+	if (READ_ONCE(helper_is_confined))
+		return !READ_ONCE(helper_has_vforked) && READ_ONCE(*load_acquire(&helper_is_ready));
+	return READ_ONCE(announced_pid) == getpid();
+}
+
+bool process_exec_announce(void)
+{
+	if (!weft_enabled(weft_process, exec) || !is_announced_process())
+		return false;
+	map_put_off();
+	exec_fire(NULL);
+	map_take_up();
+	return true;
+}
+
+void process_exec_retract(void)
+{
+	int saved_errno = errno;
+
+	map_put_off();
+	exec_failed_fire(NULL);
+	map_take_up();
+	errno = saved_errno;
 }
 
 static __attribute__((destructor)) void process_end(void)

@@ -4,10 +4,7 @@
 
 #include "tools/read/threads.h"
 
-/* The kernel gives a thread's start in ticks of this length, and a life has it rounded up. */
-#define SIGHTING_SLACK_NS 10000000
-
-static const GPtrArray *lives_of_id(struct threads *threads, int64_t tid)
+const GPtrArray *lives_of_id(struct threads *threads, int64_t tid)
 {
 	const GArray *all = threads->events->lives.threads;
 
@@ -27,12 +24,6 @@ static const GPtrArray *lives_of_id(struct threads *threads, int64_t tid)
 	return g_hash_table_lookup(threads->lives_by_tid, &tid);
 }
 
-/* Other events may be those of a namesake. */
-static int64_t own_last_ns(const struct thread *thread)
-{
-	return thread->namesake ? thread->numbered_ns : thread->last_ns;
-}
-
 static bool life_may_be(const struct thread_life *life, const struct thread *thread)
 {
 	uint64_t pid_ns = thread->process->pid_ns;
@@ -40,7 +31,8 @@ static bool life_may_be(const struct thread_life *life, const struct thread *thr
 	return life->host == thread->machine->host && life->boot_id == thread->machine->boot_id &&
 	       (!thread->own_pid || life->pid == thread->own_pid) &&
 	       (!pid_ns || !life->pid_ns || life->pid_ns == pid_ns) &&
-	       life->first_ns - SIGHTING_SLACK_NS <= own_last_ns(thread) &&
+	       life->first_ns - SIGHTING_SLACK_NS <= thread_own_last_ns(thread) &&
+	       (!thread->gone_ns || life->last_ns <= thread->gone_ns) &&
 	       life->last_ns >= (thread->namesake ? thread->first_ns : thread->process->first_ns);
 }
 
@@ -60,7 +52,7 @@ static const struct thread_life *life_seek(struct threads *threads, const struct
 		if (!life_may_be(life, thread))
 			continue;
 		if (found && found->pid_ns != life->pid_ns &&
-		    MIN(found->last_ns, life->last_ns) >= own_last_ns(thread)) {
+		    MIN(found->last_ns, life->last_ns) >= thread_own_last_ns(thread)) {
 			*is_sure = false;
 			found = life->last_ns < found->last_ns ? life : found;
 		} else if (!found || (*is_sure && life->last_ns > found->last_ns)) {
@@ -70,7 +62,7 @@ static const struct thread_life *life_seek(struct threads *threads, const struct
 	return found;
 }
 
-static const struct thread_life *life_find(struct threads *threads, const struct thread *thread)
+const struct thread_life *thread_life_find(struct threads *threads, const struct thread *thread)
 {
 	return life_seek(threads, thread, &(bool){ true });
 }
@@ -82,7 +74,7 @@ static void process_review(struct threads *threads, struct process *process)
 	process->reviewed_ns = threads->events->last_ns;
 	for (guint i = 0; i < process->threads->len; i++) {
 		const struct thread *thread = process->threads->pdata[i];
-		const struct thread_life *life = life_find(threads, thread);
+		const struct thread_life *life = thread_life_find(threads, thread);
 
 		/* A thread that came with the state dump of a successor is not this one's. */
 		if (thread->process != process ||
@@ -94,12 +86,17 @@ static void process_review(struct threads *threads, struct process *process)
 	}
 }
 
+static int64_t alive_limit_ns(const struct threads *threads, const struct thread *thread)
+{
+	return MIN(thread->gone_ns ? thread->gone_ns : INT64_MAX, threads->events->window.end_ns);
+}
+
 int64_t thread_alive_ns(struct threads *threads, const struct thread *thread)
 {
-	const struct thread_life *life = life_find(threads, thread);
+	const struct thread_life *life = thread_life_find(threads, thread);
 	const struct machine *machine = thread->machine;
 	struct process *process = thread->process;
-	int64_t ns = own_last_ns(thread);
+	int64_t ns = thread_own_last_ns(thread);
 
 	if (thread->is_dead)
 		return ns;
@@ -114,7 +111,7 @@ int64_t thread_alive_ns(struct threads *threads, const struct thread *thread)
 		if (process->last_seen_ns <= MAX(thread->last_ns, life ? life->last_ns : 0))
 			ns = MAX(ns, process->last_ns);
 	}
-	return MIN(ns, threads->events->window.end_ns);
+	return MIN(ns, alive_limit_ns(threads, thread));
 }
 
 int64_t process_alive_ns(struct threads *threads, const struct thread *thread)
@@ -139,12 +136,12 @@ int64_t process_alive_ns(struct threads *threads, const struct thread *thread)
 		    (!life || leader->pid_ns == life->pid_ns))
 			ns = MAX(ns, leader->last_ns);
 	}
-	return MIN(ns, threads->events->window.end_ns);
+	return MIN(ns, alive_limit_ns(threads, thread));
 }
 
 bool thread_lives_alone(struct threads *threads, const struct thread *thread, int64_t now_ns)
 {
-	const struct thread_life *own = life_find(threads, thread);
+	const struct thread_life *own = thread_life_find(threads, thread);
 	const GPtrArray *lives = own ? lives_of_id(threads, thread->vtid) : NULL;
 
 	for (guint i = 0; lives && i < lives->len; i++) {
@@ -159,7 +156,7 @@ bool thread_lives_alone(struct threads *threads, const struct thread *thread, in
 
 int64_t thread_existing_ns(struct threads *threads, const struct thread *thread)
 {
-	const struct thread_life *life = life_find(threads, thread);
+	const struct thread_life *life = thread_life_find(threads, thread);
 	const struct events *events = threads->events;
 	const struct process *process = thread->process;
 	int64_t ns = process && process->pid ? process->first_ns : thread->first_ns;
@@ -182,7 +179,7 @@ void thread_update_by_life(struct threads *threads, struct thread *thread)
 		return;
 	if (!thread->pid && thread->vtid == thread->tid)
 		thread->pid = life->pid;
-	if (*life->name && (!*thread->name || (life->last_ns >= own_last_ns(thread) &&
+	if (*life->name && (!*thread->name || (life->last_ns >= thread_own_last_ns(thread) &&
 					       thread->process->fate <= FATE_ENDED)))
 		strncpy(thread->name, life->name, sizeof(thread->name) - 1);
 }

@@ -79,18 +79,51 @@ static void selective_take(struct parser *parser, char *line)
 	parser->lives->is_selective = true;
 }
 
-static void thread_take(struct parser *parser, char *line)
+/* Takes the words from the process's id to the second time. */
+static bool life_take(const struct parser *parser, char **line, struct thread_life *life)
 {
-	struct thread_life life = { .host = parser->host, .boot_id = parser->boot_id };
 	int64_t pid_ns;
 
-	if (!number_take(&line, 1, INT32_MAX, &life.tid) ||
-	    !number_take(&line, 1, INT32_MAX, &life.pid) ||
-	    !number_take(&line, 0, INT64_MAX, &pid_ns) ||
-	    !date_take(parser, &line, &life.first_ns) || !date_take(parser, &line, &life.last_ns) ||
+	life->host = parser->host;
+	life->boot_id = parser->boot_id;
+	if (!number_take(line, 1, INT32_MAX, &life->pid) ||
+	    !number_take(line, 0, INT64_MAX, &pid_ns))
+		return false;
+	life->pid_ns = (uint64_t)pid_ns;
+	return date_take(parser, line, &life->first_ns) && date_take(parser, line, &life->last_ns);
+}
+
+/* An exec after the end of the events has left no span of theirs. */
+static void note_take(struct parser *parser, char *line, bool has_name)
+{
+	struct thread_life note = { 0 };
+
+	if (!life_take(parser, &line, &note) || note.last_ns > parser->until_ns ||
+	    (has_name && !line))
+		return;
+	note.tid = NOTE_ID(note.pid);
+	note.name = has_name ? g_intern_string(line) : NULL;
+	g_array_append_val(parser->lives->threads, note);
+	parser->lives->has_execs = true;
+}
+
+static void exec_take(struct parser *parser, char *line)
+{
+	note_take(parser, line, false);
+}
+
+static void renamed_take(struct parser *parser, char *line)
+{
+	note_take(parser, line, true);
+}
+
+static void thread_take(struct parser *parser, char *line)
+{
+	struct thread_life life;
+
+	if (!number_take(&line, 1, INT32_MAX, &life.tid) || !life_take(parser, &line, &life) ||
 	    !line)
 		return;
-	life.pid_ns = (uint64_t)pid_ns;
 	life.last_ns = MIN(life.last_ns, parser->until_ns);
 	life.name = g_intern_string(line);
 	if (life.first_ns <= life.last_ns)
@@ -104,7 +137,8 @@ static void line_take(struct parser *parser, char *line)
 		void (*take)(struct parser *parser, char *line);
 	} kinds[] = { { "clock", clock_take },	       { "until", until_take },
 		      { "pause", pause_take },	       { "widened", widened_take },
-		      { "selective", selective_take }, { "thread", thread_take } };
+		      { "selective", selective_take }, { "thread", thread_take },
+		      { "exec", exec_take },	       { "renamed", renamed_take } };
 	const char *word = strsep(&line, " ");
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {

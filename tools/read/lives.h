@@ -10,7 +10,15 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The texts are interned, and the times are dates, as those of events are. */
+/* No thread has such an id. */
+#define NOTE_ID(pid) ((int64_t)(pid) + INT32_MAX + 1)
+
+/*
+ * The texts are interned, and the times are dates, as those of events are.
+ *
+ * One whose @tid is NOTE_ID(@pid) is the note of an exec: a program whose last event lies between
+ * the two times was replaced. If the note has a name, it is only known that the process took that.
+ */
 struct thread_life {
 	const char *host, *boot_id;
 	int64_t tid, pid; /* as the thread's own namespace has them */
@@ -29,6 +37,7 @@ struct lives {
 	GArray *threads; /* of struct thread_life; a thread may have several */
 	GArray *pauses; /* of struct pause */
 	int64_t widened_ns; /* when a session last began to record more as it ran, or 0 */
+	bool has_execs;
 	bool is_selective; /* some rule may record the beginnings of spans, and not their ends */
 };
 

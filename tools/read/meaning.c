@@ -73,6 +73,8 @@ static const struct meaning_pattern user_patterns[] = {
 	  { "lock", "device", "inode", "offset" } },
 	{ "weft_process:start", MEANING_PROCESS_START, { "pid_ns", "started", "forked_from" } },
 	{ "weft_process:exit", MEANING_PROCESS_EXIT, { NULL } },
+	{ "weft_process:exec", MEANING_PROCESS_EXEC, { NULL } },
+	{ "weft_process:exec_failed", MEANING_PROCESS_EXEC_FAILED, { NULL } },
 	{ "python:function_entry", MEANING_PYTHON_CALL, { "function", "file", "line" } },
 	{ "python:function_exit", MEANING_PYTHON_RETURN, { "?function", "?file", "?line" } },
 	{ "lttng_ust_statedump:bin_info",

@@ -49,6 +49,8 @@ enum meaning {
 	MEANING_SHARED_LOCK, /* address, device, inode, offset */
 	MEANING_PROCESS_START, /* see enum start_slot */
 	MEANING_PROCESS_EXIT,
+	MEANING_PROCESS_EXEC,
+	MEANING_PROCESS_EXEC_FAILED,
 	MEANING_DUMP_START,
 	MEANING_BINARY, /* address, size, path, whether it has a build id */
 	MEANING_BUILD_ID, /* address, id */

@@ -19,7 +19,7 @@ static struct process *process_new(struct threads *threads, const struct event *
 
 static void process_end(struct threads *threads, struct process *process, enum fate fate)
 {
-	process->fate = fate;
+	process->fate = process_fate_review(threads, process, fate);
 	g_hash_table_remove(threads->processes_by_key, &process->key);
 	process->lost_until_ns = process->machine->blind[false].until_ns;
 	for (guint i = 0; i < process->threads->len; i++) {
@@ -128,6 +128,20 @@ static bool tells_of_birth(const struct event *event, const struct process *proc
 	       (process && process->is_doubted && !meaning_is_dump(meaning));
 }
 
+static void ending_take(struct process *process, const struct event *event)
+{
+	enum meaning meaning = event->type->meaning;
+
+	if (meaning == MEANING_PROCESS_EXIT) {
+		process->has_exited = true;
+	} else if (meaning == MEANING_PROCESS_EXEC && process->pid) {
+		process->nr_execs++;
+		process->exec_ns = event->time_ns;
+	} else if (meaning == MEANING_PROCESS_EXEC_FAILED && process->nr_execs) {
+		process->nr_execs--;
+	}
+}
+
 static NOINLINE struct thread *process_seek(struct threads *threads, const struct event *event,
 					    struct thread *thread, uint64_t key)
 {
@@ -149,8 +163,7 @@ static NOINLINE struct thread *process_seek(struct threads *threads, const struc
 	threads->taken_birth = NULL;
 	if (!process)
 		process = process_new(threads, event);
-	if (event->type->meaning == MEANING_PROCESS_EXIT)
-		process->has_exited = true;
+	ending_take(process, event);
 	/* A thread's events in a channel with no process id are still those of its process. */
 	if (thread->process == process || (!pid && thread->process && !thread->process->fate))
 		return thread;
@@ -158,6 +171,9 @@ static NOINLINE struct thread *process_seek(struct threads *threads, const struc
 		g_ptr_array_add(process->threads, thread);
 	thread->process = process;
 	thread->own_pid = pid;
+	if (thread->gone_ns)
+		thread->has_execed = false;
+	thread->gone_ns = 0;
 	thread->first_ns = event->time_ns;
 	return thread;
 }
@@ -176,8 +192,11 @@ struct thread *process_take(struct threads *threads, const struct event *event,
 
 void process_take_exec(struct threads *threads, struct thread *thread)
 {
-	if (thread->process && thread->process->pid && !thread->process->fate)
-		process_end(threads, thread->process, FATE_EXECED);
+	if (!thread->process || !thread->process->pid || thread->process->fate)
+		return;
+	/* This is the more exact time. */
+	thread->process->nr_execs = 0;
+	process_end(threads, thread->process, FATE_EXECED);
 }
 
 void processes_finish(struct threads *threads)

@@ -312,7 +312,7 @@ ALWAYS_INLINE struct thread *placed_take(const struct event *event)
 	    thread->user_key != (key ^ (uint32_t)process->pid ^
 				 (uint32_t)event_context_integer(event, CONTEXT_VTID, 0)))
 		return NULL;
-	thread->last_ns = event->time_ns;
+	thread->last_ns = thread->fired_ns = event->time_ns;
 	return thread;
 }
 
@@ -339,7 +339,7 @@ struct thread *threads_take_any(struct threads *threads, const struct event *eve
 	if (thread->tid < 0 || unlikely(thread->process->is_doubted))
 		return thread;
 	if (!event->is_from_dump) {
-		thread->last_ns = event->time_ns;
+		thread->last_ns = thread->fired_ns = event->time_ns;
 		threads->latest[(unsigned int)event->cpu % NR_LATEST] = thread;
 	}
 	/* A new thread has just read its name, which the kernel's events may not have shown yet. */

@@ -24,6 +24,9 @@
 #define STATE_UNINTERRUPTIBLE 0x2
 #define STATE_DEAD 0x30
 
+/* The kernel gives a thread's start in ticks of this length, and a life has it rounded up. */
+#define SIGHTING_SLACK_NS 10000000
+
 struct thread {
 	uint64_t user_key; /* of its own events, or 0 */
 	int64_t own_pid; /* as its own events have it, or 0 */
@@ -37,7 +40,7 @@ struct thread {
 	bool is_placed; /* and it has fired one of its own while they had it on that CPU */
 	bool is_new; /* the kernel's events have its fork, and no later change of its name */
 	bool is_dead;
-	bool has_execed; /* and has gone on as its namesake */
+	bool has_execed; /* though its process's fate may not say so */
 	struct machine *machine;
 	int64_t tid; /* the kernel's, if the trace has it; 0 if idle, and -1 if it is not known */
 	int64_t pid; /* or 0 */
@@ -48,6 +51,9 @@ struct thread {
 	uint32_t inner_ns;
 	int64_t first_ns; /* of its own events */
 	int64_t switched_ns; /* when it last came onto a CPU or left one, or 0 */
+	int64_t fired_ns; /* of its own last event, if it is the kernel's */
+	int64_t gone_ns; /* no later sign of life is of its program, which an exec has ended; or 0
+			  */
 };
 
 enum fate {
@@ -77,6 +83,8 @@ struct process {
 	struct process *parent; /* that forked it, if it has not called exec since */
 	uint64_t pid_ns; /* or 0 */
 	uint64_t started; /* as its start has it, plus 1; or 0 */
+	int nr_execs; /* that it has announced, less those that failed */
+	int64_t exec_ns; /* of the last announcement */
 
 	/* At the first time, alive.c found when it had last fired an event, and last been seen. */
 	int64_t reviewed_ns, last_ns, last_seen_ns;
@@ -108,6 +116,12 @@ static inline bool thread_is_joined(const struct thread *thread)
 	return thread->is_kernels &&
 	       (thread->is_placed || thread->kernel_named || thread->switched_ns ||
 		!thread->process || thread->process->pid_ns == FIRST_PID_NS);
+}
+
+/* Other events may be those of a namesake. */
+static inline int64_t thread_own_last_ns(const struct thread *thread)
+{
+	return thread->namesake ? thread->numbered_ns : thread->last_ns;
 }
 
 /* Each thread is the start of @thread_bytes of zeroed memory, the rest of which is the caller's. */
@@ -189,7 +203,19 @@ void process_take_exec(struct threads *threads, struct thread *thread);
 /* Ends all processes and threads, at the end of the trace. */
 void processes_finish(struct threads *threads);
 
-/* alive.c: the latest time at which the thread is known to have lived. */
+/*
+ * execs.c: returns the fate of a process that is about to end. That is @fate, unless the helper or
+ * the file of lives tells of an exec. It marks the threads that such an exec has ended.
+ */
+enum fate process_fate_review(struct threads *threads, struct process *process, enum fate fate);
+
+/* alive.c: returns the lives that have the id @tid, or NULL. */
+const GPtrArray *lives_of_id(struct threads *threads, int64_t tid);
+
+/* Returns the latest sighting of the thread, or NULL. */
+const struct thread_life *thread_life_find(struct threads *threads, const struct thread *thread);
+
+/* The latest time at which the thread is known to have lived. */
 int64_t thread_alive_ns(struct threads *threads, const struct thread *thread);
 
 /* The same for the thread's process. */

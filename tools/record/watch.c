@@ -9,13 +9,12 @@
 #include <sys/param.h>
 #include <sys/resource.h>
 
-#include <uapi/arena.h>
-
 #include "daemon/base/clock.h"
 #include "daemon/base/lives-format.h"
 #include "daemon/base/output.h"
 #include "daemon/base/process.h"
 #include "tools/record/descendants.h"
+#include "tools/record/images.h"
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
@@ -35,6 +34,9 @@
 
 /* Past this number of ended lives, the shortest are dropped. */
 #define MAX_ENDED 16384
+
+/* An exec takes more page faults than this, even that of a small static program. */
+#define FEW_FAULTS 16
 
 /* Reading /proc can hang for as long as a process does, and the main thread then goes on. */
 #define PATIENCE_S 1
@@ -62,7 +64,8 @@ struct watched {
 	uint64_t image; /* of the program that it runs */
 	uint64_t memory_bytes; /* when its mappings were last searched for an arena */
 	bool uses_weft; /* only then are its threads watched */
-	bool was_renamed; /* after the last round, which an exec would also have done */
+	bool has_kept_image; /* its remains show that it made no exec after the last round */
+	struct thread_facts last; /* of its main thread, when that last had memory */
 	uint64_t earliest_ns; /* when it was last seen to run an earlier program that used Weft */
 	uint64_t alive_ns; /* its pidfd showed no end yet at this time */
 	struct life_list threads;
@@ -148,23 +151,20 @@ static struct life *life_begin(struct watched *process, const struct thread_fact
 	return life_append(&process->threads, &life);
 }
 
-static bool maps_arena(pid_t tid)
+static void exec_note(const struct watched *process, uint64_t last_ns, const char *name)
 {
-	struct process process;
-	bool found = false;
-
-	process_read(tid, &process);
-	for (size_t i = 0; i < process.nr_mappings; i++)
-		found |= process.mappings[i].offset == WEFT_STATE_OFFSET &&
-			 strstr(process.mappings[i].path, "/weft-");
-	process_free(&process);
-	return found;
+	images_note(process->pid, (uint64_t)MAX(process->started_ns - watch.boot_offset_ns, 0),
+		    last_ns, name);
 }
 
 /* An exec ends the lives, or a span that it left would seem to last through the next program. */
 static void program_check(struct watched *process, const struct thread_facts *facts)
 {
-	if (facts->image != process->image) {
+	bool is_new = facts->image != process->image, was_traced = process->uses_weft;
+	uint64_t now_ns;
+	enum image_kind kind;
+
+	if (is_new) {
 		for (size_t i = 0; i < process->threads.count; i++)
 			process->earliest_ns =
 				MAX(process->earliest_ns, process->threads.items[i].last_ns);
@@ -173,10 +173,21 @@ static void program_check(struct watched *process, const struct thread_facts *fa
 		process->memory_bytes = 0;
 		process->uses_weft = false;
 	}
-	if (!process->uses_weft && process->memory_bytes != facts->memory_bytes) {
-		process->memory_bytes = facts->memory_bytes;
-		process->uses_weft = maps_arena(facts->tid);
-	}
+	if (process->uses_weft || process->memory_bytes == facts->memory_bytes)
+		return;
+	now_ns = clock_now_ns();
+	kind = image_examine(process->pid, facts);
+	process->memory_bytes = facts->memory_bytes;
+	process->uses_weft = kind == IMAGE_TRACED;
+	/* A traced program may also have come and gone between two rounds. */
+	if (is_new && kind == IMAGE_UNTRACED)
+		exec_note(process, now_ns, NULL);
+	else if (is_new && was_traced)
+		exec_note(process, process->earliest_ns, NULL);
+	/* Events with another name are those of an earlier program. */
+	if (process->uses_weft && facts->tid == process->pid &&
+	    image_has_name(process->pid, facts->name))
+		exec_note(process, now_ns, facts->name);
 }
 
 static void threads_update(struct watched *process)
@@ -232,22 +243,32 @@ static void process_add(pid_t pid)
 	if (!thread_read(pid, pid, &facts))
 		return;
 	process = NEW(struct watched);
-	*process = (struct watched){
-		.next = watch.processes, .pid = pid, .pidfd = -1, .started_ns = facts.started_ns
-	};
+	*process = (struct watched){ .next = watch.processes,
+				     .pid = pid,
+				     .pidfd = -1,
+				     .started_ns = facts.started_ns,
+				     .last = facts };
 	watch.processes = process;
 }
 
-static void last_name_take(struct watched *process)
+/* Of the program that a process ran last, only its name and its counts are left. */
+static void remains_take(struct watched *process)
 {
 	struct life *life = life_find(&process->threads, process->pid, 0);
 	struct thread_facts facts;
 
-	if (!life || !process_look(process, &facts) || !strcmp(facts.name, life->facts.name))
+	if (!process_look(process, &facts))
 		return;
-	memcpy(life->facts.name, facts.name, sizeof(facts.name));
-	life->is_brief = false;
-	process->was_renamed = true;
+	process->has_kept_image = facts.nr_faults - process->last.nr_faults <= FEW_FAULTS;
+	if (!strcmp(facts.name, process->last.name))
+		return;
+	if (!process->has_kept_image)
+		exec_note(process, clock_now_ns(), facts.name);
+	memcpy(process->last.name, facts.name, sizeof(facts.name));
+	if (life) {
+		memcpy(life->facts.name, facts.name, sizeof(facts.name));
+		life->is_brief = false;
+	}
 }
 
 static void process_end(struct watched **link)
@@ -255,8 +276,8 @@ static void process_end(struct watched **link)
 	struct watched *process = *link;
 	struct life *life = life_find(&process->threads, process->pid, 0);
 
-	last_name_take(process);
-	if (life && !process->was_renamed && process->alive_ns > life->last_ns) {
+	remains_take(process);
+	if (life && process->has_kept_image && process->alive_ns > life->last_ns) {
 		life->last_ns = process->alive_ns;
 		life->is_brief = false;
 	}
@@ -277,6 +298,12 @@ static bool process_update(struct watched *process)
 		return false;
 	if (facts.image)
 		program_check(process, &facts);
+	/* A program that is set-user-ID hides its addresses. */
+	else if (facts.memory_bytes && process->uses_weft &&
+		 strcmp(facts.name, process->last.name) != 0)
+		exec_note(process, clock_now_ns(), facts.name);
+	if (facts.memory_bytes)
+		process->last = facts;
 	/* The main thread may have ended before the others. */
 	if (process->uses_weft || !facts.image)
 		threads_update(process);
@@ -397,6 +424,7 @@ void watch_start(pid_t command)
 	    strtol(self, NULL, 10) != getpid())
 		return;
 	clock_init();
+	images_init();
 	watch.boot_offset_ns = clock_boot_offset_ns();
 	descendants_find(&watch.known, NULL);
 	process_add(command);
@@ -419,7 +447,7 @@ void watch_note_end(pid_t pid)
 		return;
 	for (struct watched *process = watch.processes; process; process = process->next) {
 		if (process->pid == pid)
-			last_name_take(process);
+			remains_take(process);
 	}
 	pthread_mutex_unlock(&watch.lock);
 }
@@ -460,6 +488,7 @@ void watch_store(const char *folder)
 	if (fd < 0 || fstat(fd, &st) || !S_ISREG(st.st_mode) || !lock_take_settled())
 		return;
 	out = must(open_memstream(&text, &size_bytes));
+	images_print(out);
 	lives_print(out, &watch.ended);
 	for (const struct watched *process = watch.processes; process; process = process->next)
 		lives_print(out, &process->threads);

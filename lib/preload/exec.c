@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Part of the dl helper: announces an exec, since the new program may record nothing. libc's
+ * functions call each other directly, so each one has a wrapper.
+ */
+#include <alloca.h>
+#include <dlfcn.h>
+#include <stdarg.h>
+
+#include "process.h"
+
+/* A program may test whether a function exists, so the helper has only those that its libc has. */
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 34
+#define HAS_EXECVEAT
+#endif
+
+typedef char *const words_t[];
+
+static struct {
+	int (*execv)(const char *path, words_t argv);
+	int (*execvp)(const char *file, words_t argv);
+	int (*execve)(const char *path, words_t argv, words_t envp);
+	int (*execvpe)(const char *file, words_t argv, words_t envp);
+	int (*fexecve)(int fd, words_t argv, words_t envp);
+	int (*execveat)(int fd, const char *path, words_t argv, words_t envp, int flags);
+} next;
+
+#define FIND(name) WRITE_ONCE(next.name, (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
+
+/* Ahead of time, since a signal handler or the child of a threaded program may not call dlsym(). */
+static __attribute__((constructor)) void next_find(void)
+{
+	FIND(execv);
+	FIND(execvp);
+	FIND(execve);
+	FIND(execvpe);
+	FIND(fexecve);
+#ifdef HAS_EXECVEAT
+	FIND(execveat);
+#endif
+}
+
+#define NEXT(name) (READ_ONCE(next.name) ? (void)0 : next_find(), READ_ONCE(next.name))
+
+#define ANNOUNCED(name, ...)                                 \
+	({                                                   \
+		__typeof__(next.name) call = NEXT(name);     \
+		bool is_announced = process_exec_announce(); \
+		int result = call(__VA_ARGS__);              \
+                                                             \
+		if (is_announced)                            \
+			process_exec_retract();              \
+		result;                                      \
+	})
+
+WEFT_API int execv(const char *path, words_t argv)
+{
+	return ANNOUNCED(execv, path, argv);
+}
+
+WEFT_API int execvp(const char *file, words_t argv)
+{
+	return ANNOUNCED(execvp, file, argv);
+}
+
+WEFT_API int execve(const char *path, words_t argv, words_t envp)
+{
+	return ANNOUNCED(execve, path, argv, envp);
+}
+
+WEFT_API int execvpe(const char *file, words_t argv, words_t envp)
+{
+	return ANNOUNCED(execvpe, file, argv, envp);
+}
+
+WEFT_API int fexecve(int fd, words_t argv, words_t envp)
+{
+	return ANNOUNCED(fexecve, fd, argv, envp);
+}
+
+#ifdef HAS_EXECVEAT
+WEFT_API int execveat(int fd, const char *path, words_t argv, words_t envp, int flags)
+{
+	return ANNOUNCED(execveat, fd, path, argv, envp, flags);
+}
+#endif
+
+enum list_kind {
+	LIST_WITH_PATH,
+	LIST_WITH_FILE,
+	LIST_WITH_ENVIRONMENT,
+};
+
+static size_t list_length(const char *word, va_list *rest)
+{
+	size_t count = 0;
+	va_list copy;
+
+	va_copy(copy, *rest);
+	for (; word; word = va_arg(copy, const char *))
+		count++;
+	va_end(copy);
+	return count;
+}
+
+/* A list cannot be passed on, so it becomes an array. That is on the stack, as in libc. */
+static int list_exec(enum list_kind kind, const char *path, const char *first, va_list *rest)
+{
+	size_t count = list_length(first, rest);
+	char **argv = alloca((count + 1) * sizeof(*argv));
+
+	argv[0] = (char *)first;
+	for (size_t i = 1; i <= count; i++)
+		argv[i] = va_arg(*rest, char *);
+	if (kind == LIST_WITH_ENVIRONMENT)
+		return ANNOUNCED(execve, path, argv, va_arg(*rest, char *const *));
+	if (kind == LIST_WITH_FILE)
+		return ANNOUNCED(execvp, path, argv);
+	return ANNOUNCED(execv, path, argv);
+}
+
+#define LIST_WRAPPER(name, kind)                                    \
+	WEFT_API int name(const char *path, const char *first, ...) \
+	{                                                           \
+		va_list rest;                                       \
+		int result;                                         \
+                                                                    \
+		va_start(rest, first);                              \
+		result = list_exec(kind, path, first, &rest);       \
+		va_end(rest);                                       \
+		return result;                                      \
+	}
+
+LIST_WRAPPER(execl, LIST_WITH_PATH)
+LIST_WRAPPER(execlp, LIST_WITH_FILE)
+LIST_WRAPPER(execle, LIST_WITH_ENVIRONMENT)

@@ -155,7 +155,6 @@ bool thread_read(pid_t pid, pid_t tid, struct thread_facts *facts)
 	/* The numbers that proc(5) gives to the fields. */
 	enum {
 		PARENT = 4,
-		MINOR_FAULTS = 10,
 		START_TIME = 22,
 		VSIZE,
 		END_CODE = 27,
@@ -181,7 +180,6 @@ bool thread_read(pid_t pid, pid_t tid, struct thread_facts *facts)
 	facts->parent = (pid_t)fields[PARENT];
 	facts->started_ns = (int64_t)((fields[START_TIME] + 1) * TICK_NS);
 	facts->memory_bytes = fields[VSIZE];
-	facts->nr_faults = fields[MINOR_FAULTS];
 	facts->image = fields[START_STACK] ? fields[START_STACK] + fields[END_CODE] : 0;
 	return true;
 }

@@ -52,7 +52,6 @@ struct thread_facts {
 	int64_t started_ns; /* by CLOCK_BOOTTIME, and up to a tick late */
 	int64_t first_ns; /* the same by the clock of traces; left for the caller to set */
 	uint64_t memory_bytes;
-	uint64_t nr_faults; /* minor ones */
 	uint64_t image; /* addresses that an exec changes; 0 if they are not shown */
 	char name[WEFT_PROCNAME_BYTES]; /* with no newline */
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/record/images.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 
@@ -73,6 +74,23 @@ enum image_kind image_examine(pid_t pid, const struct thread_facts *facts)
 	return was_read && thread_read(pid, facts->tid, &later) && later.image == facts->image ?
 		       IMAGE_UNTRACED :
 		       IMAGE_UNKNOWN;
+}
+
+uint64_t image_count_faults(pid_t pid)
+{
+	/* The numbers that proc(5) gives to the fields. */
+	enum {
+		NAME = 2,
+		MINOR_FAULTS = 10
+	};
+	AUTO_FREE char *path = format_text("/proc/%d/stat", pid);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[256] = "";
+	const char *at = read(fd, text, sizeof(text) - 1) > 0 ? strrchr(text, ')') : NULL;
+
+	for (int field = NAME; at && field < MINOR_FAULTS; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
 }
 
 bool image_has_name(pid_t pid, const char *name)

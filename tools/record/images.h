@@ -20,6 +20,9 @@ void images_init(void);
 /* Examines the program that the thread of @facts ran when those were read. */
 enum image_kind image_examine(pid_t pid, const struct thread_facts *facts);
 
+/* Returns the minor page faults of all threads that the process has had, or 0 if it has gone. */
+uint64_t image_count_faults(pid_t pid);
+
 /* Whether the process has the name that the exec of its program gave it. */
 bool image_has_name(pid_t pid, const char *name);
 

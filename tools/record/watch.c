@@ -35,7 +35,7 @@
 /* Past this number of ended lives, the shortest are dropped. */
 #define MAX_ENDED 16384
 
-/* An exec takes more page faults than this, even that of a small static program. */
+/* An exec takes more page faults than this, unless the new program has no libc. */
 #define FEW_FAULTS 16
 
 /* Reading /proc can hang for as long as a process does, and the main thread then goes on. */
@@ -65,6 +65,7 @@ struct watched {
 	uint64_t memory_bytes; /* when its mappings were last searched for an arena */
 	bool uses_weft; /* only then are its threads watched */
 	bool has_kept_image; /* its remains show that it made no exec after the last round */
+	uint64_t nr_faults; /* before it was last seen to run a program that uses Weft, or 0 */
 	struct thread_facts last; /* of its main thread, when that last had memory */
 	uint64_t earliest_ns; /* when it was last seen to run an earlier program that used Weft */
 	uint64_t alive_ns; /* its pidfd showed no end yet at this time */
@@ -255,15 +256,18 @@ static void process_add(pid_t pid)
 static void remains_take(struct watched *process)
 {
 	struct life *life = life_find(&process->threads, process->pid, 0);
+	uint64_t nr_faults = image_count_faults(process->pid);
 	struct thread_facts facts;
 
 	if (!process_look(process, &facts))
 		return;
-	process->has_kept_image = facts.nr_faults - process->last.nr_faults <= FEW_FAULTS;
+	process->has_kept_image =
+		process->nr_faults && nr_faults - process->nr_faults <= FEW_FAULTS;
 	if (!strcmp(facts.name, process->last.name))
 		return;
-	if (!process->has_kept_image)
-		exec_note(process, clock_now_ns(), facts.name);
+	process->has_kept_image = false;
+	process->nr_faults = 0;
+	exec_note(process, clock_now_ns(), facts.name);
 	memcpy(process->last.name, facts.name, sizeof(facts.name));
 	if (life) {
 		memcpy(life->facts.name, facts.name, sizeof(facts.name));
@@ -292,6 +296,7 @@ static void process_end(struct watched **link)
 /* Returns false if the process has gone. */
 static bool process_update(struct watched *process)
 {
+	uint64_t nr_faults = process->uses_weft ? image_count_faults(process->pid) : 0;
 	struct thread_facts facts;
 
 	if (!process_look(process, &facts))
@@ -302,6 +307,8 @@ static bool process_update(struct watched *process)
 	else if (facts.memory_bytes && process->uses_weft &&
 		 strcmp(facts.name, process->last.name) != 0)
 		exec_note(process, clock_now_ns(), facts.name);
+	if (facts.image)
+		process->nr_faults = process->uses_weft ? nr_faults : 0;
 	if (facts.memory_bytes)
 		process->last = facts;
 	/* The main thread may have ended before the others. */

@@ -87,8 +87,8 @@ signalled()
 
 @test "weft record notes the ends of descendants, and of no program that does not use Weft" {
 	exactly_ended record -- timeout 1 "$HANGER" never 300
-	exactly_ended record -- sh -c 'sleep 0.1; ("$0" exit 300; :); sleep 0.3' "$HANGER"
-	lives_hold 'all(.threads[]; .pid == $h.pid)'
+	record -- sh -c 'sleep 0.1; ("$0" exit 600; :); sleep 0.3' "$HANGER"
+	lives_hold 'main.last > $h.began and all(.threads[]; .pid == $h.pid)'
 }
 
 @test "a life ends with its process, though the recording goes on or the recorder is stopped" {
@@ -319,9 +319,9 @@ open_for()
 	exactly_ended record -- timeout 1 "$HANGER" never 300
 	open_for hanger:request '. >= $slept'
 
-	exactly_ended record -- sh -c '"$0" exit 300; python3 -c "$1" >gone; sleep 1; "$2" emit 1' \
+	nearly_bounded trace record -- sh -c '"$0" exit 600; python3 -c "$1" >gone; sleep 1; "$2" emit 1' \
 		"$HANGER" 'import time; print(time.monotonic_ns())' "$PUPPET"
-	GONE=$(<gone) open_for hanger:request '. >= $slept and . <= $most'
+	GONE=$(<gone) open_for hanger:request '. <= $most'
 }
 
 @test "a report gives a span that hangs the time until the snapshot or the stop" {

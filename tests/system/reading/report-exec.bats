@@ -61,6 +61,23 @@ in_session()
 			were_left
 		done
 	done
+	program -static <<<'int main(void) { }'
+	record -- "$LEAVER" worker 100 ./program x
+	were_left
+}
+
+@test "a note of an exec counts only for its own process, and only within the recording" {
+	local head started line
+
+	record -- "$LEAVER" main 200 ./missing x
+	read -ra line < <(awk '$1 == "thread" && $2 == $3' trace/.lives)
+	head="exec ${line[2]} ${line[3]}" started=${line[4]}
+	printf '%s\n' "$head $started 2000000000000000000" "$head $started $((started - 20000000))" \
+		"$head ${line[5]} ${line[5]}" "exec ${line[2]} 1 $started ${line[5]}" "$head $started" \
+		"renamed ${head#* } $started ${line[5]} leaver" >>trace/.lives
+	have_hung
+	echo "$head $started ${line[5]}" >>trace/.lives
+	were_left
 }
 
 @test "a program that records into another instance is no hang, and passes a comparison" {

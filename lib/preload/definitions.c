@@ -5,6 +5,8 @@
 #include <link.h>
 #include <string.h>
 
+#include "loader-list.h"
+
 #define VERSION_HIDDEN 0x8000
 
 /* What is needed of a loaded binary's dynamic section. */
@@ -88,7 +90,7 @@ static int binary_visit(struct dl_phdr_info *info, size_t info_bytes, void *arg)
 /* Tries the binaries in the order in which they came, and returns whether one passed. */
 static bool binaries_walk(binary_test *test, void *arg)
 {
-	return dl_iterate_phdr(binary_visit, &(struct walk){ test, arg });
+	return loader_list_walk(binary_visit, &(struct walk){ test, arg });
 }
 
 static bool symbol_defines(const struct binary *binary, size_t index, const char *name)

@@ -5,6 +5,8 @@
 #include <link.h>
 #include <string.h>
 
+#include "loader-list.h"
+
 struct survey {
 	const char *name;
 	uintptr_t caller;
@@ -95,7 +97,7 @@ enum dl_dependence dl_dependence_of(const char *name, const void *caller, bool i
 	if (strchr(name, '$'))
 		return DL_CALLER_MATTERS;
 	/* This sees only the helper's namespace. */
-	dl_iterate_phdr(binary_survey, &survey);
+	loader_list_walk(binary_survey, &survey);
 	if (!survey.caller_is_found)
 		return DL_CALLER_MATTERS;
 	if (!survey.paths_differ)

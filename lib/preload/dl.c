@@ -15,6 +15,8 @@
 #include "lib/elf-file.h"
 #include "lib/loaded.h"
 #include "lib/shared/hash.h"
+#include "loader-list.h"
+#include "loader-lock.h"
 
 HELPER_EVENT(lttng_ust_dl, dlopen, (hex, baddr), (u64, memsz), (hex32, flags), (string, path),
 	     (u8, has_build_id), (u8, has_debug_link));
@@ -61,7 +63,12 @@ static void changes_announce(void)
 	static const struct weft_desc *const no_enums[] = { NULL };
 	struct weft_event unused;
 
+	/* Nothing can have changed then, and libweft would wait for the lock for ever. */
+	if (loader_is_stuck())
+		return;
+	loader_use_begin();
 	weft_register(&unused, &weft_desc_lttng_ust_dl__dlclose.head, no_enums);
+	loader_use_end();
 }
 
 struct search {
@@ -91,7 +98,7 @@ static bool handle_measure(void *handle, struct weft_loaded *loaded)
 
 	if (dlinfo(handle, RTLD_DI_LINKMAP, &map))
 		return false;
-	if (dl_iterate_phdr(binary_try, &(struct search){ map, loaded }))
+	if (loader_list_walk(binary_try, &(struct search){ map, loaded }))
 		return true;
 	if (!dladdr(map->l_ld, &found))
 		return false;
@@ -196,7 +203,7 @@ static void unseen_settle(void *closing)
 
 	if (!unseen.call.ip)
 		return;
-	if (!dl_iterate_phdr(newcomer_record, &(unsigned int){ 0 }) && closing &&
+	if (!loader_list_walk(newcomer_record, &(unsigned int){ 0 }) && closing &&
 	    handle_measure(closing, &loaded) && file_hash(loaded.name) == unseen.file_hash)
 		binary_record(&unseen.call, &loaded);
 	unseen.call.ip = NULL;
@@ -262,7 +269,7 @@ static void *call_route(const struct call *call, const char *name, void *recorde
 	unseen.call = *call;
 	unseen.file_hash = file_hash(name);
 	unseen.nr_namesakes = 0;
-	dl_iterate_phdr(namesake_count, &unseen.nr_namesakes);
+	loader_list_walk(namesake_count, &unseen.nr_namesakes);
 	errno = saved_errno;
 	return real;
 }

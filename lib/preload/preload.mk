@@ -32,7 +32,7 @@ $(LTTNG_PREFIX)/lib/liblttng-ust-pthread-wrapper.so: $(B)/obj/lib/preload/pthrea
 	$(call preload_objects,definitions mappings mmap-wrapper shared-locks table)
 
 $(HELPERS): $(LTTNG_PREFIX)/lib/liblttng-ust-%.so: $(B)/obj/lib/preload/%.o \
-		$(call preload_objects,helper thread-names vfork) $(B)/lib/libweft.so
+		$(call preload_objects,helper loader-list loader-lock thread-names vfork) $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(filter %.o,$^) -L$(B)/lib -lweft -ldl \
 		-Wl,-rpath,'$$ORIGIN',-z,now,-z,nodelete $(patsubst %,-Xlinker --version-script=%,$(filter %.map,$^))

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "lib/shared/describe.h"
 #include "lib/shared/dump.h"
 #include "elf-file.h"
 #include "identity.h"
@@ -15,6 +16,10 @@
 #include "register.h"
 
 #define BATCH_BYTES (16 * 1024UL)
+
+/* It tells readers whether a loss has hidden an unload. The daemon never fires it. */
+DESCRIBE(unloads, "lttng_ust_lib:weft_unloads", (u64, count));
+#define EVENT_UNLOADS WEFT_NR_DUMP_EVENTS
 
 /* An item is never freed, and a binary that comes back takes its old one. */
 struct item {
@@ -42,7 +47,11 @@ static struct {
 	unsigned long long nr_adds, nr_subs;
 	unsigned long nr_renewals;
 	bool is_apart; /* dlmopen() has loaded this copy of libweft */
-	struct weft_event events[WEFT_NR_DUMP_EVENTS];
+	bool has_plugins; /* the list has changed, or something is listed after the loader */
+	bool has_news; /* the list has changed since it was last repeated */
+	unsigned long nr_unloads; /* since this process dumped it */
+	bool has_lost[WEFT_NR_SLOTS]; /* written by probes, as is has_news */
+	struct weft_event events[EVENT_UNLOADS + 1];
 } list;
 
 /* One look at the loader's list. */
@@ -97,24 +106,63 @@ static COLD void item_dump(enum weft_dump_event event, struct item *item)
 	weft_dump_binary(event, &binary, fire, NULL);
 }
 
+static COLD NOINLINE void items_dump(void)
+{
+	for (struct item *item = load_acquire(&list.first); item;
+	     item = load_acquire(&item->next)) {
+		if (load_acquire(&item->loaded))
+			item_dump(WEFT_DUMP_BINARY, item);
+	}
+}
+
 void weft_binaries_dump_once(void)
 {
 	char procname[WEFT_PROCNAME_BYTES];
-	struct item *item = load_acquire(&list.first);
 
-	if (!item || exchange(&weft_process.unforked->dumped, 1))
+	if (!load_acquire(&list.first) || exchange(&weft_process.unforked->dumped, 1))
 		return;
+	WRITE_ONCE(list.nr_unloads, 0);
 	if (!weft_identity_is_fresh() && is_enabled(WEFT_DUMP_PROCNAME))
 		weft_identity_refresh();
 	memcpy(procname, weft_thread.procname, sizeof(procname));
 	/* A start has readers forget the map, of which a copy that is apart lists only a part. */
 	if (!list.is_apart)
 		weft_dump_start(procname, fire, NULL);
-	for (; item; item = load_acquire(&item->next)) {
-		if (load_acquire(&item->loaded))
-			item_dump(WEFT_DUMP_BINARY, item);
-	}
+	items_dump();
 	fire(WEFT_DUMP_END, NULL, NULL, NULL);
+}
+
+/* Returns false if there is nothing to tell, or if a renewal may have fired only some unloads. */
+static COLD NOINLINE bool unloads_tell(void)
+{
+	const struct weft_unforked *unforked = weft_process.unforked;
+
+	if (!load_acquire(&list.has_plugins) || !READ_ONCE(unforked->dumped) ||
+	    load_acquire(&unforked->listing))
+		return false;
+	fire(EVENT_UNLOADS, &(uint64_t){ READ_ONCE(list.nr_unloads) }, NULL, NULL);
+	return true;
+}
+
+/* Another program's events may have filled the buffers, and readers cannot tell whose were lost. */
+static COLD __attribute__((destructor)) void program_end(void)
+{
+	int saved_errno = errno;
+
+	unloads_tell();
+	errno = saved_errno;
+}
+
+/* Readers ignore the repeated list from the next unload on, since that may have overtaken it. */
+void weft_binaries_note_write(unsigned int slot, bool was_recorded)
+{
+	if (READ_ONCE(list.has_lost[slot]) == !was_recorded)
+		return;
+	WRITE_ONCE(list.has_lost[slot], !was_recorded);
+	if (was_recorded && unloads_tell() && READ_ONCE(list.has_news)) {
+		WRITE_ONCE(list.has_news, false);
+		items_dump();
+	}
 }
 
 static struct item *item_add(const char *path)
@@ -210,8 +258,10 @@ static COLD void list_renew(const struct dl_phdr_info *info)
 #ifdef __GLIBC__
 	list.is_apart = *info->dlpi_name;
 #endif
-	for (int i = 0; first && i < WEFT_NR_DUMP_EVENTS; i++)
-		weft_event_register(&list.events[i], weft_dump_descs[i], no_enums);
+	for (int i = 0; first && i <= EVENT_UNLOADS; i++)
+		weft_event_register(&list.events[i],
+				    i == EVENT_UNLOADS ? &unloads.head : weft_dump_descs[i],
+				    no_enums);
 	weft_binaries_dump_once();
 
 	list.nr_renewals++;
@@ -220,12 +270,19 @@ static COLD void list_renew(const struct dl_phdr_info *info)
 	for (struct item *item = list.first; item; item = item->next) {
 		if (item->loaded && item->seen_at != list.nr_renewals) {
 			WRITE_ONCE(item->loaded, false);
+			WRITE_ONCE(list.nr_unloads, list.nr_unloads + 1);
 			fire(WEFT_DUMP_UNLOAD, &(uint64_t){ item->address }, NULL, NULL);
 		}
 	}
 	renewal.adding = true;
 	dl_iterate_phdr(binary_visit, &renewal);
 	weft_binaries_dump_once();
+	/* A plugin may have brought libweft. A copy that is apart sees only a part of the unloads.
+	 */
+	if (!list.is_apart && list.last != list.first &&
+	    (!first || list.last->address != getauxval(AT_BASE)))
+		store_release(&list.has_plugins, true);
+	WRITE_ONCE(list.has_news, !first);
 	/* Last, so that a child which another thread forks meanwhile does it all again. */
 	WRITE_ONCE(list.nr_adds, info->dlpi_adds + 1);
 	WRITE_ONCE(list.nr_subs, info->dlpi_subs);

@@ -11,4 +11,8 @@ HIDDEN void weft_binaries_update(void);
 /* For probes: dumps it if this process is a child that has not. Both may change errno. */
 HIDDEN void weft_binaries_dump_once(void);
 
+/* For the slow path of probes: vouches for the list once a channel takes events again after a loss.
+ */
+HIDDEN void weft_binaries_note_write(unsigned int slot, bool was_recorded);
+
 #endif

@@ -95,7 +95,7 @@ static NOINLINE void emit_slowly(unsigned int slot, const struct weft_event *eve
 	} else if (result != WEFT_MAP_GONE && still_wanted(event, slot)) {
 		draft = draft_of(event, firing->subject.scalars, firing->subject.parts, parts_bytes,
 				 staged, weft_contexts_stage(slot, &map.channel, firing, staged));
-		weft_ring_write(&map, &draft);
+		weft_binaries_note_write(slot, weft_ring_write(&map, &draft));
 	}
 	if (result == WEFT_MAP_PRIVATE)
 		weft_map_drop(&map);

@@ -273,7 +273,7 @@ void weft_count_loss(__u64 *count, uint32_t generation)
 		;
 }
 
-void weft_ring_write(const struct weft_map *map, const struct weft_draft *draft)
+bool weft_ring_write(const struct weft_map *map, const struct weft_draft *draft)
 {
 	uint64_t waited_ns = 0;
 	enum outcome outcome;
@@ -286,7 +286,7 @@ void weft_ring_write(const struct weft_map *map, const struct weft_draft *draft)
 		if (outcome == WRITTEN && map->channel.flags & WEFT_CHANNEL_URGENT)
 			doorbell_ring(&ring);
 		if (outcome == WRITTEN || !weft_map_is_live(map))
-			return;
+			return outcome == WRITTEN;
 	} while (outcome == FULL ? wait_for_room(&ring) :
 				   outcome == ALL_LOCKED && wait_for_spare(map, &waited_ns));
 
@@ -298,4 +298,5 @@ void weft_ring_write(const struct weft_map *map, const struct weft_draft *draft)
 		weft_count_loss(&map->state->lost[WEFT_LOSS_NO_RING], map->generation);
 	else
 		weft_count_loss(&map->state->lost[WEFT_NO_BUFFERS_WORD], map->generation);
+	return false;
 }

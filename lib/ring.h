@@ -16,7 +16,10 @@ ALWAYS_INLINE bool weft_record_fits(uint32_t head_pos, uint32_t size_bytes, uint
 /* Adds one to a loss count, unless that now belongs to another channel than @generation. */
 HIDDEN void weft_count_loss(__u64 *count, uint32_t generation);
 
-/* Records @draft, or counts it as lost, or finds that the channel is gone. May change errno. */
-HIDDEN void weft_ring_write(const struct weft_map *map, const struct weft_draft *draft);
+/*
+ * Records @draft, or counts it as lost, or finds that the channel is gone. Returns whether it was
+ * recorded. May change errno.
+ */
+HIDDEN bool weft_ring_write(const struct weft_map *map, const struct weft_draft *draft);
 
 #endif

@@ -85,8 +85,8 @@ bool loader_is_stuck(void)
 }
 
 /*
- * Untraced, the helper would not have had the lock, so the child gets it back. If the helper was only
- * waiting for the lock, that is harmless too, unless dlclose() has left the list half changed.
+ * Untraced, the helper would not have had the lock, so the child gets it back. If the helper was
+ * only waiting for the lock, that is harmless too, unless dlclose() has left the list half changed.
  */
 static void child_start(void)
 {

@@ -58,6 +58,7 @@ static void exporter_init(struct exporter *exporter, FILE *out)
 					    .naming_event = span_choice.naming_event,
 					    .window = window_choice,
 					    .data = exporter,
+					    .maps = &exporter->maps,
 					    .show_progress = true };
 	exporter->spans = (struct spans){ .choice = &span_choice,
 					  .events = &exporter->events,

@@ -12,6 +12,7 @@
 #include "tools/read/absences.h"
 #include "tools/read/census.h"
 #include "tools/read/gaps.h"
+#include "tools/read/maps.h"
 #include "tools/read/progress.h"
 
 #define MAX_NAMED_DAMAGES 20
@@ -111,12 +112,27 @@ static void pauses_add(struct pass *pass)
 	}
 }
 
+/* What the trace says after a pause has begun was recorded after its end. */
+static void maps_take_loss(struct events *events, const struct trace_loss *loss)
+{
+	int64_t until_ns = loss->cause == pause_cause ? loss->begin_ns : loss->end_ns;
+
+	for (guint i = 0; events->maps && !loss->kernel && i < events->machines->len; i++) {
+		if (loss_concerns(loss, events->machines, events->machines->pdata[i]))
+			maps_blind(events->maps, events->machines->pdata[i],
+				   loss->has_times ? until_ns : INT64_MAX);
+	}
+}
+
 static bool loss_hand_over(struct pass *pass, const struct trace_loss *loss)
 {
 	struct events *events = pass->events;
 
-	if (loss_blinds(loss))
-		machines_blind(events, loss);
+	if (loss_blinds(loss)) {
+		maps_take_loss(events, loss);
+		if (events->blinded || loss->cause != pause_cause)
+			machines_blind(events, loss);
+	}
 	if (loss->cause == pause_cause)
 		return true;
 	if (loss->has_times &&
@@ -299,7 +315,9 @@ static int pass_run(struct pass *pass, const char *folder, struct error *error)
 			return -1;
 		error->code = NULL;
 	}
-	if (events->blinded) {
+	if (events->maps)
+		maps_begin(events->maps, folder);
+	if (events->blinded || events->maps) {
 		lives_read(&events->lives, folder);
 		pauses_add(pass);
 	}

@@ -7,6 +7,8 @@
 #include "tools/read/lives.h"
 #include "tools/read/window.h"
 
+struct maps;
+
 struct events {
 	/* Set by the caller. The first two return false to end the reading. */
 	bool (*take)(const struct event *event, void *data);
@@ -19,6 +21,7 @@ struct events {
 	/* Is told that events of the machine may be missing from @begin_ns on. It may be NULL. */
 	void (*blinded)(struct machine *machine, bool kernel, int64_t begin_ns, void *data);
 	void *data;
+	struct maps *maps; /* is told of losses; or NULL */
 	const char *naming_event; /* is recalled too; or NULL */
 	struct window window;
 	bool show_progress;
@@ -28,7 +31,7 @@ struct events {
 	bool declared_meanings[NR_MEANINGS]; /* by any machine */
 	GPtrArray *machines;
 	GHashTable *id_spaces;
-	struct lives lives; /* only read if @blinded is set */
+	struct lives lives; /* only read if @blinded or @maps is set */
 	bool is_live; /* a daemon is still recording */
 	const char *kernel_release, *kernel_version, *lockdown;
 

@@ -3,6 +3,9 @@
 
 #include <inttypes.h>
 
+#include "tools/read/binary-links.h"
+#include "tools/read/unloads.h"
+
 /* The kernel puts this after the path of a file that has been deleted or replaced. */
 #define DELETED " (deleted)"
 
@@ -10,17 +13,64 @@ struct mapping {
 	uint64_t start;
 	struct binary_facts facts;
 	struct binary *binary; /* opened on first use, when the facts are complete */
+	int64_t sure_ns; /* it was loaded then, unless it is disowned */
+	bool is_listed; /* a dump told of it, and not a load */
+	bool is_lasting; /* it cannot be unloaded */
+	bool is_disowned; /* the trace lacks some unload, which may be its own */
 };
 
-static GArray *mappings_of(const struct maps *maps, uint64_t process)
+/* What the events of a process's dumps are, while they come. */
+enum listing {
+	LISTING_OTHER,
+	LISTING_FIRST, /* a program's own, in the order in which the loader brought the binaries */
+	LISTING_REPEAT, /* after a count of unloads */
+	LISTING_STALE, /* a repeat that an unload has overtaken */
+};
+
+struct map {
+	uint64_t process;
+	const struct machine *machine;
+	GArray *mappings;
+	struct unload_tally tally;
+	int64_t checked_ns; /* of its latest count of unloads, or of its beginning */
+	enum listing listing;
+	bool has_links; /* the binaries that the lasting ones need are marked */
+};
+
+static void map_free(void *data)
+{
+	struct map *map = data;
+
+	g_array_unref(map->mappings);
+	g_free(map);
+}
+
+static struct map *map_of(const struct maps *maps, uint64_t process)
 {
 	return maps->processes ? g_hash_table_lookup(maps->processes, &process) : NULL;
 }
 
-static struct mapping *mapping_find(GArray *mappings, uint64_t address)
+static struct map *map_add(struct maps *maps, const struct event *event)
 {
-	for (guint i = 0; mappings && i < mappings->len; i++) {
-		struct mapping *mapping = &g_array_index(mappings, struct mapping, i);
+	struct map *map = g_new0(struct map, 1);
+
+	map->process = event_process(event);
+	map->machine = event->type->machine;
+	map->mappings = g_array_new(false, false, sizeof(struct mapping));
+	map->checked_ns = event->time_ns;
+	g_hash_table_replace(maps->processes, &map->process, map);
+	return map;
+}
+
+static struct mapping *mapping_at(const struct map *map, guint index)
+{
+	return &g_array_index(map->mappings, struct mapping, index);
+}
+
+static struct mapping *mapping_find(const struct map *map, uint64_t address)
+{
+	for (guint i = 0; map && i < map->mappings->len; i++) {
+		struct mapping *mapping = mapping_at(map, i);
 
 		if (address - mapping->start < mapping->facts.size_bytes)
 			return mapping;
@@ -50,6 +100,11 @@ static const char *build_id_text(struct field_ref bytes)
 	return hex->len ? g_intern_string(hex->str) : NULL;
 }
 
+static bool is_of_dump(const struct event *event)
+{
+	return g_str_has_prefix(event->type->name, "lttng_ust_statedump:");
+}
+
 static struct mapping mapping_of(const struct event *event)
 {
 	const char *text = event_text(event, 2);
@@ -64,35 +119,146 @@ static struct mapping mapping_of(const struct event *event)
 			   .has_build_id = event_integer(event, 3),
 			   .was_gone = is_deleted,
 			   .seen_ns = event->has_time ? event->time_ns : INT64_MAX },
+		.sure_ns = event->time_ns,
+		.is_listed = is_of_dump(event),
 	};
+}
+
+/* Whether the events so far leave it open that the binary has gone. */
+static bool is_in_doubt(const struct maps *maps, const struct map *map,
+			const struct mapping *mapping)
+{
+	const int64_t *until_ns = maps->blind_until_ns ?
+					  g_hash_table_lookup(maps->blind_until_ns, map->machine) :
+					  NULL;
+
+	return !mapping->is_lasting &&
+	       (mapping->is_disowned || (until_ns && *until_ns >= mapping->sure_ns));
 }
 
 /* The dl helper's events repeat a load, and a later dump cannot read a file that has gone. */
 static bool tells_less(const struct event *event, const struct mapping *added,
 		       const struct mapping *known)
 {
-	if (!known || known->start != added->start || known->facts.path != added->facts.path)
-		return false;
 	if (event->is_from_dump)
 		return added->facts.was_gone && !added->facts.has_build_id;
 	return known->facts.fingerprint.loaded &&
 	       g_str_has_prefix(event->type->name, "lttng_ust_dl:");
 }
 
-static void mapping_add(struct maps *maps, uint64_t process, const struct event *event)
+/* Every program starts with these, and what dlopen() brings comes after them. */
+static bool is_libc_or_loader(const char *path)
 {
-	GArray *mappings = mappings_of(maps, process);
-	struct mapping added = mapping_of(event);
+	static const char *const prefixes[] = { "libc.so", "libc-2.", "ld-linux", "ld-musl",
+						"ld-2." };
 
-	if (tells_less(event, &added, mapping_find(mappings, added.start)))
-		return;
-	if (!mappings) {
-		mappings = g_array_new(false, false, sizeof(added));
-		g_hash_table_insert(maps->processes, g_memdup2(&process, sizeof(process)),
-				    mappings);
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (g_str_has_prefix(basename(path), prefixes[i]))
+			return true;
 	}
-	range_unmap(mappings, added.start, added.facts.size_bytes);
-	g_array_append_val(mappings, added);
+	return false;
+}
+
+static void mapping_add(const struct maps *maps, struct map *map, const struct event *event)
+{
+	struct mapping added = mapping_of(event);
+	const struct mapping *known = mapping_find(map, added.start);
+	bool is_own_dump = added.is_listed && !event->is_from_dump;
+
+	if (known && known->start == added.start && known->facts.path == added.facts.path) {
+		if (is_own_dump && map->listing == LISTING_REPEAT && !known->is_disowned)
+			return;
+		if (!is_in_doubt(maps, map, known) && tells_less(event, &added, known))
+			return;
+		added.is_lasting = known->is_lasting;
+		added.is_listed |= known->is_listed;
+	}
+	range_unmap(map->mappings, added.start, added.facts.size_bytes);
+	g_array_append_val(map->mappings, added);
+	map->has_links = false;
+	if (!is_own_dump || map->listing != LISTING_FIRST || !is_libc_or_loader(added.facts.path))
+		return;
+	for (guint i = 0; i < map->mappings->len; i++)
+		mapping_at(map, i)->is_lasting |= mapping_at(map, i)->is_listed;
+}
+
+/* Returns NULL if there are several, since only one of them need be the one that is meant. */
+static struct mapping *mapping_named(const struct map *map, const char *name)
+{
+	struct mapping *found = NULL;
+
+	for (guint i = 0; i < map->mappings->len; i++) {
+		struct mapping *mapping = mapping_at(map, i);
+
+		if (binary_links_get(&mapping->facts)->name != name)
+			continue;
+		if (found)
+			return NULL;
+		found = mapping;
+	}
+	return found;
+}
+
+/* Only a program's first dump has an order to go by, so this asks the files what lasts. */
+static void links_follow(struct map *map)
+{
+	g_autoptr(GHashTable) reached = g_hash_table_new(NULL, NULL);
+	g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+
+	map->has_links = true;
+	for (guint i = 0; i < map->mappings->len; i++) {
+		struct mapping *mapping = mapping_at(map, i);
+		const struct binary_links *links = binary_links_get(&mapping->facts);
+
+		mapping->is_lasting |= links->is_lasting;
+		if (mapping->is_lasting && mapping->is_listed)
+			g_ptr_array_extend(waiting, links->needed, NULL, NULL);
+	}
+	for (guint i = 0; i < waiting->len; i++) {
+		struct mapping *mapping = g_hash_table_add(reached, waiting->pdata[i]) ?
+						  mapping_named(map, waiting->pdata[i]) :
+						  NULL;
+
+		if (!mapping || !mapping->is_listed)
+			continue;
+		mapping->is_lasting = true;
+		g_ptr_array_extend(waiting, binary_links_get(&mapping->facts)->needed, NULL, NULL);
+	}
+}
+
+static bool has_stayed(struct maps *maps, struct map *map, const struct mapping *mapping)
+{
+	if (!is_in_doubt(maps, map, mapping))
+		return true;
+	if (!map->has_links)
+		links_follow(map);
+	if (mapping->is_lasting || mapping->is_disowned ||
+	    !map->machine->declared_meanings[MEANING_UNLOAD_COUNT])
+		return mapping->is_lasting;
+	if (!maps->unload_checks)
+		maps->unload_checks = unload_checks_read(maps->folder);
+	return unload_checks_pass(maps->unload_checks, map->process, map->checked_ns);
+}
+
+static void count_take(const struct maps *maps, struct map *map, const struct event *event)
+{
+	bool is_whole = unload_tally_check(&map->tally, event);
+
+	for (guint i = 0; i < map->mappings->len; i++) {
+		struct mapping *mapping = mapping_at(map, i);
+
+		mapping->is_disowned |= !is_whole && is_in_doubt(maps, map, mapping);
+		mapping->sure_ns = event->time_ns;
+	}
+	map->checked_ns = event->time_ns;
+	map->listing = LISTING_REPEAT;
+}
+
+static void unload_take(struct map *map, uint64_t start)
+{
+	range_unmap(map->mappings, start, 1);
+	map->tally.nr_seen++;
+	map->listing = map->listing >= LISTING_REPEAT ? LISTING_STALE : LISTING_OTHER;
 }
 
 static void facts_add(struct binary_facts *facts, const struct event *event)
@@ -116,41 +282,78 @@ static void facts_add(struct binary_facts *facts, const struct event *event)
 	}
 }
 
-void maps_take(struct maps *maps, const struct event *event)
+void maps_begin(struct maps *maps, const char *folder)
 {
-	uint64_t process = event_process(event), start = (uint64_t)event_integer(event, 0);
-	GArray *mappings = mappings_of(maps, process);
-	struct mapping *known = mapping_find(mappings, start);
-	enum meaning meaning = event->type->meaning;
+	g_clear_pointer(&maps->unload_checks, g_hash_table_unref);
+	g_free(maps->folder);
+	maps->folder = g_strdup(folder);
+}
 
-	if (!maps->processes) {
-		maps->processes = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free,
-							(GDestroyNotify)g_array_unref);
-		maps->symbols = g_new0(struct memo, 1);
-	}
-	memo_forget(maps->symbols);
+void maps_blind(struct maps *maps, const struct machine *machine, int64_t until_ns)
+{
+	const int64_t *known_ns;
+
+	if (!maps->blind_until_ns)
+		maps->blind_until_ns = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	known_ns = g_hash_table_lookup(maps->blind_until_ns, machine);
+	if (known_ns && *known_ns >= until_ns)
+		return;
+	g_hash_table_insert(maps->blind_until_ns, (void *)machine,
+			    g_memdup2(&until_ns, sizeof(until_ns)));
+	if (maps->symbols)
+		memo_forget(maps->symbols);
+}
+
+static void map_take(const struct maps *maps, struct map *map, const struct event *event)
+{
+	uint64_t start = (uint64_t)event_integer(event, 0);
+	enum meaning meaning = event->type->meaning;
+	struct mapping *known = mapping_find(map, start);
+
+	if (map->listing == LISTING_STALE && is_of_dump(event) && !event->is_from_dump)
+		return;
 	if (meaning == MEANING_BINARY) {
-		mapping_add(maps, process, event);
-	} else if (meaning == MEANING_CHROOT) {
-		binary_roots_add(event_text(event, 0));
-	} else if (meaning == MEANING_DUMP_START) {
-		/* A program dumps only as it starts or is forked. LTTng's also dump on demand. */
-		if (process && event->type->layout->trace->is_wefts && !event->is_from_dump)
-			g_hash_table_remove(maps->processes, &process);
-	} else if (known && meaning == MEANING_UNLOAD) {
-		range_unmap(mappings, start, 1);
+		mapping_add(maps, map, event);
+	} else if (meaning == MEANING_UNLOAD) {
+		unload_take(map, start);
+	} else if (meaning == MEANING_UNLOAD_COUNT) {
+		count_take(maps, map, event);
 	} else if (known && (meaning == MEANING_BUILD_ID || meaning == MEANING_DEBUG_LINK ||
 			     meaning == MEANING_FINGERPRINT)) {
 		facts_add(&known->facts, event);
 		known->binary = NULL;
+		map->has_links = false;
+	} else if (map->listing == LISTING_FIRST && !event->is_from_dump &&
+		   g_str_has_suffix(event->type->name, ":end")) {
+		map->listing = LISTING_OTHER;
 	}
+}
+
+void maps_take(struct maps *maps, const struct event *event)
+{
+	struct map *map = map_of(maps, event_process(event));
+
+	if (!maps->processes) {
+		maps->processes =
+			g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, map_free);
+		maps->symbols = g_new0(struct memo, 1);
+	}
+	memo_forget(maps->symbols);
+	if (event->type->meaning == MEANING_CHROOT)
+		binary_roots_add(event_text(event, 0));
+	else if (event_starts_map(event))
+		map_add(maps, event)->listing = LISTING_FIRST;
+	else
+		map_take(maps, map ? map : map_add(maps, event), event);
 }
 
 const struct symbol *maps_symbol_seek(const struct maps *maps, uint64_t process, uint64_t address)
 {
-	struct mapping *mapping = mapping_find(mappings_of(maps, process), address);
+	struct map *map = map_of(maps, process);
+	struct mapping *mapping = mapping_find(map, address);
 
-	if (!mapping)
+	/* What is read on first use changes no answer, and so counts as constant. */
+	if (!mapping || !has_stayed((struct maps *)maps, map, mapping))
 		return memo_keep(maps->symbols, address, process, NULL);
 	if (!mapping->binary) {
 		mapping->binary = binary_get(&mapping->facts);

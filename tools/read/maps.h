@@ -11,14 +11,23 @@
 struct maps {
 	GHashTable *processes; /* NULL until there is a map */
 	struct memo *symbols; /* by address and process */
+	char *folder; /* that is being read */
+	GHashTable *unload_checks; /* NULL until a loss has made them needed */
+	GHashTable *blind_until_ns; /* by machine: the latest time given to maps_blind() */
 };
+
+/* Comes before the events of each folder. */
+void maps_begin(struct maps *maps, const char *folder);
+
+/* Takes a time, which has begun, in which an unload on @machine may have gone unrecorded. */
+void maps_blind(struct maps *maps, const struct machine *machine, int64_t until_ns);
 
 /* Takes an event for which meaning_is_dump() holds. */
 void maps_take(struct maps *maps, const struct event *event);
 
 const struct symbol *maps_symbol_seek(const struct maps *maps, uint64_t process, uint64_t address);
 
-/* Returns NULL if the address is in no binary. */
+/* Returns NULL if the address is in no binary, or in one that may have been unloaded unseen. */
 static inline const struct symbol *maps_symbol(const struct maps *maps, uint64_t process,
 					       uint64_t address)
 {

@@ -29,8 +29,10 @@
 #define UNSEEN static __attribute__((no_instrument_function))
 
 #define NR_RACES 300
+#define NR_FLOOD_CALLS 100000
 
 char padding[PADDING];
+static void *kept_library;
 
 static void NAMED(COLOUR, work)(void)
 {
@@ -40,6 +42,12 @@ UNSEEN void check(int holds)
 {
 	if (!holds)
 		exit(STATUS);
+}
+
+UNSEEN void flood(void)
+{
+	for (int i = 0; i < NR_FLOOD_CALLS; i++)
+		NAMED(COLOUR, work)();
 }
 
 UNSEEN void *library_open(const char *path)
@@ -113,7 +121,8 @@ UNSEEN void keep(const char *path)
 {
 	char text[32];
 
-	snprintf(text, sizeof(text), "%p", library_call(library_open(path)));
+	kept_library = library_open(path);
+	snprintf(text, sizeof(text), "%p", library_call(kept_library));
 	setenv("KEPT", text, 1);
 }
 
@@ -139,6 +148,14 @@ int main(int argc, char **argv)
 			plugin_use(*++argv);
 		} else if (!strcmp(step, "keep")) {
 			keep(*++argv);
+		} else if (!strcmp(step, "drop")) {
+			dlclose(kept_library);
+		} else if (!strcmp(step, "use")) {
+			library_call(kept_library);
+		} else if (!strcmp(step, "flood")) {
+			flood();
+		} else if (!strcmp(step, "quit")) {
+			_exit(0);
 		} else if (!strcmp(step, "hooks")) {
 			hooks = library_open(*++argv);
 		} else if (!strcmp(step, "mark")) {

@@ -38,7 +38,9 @@ struct arena_file {
 
 /* Most programs have the same libraries. */
 struct known_file {
-	struct mapping mapping;
+	/* From stat(), since a mapping's device is the same for all subvolumes of a btrfs. */
+	dev_t device;
+	ino_t inode;
 	struct weft_fingerprint fingerprint;
 };
 
@@ -75,12 +77,9 @@ static void *bytes_copy(const void *bytes, size_t size_bytes)
  * A user may run a file that they may not read, or have mapped it before dropping their rights. The
  * dump then has only what is in their memory.
  */
-static bool is_unreadable(int fd, uid_t uid, gid_t gid)
+static bool is_unreadable(const struct stat *st, uid_t uid, gid_t gid)
 {
-	struct stat st;
-
-	return fstat(fd, &st) ||
-	       (uid && uid != st.st_uid && !(st.st_mode & (gid == st.st_gid ? S_IRGRP : S_IROTH)));
+	return uid && uid != st->st_uid && !(st->st_mode & (gid == st->st_gid ? S_IRGRP : S_IROTH));
 }
 
 /* A binary is a file that is mapped from its start, and in part executable. */
@@ -93,6 +92,7 @@ static void binary_add(struct reader *reader, struct program *program,
 		&reader->known_files[first->inode % ARRAY_SIZE(reader->known_files)];
 	AUTO_CLOSE int fd = -1;
 	bool executable = false;
+	struct stat st;
 	Elf *elf;
 
 	for (const struct mapping *at = first; at < end && mappings_share_file(at, first); at++) {
@@ -106,14 +106,15 @@ static void binary_add(struct reader *reader, struct program *program,
 	elf = elf_open_mapped(process->pid, first, &fd);
 	if (elf)
 		elf_describe(elf, &binary);
-	if (!elf || is_unreadable(fd, program->identity.credentials.uid,
-				  program->identity.credentials.gid)) {
+	if (!elf || fstat(fd, &st) ||
+	    is_unreadable(&st, program->identity.credentials.uid,
+			  program->identity.credentials.gid)) {
 		binary.debug_link_bytes = 0;
 	} else if (!binary.build_id_bytes) {
-		if (!mappings_share_file(&known->mapping, first))
-			*known = (struct known_file){
-				*first, elf_fingerprint(elf, fd, MAX_FINGERPRINTED_BYTES)
-			};
+		if (known->device != st.st_dev || known->inode != st.st_ino)
+			*known = (struct known_file){ st.st_dev, st.st_ino,
+						      elf_fingerprint(elf, fd,
+								      MAX_FINGERPRINTED_BYTES) };
 		binary.fingerprint = known->fingerprint;
 	}
 	binary.path = must(strdup(first->path));

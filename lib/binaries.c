@@ -137,8 +137,8 @@ static COLD NOINLINE bool unloads_tell(void)
 {
 	const struct weft_unforked *unforked = weft_process.unforked;
 
-	if (!load_acquire(&list.has_plugins) || !READ_ONCE(unforked->dumped) ||
-	    load_acquire(&unforked->listing))
+	if (!load_acquire(&list.has_plugins) || !is_enabled(EVENT_UNLOADS) ||
+	    !READ_ONCE(unforked->dumped) || load_acquire(&unforked->listing))
 		return false;
 	fire(EVENT_UNLOADS, &(uint64_t){ READ_ONCE(list.nr_unloads) }, NULL, NULL);
 	return true;

@@ -110,7 +110,7 @@ entries_are()
 	finish 2
 	begin=$(TZ=UTC weft view --event '*:func_entry' trace | tail -n 1 | grep -oE '[0-9:]{8}\.[0-9]+' | head -n 1)
 	[ "$(weft view --event '*:func_entry' trace | grep -c 'addr=[^ ]*<red_work')" -eq 1 ]
-	entries_are '(none|tan_work)' --begin "$begin"
+	entries_are none --begin "$begin"
 }
 
 @test "a plugin that has brought libweft itself counts unloads, and keeps its names through a stop" {

@@ -58,7 +58,7 @@ static void exporter_init(struct exporter *exporter, FILE *out)
 					    .naming_event = span_choice.naming_event,
 					    .window = window_choice,
 					    .data = exporter,
-					    .maps = &exporter->maps,
+					    .map_hooks = maps_hooks(&exporter->maps),
 					    .show_progress = true };
 	exporter->spans = (struct spans){ .choice = &span_choice,
 					  .events = &exporter->events,

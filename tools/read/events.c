@@ -12,7 +12,6 @@
 #include "tools/read/absences.h"
 #include "tools/read/census.h"
 #include "tools/read/gaps.h"
-#include "tools/read/maps.h"
 #include "tools/read/progress.h"
 
 #define MAX_NAMED_DAMAGES 20
@@ -117,10 +116,11 @@ static void maps_take_loss(struct events *events, const struct trace_loss *loss)
 {
 	int64_t until_ns = loss->cause == pause_cause ? loss->begin_ns : loss->end_ns;
 
-	for (guint i = 0; events->maps && !loss->kernel && i < events->machines->len; i++) {
+	for (guint i = 0; events->map_hooks.maps && !loss->kernel && i < events->machines->len;
+	     i++) {
 		if (loss_concerns(loss, events->machines, events->machines->pdata[i]))
-			maps_blind(events->maps, events->machines->pdata[i],
-				   loss->has_times ? until_ns : INT64_MAX);
+			events->map_hooks.blind(events->map_hooks.maps, events->machines->pdata[i],
+						loss->has_times ? until_ns : INT64_MAX);
 	}
 }
 
@@ -315,9 +315,9 @@ static int pass_run(struct pass *pass, const char *folder, struct error *error)
 			return -1;
 		error->code = NULL;
 	}
-	if (events->maps)
-		maps_begin(events->maps, folder);
-	if (events->blinded || events->maps) {
+	if (events->map_hooks.maps)
+		events->map_hooks.begin(events->map_hooks.maps, folder);
+	if (events->blinded || events->map_hooks.maps) {
 		lives_read(&events->lives, folder);
 		pauses_add(pass);
 	}

@@ -9,6 +9,15 @@
 
 struct maps;
 
+/* What the maps of binaries need to know of a reading. See maps_hooks(). */
+struct map_hooks {
+	struct maps *maps; /* or NULL */
+	/* Comes before the events of each folder. */
+	void (*begin)(struct maps *maps, const char *folder);
+	/* Takes a time, which has begun, in which an unload on @machine may be missing. */
+	void (*blind)(struct maps *maps, const struct machine *machine, int64_t until_ns);
+};
+
 struct events {
 	/* Set by the caller. The first two return false to end the reading. */
 	bool (*take)(const struct event *event, void *data);
@@ -21,7 +30,7 @@ struct events {
 	/* Is told that events of the machine may be missing from @begin_ns on. It may be NULL. */
 	void (*blinded)(struct machine *machine, bool kernel, int64_t begin_ns, void *data);
 	void *data;
-	struct maps *maps; /* is told of losses; or NULL */
+	struct map_hooks map_hooks;
 	const char *naming_event; /* is recalled too; or NULL */
 	struct window window;
 	bool show_progress;
@@ -31,7 +40,7 @@ struct events {
 	bool declared_meanings[NR_MEANINGS]; /* by any machine */
 	GPtrArray *machines;
 	GHashTable *id_spaces;
-	struct lives lives; /* only read if @blinded or @maps is set */
+	struct lives lives; /* only read if @blinded or @map_hooks is set */
 	bool is_live; /* a daemon is still recording */
 	const char *kernel_release, *kernel_version, *lockdown;
 

@@ -282,14 +282,14 @@ static void facts_add(struct binary_facts *facts, const struct event *event)
 	}
 }
 
-void maps_begin(struct maps *maps, const char *folder)
+static void maps_begin(struct maps *maps, const char *folder)
 {
 	g_clear_pointer(&maps->unload_checks, g_hash_table_unref);
 	g_free(maps->folder);
 	maps->folder = g_strdup(folder);
 }
 
-void maps_blind(struct maps *maps, const struct machine *machine, int64_t until_ns)
+static void maps_blind(struct maps *maps, const struct machine *machine, int64_t until_ns)
 {
 	const int64_t *known_ns;
 
@@ -302,6 +302,11 @@ void maps_blind(struct maps *maps, const struct machine *machine, int64_t until_
 			    g_memdup2(&until_ns, sizeof(until_ns)));
 	if (maps->symbols)
 		memo_forget(maps->symbols);
+}
+
+struct map_hooks maps_hooks(struct maps *maps)
+{
+	return (struct map_hooks){ maps, maps_begin, maps_blind };
 }
 
 static void map_take(const struct maps *maps, struct map *map, const struct event *event)

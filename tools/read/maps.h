@@ -4,7 +4,7 @@
 #define WEFT_READ_MAPS_H
 
 #include "tools/read/binary.h"
-#include "tools/read/event.h"
+#include "tools/read/events.h"
 #include "tools/read/memo.h"
 
 /* A structure of zeroes is an empty set of maps. */
@@ -13,14 +13,11 @@ struct maps {
 	struct memo *symbols; /* by address and process */
 	char *folder; /* that is being read */
 	GHashTable *unload_checks; /* NULL until a loss has made them needed */
-	GHashTable *blind_until_ns; /* by machine: the latest time given to maps_blind() */
+	GHashTable *blind_until_ns; /* by machine: the end of its latest loss */
 };
 
-/* Comes before the events of each folder. */
-void maps_begin(struct maps *maps, const char *folder);
-
-/* Takes a time, which has begun, in which an unload on @machine may have gone unrecorded. */
-void maps_blind(struct maps *maps, const struct machine *machine, int64_t until_ns);
+/* For the reading whose events @maps is to take. */
+struct map_hooks maps_hooks(struct maps *maps);
 
 /* Takes an event for which meaning_is_dump() holds. */
 void maps_take(struct maps *maps, const struct event *event);

@@ -222,7 +222,7 @@ static struct analysis *analysis_new(const struct report_options *options, GHash
 					    .take_loss = losses_count,
 					    .recall = event_recall,
 					    .blinded = machine_blinded,
-					    .maps = &analysis->maps,
+					    .map_hooks = maps_hooks(&analysis->maps),
 					    .data = analysis,
 					    .naming_event = span_choice.naming_event,
 					    .window = window_choice,

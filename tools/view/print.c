@@ -131,7 +131,7 @@ struct view *view_new(const struct view_options *options)
 					.take_loss = loss_take,
 					.recall = event_recall,
 					.data = view,
-					.maps = &view->maps,
+					.map_hooks = maps_hooks(&view->maps),
 					.window = options->window,
 					.show_progress = options->show_progress };
 	threads_init(&view->threads, &view->events, sizeof(struct thread));

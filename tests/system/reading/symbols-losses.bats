@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2030,SC2031 # Each test sets APP for itself.
 #
 # A loss may hide that one library has replaced another. An address then has its true name or none.
 

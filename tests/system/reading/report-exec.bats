@@ -38,6 +38,7 @@ in_session()
 	weft create s -o trace
 	weft enable-event -u 'leaver:*'
 	[ ! "${WITH_IDS-}" ] || weft add-context -u -t vpid -t vtid
+	[ ! "${WITH_DUMPS-}" ] || weft enable-event -u 'lttng_ust_statedump:*'
 	weft start
 	"$@"
 	weft destroy
@@ -165,6 +166,8 @@ in_session()
 		were_left
 	done
 	KEEP_ENVIRONMENT=yes in_session "$LEAVER" main 500 ./silent x
+	were_left
+	KEEP_ENVIRONMENT=yes WITH_IDS=yes WITH_DUMPS=yes in_session "$LEAVER" main 0 ./silent x
 	were_left
 }
 

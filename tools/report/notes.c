@@ -189,7 +189,12 @@ static void helpers_note(struct analysis *analysis)
 	if (analysis->options.pids && analysis->lacked_pid)
 		note(analysis, "no-pids",
 		     "Some events do not name their process, so --pid leaves them out. Record with -t vpid.");
-	if (analysis->spans.lacked_map)
+	if (analysis->spans.lacked_map && analysis->maps.blind_until_ns &&
+	    analysis->events.declared_meanings[MEANING_BINARY])
+		note(analysis, "no-map",
+		     "Some functions have no name, since missing events may have told of their binary. "
+		     "Record with larger buffers, and with no stop.");
+	else if (analysis->spans.lacked_map)
 		note(analysis, "no-map",
 		     "Some functions lie in no binary that the trace names. Record with -t vpid, and with "
 		     "the events lttng_ust_statedump:* and lttng_ust_lib:*.");

@@ -91,13 +91,14 @@ enum list_kind {
 	LIST_WITH_ENVIRONMENT,
 };
 
-static size_t list_length(const char *word, va_list *rest)
+/* As in libc, the first word counts even if it is NULL. */
+static size_t list_length(va_list *rest)
 {
-	size_t count = 0;
+	size_t count = 1;
 	va_list copy;
 
 	va_copy(copy, *rest);
-	for (; word; word = va_arg(copy, const char *))
+	while (va_arg(copy, const char *))
 		count++;
 	va_end(copy);
 	return count;
@@ -106,7 +107,7 @@ static size_t list_length(const char *word, va_list *rest)
 /* A list cannot be passed on, so it becomes an array. That is on the stack, as in libc. */
 static int list_exec(enum list_kind kind, const char *path, const char *first, va_list *rest)
 {
-	size_t count = list_length(first, rest);
+	size_t count = list_length(rest);
 	char **argv = alloca((count + 1) * sizeof(*argv));
 
 	argv[0] = (char *)first;

@@ -5,6 +5,8 @@
 #include <link.h>
 #include <pthread.h>
 
+#include "helper.h"
+
 static uint32_t nr_uses;
 
 void loader_use_begin(void)
@@ -12,16 +14,20 @@ void loader_use_begin(void)
 	__atomic_add_fetch(&nr_uses, 1, __ATOMIC_SEQ_CST);
 }
 
+/* A child that was forked within a use has already forgotten it. */
 void loader_use_end(void)
 {
-	__atomic_sub_fetch(&nr_uses, 1, __ATOMIC_SEQ_CST);
+	uint32_t old = READ_ONCE(nr_uses);
+
+	while (old && !compare_and_swap(&nr_uses, &old, old - 1))
+		;
 }
 
 #ifdef __GLIBC__
 
 static struct {
 	struct __pthread_mutex_s *lock; /* NULL if it was not found */
-	pid_t judged_pid; /* the process of which the next two tell */
+	uint32_t generation; /* of the process of which the next two tell */
 	pid_t owner;
 	bool is_stuck;
 } loader;
@@ -59,27 +65,42 @@ static int lock_seek(struct dl_phdr_info *info, size_t info_bytes, void *unused)
 	return 0;
 }
 
+static void verdict_store(bool is_stuck, pid_t owner)
+{
+	WRITE_ONCE(loader.is_stuck, is_stuck);
+	WRITE_ONCE(loader.owner, owner);
+	/* Pairs with the acquire in loader_is_stuck(), which could take the parent's verdict. */
+	store_release(&loader.generation, READ_ONCE(helper_generation));
+}
+
+/* A seccomp filter may forbid the question, and then the answer is the one that cannot hang. */
+static bool is_own_thread(pid_t tid)
+{
+	int saved_errno = errno;
+	bool is_own = !READ_ONCE(helper_is_confined) && !syscall(SYS_tgkill, getpid(), tid, 0);
+
+	errno = saved_errno;
+	return is_own;
+}
+
 bool loader_is_stuck(void)
 {
 	const struct __pthread_mutex_s *lock = READ_ONCE(loader.lock);
-	int saved_errno;
-	pid_t pid, owner;
+	bool is_held;
+	pid_t owner;
 
-	if (!lock || !READ_ONCE(lock->__lock))
+	if (!lock)
 		return false;
-	pid = getpid();
+	/* A child of vfork() keeps its parent's generation, since it shares the lock. */
+	helper_start();
+	is_held = READ_ONCE(lock->__lock);
 	owner = READ_ONCE(lock->__owner);
 	/* Only fork() runs child_start(), and an earlier fork handler may come here first. */
-	if (load_acquire(&loader.judged_pid) != pid) {
-		saved_errno = errno;
-		WRITE_ONCE(loader.is_stuck, syscall(SYS_tgkill, pid, owner, 0) != 0);
-		WRITE_ONCE(loader.owner, owner);
-		/* Pairs with the acquire above, which could otherwise take the parent's verdict. */
-		store_release(&loader.judged_pid, pid);
-		errno = saved_errno;
-	}
+	if (load_acquire(&loader.generation) != READ_ONCE(helper_generation))
+		verdict_store(is_held && !is_own_thread(owner), owner);
 	/* The owner may have let go and ended, or another copy may have freed the lock. */
-	if (READ_ONCE(lock->__owner) != READ_ONCE(loader.owner))
+	if (READ_ONCE(loader.is_stuck) &&
+	    (!READ_ONCE(lock->__lock) || READ_ONCE(lock->__owner) != READ_ONCE(loader.owner)))
 		WRITE_ONCE(loader.is_stuck, false);
 	return READ_ONCE(loader.is_stuck);
 }
@@ -90,19 +111,17 @@ bool loader_is_stuck(void)
  */
 static void child_start(void)
 {
-	loader.judged_pid = 0;
-	loader.is_stuck = loader_is_stuck();
-	if (loader.is_stuck && nr_uses && _r_debug.r_state != RT_DELETE) {
+	if (nr_uses && _r_debug.r_state != RT_DELETE)
 		*loader.lock = (struct __pthread_mutex_s){ .__kind = PTHREAD_MUTEX_RECURSIVE };
-		loader.is_stuck = false;
-	}
 	nr_uses = 0;
-	loader.judged_pid = getpid();
+	/* Even the thread that has forked cannot unlock it, since its id has changed. */
+	verdict_store(loader.lock->__lock, loader.lock->__owner);
 }
 
-static __attribute__((constructor(101))) void lock_find(void)
+/* After helper_construct(), so that a child has its new generation when child_start() runs. */
+static __attribute__((constructor(103))) void lock_find(void)
 {
-	loader.judged_pid = getpid();
+	verdict_store(false, 0);
 	dl_iterate_phdr(lock_seek, NULL);
 	if (loader.lock)
 		pthread_atfork(NULL, NULL, child_start);

@@ -29,10 +29,12 @@ struct item {
 	uint8_t build_id_bytes;
 	uintptr_t address;
 	size_t size_bytes;
-	unsigned long seen_at; /* the latest renewal that found it */
+	unsigned long seen_at; /* the latest renewal that found it still there, or 0 */
 	/* These two are for a binary with no build id. */
 	uint64_t stamp; /* of its file, as it was listed */
 	struct weft_fingerprint fingerprint; /* zeroes until it is first dumped */
+	size_t link_bytes; /* 0 until it is first dumped */
+	char link[WEFT_DEBUG_LINK_BYTES];
 	uint8_t build_id[WEFT_MAX_BUILD_ID_BYTES];
 	char path[];
 };
@@ -50,9 +52,16 @@ static struct {
 	bool has_plugins; /* the list has changed, or something is listed after the loader */
 	bool has_news; /* the list has changed since it was last repeated */
 	unsigned long nr_unloads; /* since this process dumped it */
-	bool has_lost[WEFT_NR_SLOTS]; /* written by probes, as is has_news */
+	uint32_t lost_slots; /* those of the latest renewal's thread; probes clear it, and has_news
+			      */
 	struct weft_event events[EVENT_UNLOADS + 1];
 } list;
+
+/*
+ * The slots that have dropped an event of this thread since its last count of unloads. If threads
+ * shared this, one with a full ring would have another fire a count for each count that it fires.
+ */
+static __thread uint32_t lost_slots WEFT_TLS_MODEL;
 
 /* One look at the loader's list. */
 struct renewal {
@@ -81,7 +90,7 @@ static COLD NOINLINE uint64_t file_stamp(const char *path)
 	return st.st_ino + ((uint64_t)(st.st_mtim.tv_sec + st.st_mtim.tv_nsec) << 32);
 }
 
-static COLD void item_dump(enum weft_dump_event event, struct item *item)
+static COLD void item_fire(enum weft_dump_event event, const struct item *item)
 {
 	struct weft_binary binary = {
 		.address = item->address,
@@ -90,28 +99,39 @@ static COLD void item_dump(enum weft_dump_event event, struct item *item)
 		.is_pic = item->is_pic,
 		.build_id = item->build_id,
 		.build_id_bytes = item->build_id_bytes,
+		.debug_link = item->link,
+		.debug_link_bytes = READ_ONCE(item->link_bytes),
+		.fingerprint = item->fingerprint,
 	};
-	char link[WEFT_DEBUG_LINK_BYTES];
 
-	if (!is_enabled(event) && !is_enabled(event + 1) && !is_enabled(event + 2))
-		return;
-	binary.debug_link = link;
-	/* By the time that a child dumps, the path may lead elsewhere, as after chroot(). */
-	if (item->build_id_bytes || item->stamp == file_stamp(item->path))
-		binary.debug_link_bytes = weft_elf_examine(
-			item->path, link,
-			item->build_id_bytes || item->fingerprint.loaded ? NULL :
-									   &item->fingerprint);
-	binary.fingerprint = item->fingerprint;
 	weft_dump_binary(event, &binary, fire, NULL);
 }
 
-static COLD NOINLINE void items_dump(void)
+static COLD void item_dump(enum weft_dump_event event, struct item *item)
+{
+	if (!is_enabled(event) && !is_enabled(event + 1) && !is_enabled(event + 2))
+		return;
+	/* By the time that a child dumps, the path may lead elsewhere, as after chroot(). */
+	if (item->build_id_bytes || item->stamp == file_stamp(item->path))
+		WRITE_ONCE(item->link_bytes,
+			   weft_elf_examine(item->path, item->link,
+					    item->build_id_bytes || item->fingerprint.loaded ?
+						    NULL :
+						    &item->fingerprint));
+	item_fire(event, item);
+}
+
+/* A repeat reads no file, since it comes at any time, and a seccomp filter may forbid that. */
+static COLD NOINLINE void items_dump(bool is_repeat)
 {
 	for (struct item *item = load_acquire(&list.first); item;
 	     item = load_acquire(&item->next)) {
-		if (load_acquire(&item->loaded))
+		if (!load_acquire(&item->loaded))
+			continue;
+		if (!is_repeat)
 			item_dump(WEFT_DUMP_BINARY, item);
+		else if (item->build_id_bytes || item->fingerprint.loaded)
+			item_fire(WEFT_DUMP_BINARY, item);
 	}
 }
 
@@ -128,7 +148,7 @@ void weft_binaries_dump_once(void)
 	/* A start has readers forget the map, of which a copy that is apart lists only a part. */
 	if (!list.is_apart)
 		weft_dump_start(procname, fire, NULL);
-	items_dump();
+	items_dump(false);
 	fire(WEFT_DUMP_END, NULL, NULL, NULL);
 }
 
@@ -156,12 +176,20 @@ static COLD __attribute__((destructor)) void program_end(void)
 /* Readers ignore the repeated list from the next unload on, since that may have overtaken it. */
 void weft_binaries_note_write(unsigned int slot, bool was_recorded)
 {
-	if (READ_ONCE(list.has_lost[slot]) == !was_recorded)
+	uint32_t bit = 1U << slot;
+
+	if (!was_recorded) {
+		lost_slots |= bit;
 		return;
-	WRITE_ONCE(list.has_lost[slot], !was_recorded);
-	if (was_recorded && unloads_tell() && READ_ONCE(list.has_news)) {
+	}
+	if (!((lost_slots | READ_ONCE(list.lost_slots)) & bit) ||
+	    READ_ONCE(weft_process.unforked->listing))
+		return;
+	lost_slots &= ~bit;
+	__atomic_fetch_and(&list.lost_slots, ~bit, __ATOMIC_RELAXED);
+	if (unloads_tell() && READ_ONCE(list.has_news)) {
 		WRITE_ONCE(list.has_news, false);
-		items_dump();
+		items_dump(true);
 	}
 }
 
@@ -212,7 +240,8 @@ static void item_load(const struct dl_phdr_info *info, const struct weft_binary 
 		return;
 	item->address = (uintptr_t)binary->address;
 	item->size_bytes = (size_t)binary->size_bytes;
-	item->seen_at = list.nr_renewals;
+	item->seen_at = 0;
+	item->link_bytes = 0;
 	item->fingerprint = (struct weft_fingerprint){ 0 };
 	item->is_pic = info->dlpi_addr;
 	item->build_id_bytes = (uint8_t)binary->build_id_bytes;
@@ -221,8 +250,6 @@ static void item_load(const struct dl_phdr_info *info, const struct weft_binary 
 	else
 		item->stamp = file_stamp(path);
 	store_release(&item->loaded, true);
-	if (READ_ONCE(weft_process.unforked->dumped))
-		item_dump(WEFT_DUMP_LOAD, item);
 }
 
 /* Marks those that are still there, or adds the others. */
@@ -276,6 +303,10 @@ static COLD void list_renew(const struct dl_phdr_info *info)
 	}
 	renewal.adding = true;
 	dl_iterate_phdr(binary_visit, &renewal);
+	for (struct item *item = list.first; item; item = item->next) {
+		if (item->loaded && !item->seen_at && READ_ONCE(weft_process.unforked->dumped))
+			item_dump(WEFT_DUMP_LOAD, item);
+	}
 	weft_binaries_dump_once();
 	/* A plugin may have brought libweft. A copy that is apart sees only a part of the unloads.
 	 */
@@ -283,32 +314,35 @@ static COLD void list_renew(const struct dl_phdr_info *info)
 	    (!first || list.last->address != getauxval(AT_BASE)))
 		store_release(&list.has_plugins, true);
 	WRITE_ONCE(list.has_news, !first);
+	/* This thread may fire nothing more. */
+	__atomic_fetch_or(&list.lost_slots, lost_slots, __ATOMIC_RELAXED);
 	/* Last, so that a child which another thread forks meanwhile does it all again. */
 	WRITE_ONCE(list.nr_adds, info->dlpi_adds + 1);
 	WRITE_ONCE(list.nr_subs, info->dlpi_subs);
 }
 
-/*
- * glibc holds a recursive lock around this callback. So the loader's list stands still during a
- * renewal, and a thread that has loaded a library cannot go on to run it before it is listed. musl
- * holds none, but never reuses an address.
- */
-static int list_check(struct dl_phdr_info *info, size_t info_bytes, void *unused)
+static int program_note(struct dl_phdr_info *info, size_t info_bytes, void *copy)
 {
-	uint32_t *busy = &weft_process.unforked->listing;
-
-	if ((info->dlpi_adds + 1 == READ_ONCE(list.nr_adds) &&
-	     info->dlpi_subs == READ_ONCE(list.nr_subs)) ||
-	    exchange(busy, 1))
-		return -1;
-	list_renew(info);
-	exchange(busy, 0);
+	memcpy(copy, info, offsetof(struct dl_phdr_info, dlpi_tls_modid));
 	return 1;
 }
 
-void weft_binaries_update(void)
+/*
+ * Files are read and events fired outside dl_iterate_phdr(), whose lock would stay held in a child
+ * that another thread forks. In a constructor, glibc's other lock keeps the loader's list still,
+ * and fork() releases that one. musl never reuses an address.
+ */
+COLD void weft_binaries_update(void)
 {
+	uint32_t *busy = &weft_process.unforked->listing;
+	struct dl_phdr_info info;
+
 	/* Whoever was busy looks again, on behalf of the threads that it turned away. */
-	while (dl_iterate_phdr(list_check, NULL) > 0)
-		;
+	while (dl_iterate_phdr(program_note, &info) &&
+	       (info.dlpi_adds + 1 != READ_ONCE(list.nr_adds) ||
+		info.dlpi_subs != READ_ONCE(list.nr_subs)) &&
+	       !exchange(busy, 1)) {
+		list_renew(&info);
+		exchange(busy, 0);
+	}
 }

@@ -58,17 +58,23 @@ static void start(void)
 }
 
 /* Every release of libweft renews its list of binaries when an event is registered. */
-static void changes_announce(void)
+static int list_renew(struct dl_phdr_info *info, size_t info_bytes, void *arg)
 {
 	static const struct weft_desc *const no_enums[] = { NULL };
 	struct weft_event unused;
 
-	/* Nothing can have changed then, and libweft would wait for the lock for ever. */
-	if (loader_is_stuck())
-		return;
-	loader_use_begin();
 	weft_register(&unused, &weft_desc_lttng_ust_dl__dlclose.head, no_enums);
-	loader_use_end();
+	return 1;
+}
+
+/*
+ * The walk holds glibc's lock, so a thread that loads a library meanwhile cannot run it before it
+ * is listed. If the lock is stuck, nothing can have changed, and libweft would wait for ever.
+ */
+static void changes_announce(void)
+{
+	if (!loader_is_stuck())
+		loader_list_walk(list_renew, NULL);
 }
 
 struct search {

@@ -23,6 +23,8 @@ setup_file()
 	cc -shared -fPIC -o other.so -xc - <<<'int other;'
 	cp other.so doomed.so
 	cp other.so late.so
+	cp plugin.so twin.so
+	cp plugin.so triplet.so
 }
 
 # runs_alike COMMAND...: it succeeds untraced, and under every helper.
@@ -81,4 +83,25 @@ nr_allocations()
 @test "the child can load a library if it was a helper that had the lock" {
 	runs_alike ./forker helper fork load allocate
 	events | grep -q 'lttng_ust_lib:load.*late.so'
+}
+
+@test "a child needs no tgkill to learn that the lock is stuck" {
+	local how
+
+	for how in fork raw; do
+		NO_TGKILL=1 runs_alike ./forker iterate $how allocate
+		[ "$(nr_allocations)" -eq 1 ]
+	done
+}
+
+@test "a lock that is merely in use costs no getpid" {
+	cp "$BATS_FILE_TMPDIR"/{forker,*.so} .
+	record --malloc -- ./forker nobody fork no-getpid nested
+	[ "$(nr_allocations)" -eq 1 ]
+}
+
+@test "the child can load a library while libweft reads another's file, even with no helper" {
+	runs_alike ./forker libweft fork load-events
+	record -t ip -- ./forker libweft fork load-events
+	events | grep -q 'lttng_ust_lib:load.*triplet.so'
 }

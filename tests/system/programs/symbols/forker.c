@@ -8,6 +8,8 @@
 #endif
 #include <dlfcn.h>
 #include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
@@ -15,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -24,7 +27,7 @@
 void __libc_free(void *block);
 
 static sem_t is_held, is_forked;
-static __thread bool stops_in_strcmp;
+static __thread bool stops_in_strcmp, stops_in_pread;
 static __thread void *stops_in_free;
 static void *plugin;
 
@@ -51,6 +54,26 @@ static int binary_hold(struct dl_phdr_info *info, size_t info_bytes, void *unuse
 	return 1;
 }
 
+static int binary_allocate(struct dl_phdr_info *info, size_t info_bytes, void *unused)
+{
+	plugin_call("allocate");
+	return 1;
+}
+
+/* From now on, this system call kills the process. */
+static void call_forbid(unsigned int number)
+{
+	struct sock_filter steps[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+		BPF_JUMP(BPF_JMP | BPF_JEQ, number, 0, 1),
+		BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+	};
+
+	check(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) &&
+	      !prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, steps }));
+}
+
 /* A helper compares this name while it has the lock. The loader has a strcmp() of its own. */
 int strcmp(const char *left, const char *right)
 {
@@ -61,6 +84,16 @@ int strcmp(const char *left, const char *right)
 	for (; *left && *left == *right; left++)
 		right++;
 	return (unsigned char)*left - (unsigned char)*right;
+}
+
+/* libweft reads a new library's file with this. */
+ssize_t pread64(int fd, void *buffer, size_t size_bytes, off64_t offset)
+{
+	if (stops_in_pread) {
+		stops_in_pread = false;
+		hold();
+	}
+	return ((__typeof__(&pread64))dlsym(RTLD_NEXT, "pread64"))(fd, buffer, size_bytes, offset);
 }
 
 #ifdef WITH_FREE
@@ -100,6 +133,13 @@ static void *holder_run(void *how)
 	} else if (!strcmp(how, "dlclose")) {
 		stops_in_free = other->l_name;
 		dlclose(other);
+	} else if (!strcmp(how, "libweft")) {
+		stops_in_pread = true;
+		check(dlopen("./twin.so", RTLD_NOW));
+		if (stops_in_pread)
+			hold();
+	} else if (!strcmp(how, "nobody")) {
+		hold();
 	} else {
 		dl_iterate_phdr(binary_hold, NULL);
 	}
@@ -113,6 +153,12 @@ static void *step_take(void *step)
 		      !dlclose(dlopen(NULL, RTLD_NOW)));
 	else if (!strcmp(step, "load"))
 		check(!dlclose(dlopen("./late.so", RTLD_NOW)));
+	else if (!strcmp(step, "load-events"))
+		check(dlopen("./triplet.so", RTLD_NOW));
+	else if (!strcmp(step, "no-getpid"))
+		call_forbid(SYS_getpid);
+	else if (!strcmp(step, "nested"))
+		dl_iterate_phdr(binary_allocate, NULL);
 	else
 		plugin_call(step);
 	return NULL;
@@ -139,6 +185,8 @@ int main(int argc, char **argv)
 	plugin = dlopen("./plugin.so", RTLD_NOW);
 	check(plugin && doomed && !pthread_create(&thread, NULL, holder_run, argv[1]));
 	sem_wait(&is_held);
+	if (getenv("NO_TGKILL"))
+		call_forbid(SYS_tgkill);
 	child_become(argv[2]);
 	for (char **step = argv + 3; *step; step++) {
 		if (!strcmp(*step, "unmap") || !strcmp(*step, "reuse"))

@@ -18,7 +18,7 @@
 #define BATCH_BYTES (16 * 1024UL)
 
 /* It tells readers whether a loss has hidden an unload. The daemon never fires it. */
-DESCRIBE(unloads, "lttng_ust_lib:weft_unloads", (u64, count));
+DESCRIBE(unloads, "lttng_ust_lib:weft_unloads", (u64, count), (u8, lost_start));
 #define EVENT_UNLOADS WEFT_NR_DUMP_EVENTS
 
 /* An item is never freed, and a binary that comes back takes its old one. */
@@ -54,6 +54,7 @@ static struct {
 	unsigned long nr_unloads; /* since this process dumped it */
 	uint32_t lost_slots; /* those of the latest renewal's thread; probes clear it, and has_news
 			      */
+	uint32_t startless_slots; /* they dropped the dump's start, and have had no count since */
 	struct weft_event events[EVENT_UNLOADS + 1];
 } list;
 
@@ -78,6 +79,8 @@ static COLD void fire(enum weft_dump_event event, void *scalars, struct weft_par
 {
 	if (is_enabled(event))
 		list.events[event].emit(&list.events[event], scalars, parts, NULL);
+	if (event == WEFT_DUMP_START)
+		WRITE_ONCE(list.startless_slots, lost_slots);
 }
 
 /* Differs for another file at that path, and is 0 for none. */
@@ -142,6 +145,7 @@ void weft_binaries_dump_once(void)
 	if (!load_acquire(&list.first) || exchange(&weft_process.unforked->dumped, 1))
 		return;
 	WRITE_ONCE(list.nr_unloads, 0);
+	lost_slots = 0;
 	if (!weft_identity_is_fresh() && is_enabled(WEFT_DUMP_PROCNAME))
 		weft_identity_refresh();
 	memcpy(procname, weft_thread.procname, sizeof(procname));
@@ -156,11 +160,12 @@ void weft_binaries_dump_once(void)
 static COLD NOINLINE bool unloads_tell(void)
 {
 	const struct weft_unforked *unforked = weft_process.unforked;
+	bool lost_start = READ_ONCE(list.startless_slots);
 
-	if (!load_acquire(&list.has_plugins) || !is_enabled(EVENT_UNLOADS) ||
+	if (!(lost_start || load_acquire(&list.has_plugins)) || !is_enabled(EVENT_UNLOADS) ||
 	    !READ_ONCE(unforked->dumped) || load_acquire(&unforked->listing))
 		return false;
-	fire(EVENT_UNLOADS, &(uint64_t){ READ_ONCE(list.nr_unloads) }, NULL, NULL);
+	fire(EVENT_UNLOADS, (uint64_t[]){ READ_ONCE(list.nr_unloads), lost_start }, NULL, NULL);
 	return true;
 }
 
@@ -174,23 +179,28 @@ static COLD __attribute__((destructor)) void program_end(void)
 }
 
 /* Readers ignore the repeated list from the next unload on, since that may have overtaken it. */
+static COLD NOINLINE void slot_recover(uint32_t bit)
+{
+	lost_slots &= ~bit;
+	__atomic_fetch_and(&list.lost_slots, ~bit, __ATOMIC_RELAXED);
+	if (!unloads_tell() || lost_slots & bit)
+		return;
+	if (__atomic_fetch_and(&list.startless_slots, ~bit, __ATOMIC_RELAXED) & bit ||
+	    READ_ONCE(list.has_news)) {
+		WRITE_ONCE(list.has_news, false);
+		items_dump(true);
+	}
+}
+
 void weft_binaries_note_write(unsigned int slot, bool was_recorded)
 {
 	uint32_t bit = 1U << slot;
 
-	if (!was_recorded) {
+	if (!was_recorded)
 		lost_slots |= bit;
-		return;
-	}
-	if (!((lost_slots | READ_ONCE(list.lost_slots)) & bit) ||
-	    READ_ONCE(weft_process.unforked->listing))
-		return;
-	lost_slots &= ~bit;
-	__atomic_fetch_and(&list.lost_slots, ~bit, __ATOMIC_RELAXED);
-	if (unloads_tell() && READ_ONCE(list.has_news)) {
-		WRITE_ONCE(list.has_news, false);
-		items_dump(true);
-	}
+	else if ((lost_slots | READ_ONCE(list.lost_slots)) & bit &&
+		 !READ_ONCE(weft_process.unforked->listing))
+		slot_recover(bit);
 }
 
 static struct item *item_add(const char *path)

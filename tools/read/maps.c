@@ -124,16 +124,22 @@ static struct mapping mapping_of(const struct event *event)
 	};
 }
 
-/* Whether the events so far leave it open that the binary has gone. */
-static bool is_in_doubt(const struct maps *maps, const struct map *map,
-			const struct mapping *mapping)
+/* Whether events may be missing since the binary was last known to be there. */
+static bool was_unwatched(const struct maps *maps, const struct map *map,
+			  const struct mapping *mapping)
 {
 	const int64_t *until_ns = maps->blind_until_ns ?
 					  g_hash_table_lookup(maps->blind_until_ns, map->machine) :
 					  NULL;
 
-	return !mapping->is_lasting &&
-	       (mapping->is_disowned || (until_ns && *until_ns >= mapping->sure_ns));
+	return until_ns && *until_ns >= mapping->sure_ns;
+}
+
+/* Whether the events so far leave it open that the binary has been unloaded. */
+static bool is_in_doubt(const struct maps *maps, const struct map *map,
+			const struct mapping *mapping)
+{
+	return !mapping->is_lasting && (mapping->is_disowned || was_unwatched(maps, map, mapping));
 }
 
 /* The dl helper's events repeat a load, and a later dump cannot read a file that has gone. */
@@ -226,27 +232,38 @@ static void links_follow(struct map *map)
 	}
 }
 
+static enum unload_verdict next_count_ask(struct maps *maps, const struct map *map)
+{
+	if (!map->machine->declared_meanings[MEANING_UNLOAD_COUNT])
+		return UNLOADS_UNKNOWN;
+	if (!maps->unload_checks)
+		maps->unload_checks = unload_checks_read(maps->folder);
+	return unload_checks_ask(maps->unload_checks, map->process, map->checked_ns);
+}
+
 static bool has_stayed(struct maps *maps, struct map *map, const struct mapping *mapping)
 {
+	if (was_unwatched(maps, map, mapping) && next_count_ask(maps, map) == UNLOADS_STARTLESS)
+		return false;
 	if (!is_in_doubt(maps, map, mapping))
 		return true;
 	if (!map->has_links)
 		links_follow(map);
-	if (mapping->is_lasting || mapping->is_disowned ||
-	    !map->machine->declared_meanings[MEANING_UNLOAD_COUNT])
-		return mapping->is_lasting;
-	if (!maps->unload_checks)
-		maps->unload_checks = unload_checks_read(maps->folder);
-	return unload_checks_pass(maps->unload_checks, map->process, map->checked_ns);
+	return mapping->is_lasting ||
+	       (!mapping->is_disowned && next_count_ask(maps, map) == UNLOADS_WHOLE);
 }
 
 static void count_take(const struct maps *maps, struct map *map, const struct event *event)
 {
 	bool is_whole = unload_tally_check(&map->tally, event);
 
-	for (guint i = 0; i < map->mappings->len; i++) {
+	for (guint i = map->mappings->len; i--;) {
 		struct mapping *mapping = mapping_at(map, i);
 
+		if (count_lacks_start(event) && was_unwatched(maps, map, mapping)) {
+			g_array_remove_index_fast(map->mappings, i);
+			continue;
+		}
 		mapping->is_disowned |= !is_whole && is_in_doubt(maps, map, mapping);
 		mapping->sure_ns = event->time_ns;
 	}

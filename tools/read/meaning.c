@@ -85,7 +85,7 @@ static const struct meaning_pattern user_patterns[] = {
 	{ "lttng_ust_*:build_id", MEANING_BUILD_ID, { "baddr", "build_id" } },
 	{ "lttng_ust_*:debug_link", MEANING_DEBUG_LINK, { "baddr", "filename", "?crc" } },
 	{ "lttng_ust_lib:unload", MEANING_UNLOAD, { "baddr" } },
-	{ "lttng_ust_lib:weft_unloads", MEANING_UNLOAD_COUNT, { "count" } },
+	{ "lttng_ust_lib:weft_unloads", MEANING_UNLOAD_COUNT, { "count", "?lost_start" } },
 	{ "lttng_ust_lib:chroot", MEANING_CHROOT, { "path" } },
 	{ "lttng_ust_statedump:fingerprint", MEANING_FINGERPRINT, { "baddr", "loaded", "names" } },
 	{ "lttng_ust_statedump:start", MEANING_DUMP_START, { NULL } },

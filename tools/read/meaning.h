@@ -56,7 +56,7 @@ enum meaning {
 	MEANING_BUILD_ID, /* address, id */
 	MEANING_DEBUG_LINK, /* address, name, checksum */
 	MEANING_UNLOAD, /* address */
-	MEANING_UNLOAD_COUNT, /* how many there have been */
+	MEANING_UNLOAD_COUNT, /* how many there have been, whether a dump's start was lost */
 	MEANING_FINGERPRINT, /* address, and the members of struct weft_fingerprint */
 	MEANING_CHROOT, /* path */
 	MEANING_DUMP, /* any other part of a program's state dump */

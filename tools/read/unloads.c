@@ -5,7 +5,7 @@
 
 struct check {
 	int64_t ns;
-	bool has_passed;
+	enum unload_verdict verdict;
 };
 
 struct history {
@@ -18,8 +18,10 @@ bool unload_tally_check(struct unload_tally *tally, const struct event *event)
 {
 	uint64_t before = tally->nr_missing;
 
+	if (count_lacks_start(event))
+		tally->nr_seen = 0;
 	tally->nr_missing = (uint64_t)event_integer(event, 0) - tally->nr_seen;
-	return tally->nr_missing == before;
+	return tally->nr_missing == before && !count_lacks_start(event);
 }
 
 static void history_free(void *data)
@@ -60,8 +62,10 @@ static void event_recall(const struct event *event, void *histories)
 	/* The counts of the next program with that pid say nothing of this one. */
 	if (meaning == MEANING_DUMP_START)
 		history->tally = (struct unload_tally){ 0 };
-	else
-		check.has_passed = unload_tally_check(&history->tally, event);
+	else if (unload_tally_check(&history->tally, event))
+		check.verdict = UNLOADS_WHOLE;
+	else if (count_lacks_start(event))
+		check.verdict = UNLOADS_STARTLESS;
 	g_array_append_val(history->checks, check);
 }
 
@@ -96,7 +100,7 @@ GHashTable *unload_checks_read(const char *folder)
 	return histories;
 }
 
-bool unload_checks_pass(GHashTable *checks, uint64_t process, int64_t ns)
+enum unload_verdict unload_checks_ask(GHashTable *checks, uint64_t process, int64_t ns)
 {
 	const struct history *history = g_hash_table_lookup(checks, &process);
 	guint low = 0, high = history ? history->checks->len : 0, count = high;
@@ -109,5 +113,6 @@ bool unload_checks_pass(GHashTable *checks, uint64_t process, int64_t ns)
 		else
 			low = middle + 1;
 	}
-	return low < count && g_array_index(history->checks, struct check, low).has_passed;
+	return low < count ? g_array_index(history->checks, struct check, low).verdict :
+			     UNLOADS_UNKNOWN;
 }

@@ -27,7 +27,19 @@ static inline bool event_starts_map(const struct event *event)
 /* Reads the counts of all processes under @folder, ahead of the other events. */
 GHashTable *unload_checks_read(const char *folder);
 
-/* Whether the first count of @process after @ns shows that no unload before it is missing. */
-bool unload_checks_pass(GHashTable *checks, uint64_t process, int64_t ns);
+/* Whether a count may be the first word of a program, since the start of its map was dropped. */
+static inline bool count_lacks_start(const struct event *event)
+{
+	return event_integer(event, 1);
+}
+
+enum unload_verdict {
+	UNLOADS_UNKNOWN,
+	UNLOADS_WHOLE, /* no unload is missing */
+	UNLOADS_STARTLESS, /* a loss may have hidden an exec */
+};
+
+/* What the first count of @process after @ns says of the time before it. */
+enum unload_verdict unload_checks_ask(GHashTable *checks, uint64_t process, int64_t ns);
 
 #endif

@@ -39,7 +39,7 @@ app_start()
 	: >out
 	NR_AWAITS=1
 	LD_PRELOAD="$HELPERS/liblttng-ust-dl.so $HELPERS/liblttng-ust-cyg-profile.so" \
-		taskset -c "$(taskset -cp $$ | sed 's/.*[ ,-]//')" ./app "$@" >out 3>&- &
+		taskset -c "$(taskset -cp $$ | sed 's/.*[ ,-]//')" "${PROGRAM:-./app}" "$@" >out 3>&- &
 	APP=$!
 	eventually has_awaited
 }
@@ -100,6 +100,20 @@ entries_are()
 	entries_are 'old_setup main red_setup red_work own_work none tan_work own_work old_finish tan_finish'
 	report
 	holds '[.. | objects | select(.name? == "red_work") | .count // empty] | unique == [1]'
+}
+
+@test "a program whose whole map is lost after exec never has the names of the one before it" {
+	local name
+
+	for name in own new; do
+		cc -g -no-pie -finstrument-functions -pthread -DCOLOUR=$name -o $name "$SOURCES/app.c" -ldl
+	done
+	[ "$(nm own | grep own_work | cut -c -16)" = "$(nm new | grep new_work | cut -c -16)" ]
+	session_start
+	PROGRAM=./own app_start await 1 flood exec ./new await 2 call call
+	overflow 1
+	finish 2
+	entries_are 'main own_work (none|new_work) new_work'
 }
 
 @test "a session that leaves out the counts has no wrong names, even if a reading starts after the loss" {
@@ -238,6 +252,22 @@ notes_are()
 		13 0 lttng_ust_lib:weft_unloads count=1
 	END
 	notes_are 'red_work none none none tan_work'
+}
+
+@test "a count that says that its program's start was lost takes even the program's names" {
+	script_write <<-'END'
+		1 0 lttng_ust_statedump:start
+		2 0 lttng_ust_statedump:bin_info RED
+		3 0 lttng_ust_statedump:bin_info baddr=0x900000 memsz=9 path=/none/libc.so.6
+		4 0 NOTE
+		5 0 lost: 9
+		6 0 NOTE
+		7 0 lttng_ust_lib:weft_unloads count=0 lost_start=1
+		8 0 NOTE
+		9 0 lttng_ust_statedump:bin_info TAN
+		10 0 NOTE
+	END
+	notes_are 'red_work none none tan_work'
 }
 
 @test "a repeated map that an unload has overtaken is ignored" {

@@ -23,6 +23,9 @@ static struct {
 	int (*execvpe)(const char *file, words_t argv, words_t envp);
 	int (*fexecve)(int fd, words_t argv, words_t envp);
 	int (*execveat)(int fd, const char *path, words_t argv, words_t envp, int flags);
+	int (*execl)(const char *path, const char *first, ...);
+	int (*execlp)(const char *file, const char *first, ...);
+	int (*execle)(const char *path, const char *first, ...);
 } next;
 
 #define FIND(name) WRITE_ONCE(next.name, (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
@@ -35,6 +38,9 @@ static __attribute__((constructor)) void next_find(void)
 	FIND(execve);
 	FIND(execvpe);
 	FIND(fexecve);
+	FIND(execl);
+	FIND(execlp);
+	FIND(execle);
 #ifdef HAS_EXECVEAT
 	FIND(execveat);
 #endif
@@ -104,20 +110,30 @@ static size_t list_length(va_list *rest)
 	return count;
 }
 
-/* A list cannot be passed on, so it becomes an array. That is on the stack, as in libc. */
+#define SHORT_LIST_WORDS 16
+#define FOUR(words) (words)[0], (words)[1], (words)[2], (words)[3]
+#define SHORT_LIST(words) FOUR(words), FOUR((words) + 4), FOUR((words) + 8), FOUR((words) + 12)
+
+/*
+ * Another library may define only some of these functions, so a short list is padded, and goes to
+ * the function that was called. A long one can only become an array, on the stack as in libc.
+ */
 static int list_exec(enum list_kind kind, const char *path, const char *first, va_list *rest)
 {
-	size_t count = list_length(rest);
-	char **argv = alloca((count + 1) * sizeof(*argv));
+	size_t count = list_length(rest), nr_words = count + 1 + (kind == LIST_WITH_ENVIRONMENT);
+	char **words = alloca((nr_words + SHORT_LIST_WORDS) * sizeof(*words));
+	bool is_short = nr_words <= SHORT_LIST_WORDS;
 
-	argv[0] = (char *)first;
-	for (size_t i = 1; i <= count; i++)
-		argv[i] = va_arg(*rest, char *);
+	words[0] = (char *)first;
+	for (size_t i = 1; i < nr_words + SHORT_LIST_WORDS; i++)
+		words[i] = i < nr_words ? va_arg(*rest, char *) : NULL;
 	if (kind == LIST_WITH_ENVIRONMENT)
-		return ANNOUNCED(execve, path, argv, va_arg(*rest, char *const *));
+		return is_short ? ANNOUNCED(execle, path, SHORT_LIST(words)) :
+				  ANNOUNCED(execve, path, words, (void *)words[count + 1]);
 	if (kind == LIST_WITH_FILE)
-		return ANNOUNCED(execvp, path, argv);
-	return ANNOUNCED(execv, path, argv);
+		return is_short ? ANNOUNCED(execlp, path, SHORT_LIST(words)) :
+				  ANNOUNCED(execvp, path, words);
+	return is_short ? ANNOUNCED(execl, path, SHORT_LIST(words)) : ANNOUNCED(execv, path, words);
 }
 
 #define LIST_WRAPPER(name, kind)                                    \

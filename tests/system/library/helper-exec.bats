@@ -18,3 +18,30 @@ load ../lib/program
 	FIRST=1 record --locks -- ./program
 	[ "$(cat out)" = kept ]
 }
+
+@test "a library that has its own execl gets the call, and its execv does not" {
+	cc -w -shared -fPIC -o own.so -xc - <<-'EOF'
+		int execl(const char *path, const char *first, ...) { return 41; }
+		int execv(const char *path, char **words) { return 42; }
+		int execvp(const char *path, char **words) { return 43; }
+	EOF
+	program "$PWD/own.so" <<-'EOF'
+		int main(void) {
+			return execl("/none", "none", NULL) != 41 || execlp("echo", "echo", "libc's", NULL); }
+	EOF
+	[ "$(./program)" = "libc's" ]
+	record --locks -- ./program
+	[ "$(cat out)" = "libc's" ]
+}
+
+@test "a list of any length reaches the new program, and so does the environment after it" {
+	local count
+
+	for count in 11 12 13 14 40; do
+		program -DWORDS="$(seq -f '"%g",' "$count" | tr -d '\n')" <<-'EOF'
+			int main(void) { execle("/bin/sh", "sh", "-c", "echo $0 $* $LAST", WORDS NULL, (char *[]){ "LAST=end", NULL }); }
+		EOF
+		record --locks -- ./program
+		[ "$(cat out)" = "$(seq -s ' ' "$count") end" ]
+	done
+}

@@ -52,8 +52,7 @@ static struct {
 	bool has_plugins; /* the list has changed, or something is listed after the loader */
 	bool has_news; /* the list has changed since it was last repeated */
 	unsigned long nr_unloads; /* since this process dumped it */
-	uint32_t lost_slots; /* those of the latest renewal's thread; probes clear it, and has_news
-			      */
+	uint32_t lost_slots; /* handed on by the threads that renewed the list */
 	uint32_t startless_slots; /* they dropped the dump's start, and have had no count since */
 	struct weft_event events[EVENT_UNLOADS + 1];
 } list;

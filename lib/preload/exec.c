@@ -120,16 +120,19 @@ static size_t list_length(va_list *rest)
  */
 static int list_exec(enum list_kind kind, const char *path, const char *first, va_list *rest)
 {
-	size_t count = list_length(rest), nr_words = count + 1 + (kind == LIST_WITH_ENVIRONMENT);
+	size_t nr_words = list_length(rest) + 1 + (kind == LIST_WITH_ENVIRONMENT);
 	char **words = alloca((nr_words + SHORT_LIST_WORDS) * sizeof(*words));
+	char *last = NULL;
 	bool is_short = nr_words <= SHORT_LIST_WORDS;
 
 	words[0] = (char *)first;
-	for (size_t i = 1; i < nr_words + SHORT_LIST_WORDS; i++)
-		words[i] = i < nr_words ? va_arg(*rest, char *) : NULL;
+	for (size_t i = 1; i < SHORT_LIST_WORDS; i++)
+		words[i] = NULL;
+	for (size_t i = 1; i < nr_words; i++)
+		words[i] = last = va_arg(*rest, char *);
 	if (kind == LIST_WITH_ENVIRONMENT)
 		return is_short ? ANNOUNCED(execle, path, SHORT_LIST(words)) :
-				  ANNOUNCED(execve, path, words, (void *)words[count + 1]);
+				  ANNOUNCED(execve, path, words, (void *)last);
 	if (kind == LIST_WITH_FILE)
 		return is_short ? ANNOUNCED(execlp, path, SHORT_LIST(words)) :
 				  ANNOUNCED(execvp, path, words);

@@ -76,7 +76,11 @@ class CauseJudge:
                              cause["what"] in wait.lock.names(), wait, *subjects):
             return
         if "by" not in cause:
-            verdict.unknown("lock's holder", is_knowable(self.world, wait), wait, *subjects)
+            # As a lock passes on from a reader, one that the trace never showed may have it still.
+            holds = holders_at(wait.lock, end_ns - 1)
+            is_passing = holds and holds[0].shared and holds[0].until_ns < end_ns
+            verdict.unknown("lock's holder", is_knowable(self.world, wait) and not is_passing, wait,
+                            *subjects)
             return
         if wait.lock.is_split():
             verdict.undecidable("lock's holder")
@@ -87,15 +91,9 @@ class CauseJudge:
             holds = holders_at(wait.lock, time)
             named = [hold for hold in holds if is_holder(verdict, cause["by"], hold)]
             site = re.search(r"taken at (\S+)", cause.get("detail", ""))
-            if not named and not any(self.world.shows(self.host, "user", hold.taken.ns, time)
-                                     for hold in holds) and any(
-                    hold.shared and hold.until_ns > wait.begin.ns and
-                    is_holder(verdict, cause["by"], hold) for hold in wait.lock.history):
-                # The last reader that the trace knows of has left, and unknown ones have not.
-                verdict.undecidable("lock's holder")
-            elif verdict.known("lock's holder",
-                               any(not site or site_is(site[1], hold) for hold in named), time,
-                               [(hold.thread, hex(hold.site)) for hold in holds], *subjects):
+            if verdict.known("lock's holder",
+                             any(not site or site_is(site[1], hold) for hold in named), time,
+                             [(hold.thread, hex(hold.site)) for hold in holds], *subjects):
                 self.name("lock's holder", cause, named[0].thread if verdict.is_thread(
                     cause["by"], named[0].thread) else named[0].taken.thread)
 

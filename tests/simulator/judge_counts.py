@@ -83,6 +83,8 @@ def judge_wakeups(verdict, report):
     for row in report["wakeups"]:
         threads = [thread for thread in wakeups if verdict.is_thread(row["thread"], thread) and
                    any(one.end.ns - one.begin.ns == row["max_ns"] for one in wakeups[thread])]
+        # Threads of other namespaces, and of other times, may have the same ids.
+        threads.sort(key=lambda thread: row["thread"]["name"] not in thread.names)
         if verdict.known("wake-up's figure", bool(threads), row):
             verdict.thread("wake-up's thread", row["thread"], threads[0])
             verdict.choose("wake-up's figure", row,

@@ -137,6 +137,9 @@ static NOINLINE struct thread *kernel_event_take(struct threads *threads, const 
 	}
 	if (thread && thread->tid == tid)
 		thread->pid = event_context_integer(event, CONTEXT_PID, thread->pid);
+	/* The old program's other threads had ended before this event. */
+	if (meaning == MEANING_EXEC && thread)
+		process_take_exec(threads, thread);
 	/* Amid a loss, another thread may have the CPU by now. */
 	if (thread && !event_is_replayed(event) &&
 	    (tid >= 0 || meaning == MEANING_SWITCH ||
@@ -149,8 +152,6 @@ static NOINLINE struct thread *kernel_event_take(struct threads *threads, const 
 	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE)
 		threads_get(threads, event, event_integer(event, 0), event_text(event, 1))->pid =
 			event_integer(event, 2);
-	else if (meaning == MEANING_EXEC && thread)
-		process_take_exec(threads, thread);
 	else if (meaning == MEANING_WAKING)
 		living_get(threads, event, event_integer(event, WOKEN_TID), NULL);
 	/* The event does not have the new program's name. */

@@ -66,6 +66,7 @@ struct task {
 	bool uninterruptible;
 	struct cause waker;
 	int64_t woken_ns;
+	bool has_woken_ns;
 	const char *syscall;
 	int64_t syscall_ns;
 	bool in_condition;

@@ -77,8 +77,13 @@ struct lock *lock_get(struct analysis *analysis, const struct process *process, 
 	if (unlikely(!analysis->locks))
 		analysis->locks = g_hash_table_new_full(lock_hash, lock_equal, lock_free, NULL);
 	lock = g_hash_table_lookup(analysis->locks, &wanted);
-	if (unlikely(!lock))
+	if (unlikely(!lock)) {
 		lock = lock_add(analysis, &wanted);
+		lock->has_all_readers =
+			!sharing && process->is_born && !process->is_forked &&
+			process->first_ns >= analysis->events.window.begin_ns &&
+			!machine_was_blind(process->machine, false, process->first_ns);
+	}
 	if (!lock->name) {
 		lock->process = process;
 		lock->address = address;
@@ -156,7 +161,9 @@ const char *lock_site_name(struct analysis *analysis, struct holder holder)
 
 struct cause lock_cause(struct analysis *analysis, struct lock *lock)
 {
+	struct holder blamed = lock_blamed(lock);
+
 	return (struct cause){ CAUSE_LOCK, lock_name(analysis, lock),
-			       lock_site_name(analysis, lock->blamed),
-			       (const struct thread *)lock->blamed.task, false };
+			       lock_site_name(analysis, blamed), (const struct thread *)blamed.task,
+			       false };
 }

@@ -16,6 +16,7 @@ struct lock {
 	const char *name;
 	int64_t used_ns;
 	bool shared; /* among its holders */
+	bool has_all_readers; /* none can be left from before the trace, or from before a loss */
 	unsigned int nr_holders, room;
 	struct holder *holders; /* the earliest first */
 	/* The earliest holder. It stays set after the unlock, until the waiters have woken. */
@@ -30,6 +31,14 @@ struct lock {
 	const struct task *worst_waiter, *worst_holder;
 	const char *worst_site;
 };
+
+/* When its last known reader has left, a wait may be for another, or for the lock to change hands.
+ */
+static inline struct holder lock_blamed(const struct lock *lock)
+{
+	return lock->shared && !lock->nr_holders && !lock->has_all_readers ? (struct holder){ 0 } :
+									     lock->blamed;
+}
 
 /* Returns the lock that the process has at that address. */
 struct lock *lock_get(struct analysis *analysis, const struct process *process, uint64_t address);

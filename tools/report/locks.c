@@ -15,7 +15,7 @@ static void stretch_end(struct analysis *analysis, struct task *task, int64_t no
 	task_advance(analysis, task, now_ns);
 	if (wait->contended && now_ns - wait->stretch_begin_ns >= wait->longest_stretch_ns) {
 		wait->longest_stretch_ns = now_ns - wait->stretch_begin_ns;
-		wait->longest_holder = wait->lock->blamed;
+		wait->longest_holder = lock_blamed(wait->lock);
 	}
 	wait->stretch_begin_ns = now_ns;
 }
@@ -132,6 +132,7 @@ static void lock_release(struct analysis *analysis, struct lock *lock, const str
 		/* It took the lock before the trace began, so it has held it through these waits.
 		 */
 		lock->blamed = (struct holder){ .task = task };
+		lock->shared = false;
 		for (const GList *waiter = lock->waiters.head; waiter; waiter = waiter->next)
 			((struct task *)waiter->data)->wait.contended = true;
 		/* Other readers may hold it still, and nothing says who they are. */
@@ -150,6 +151,7 @@ static struct lock *event_lock(struct analysis *analysis, const struct event *ev
 	if (unlikely(machine_was_blind(event->type->machine, false, lock->used_ns))) {
 		lock->nr_holders = 0;
 		lock->blamed = (struct holder){ 0 };
+		lock->has_all_readers = false;
 	}
 	if (event->type->meaning != MEANING_LOCK_REQUEST &&
 	    event->type->meaning != MEANING_LOCK_TIMED)
@@ -182,6 +184,8 @@ void locks_take(struct analysis *analysis, const struct event *event, struct tas
 	if (meaning == MEANING_LOCK_REQUEST) {
 		wait_begin(analysis, lock, task, shared, event->time_ns);
 	} else if (meaning == MEANING_LOCK_RESULT || meaning == MEANING_CONDITION_WOKEN) {
+		/* A writer gets the lock only when all readers have left. */
+		lock->has_all_readers |= !shared && !status;
 		if (task->wait.lock == lock)
 			wait_end(analysis, task, event->time_ns);
 		wait_drop(task);

@@ -78,7 +78,7 @@ static void switch_in(struct analysis *analysis, const struct event *event, stru
 {
 	if (task->state == TASK_RUNNING)
 		task_doubt(task);
-	if (task->state == TASK_WOKEN)
+	if (task->state == TASK_WOKEN && task->has_woken_ns)
 		histogram_add(&task->wake_latency, event->time_ns - task->woken_ns);
 	task_advance(analysis, task, event->time_ns);
 	if ((task->state == TASK_PREEMPTED || task->state == TASK_WOKEN) && task->cpu != event->cpu)
@@ -161,6 +161,10 @@ static void wake_take(struct analysis *analysis, const struct event *event, stru
 	if (event->type->meaning == MEANING_WAKING)
 		task->waker = waker_find(analysis, event, running);
 	if (task->state == TASK_BLOCKED || task->state == TASK_UNKNOWN) {
+		/* The latency counts from sched_waking, which a loss may have hidden. */
+		task->has_woken_ns = task->state == TASK_BLOCKED ||
+				     event->type->meaning == MEANING_WAKING ||
+				     !events_declare(&analysis->events, "sched_waking");
 		task_change(analysis, task, TASK_WOKEN, (int)cpu, event->time_ns);
 		task->woken_ns = event->time_ns;
 	} else if (task->state == TASK_WOKEN && task->cpu != cpu) {

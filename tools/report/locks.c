@@ -94,6 +94,7 @@ static void lock_acquire(struct analysis *analysis, struct lock *lock, const str
 	uint64_t site = (uint64_t)event_context_integer(event, CONTEXT_IP, 0);
 
 	analysis->lacked_lock_site |= !site;
+	lock->blamed = lock_blamed(lock);
 	/* LTTng's helper reports an unlock after it is done, and so perhaps after this event. */
 	if (lock->nr_holders && !(shared && lock->shared) &&
 	    (lock->holders[0].task != task || lock->shared || shared))

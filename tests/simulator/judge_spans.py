@@ -97,10 +97,31 @@ class SpanJudge:
             return seen(span.end) and not any(
                 seen(hop.end) and self.start_is_seen(hop.process)
                 for hop in self.families[span.name])
+        if span.kind == "pair" and self.takes_turn(span):
+            return True
         if span.has_vague_exit and seen(span.end) and (span.inherited or not seen(span.begin)):
             return True
         return (not self.plan.weft and span.twin is not None and seen(span.end) and
                 not seen(span.twin.left_proof))
+
+    def takes_turn(self, span):
+        """Whether an end that names no thread passes for that of the beginning before it."""
+        if self.plan.contexts or self.plan.kernel or not span.name.startswith("ros2:") or \
+                not seen(span.end) or seen(span.begin):
+            return False
+        host, end_ns = span.thread.host, span.end.ns
+        events = sorted((event for other in self.families[span.name] if other.thread.host is host
+                         for event in other.events if event.seen and self.world.is_whole(
+                             host, "user", *sorted((event.ns, end_ns)))),
+                        key=lambda event: event.ns)
+        return span.end in events[1:] and all(
+            a.type is not b.type for a, b in zip(events, events[1:]))
+
+    def lacks_frame(self, span):
+        """Whether the trace has a fiber's entry, but not the weft_frame that says where it is."""
+        before = [event for event in span.process.events
+                  if event.thread is span.thread and event.ns < span.begin.ns]
+        return seen(span.begin) and not span.inherited and not before[-1].seen
 
     def may_cross(self, span):
         """An end with no beginning may be that of the pair which another thread has open."""
@@ -132,7 +153,7 @@ class SpanJudge:
             return self.world.is_whole(span.end.thread.host, "user", 0, span.end.ns)
         # A fiber that waits looks like a signal handler that has jumped off its own stack.
         if span.kind == "fiber":
-            return seen(span.end)
+            return seen(span.end) and not self.lacks_frame(span)
         # Ends that are not recorded look like jumps, if the trace has no end of that name.
         if span.kind == "block" and span.name in self.left and not self.has_half(span, False):
             return False
@@ -218,6 +239,7 @@ class SpanJudge:
                  span.begin.ns <= begin_ns and self.verdict.is_thread(item["thread"], span.thread)]
         return max(spans, key=lambda span: (any(
             seen(event) and event.ns == begin_ns for event in span.events),
+            any(seen(event) and event.type is span.begin.type for event in span.events),
             span.end.ns if span.end else NEVER), default=None)
 
     def judge_occurrences(self):

@@ -59,6 +59,19 @@ struct tree_node *tree_child_seek(struct call_tree *tree, struct tree_node *pare
 	return parent->latest_child;
 }
 
+struct span *tree_outer_find(const struct span *span)
+{
+	struct span *outer = outer_find(span);
+
+	return outer && outer->node == span->node ? outer : NULL;
+}
+
+void tree_enter_orphan(struct call_tree *tree, struct span *span)
+{
+	span->node = tree_child_seek(tree, &tree->root, span->label);
+	span->is_folded = !span->is_task && tree_outer_find(span);
+}
+
 struct visit {
 	const struct tree_node *node;
 	json_int_t depth;

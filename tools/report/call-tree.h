@@ -31,14 +31,24 @@ struct call_tree {
 struct tree_node *tree_child_seek(struct call_tree *tree, struct tree_node *parent,
 				  const struct span_label *label);
 
-/* A span whose caller may be among lost events counts as having none. */
+/* Puts a span at the top of the tree, because its caller may be among lost events. */
+void tree_enter_orphan(struct call_tree *tree, struct span *span);
+
+/* Returns the span around @span that has the same node, though a loss lies between them; or NULL.
+ */
+struct span *tree_outer_find(const struct span *span);
+
 ALWAYS_INLINE void tree_enter(struct call_tree *tree, struct span *span)
 {
 	const struct span *below = span->below;
 	struct tree_node *parent = &tree->root;
 
-	if (below && likely(!machine_was_blind(span->thread->machine, below->begin.type->kernel,
-					       below->begin_ns))) {
+	if (below) {
+		if (machine_was_blind(span->thread->machine, below->begin.type->kernel,
+				      below->begin_ns)) {
+			tree_enter_orphan(tree, span);
+			return;
+		}
 		tree->nests = true;
 		parent = below->node;
 	}
@@ -57,6 +67,7 @@ ALWAYS_INLINE void tree_leave(struct span *span)
 {
 	struct tree_node *node = span->node;
 	int64_t counted_ns = span->folded_ns;
+	struct span *outer;
 
 	if (unlikely(!node))
 		return;
@@ -77,6 +88,8 @@ ALWAYS_INLINE void tree_leave(struct span *span)
 	}
 	if (span->below && span->below->node == node)
 		span->below->folded_ns += counted_ns;
+	else if (unlikely(span->is_folded) && (outer = tree_outer_find(span)))
+		outer->folded_ns += counted_ns;
 }
 
 /* The same, for a finished span with a node, of which all is known. */

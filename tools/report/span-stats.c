@@ -141,7 +141,8 @@ void stats_closed(struct span *span, const struct event *end, struct thread *thr
 
 	if (unlikely(!span->is_whole || !stats || stats->plain_type != span->begin.type ||
 		     ns >= stats->least_slow_ns || !span->node ||
-		     (span->is_folded && !span->below) || span->folded_ns > span->stacked_ns)) {
+		     (span->is_folded && !(span->below && span->below->node == span->node)) ||
+		     span->folded_ns > span->stacked_ns)) {
 		any_span_take(span, end, thread, data);
 		return;
 	}

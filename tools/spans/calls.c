@@ -180,10 +180,22 @@ static void fibers_leave(struct spans *spans, struct span_thread *thread, int64_
 		span->is_suspended = true;
 }
 
+/* Whether a loss hides that the thread left the fiber's call, and went on on its own stack. */
+static bool fiber_is_buried(const struct span *span)
+{
+	if (span->place != PLACE_STACK || !span->is_elsewhere || !span_was_blind(span, NULL))
+		return false;
+	while (span && (span->sort != SORT_CALL || span->is_elsewhere))
+		span = span->above;
+	return span;
+}
+
 /* Brings @span, and the calls around it, onto the stack of the thread that now runs it. */
 static void call_resume(struct spans *spans, struct span *span, struct span_thread *thread,
 			int64_t now_ns)
 {
+	if (fiber_is_buried(span))
+		span_loosen(spans, span, PLACE_PARKED, now_ns);
 	if (span->place == PLACE_STACK && span->owner != thread) {
 		fibers_leave(spans, span->owner, now_ns);
 		if (span->place == PLACE_STACK)
@@ -390,6 +402,11 @@ ALWAYS_INLINE bool call_is_ended_by(const struct span *span, const struct event 
 	       span->call_site == (uint64_t)event_integer(event, 1) && span->key == call_key(event);
 }
 
+static uint64_t call_bit(uint64_t key, uint64_t call_site)
+{
+	return site_bit(key * 31 + call_site);
+}
+
 /*
  * The calls from @first up had no exit. If one from the same call site has seemed to end inside one
  * of them, that exit may have been its own, and nothing in the trace says which.
@@ -402,6 +419,7 @@ static void skipped_review(struct spans *spans, struct span_thread *thread, stru
 		if (span->sort != SORT_CALL || span->stack)
 			continue;
 		thread->has_skipped = true;
+		spans->skipped_calls |= call_bit(span->key, span->call_site);
 		sites |= span->inner_sites;
 		if (sites & site_bit(span->call_site) && span->inner_sites &&
 		    !machine_was_blind(thread->thread.machine, false, span->begin_ns))
@@ -416,11 +434,69 @@ static void calls_skip(struct spans *spans, struct span_thread *thread, struct s
 	spans_park(spans, first, NESTING_SORTS, now_ns);
 }
 
+/* Whether the exit may be that of a call in the trace, if threads switch between fibers unseen. */
+static bool exit_may_be_stray(struct spans *spans, const struct event *event,
+			      const struct span_thread *thread)
+{
+	const GPtrArray *threads = thread->thread.process->threads;
+	uint64_t bit = call_bit(call_key(event), (uint64_t)event_integer(event, 1));
+
+	if (event->type->machine->blind[false].lost_until_ns != INT64_MIN)
+		return true;
+	for (guint i = 0; i < threads->len && !(spans->skipped_calls & bit); i++) {
+		const struct span_thread *other = threads->pdata[i];
+
+		for (const struct span *span = other->top; span; span = span->below)
+			spans->skipped_calls |= call_is_ended_by(span, event) ? bit : 0;
+	}
+	return spans->skipped_calls & bit;
+}
+
+/* Returns the thread's outermost call since the trace began, or since the latest loss. */
+static struct span *first_call_find(const struct span_thread *thread)
+{
+	struct span *first = NULL;
+
+	for (struct span *span = thread->top; span && !span_was_blind(span, NULL);
+	     span = span->below)
+		first = span->sort == SORT_CALL ? span : first;
+	return first;
+}
+
+/*
+ * The trace may begin, or a loss end, between an entry and the weft_frame before it. Gives up the
+ * calls that this exit may therefore belong to, and returns whether there were any.
+ */
+static bool unannounced_drop(struct spans *spans, const struct event *event,
+			     struct span_thread *thread, const struct frame_notice *notice)
+{
+	const GPtrArray *threads = thread->thread.process->threads;
+	uint64_t function = notice->function ? notice->function : call_key(event);
+	bool has_dropped = false;
+
+	for (guint i = 0; i < threads->len; i++) {
+		struct span_thread *other = threads->pdata[i];
+		struct span *span =
+			notice->is_elsewhere || other == thread ? first_call_find(other) : NULL;
+
+		if (!span || span->is_elsewhere || (span->stack && !notice->is_elsewhere) ||
+		    (uint64_t)event_integer(&span->begin, 0) != function ||
+		    span->call_site != (uint64_t)event_integer(event, 1))
+			continue;
+		if (!notice->is_elsewhere)
+			return true; /* The caller gives it up with those inside it. */
+		span_unpair(spans, span, UNPAIRED_UNSURE);
+		has_dropped = true;
+	}
+	return has_dropped;
+}
+
 /* The call began before the trace, or before a fork. Those that are open were inside it. */
 static void unbegun_take(struct spans *spans, struct span_kind *kind, const struct event *event,
 			 struct span_thread *thread, const struct frame_notice *notice)
 {
-	bool had_skipped = thread->has_skipped;
+	bool may_be_stray = thread->has_skipped && exit_may_be_stray(spans, event, thread);
+	bool may_have_entry = notice->stack && unannounced_drop(spans, event, thread, notice);
 	struct span *first = NULL;
 
 	for (struct span *span = thread->top; span && !notice->is_elsewhere; span = span->below) {
@@ -432,7 +508,7 @@ static void unbegun_take(struct spans *spans, struct span_kind *kind, const stru
 		if (!(notice->stack && span->stack > notice->stack && !span->is_elsewhere))
 			first = span;
 	}
-	if (first && (!had_skipped || notice->stack))
+	if (first && (!may_be_stray || notice->stack))
 		calls_skip(spans, thread, first, event->time_ns);
 	if (thread_inherits(spans, thread))
 		return;
@@ -440,7 +516,7 @@ static void unbegun_take(struct spans *spans, struct span_kind *kind, const stru
 			 event->type->slots[0].member ? function_label(spans, event) :
 							span_label_seek(spans, kind, event),
 			 event, thread, UNPAIRED_UNBEGUN,
-			 !had_skipped && event->type->slots[0].member);
+			 !may_be_stray && !may_have_entry && event->type->slots[0].member);
 }
 
 static struct span *unnamed_find(const struct span_thread *thread, const struct event *event)

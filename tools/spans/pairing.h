@@ -98,8 +98,8 @@ ALWAYS_INLINE void blocks_note(struct spans *spans, struct span_thread *thread)
 /* Whether events may be missing that would have given the span another end, or none. */
 bool span_was_blind(const struct span *span, const struct event *end);
 
-/* Returns the nearest span with the same label around @span, or NULL. */
-struct span *outer_find(const struct span *span);
+/* Whether outer_find() finds a span that neither a loss nor a contradiction has touched. */
+bool has_sure_outer(const struct span *span);
 
 /* Tells the nearest span with the same label around @span of the time that the total has. */
 void outer_tell(struct span *span, int64_t counted_ns);

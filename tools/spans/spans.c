@@ -69,7 +69,7 @@ static void span_outlive(struct spans *spans, struct span *span)
 	enum fate fate = thread->process ? thread->process->fate : FATE_ENDED;
 	bool crosses = span->sort == SORT_KEYED && span->kind->pair && span->kind->pair->begin_key;
 
-	if (span->sort == SORT_PAIR && !span->kind->has_ends && outer_find(span))
+	if (span->sort == SORT_PAIR && !span->kind->has_ends && has_sure_outer(span))
 		span->kind->was_left = true;
 	if (span->sort == SORT_PAIR && span->begin_ns <= span->kind->suspect_ns &&
 	    !span_was_blind(span, NULL))

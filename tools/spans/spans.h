@@ -193,6 +193,8 @@ struct spans {
 	GTree *places; /* the same calls, by their stack pointers alone */
 	struct span *free_spans;
 	uint64_t nr_allocated, nr_namings;
+	uint64_t
+		skipped_calls; /* a bit for each call that was given up, and may yet have an exit */
 	unsigned int nr_split_labels;
 	bool has_keyed, has_tasks, found_by, found_naming, lacked_map, was_full;
 	bool found_contradiction; /* a further reading, with @distrusted, would say less and be
@@ -230,6 +232,9 @@ ALWAYS_INLINE void spans_take(struct spans *spans, const struct event *event, st
 	else if (!uses || uses->count || uses->names_values)
 		spans_take_any(spans, event, thread);
 }
+
+/* Returns the nearest span with the same label around @span, or NULL. */
+struct span *outer_find(const struct span *span);
 
 /* Takes an event that struct events recalls. */
 void spans_recall(struct spans *spans, const struct event *event);

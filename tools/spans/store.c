@@ -170,12 +170,14 @@ void span_loosen(struct spans *spans, struct span *span, enum span_place place, 
 		span->lacks_self |= span->place == PLACE_STACK && span->above;
 		span_unlink(spans, span, now_ns);
 		span->outcome = SPAN_OPEN;
-		span->is_awaited = outer_find(span);
+		span->is_awaited = has_sure_outer(span);
 		if (!span->is_provisional)
 			outer_tell(span, span->inner_ns);
 	}
 	if (place == PLACE_PARKED) {
-		span->lacks_self = span->was_parked = span->kind->was_left = true;
+		span->lacks_self = span->was_parked = true;
+		/* A span whose end may have been lost does not show that ends go unrecorded. */
+		span->kind->was_left |= !span_was_blind(span, NULL);
 		if (span->below)
 			span->below->lacks_self = true;
 		if (span->below && span->below->node == span->node)
@@ -305,7 +307,7 @@ static void keyed_forget(struct spans *spans, struct span *span)
 	}
 }
 
-static bool has_sure_outer(const struct span *span)
+bool has_sure_outer(const struct span *span)
 {
 	const struct span *outer = outer_find(span);
 

@@ -89,3 +89,11 @@ planted()
 	cat out
 	holds "$filter" --argjson out "$(cat out)"
 }
+
+# figures_are NAME FINISHED OPEN UNPAIRED MAX_US TOTAL_US SELF_US
+figures_are()
+{
+	holds 'span($name) | [.finished, .open, .unpaired,
+		(.max_ns, .total_ns, .self_ns | if . then . / 1000 else . end)] == $wanted' \
+		--arg name "$1" --argjson wanted "[$2, $3, $4, $5, $6, $7]"
+}

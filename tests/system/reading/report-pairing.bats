@@ -20,14 +20,6 @@ id()
 	printf 'weft_span=0x%x' $(($1 << 42 | $2 << 39 | $3 << 30 | $4))
 }
 
-# figures_are NAME FINISHED OPEN UNPAIRED MAX_US TOTAL_US SELF_US
-figures_are()
-{
-	holds 'span($name) | [.finished, .open, .unpaired,
-		(.max_ns, .total_ns, .self_ns | if . then . / 1000 else . end)] == $wanted' \
-		--arg name "$1" --argjson wanted "[$2, $3, $4, $5, $6, $7]"
-}
-
 # on_host NAME <SCRIPT: writes a trace of that host under "trace".
 on_host()
 {

@@ -103,11 +103,20 @@ def judge_row(verdict, row, waits):
         for wait in longest for hold in holds_during(wait)), longest, row)
 
 
+def exec_is_hidden(process):
+    """Whether no event of the program, and none of the kernel that names a thread, shows its exec."""
+    event, host = process.exec_event, process.host
+    if seen(event) and (host.plan.kernel_contexts or
+                        host.world.is_whole(host, "kernel", event.ns, event.ns)):
+        return False
+    return not any(mark.stored for mark in process.marks)
+
+
 def apparent_lock(wait):
     """If a loss hides an exec, the new program's lock passes for the old one's."""
     process = wait.process
     for older in reversed(process.host.processes):
-        if older.successor is process and not any(mark.stored for mark in process.marks):
+        if older.successor is process and exec_is_hidden(process):
             process = older
     return process.locks[wait.lock.rank]
 

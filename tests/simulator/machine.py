@@ -375,7 +375,7 @@ class Host:
         new.threads.append(thread)
         thread.process, thread.probe_name = new, None
         thread.rename(name)
-        self.fire(thread.cpu, EXEC, ("/bin/" + name, thread.tid, thread.tid))
+        new.exec_event = self.fire(thread.cpu, EXEC, ("/bin/" + name, thread.tid, thread.tid))
 
     def _bury(self, thread):
         process = thread.process

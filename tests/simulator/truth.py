@@ -34,6 +34,7 @@ class Process:
         self.events = []  # those that its probes fired
         self.parent = None  # if a traced process forked it
         self.successor = None  # the program that it went on as
+        self.exec_event = None  # of the kernel's, if it began with an exec of a traced program
         self.marks = []  # the events that show that it is a new program
         self.exit_event = None
         self.started = 0

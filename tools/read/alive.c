@@ -76,9 +76,7 @@ static void process_review(struct threads *threads, struct process *process)
 		const struct thread *thread = process->threads->pdata[i];
 		const struct thread_life *life = thread_life_find(threads, thread);
 
-		/* A thread that came with the state dump of a successor is not this one's. */
-		if (thread->process != process ||
-		    (process->is_doubted && thread->first_ns >= process->doubted_ns))
+		if (!thread_is_of(thread, process))
 			continue;
 		process->last_ns = MAX(process->last_ns, thread->last_ns);
 		if (life)

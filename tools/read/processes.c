@@ -27,7 +27,9 @@ static void process_end(struct threads *threads, struct process *process, enum f
 
 		if (thread->process != process)
 			continue;
-		process->alive_ns = MAX(process->alive_ns, thread_alive_ns(threads, thread));
+		if (thread_is_of(thread, process))
+			process->alive_ns =
+				MAX(process->alive_ns, thread_alive_ns(threads, thread));
 		threads_retire(threads, thread);
 	}
 	if (threads->process_ended)

@@ -118,6 +118,13 @@ static inline bool thread_is_joined(const struct thread *thread)
 		!thread->process || thread->process->pid_ns == FIRST_PID_NS);
 }
 
+/* A thread that came with the state dump of a successor is not this process's. */
+static inline bool thread_is_of(const struct thread *thread, const struct process *process)
+{
+	return thread->process == process &&
+	       !(process->is_doubted && thread->first_ns >= process->doubted_ns);
+}
+
 /* Other events may be those of a namesake. */
 static inline int64_t thread_own_last_ns(const struct thread *thread)
 {

@@ -4,7 +4,7 @@
 import bisect
 import re
 
-from judge_locks import holders_at, is_holder, is_knowable, site_is
+from judge_locks import holders_at, is_holder, is_knowable, may_hide_reader, site_is
 from truth import NEVER, Stretch, Thread, seen
 
 UNBORN = Stretch(0, "gone", -1, None, None, None, None, -1)
@@ -78,7 +78,7 @@ class CauseJudge:
         if "by" not in cause:
             # As a lock passes on from a reader, one that the trace never showed may have it still.
             holds = holders_at(wait.lock, end_ns - 1)
-            is_passing = holds and holds[0].shared and holds[0].until_ns < end_ns
+            is_passing = holds and holds[0].until_ns < end_ns and may_hide_reader(self.world, wait)
             verdict.unknown("lock's holder", is_knowable(self.world, wait) and not is_passing, wait,
                             *subjects)
             return

@@ -57,6 +57,21 @@ def is_knowable(world, wait):
             all(hold.released or not hold.process.dying for hold in holds))
 
 
+def may_hide_reader(world, wait):
+    """Whether a reader left during the wait, and one that the trace never showed might remain."""
+    def is_shown_since(event):
+        return (seen(event) and event.ns < wait.begin.ns and
+                world.shows(wait.thread.host, "user", event.ns, end_ns(wait)))
+
+    process = wait.process
+    if not any(hold.shared and hold.until_ns < end_ns(wait) for hold in holds_during(wait)):
+        return False
+    if not (wait.lock.inode or process.parent) and process.marks and \
+            world.plan.contexts and is_shown_since(process.marks[0]):
+        return False
+    return not any(not hold.shared and is_shown_since(hold.taken) for hold in wait.lock.history)
+
+
 def judge_row(verdict, row, waits):
     """Judges a row as that of the lock for which these were the contended waits."""
     world = verdict.world
@@ -92,7 +107,8 @@ def judge_row(verdict, row, waits):
         return
     verdict.thread("lock's waiter", row["max_waiter"], longest[0].thread)
     if not row.get("max_holder"):
-        verdict.unknown("lock's holder", is_knowable(world, longest[0]), longest, row)
+        verdict.unknown("lock's holder", is_knowable(world, longest[0]) and
+                        not may_hide_reader(world, longest[0]), longest, row)
         return
     if longest[0].lock.is_split():
         verdict.undecidable("lock's holder")

@@ -78,7 +78,14 @@ static void process_review(struct threads *threads, struct process *process)
 
 		if (!thread_is_of(thread, process))
 			continue;
-		process->last_ns = MAX(process->last_ns, thread->last_ns);
+		/* After an exec that a loss has hidden, the kernel's events are of another program.
+		 */
+		process->last_ns =
+			MAX(process->last_ns,
+			    thread->is_kernels && machine_was_blind(thread->machine, true,
+								    thread->fired_ns) ?
+				    thread->fired_ns :
+				    thread->last_ns);
 		if (life)
 			process->last_seen_ns = MAX(process->last_seen_ns, life->last_ns);
 	}

@@ -79,10 +79,9 @@ struct lock *lock_get(struct analysis *analysis, const struct process *process, 
 	lock = g_hash_table_lookup(analysis->locks, &wanted);
 	if (unlikely(!lock)) {
 		lock = lock_add(analysis, &wanted);
-		lock->has_all_readers =
-			!sharing && process->is_born && !process->is_forked &&
-			process->first_ns >= analysis->events.window.begin_ns &&
-			!machine_was_blind(process->machine, false, process->first_ns);
+		lock->has_all_readers = !sharing && process->is_born && !process->is_forked &&
+					process->first_ns >= analysis->events.window.begin_ns;
+		lock->used_ns = lock->has_all_readers ? process->first_ns : 0;
 	}
 	if (!lock->name) {
 		lock->process = process;

@@ -20,6 +20,12 @@ static void stretch_end(struct analysis *analysis, struct task *task, int64_t no
 	wait->stretch_begin_ns = now_ns;
 }
 
+static void stretches_end(struct analysis *analysis, const struct lock *lock, int64_t now_ns)
+{
+	for (const GList *waiter = lock->waiters.head; waiter; waiter = waiter->next)
+		stretch_end(analysis, waiter->data, now_ns);
+}
+
 static void blame_pass(struct analysis *analysis, struct lock *lock, int64_t now_ns)
 {
 	for (const GList *waiter = lock->waiters.head; waiter; waiter = waiter->next) {
@@ -122,6 +128,8 @@ static void lock_release(struct analysis *analysis, struct lock *lock, const str
 	if (!at && !lock->shared && event->type->layout->trace->is_wefts)
 		at = lock->nr_holders;
 	if (at) {
+		if (lock->nr_holders == 1 && lock->shared && !lock->has_all_readers)
+			stretches_end(analysis, lock, now_ns);
 		task->nr_held--;
 		memmove(&lock->holders[at - 1], &lock->holders[at],
 			(lock->nr_holders-- - at) * sizeof(*lock->holders));
@@ -137,8 +145,7 @@ static void lock_release(struct analysis *analysis, struct lock *lock, const str
 		for (const GList *waiter = lock->waiters.head; waiter; waiter = waiter->next)
 			((struct task *)waiter->data)->wait.contended = true;
 		/* Other readers may hold it still, and nothing says who they are. */
-		for (const GList *waiter = lock->waiters.head; waiter; waiter = waiter->next)
-			stretch_end(analysis, waiter->data, now_ns);
+		stretches_end(analysis, lock, now_ns);
 		lock->blamed = (struct holder){ 0 };
 	}
 }

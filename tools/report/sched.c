@@ -349,7 +349,9 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 		   meaning == MEANING_SYSCALL_EXIT;
 	bool is_seen = kernel_is_seen(analysis, event);
 
-	if (task && own && !task->traced)
+	/* Amid a loss, a call that names no thread may not be that of the last one on its CPU. */
+	if (task && own && !task->traced &&
+	    (is_seen || !event->type->kernel || event->type->contexts[CONTEXT_TID].member))
 		trace_begin(analysis, event, task);
 	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE)
 		sched_note_tracked(analysis, event);

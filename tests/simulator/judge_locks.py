@@ -105,6 +105,8 @@ def judge_row(verdict, row, waits):
     longest = [wait for wait in longest if verdict.is_thread(row["max_waiter"], wait.thread)]
     if not verdict.known("lock's waiter", bool(longest), waits, row):
         return
+    # Threads of other namespaces, and of other times, may have the same ids.
+    longest.sort(key=lambda wait: row["max_waiter"].get("name") not in wait.thread.names)
     verdict.thread("lock's waiter", row["max_waiter"], longest[0].thread)
     if not row.get("max_holder"):
         verdict.unknown("lock's holder", is_knowable(world, longest[0]) and

@@ -48,7 +48,7 @@ static struct process *process_succeed(struct threads *threads, const struct eve
 	process = process_new(threads, event);
 	process->is_born = true;
 	if (old && old->is_doubted)
-		process->first_ns = old->doubted_ns;
+		process->first_ns = old->dumped_ns;
 	return process;
 }
 
@@ -107,8 +107,11 @@ static void birth_take(struct threads *threads, const struct event *event, struc
 	} else if (meaning == MEANING_DUMP_START && !old) {
 		process_succeed(threads, event, NULL, FATE_ENDED);
 	} else if (meaning == MEANING_DUMP_START) {
+		/* Several successors may come and go, and fire nothing but their dumps. */
+		if (!old->is_doubted)
+			old->doubted_ns = event->time_ns;
 		old->is_doubted = true;
-		old->doubted_ns = event->time_ns;
+		old->dumped_ns = event->time_ns;
 		threads_forget_recent(threads);
 	} else if (old->started && !old->has_exited) {
 		/* A second copy of libweft has started in the same program. */
@@ -144,12 +147,34 @@ static void ending_take(struct process *process, const struct event *event)
 	}
 }
 
+/* Whether the kernel has shown @old die, and then give its id to the process of @thread. */
+static bool pid_was_reused(const struct process *old, const struct thread *thread)
+{
+	uint64_t key = (uint32_t)thread->pid;
+	const struct thread *leader = g_hash_table_lookup(old->machine->kernel_threads, &key);
+
+	if (!leader || !leader->forked_ns || leader->forked_ns <= old->first_ns)
+		return false;
+	for (guint i = 0; i < old->threads->len; i++) {
+		const struct thread *member = old->threads->pdata[i];
+
+		if (!member->is_dead || member->pid != thread->pid)
+			return false;
+	}
+	return old->threads->len;
+}
+
 static NOINLINE struct thread *process_seek(struct threads *threads, const struct event *event,
 					    struct thread *thread, uint64_t key)
 {
 	struct process *process = g_hash_table_lookup(threads->processes_by_key, &key);
 	int64_t pid = event_context_integer(event, CONTEXT_VPID, 0);
 
+	if (pid && process && !thread->process && thread->is_placed &&
+	    pid_was_reused(process, thread)) {
+		process_end(threads, process, FATE_ENDED);
+		process = NULL;
+	}
 	/* An event that is looked at again has been taken already. */
 	if (threads->taken_birth != event->context && tells_of_birth(event, process)) {
 		birth_take(threads, event, thread, process);

@@ -146,8 +146,15 @@ static NOINLINE struct thread *kernel_event_take(struct threads *threads, const 
 	     !machine_was_blind(thread->machine, true, event->time_ns)))
 		thread->last_ns = event->time_ns;
 	if (meaning == MEANING_FORK) {
+		struct thread *child;
+
 		kernel_thread_forget(threads, event, event_integer(event, 0));
-		threads_get(threads, event, event_integer(event, 0), NULL)->is_new = true;
+		child = threads_get(threads, event, event_integer(event, 0), NULL);
+		child->is_new = true;
+		child->forked_ns = event->time_ns;
+	} else if (thread &&
+		   (meaning == MEANING_SYSCALL_ENTRY || meaning == MEANING_SYSCALL_EXIT)) {
+		thread->returned_ns = meaning == MEANING_SYSCALL_EXIT ? event->time_ns : 0;
 	}
 	if (meaning == MEANING_FORK || meaning == MEANING_TASK_STATE)
 		threads_get(threads, event, event_integer(event, 0), event_text(event, 1))->pid =
@@ -184,6 +191,16 @@ static bool has_inner_ids(const struct event *event, int64_t vtid, const struct 
 	return thread->inner_tid == vtid && (!pid_ns || pid_ns == thread->inner_ns);
 }
 
+/* An id in a namespace may equal the kernel's id of another thread, whose switch was lost. */
+static bool has_outer_ids(const struct event *event, int64_t vtid, const struct thread *thread)
+{
+	if (thread->tid != vtid)
+		return false;
+	if (!machine_was_blind(thread->machine, true, event->time_ns))
+		return true;
+	return has_kernels_ids(event) < 0 ? !thread->inner_tid : has_kernels_ids(event);
+}
+
 /* Returns the living thread that the kernel's events have put in the event's namespace, or NULL. */
 static struct thread *inner_thread_find(const struct threads *threads, const struct event *event,
 					int64_t vtid)
@@ -199,6 +216,20 @@ static struct thread *inner_thread_find(const struct threads *threads, const str
 }
 
 /*
+ * A thread reads its name once, so after a change its events and the kernel's disagree. But one
+ * whose system calls are recorded has all its switches recorded too. If it has come back from a
+ * call since the last, it is running its own code on that CPU.
+ */
+static bool may_be_renamed(const struct event *event, int64_t vtid, const struct thread *running)
+{
+	uint64_t key = (uint32_t)vtid;
+	const struct thread *outer = g_hash_table_lookup(running->machine->kernel_threads, &key);
+
+	return running->returned_ns > running->switched_ns && !running->inner_tid &&
+	       (!has_kernels_ids(event) || !outer || outer->is_dead || !outer->kernel_named);
+}
+
+/*
  * Whether the thread on the CPU fired the event. If the event bears another id it may have, from a
  * namespace; or the trace lacks a switch, or has it a little early or late. @known had that id
  * last.
@@ -209,10 +240,11 @@ static bool is_fired_by(const struct threads *threads, const struct event *event
 	if (known && known != running && !known->is_placed && threads->is_busy &&
 	    threads->is_busy(known))
 		return false;
-	if (running->tid == vtid || has_inner_ids(event, vtid, running))
+	if (has_outer_ids(event, vtid, running) || has_inner_ids(event, vtid, running))
 		return true;
 	return running->tid > 0 && !running->is_placed && has_kernels_ids(event) != 1 &&
-	       !(known && known->is_placed && known->tid == vtid) && has_name_of(event, running) &&
+	       !(known && known->is_placed && known->tid == vtid) &&
+	       (has_name_of(event, running) || may_be_renamed(event, vtid, running)) &&
 	       !event_is_replayed(event) &&
 	       !machine_was_blind(running->machine, true, event->time_ns);
 }
@@ -317,6 +349,17 @@ ALWAYS_INLINE struct thread *placed_take(const struct event *event)
 	return thread;
 }
 
+/* A thread reads its name at its first event, and the kernel's may not have shown that name yet. */
+static bool has_fresh_name(const struct threads *threads, const struct event *event,
+			   const struct thread *thread)
+{
+	if (thread->first_ns != event->time_ns)
+		return false;
+	return thread->is_new ||
+	       (thread->forked_ns && thread->forked_ns >= threads->events->first_ns &&
+		!machine_was_blind(thread->machine, false, thread->forked_ns));
+}
+
 struct thread *threads_take_any(struct threads *threads, const struct event *event)
 {
 	struct machine *machine = event->type->machine;
@@ -343,8 +386,7 @@ struct thread *threads_take_any(struct threads *threads, const struct event *eve
 		thread->last_ns = thread->fired_ns = event->time_ns;
 		threads->latest[(unsigned int)event->cpu % NR_LATEST] = thread;
 	}
-	/* A new thread has just read its name, which the kernel's events may not have shown yet. */
-	if (!thread->kernel_named || (thread->first_ns == event->time_ns && thread->is_new))
+	if (!thread->kernel_named || has_fresh_name(threads, event, thread))
 		thread_name_by_context(thread, event);
 	if (!thread->pid && (!thread->vtid || thread->vtid == thread->tid))
 		thread->pid = thread->own_pid;

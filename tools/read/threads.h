@@ -51,6 +51,8 @@ struct thread {
 	uint32_t inner_ns;
 	int64_t first_ns; /* of its own events */
 	int64_t switched_ns; /* when it last came onto a CPU or left one, or 0 */
+	int64_t forked_ns; /* or 0 */
+	int64_t returned_ns; /* from its last system call, unless it is in another; or 0 */
 	int64_t fired_ns; /* of its own last event, if it is the kernel's */
 	int64_t gone_ns; /* no later sign of life is of its program, which an exec has ended; or 0
 			  */
@@ -69,7 +71,8 @@ struct process {
 	struct machine *machine;
 	int64_t pid; /* as its own events have it, or 0 if they do not say */
 	GPtrArray *threads;
-	int64_t first_ns, doubted_ns;
+	int64_t first_ns;
+	int64_t doubted_ns, dumped_ns; /* of the first and the last dump that cast doubt on it */
 	int64_t alive_ns; /* once it has ended, the latest time at which it is known to have lived
 			   */
 	int64_t lost_until_ns; /* of its machine's programs, at the time when it ended */

@@ -53,9 +53,9 @@ static NOINLINE struct lock *lock_add(struct analysis *analysis, const struct lo
 	struct lock *lock = g_new0(struct lock, 1);
 
 	/* A program may have a lock in each of millions of objects. */
-	if (g_hash_table_size(analysis->locks) > analysis->locks_room) {
+	if (g_hash_table_size(analysis->locks) > analysis->locks_room + IDLE_LOCKS_KEPT) {
 		g_hash_table_foreach_remove(analysis->locks, lock_is_idle, NULL);
-		analysis->locks_room = 2 * g_hash_table_size(analysis->locks) + IDLE_LOCKS_KEPT;
+		analysis->locks_room = 2 * g_hash_table_size(analysis->locks);
 	}
 	memcpy(lock, wanted, offsetof(struct lock, process));
 	g_hash_table_add(analysis->locks, lock);

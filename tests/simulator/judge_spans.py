@@ -107,7 +107,7 @@ class SpanJudge:
     def takes_turn(self, span):
         """Whether an end that names no thread passes for that of the beginning before it."""
         if self.plan.contexts or self.plan.kernel or not span.name.startswith("ros2:") or \
-                not seen(span.end) or seen(span.begin):
+                not seen(span.end) or (seen(span.begin) and not span.inherited):
             return False
         host, end_ns = span.thread.host, span.end.ns
         events = sorted((event for other in self.families[span.name] if other.thread.host is host

@@ -122,7 +122,7 @@ def judge_row(verdict, row, waits):
 
 
 def exec_is_hidden(process):
-    """Whether no event of the program, and none of the kernel that names a thread, shows its exec."""
+    """Whether neither the program nor a kernel event that names its thread shows the exec."""
     event, host = process.exec_event, process.host
     if seen(event) and (host.plan.kernel_contexts or
                         host.world.is_whole(host, "kernel", event.ns, event.ns)):

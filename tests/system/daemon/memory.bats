@@ -5,7 +5,7 @@
 
 load ../lib/instance
 
-COUNT=${WEFT_PROGRAMS:-1000}
+COUNT=${WEFT_PROGRAMS:-2500}
 SAMPLED=500
 BACKLOG=600
 NR_DRAIN_THREADS=$((($(nproc --all) + 3) / 4))
@@ -88,36 +88,49 @@ rotate_and_snapshot()
 	weft snapshot record -s snapshots
 }
 
-@test "the daemon's memory is flat over many short programs" {
-	weft create s -o trace
-	record_all --blocking-timeout=inf
-	stays_flat 500 64 true
-	weft destroy
-	[ "$(lives_in trace)" -eq $((500 + COUNT + 2 * SAMPLED)) ]
+# thrifty_daemon_start: its malloc gives back what it can, so that its memory is what it uses.
+thrifty_daemon_start()
+{
+	local thrift=(glibc.malloc.{arena_max=1,tcache_count=0,mxfast=0,top_pad=0,trim_threshold=0})
+
+	GLIBC_TUNABLES=$(IFS=: && echo "${thrift[*]}") weftd --daemonize
 }
 
 # A drain thread's 256 KiB for a packet count only once it has been that far behind. Left to chance,
 # that can first happen in mid-run.
 packet_memory_touch()
 {
-	local daemon cpu
+	local daemon cpu writer
 
 	daemon=$(own_daemon)
 	for ((cpu = 0; cpu < NR_DRAIN_THREADS; cpu++)); do
 		stop_process "$daemon"
-		timeout 20 taskset -c $cpu "$PROGRAMS/brief" $BACKLOG || { kill -CONT "$daemon" && false; }
+		taskset -c $cpu "$PROGRAMS/brief" $BACKLOG &
+		writer=$!
+		# The programs end, or fill the ring and wait for room.
+		timeout 3 tail -s 0.1 --pid $writer -f /dev/null || true
 		kill -CONT "$daemon"
+		wait $writer
 		# The thread looks every two seconds, and must take the backlog before a rotation does.
 		sleep 2.5
 	done
 }
 
-# Each has a store, which the warm-up fills more than once. The bound is the 64 KiB above, the 64
-# KiB of room at the end of each store, and as much for what malloc holds though told not to.
-@test "the same with a session that rotates, and one of snapshots" {
-	local thrift=(glibc.malloc.{arena_max=1,tcache_count=0,mxfast=0,top_pad=0,trim_threshold=0})
+# The bound is the 64 KiB of room at the end of the store, and as much for what malloc holds though
+# told not to. A leak of 48 bytes for each program exceeds it.
+@test "the daemon's memory is flat over many short programs" {
+	thrifty_daemon_start
+	weft create s -o trace
+	record_all --blocking-timeout=inf
+	packet_memory_touch
+	stays_flat 500 128 true
+	weft destroy
+	[ "$(lives_in trace)" -eq $((BACKLOG * NR_DRAIN_THREADS + 500 + COUNT + 2 * SAMPLED)) ]
+}
 
-	GLIBC_TUNABLES=$(IFS=: && echo "${thrift[*]}") weftd --daemonize
+# Each has a store, which the warm-up fills more than once. The bound is twice the one above.
+@test "the same with a session that rotates, and one of snapshots" {
+	thrifty_daemon_start
 	weft create chunks -o chunks
 	weft enable-rotation --size=1M
 	record_all --blocking-timeout=inf

@@ -128,7 +128,8 @@ packet_memory_touch()
 	[ "$(lives_in trace)" -eq $((BACKLOG * NR_DRAIN_THREADS + 500 + COUNT + 2 * SAMPLED)) ]
 }
 
-# Each has a store, which the warm-up fills more than once. The bound is twice the one above.
+# Each has a store, which the warm-up fills more than once. A snapshot copies a store, and
+# malloc may keep the hole that the copy leaves in the heap, so the bound has room for one.
 @test "the same with a session that rotates, and one of snapshots" {
 	thrifty_daemon_start
 	weft create chunks -o chunks
@@ -137,7 +138,7 @@ packet_memory_touch()
 	weft create snapshots --snapshot -o snapshots
 	record_all
 	packet_memory_touch
-	stays_flat 2500 256 rotate_and_snapshot
+	stays_flat 2500 $((256 + STORE_KIB)) rotate_and_snapshot
 	weft destroy --all
 	[ "$(lives_in chunks)" -eq $((BACKLOG * NR_DRAIN_THREADS + 2500 + COUNT + 2 * SAMPLED)) ]
 	[ "$(lives_in snapshots)" -gt 0 ]

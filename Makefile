@@ -29,7 +29,7 @@ MACHINE = $(shell $(CC) -dumpmachine)
 
 # BOARD=1 builds without libbabeltrace2, libdw and libpfm4, and defines WEFT_BOARD. The commands that
 # read traces are then left out, and tools/board/ stands in for them.
-HOST_FOLDERS := tools/decode tools/read tools/spans tools/view tools/report tools/export
+HOST_FOLDERS := tools/decode tools/read tools/spans tools/code tools/view tools/report tools/export
 BOARD_FOLDERS := tools/board
 sources = $(filter-out $(addsuffix /%,$(if $(BOARD),$(HOST_FOLDERS),$(BOARD_FOLDERS))),$(wildcard $(1)))
 
@@ -144,7 +144,8 @@ $(B)/bin/weftd: $(B)/obj/daemon/main.o $(B)/obj/daemon.a $(B)/lib/libweft.a
 $(B)/bin/weft: $(TOOL_OBJECTS) $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) \
-		$(if $(BOARD),,$(READ_LIBS)) $(call libs,liburcu-cds liburcu-memb libelf jansson libzstd)
+		$(if $(BOARD),,$(READ_LIBS)) $(OBSERVE_LIBS) \
+		$(call libs,liburcu-cds liburcu-memb libelf jansson libzstd)
 
 # $(call install_filled,TEMPLATE,FOLDER-IN-LIBDIR)
 install_filled = $(call fill_in,$(PREFIX),$(LIBDIR)) $(1) | \
@@ -193,6 +194,7 @@ include lib/lttng/lttng.mk
 include lib/preload/preload.mk
 include lib/python/python.mk
 include tools/ctl/ctl.mk
+include tools/observe/observe.mk
 include tools/read/read.mk
 include module/module.mk
 include tools/board.mk

@@ -7,6 +7,7 @@ BOARD_PROGRAMS := $(addprefix $(B)/static/,weft weftd weft-bench)
 
 $(BOARD_PROGRAMS): LIBS_KIND := --static
 $(B)/static/weft: $(TOOL_OBJECTS)
+$(B)/static/weft: OWN_LIBS = $(OBSERVE_LIBS)
 $(B)/static/weftd: $(B)/obj/daemon/main.o
 $(B)/static/weft-bench: $(B)/obj/tests/bench/weft-bench.o
 
@@ -14,7 +15,7 @@ $(B)/static/weft-bench: $(B)/obj/tests/bench/weft-bench.o
 $(BOARD_PROGRAMS): $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -static -Wl,--gc-sections -pthread -o $@ $(filter %.o,$^) \
-		$(DAEMON_LIBS) $(LDLIBS)
+		$(OWN_LIBS) $(DAEMON_LIBS) $(LDLIBS)
 
 .PHONY: board board-emptied
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tools/cli/text.h"
+#include "tools/present/layout.h"
 #include "tools/report/lock-state.h"
 #include "tools/view/choice.h"
 

@@ -11,8 +11,6 @@
 #include "tools/report/histogram.h"
 #include "tools/report/history.h"
 
-#define REPORT_FORMAT 1
-
 /* Past this many live blocks of memory, further ones are only counted. */
 #define MAX_BLOCKS 5000000
 

@@ -8,8 +8,8 @@
 #include "tools/cli/value.h"
 #include "tools/read/out-file.h"
 #include "tools/report/analysis.h"
-#include "tools/report/compare.h"
-#include "tools/report/layout.h"
+#include "tools/present/compare.h"
+#include "tools/present/layout.h"
 #include "tools/view/choice.h"
 
 #define EXIT_SLOWER 3

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The report as one page. It has no script and loads nothing, and its policy forbids both. */
-#include "tools/report/layout.h"
+#include "tools/present/layout.h"
 
 static const char head[] =
 	"<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"

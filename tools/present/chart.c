@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdarg.h>
 
-#include "tools/report/layout.h"
+#include "tools/present/layout.h"
 
 #define BARS_TOP 18
 #define BARS_HEIGHT 80

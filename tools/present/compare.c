@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "tools/report/compare.h"
+#include "tools/present/compare.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "tools/report/analysis.h"
-#include "tools/report/layout.h"
-#include "tools/report/matching.h"
+#include "tools/present/layout.h"
+#include "tools/present/matching.h"
 
 /* One duration of a span's row. */
 struct figure {

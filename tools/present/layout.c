@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "tools/report/layout.h"
+#include "tools/present/layout.h"
 
 #include <math.h>
 #include <stdarg.h>

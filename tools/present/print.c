@@ -2,7 +2,7 @@
 /* The report as text. */
 #include <string.h>
 
-#include "tools/report/layout.h"
+#include "tools/present/layout.h"
 
 /* A longer text pushes the rest of its own line aside, and not that of every line. */
 #define MAX_WIDTH 60

@@ -7,6 +7,8 @@
 
 #include "daemon/base/wire.h"
 
+#define REPORT_FORMAT 1
+
 #define MAX_COLUMNS 10
 
 enum format {

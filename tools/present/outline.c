@@ -2,7 +2,7 @@
 /* Chooses the lines that stand for a long list of causes, or for a large call tree. */
 #include <string.h>
 
-#include "tools/report/layout.h"
+#include "tools/present/layout.h"
 
 #define MAX_PARTS_SHOWN 3 /* beneath a subtotal */
 #define SLIGHT_FRACTION 200 /* a cause is slight if it is less than this part of its span */

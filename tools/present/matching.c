@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "tools/report/matching.h"
+#include "tools/present/matching.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "tools/report/layout.h"
+#include "tools/present/layout.h"
 
 /*
  * What two rows must share to be one span, in the order in which it is tried. A function's name

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Which code a thread's time went to. Each thread with stacks has a log, in bounded memory. An
+ * excerpt copies some of its time, and outlasts it. Nothing gets a name until it is described.
+ *
+ * The caller knows the causes of a thread's time, and gives each a number of its own choice.
+ */
+#ifndef WEFT_CODE_CODE_H
+#define WEFT_CODE_CODE_H
+
+#include "daemon/base/wire.h"
+#include "tools/spans/spans.h"
+
+enum code_state {
+	CODE_RUNNING, /* or not known to be off its CPU */
+	CODE_BLOCKED,
+	CODE_RUNNABLE,
+	CODE_TICKING, /* in an interrupt such as takes a sample, which is of the cause before it */
+};
+
+struct code;
+struct code_log;
+struct code_excerpt;
+
+struct code *code_new(void);
+
+/*
+ * Takes an event for which meaning_is_of_stacks() holds. @log starts as NULL, and may itself be
+ * NULL for a recalled event. Returns whether the thread's time should now be settled.
+ */
+bool code_take(struct code *code, const struct event *event, struct span_thread *thread,
+	       struct code_log **log);
+
+/* Says what the thread did in that time. Such times follow each other, and none is still to come. */
+void code_log_settle(struct code_log *log, int64_t begin_ns, int64_t end_ns, enum code_state state,
+		     uint64_t cause);
+
+/* Whether the log has samples that are later than its settled time. */
+bool code_log_is_behind(const struct code_log *log);
+void code_log_free(struct code_log *log);
+
+/* Counts a finished span, whose time is settled, for the comparison with slower ones. @log may be
+ * NULL. */
+void code_span_count(struct code *code, const struct code_log *log, const struct span *span);
+
+/*
+ * Adds a settled time of @log, which may be NULL, to @excerpt. That starts as NULL, and stays so if
+ * there are no stacks. The times that are added to one excerpt must not overlap.
+ */
+void code_excerpt_add(struct code_excerpt **excerpt, const struct code_log *log, int64_t begin_ns,
+		      int64_t end_ns);
+
+/* Says that the excerpt is a whole span. It is then shown from that span's function down, and set
+ * against the fast ones. */
+void code_excerpt_set_span(struct code_excerpt *excerpt, const struct span *span);
+void code_excerpt_free(struct code_excerpt *excerpt);
+
+/*
+ * Returns the member "code" for a cause in a report, or NULL if @excerpt is NULL or has no stack of
+ * it. Several causes may be described as one.
+ */
+json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size_t nr_causes);
+
+/* Adds the member "flames" to @report, if there are stacks. */
+void code_flames_describe(struct code *code, json_t *report);
+
+/* These print what code_describe() returned, and nothing for NULL. The second writes a block. */
+void code_print(const json_t *described, int indent);
+void code_write(FILE *out, const json_t *described);
+
+/* Writes the flame graphs of a report, and the style that they and code_write() need. */
+void code_flames_write(FILE *out, const json_t *flames);
+extern const char code_style[];
+
+#endif

@@ -31,7 +31,8 @@ struct code *code_new(void);
 bool code_take(struct code *code, const struct event *event, struct span_thread *thread,
 	       struct code_log **log);
 
-/* Says what the thread did in that time. Such times follow each other, and none is still to come. */
+/* Says what the thread did in that time. Such times follow each other, and none is still to come.
+ */
 void code_log_settle(struct code_log *log, int64_t begin_ns, int64_t end_ns, enum code_state state,
 		     uint64_t cause);
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/record/options.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "daemon/event/context.h"
@@ -22,6 +23,8 @@ enum {
 	FLAG_COMPRESS,
 	FLAG_FLIGHT,
 	FLAG_RETAIN,
+	FLAG_SLOWER_THAN,
+	FLAG_KEEP,
 	FLAG_PROBES,
 	FLAG_LAST_PROBE = FLAG_PROBES + NR_PROBE_KINDS - 1,
 };
@@ -50,6 +53,9 @@ const struct flag options_flags[] = {
 	{ "discard", FLAG_DISCARD, NULL, "lose events rather than wait for room" },
 	{ "flight", FLAG_FLIGHT, NULL, "write only the last events, at the end and on SIGUSR2" },
 	{ "retain", FLAG_RETAIN, "GLOB,...", "and with them these, however old they are" },
+	{ "slower-than", FLAG_SLOWER_THAN, "TIME",
+	  "keep only the surroundings of spans that took longer" },
+	{ "keep", FLAG_KEEP, "SIZE", "and of those at most this (default: 1G, or what fits)" },
 	{ "buffer-size", FLAG_BUFFER_SIZE, "SIZE", "for each CPU (default: 4M, or what fits)" },
 	REALTIME_FLAGS,
 	{ 0 },
@@ -92,6 +98,17 @@ void options_take_flag(int key, const char *value)
 		break;
 	case FLAG_RETAIN:
 		names_add(&options.retained, value);
+		break;
+	case FLAG_SLOWER_THAN:
+		options.slower_than_ns = duration_parse("--slower-than", value);
+		if (!options.slower_than_ns || isdigit((unsigned char)value[strlen(value) - 1]))
+			usage_error("--slower-than needs a time with a unit, such as 20ms, not \"%s\"",
+				    value);
+		break;
+	case FLAG_KEEP:
+		options.keep_bytes = size_parse("--keep", value);
+		if (options.keep_bytes < MIB)
+			usage_error("--keep is at least 1M, not %s", value);
 		break;
 	case FLAG_FLIGHT:
 		options.flight = true;
@@ -155,5 +172,11 @@ void options_check(void)
 {
 	if (options.retained && !options.flight)
 		usage_error("--retain is for --flight: any other recording keeps every event");
+	if (options.keep_bytes && !options.slower_than_ns)
+		usage_error("--keep is for --slower-than: any other recording keeps every event");
+	if (options.slower_than_ns && options.flight)
+		usage_error("--slower-than keeps slow spans and --flight the last events: choose one");
+	if (options.slower_than_ns && options.no_contexts)
+		usage_error("--slower-than pairs events by their thread, so it excludes --no-contexts");
 	contexts_check();
 }

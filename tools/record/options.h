@@ -12,6 +12,7 @@ struct record_options {
 	bool kernel, no_contexts, fast_clock, discard, flight, compress;
 	const char *backend;
 	uint64_t ring_bytes;
+	uint64_t slower_than_ns, keep_bytes; /* each is 0 unless it is given */
 };
 
 extern struct record_options options;

@@ -219,7 +219,8 @@ bool event_counter(const struct event *event, unsigned int counter, uint64_t *va
  */
 static inline bool event_is_replayed(const struct event *event)
 {
-	return meaning_is_dump(event->type->meaning) || event->is_from_dump;
+	return meaning_is_dump(event->type->meaning) || event->is_from_dump ||
+	       event->type->meaning == MEANING_THREAD_FOUND;
 }
 
 #endif

@@ -47,6 +47,10 @@ enum meaning {
 	MEANING_JUMP, /* stack pointers before and after, flags */
 	MEANING_SPAN_LEFT,
 	MEANING_SHARED_LOCK, /* address, device, inode, offset */
+	MEANING_THREAD_FOUND, /* whether it was runnable */
+	MEANING_THREAD_ON,
+	MEANING_THREAD_OFF, /* whether it was preempted */
+	MEANING_THREAD_EXIT,
 	MEANING_PROCESS_START, /* see enum start_slot */
 	MEANING_PROCESS_EXIT,
 	MEANING_PROCESS_EXEC,
@@ -113,6 +117,12 @@ const struct meaning_pattern *meaning_find(const char *name, bool kernel, const 
 static inline bool meaning_is_for_spans(enum meaning meaning)
 {
 	return !meaning || (meaning >= MEANING_FUNCTION_ENTRY && meaning <= MEANING_SPAN_LEFT);
+}
+
+/* Whether the event is the observer's word on a thread's state. */
+static inline bool meaning_is_of_thread(enum meaning meaning)
+{
+	return meaning >= MEANING_THREAD_FOUND && meaning <= MEANING_THREAD_EXIT;
 }
 
 static inline bool meaning_is_of_process(enum meaning meaning)

@@ -125,7 +125,7 @@ struct span {
 	bool is_doubted; /* a jump may have left it, so it has no time unless it ends */
 	bool has_other_value; /* than its beginning has in a shared field; @key is that value */
 	bool is_task; /* its thread may do other work meanwhile */
-	bool is_folded; /* these four are the caller's */
+	bool is_folded, is_cited; /* these five are the caller's */
 	uint64_t mark;
 	void *node;
 	int64_t folded_ns;

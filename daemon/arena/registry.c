@@ -143,7 +143,7 @@ static void walk_step(uint32_t offset, void *arg)
 
 void registry_for_each(struct registry *registry, registry_visit_fn *visit, void *arg)
 {
-	AUTO_FREE uint8_t *seen = must(calloc(1, WEFT_REGISTRY_BYTES / WEFT_ENTRY_ALIGN / 8));
+	AUTO_FREE uint8_t *seen = zeros_alloc(WEFT_REGISTRY_BYTES / WEFT_ENTRY_ALIGN / 8);
 
 	weft_registry_walk(registry->view, walk_step, &(struct walk){ registry, visit, arg, seen });
 }

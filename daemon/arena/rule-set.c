@@ -13,7 +13,7 @@
 
 void rule_set_init(struct rule_set *set)
 {
-	set->bytes = must(calloc(1, WEFT_RULES_BYTES));
+	set->bytes = zeros_alloc(WEFT_RULES_BYTES);
 	set->size_bytes = sizeof(struct weft_rule_set);
 }
 

@@ -257,7 +257,7 @@ static dev_t shmem_device_find(void)
 void arena_users_find(struct survey *survey, const struct arena_query *query)
 {
 	size_t places_bytes = query->nr_places * sizeof(*query->places);
-	AUTO_FREE struct search *search = must(calloc(1, sizeof(*search) + places_bytes));
+	AUTO_FREE struct search *search = zeros_alloc(sizeof(*search) + places_bytes);
 	MAY_WAIT;
 
 	search->open_inode = query->open_inode;

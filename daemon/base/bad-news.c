@@ -27,7 +27,7 @@ char *bad_news_take(uid_t uid)
 	json_t *item;
 	size_t i;
 
-	json_array_foreach(news, i, item) {
+	json_for_each(news, i, item) {
 		char *text;
 
 		if (json_count(item, "uid") != uid)

@@ -37,7 +37,7 @@ enum gap_cause {
 };
 
 struct gap_cause_text {
-	const char *token; /* for programs; it never changes */
+	char token[24]; /* for programs; it never changes */
 	const char *detail; /* for people: why events are missing, and any cure */
 };
 

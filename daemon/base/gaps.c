@@ -256,7 +256,7 @@ json_t *gaps_save(struct notes *notes)
 	json_t *items = gap_list_json(&gaps->list, 0), *item;
 	size_t i;
 
-	json_array_foreach(items, i, item) {
+	json_for_each(items, i, item) {
 		json_object_del(item, "detail");
 		json_object_set_new(item, "serial",
 				    json_integer((json_int_t)gaps->list.items[i].serial));
@@ -299,7 +299,7 @@ void gaps_restore(struct notes *notes, const json_t *saved)
 	json_t *item;
 	size_t i;
 
-	json_array_foreach(json_object_get(saved, "items"), i, item) {
+	json_for_each(json_object_get(saved, "items"), i, item) {
 		if (gaps->list.count < MAX_GAPS)
 			gap_restore(&gaps->list, item);
 	}

@@ -11,9 +11,20 @@
 
 #define MAX_READ_BYTES (1 << 28)
 
-#define IN_FOLDER(output)                        \
-	MAY_WAIT_IF(!(output)->is_state_folder); \
-	WITH_RIGHTS(&(output)->rights)
+#define IN_FOLDER(output) FILES_VISIT(&(output)->rights, !(output)->is_state_folder)
+
+NOINLINE struct files_visit files_visit_begin(const struct rights *client, bool may_wait)
+{
+	bool held_lock = may_wait && wait_begin();
+
+	return (struct files_visit){ rights_enter(client), held_lock };
+}
+
+NOINLINE void files_visit_end(const struct files_visit *visit)
+{
+	rights_leave(&visit->previous_rights);
+	wait_end(&visit->held_lock);
+}
 
 /* Sets *@fd once the folder is open, even if it then fails. */
 static int folder_claim(const struct output *output, bool resumes, int *fd, struct error *error)

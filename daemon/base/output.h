@@ -21,10 +21,20 @@ struct output {
 	bool is_state_folder; /* it lies beside the arenas, so it is as quick as they are */
 };
 
+/* What a thread had before it began to act on a client's files. */
+struct files_visit {
+	const struct rights *previous_rights;
+	bool held_lock;
+};
+
+struct files_visit files_visit_begin(const struct rights *client, bool may_wait);
+void files_visit_end(const struct files_visit *visit);
+
 /* Until the end of the enclosing block, the thread may wait, and acts on files as @client. */
-#define ON_FILES_OF(client) \
-	MAY_WAIT;           \
-	WITH_RIGHTS(client)
+#define ON_FILES_OF(client) FILES_VISIT(client, true)
+#define FILES_VISIT(client, may_wait)                                                            \
+	const struct files_visit files_visit __attribute__((cleanup(files_visit_end), unused)) = \
+		files_visit_begin(client, may_wait)
 
 void output_init(struct output *output, const char *path, const struct rights *rights);
 void output_free(struct output *output);

@@ -45,7 +45,7 @@ static int walk(int folder_fd, const char *path, bool makes, int *nr_links);
 static int leaf_find(int folder_fd, const char *name, int *nr_links)
 {
 	AUTO_CLOSE int fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	AUTO_FREE char *target = must(calloc(1, PATH_MAX));
+	AUTO_FREE char *target = zeros_alloc(PATH_MAX);
 	struct statfs mount;
 	struct stat st;
 

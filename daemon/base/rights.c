@@ -127,7 +127,7 @@ bool rights_are_entered(void)
 	return current;
 }
 
-const struct rights *rights_enter(const struct rights *rights)
+NOINLINE const struct rights *rights_enter(const struct rights *rights)
 {
 	const struct rights *previous = current;
 

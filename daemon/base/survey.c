@@ -70,7 +70,7 @@ static CDS_LIST_HEAD(hanging);
 
 static void *bytes_copy(const void *bytes, size_t size_bytes)
 {
-	return bytes ? memcpy(must(calloc(1, size_bytes + 1)), bytes, size_bytes) : NULL;
+	return bytes ? memcpy(zeros_alloc(size_bytes + 1), bytes, size_bytes) : NULL;
 }
 
 /*
@@ -354,7 +354,7 @@ static void search_run(struct survey *survey, const pid_t *pids, survey_examine_
 {
 	MAY_WAIT;
 	size_t size_bytes = sizeof(struct reader) + context_bytes;
-	AUTO_FREE struct reader *position = must(calloc(1, size_bytes));
+	AUTO_FREE struct reader *position = zeros_alloc(size_bytes);
 
 	*survey = (struct survey){ 0 };
 	position->pids = pids;
@@ -383,7 +383,7 @@ void survey_take(struct survey *survey, const void *const *arena_bases, size_t n
 {
 	MAY_WAIT;
 	size_t size_bytes = sizeof(struct reader) + nr_arenas * sizeof(struct arena_file);
-	AUTO_FREE struct reader *position = must(calloc(1, size_bytes));
+	AUTO_FREE struct reader *position = zeros_alloc(size_bytes);
 	struct process self;
 
 	*survey = (struct survey){ 0 };

@@ -6,11 +6,16 @@
 #include <stdarg.h>
 #include <sys/stat.h>
 
-void *must(void *pointer)
+NOINLINE void *must(void *pointer)
 {
 	if (!pointer)
 		errx(EXIT_FAILURE, "out of memory");
 	return pointer;
+}
+
+NOINLINE void *zeros_alloc(size_t bytes)
+{
+	return must(calloc(1, bytes));
 }
 
 char *format_text(const char *format, ...)

@@ -15,7 +15,7 @@
 
 #define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 
-static inline void free_at(void *variable)
+ALWAYS_INLINE void free_at(void *variable)
 {
 	free(*(void **)variable);
 }
@@ -32,12 +32,13 @@ static inline void close_at(const int *fd)
 
 /* These end the process if memory has run out. */
 void *must(void *pointer) __attribute__((returns_nonnull));
+void *zeros_alloc(size_t bytes) __attribute__((malloc, alloc_size(1), returns_nonnull));
 char *format_text(const char *format, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
 
 /* Whether @path, within the folder, is still a name of the open file. */
 bool file_is_at(int fd, int folder_fd, const char *path);
 
-#define NEW(type) ((type *)must(calloc(1, sizeof(type))))
+#define NEW(type) ((type *)zeros_alloc(sizeof(type)))
 
 /* Why something failed, for a person: the value, the cause and the cure. */
 struct error {

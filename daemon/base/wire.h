@@ -15,6 +15,10 @@
 
 #define AUTO_JSON json_auto_t
 
+/* As json_array_foreach(), in half the code: that one also asks for the size at each step. */
+#define json_for_each(array, index, item) \
+	for ((index) = 0; ((item) = json_array_get(array, index)); (index)++)
+
 /*
  * Paths and names are bytes, and JSON strings are UTF-8. So on the wire each byte that is not part
  * of valid UTF-8 travels as U+EF00 plus its value. The caller frees the result of wire_bytes().

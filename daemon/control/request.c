@@ -111,7 +111,7 @@ static bool has_type(const json_t *value, char type)
 		return json_is_integer(value) && json_integer_value(value) >= 0;
 	if (type == 'o')
 		return json_is_object(value);
-	json_array_foreach(value, i, item) {
+	json_for_each(value, i, item) {
 		if (!has_type(item, (char)tolower(type)))
 			return false;
 	}
@@ -159,7 +159,7 @@ static void nulls_remove(json_t *message)
 static const struct verb *verb_find(const struct verb *const *verb_tables, const char *name)
 {
 	for (size_t i = 0; name && verb_tables[i]; i++) {
-		for (const struct verb *verb = verb_tables[i]; verb->name; verb++) {
+		for (const struct verb *verb = verb_tables[i]; *verb->name; verb++) {
 			if (!strcmp(verb->name, name))
 				return verb;
 		}

@@ -30,7 +30,7 @@ enum verb_flag {
 };
 
 struct verb {
-	const char *name;
+	char name[24]; /* a pointer would cost a relocation */
 	unsigned int flags;
 	/*
 	 * "NAME:TYPE ...", beside verb, session and home. The types are s for a string, b for a

@@ -76,8 +76,8 @@ void resume_reserve(struct arena *arena)
 	json_t *session, *channel;
 	size_t i, j;
 
-	json_array_foreach(json_object_get(state, "sessions"), i, session) {
-		json_array_foreach(json_object_get(session, "channels"), j, channel) {
+	json_for_each(json_object_get(state, "sessions"), i, session) {
+		json_for_each(json_object_get(session, "channels"), j, channel) {
 			const json_t *buffer = inheritance_buffer(channel, arena);
 
 			if (buffer && !json_flag(channel, "kernel"))
@@ -115,7 +115,7 @@ static void session_restore(struct session *session, json_t *saved)
 	json_array_extend(session->lives.pause_times, json_object_get(saved, "pause_times"));
 	session->lives.boot_offset_ns = clock_boot_offset_ns();
 	current_restore(session, json_object_get(saved, "current"));
-	json_array_foreach(json_object_get(saved, "notes"), i, item) {
+	json_for_each(json_object_get(saved, "notes"), i, item) {
 		AUTO_FREE char *text = wire_bytes(item);
 
 		note(&session->notes, "%s", text);
@@ -191,7 +191,7 @@ static struct session *session_rebuild(json_t *saved)
 	if (!session)
 		return NULL;
 	session_restore(session, saved);
-	json_array_foreach(requests, i, message) {
+	json_for_each(requests, i, message) {
 		if (i && !may_hang(message))
 			request_replay(saved, message, session);
 	}
@@ -210,7 +210,7 @@ static void channels_reorder(struct session *session)
 	json_t *saved;
 	size_t i;
 
-	json_array_foreach(json_object_get(session->inheritance, "channels"), i, saved) {
+	json_for_each(json_object_get(session->inheritance, "channels"), i, saved) {
 		cds_list_for_each_entry(channel, &session->channels, link) {
 			if (inheritance_channel(session->inheritance, channel->config) != saved)
 				continue;
@@ -226,7 +226,7 @@ static void kernel_channels_rebuild(struct session *session)
 	json_t *message;
 	size_t i;
 
-	json_array_foreach(json_object_get(session->inheritance, "requests"), i, message) {
+	json_for_each(json_object_get(session->inheritance, "requests"), i, message) {
 		if (may_hang(message))
 			request_replay(session->inheritance, message, session);
 	}
@@ -400,7 +400,7 @@ static void channel_resume(struct channel *channel, struct cds_list_head *settle
 	if (!folder_is_lost(channel->session) && channel_open(channel, &error))
 		note(channel->config->notes, "%s", error.text);
 	channel_replace_unopened(channel);
-	json_array_foreach(buffers, i, buffer) {
+	json_for_each(buffers, i, buffer) {
 		if (!channel_has_buffer(channel, json_count(buffer, "id")))
 			lost_buffer_note(channel, (uid_t)json_count(buffer, "uid"),
 					 channel_settle_remains(channel, buffer, settled));
@@ -436,7 +436,7 @@ static void kernel_leftovers_end(const json_t *saved)
 	json_t *channel;
 	size_t i;
 
-	json_array_foreach(json_object_get(saved, "channels"), i, channel) {
+	json_for_each(json_object_get(saved, "channels"), i, channel) {
 		if (json_flag(channel, "kernel"))
 			kernel_buffer_abandon(inheritance_buffer(channel, NULL));
 	}
@@ -541,7 +541,7 @@ static void sessions_rebuild(bool (*is_wanted)(const json_t *saved))
 	json_t *saved;
 	size_t i;
 
-	json_array_foreach(json_object_get(state, "sessions"), i, saved) {
+	json_for_each(json_object_get(state, "sessions"), i, saved) {
 		if ((!is_wanted || is_wanted(saved)) && session_rebuild(saved))
 			continue;
 		if (worker_start(lost_session_end, json_incref(saved)))
@@ -571,7 +571,7 @@ void resume_finish(bool (*is_wanted)(const json_t *saved))
 		arenas_await_strays();
 	sessions_rebuild(is_wanted);
 	state = NULL;
-	json_array_foreach(json_object_get(inheritance, "triggers"), i, saved)
+	json_for_each(json_object_get(inheritance, "triggers"), i, saved)
 		state_keep_trigger(saved);
 	sessions_are_being_rebuilt = false;
 	cds_list_for_each_entry(session, &sessions, link) {
@@ -579,7 +579,7 @@ void resume_finish(bool (*is_wanted)(const json_t *saved))
 		if (worker_start(session_resume, session))
 			session_resume(session);
 	}
-	json_array_foreach(json_object_get(inheritance, "triggers"), i, saved) {
+	json_for_each(json_object_get(inheritance, "triggers"), i, saved) {
 		json_object_set_new(json_incref(saved), "place", json_integer((json_int_t)i));
 		nr_resuming++;
 		if (!may_hang(json_object_get(saved, "request")) ||

@@ -158,7 +158,7 @@ static int contexts_parse(struct request *request, struct contexts *contexts)
 	json_t *item;
 	size_t i;
 
-	json_array_foreach(member(request, "names"), i, item) {
+	json_for_each(member(request, "names"), i, item) {
 		AUTO_FREE char *name = wire_bytes(item);
 		const struct context *context = context_find(name, domain);
 
@@ -259,5 +259,5 @@ const struct verb channel_verbs[] = {
 	{ "add-context", VERB_SESSION | VERB_LOADABLE, "kernel:b channel:s names:S",
 	  run_add_context },
 	{ "contexts", VERB_QUERY, "", run_contexts },
-	{ 0 },
+	{ .name = "" },
 };

@@ -88,7 +88,7 @@ static int rule_fill(struct request *request, struct rule *rule)
 	}
 	if (json_array_size(exclusions) > MAX_EXCLUSIONS)
 		return fail(&request->error, "a rule has at most %d exclusions.", MAX_EXCLUSIONS);
-	json_array_foreach(exclusions, i, item) {
+	json_for_each(exclusions, i, item) {
 		AUTO_FREE char *glob = wire_bytes(item);
 
 		if (rule_exclude(rule, glob, &request->error))
@@ -187,7 +187,7 @@ static int rules_add(struct request *request, struct change *change, struct chan
 	json_t *item;
 	size_t i;
 
-	json_array_foreach(member(request, "names"), i, item) {
+	json_for_each(member(request, "names"), i, item) {
 		AUTO_FREE char *glob = wire_bytes(item);
 		struct rule *rule = rule_create(glob, &request->error);
 
@@ -213,7 +213,7 @@ static void filter_check(struct request *request, const struct channel *channel,
 	json_t *field;
 	size_t i;
 
-	json_array_foreach(json_object_get(status, "missing_fields"), i, field)
+	json_for_each(json_object_get(status, "missing_fields"), i, field)
 		reply_warn(
 			request,
 			"no event that \"%s\" matches has the field \"%s\", so the filter is false wherever it needs it.",
@@ -303,7 +303,7 @@ static int run_disable_event(struct request *request)
 		return -1;
 	if (member_is_true(request, "all"))
 		rules_disable(request, change, channel, NULL);
-	json_array_foreach(member(request, "names"), i, item) {
+	json_for_each(member(request, "names"), i, item) {
 		AUTO_FREE char *glob = wire_bytes(item);
 
 		if (rules_disable(request, change, channel, glob))
@@ -360,5 +360,5 @@ const struct verb event_verbs[] = {
 	{ "disable-event", VERB_SESSION, "kernel:b channel:s names:S all:b syscall:b",
 	  run_disable_event },
 	{ "events", VERB_QUERY, "kernel:b syscall:b", run_events },
-	{ 0 },
+	{ .name = "" },
 };

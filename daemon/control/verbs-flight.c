@@ -223,5 +223,5 @@ const struct verb flight_verbs[] = {
 	{ "enable-rotation", VERB_SESSION | VERB_LOADABLE, "size_bytes:n period_us:n keep_bytes:n",
 	  run_enable_rotation },
 	{ "disable-rotation", VERB_SESSION, "size:b timer:b keep:b", run_disable_rotation },
-	{ 0 },
+	{ .name = "" },
 };

@@ -31,5 +31,5 @@ static int run_follow_next(struct request *request)
 const struct verb follow_verbs[] = {
 	{ "follow", VERB_SESSION | VERB_QUERY | VERB_NO_TURN, "", run_follow },
 	{ "follow-next", VERB_QUERY, "", run_follow_next },
-	{ 0 },
+	{ .name = "" },
 };

@@ -236,7 +236,7 @@ static int load_build(struct load *load)
 {
 	json_t *message;
 
-	json_array_foreach(member(load->request, "requests"), load->index, message) {
+	json_for_each(member(load->request, "requests"), load->index, message) {
 		if (load_step(load, message))
 			return -1;
 	}
@@ -300,5 +300,5 @@ static int run_load(struct request *request)
 const struct verb saving_verbs[] = {
 	{ "save", VERB_SESSION | VERB_QUERY | VERB_NO_TURN, "", run_save },
 	{ "load", 0, "requests:O force:b", run_load },
-	{ 0 },
+	{ .name = "" },
 };

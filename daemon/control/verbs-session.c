@@ -268,7 +268,7 @@ static int tracker_change(struct request *request, struct tracker *tracker, bool
 		tracker_reset(tracker, add);
 	if (add && json_array_size(member(request, "values")))
 		tracker->alone = json_is_false(member(request, "children"));
-	json_array_foreach(member(request, "values"), i, value) {
+	json_for_each(member(request, "values"), i, value) {
 		json_int_t number = json_integer_value(value);
 
 		if (number > UINT32_MAX)
@@ -337,5 +337,5 @@ const struct verb session_verbs[] = {
 	{ "regenerate", VERB_SESSION, "what:s", run_regenerate },
 	{ "track", VERB_SESSION | VERB_LOADABLE, TRACK_MEMBERS, run_track },
 	{ "untrack", VERB_SESSION | VERB_LOADABLE, TRACK_MEMBERS, run_untrack },
-	{ 0 },
+	{ .name = "" },
 };

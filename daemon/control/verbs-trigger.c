@@ -106,7 +106,7 @@ static int actions_parse(struct request *request, struct trigger *trigger)
 
 	if (!json_array_size(actions) || json_array_size(actions) > MAX_ACTIONS)
 		return fail(&request->error, "a trigger has from 1 to %d actions.", MAX_ACTIONS);
-	json_array_foreach(actions, i, object) {
+	json_for_each(actions, i, object) {
 		struct action *action = &trigger->actions[trigger->nr_actions++];
 		struct session *session;
 
@@ -203,7 +203,7 @@ static int session_step(struct request *request, struct trigger *trigger, const 
 	json_decref(message);
 	if (result)
 		request->error = step.error;
-	json_array_foreach(json_object_get(reply, "warnings"), i, warning)
+	json_for_each(json_object_get(reply, "warnings"), i, warning)
 		reply_warn(request, "%s", json_string_value(warning));
 	return result;
 }
@@ -420,7 +420,7 @@ static void watch_describe(json_t *status, const struct trigger *trigger)
 	json_t *action;
 	size_t i;
 
-	json_array_foreach(json_object_get(status, "actions"), i, action)
+	json_for_each(json_object_get(status, "actions"), i, action)
 		json_object_update_new(action, action_status(&trigger->actions[i]));
 	cds_list_for_each_entry(rule, &channel->config->rules, link)
 		json_array_append_new(json_object_get(status, "rules"), rule_status(channel, rule));
@@ -493,5 +493,5 @@ const struct verb trigger_verbs[] = {
 	  run_add_trigger },
 	{ "remove-trigger", 0, "trigger:s", run_remove_trigger },
 	{ "list-triggers", VERB_QUERY, "", run_list_triggers },
-	{ 0 },
+	{ .name = "" },
 };

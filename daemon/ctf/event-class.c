@@ -56,8 +56,7 @@ static struct event_class *class_plan(const struct contexts *contexts,
 				      const struct description *description)
 {
 	size_t most_steps = contexts->count + description->nr_fields;
-	struct event_class *class =
-		must(calloc(1, sizeof(*class) + most_steps * sizeof(struct step)));
+	struct event_class *class = zeros_alloc(sizeof(*class) + most_steps * sizeof(struct step));
 	uint32_t mask = contexts_mask(contexts), offset = contexts_bytes(mask);
 
 	for (unsigned int i = 0; i < contexts->count; i++) {

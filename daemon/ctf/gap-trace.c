@@ -31,7 +31,7 @@ static void event_declare(struct trace *trace, uint32_t id, const char *name,
 			  const struct field *fields, unsigned int nr_fields)
 {
 	AUTO_FREE struct description *event =
-		must(calloc(1, sizeof(*event) + nr_fields * sizeof(*fields)));
+		zeros_alloc(sizeof(*event) + nr_fields * sizeof(*fields));
 
 	event->name = name;
 	event->nr_fields = nr_fields;
@@ -129,7 +129,7 @@ static void record_encode(struct packet *packet, const struct gap_record *record
 static uint8_t *file_encode(const struct trace_identity *identity, const struct gap_record *record,
 			    unsigned int stream_number)
 {
-	struct packet packet = { .bytes = must(calloc(1, STREAM_BYTES)) };
+	struct packet packet = { .bytes = zeros_alloc(STREAM_BYTES) };
 	struct ctf_packet header = { .magic = CTF_PACKET_MAGIC,
 				     .stream_instance_id = stream_number };
 

@@ -131,7 +131,7 @@ struct description *description_parse(const void *bytes, size_t size_bytes)
 		return NULL;
 	}
 
-	description = must(calloc(1, sizeof(*description) + desc->nr_items * sizeof(struct field)));
+	description = zeros_alloc(sizeof(*description) + desc->nr_items * sizeof(struct field));
 	description->name = (const char *)(desc + 1);
 	description->raw = (const void *)copy;
 	description->raw_bytes = size_bytes;

@@ -422,7 +422,7 @@ static struct filter *filter_assemble(const struct parser *parser)
 	struct weft_op *ops;
 
 	filter->text = must(strdup(parser->text));
-	filter->code = must(calloc(1, size_bytes));
+	filter->code = zeros_alloc(size_bytes);
 	filter->code->size_bytes = (uint32_t)size_bytes;
 	filter->code->nr_ops = (uint16_t)parser->nr_ops;
 	ops = memcpy(filter->code + 1, parser->ops, parser->nr_ops * sizeof(*ops));

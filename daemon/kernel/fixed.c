@@ -18,7 +18,7 @@
 
 /* In the order of the structures in uapi/device.h. */
 static const struct {
-	const char *origin;
+	char origin[32];
 	const char *text;
 } direct_events[WEFT_NR_KERNEL_EVENTS] = {
 	/* clang-format off */
@@ -69,23 +69,21 @@ static const char *const syscall_prefixes[WEFT_NR_SYSCALL_SETS] = {
 /* The spelling of each system call by its number: first native calls, then compat calls. */
 static const char *syscalls[2][WEFT_MAX_SYSCALLS];
 
-/* Returns syscall_texts with every argument spelled out. See syscall-table.sh. */
+/* Returns syscall_texts with all its repeats spelled out. See syscall-table.sh. */
 static const char *syscalls_expand(void)
 {
 	static char texts[SYSCALL_TEXTS_BYTES];
 	char *end = texts;
 
-	for (size_t i = 0; i < sizeof(syscall_texts) - 1; i++) {
-		const char *argument = syscall_arguments;
-		uint8_t byte = (uint8_t)syscall_texts[i];
+	for (const unsigned char *at = syscall_texts; end < texts + sizeof(texts); at++) {
+		unsigned int length = (*at >> 3 & 15) + 3, distance = (*at & 7) << 8 | at[1];
 
-		if (byte < 128) {
-			*end++ = (char)byte;
-			continue;
+		if (*at < 128) {
+			*end++ = (char)*at;
+		} else {
+			end = mempcpy(end, end - distance, length);
+			at++;
 		}
-		for (; byte > 128; byte--)
-			argument += strlen(argument) + 1;
-		end = stpcpy(end, argument);
 	}
 	return texts;
 }
@@ -137,7 +135,8 @@ size_t syscall_prefix_length(uint32_t id)
 
 const char *fixed_event_origin(uint32_t id)
 {
-	return id < WEFT_NR_KERNEL_EVENTS ? direct_events[id].origin : NULL;
+	return id < WEFT_NR_KERNEL_EVENTS && direct_events[id].text ? direct_events[id].origin :
+								      NULL;
 }
 
 bool fixed_event_name(uint32_t id, char name[WEFT_MAX_NAME + 1])
@@ -196,8 +195,8 @@ struct description *fixed_event_describe(uint32_t id)
 	if (!fixed_event_name(id, name))
 		return NULL;
 	text = strchrnul(text ? text : " arg0:p arg1:p arg2:p arg3:p arg4:p arg5:p", ' ');
-	event = must(calloc(1, sizeof(*event) + MAX_FIXED_FIELDS * sizeof(*field) + strlen(name) +
-				       strlen(text) + 2));
+	event = zeros_alloc(sizeof(*event) + MAX_FIXED_FIELDS * sizeof(*field) + strlen(name) +
+			    strlen(text) + 2);
 	field = event->fields;
 	event->name = words = (char *)&field[MAX_FIXED_FIELDS];
 	words = memcpy(stpcpy(words, name) + 1, text, strlen(text) + 1);

@@ -201,7 +201,7 @@ static void padding_add(struct description *event, unsigned int size_bytes)
 static void fields_describe(struct kernel_format *format, const struct tep_format_field *from)
 {
 	struct description *event =
-		must(calloc(1, sizeof(*event) + WEFT_MAX_FIELDS * sizeof(*event->fields)));
+		zeros_alloc(sizeof(*event) + WEFT_MAX_FIELDS * sizeof(*event->fields));
 	struct weft_repack *plan = &format->tap.plan;
 	unsigned int described = from ? (unsigned int)from->offset : 0;
 

@@ -3,7 +3,8 @@
 # Usage: syscall-table.sh COMPILER [FLAG]...
 # Prints the system calls of the target's family: their numbers in its 64-bit and its 32-bit ABI,
 # and their names and arguments. A family that syscalls.tbl lacks gets those of its kernel headers.
-# In syscall_texts, the byte 128 + N stands for string N of syscall_arguments, the commonest ones.
+# In syscall_texts, a byte from 128 up and the byte after it stand for text that came earlier. Below
+# their top bit, 4 bits have its length less 3, and 11 bits its distance.
 set -eu
 
 from_table() {
@@ -33,35 +34,25 @@ aarch64-* | arm*) from_table 3 ;;
 esac | awk '{
 	numbers = numbers sprintf("\t{ %d, %d },\n", $1 == "-" ? -1 : $1, $2 == "-" ? -1 : $2)
 	$1 = $2 = ""
-	rows[NR] = substr($0, 3)
-	plain_bytes += length(rows[NR]) + 1
-	for (i = 4; i <= NF; i++) {
-		if ($i in saving)
-			saving[$i] += length($i)
-		else
-			saving[arguments[++nr_arguments] = $i] = 0
-	}
+	plain = plain substr($0, 3) ";"
 } END {
-	for (n = 0; n < 128; n++) {
-		best = ""
-		for (i = 1; i <= nr_arguments; i++) {
-			if (!(arguments[i] in code) && saving[arguments[i]] > saving[best] + 0)
-				best = arguments[i]
+	for (at = 1; at <= length(plain); at += size) {
+		start = at > 2047 ? at - 2047 : 1
+		earlier = substr(plain, start, at - start)
+		for (size = 18; size >= 3; size--) {
+			piece = substr(plain, at, size)
+			if (length(piece) == size && (found = index(earlier, piece)))
+				break
 		}
-		if (best == "")
-			break
-		code[best] = sprintf("\\%o", 128 + n)
-		common = common "\t\" " best "\\0\"\n"
-	}
-	for (row = 1; row <= NR; row++) {
-		count = split(rows[row], words)
-		texts = texts "\t\"" words[1]
-		for (i = 2; i <= count; i++)
-			texts = texts ((words[i] in code) ? code[words[i]] : " " words[i])
-		texts = texts "\\0\"\n"
+		if (size >= 3) {
+			code = 32768 + (size - 3) * 2048 + at - (start + found - 1)
+			texts = texts sprintf("\\%03o\\%03o", int(code / 256), code % 256)
+		} else {
+			piece = substr(plain, at, size = 1)
+			texts = texts (piece == ";" ? "\\0\"\n\t\"" : piece)
+		}
 	}
 	printf "static const int16_t syscall_numbers[][2] = {\n%s};\n", numbers
-	printf "static const char syscall_arguments[] = \"\"\n%s;\n", common
-	printf "static const char syscall_texts[] =\n%s;\n", texts
-	printf "#define SYSCALL_TEXTS_BYTES %d\n", plain_bytes
+	printf "static const unsigned char syscall_texts[] =\n\t\"%s\";\n", texts
+	printf "#define SYSCALL_TEXTS_BYTES %d\n", length(plain)
 }'

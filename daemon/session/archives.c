@@ -153,7 +153,7 @@ void archives_prune(struct output *output, uint64_t keep_bytes)
 	size_t count = 0, i;
 	json_t *entry;
 
-	json_array_foreach(entries, i, entry) {
+	json_for_each(entries, i, entry) {
 		if (is_archive(json_string_value(entry)))
 			names[count++] = json_string_value(entry);
 	}
@@ -169,6 +169,6 @@ void archives_tidy(struct output *output)
 	size_t i;
 
 	tree_remove_at(output->fd, ARCHIVES "/" REMOVED);
-	json_array_foreach(drafts, i, draft)
+	json_for_each(drafts, i, draft)
 		unlinkat(folder_fd, json_string_value(draft) + strlen(ARCHIVES "/"), AT_REMOVEDIR);
 }

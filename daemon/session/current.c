@@ -75,7 +75,7 @@ void current_restore(struct session *session, const json_t *list)
 	json_t *item;
 	size_t i;
 
-	json_array_foreach(list, i, item) {
+	json_for_each(list, i, item) {
 		AUTO_FREE char *home = wire_bytes(json_object_get(item, "home"));
 
 		current_set((uid_t)json_count(item, "uid"), home, session);

@@ -79,7 +79,7 @@ static void part_add(struct buffer *buffer, void *arg)
 	/* A follower has had all of this buffer, or else has come too late for it. */
 	if (extract->kind == EXTRACT_FOLLOW && buffer->finished)
 		return;
-	part = must(calloc(1, sizeof(*part) + (buffer->nr_rings + 1) * sizeof(part->copies[0])));
+	part = zeros_alloc(sizeof(*part) + (buffer->nr_rings + 1) * sizeof(part->copies[0]));
 	part->buffer = buffer_get(buffer);
 	part->is_new = true;
 	cds_list_add_tail(&part->link, &extract->parts);

@@ -10,7 +10,7 @@ const json_t *inheritance_channel(const json_t *session, const struct channel_co
 	json_t *channel;
 	size_t i;
 
-	json_array_foreach(json_object_get(session, "channels"), i, channel) {
+	json_for_each(json_object_get(session, "channels"), i, channel) {
 		AUTO_FREE char *name = wire_bytes(json_object_get(channel, "name"));
 
 		if (!strcmp(name, config->name) &&
@@ -36,7 +36,7 @@ const json_t *inheritance_buffer(const json_t *channel, const struct arena *aren
 	json_t *buffer;
 	size_t i;
 
-	json_array_foreach(json_object_get(channel, "buffers"), i, buffer) {
+	json_for_each(json_object_get(channel, "buffers"), i, buffer) {
 		if (!arena || buffer_is_in(buffer, arena))
 			return buffer;
 	}
@@ -58,8 +58,8 @@ bool inheritance_lacks_arena(const json_t *saved_sessions)
 	json_t *session, *channel;
 	size_t i, j;
 
-	json_array_foreach(saved_sessions, i, session) {
-		json_array_foreach(json_object_get(session, "channels"), j, channel) {
+	json_for_each(saved_sessions, i, session) {
+		json_for_each(json_object_get(session, "channels"), j, channel) {
 			if (!json_flag(channel, "kernel") && channel_lacks_arena(channel))
 				return true;
 		}

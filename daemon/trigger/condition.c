@@ -450,7 +450,7 @@ static uint64_t events_inspect(struct inspection *inspection, uint64_t nr_lost)
 static struct inspection *inspection_create(struct buffer *buffer)
 {
 	struct inspection *inspection =
-		must(calloc(1, sizeof(*inspection) + buffer->nr_rings * sizeof(struct records)));
+		zeros_alloc(sizeof(*inspection) + buffer->nr_rings * sizeof(struct records));
 
 	inspection->condition = caa_container_of(buffer->consumer, struct condition, consumer);
 	inspection->buffer = buffer;

@@ -64,7 +64,7 @@ void harness_init(void)
 
 	jail_init();
 	for (const struct verb *const *table = verb_tables; *table; table++) {
-		for (const struct verb *verb = *table; verb->name && nr_verbs < MAX_VERBS; verb++)
+		for (const struct verb *verb = *table; *verb->name && nr_verbs < MAX_VERBS; verb++)
 			verbs[nr_verbs++] = verb;
 	}
 	kernel_buffers_refused = true;

@@ -70,6 +70,11 @@ void cpus_read(struct cpus *cpus)
 	list_read(cpus, "/sys/devices/system/cpu/online");
 }
 
+void cpus_read_present(struct cpus *cpus)
+{
+	list_read(cpus, "/sys/devices/system/cpu/present");
+}
+
 unsigned int cpus_possible(void)
 {
 	static unsigned int limit;

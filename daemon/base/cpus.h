@@ -15,6 +15,9 @@ struct cpus {
 
 void cpus_read(struct cpus *cpus);
 
+/* The same, but a CPU counts as online if it could be brought online. */
+void cpus_read_present(struct cpus *cpus);
+
 /* Reads a list such as "0-3,8", as far as it is valid. Returns whether the whole list was read. */
 bool cpus_parse(struct cpus *cpus, const char *list);
 

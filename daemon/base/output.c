@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "daemon/base/lives-format.h"
+#include "daemon/base/recording-files.h"
 
 #define MAX_READ_BYTES (1 << 28)
 
@@ -31,7 +32,8 @@ static int folder_claim(const struct output *output, bool resumes, int *fd, stru
 {
 	IN_FOLDER(output);
 	const char *path = output->path;
-	static const char *const signs[] = { "ust", "kernel", "archives", "metadata", "gaps" };
+	static const char *const signs[] = { "ust",	 "kernel", "archives",
+					     "metadata", "gaps",   OBSERVED_TRACE };
 	int err = folders_make(AT_FDCWD, path);
 	struct stat st;
 

@@ -22,7 +22,7 @@ FILE *process_file_open(pid_t pid, const char *name)
 	return fopen(path, "re");
 }
 
-static bool mapping_parse(char *line, struct mapping *mapping)
+static bool mapping_parse(char *line, bool all, struct mapping *mapping)
 {
 	unsigned int major;
 
@@ -34,11 +34,11 @@ static bool mapping_parse(char *line, struct mapping *mapping)
 	mapping->device = makedev(major, (unsigned int)strtoul(line + 1, &line, 16));
 	mapping->inode = strtoull(line, &line, 10);
 	line += strspn(line, " ");
-	mapping->path = mapping->inode ? must(strndup(line, strcspn(line, "\n"))) : NULL;
-	return mapping->inode;
+	mapping->path = all || mapping->inode ? must(strndup(line, strcspn(line, "\n"))) : NULL;
+	return mapping->path;
 }
 
-void process_read(pid_t pid, struct process *process)
+static void mappings_read(pid_t pid, bool all, struct process *process)
 {
 	FILE *file = process_file_open(pid, "maps");
 	AUTO_FREE char *line = NULL;
@@ -51,10 +51,20 @@ void process_read(pid_t pid, struct process *process)
 				must(reallocarray(process->mappings, process->nr_mappings + 256,
 						  sizeof(struct mapping)));
 		process->nr_mappings +=
-			mapping_parse(line, &process->mappings[process->nr_mappings]);
+			mapping_parse(line, all, &process->mappings[process->nr_mappings]);
 	}
 	if (file)
 		fclose(file);
+}
+
+void process_read(pid_t pid, struct process *process)
+{
+	mappings_read(pid, false, process);
+}
+
+void process_read_all(pid_t pid, struct process *process)
+{
+	mappings_read(pid, true, process);
 }
 
 void process_free(struct process *process)

@@ -64,6 +64,9 @@ void processes_for_each(void (*visit)(const struct process *process, void *arg),
 
 /* A @pid of 0 stands for the caller. A process that cannot be read has no mappings. */
 void process_read(pid_t pid, struct process *process);
+
+/* The same, with the mappings that are of no file too. */
+void process_read_all(pid_t pid, struct process *process);
 void process_free(struct process *process);
 
 /* Returns NULL if no file is mapped at @address. */

@@ -7,6 +7,10 @@
 
 #define RECORDING_SESSION "record"
 
+/* In a recording's folder: the observer's trace, and copies of binaries that are out of reach. */
+#define OBSERVED_TRACE "observed"
+#define KEPT_BINARIES ".binaries"
+
 /* A recording's private folder has this name, from the uid, and then random letters. */
 #define RECORDING_FOLDER_FORMAT WEFT_PRIVATE_PREFIX "%u-"
 

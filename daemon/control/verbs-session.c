@@ -158,6 +158,7 @@ static int run_create(struct request *request)
 
 	request->session = session;
 	reply_set(request, "session", wire_text(name));
+	reply_set(request, "epoch_offset_ns", json_integer(session->epoch_offset_ns));
 	reply_set(request, "output",
 		  session_destination(session) ? wire_text(session_destination(session)) :
 						 json_null());

@@ -33,6 +33,8 @@ static const struct {
 	  "damaged in the buffers, where something wrote over them; there may be more." },
 	{ "skipped",
 	  "the kernel skipped them. They fired within another event, or are returns of too many calls at once." },
+	{ "unread", "calls, probes or switches came faster than weft could read them." },
+	{ "unread_stacks", "stacks came faster than weft could unwind them." },
 	{ "unwritten", "the trace could not be written." },
 	{ "unsent", "not sent, because the relay was out of reach or too slow." },
 	{ "unconfirmed",

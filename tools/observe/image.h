@@ -3,7 +3,7 @@
 #ifndef WEFT_OBSERVE_IMAGE_H
 #define WEFT_OBSERVE_IMAGE_H
 
-#include <libelf.h>
+#include <gelf.h>
 
 #include "daemon/base/process.h"
 
@@ -14,6 +14,16 @@ struct image {
 	int fd; /* of that very file, or -1 for the vDSO */
 	Elf *elf;
 	uint64_t first_address; /* of its first byte, as its own headers have it */
+
+	/* The rest belongs to the observer. */
+	int contents_fd; /* @fd, or a copy of the vDSO */
+	pid_t first_pid;
+	GElf_Phdr *segments;
+	size_t nr_segments;
+	uint8_t **chunks; /* what has been read of the file */
+	uint64_t size_bytes;
+	uint16_t index; /* by which stacks name it; 0 until one has */
+	struct unwind_table *unwind_table;
 };
 
 /* One file is one image, in whichever process. Returns NULL if it is not a readable binary. */
@@ -22,5 +32,14 @@ struct image *image_of_mapping(pid_t pid, const struct mapping *mapping);
 /* These convert between an address in the binary's headers and an offset in its file. */
 bool image_offset_of(const struct image *image, uint64_t address, uint64_t *offset);
 bool image_address_of(const struct image *image, uint64_t offset, uint64_t *address);
+
+/* Returns the image of this machine's vDSO, or NULL. */
+struct image *image_of_vdso(void);
+
+/*
+ * Reads the word at an address of the binary's headers, as it is before the binary is relocated.
+ * Returns false if the binary has no such address.
+ */
+bool image_read_word(struct image *image, uint64_t address, unsigned long *word);
 
 #endif

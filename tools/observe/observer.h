@@ -31,12 +31,14 @@ struct observer_config {
 
 struct observer_totals {
 	uint64_t recorded; /* events of every kind */
-	uint64_t lost; /* of every kind but stacks */
+	uint64_t lost; /* in the kernel's rings; of every kind but stacks */
+	uint64_t unwritten; /* of every kind */
 	uint64_t stacks;
 	uint64_t whole_stacks;
 	uint64_t lost_stacks;
 	uint64_t written_bytes;
 	int write_errno;
+	const char *failure; /* why a thread that started later was left unwatched, or NULL */
 	bool sees_kernel; /* if not, the rights gave no kernel frames, and no stack of a sleep */
 };
 
@@ -48,6 +50,9 @@ int observer_prepare(const struct observer_config *config, struct error *error);
 
 /* When this returns 0, every thread is being watched. */
 int observer_start(struct error *error);
+
+/* Ends the trace at this moment, and returns at once. */
+void observer_halt(void);
 
 /* Lets go of the processes, and finishes the trace. It may also follow a call that failed. */
 void observer_stop(struct observer_totals *totals);

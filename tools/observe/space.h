@@ -15,9 +15,22 @@ struct region {
 struct space {
 	struct region *regions; /* lowest first */
 	size_t nr_regions;
+	unsigned int nr_users;
+	struct unwinder *unwinder; /* or NULL; it goes whenever code is replaced */
 };
 
 /* Returns NULL if there is no code at @address. */
 const struct region *space_find(const struct space *space, uint64_t address);
+
+/* Each returns a space with one user. The first copies @origin, unless that is NULL. */
+struct space *space_create(const struct space *origin);
+void space_release(struct space *space);
+
+/* Replaces whatever lies at the mapping's addresses. Returns the new region. */
+const struct region *space_add(struct space *space, pid_t pid, const struct mapping *mapping);
+
+/* Adds what /proc shows of the process, and visits each region that is new. */
+void space_refresh(struct space *space, pid_t pid,
+		   void (*visit)(const struct region *region, void *arg), void *arg);
 
 #endif

@@ -23,15 +23,23 @@ struct tap_listener {
 	void (*exited)(struct task *task, struct moment at);
 	/* The process has mapped more code, and may have run it already. */
 	void (*mapped)(struct task *task, const struct region *region, struct moment at);
-	/* The CPU's ring had no room for some records, of any thread, between the two times. */
+	/*
+	 * The CPU's ring had no room for some records, of any thread, between the two times. This
+	 * is called as the first time passes, with both alike, and again as the second does.
+	 */
 	void (*lost)(uint64_t since_ns, struct moment at);
-	/* All records before @ns have been handled. It is called about every 10 ms. */
+	/* All records before @ns have been handled. It is called every 10 to 50 ms. */
 	void (*passed)(uint64_t ns);
 	/* No record follows. The listener may still write events. */
 	void (*finished)(uint64_t ns);
 };
 
 void tap_listen(const struct tap_listener *listener);
+
+/* The observer calls the listener with these. */
+extern struct tap_listener tap_listener;
+#define TAP_TELL(operation, ...) \
+	(tap_listener.operation ? tap_listener.operation(__VA_ARGS__) : (void)0)
 
 /*
  * Taps the tracepoint with that id in tracefs, in all watched threads. Call it after

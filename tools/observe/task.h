@@ -12,9 +12,33 @@ struct task {
 	struct writer_ids ids;
 	struct space *space;
 	void *tapped; /* belongs to the listener of tap.h */
+
+	/* The rest belongs to the observer. */
+	uint64_t loaded_ns; /* when /proc showed it, or 0 if a record told of its start */
+	void *sources; /* a tree of those whose records count, one for each CPU and kind */
+	unsigned int nr_opened_kinds; /* the first so many need not be opened on it */
+	unsigned int first_fresh_kind; /* the kinds from this one on were opened at @opened_ns */
+	uint64_t opened_ns; /* 0 once a child of it can be trusted to inherit them */
+	bool has_switched; /* a record has shown its state */
+	bool has_left; /* a stack has shown where it left its CPU */
 };
 
 /* Visits each thread that lives. */
 void tasks_for_each(void (*visit)(struct task *task, void *arg), void *arg);
+
+struct task *task_find(pid_t tid);
+
+/* Adds a thread that is not known yet, with what /proc tells of it and of its process. */
+struct task *task_load(pid_t pid, pid_t tid);
+
+/* Adds a thread or a process that @parent has made. */
+struct task *task_add_child(struct task *parent, pid_t pid, pid_t tid);
+void task_remove(struct task *task);
+
+/* Whether a thread with that id is among the last few that were removed. */
+bool task_has_just_ended(pid_t tid);
+
+/* Returns the ids of the threads that live, which the caller frees. */
+pid_t *tasks_list(size_t *count);
 
 #endif

@@ -15,6 +15,7 @@
 enum {
 	FLAG_KERNEL = FLAG_LONG_ONLY,
 	FLAG_SYSCALL,
+	FLAG_STACKS,
 	FLAG_NO_CONTEXTS,
 	FLAG_BACKEND,
 	FLAG_CLOCK,
@@ -39,6 +40,7 @@ const struct flag options_flags[] = {
 	{ "kernel-event", 'k', "GLOB,...", "add these kernel events" },
 	{ "syscall", FLAG_SYSCALL, "GLOB,...",
 	  "add these system calls of the command, and no others" },
+	{ "stacks", FLAG_STACKS, NULL, "add the stacks at which threads run and block" },
 	{ "locks", FLAG_LOCKS, NULL, "add mutexes, read-write locks and condition variables" },
 	{ "malloc", FLAG_MALLOC, NULL, "add each allocation and release of memory" },
 	{ "functions", FLAG_FUNCTIONS, NULL,
@@ -102,8 +104,9 @@ void options_take_flag(int key, const char *value)
 	case FLAG_SLOWER_THAN:
 		options.slower_than_ns = duration_parse("--slower-than", value);
 		if (!options.slower_than_ns || isdigit((unsigned char)value[strlen(value) - 1]))
-			usage_error("--slower-than needs a time with a unit, such as 20ms, not \"%s\"",
-				    value);
+			usage_error(
+				"--slower-than needs a time with a unit, such as 20ms, not \"%s\"",
+				value);
 		break;
 	case FLAG_KEEP:
 		options.keep_bytes = size_parse("--keep", value);
@@ -143,6 +146,7 @@ void options_take_flag(int key, const char *value)
 	default:
 		helpers_take_flag(key);
 		options.kernel |= key == FLAG_KERNEL;
+		options.stacks |= key == FLAG_STACKS;
 		options.compress |= key == FLAG_COMPRESS;
 		options.no_contexts |= key == FLAG_NO_CONTEXTS;
 		options.discard |= key == FLAG_DISCARD || key == FLAG_REALTIME;
@@ -175,8 +179,10 @@ void options_check(void)
 	if (options.keep_bytes && !options.slower_than_ns)
 		usage_error("--keep is for --slower-than: any other recording keeps every event");
 	if (options.slower_than_ns && options.flight)
-		usage_error("--slower-than keeps slow spans and --flight the last events: choose one");
+		usage_error(
+			"--slower-than keeps slow spans and --flight the last events: choose one");
 	if (options.slower_than_ns && options.no_contexts)
-		usage_error("--slower-than pairs events by their thread, so it excludes --no-contexts");
+		usage_error(
+			"--slower-than pairs events by their thread, so it excludes --no-contexts");
 	contexts_check();
 }

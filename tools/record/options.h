@@ -9,7 +9,7 @@ struct record_options {
 	const char *output;
 	json_t *events, *kernel_events, *syscalls, *probes, *contexts, *filter, *realtime;
 	json_t *retained;
-	bool kernel, no_contexts, fast_clock, discard, flight, compress;
+	bool kernel, no_contexts, fast_clock, discard, flight, compress, stacks;
 	const char *backend;
 	uint64_t ring_bytes;
 	uint64_t slower_than_ns, keep_bytes; /* each is 0 unless it is given */

@@ -5,6 +5,7 @@
 #include "tools/cli/real-lttng.h"
 #include "tools/cli/streaming.h"
 #include "tools/cli/summary.h"
+#include "tools/record/observing.h"
 #include "tools/record/record.h"
 #include "tools/record/watch.h"
 
@@ -44,14 +45,16 @@ static void next_step_print(const char *output)
 	for (const char *c = output; *c; c++)
 		end = *c == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, c, 1);
 	*end = '\0';
-	say("next:    weft %s %s%s%s%s", options.kernel ? "report" : "view",
-	    *output == '-' ? "./" : "", quote, quoted, quote);
+	say("next:    weft %s %s%s%s%s",
+	    options.kernel || observing_is_wanted() ? "report" : "view", *output == '-' ? "./" : "",
+	    quote, quoted, quote);
 }
 
 /* The daemon counts @written_bytes before compression. */
 static void size_print(const char *folder, uint64_t written_bytes)
 {
-	static const char *const parts[] = { "kernel", "ust", "archives", GAP_TRACE };
+	static const char *const parts[] = { "kernel", "ust", "archives", GAP_TRACE,
+					     OBSERVED_TRACE };
 	uint64_t size_bytes = 0;
 
 	if (!options.compress) {
@@ -121,8 +124,9 @@ bool recording_finish(struct recording *recording, const char *command)
 {
 	const char *fallback = json_string_value(json_object_get(recording->hello, "fallback"));
 	AUTO_JSON *reply = daemon_call(recording, "destroy", NULL);
-	const json_t *status = json_object_get(reply, "status");
+	json_t *status = json_object_get(reply, "status");
 
+	observing_finish(status);
 	client_close(&recording->client);
 	if (!status) {
 		last_events_explain(recording);
@@ -133,6 +137,7 @@ bool recording_finish(struct recording *recording, const char *command)
 	say("backend: %s%s%s, clock: %s", fallback ? "shm (" : "module", fallback ? fallback : "",
 	    fallback ? ")" : "", json_string_value(json_object_get(status, "clock")));
 	summary_print(status);
+	observing_print();
 	if (recording->streaming) {
 		free(recording->output);
 		recording->output = streaming_place_text(status);

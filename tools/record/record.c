@@ -11,6 +11,7 @@
 #include "tools/cli/streaming.h"
 #include "tools/record/child.h"
 #include "tools/record/helpers.h"
+#include "tools/record/observing.h"
 #include "tools/record/record.h"
 #include "tools/record/watch.h"
 
@@ -60,7 +61,8 @@ static int output_choose(struct recording *recording)
 		/* "rm FOLDER/NAME" for each name that ls shows leaves the file of lives. */
 		has_files |= strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
 			     strcmp(entry->d_name, LIVES_FILE) != 0;
-		has_trace |= !strcmp(entry->d_name, "ust") || !strcmp(entry->d_name, "kernel");
+		has_trace |= !strcmp(entry->d_name, "ust") || !strcmp(entry->d_name, "kernel") ||
+			     !strcmp(entry->d_name, OBSERVED_TRACE);
 	}
 	if (folder)
 		closedir(folder);
@@ -79,6 +81,7 @@ static int output_choose(struct recording *recording)
 static int give_up(struct recording *recording, int status)
 {
 	say("%s", recording->error.text);
+	observing_finish(NULL);
 	/* The daemon would take a recording that it has to end itself for one that was killed. */
 	if (recording->hello)
 		json_decref(client_call(
@@ -93,6 +96,8 @@ static int give_up(struct recording *recording, int status)
 		unlink(mark);
 		trace_remove(recording->output, "ust");
 		trace_remove(recording->output, "kernel");
+		trace_remove(recording->output, OBSERVED_TRACE);
+		trace_remove(recording->output, KEPT_BINARIES);
 		trace_remove(recording->output, LIVES_FILE);
 	}
 	if (recording->client.connection)
@@ -124,14 +129,15 @@ static int run(int argc, char **argv)
 		usage_error("a command to record is needed, as in \"weft record -- ./program\"");
 	options_check();
 	child_plug_descriptors();
-	if (output_choose(&recording) || daemon_start(&recording) ||
+	if (output_choose(&recording) || observing_check(&recording) || daemon_start(&recording) ||
 	    helpers_prepare(argv, options.events, &options.contexts, &recording.error))
 		return give_up(&recording, EXIT_WEFT_FAILED);
 
 	child_become_keeper();
 	if (child_prepare(&child, argv, &recording.error))
 		return give_up(&recording, EXIT_WEFT_FAILED);
-	if (recording_start(&recording, child.pid)) {
+	if (recording_start(&recording, child.pid) ||
+	    observing_start(&recording, &child.pid, 1, argv[0])) {
 		child_abandon(&child);
 		return give_up(&recording, EXIT_WEFT_FAILED);
 	}
@@ -146,6 +152,7 @@ static int run(int argc, char **argv)
 	child.own_signal = options.flight ? SNAPSHOT_SIGNAL : 0;
 	status = child_wait(&child);
 	helpers_finish();
+	observing_halt();
 	return (options.flight ? flight_finish : recording_finish)(&recording, argv[0]) || status ?
 		       status :
 		       EXIT_WEFT_FAILED;

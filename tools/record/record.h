@@ -15,6 +15,7 @@ struct recording {
 	char *output;
 	bool output_existed;
 	bool created;
+	int64_t epoch_offset_ns; /* of the session's traces */
 	struct error error;
 };
 

@@ -6,6 +6,7 @@
 #include "tools/cli/control.h"
 #include "tools/cli/value.h"
 #include "tools/record/helpers.h"
+#include "tools/record/observing.h"
 #include "tools/record/record.h"
 
 #define CHANNEL "channel0"
@@ -84,7 +85,8 @@ static int channel_add(struct recording *recording, bool kernel)
 	 */
 	if (!options.no_contexts)
 		names_add(&defaults, kernel ? "pid,tid,procname,interrupt" : "vpid,vtid,procname");
-	if (!options.no_contexts && !kernel && (options.kernel || helpers_record_possessions()))
+	if (!options.no_contexts && !kernel &&
+	    (options.kernel || helpers_record_possessions() || observing_is_wanted()))
 		names_add(&defaults, "pid_ns");
 	return call(recording, "enable-channel", request) ||
 	       call_each(recording, "add-context", kernel, defaults, false) ||
@@ -213,12 +215,16 @@ static void mark_make(struct recording *recording)
 
 int recording_start(struct recording *recording, pid_t pid)
 {
-	if (call(recording, "create",
-		 recording->streaming ?
-			 json_copy(recording->streaming) :
-			 json_pack("{so sb sb}", "output", wire_text(recording->output), "snapshot",
-				   options.flight, "compress", options.compress)))
+	AUTO_JSON *reply =
+		ask(recording, "create",
+		    recording->streaming ?
+			    json_copy(recording->streaming) :
+			    json_pack("{so sb sb}", "output", wire_text(recording->output),
+				      "snapshot", options.flight, "compress", options.compress));
+
+	if (!reply)
 		return -1;
+	recording->epoch_offset_ns = json_integer_value(json_object_get(reply, "epoch_offset_ns"));
 	recording->created = !recording->streaming;
 	if (recording->created)
 		mark_make(recording);

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include "tools/observe/keep.h"
+
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+
+#include "daemon/base/recording-files.h"
+#include "daemon/base/tree.h"
+
+struct copy {
+	struct copy *next;
+	pthread_t thread;
+	bool has_thread;
+	int from_fd;
+	char *name;
+	int err;
+};
+
+static struct {
+	char *folder;
+	struct copy *copies;
+} keeper;
+
+void keep_start(const char *output)
+{
+	keeper.folder = format_text("%s/" KEPT_BINARIES, output);
+}
+
+/* A copy gets its name only when it is whole. */
+static void *copy_run(void *arg)
+{
+	struct copy *copy = arg;
+	AUTO_FREE char *draft = format_text("%s/.%s", keeper.folder, copy->name);
+	AUTO_FREE char *path = format_text("%s/%s", keeper.folder, copy->name);
+	AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660);
+	ssize_t sent = -1;
+	off_t offset = 0;
+
+	while (fd >= 0 && (sent = sendfile(fd, copy->from_fd, &offset, 16 * MIB)) > 0)
+		continue;
+	if (sent < 0 || rename(draft, path)) {
+		copy->err = -errno;
+		unlink(draft);
+	}
+	return NULL;
+}
+
+/* Takes over @name. */
+static void copy_start(int from_fd, char *name)
+{
+	struct copy *copy;
+
+	for (copy = keeper.copies; copy; copy = copy->next) {
+		if (!strcmp(copy->name, name)) {
+			free(name);
+			return;
+		}
+	}
+	mkdir(keeper.folder, 0770);
+	copy = NEW(struct copy);
+	*copy = (struct copy){ .next = keeper.copies, .from_fd = from_fd, .name = name };
+	keeper.copies = copy;
+	copy->has_thread = !pthread_create(&copy->thread, NULL, copy_run, copy);
+	if (!copy->has_thread)
+		copy_run(copy);
+}
+
+static bool is_in_reach(const struct image *image)
+{
+	struct stat ours, named;
+
+	return image->fd >= 0 && !fstat(image->fd, &ours) && !stat(image->path, &named) &&
+	       ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
+}
+
+void keep_if_out_of_reach(const struct image *image, const struct weft_binary *binary, pid_t pid)
+{
+	char *name;
+
+	if (is_in_reach(image) || (!binary->build_id_bytes && !binary->fingerprint.loaded))
+		return;
+	name = binary->build_id_bytes ?
+		       must(calloc(2 * binary->build_id_bytes + 1, 1)) :
+		       format_text("loaded-%016" PRIx64, binary->fingerprint.loaded);
+	for (size_t i = 0; i < binary->build_id_bytes; i++)
+		sprintf(name + 2 * i, "%02x", ((const uint8_t *)binary->build_id)[i]);
+	copy_start(image->contents_fd, name);
+}
+
+int keep_finish(void)
+{
+	int err = 0;
+
+	if (!keeper.copies)
+		return 0;
+	while (keeper.copies) {
+		struct copy *copy = keeper.copies;
+
+		if (copy->has_thread)
+			pthread_join(copy->thread, NULL);
+		err = err ? err : copy->err;
+		keeper.copies = copy->next;
+		free(copy->name);
+		free(copy);
+	}
+	return err ? err : tree_sync(AT_FDCWD, keeper.folder);
+}

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: MIT
+#include "tools/observe/source.h"
+
+#include <search.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "daemon/base/clock.h"
+
+/* A fork copies its parent's events at its start, and its record comes at most this much later. */
+#define LONGEST_FORK_NS NS_PER_S
+
+struct source {
+	uint64_t id;
+	int fd;
+	unsigned int kind;
+	unsigned int cpu;
+};
+
+static struct {
+	struct source_kind **kinds;
+	unsigned int nr_kinds;
+	unsigned int nr_open_kinds;
+	struct source **all; /* by id, which the kernel counts upwards */
+	size_t count;
+	bool are_open;
+	bool are_disabled;
+	struct error failure;
+} sources;
+
+int source_kind_add(const struct source_kind *kind, struct error *error)
+{
+	struct source_kind *copy;
+
+	if (rings_open(kind->role, error))
+		return -1;
+	copy = NEW(struct source_kind);
+	*copy = *kind;
+	copy->attr.inherit = true;
+	sources.kinds =
+		must(reallocarray(sources.kinds, sources.nr_kinds + 1, sizeof(*sources.kinds)));
+	sources.kinds[sources.nr_kinds++] = copy;
+	return sources.are_open ? sources_open(false, NULL, error) : 0;
+}
+
+/* The event is enabled only when it has a ring, so that it drops nothing in silence. */
+static int source_open(const struct task *task, unsigned int kind, unsigned int cpu, bool from_exec)
+{
+	struct perf_event_attr attr = sources.kinds[kind]->attr;
+	struct source source = { .kind = kind, .cpu = cpu };
+	int err;
+
+	attr.disabled = true;
+	attr.enable_on_exec = from_exec;
+	source.fd = perf_open(&attr, task->tid, cpu);
+	if (source.fd < 0)
+		return source.fd;
+	if (ioctl(source.fd, PERF_EVENT_IOC_ID, &source.id) ||
+	    ioctl(source.fd, PERF_EVENT_IOC_SET_OUTPUT, ring_fd(sources.kinds[kind]->role, cpu)) ||
+	    (!from_exec && ioctl(source.fd, PERF_EVENT_IOC_ENABLE, 0))) {
+		err = -errno;
+		close(source.fd);
+		return err;
+	}
+	if (sources.count % 256 == 0)
+		sources.all =
+			must(reallocarray(sources.all, sources.count + 256, sizeof(*sources.all)));
+	sources.all[sources.count] = NEW(struct source);
+	*sources.all[sources.count++] = source;
+	return 0;
+}
+
+static int refuse(const struct task *task, const struct source_kind *kind, int err,
+		  struct error *error)
+{
+	const char *cure = "";
+
+	if (err == -EACCES || err == -EPERM)
+		cure = geteuid() ?
+			       "\nOnly root can watch another user's process, or one that has changed its user or made itself undumpable." :
+			       "\nIn a container, weft needs CAP_PERFMON and CAP_SYS_PTRACE.";
+	else if (err == -EMFILE)
+		cure = "\nEach of its threads takes a few descriptors for each CPU. Raise \"ulimit -Hn\".";
+	return fail(error, "cannot %s process %d: %s.%s", kind->what, task->pid, strerror(-err),
+		    cure);
+}
+
+static int task_open(struct task *task, unsigned int nr_kinds, bool from_exec, struct error *error)
+{
+	if (task->nr_opened_kinds >= nr_kinds || sources.are_disabled)
+		return 0;
+	if (!task->opened_ns || task->nr_opened_kinds < task->first_fresh_kind)
+		task->first_fresh_kind = task->nr_opened_kinds;
+	while (task->nr_opened_kinds < nr_kinds) {
+		unsigned int kind = task->nr_opened_kinds++;
+
+		for (unsigned int cpu = 0; cpu < rings_cpu_limit(); cpu++) {
+			int err = ring_fd(sources.kinds[kind]->role, cpu) < 0 ?
+					  0 :
+					  source_open(task, kind, cpu, from_exec);
+			struct thread_facts facts;
+
+			if (!err)
+				continue;
+			/* A thread that is ending gives all kinds of errors. */
+			if (err == -ESRCH || !thread_read(task->pid, task->tid, &facts) ||
+			    facts.has_ended)
+				break;
+			return refuse(task, sources.kinds[kind], err, error);
+		}
+	}
+	/* Before its exec, the process waits for us, and so cannot be in a fork. */
+	task->opened_ns = from_exec ? 0 : clock_now_ns();
+	return 0;
+}
+
+static int tasks_open(unsigned int nr_kinds, bool from_exec, struct error *error)
+{
+	size_t count;
+	AUTO_FREE pid_t *tids = tasks_list(&count);
+
+	sources.nr_open_kinds = nr_kinds;
+	for (size_t i = 0; i < count; i++) {
+		if (task_open(task_find(tids[i]), nr_kinds, from_exec, error))
+			return -1;
+	}
+	return 0;
+}
+
+int sources_open_first(struct error *error)
+{
+	return tasks_open(1, false, error);
+}
+
+int sources_open(bool from_exec, void (*pause)(void), struct error *error)
+{
+	while (sources.nr_open_kinds < sources.nr_kinds) {
+		if (tasks_open(sources.nr_open_kinds + 1, from_exec, error))
+			return -1;
+		if (pause)
+			pause();
+	}
+	sources.are_open = true;
+	return 0;
+}
+
+void sources_assume_inherited(struct task *task)
+{
+	task->nr_opened_kinds = sources.nr_open_kinds;
+}
+
+/*
+ * A fork that was under way as the parent got an event may or may not have copied it. The child
+ * then gets the event again, and source_kind_of() drops what comes twice.
+ */
+void sources_pass_on(struct task *parent, struct task *child, uint64_t ns)
+{
+	bool is_doubtful = parent->opened_ns && ns < parent->opened_ns + LONGEST_FORK_NS;
+
+	child->nr_opened_kinds = is_doubtful ? parent->first_fresh_kind : parent->nr_opened_kinds;
+	/* A thread makes one child at a time. */
+	if (ns > parent->opened_ns)
+		parent->opened_ns = 0;
+	task_open(child, sources.nr_open_kinds, false, &sources.failure);
+}
+
+static int id_compare(const void *id, const void *item)
+{
+	uint64_t a = *(const uint64_t *)id, b = (*(const struct source *const *)item)->id;
+
+	return (a > b) - (a < b);
+}
+
+static int purpose_compare(const void *left, const void *right)
+{
+	const struct source *a = left, *b = right;
+
+	return a->kind != b->kind ? (int)(a->kind - b->kind) : (int)(a->cpu - b->cpu);
+}
+
+/* Of a thread's events with the same purpose, the first that fires counts, and fires for ever. */
+const struct source_kind *source_kind_of(const struct record *record, struct task *task)
+{
+	struct source **found = sources.count ?
+					bsearch(&record->source_id, sources.all, sources.count,
+						sizeof(*sources.all), id_compare) :
+					NULL;
+
+	if (!found ||
+	    (task && *(void **)must(tsearch(*found, &task->sources, purpose_compare)) != *found))
+		return NULL;
+	return sources.kinds[(*found)->kind];
+}
+
+const char *sources_failure(void)
+{
+	return *sources.failure.text ? sources.failure.text : NULL;
+}
+
+/* The first to be opened are the last to stop, as they were the first to start. */
+void sources_disable(void)
+{
+	sources.are_disabled = true;
+	for (size_t i = sources.count; i--;)
+		ioctl(sources.all[i]->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void sources_close(void)
+{
+	while (sources.count) {
+		close(sources.all[--sources.count]->fd);
+		free(sources.all[sources.count]);
+	}
+}

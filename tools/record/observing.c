@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: MIT
+#include "tools/record/observing.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "lib/shared/rules.h"
+#include "tools/cli/control.h"
+#include "tools/observe/observer.h"
+
+static struct {
+	bool is_running;
+	struct observer_totals totals;
+} observing;
+
+bool observing_is_wanted(void)
+{
+	return options.stacks;
+}
+
+int observing_check(struct recording *recording)
+{
+	if (!observing_is_wanted())
+		return 0;
+	if (recording->streaming)
+		return fail(
+			&recording->error,
+			"stacks, calls and the arguments of probes are written to a folder, not to a relay.\nRecord with -o.");
+	return observer_check(&recording->error);
+}
+
+static bool records_sched_switch(void)
+{
+	bool found = options.kernel;
+	json_t *name;
+	size_t i;
+
+	json_array_foreach(options.kernel_events, i, name)
+		found |= weft_patterns_match(json_string_value(name), json_string_length(name) + 1,
+					     "sched_switch");
+	return found;
+}
+
+int observing_start(struct recording *recording, const pid_t *pids, size_t nr_pids,
+		    const char *command)
+{
+	struct observer_config config = {
+		.output = recording->output,
+		.session_name = RECORDING_SESSION,
+		.epoch_offset_ns = recording->epoch_offset_ns,
+		.compress = options.compress,
+		.pids = pids,
+		.nr_pids = nr_pids,
+		.from_exec = command,
+		.stacks = options.stacks,
+		.switches = !records_sched_switch(),
+	};
+
+	if (!observing_is_wanted())
+		return 0;
+	observing.is_running = true;
+	if (!observer_prepare(&config, &recording->error) && !observer_start(&recording->error))
+		return 0;
+	observing_finish(NULL);
+	return -1;
+}
+
+void observing_halt(void)
+{
+	if (observing.is_running)
+		observer_halt();
+}
+
+void observing_finish(json_t *status)
+{
+	const struct observer_totals *totals = &observing.totals;
+
+	if (!observing.is_running)
+		return;
+	observing.is_running = false;
+	observer_stop(&observing.totals);
+	json_array_append_new(json_object_get(status, "channels"),
+			      json_pack("{so so s{so so so}}", "recorded",
+					json_integer((json_int_t)totals->recorded), "written_bytes",
+					json_integer((json_int_t)totals->written_bytes), "lost",
+					"unread", json_integer((json_int_t)totals->lost),
+					"unread_stacks",
+					json_integer((json_int_t)totals->lost_stacks), "unwritten",
+					json_integer((json_int_t)totals->unwritten)));
+	if (totals->write_errno && json_is_null(json_object_get(status, "write_error")))
+		json_object_set_new(status, "write_error",
+				    json_string(strerror(totals->write_errno)));
+}
+
+void observing_print(void)
+{
+	const struct observer_totals *totals = &observing.totals;
+
+	if (options.stacks)
+		say("stacks:  %" PRIu64 " taken, %" PRIu64 " of them whole", totals->stacks,
+		    totals->whole_stacks);
+	if (totals->failure)
+		say("warning: a thread that started during the recording is missing: %s",
+		    totals->failure);
+}
+
+bool observing_lacked_kernel(void)
+{
+	return options.stacks && !observing.totals.sees_kernel;
+}

@@ -12,7 +12,9 @@
 #include "daemon/arena/adoption.h"
 #include "daemon/arena/arenas.h"
 #include "daemon/arena/registry.h"
+#include "daemon/base/beacon.h"
 #include "daemon/base/clock.h"
+#include "daemon/base/recording-files.h"
 #include "daemon/base/socket.h"
 #include "daemon/base/wake.h"
 #include "daemon/control/listener.h"
@@ -48,7 +50,8 @@ enum {
 	FLAG_NO_KERNEL = 0x100,
 	FLAG_PRIVATE,
 	FLAG_RESUME,
-	FLAG_RECOVER
+	FLAG_RECOVER,
+	FLAG_WHILE_NEEDED
 };
 
 static const struct option flags[] = {
@@ -64,6 +67,7 @@ static const struct option flags[] = {
 	{ "private", required_argument, NULL, FLAG_PRIVATE },
 	{ "resume", required_argument, NULL, FLAG_RESUME },
 	{ "recover", required_argument, NULL, FLAG_RECOVER },
+	{ "while-needed", required_argument, NULL, FLAG_WHILE_NEEDED },
 	{ 0 },
 };
 
@@ -156,6 +160,11 @@ static int private_begin(int key, const char *value, enum backend *backend, stru
 	return recording_begin(real_parent ? real_parent : parent, error);
 }
 
+static json_t *error_reply(const struct error *error)
+{
+	return json_pack("{so ss*}", "error", wire_text(error->text), "code", error->code);
+}
+
 /*
  * Serves one client, on standard input, in an instance that ends with that client. The flag
  * --private=BACKEND makes the instance, and --resume=FOLDER takes it over from a killed daemon.
@@ -164,7 +173,7 @@ static int private_begin(int key, const char *value, enum backend *backend, stru
 static int private_main(int key, const char *value)
 {
 	struct arenas_config config = arenas_config_for(NULL, true);
-	struct server_config server = { process_setup(), STDIN_FILENO };
+	struct server_config server = { process_setup(), STDIN_FILENO, -1 };
 	AUTO_JSON *reply = NULL;
 	struct error error;
 	int result = private_begin(key, value, &config.backend, &error);
@@ -176,8 +185,11 @@ static int private_main(int key, const char *value)
 		result = arenas_open(&config, &error);
 	if (!result) {
 		resume_finish(recording_is_wanted);
-		if (key != FLAG_RECOVER)
+		if (key != FLAG_RECOVER) {
+			server.guest_fd = beacon_hold(config.rundir, RECORDING_BEACON_GUESTS);
 			server_run(&server);
+			close_at(&server.guest_fd);
+		}
 		reply = recording_end();
 	}
 	/* After a failure, the next daemon may yet succeed with what a killed one has left. */
@@ -187,17 +199,21 @@ static int private_main(int key, const char *value)
 		relay_links_finish();
 	}
 	if (result)
-		reply = json_pack("{so ss*}", "error", wire_text(error.text), "code", error.code);
+		reply = error_reply(&error);
 	if (result || key == FLAG_RECOVER)
 		wire_send(STDIN_FILENO, reply);
 	return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+/*
+ * With --while-needed=[FOLDER], the daemon ends once it has no client, session or trigger. FOLDER
+ * has the arenas of another instance, and the run folder was made only to serve those.
+ */
 static int lasting_run(struct startup *startup, const char *group, struct error *error)
 {
 	AUTO_FREE char *rundir = rundir_setting() ? realpath(rundir_setting(), NULL) : NULL;
 	struct arenas_config config = arenas_config_for(rundir, false);
-	struct server_config server = { .client_fd = -1 };
+	struct server_config server = { .client_fd = -1, .guest_fd = -1 };
 	const char *folder = rundir ? rundir : WEFT_DEFAULT_RUNDIR;
 	AUTO_FREE char *state_path = format_text(WEFT_STATE_FOLDER_FORMAT, folder, geteuid());
 
@@ -206,6 +222,9 @@ static int lasting_run(struct startup *startup, const char *group, struct error 
 			    strerror(errno));
 	if (arenas_check_folder(folder, error) || startup_begin(startup, error))
 		return -1;
+	if (startup->while_needed)
+		server.client_fd = dup(STDIN_FILENO);
+	config.foreign_folder = startup->foreign_folder;
 	server.signal_fd = process_setup();
 	if (run_folder_claim(folder, geteuid(), error) || listener_claim(folder, error) ||
 	    run_folder_open(0, error))
@@ -223,8 +242,12 @@ static int lasting_run(struct startup *startup, const char *group, struct error 
 	resume_finish(NULL);
 	server_run(&server);
 	sessions_end(state_leave);
+	if (startup->while_needed)
+		arenas_remove_unused();
 	startup_undo(startup);
 	listener_close();
+	if (startup->foreign_folder)
+		rmdir(folder);
 	relay_links_finish();
 	return 0;
 }
@@ -246,14 +269,17 @@ int main(int argc, char **argv)
 
 	opterr = 0;
 	while ((key = getopt_long(argc, argv, ":dbg:p:SqVh", flags, NULL)) != -1) {
-		startup.detach |= key == 'd' || key == 'b';
-		startup.silent |= key == 'd' || key == 'q';
+		startup.while_needed |= key == FLAG_WHILE_NEEDED;
+		startup.detach |= key == 'd' || key == 'b' || startup.while_needed;
+		startup.silent |= key == 'd' || key == 'q' || startup.while_needed;
 		startup.signal_parent |= key == 'S';
 		kernel_buffers_refused |= key == FLAG_NO_KERNEL;
 		if (key == 'g')
 			value_take(&group, "--group");
 		else if (key == 'p')
 			value_take(&startup.pid_path, "--pidfile");
+		else if (key == FLAG_WHILE_NEEDED)
+			startup.foreign_folder = *optarg ? optarg : NULL;
 		else if (key == FLAG_PRIVATE || key == FLAG_RESUME || key == FLAG_RECOVER)
 			return private_main(key, optarg);
 		else if (key == 'V' || key == 'h')
@@ -267,9 +293,13 @@ int main(int argc, char **argv)
 	}
 	if (optind < argc)
 		errx(2, "\"%s\" is not a flag; see --help", argv[optind]);
-	if (rundir_make(&error) || lasting_run(&startup, group ? group : "tracing", &error))
-		errx(error.code && !strcmp(error.code, "running") ? WEFT_EXIT_DAEMON_RUNNING :
-								    EXIT_FAILURE,
-		     "%s", error.text);
-	return EXIT_SUCCESS;
+	/* The group's commands would turn from their own daemons to one that is about to end. */
+	if (!group)
+		group = startup.while_needed ? "" : "tracing";
+	if (!rundir_make(&error) && !lasting_run(&startup, group, &error))
+		return EXIT_SUCCESS;
+	if (startup.while_needed)
+		return wire_send(STDIN_FILENO, error_reply(&error)) ? EXIT_FAILURE : EXIT_SUCCESS;
+	errx(error.code && !strcmp(error.code, "running") ? WEFT_EXIT_DAEMON_RUNNING : EXIT_FAILURE,
+	     "%s", error.text);
 }

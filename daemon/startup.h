@@ -6,6 +6,8 @@
 #include "daemon/base/util.h"
 
 struct startup {
+	const char *foreign_folder;
+	bool while_needed; /* its first client is on standard input */
 	bool detach;
 	bool silent; /* the daemon prints nothing once it is ready */
 	bool signal_parent;

@@ -13,6 +13,7 @@
 #include "lib/shared/instance.h"
 #include "lib/shared/spent.h"
 #include "lib/shared/sys.h"
+#include "lineage.h"
 
 #define SHARED_BYTES (WEFT_REGISTRY_OFFSET + WEFT_CHUNK_BYTES - WEFT_STATE_OFFSET)
 
@@ -173,6 +174,7 @@ static bool arena_enter(int fd)
 	weft_view.map_chunk = map_chunk;
 	arena.zones[0] = maps[2].address;
 	arena.zones[1] = maps[3].address;
+	weft_lineage_read(&weft_view);
 	return true;
 }
 

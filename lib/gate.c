@@ -3,6 +3,7 @@
 
 #include "lib/shared/filter.h"
 #include "identity.h"
+#include "lineage.h"
 #include "lib/shared/registry.h"
 #include "lib/shared/rules.h"
 
@@ -22,7 +23,7 @@ static uint16_t slots_untracked(const struct weft_view *view, enum weft_side sid
 		if (likely(known >> 16 == (uint16_t)generation))
 			break;
 		known = weft_rules_untracked(weft_view_rules(view, side, generation),
-					     WEFT_RULES_BYTES, subject);
+					     WEFT_RULES_BYTES, subject, weft_lineage);
 		/*
 		 * Pairs with the daemon's write barrier: a set that it was refilling is not
 		 * believed.

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 
 #include "lib/shared/namespace.h"
+#include "lineage.h"
 #include "rseq.h"
 #include "stack.h"
 
@@ -30,6 +31,9 @@ static uint32_t process_refresh(void)
 
 	/* Pairs with the acquire in weft_identity_refresh(), which could take the parent's pid. */
 	epoch = add_relaxed(&weft_process.last_epoch, 1);
+	WRITE_ONCE(weft_lineage[epoch % WEFT_LINEAGE_KEYS],
+		   weft_family_key((uint32_t)READ_ONCE(weft_process.pid),
+				   READ_ONCE(weft_process.pid_namespace)));
 	return compare_and_swap(&weft_process.unforked->epoch, &winner, epoch) ? epoch : winner;
 }
 

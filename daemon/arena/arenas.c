@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/timerfd.h>
 
 #include <uapi/device.h>
@@ -24,6 +25,7 @@
 static struct {
 	struct arenas_config config;
 	struct folder *run_folder;
+	struct folder *foreign_folder;
 	struct weft_instance instance; /* the run folder's, at an address that never changes */
 	int poll_fd;
 	int timer_fd;
@@ -218,7 +220,7 @@ static void folders_update(void)
 	cds_list_for_each_entry_safe(folder, next, &folders, link) {
 		if (!folder->shared)
 			continue;
-		if (!folder->found) {
+		if (!folder->found && folder != finder.foreign_folder) {
 			folder_close(folder, NULL);
 			strays_lose_folder(seen_ns);
 			continue;
@@ -319,6 +321,11 @@ static int run_folder_open(struct error *error)
 			    path, strerror(errno));
 	cds_list_add(&finder.run_folder->link, &folders);
 	finder.instance = finder.run_folder->instance;
+	path = finder.config.foreign_folder;
+	if (path && !(finder.foreign_folder = folder_open(path, true)))
+		return fail(error, "cannot read %s: %s.", path, strerror(errno));
+	if (path)
+		cds_list_add_tail(&finder.foreign_folder->link, &folders);
 	return 0;
 }
 
@@ -361,6 +368,20 @@ int arenas_open(const struct arenas_config *config, struct error *error)
 		review_schedule();
 	}
 	return 0;
+}
+
+void arenas_remove_unused(void)
+{
+	const struct arena *arena;
+
+	cds_list_for_each_entry(arena, &arenas, link) {
+		if (!arena->own || arena->removed || READ_ONCE(arena->view.state->nr_programs))
+			continue;
+		if (arena->module)
+			ioctl(arena->fd, WEFT_IOC_REMOVE);
+		else if (!arena_is_held(arena))
+			unlinkat(dirfd(finder.run_folder->entries), arena->name, 0);
+	}
 }
 
 void arenas_close(void)

@@ -15,6 +15,7 @@ enum backend {
 
 struct arenas_config {
 	const char *rundir;
+	const char *foreign_folder; /* another that it serves as a shared folder, or NULL */
 	enum backend backend;
 	bool transient; /* the instance ends with the daemon */
 	struct arena_hooks hooks;
@@ -31,6 +32,9 @@ int arenas_open(const struct arenas_config *config, struct error *error);
 
 /* Removes the arenas of a transient instance. Programs that still run keep their memory. */
 void arenas_close(void);
+
+/* Removes the daemon's own arenas that no program has ever used. */
+void arenas_remove_unused(void);
 
 /* The descriptor becomes readable when arenas_update() has work. */
 int arenas_poll_fd(void);

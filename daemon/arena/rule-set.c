@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/event/filter.h"
+#include "lib/shared/family.h"
 #include "lib/shared/rules.h"
 #include "daemon/arena/registry.h"
 #include "daemon/arena/slot.h"
@@ -55,6 +56,7 @@ void rule_set_track(struct rule_set *set, unsigned int slot,
 		struct weft_rule head = {
 			.patterns_bytes = (uint16_t)(trackers[i].count * sizeof(uint32_t)),
 			.slot = (uint8_t)slot,
+			.level_min = trackers[i].families ? WEFT_RULE_FAMILIES : 0,
 			.kind = (uint8_t)(WEFT_RULE_VPIDS + i),
 		};
 

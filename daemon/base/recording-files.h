@@ -14,6 +14,9 @@
 /* A recording's private folder has this name, from the uid, and then random letters. */
 #define RECORDING_FOLDER_FORMAT WEFT_PRIVATE_PREFIX "%u-"
 
+/* Its daemon listens on this beacon, for a "weft record -p" whose target is in the recording. */
+#define RECORDING_BEACON_GUESTS 0xfffffffdU
+
 /* Its state folder. A lasting daemon that the recorded command starts has another. */
 #define RECORDING_STATE_FORMAT "%s/" WEFT_RECORDING_STATE
 

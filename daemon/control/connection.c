@@ -7,6 +7,7 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include "daemon/arena/arenas.h"
 #include "daemon/base/socket.h"
 #include "daemon/base/wake.h"
 #include "daemon/base/worker.h"
@@ -14,6 +15,7 @@
 #include "daemon/control/run-folder.h"
 #include "daemon/control/verbs.h"
 #include "daemon/session/follow.h"
+#include "daemon/session/lifecycle.h"
 
 #define MAX_CLIENTS 128
 
@@ -165,6 +167,10 @@ static void connection_run(void *arg)
 	while (request_serve(connection))
 		;
 	follower_destroy(connection->follower);
+	sessions_destroy_tied(&connection->follower);
+	/* "weft record" would wait for the end of its daemon, which now stays for a guest. */
+	if (connections_are_several())
+		shutdown(fd, SHUT_RDWR);
 
 	/* The connection counts against its user until the socket is closed, which may be slow. */
 	connection->evicted = true;
@@ -250,10 +256,11 @@ static int worker_find(struct connection *connection, struct error *error)
 static int connection_admit(struct connection *connection, struct error *error)
 {
 	/*
-	 * The socket's mode keeps others out of root's daemon. Any other serves only its own user.
+	 * The socket's mode keeps others out of root's lasting daemon. Any other serves only its
+	 * own user.
 	 */
 	if (rights_of_peer(&connection->rights, connection->fd) ||
-	    (geteuid() != 0 && connection->rights.uid != geteuid()))
+	    ((geteuid() != 0 || arenas_are_transient()) && connection->rights.uid != geteuid()))
 		return fail(error, "this daemon is another user's.");
 	if (connections_count(&connection->rights.uid, true) >= MAX_WORKERS_PER_USER)
 		return fail(
@@ -288,6 +295,11 @@ void connection_add(int fd)
 bool connections_remain(void)
 {
 	return !cds_list_empty(&connections);
+}
+
+bool connections_are_several(void)
+{
+	return connections.next != connections.prev;
 }
 
 void connections_end(void)

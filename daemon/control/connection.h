@@ -20,6 +20,7 @@ bool connection_evict(void);
 
 /* Whether the worker of any connection is still running. */
 bool connections_remain(void);
+bool connections_are_several(void);
 
 /* Makes each connection end once its present command has. */
 void connections_end(void);

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 #include "daemon/arena/arenas.h"
@@ -17,6 +18,7 @@
 #include "daemon/session/chores.h"
 #include "daemon/session/publish.h"
 #include "daemon/session/sightings.h"
+#include "daemon/trigger/trigger.h"
 
 /* With no descriptor left, the listening socket stays readable, and is left alone for so long. */
 #define ACCEPT_PAUSE_NS (20 * NS_PER_MS)
@@ -83,6 +85,14 @@ static int timeout_choose(int chores_ms)
 	return upkeep_ms >= 0 && (chores_ms < 0 || upkeep_ms < chores_ms) ? upkeep_ms : chores_ms;
 }
 
+static bool lasts;
+
+bool server_needs_clients(void)
+{
+	return !lasts &&
+	       (listener_fd() < 0 || (cds_list_empty(&sessions) && cds_list_empty(&triggers)));
+}
+
 void server_run(const struct server_config *config)
 {
 	struct pollfd fds[NR_POLLED] = {
@@ -96,6 +106,7 @@ void server_run(const struct server_config *config)
 	};
 	uint64_t paused_until_ns = 0, quiet_ns = 0;
 
+	lasts = config->client_fd < 0;
 	thread_set_shared(true);
 	connections_init();
 	upkeep_watch();
@@ -103,14 +114,14 @@ void server_run(const struct server_config *config)
 	if (config->client_fd >= 0)
 		connection_add(dup(config->client_fd));
 
-	while (listener_fd() >= 0 || connections_remain()) {
+	while (!server_needs_clients() || connections_remain()) {
 		bool paused = paused_until_ns && weft_now_ns() < paused_until_ns;
 		int timeout_ms = timeout_choose(chores_start());
 		uint64_t polled_ns = clock_now_ns();
 
 		fds[POLL_PROGRAMS].fd = sightings_tend(fds[POLL_PROGRAMS].revents);
 		fds[POLL_HOTPLUG].fd = hotplug_fd();
-		fds[POLL_LISTEN].fd = paused ? -1 : listener_fd();
+		fds[POLL_LISTEN].fd = paused ? -1 : MAX(listener_fd(), config->guest_fd);
 		fds[POLL_BEACON].fd = paused ? -1 : run_folder_beacon_fd();
 		if (events_await(fds, paused ? 1 : timeout_ms) < 0)
 			continue;
@@ -126,7 +137,7 @@ void server_run(const struct server_config *config)
 		    !folder_serve(fds[POLL_BEACON].revents))
 			break;
 		if (fds[POLL_LISTEN].revents)
-			paused_until_ns = client_accept(listener_fd());
+			paused_until_ns = client_accept(MAX(listener_fd(), config->guest_fd));
 		if (fds[POLL_BEACON].revents)
 			paused_until_ns = knock_answer(quiet_ns);
 		else if (!paused)

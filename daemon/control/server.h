@@ -10,10 +10,14 @@
 
 struct server_config {
 	int signal_fd; /* the loop ends when it becomes readable */
-	int client_fd; /* or -1; if there is one, the loop ends with that client */
+	int client_fd; /* or -1; if there is one, the loop ends once the daemon is not needed */
+	int guest_fd; /* where a daemon with no socket file listens, or -1 */
 };
 
 /* The caller holds the control lock. Commands may still be running when this returns. */
 void server_run(const struct server_config *config);
+
+/* Whether the loop would end if no client were left. */
+bool server_needs_clients(void);
 
 #endif

@@ -158,7 +158,7 @@ void state_save(void)
 		/* Until a session is resumed, the last daemon's account of it still holds. */
 		if (session->phase == SESSION_RESUMING)
 			json_array_append(list, session->inheritance);
-		else if (session_is_public(session))
+		else if (session_is_public(session) && !session->tie)
 			json_array_append_new(list, session_state(session));
 	}
 	machine_read(&machine);

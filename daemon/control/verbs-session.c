@@ -5,7 +5,9 @@
 #include "daemon/arena/arenas.h"
 #include "daemon/arena/missed.h"
 #include "daemon/base/clock.h"
+#include "daemon/control/connection.h"
 #include "daemon/control/request.h"
+#include "daemon/control/server.h"
 #include "daemon/session/chores.h"
 #include "daemon/session/current.h"
 #include "daemon/session/dump.h"
@@ -18,11 +20,12 @@
 
 static int run_hello(struct request *request)
 {
-	json_object_update_new(request->reply,
-			       json_pack("{si si sI so ss?}", "version", WIRE_VERSION, "pid",
-					 getpid(), "uid", (json_int_t)geteuid(), "rundir",
-					 wire_text(arenas_folder()), "fallback",
-					 arenas_fallback_cause()));
+	json_object_update_new(
+		request->reply,
+		json_pack("{sb si si sI so ss?}", "last",
+			  server_needs_clients() && !connections_are_several(), "version",
+			  WIRE_VERSION, "pid", getpid(), "uid", (json_int_t)geteuid(), "rundir",
+			  wire_text(arenas_folder()), "fallback", arenas_fallback_cause()));
 	return 0;
 }
 
@@ -148,6 +151,7 @@ static int run_create(struct request *request)
 
 	session = session_create(name, request->client);
 	session->snapshots.mode = member_is_true(request, "snapshot");
+	session->tie = member_is_true(request, "tied") ? request->follower : NULL;
 	session->compresses = member_is_true(request, "compress");
 	session->output_parent = parent ? must(strdup(parent)) : NULL;
 	if (relay_set(request, session, path || parent) || folder_set(request, session, path)) {
@@ -269,6 +273,7 @@ static int tracker_change(struct request *request, struct tracker *tracker, bool
 		tracker_reset(tracker, add);
 	if (add && json_array_size(member(request, "values")))
 		tracker->alone = json_is_false(member(request, "children"));
+	tracker->families |= member_is_true(request, "families");
 	json_for_each(member(request, "values"), i, value) {
 		json_int_t number = json_integer_value(value);
 
@@ -294,6 +299,8 @@ static int track(struct request *request, bool add)
 		return fail(
 			&request->error,
 			"programs can be tracked by vpid, vuid or vgid, and the kernel by pid.");
+	if (member(request, "families") && (!session->tie || tracker != session->trackers))
+		return fail(&request->error, "\"families\" is for the vpids of a tied session.");
 	if (!kernel && member(request, "children"))
 		return fail(&request->error, "only the kernel can follow children.\nUse -k.");
 	tracker_copy(&before, tracker);
@@ -321,13 +328,14 @@ static int run_untrack(struct request *request)
 	return track(request, false);
 }
 
-#define TRACK_MEMBERS "kernel:b attribute:s values:N all:b children:b"
+#define TRACK_MEMBERS "kernel:b attribute:s values:N all:b children:b families:b"
 
 const struct verb session_verbs[] = {
 	{ "hello", VERB_QUERY, "", run_hello },
 	{ "missed", VERB_QUERY, "", run_missed },
 	{ "create", VERB_LOADABLE,
-	  "output:s output_parent:s url:s live_us:n current:b snapshot:b compress:b", run_create },
+	  "output:s output_parent:s url:s live_us:n current:b snapshot:b compress:b tied:b",
+	  run_create },
 	{ "set-session", VERB_SESSION | VERB_NO_TURN, "", run_set_session },
 	{ "start", VERB_SESSION | VERB_LOADABLE, "", run_start },
 	{ "stop", VERB_SESSION, "", run_stop },

@@ -20,6 +20,7 @@ struct tracker {
 	bool alone; /* in the kernel: the processes' children are not tracked with them */
 	uint32_t *values;
 	size_t count;
+	bool families; /* of programs: the values are keys, as in lib/shared/family.h */
 };
 
 /* Makes the tracker track every id, or no id. In both cases its memory is freed. */

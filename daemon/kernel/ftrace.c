@@ -150,7 +150,7 @@ static void ftrace_take_over(struct ftrace *ftrace)
 	}
 	progress->is_remade = false;
 	tracker_copy(&pump->pids, &(struct tracker){ progress->narrowed, progress->alone,
-						     progress->pids, progress->nr_pids });
+						     progress->pids, progress->nr_pids, false });
 	switches_read(&ftrace->switches, pump);
 	pump_tasks_reload(pump);
 }

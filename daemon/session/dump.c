@@ -9,6 +9,7 @@
 #include "daemon/session/retained-channel.h"
 #include "daemon/user/statedump.h"
 #include "lib/shared/filter.h"
+#include "lib/shared/family.h"
 
 static bool filter_passes(const struct filter *filter, const struct description *event,
 			  const struct weft_subject *subject)
@@ -57,7 +58,10 @@ static bool channel_wants_dump(const struct channel *channel, const struct state
 
 bool session_tracks(const struct session *session, const struct process_identity *identity)
 {
-	return tracker_has(&session->trackers[TRACK_VPID], (uint32_t)identity->ids.pid) &&
+	const struct tracker *pids = &session->trackers[TRACK_VPID];
+
+	return tracker_has(pids, weft_family_key((uint32_t)identity->ids.pid,
+						 pids->families ? identity->namespaces.pid : 0)) &&
 	       tracker_has(&session->trackers[TRACK_VUID], identity->credentials.uid) &&
 	       tracker_has(&session->trackers[TRACK_VGID], identity->credentials.gid);
 }

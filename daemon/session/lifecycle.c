@@ -241,15 +241,24 @@ static void destroy_run(void *session)
 	session_put(session);
 }
 
-static struct session *ordinary_session_find(void)
+/* Returns a session that has @tie. If that is NULL, any session but a trigger's will do. */
+static struct session *ordinary_session_find(const void *tie)
 {
 	struct session *session;
 
 	cds_list_for_each_entry(session, &sessions, link) {
-		if (!session->condition)
+		if (!session->condition && (!tie || session->tie == tie))
 			return session;
 	}
 	return NULL;
+}
+
+void sessions_destroy_tied(const void *tie)
+{
+	struct session *session;
+
+	while ((session = ordinary_session_find(tie)))
+		destroy_run(session_get(session));
 }
 
 void sessions_destroy_all(void)
@@ -262,6 +271,5 @@ void sessions_destroy_all(void)
 	}
 	workers_await();
 	/* A command may have added a session meanwhile, or no thread was to be had. */
-	while ((session = ordinary_session_find()))
-		destroy_run(session_get(session));
+	sessions_destroy_tied(NULL);
 }

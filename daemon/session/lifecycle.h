@@ -37,6 +37,9 @@ void session_finish(struct session *session);
 /* Finishes the session and removes it. The caller still has to end its turn. */
 void session_destroy(struct session *session);
 
+/* Destroys the sessions that are tied to a connection. It needs no turn. */
+void sessions_destroy_tied(const void *tie);
+
 /*
  * Destroys every session but those of triggers, all at once, so that a slow one delays no other. It
  * needs no turn, and it waits until every worker has ended.

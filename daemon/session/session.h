@@ -120,6 +120,7 @@ struct session {
 	bool shown_recording; /* it follows @recording once a start or a stop has taken effect */
 	/* Not NULL if the session only serves a trigger. No client sees such a session. */
 	const struct consumer *condition;
+	const void *tie; /* if not NULL, it ends with this connection, and is never saved */
 	json_t *inheritance; /* what a killed daemon saved of it, or NULL */
 
 	struct output output; /* its rights are those of the session's owner */

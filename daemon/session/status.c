@@ -316,6 +316,7 @@ json_t *session_status(struct session *session)
 			   write_errno ? path_strerror(write_errno) : NULL, "notes",
 			   notes_json(&session->notes), "trackers", trackers_json(session),
 			   "channels", channels);
+	json_object_set_new(status, "tied", json_boolean(session->tie));
 	if (session->phase == SESSION_RESUMING)
 		json_array_append_new(
 			json_object_get(status, "notes"),

@@ -4,6 +4,7 @@
 #include <alloca.h>
 #include <string.h>
 
+#include "lib/shared/family.h"
 #include "lib/shared/filter.h"
 #include "lib/shared/registry.h"
 #include "lib/shared/screen.h"
@@ -152,7 +153,8 @@ struct weft_match weft_rules_match(struct weft_view *view, const void *set, size
 	return match;
 }
 
-static bool tracker_has(const struct cursor *at, const struct weft_subject *subject)
+static bool tracker_has(const struct cursor *at, const struct weft_subject *subject,
+			const uint32_t *lineage)
 {
 	bool by_pid = at->rule.kind == WEFT_RULE_VPIDS;
 	uint64_t scratch;
@@ -160,6 +162,7 @@ static bool tracker_has(const struct cursor *at, const struct weft_subject *subj
 		subject, by_pid ? WEFT_CONTEXT_VIDS : WEFT_CONTEXT_CREDENTIALS, &scratch);
 	const struct weft_context_credentials *credentials = group;
 	const uint32_t *ids = (const void *)at->body;
+	bool families = at->rule.level_min == WEFT_RULE_FAMILIES;
 	uint32_t id;
 
 	if (by_pid)
@@ -167,18 +170,22 @@ static bool tracker_has(const struct cursor *at, const struct weft_subject *subj
 	else
 		id = at->rule.kind == WEFT_RULE_VUIDS ? credentials->uid : credentials->gid;
 	for (size_t i = 0; i < at->rule.patterns_bytes / sizeof(*ids); i++) {
-		if (ids[i] == id)
-			return true;
+		for (size_t j = 0; j < (families ? WEFT_LINEAGE_KEYS : 1); j++) {
+			if (ids[i] == (families ? READ_ONCE(lineage[j]) : id))
+				return true;
+		}
 	}
 	return false;
 }
 
-uint16_t weft_rules_untracked(const void *set, size_t set_bytes, const struct weft_subject *subject)
+uint16_t weft_rules_untracked(const void *set, size_t set_bytes, const struct weft_subject *subject,
+			      const uint32_t *lineage)
 {
 	uint16_t slots = 0;
 
 	for (struct cursor at = cursor_start(set, set_bytes); cursor_step(&at);) {
-		if (at.rule.kind != WEFT_RULE_EVENTS && !tracker_has(&at, subject))
+		if (at.rule.kind != WEFT_RULE_EVENTS &&
+		    (subject ? !tracker_has(&at, subject, lineage) : at.rule.level_min))
 			slots |= 1U << at.rule.slot;
 	}
 	return slots;

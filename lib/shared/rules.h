@@ -29,9 +29,13 @@ struct weft_match {
 HIDDEN COLD struct weft_match weft_rules_match(struct weft_view *view, const void *set,
 					       size_t set_bytes, const struct weft_desc *event);
 
-/* The slots that track other processes than the subject's. The same goes for @set. */
+/*
+ * The slots that track other processes than the subject's, which has the keys of @lineage. The same
+ * goes for @set. With no @subject, it returns the slots that track families.
+ */
 HIDDEN COLD uint16_t weft_rules_untracked(const void *set, size_t set_bytes,
-					  const struct weft_subject *subject);
+					  const struct weft_subject *subject,
+					  const uint32_t *lineage);
 
 /* An entry's words for one side, as they were before its mask was computed. */
 struct weft_entry_words {

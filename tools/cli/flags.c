@@ -111,6 +111,13 @@ static void value_take(const struct flag *flags, int key, int argc, char **argv)
 	values_given[i] = value;
 }
 
+/* "-p $(pidof NAME)" gives several words, and the first operand would be taken for a command. */
+static bool pid_follows(const struct command *command, int key, const char *word)
+{
+	return command->runs_command && key == 'p' && word && *word &&
+	       !word[strspn(word, "0123456789")];
+}
+
 int flags_parse(const struct command *command, void (*take)(int key, const char *value), int argc,
 		char **argv)
 {
@@ -140,6 +147,8 @@ int flags_parse(const struct command *command, void (*take)(int key, const char 
 			refuse_flag(key, argv[optind - 1]);
 		value_take(flags, key, argc, argv);
 		take(key, optarg);
+		while (pid_follows(command, key, argv[optind]))
+			take(key, argv[optind++]);
 	}
 	return optind;
 }

@@ -62,6 +62,7 @@ static int save_run(int argc, char **argv)
 {
 	AUTO_FREE char *folder = path_chosen();
 	AUTO_JSON *list = NULL;
+	bool any = false;
 	json_t *status;
 	size_t i;
 
@@ -75,9 +76,12 @@ static int save_run(int argc, char **argv)
 	list = control_sessions();
 	json_array_foreach(json_object_get(list, "sessions"), i, status) {
 		control.session = text_of(status, "name");
+		if (json_flag(status, "tied"))
+			continue;
 		session_save(folder);
+		any = true;
 	}
-	if (!i)
+	if (!any)
 		tell("There is no session to save.");
 	return EXIT_SUCCESS;
 }

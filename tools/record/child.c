@@ -11,6 +11,8 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "tools/record/descendants.h"
+
 /* After this time, weft says that it is waiting for the command's descendants. */
 #define PATIENCE_MS 1000
 
@@ -183,10 +185,15 @@ static int signal_await(struct child *child, siginfo_t *info, int timeout_ms)
 	for (;;) {
 		struct pollfd fds[] = { { signal_fd, POLLIN, 0 },
 					{ child->watched ? fileno(*child->watched) : -1, POLLIN,
-					  0 } };
+					  0 },
+					{ child->ending_fd, POLLIN, 0 } };
 
 		if (poll(fds, ARRAY_SIZE(fds), timeout_ms) <= 0 || fds[0].revents)
 			return sigtimedwait(&handled, info, &(struct timespec){ 0 });
+		if (fds[2].revents) {
+			child->was_cut_short = true;
+			return -1;
+		}
 		if (!child->on_hang_up(child->arg))
 			child->watched = NULL;
 	}
@@ -199,6 +206,8 @@ int child_wait(struct child *child)
 	siginfo_t info;
 
 	while (reap(child, &status) && status < 0) {
+		if (child->was_cut_short)
+			return 0;
 		if (signal_await(child, &info, -1) < 0)
 			continue;
 		if (own_signal_take(child, info.si_signo))
@@ -222,6 +231,8 @@ int child_wait(struct child *child)
 		int signal_number = signal_await(child, NULL, told ? -1 : PATIENCE_MS);
 
 		own_signal_take(child, signal_number);
+		if (child->was_cut_short)
+			break;
 		if (signal_number > 0 ? asks_to_end(signal_number) : ending)
 			break;
 		if (signal_number < 0 && !told) {
@@ -231,4 +242,40 @@ int child_wait(struct child *child)
 		}
 	}
 	return status;
+}
+
+/* A process that is stopped would not act on the signal. */
+static void process_terminate(pid_t pid)
+{
+	kill(pid, SIGTERM);
+	kill(pid, SIGCONT);
+}
+
+void child_terminate(struct child *child)
+{
+	struct family family = { .add = process_terminate };
+
+	if (proc_is_ours())
+		descendants_find(&family);
+	else if (!waitid(P_PID, (id_t)child->pid, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT))
+		process_terminate(child->pid);
+	free(family.known.items);
+}
+
+void child_await_end(struct child *child)
+{
+	int status = -1;
+	siginfo_t info;
+
+	child->watched = NULL;
+	child->ending_fd = -1;
+	for (bool told = false; reap(child, &status);) {
+		int signal_number = signal_await(child, &info, told ? -1 : PATIENCE_MS);
+
+		if (signal_number > 0 && asks_to_end(signal_number))
+			break;
+		if (signal_number < 0 && !told)
+			warnx("waiting for %s to end. Ctrl-C stops waiting.", child->name);
+		told |= signal_number < 0;
+	}
 }

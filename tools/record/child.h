@@ -19,6 +19,8 @@ struct child {
 	bool (*on_hang_up)(void *arg); /* returns whether it has replaced that connection */
 	void (*on_end)(pid_t pid); /* is called for each child, before it is reaped */
 	void *arg;
+	int ending_fd; /* child_wait() returns once this is readable; or -1 */
+	bool was_cut_short; /* it did, and the command or a descendant still runs */
 };
 
 /* Opens /dev/null on each of descriptors 0 to 2 that is closed. The command finds them closed. */
@@ -37,7 +39,16 @@ int child_prepare(struct child *child, char **argv, struct error *error);
 int child_release(struct child *child, struct error *error);
 void child_abandon(struct child *child);
 
-/* Returns the command's status as a shell would, once its descendants have ended too. */
+/*
+ * Returns the command's status as a shell would, once its descendants have ended too. If it
+ * is cut short while the command runs, it returns 0.
+ */
 int child_wait(struct child *child);
+
+/* Sends SIGTERM to the command and its descendants, after child_wait() was cut short. */
+void child_terminate(struct child *child);
+
+/* Waits for them after that. */
+void child_await_end(struct child *child);
 
 #endif

@@ -107,9 +107,12 @@ bool daemon_replace(struct recording *recording)
 {
 	static unsigned int nr_quick_deaths;
 	static uint64_t started_ns;
-	AUTO_FREE char *sessions =
-		format_text(RECORDING_STATE_FORMAT "/" WEFT_STATE_SESSIONS, recording->rundir);
+	AUTO_FREE char *sessions = NULL;
 
+	/* With -p there is no outer weft process to be a successor's parent. */
+	if (options.pids)
+		return false;
+	sessions = format_text(RECORDING_STATE_FORMAT "/" WEFT_STATE_SESSIONS, recording->rundir);
 	if (weft_now_ns() - started_ns > QUICK_DEATH_NS && nr_quick_deaths < MAX_QUICK_DEATHS)
 		nr_quick_deaths = 0;
 	/* A daemon that was told to end has finished the trace, and has left no state. */
@@ -134,7 +137,7 @@ json_t *daemon_call(struct recording *recording, const char *verb, const char *n
 	do {
 		reply = client_call(&recording->client,
 				    json_pack("{ss ss ss*}", "verb", verb, "session",
-					      RECORDING_SESSION, "name", name),
+					      recording->session, "name", name),
 				    &recording->error);
 	} while (!reply && client_is_cut_off(&recording->client) && daemon_replace(recording));
 	return reply;

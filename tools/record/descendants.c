@@ -9,33 +9,35 @@
 #define MAX_GENERATIONS 4096
 
 /* Returns -1 if the process, or one of its ancestors, cannot be read. */
-static int is_descendant(pid_t pid)
+static int is_descendant(const struct family *family, pid_t pid)
 {
 	struct thread_facts facts = { .parent = pid };
 	pid_t self = getpid();
 
 	for (int i = 0; facts.parent && i < MAX_GENERATIONS; i++) {
+		if (facts.parent == self || facts.parent == family->stranger)
+			return 0;
 		if (!thread_read(facts.parent, facts.parent, &facts))
 			return -1;
-		if (facts.parent == self)
+		if (family->has ? family->has(facts.parent) : facts.parent == self)
 			return 1;
 	}
 	return 0;
 }
 
-static void process_consider(pid_t pid, void (*found)(pid_t pid))
+static void process_consider(const struct family *family, pid_t pid)
 {
-	int answer = is_descendant(pid);
+	int answer = is_descendant(family, pid);
 
 	/* If an ancestor has just gone, the process has another by now. */
-	if (answer > 0 || (answer && is_descendant(pid) > 0))
-		found(pid);
+	if (answer > 0 || (answer && is_descendant(family, pid) > 0))
+		family->add(pid);
 }
 
 /* /proc lists processes in the order of their pids. */
-void descendants_find(struct known_pids *known, void (*found)(pid_t pid))
+void descendants_find(struct family *family)
 {
-	struct known_pids now = { 0 };
+	struct known_pids *known = &family->known, now = { 0 };
 	DIR *folder = opendir("/proc");
 	const struct dirent *entry;
 	size_t next = 0;
@@ -52,10 +54,18 @@ void descendants_find(struct known_pids *known, void (*found)(pid_t pid))
 		now.items[now.count++] = pid;
 		while (next < known->count && known->items[next] < pid)
 			next++;
-		if (found && (next == known->count || known->items[next] != pid))
-			process_consider(pid, found);
+		if (family->add && (next == known->count || known->items[next] != pid))
+			process_consider(family, pid);
 	}
 	closedir(folder);
 	free(known->items);
 	*known = now;
+}
+
+bool proc_is_ours(void)
+{
+	char self[16] = "";
+
+	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
+	       strtol(self, NULL, 10) == getpid();
 }

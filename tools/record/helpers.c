@@ -37,6 +37,15 @@ void helpers_take_flag(int key)
 		helpers[key - FLAG_LOCKS].chosen = true;
 }
 
+const char *helpers_flag(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
+		if (helpers[i].chosen)
+			return helpers[i].flag;
+	}
+	return NULL;
+}
+
 bool helpers_record_possessions(void)
 {
 	return is_chosen(FLAG_LOCKS) || is_chosen(FLAG_MALLOC);

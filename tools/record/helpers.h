@@ -15,6 +15,9 @@ enum {
 /* Notes one of the flags above, and ignores any other key. */
 void helpers_take_flag(int key);
 
+/* Returns the first of those flags that was given, or NULL. */
+const char *helpers_flag(void);
+
 /*
  * Sets up the environment in which @argv loads the chosen helpers. Adds their events to @events,
  * unless that is NULL and so selects all events. Adds the contexts that they need to @contexts.

@@ -11,6 +11,8 @@
 #include "tools/cli/streaming.h"
 #include "tools/cli/value.h"
 #include "tools/record/helpers.h"
+#include "tools/record/observing.h"
+#include "tools/record/targets.h"
 
 enum {
 	FLAG_KERNEL = FLAG_LONG_ONLY,
@@ -24,6 +26,7 @@ enum {
 	FLAG_COMPRESS,
 	FLAG_FLIGHT,
 	FLAG_RETAIN,
+	FLAG_DURATION,
 	FLAG_SLOWER_THAN,
 	FLAG_KEEP,
 	FLAG_PROBES,
@@ -31,6 +34,8 @@ enum {
 };
 
 const struct flag options_flags[] = {
+	{ "pid", 'p', "PID,...", "record these running processes, and what they start" },
+	{ "duration", FLAG_DURATION, "TIME", "stop after this time, such as 10s" },
 	{ "output", 'o', "DIR", "write the trace here (default: ./weft-trace-DATE-TIME)" },
 	{ "compress", FLAG_COMPRESS, NULL, "compress the trace with zstd" },
 	STREAMING_FLAGS,
@@ -77,6 +82,17 @@ static void probe_add(enum probe_kind kind, const char *place)
 	json_array_append_new(options.probes, members);
 }
 
+/* A bare number would count as microseconds, which nobody means here. */
+static uint64_t time_parse(const char *flag, const char *value, const char *example)
+{
+	uint64_t time_ns = isdigit((unsigned char)*value) ? duration_parse(flag, value) : 0;
+
+	if (!time_ns || isdigit((unsigned char)value[strlen(value) - 1]))
+		usage_error("%s needs a time with a unit, such as %s, not \"%s\"", flag, example,
+			    value);
+	return time_ns;
+}
+
 void options_take_flag(int key, const char *value)
 {
 	if (streaming_take_flag(key, value))
@@ -92,6 +108,12 @@ void options_take_flag(int key, const char *value)
 			usage_error("a recording takes one of --output and --set-url");
 		options.output = value;
 		break;
+	case 'p':
+		targets_take_flag(value);
+		break;
+	case FLAG_DURATION:
+		options.duration_ns = time_parse("--duration", value, "10s");
+		break;
 	case 'e':
 		names_add(&options.events, value);
 		break;
@@ -102,11 +124,7 @@ void options_take_flag(int key, const char *value)
 		names_add(&options.retained, value);
 		break;
 	case FLAG_SLOWER_THAN:
-		options.slower_than_ns = duration_parse("--slower-than", value);
-		if (!options.slower_than_ns || isdigit((unsigned char)value[strlen(value) - 1]))
-			usage_error(
-				"--slower-than needs a time with a unit, such as 20ms, not \"%s\"",
-				value);
+		options.slower_than_ns = time_parse("--slower-than", value, "20ms");
 		break;
 	case FLAG_KEEP:
 		options.keep_bytes = size_parse("--keep", value);
@@ -154,14 +172,24 @@ void options_take_flag(int key, const char *value)
 	}
 }
 
+bool options_record_kernel(void)
+{
+	return options.kernel || options.kernel_events || options.syscalls || options.probes;
+}
+
+bool options_record_from_outside(void)
+{
+	return options_record_kernel() || observing_is_wanted();
+}
+
 static void contexts_check(void)
 {
 	json_t *name;
 	size_t i;
 
 	json_array_foreach(options.contexts, i, name) {
-		if (context_is_counter(json_string_value(name), DOMAIN_KERNEL) && !options.kernel &&
-		    !options.kernel_events && !options.syscalls && !options.probes)
+		if (context_is_counter(json_string_value(name), DOMAIN_KERNEL) &&
+		    !options_record_kernel())
 			usage_error(
 				"%s is for kernel events: add --kernel, or use perf:thread:NAME",
 				json_string_value(name));
@@ -184,5 +212,11 @@ void options_check(void)
 	if (options.slower_than_ns && options.no_contexts)
 		usage_error(
 			"--slower-than pairs events by their thread, so it excludes --no-contexts");
+	if (options.pids && helpers_flag())
+		usage_error(
+			"%s loads a library as a program starts, so it excludes -p. Start the program with \"weft record %s -- COMMAND\"",
+			helpers_flag(), helpers_flag());
+	if (options.pids && strcmp(options.backend, "auto") != 0)
+		usage_error("a program chooses its backend as it starts, so -p excludes --backend");
 	contexts_check();
 }

@@ -8,10 +8,12 @@
 struct record_options {
 	const char *output;
 	json_t *events, *kernel_events, *syscalls, *probes, *contexts, *filter, *realtime;
-	json_t *retained;
+	json_t *retained, *pids;
 	bool kernel, no_contexts, fast_clock, discard, flight, compress, stacks;
 	const char *backend;
 	uint64_t ring_bytes;
+	uint64_t duration_ns; /* or 0 */
+	bool explains; /* the command is "weft why" */
 	uint64_t slower_than_ns, keep_bytes; /* each is 0 unless it is given */
 };
 
@@ -22,5 +24,11 @@ void options_take_flag(int key, const char *value);
 
 /* Reports a usage error if the options contradict each other, or name an unknown context. */
 void options_check(void);
+
+/* Whether the daemon is to record any of the kernel's events. */
+bool options_record_kernel(void);
+
+/* Whether anything is to be recorded that needs no probe in the program. */
+bool options_record_from_outside(void);
 
 #endif

@@ -9,7 +9,8 @@
 #include "tools/record/record.h"
 #include "tools/record/watch.h"
 
-static void emptiness_explain(const json_t *status, const char *command)
+static void emptiness_explain(const struct recording *recording, const json_t *status,
+			      const char *command)
 {
 	const char *disabled = getenv("WEFT_DISABLE");
 
@@ -17,9 +18,17 @@ static void emptiness_explain(const json_t *status, const char *command)
 		say("nothing was recorded, but events may have fired in a gap.");
 	else if (status_lost(status))
 		say("nothing was recorded: every event was lost.");
-	else if (disabled && !strcmp(disabled, "1"))
+	else if (recording->lacks_own_events)
+		say("nothing was recorded.");
+	else if (options.pids && !recording->has_programs && options_record_from_outside())
+		say("nothing was recorded: %s did none of what was asked for.", command);
+	else if (options.pids && !recording->has_programs)
+		say("nothing was recorded: %s has no libweft, or started with WEFT_DISABLE.\n"
+		    "Add --stacks, --call or --kernel, which need neither, or use \"weft why\".",
+		    command);
+	else if (!options.pids && disabled && !strcmp(disabled, "1"))
 		say("nothing was recorded: WEFT_DISABLE is set.");
-	else if (real_lttng_warn(command))
+	else if (!options.pids && real_lttng_warn(command))
 		say("nothing was recorded.");
 	else if (!json_integer_value(json_object_get(status, "programs")))
 		say("nothing was recorded: no program linked with libweft ran.\n"
@@ -74,7 +83,7 @@ static void size_print(const char *folder, uint64_t written_bytes)
 static void last_events_explain(const struct recording *recording)
 {
 	say("%s\nThe trace in %s lacks the last events.", recording->error.text, recording->output);
-	if (!access(recording->rundir, F_OK))
+	if (!options.pids && !access(recording->rundir, F_OK))
 		say("The next weft command writes those that the buffers still hold.");
 }
 
@@ -107,7 +116,7 @@ bool flight_finish(struct recording *recording, const char *command)
 
 	if (reply)
 		json_decref(daemon_call(recording, "destroy", NULL));
-	client_close(&recording->client);
+	daemon_leave(recording);
 	if (!reply)
 		last_events_explain(recording);
 	if (!snapshot)
@@ -116,7 +125,7 @@ bool flight_finish(struct recording *recording, const char *command)
 	if (json_count(snapshot, "events") && status_any_match(status))
 		next_step_print(path);
 	else
-		emptiness_explain(status, command);
+		emptiness_explain(recording, status, command);
 	return true;
 }
 
@@ -127,7 +136,7 @@ bool recording_finish(struct recording *recording, const char *command)
 	json_t *status = json_object_get(reply, "status");
 
 	observing_finish(status);
-	client_close(&recording->client);
+	daemon_leave(recording);
 	if (!status) {
 		last_events_explain(recording);
 		return false;
@@ -144,7 +153,7 @@ bool recording_finish(struct recording *recording, const char *command)
 	}
 	size_print(recording->output, status_total(status, "written_bytes"));
 	if (!status_total(status, "recorded"))
-		emptiness_explain(status, command);
+		emptiness_explain(recording, status, command);
 	else if (!recording->streaming)
 		next_step_print(recording->output);
 	return status_is_whole(status);

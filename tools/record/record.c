@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/timerfd.h>
 
 #include "daemon/base/lives-format.h"
 #include "daemon/base/output.h"
@@ -13,13 +14,8 @@
 #include "tools/record/helpers.h"
 #include "tools/record/observing.h"
 #include "tools/record/record.h"
+#include "tools/record/slower.h"
 #include "tools/record/watch.h"
-
-/* env and timeout use this status too, so that it is not mistaken for the command's own. */
-#define EXIT_WEFT_FAILED 125
-
-/* This signal takes a snapshot, as it does for perf record. It is not passed on to the command. */
-#define SNAPSHOT_SIGNAL SIGUSR2
 
 static char *default_output(void)
 {
@@ -40,7 +36,7 @@ static void trace_remove(const char *output, const char *name)
 	tree_remove(path);
 }
 
-static int output_choose(struct recording *recording)
+int output_choose(struct recording *recording)
 {
 	DIR *folder = options.output ? opendir(options.output) : NULL;
 	bool has_trace = false, has_files = false;
@@ -78,33 +74,46 @@ static int output_choose(struct recording *recording)
 		    options.output, has_trace ? "already holds a trace" : "is not empty");
 }
 
-static int give_up(struct recording *recording, int status)
+int recording_give_up(struct recording *recording, int status)
 {
 	say("%s", recording->error.text);
 	observing_finish(NULL);
 	/* The daemon would take a recording that it has to end itself for one that was killed. */
-	if (recording->hello)
+	if (recording->client.connection && recording->hello)
 		json_decref(client_call(
 			&recording->client,
-			json_pack("{ss ss}", "verb", "destroy", "session", RECORDING_SESSION),
+			json_pack("{ss ss}", "verb", "destroy", "session", recording->session),
 			&recording->error));
 	/* The daemon has checked that the folder was new, so it holds nothing but the failed trace.
 	 */
 	if (recording->created) {
-		AUTO_FREE char *mark = mark_path(recording);
+		AUTO_FREE char *mark = options.pids ? NULL : mark_path(recording);
 
-		unlink(mark);
+		if (mark)
+			unlink(mark);
 		trace_remove(recording->output, "ust");
 		trace_remove(recording->output, "kernel");
 		trace_remove(recording->output, OBSERVED_TRACE);
 		trace_remove(recording->output, KEPT_BINARIES);
 		trace_remove(recording->output, LIVES_FILE);
 	}
-	if (recording->client.connection)
-		client_close(&recording->client);
-	if (!recording->output_existed && !recording->streaming)
+	daemon_leave(recording);
+	if (recording->output && !recording->output_existed && !recording->streaming)
 		rmdir(recording->output);
 	return status;
+}
+
+int ending_open(void)
+{
+	struct itimerspec setting = { .it_value = { (time_t)(options.duration_ns / NS_PER_S),
+						    (long)(options.duration_ns % NS_PER_S) } };
+	int fd;
+
+	if (!options.duration_ns)
+		return options.explains ? slower_kept_fd() : -1;
+	fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+	timerfd_settime(fd, 0, &setting, NULL);
+	return fd;
 }
 
 static void flight_signalled(void *recording)
@@ -119,49 +128,62 @@ static bool daemon_gone(void *recording)
 
 static int run(int argc, char **argv)
 {
-	static struct recording recording;
+	static struct recording recording = { .session = RECORDING_SESSION };
 	struct child child = { .on_own_signal = flight_signalled,
 			       .on_hang_up = daemon_gone,
 			       .arg = &recording };
 	int status;
 
-	if (!argc)
-		usage_error("a command to record is needed, as in \"weft record -- ./program\"");
+	if (!argc && !options.pids)
+		usage_error(
+			"a command to record is needed, as in \"weft record -- ./program\", or -p PID");
+	if (argc && options.pids)
+		usage_error(
+			"-p excludes a command, such as \"%s\". To record for a time, add --duration",
+			argv[0]);
 	options_check();
 	child_plug_descriptors();
+	if (options.pids)
+		return attached_record(&recording);
 	if (output_choose(&recording) || observing_check(&recording) || daemon_start(&recording) ||
 	    helpers_prepare(argv, options.events, &options.contexts, &recording.error))
-		return give_up(&recording, EXIT_WEFT_FAILED);
+		return recording_give_up(&recording, EXIT_WEFT_FAILED);
 
 	child_become_keeper();
 	if (child_prepare(&child, argv, &recording.error))
-		return give_up(&recording, EXIT_WEFT_FAILED);
+		return recording_give_up(&recording, EXIT_WEFT_FAILED);
 	if (recording_start(&recording, child.pid) ||
 	    observing_start(&recording, &child.pid, 1, argv[0])) {
 		child_abandon(&child);
-		return give_up(&recording, EXIT_WEFT_FAILED);
+		return recording_give_up(&recording, EXIT_WEFT_FAILED);
 	}
 	if (!recording.streaming)
 		watch_start(child.pid);
 	status = child_release(&child, &recording.error);
 	if (status)
-		return give_up(&recording, status);
+		return recording_give_up(&recording, status);
 
+	child.ending_fd = ending_open();
 	child.on_end = watch_note_end;
 	child.watched = &recording.client.connection;
 	child.own_signal = options.flight ? SNAPSHOT_SIGNAL : 0;
 	status = child_wait(&child);
 	helpers_finish();
 	observing_halt();
-	return (options.flight ? flight_finish : recording_finish)(&recording, argv[0]) || status ?
-		       status :
-		       EXIT_WEFT_FAILED;
+	if (!(options.flight ? flight_finish : recording_finish)(&recording, argv[0]) && !status)
+		status = EXIT_WEFT_FAILED;
+	if (child.was_cut_short) {
+		say("the recording is over, so %s gets SIGTERM.", argv[0]);
+		child_terminate(&child);
+		child_await_end(&child);
+	}
+	return status;
 }
 
 const struct command record_command = {
 	.name = "record",
-	.operands = "[--] COMMAND [ARGUMENT]...",
-	.summary = "Run a command, and record it and its descendants",
+	.operands = "-p PID | [--] COMMAND [ARGUMENT]...",
+	.summary = "Record a command or running processes, and their descendants",
 	.details = "It exits with the command's status, or with 125 if the recording fails.",
 	.flags = options_flags,
 	.runs_command = true,

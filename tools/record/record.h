@@ -7,10 +7,21 @@
 #include "tools/client/client.h"
 #include "tools/record/options.h"
 
+/* env and timeout use this status too, so that it is not mistaken for the command's own. */
+#define EXIT_WEFT_FAILED 125
+
+/* This signal takes a snapshot, as it does for perf record. It is not passed on to the command. */
+#define SNAPSHOT_SIGNAL SIGUSR2
+
 struct recording {
 	struct client client;
 	json_t *hello;
-	char *rundir; /* the private folder */
+	const char *session;
+	char *rundir; /* the private folder, or NULL */
+	bool is_guest; /* the daemon serves others too, and the session is tied to the connection */
+	pid_t daemon_pid; /* with -p, as are the next two */
+	bool has_programs; /* some target was seen to use libweft */
+	bool lacks_own_events; /* their instance is out of reach */
 	json_t *streaming; /* the members of "create", if the output is a relay */
 	char *output;
 	bool output_existed;
@@ -18,6 +29,35 @@ struct recording {
 	int64_t epoch_offset_ns; /* of the session's traces */
 	struct error error;
 };
+
+/* record.c: sets the output from the options, and checks that it is free. */
+int output_choose(struct recording *recording);
+
+/* Prints the error, undoes what was done, and returns @status. */
+int recording_give_up(struct recording *recording, int status);
+
+/* Call it as the recording begins. Returns -1, or a descriptor that is readable when it is to end.
+ */
+int ending_open(void);
+
+/* attach.c: records the processes of -p, and returns the exit status. */
+int attached_record(struct recording *recording);
+
+/*
+ * join.c: connects to a daemon of the targets' instance, and names that in the environment. If
+ * there can be none, it starts a private daemon.
+ */
+int daemon_join(struct recording *recording);
+
+/* Disconnects from a daemon of either kind. If that then ends, waits for it. */
+void daemon_leave(struct recording *recording);
+
+/* tracking.c: tells the session of the targets that it does not know yet. */
+int tracking_add(struct recording *recording);
+
+/* The session follows new descendants by itself, except into a new pid namespace. This adds those.
+ */
+void tracking_follow(struct recording *recording);
 
 /* daemon.c: starts the private daemon, and names its instance in the environment. */
 int daemon_start(struct recording *recording);
@@ -28,8 +68,11 @@ bool daemon_replace(struct recording *recording);
 /* Sends a request on the session, again to a successor if need be. @name may be NULL. */
 json_t *daemon_call(struct recording *recording, const char *verb, const char *name);
 
-/* session.c: makes the session that the options ask for, and starts it. */
+/* session.c: makes the session that the options ask for, and starts it. @pid is 0 with -p. */
 int recording_start(struct recording *recording, pid_t pid);
+
+/* Sends and frees @request, which is about the session. */
+int recording_call(struct recording *recording, const char *verb, json_t *request);
 
 /* Returns the path of the mark in the trace's folder. The caller frees it. */
 char *mark_path(const struct recording *recording);

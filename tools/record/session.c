@@ -23,7 +23,7 @@
 static json_t *ask(struct recording *recording, const char *verb, json_t *request)
 {
 	json_object_set_new(request, "verb", json_string(verb));
-	json_object_set_new(request, "session", json_string(RECORDING_SESSION));
+	json_object_set_new(request, "session", json_string(recording->session));
 	return client_call(&recording->client, request, &recording->error);
 }
 
@@ -32,6 +32,11 @@ static int call(struct recording *recording, const char *verb, json_t *request)
 	AUTO_JSON *reply = ask(recording, verb, request);
 
 	return reply ? 0 : -1;
+}
+
+int recording_call(struct recording *recording, const char *verb, json_t *request)
+{
+	return call(recording, verb, request);
 }
 
 static int call_each(struct recording *recording, const char *verb, bool kernel, json_t *names,
@@ -76,7 +81,8 @@ static int channel_add(struct recording *recording, bool kernel)
 	AUTO_JSON *defaults = NULL;
 
 	json_object_update(request, options.realtime);
-	if (!kernel && !options.discard && !options.flight)
+	/* A running server must not be held up by a recording that it knows nothing of. */
+	if (!kernel && !options.discard && !options.flight && !options.pids)
 		json_object_update_new(
 			request, json_pack("{ss si}", "mode", "block", "timeout_us", WAIT_US));
 	/*
@@ -86,7 +92,8 @@ static int channel_add(struct recording *recording, bool kernel)
 	if (!options.no_contexts)
 		names_add(&defaults, kernel ? "pid,tid,procname,interrupt" : "vpid,vtid,procname");
 	if (!options.no_contexts && !kernel &&
-	    (options.kernel || helpers_record_possessions() || observing_is_wanted()))
+	    (options.kernel || options.pids || helpers_record_possessions() ||
+	     observing_is_wanted()))
 		names_add(&defaults, "pid_ns");
 	return call(recording, "enable-channel", request) ||
 	       call_each(recording, "add-context", kernel, defaults, false) ||
@@ -150,8 +157,9 @@ static int kernel_add(struct recording *recording, pid_t pid)
 	       call_each(recording, "enable-event", true, options.kernel_events, false) ||
 	       (options.kernel && kernel_defaults_add(recording)) ||
 	       call_each(recording, "enable-event", true, options.syscalls, true) ||
-	       call(recording, "track",
-		    json_pack("{sb ss s[i]}", "kernel", true, "attribute", "pid", "values", pid));
+	       (pid &&
+		call(recording, "track",
+		     json_pack("{sb ss s[i]}", "kernel", true, "attribute", "pid", "values", pid)));
 }
 
 static bool records_addresses(void)
@@ -213,21 +221,32 @@ static void mark_make(struct recording *recording)
 	close_at(&(int){ open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660) });
 }
 
-int recording_start(struct recording *recording, pid_t pid)
+static int session_make(struct recording *recording)
 {
-	AUTO_JSON *reply =
-		ask(recording, "create",
-		    recording->streaming ?
-			    json_copy(recording->streaming) :
-			    json_pack("{so sb sb}", "output", wire_text(recording->output),
-				      "snapshot", options.flight, "compress", options.compress));
+	AUTO_FREE char *folder = recording->is_guest && !recording->streaming ?
+					 path_absolute(recording->output) :
+					 must(strdup(recording->output));
+	json_t *request = recording->streaming ?
+				  json_copy(recording->streaming) :
+				  json_pack("{so sb sb}", "output", wire_text(folder), "snapshot",
+					    options.flight, "compress", options.compress);
+	AUTO_JSON *reply = NULL;
 
+	if (options.pids)
+		json_object_set_new(request, "tied", json_true());
+	reply = ask(recording, "create", request);
 	if (!reply)
 		return -1;
 	recording->epoch_offset_ns = json_integer_value(json_object_get(reply, "epoch_offset_ns"));
 	recording->created = !recording->streaming;
-	if (recording->created)
+	if (recording->created && !options.pids)
 		mark_make(recording);
-	return kernel_add(recording, pid) || channel_add(recording, false) ||
-	       user_rules_add(recording) || call(recording, "start", json_object());
+	return 0;
+}
+
+int recording_start(struct recording *recording, pid_t pid)
+{
+	return session_make(recording) || kernel_add(recording, pid) ||
+	       channel_add(recording, false) || user_rules_add(recording) ||
+	       (options.pids && tracking_add(recording)) || call(recording, "start", json_object());
 }

@@ -74,9 +74,10 @@ struct watched {
 
 static struct {
 	pthread_mutex_t lock; /* the watcher holds it except while it sleeps */
-	struct known_pids known;
+	struct family family;
 	struct watched *processes;
 	struct life_list ended;
+	uint64_t since_ns; /* when the recording of running processes began, or 0 */
 	uint64_t least_ns; /* shorter lives are not kept */
 	int64_t boot_offset_ns;
 	unsigned int round;
@@ -148,7 +149,8 @@ static struct life *life_begin(struct watched *process, const struct thread_fact
 		return NULL;
 	life.facts = *facts;
 	life.facts.own_tid = identity.ids.tid;
-	life.first_ns = MIN(MAX((uint64_t)first_ns, process->earliest_ns), seen_ns);
+	life.first_ns = MAX(MAX((uint64_t)first_ns, process->earliest_ns), watch.since_ns);
+	life.first_ns = MIN(life.first_ns, seen_ns);
 	return life_append(&process->threads, &life);
 }
 
@@ -236,12 +238,21 @@ static bool process_look(const struct watched *process, struct thread_facts *fac
 	       facts->started_ns == process->started_ns;
 }
 
+static bool is_watched(pid_t pid)
+{
+	const struct watched *process = watch.processes;
+
+	while (process && process->pid != pid)
+		process = process->next;
+	return process;
+}
+
 static void process_add(pid_t pid)
 {
 	struct thread_facts facts;
 	struct watched *process;
 
-	if (!thread_read(pid, pid, &facts))
+	if ((watch.family.has && is_watched(pid)) || !thread_read(pid, pid, &facts))
 		return;
 	process = NEW(struct watched);
 	*process = (struct watched){ .next = watch.processes,
@@ -324,7 +335,7 @@ static bool process_update(struct watched *process)
 static void round_run(void)
 {
 	watch.round++;
-	descendants_find(&watch.known, process_add);
+	descendants_find(&watch.family);
 	for (struct watched **link = &watch.processes; *link;) {
 		if (process_update(*link))
 			link = &(*link)->next;
@@ -421,22 +432,33 @@ static void *watcher_run(void *unused)
 	return NULL;
 }
 
-void watch_start(pid_t command)
+static void watcher_start(const pid_t *pids, size_t count)
 {
-	char self[16] = "";
 	pthread_t thread;
 
-	/* The /proc of another pid namespace has other processes under our numbers. */
-	if (readlink("/proc/self", self, sizeof(self) - 1) < 0 ||
-	    strtol(self, NULL, 10) != getpid())
-		return;
 	clock_init();
 	images_init();
 	watch.boot_offset_ns = clock_boot_offset_ns();
-	descendants_find(&watch.known, NULL);
-	process_add(command);
+	watch.family.add = process_add;
+	for (size_t i = 0; i < count; i++)
+		process_add(pids[i]);
 	if (!pthread_create(&thread, NULL, watcher_run, NULL))
 		pthread_detach(thread);
+}
+
+void watch_start(pid_t command)
+{
+	if (!proc_is_ours())
+		return;
+	descendants_find(&watch.family);
+	watcher_start(&command, 1);
+}
+
+void watch_attach(const pid_t *pids, size_t count, pid_t daemon, uint64_t since_ns)
+{
+	watch.family = (struct family){ .has = is_watched, .stranger = daemon };
+	watch.since_ns = since_ns;
+	watcher_start(pids, count);
 }
 
 static bool lock_take(void)

@@ -6,6 +6,7 @@
 #ifndef WEFT_WATCH_H
 #define WEFT_WATCH_H
 
+#include <stdint.h>
 #include <sys/types.h>
 
 /*
@@ -13,6 +14,9 @@
  * caller. If that fails, nothing is watched.
  */
 void watch_start(pid_t command);
+
+/* The same for running processes and their descendants, which are recorded from @since_ns. */
+void watch_attach(const pid_t *pids, size_t count, pid_t daemon, uint64_t since_ns);
 
 /* Takes the last name of a child that has ended, before the caller reaps it. */
 void watch_note_end(pid_t pid);

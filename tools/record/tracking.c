@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+/* Narrows the session of "weft record -p" to the targets and what they start. */
+#include "daemon/event/tracker.h"
+#include "lib/shared/family.h"
+#include "tools/record/place.h"
+#include "tools/record/record.h"
+
+/* The keys that the session has, as members. */
+static json_t *sent;
+
+static void key_add(json_t *keys, pid_t pid, uint32_t pid_namespace)
+{
+	uint32_t key = weft_family_key((uint32_t)pid, pid_namespace);
+	AUTO_FREE char *name = format_text("%u", key);
+
+	if (json_object_get(sent, name))
+		return;
+	json_object_set_new(sent, name, json_true());
+	json_array_append_new(keys, json_integer(key));
+}
+
+static bool shares_our_proc(const struct target *target)
+{
+	AUTO_FREE char *path = format_text("/proc/%d/root/proc", target->tid);
+	struct stat ours, theirs;
+
+	return !stat("/proc", &ours) && !stat(path, &theirs) && is_same_file(&ours, &theirs);
+}
+
+/*
+ * A program with no /proc, or with an earlier libweft, goes by its plain pid. A program that has
+ * our /proc finds its ancestors there, under our pids.
+ */
+static void keys_add(json_t *keys, const struct target *target)
+{
+	const struct process_identity *identity = &target->identity;
+
+	key_add(keys, identity->ids.pid, identity->namespaces.pid);
+	if (json_object_size(sent) + 2 * targets.count > MAX_TRACKED)
+		return;
+	key_add(keys, identity->ids.pid, 0);
+	if (identity->ids.pid != target->pid && shares_our_proc(target))
+		key_add(keys, target->pid, identity->namespaces.pid);
+}
+
+static int values_track(struct recording *recording, bool kernel, json_t *values)
+{
+	if (!json_array_size(values))
+		return 0;
+	return recording_call(recording, "track",
+			      json_pack("{sb ss sO so*}", "kernel", kernel, "attribute",
+					kernel ? "pid" : "vpid", "values", values, "families",
+					kernel ? NULL : json_true()));
+}
+
+int tracking_add(struct recording *recording)
+{
+	AUTO_JSON *keys = json_array();
+	AUTO_JSON *pids = json_array();
+
+	if (targets.count > MAX_TRACKED)
+		return fail(
+			&recording->error,
+			"with their descendants the targets are %zu processes, and the limit is %d.\nName some of the descendants instead.",
+			targets.count, MAX_TRACKED);
+	sent = sent ? sent : json_object();
+	for (struct target *target = targets.items; target < targets.items + targets.count;
+	     target++) {
+		if (target->is_tracked)
+			continue;
+		target->is_tracked = true;
+		if (options_record_kernel())
+			json_array_append_new(pids, json_integer(target->pid));
+		if (recording->is_guest)
+			keys_add(keys, target);
+	}
+	return values_track(recording, true, pids) || values_track(recording, false, keys);
+}
+
+void tracking_follow(struct recording *recording)
+{
+	AUTO_JSON *keys = json_array();
+
+	for (struct target *target = targets.items; target < targets.items + targets.count;
+	     target++) {
+		if (!target->is_tracked && target->identity.ids.pid == 1 && recording->is_guest &&
+		    json_object_size(sent) < MAX_TRACKED)
+			key_add(keys, 1, target->identity.namespaces.pid);
+		target->is_tracked = true;
+	}
+	values_track(recording, false, keys);
+}

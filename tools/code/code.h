@@ -24,12 +24,15 @@ struct code_excerpt;
 
 struct code *code_new(void);
 
+/* Takes an event that has a name for later stacks. */
+void code_take_name(struct code *code, const struct event *event);
+
 /*
- * Takes an event for which meaning_is_of_stacks() holds. @log starts as NULL, and may itself be
- * NULL for a recalled event. Returns whether the thread's time should now be settled.
+ * Takes a stack of @thread, whose @log starts as NULL. Only chosen threads are in the flame graphs
+ * of the whole time. Returns whether the thread's time should now be settled.
  */
-bool code_take(struct code *code, const struct event *event, struct span_thread *thread,
-	       struct code_log **log);
+bool code_take(struct code *code, const struct event *event, const struct span_thread *thread,
+	       struct code_log **log, bool is_chosen);
 
 /* Says what the thread did in that time. Such times follow each other, and none is still to come.
  */
@@ -62,15 +65,7 @@ void code_excerpt_free(struct code_excerpt *excerpt);
  */
 json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size_t nr_causes);
 
-/* Adds the member "flames" to @report, if there are stacks. */
-void code_flames_describe(struct code *code, json_t *report);
-
-/* These print what code_describe() returned, and nothing for NULL. The second writes a block. */
-void code_print(const json_t *described, int indent);
-void code_write(FILE *out, const json_t *described);
-
-/* Writes the flame graphs of a report, and the style that they and code_write() need. */
-void code_flames_write(FILE *out, const json_t *flames);
-extern const char code_style[];
+/* Returns the flame graphs of the whole time and of at most @nr_spans names of span, or NULL. */
+json_t *code_flames_describe(struct code *code, unsigned int nr_spans);
 
 #endif

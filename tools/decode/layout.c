@@ -56,6 +56,19 @@ void stream_facts_init(struct stream_facts *stream, struct channel_layout *chann
 					 .lineage = stream };
 }
 
+static bool has_only_stacks(const struct channel_layout *channel)
+{
+	bool has_any = false;
+
+	for (uint32_t id = 0; id < channel->nr_ids; id++) {
+		if (channel->events[id] &&
+		    !g_str_has_prefix(channel->events[id]->name, "weft_stack:"))
+			return false;
+		has_any |= channel->events[id] != NULL;
+	}
+	return has_any;
+}
+
 struct trace_loss trace_loss_of(const struct stream_facts *stream)
 {
 	const struct trace_facts *trace = stream->channel->trace;
@@ -64,6 +77,7 @@ struct trace_loss trace_loss_of(const struct stream_facts *stream)
 	return (struct trace_loss){ .kernel = trace->kernel,
 				    .host = trace->host,
 				    .boot_id = trace->boot_id,
+				    .only_stacks = has_only_stacks(stream->channel),
 				    .stream = basename(stream->path),
 				    .has_uid = trace->has_uid && strstr(stream->path, "/ust/uid/"),
 				    .uid = trace->uid };

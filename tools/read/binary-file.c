@@ -12,6 +12,7 @@
 #include "daemon/base/util.h"
 
 #define CRC_POLYNOMIAL 0xedb88320
+#define MAX_COPIES_LEVELS 3
 
 /* A file that may be a binary's. */
 struct candidate {
@@ -32,6 +33,7 @@ enum origin {
 struct symbol_search symbol_search;
 
 static GSList *roots; /* interned, the latest first */
+static GSList *copy_folders; /* interned */
 
 static enum worth elf_worth(Elf *elf)
 {
@@ -242,6 +244,23 @@ void binary_roots_add(const char *path)
 	roots = g_slist_prepend(g_slist_remove(roots, root), root);
 }
 
+/* The recording's folder is above the trace's, or above that of a part which has the trace. */
+void binary_copies_add(const char *stream_path)
+{
+	for (int levels = 1; levels <= MAX_COPIES_LEVELS; levels++) {
+		g_autoptr(GString) path = g_string_new(stream_path);
+		g_autofree char *folder = NULL;
+
+		for (int i = 0; i <= levels; i++)
+			g_string_append(path, "/..");
+		folder = g_canonicalize_filename(g_string_append(path, "/.binaries")->str, NULL);
+		if (g_file_test(folder, G_FILE_TEST_IS_DIR) &&
+		    !g_slist_find(copy_folders, g_intern_string(folder)))
+			copy_folders =
+				g_slist_prepend(copy_folders, (void *)g_intern_string(folder));
+	}
+}
+
 void binary_file_seek(struct binary_file *best, const struct binary_facts *facts)
 {
 	bool is_known = facts->build_id || facts->fingerprint.loaded;
@@ -255,6 +274,9 @@ void binary_file_seek(struct binary_file *best, const struct binary_facts *facts
 	for (const GSList *root = roots; root && is_known && best->worth < WORTH_EXPORTS;
 	     root = root->next)
 		root_search(best, facts, root->data);
+	for (const GSList *folder = copy_folders; folder && facts->build_id; folder = folder->next)
+		file_consider(best, facts, ORIGIN_COPY,
+			      g_strconcat(folder->data, "/", facts->build_id, NULL));
 	if (best->worth < WORTH_LINES && is_known && symbol_search.debug_folders)
 		debug_folders_search(best, facts);
 }

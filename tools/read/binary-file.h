@@ -47,6 +47,9 @@ char *binary_facts_key(const struct binary_facts *facts);
 /* Notes a folder that a program has made its root. Binaries are then sought under it too. */
 void binary_roots_add(const char *path);
 
+/* Notes a stream of the observer's. Binaries are then sought among its recording's copies too. */
+void binary_copies_add(const char *stream_path);
+
 /* Replaces @best, which starts as zeroes, if there is a better file. */
 void binary_file_seek(struct binary_file *best, const struct binary_facts *facts);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "daemon/base/util.h"
+#include "tools/read/function-ranges.h"
 #include "tools/read/source-lines.h"
 #include "tools/read/symbol-table.h"
 
@@ -20,6 +21,7 @@ struct binary {
 	Dwarf_Addr start; /* of the module */
 	GArray *table;
 	struct source_lines *lines; /* NULL until one is wanted */
+	GArray *ranges; /* of its functions; NULL until one is wanted */
 	bool lacked;
 };
 
@@ -48,6 +50,7 @@ static void binary_open(struct binary *binary)
 
 	binary->table = NULL;
 	binary->lines = NULL;
+	g_clear_pointer(&binary->ranges, g_array_unref);
 	binary->module = dwfl_report_elf(session, binary->path, binary->file.path, -1, 0, false);
 	dwfl_report_end(session, NULL, NULL);
 	if (!binary->module)
@@ -137,6 +140,13 @@ const struct symbol *binary_symbol(struct binary *binary, uint64_t offset)
 	return &found->symbol;
 }
 
+static struct source_lines *lines_of(struct binary *binary)
+{
+	if (!binary->lines)
+		binary->lines = source_lines_read(binary->module);
+	return binary->lines;
+}
+
 static NOINLINE const char *place_find(const struct found_symbol *found)
 {
 	struct binary *binary = found->binary;
@@ -146,11 +156,9 @@ static NOINLINE const char *place_find(const struct found_symbol *found)
 	if (within)
 		g_string_append_printf(place, "+0x%" PRIx64, within);
 	if (found->entry->is_function) {
-		if (!binary->lines)
-			binary->lines = source_lines_read(binary->module);
 		/* An address in a function is where a call returns, which may be on the next line.
 		 */
-		source_line_append(place, binary->lines, address - (within > 1));
+		source_line_append(place, lines_of(binary), address - (within > 1));
 	}
 	return g_string_free(place, false);
 }
@@ -178,6 +186,48 @@ bool symbol_same_function(const struct symbol *a, const struct symbol *b)
 {
 	return a->found && b->found &&
 	       ((const struct found_symbol *)a)->entry == ((const struct found_symbol *)b)->entry;
+}
+
+/* A function with no symbol is still known by its entry in the tables for unwinding. */
+static const char *nameless_find(struct binary *binary, uint64_t offset)
+{
+	g_autofree char *name = NULL;
+
+	if (binary->module) {
+		if (!binary->ranges)
+			binary->ranges = function_ranges_read(binary->module);
+		offset =
+			function_start_find(binary->ranges, binary->start + offset) - binary->start;
+	}
+	binary->lacked |= binary->file.worth < WORTH_SYMBOLS;
+	name = g_strdup_printf("%s+0x%" PRIx64, basename(binary->path), offset);
+	return g_intern_string(name);
+}
+
+void binary_frames_find(struct binary *binary, uint64_t offset, struct binary_frames *frames)
+{
+	uint64_t address = binary->start + offset;
+	const struct table_symbol *entry =
+		binary->table ? symbol_table_find(binary->table, address) : NULL;
+	Dwarf_Die inlined[MAX_INLINE_DEPTH];
+	unsigned int nr_inlined = 0;
+
+	frames->found = entry && entry->size_bytes;
+	frames->names[0] =
+		frames->found ? name_demangle(entry->name) : nameless_find(binary, offset);
+	if (frames->found && binary->file.worth == WORTH_LINES)
+		nr_inlined =
+			source_inlined_find(lines_of(binary), address, inlined, MAX_INLINE_DEPTH);
+	for (unsigned int i = 0; i < nr_inlined; i++)
+		frames->names[1 + i] = name_demangle(source_inlined_name(&inlined[i]));
+	frames->count = 1 + nr_inlined;
+}
+
+char *binary_frame_line(struct binary *binary, uint64_t offset, unsigned int index)
+{
+	if (!binary->module || binary->file.worth < WORTH_LINES)
+		return NULL;
+	return source_frame_line(lines_of(binary), binary->start + offset, index);
 }
 
 void binaries_for_each_lacking(void (*visit)(const char *path, const char *why, void *data),

@@ -34,6 +34,20 @@ struct binary *binary_get(const struct binary_facts *facts);
 /* @offset is from the binary's first byte in memory. */
 const struct symbol *binary_symbol(struct binary *binary, uint64_t offset);
 
+#define MAX_INLINE_DEPTH 64
+
+/* The functions that an instruction belongs to. The texts last until the command ends. */
+struct binary_frames {
+	bool found; /* if not, the one name is the binary's, with the offset of the function */
+	unsigned int count;
+	const char *names[1 + MAX_INLINE_DEPTH]; /* each was inlined into the one before it */
+};
+
+void binary_frames_find(struct binary *binary, uint64_t offset, struct binary_frames *frames);
+
+/* Returns "FILE:LINE" for the frame with that index, or NULL. The caller frees it. */
+char *binary_frame_line(struct binary *binary, uint64_t offset, unsigned int index);
+
 /* Calls @visit for each binary in which a symbol was sought in vain, and says why. */
 void binaries_for_each_lacking(void (*visit)(const char *path, const char *why, void *data),
 			       void *data);

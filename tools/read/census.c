@@ -2,6 +2,7 @@
 #include "tools/read/census.h"
 
 #include "tools/read/absences.h"
+#include "tools/read/binary-file.h"
 
 void census_init(struct census *census, struct events *events)
 {
@@ -28,6 +29,8 @@ static void least_keep(uint64_t *least, bool *has_any, uint64_t number)
 static enum recall recall_choose(const struct events *events, const char *name,
 				 enum meaning meaning)
 {
+	if (meaning_is_stack(meaning))
+		return RECALL_NONE;
 	if (meaning_is_dump(meaning) || meaning_is_of_process(meaning) ||
 	    meaning == MEANING_SHARED_LOCK || meaning == MEANING_FORK ||
 	    meaning == MEANING_TASK_STATE || meaning == MEANING_TASK_IDS ||
@@ -113,6 +116,8 @@ static void channel_declare(struct events *events, const struct stream_facts *st
 		meaning = meaning_find(layout->name, trace->kernel, &subject)->meaning;
 		g_hash_table_add(events->declared_names, (void *)layout->name);
 		events->declared_meanings[meaning] = machine->declared_meanings[meaning] = true;
+		if (meaning == MEANING_STACK_BINARY)
+			binary_copies_add(stream->path);
 		layout->id_space = id_space;
 		layout->recall = recall_choose(events, layout->name, meaning);
 	}

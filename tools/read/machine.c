@@ -52,6 +52,8 @@ bool loss_blinds(const struct trace_loss *loss)
 						"rules_unapplied", NULL };
 	static const char *const of_one_event[] = { "event_refused", "event_hidden", NULL };
 
+	if (loss->only_stacks)
+		return false;
 	if (!loss->cause)
 		return true;
 	if (g_strv_contains(of_one_event, loss->cause))

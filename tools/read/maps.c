@@ -88,7 +88,7 @@ static void range_unmap(GArray *mappings, uint64_t start, uint64_t size_bytes)
 	}
 }
 
-static const char *build_id_text(struct field_ref bytes)
+const char *build_id_text(struct field_ref bytes)
 {
 	g_autoptr(GString) hex = g_string_new("");
 	struct field_ref byte;
@@ -355,6 +355,8 @@ void maps_take(struct maps *maps, const struct event *event)
 {
 	struct map *map = map_of(maps, event_process(event));
 
+	if (meaning_is_of_stacks(event->type->meaning))
+		return;
 	if (!maps->processes) {
 		maps->processes =
 			g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, map_free);

@@ -22,6 +22,9 @@ struct map_hooks maps_hooks(struct maps *maps);
 /* Takes an event for which meaning_is_dump() holds. */
 void maps_take(struct maps *maps, const struct event *event);
 
+/* Returns the bytes in hexadecimal, interned, or NULL if there are none. */
+const char *build_id_text(struct field_ref bytes);
+
 const struct symbol *maps_symbol_seek(const struct maps *maps, uint64_t process, uint64_t address);
 
 /* Returns NULL if the address is in no binary, or in one that may have been unloaded unseen. */

@@ -7,6 +7,7 @@
 #include "lib/shared/rules.h"
 
 #define PTHREAD "lttng_ust_pthread:pthread_"
+#define STACK "whole", "kernel", "binaries", "offsets"
 #define WOKEN "tid", "comm", "?prio", "?target_cpu"
 
 static const struct meaning_pattern kernel_patterns[] = {
@@ -94,6 +95,13 @@ static const struct meaning_pattern user_patterns[] = {
 	{ "lttng_ust_statedump:fingerprint", MEANING_FINGERPRINT, { "baddr", "loaded", "names" } },
 	{ "lttng_ust_statedump:start", MEANING_DUMP_START, { NULL } },
 	{ "lttng_ust_statedump:*", MEANING_DUMP, { NULL } },
+	{ "weft_stack:binary", MEANING_STACK_BINARY, { "index", "path" } },
+	{ "weft_stack:kernel_symbol",
+	  MEANING_KERNEL_SYMBOL,
+	  { "address", "size", "name", "?module" } },
+	{ "weft_stack:running", MEANING_STACK_RUNNING, { STACK, "period_ns" } },
+	{ "weft_stack:leaving", MEANING_STACK_LEAVING, { STACK } },
+	{ "weft_stack:waiting", MEANING_STACK_WAITING, { STACK } },
 	{ "*", MEANING_NONE, { NULL } },
 };
 

@@ -64,6 +64,11 @@ enum meaning {
 	MEANING_FINGERPRINT, /* address, and the members of struct weft_fingerprint */
 	MEANING_CHROOT, /* path */
 	MEANING_DUMP, /* any other part of a program's state dump */
+	MEANING_STACK_BINARY, /* index, path; the rest is found by name */
+	MEANING_KERNEL_SYMBOL, /* address, size, name, module */
+	MEANING_STACK_RUNNING, /* see enum stack_slot */
+	MEANING_STACK_LEAVING,
+	MEANING_STACK_WAITING,
 	NR_MEANINGS
 };
 
@@ -99,6 +104,14 @@ enum start_slot {
 	START_PARENT
 };
 
+enum stack_slot {
+	STACK_WHOLE,
+	STACK_KERNEL,
+	STACK_BINARIES,
+	STACK_OFFSETS,
+	STACK_PERIOD
+};
+
 struct meaning_pattern {
 	const char *glob;
 	enum meaning meaning;
@@ -130,9 +143,21 @@ static inline bool meaning_is_of_process(enum meaning meaning)
 	return meaning >= MEANING_PROCESS_START && meaning <= MEANING_DUMP_START;
 }
 
+/* Stacks count as a dump too: they tell of a thread, which has not fired them. */
 static inline bool meaning_is_dump(enum meaning meaning)
 {
 	return meaning >= MEANING_DUMP_START;
+}
+
+/* Whether the event has a stack, or a name that stacks need. */
+static inline bool meaning_is_of_stacks(enum meaning meaning)
+{
+	return meaning >= MEANING_STACK_BINARY && meaning <= MEANING_STACK_WAITING;
+}
+
+static inline bool meaning_is_stack(enum meaning meaning)
+{
+	return meaning >= MEANING_STACK_RUNNING && meaning <= MEANING_STACK_WAITING;
 }
 
 #endif

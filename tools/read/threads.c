@@ -245,7 +245,7 @@ static bool is_fired_by(const struct threads *threads, const struct event *event
 	return running->tid > 0 && !running->is_placed && has_kernels_ids(event) != 1 &&
 	       !(known && known->is_placed && known->tid == vtid) &&
 	       (has_name_of(event, running) || may_be_renamed(event, vtid, running)) &&
-	       !event_is_replayed(event) &&
+	       (!event_is_replayed(event) || event->type->meaning == MEANING_STACK_RUNNING) &&
 	       !machine_was_blind(running->machine, true, event->time_ns);
 }
 
@@ -382,7 +382,9 @@ struct thread *threads_take_any(struct threads *threads, const struct event *eve
 	} while (unlikely(!thread));
 	if (thread->tid < 0 || unlikely(thread->process->is_doubted))
 		return thread;
-	if (!event->is_from_dump) {
+	if (meaning_is_of_stacks(event->type->meaning)) {
+		thread->last_ns = event->time_ns;
+	} else if (!event->is_from_dump) {
 		thread->last_ns = thread->fired_ns = event->time_ns;
 		threads->latest[(unsigned int)event->cpu % NR_LATEST] = thread;
 	}

@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+/* Finds the function that a span is in. Its callers are the same in each stack, and say nothing. */
+#include "tools/code/tally.h"
+
+static const struct function *function_at(const struct path *path, unsigned int index)
+{
+	return path->frames[index]->function;
+}
+
+/* Returns the index of the first frame after those by which libc starts a program or a thread. */
+static unsigned int startup_depth(const struct path *path)
+{
+	unsigned int depth = 0;
+
+	/* A stripped program's "_start" has no name, and is known by its call of libc's. */
+	if (path->program_depth > 1 && g_str_has_prefix(function_at(path, 1)->name, "__libc_start"))
+		depth++;
+	while (depth < path->program_depth && function_at(path, depth)->is_library)
+		depth++;
+	return depth < path->program_depth ? depth : 0;
+}
+
+/* Returns the short name that the span's function has, if the span is a call. */
+static const char *name_wanted(const struct span_label *label)
+{
+	const char *name, *colon;
+
+	label = label->whole ? label->whole : label;
+	name = name_shorten(label->symbol ? label->symbol->name : label->name);
+	colon = strchr(name, ':');
+	return colon && colon[1] != ':' ? g_intern_string(colon + 1) : name;
+}
+
+/* People leave out the namespaces of a name. */
+static bool is_called(const struct function *function, const char *name)
+{
+	const char *own = function->short_name;
+
+	return own == name ||
+	       (g_str_has_suffix(own, name) && own[strlen(own) - strlen(name) - 1] == ':');
+}
+
+static bool root_seek_named(struct root *root, const GArray *cells, const char *name)
+{
+	for (guint i = 0; cells && i < cells->len; i++) {
+		const struct path *path = stack_path(cell_at(cells, i)->stack);
+
+		for (unsigned int depth = 0; depth < path->program_depth; depth++) {
+			if (!is_called(function_at(path, depth), name))
+				continue;
+			*root = (struct root){ function_at(path, depth), path, depth };
+			return true;
+		}
+	}
+	return false;
+}
+
+static unsigned int common_depth(const struct path *a, const struct path *b, unsigned int most)
+{
+	unsigned int depth = 0;
+
+	while (depth < most && depth < b->program_depth &&
+	       function_at(a, depth) == function_at(b, depth))
+		depth++;
+	return depth;
+}
+
+/* The start that all whole stacks share. */
+struct trunk {
+	const struct path *path;
+	unsigned int depth;
+	unsigned int own_depth; /* no stack has one of the program's own functions past this */
+};
+
+/* Returns whether there was a whole stack. */
+static bool trunk_narrow(struct trunk *trunk, const GArray *cells)
+{
+	bool has_any = false;
+
+	for (guint i = 0; i < cells->len; i++) {
+		struct stack *stack = cell_at(cells, i)->stack;
+		const struct path *path = stack_path(stack);
+
+		if (!stack->is_whole)
+			continue;
+		if (!trunk->path)
+			*trunk = (struct trunk){ path, path->program_depth, 0 };
+		trunk->depth = common_depth(trunk->path, path, trunk->depth);
+		for (unsigned int depth = trunk->own_depth; depth < path->program_depth; depth++) {
+			if (!function_at(path, depth)->is_library)
+				trunk->own_depth = depth + 1;
+		}
+		has_any = true;
+	}
+	return has_any;
+}
+
+/*
+ * A span with no function's name is taken to be in the last function that the slow and the fast
+ * ones share. If their stacks never part within the program, they tell nothing of that.
+ */
+struct root root_find(const struct span_label *label, const GArray *cells, const GArray *fast)
+{
+	struct trunk trunk = { 0 };
+	struct root root = { 0 };
+
+	if (!label || root_seek_named(&root, cells, name_wanted(label)) ||
+	    root_seek_named(&root, fast, name_wanted(label)))
+		return root;
+	if (!fast || !trunk_narrow(&trunk, cells) || !trunk_narrow(&trunk, fast) ||
+	    trunk.own_depth <= trunk.depth)
+		return root;
+	while (trunk.depth && function_at(trunk.path, trunk.depth - 1)->is_library)
+		trunk.depth--;
+	if (!trunk.depth || trunk.depth <= startup_depth(trunk.path))
+		return root;
+	return (struct root){ function_at(trunk.path, trunk.depth - 1), trunk.path,
+			      trunk.depth - 1 };
+}
+
+unsigned int root_apply(const struct root *root, struct stack *stack, bool *is_cut)
+{
+	const struct path *path = stack_path(stack);
+	unsigned int depth;
+
+	*is_cut = false;
+	for (depth = 0; root->function && depth < path->program_depth; depth++) {
+		if (function_at(path, depth) == root->function)
+			return depth;
+	}
+	*is_cut = !stack->is_whole && path->program_depth;
+	if (!stack->is_whole)
+		return 0;
+	/* A function that ends with a call leaves the stack, and its callee takes its place. */
+	depth = root->function ? common_depth(root->path, path, root->depth) : 0;
+	if (depth && depth == root->depth && depth < path->program_depth)
+		return depth;
+	return startup_depth(path);
+}
+
+bool root_owns(const struct root *root, const struct function *function)
+{
+	return !function->is_library ||
+	       (root->function && root->function->is_library && !function->is_kernel &&
+		function->binary == root->function->binary);
+}

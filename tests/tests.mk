@@ -17,6 +17,7 @@ $(B)/tests/vm/%: $(B)/obj/tests/vm/%.o $(B)/lib/libweft.so
 	$(call link_probes,../..)
 
 include tests/system/programs/disk/disk.mk
+include tests/system/programs/locate/locate.mk
 include tests/system/programs/threads/threads.mk
 
 .PHONY: check check-debug-kernel check-long check-unit check-model check-system check-vm

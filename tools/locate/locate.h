@@ -64,7 +64,10 @@ struct located {
 	/* With those of cold parts, and of the functions in this binary that it tail-calls. */
 	struct function_exit *exits;
 	size_t nr_entries, nr_exits;
+	char *symbol; /* under which other binaries call it */
+	uint64_t resolver; /* of an indirect function */
 	bool is_indirect;
+	bool is_split; /* the compiler may have inlined its first lines into its callers */
 	bool is_exported;
 };
 

@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: MIT */
+/* What DWARF says of a function. A board has no libdw, so there it says nothing. */
+#ifndef WEFT_LOCATE_DEBUG_INFO_H
+#define WEFT_LOCATE_DEBUG_INFO_H
+
+#include "tools/locate/code-file.h"
+
+/*
+ * Returns the functions into which one of this name was inlined, as a list for a sentence, or NULL.
+ * @start is where its own code lies, or 0 if it has none. The caller frees the list.
+ */
+char *debug_info_inliners(struct code_file *file, const char *name, uint64_t start);
+
+/* Whether LLVM says that it changed how the function at @start is called. */
+bool debug_info_is_altered(struct code_file *file, uint64_t start);
+
+void debug_info_free(struct debug_info *info);
+
+#endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Decodes A32. Capstone tells what is valid and what it writes, and the word's bits tell the rest.
  */
+#include "tools/locate/disassembler.h"
 #include "tools/locate/instruction.h"
 
 #define FRAME_POINTER 11
@@ -9,23 +10,11 @@
 #define PROGRAM_COUNTER 15
 #define ALWAYS 14
 
-static uint64_t registers_written(struct code_file *file, const cs_insn *raw)
+static uint8_t register_number(unsigned int reg)
 {
-	uint8_t nr_read, nr_written;
-	cs_regs read, written;
-	uint64_t mask = 0;
-
-	if (cs_regs_access(file->disassembler->handle, raw, read, &nr_read, written, &nr_written))
-		return ANY_REGISTER & ~REGISTER_BIT(PROGRAM_COUNTER);
-	for (size_t i = 0; i < nr_written; i++) {
-		if (written[i] >= ARM_REG_R0 && written[i] <= ARM_REG_R12)
-			mask |= REGISTER_BIT(written[i] - ARM_REG_R0);
-		else if (written[i] == ARM_REG_SP)
-			mask |= REGISTER_BIT(STACK_POINTER);
-		else if (written[i] == ARM_REG_LR)
-			mask |= REGISTER_BIT(LINK_REGISTER);
-	}
-	return mask;
+	if (reg >= ARM_REG_R0 && reg <= ARM_REG_R12)
+		return (uint8_t)(reg - ARM_REG_R0);
+	return reg == ARM_REG_SP ? STACK_POINTER : reg == ARM_REG_LR ? LINK_REGISTER : NO_REGISTER;
 }
 
 /* The operand is a base register, plus or minus @distance as the word's U bit says. */
@@ -148,7 +137,7 @@ void arm_decode(struct code_file *file, uint32_t word, struct instruction *insn)
 	unsigned int condition = bits(word, 28, 4);
 
 	insn->is_odd = !raw || !word;
-	insn->written = raw ? registers_written(file, raw) : ANY_REGISTER;
+	insn->written = raw ? registers_written(file, raw, register_number) : ANY_REGISTER;
 	if (condition > ALWAYS) {
 		/* "blx" leads to Thumb code. The others are vector instructions, and barriers. */
 		if (bits(word, 25, 3) == 5)

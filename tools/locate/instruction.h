@@ -3,8 +3,6 @@
 #ifndef WEFT_LOCATE_INSTRUCTION_H
 #define WEFT_LOCATE_INSTRUCTION_H
 
-#include <capstone/capstone.h>
-
 #include "tools/locate/code-file.h"
 
 #define MAX_INSTRUCTION_BYTES 15
@@ -54,11 +52,6 @@ struct instruction {
 	bool is_reached;
 };
 
-struct disassembler {
-	csh handle;
-	cs_insn *insn; /* NULL if Capstone was built without this machine */
-};
-
 struct registers {
 	uint64_t arguments;
 	uint8_t stack, result;
@@ -76,10 +69,6 @@ static inline bool can_go_on(const struct instruction *insn)
 	return insn->flow == FLOW_NEXT || insn->flow == FLOW_CALL || insn->is_conditional;
 }
 
-/* Whether this build can decode the binary's code. */
-bool disassembler_start(struct code_file *file);
-void disassembler_free(struct disassembler *disassembler);
-
 /* Returns false if the bytes are no instruction. */
 bool instruction_read(struct code_file *file, uint64_t address, struct instruction *insn);
 
@@ -88,10 +77,6 @@ bool x86_decode(struct code_file *file, const uint8_t *bytes, size_t size_bytes,
 		struct instruction *insn);
 void arm64_decode(uint32_t word, struct instruction *insn);
 void arm_decode(struct code_file *file, uint32_t word, struct instruction *insn);
-
-/* Returns Capstone's view of the instruction, which lasts until the next call, or NULL. */
-const cs_insn *disassemble(struct code_file *file, uint64_t address, const void *bytes,
-			   size_t size_bytes);
 
 /* Gives @width bits of @word, from bit @low upwards. */
 static inline uint32_t bits(uint32_t word, unsigned int low, unsigned int width)

@@ -5,6 +5,7 @@
 #include "tools/locate/candidates.h"
 #include "tools/locate/debug-files.h"
 #include "tools/locate/debug-info.h"
+#include "tools/locate/disassembler.h"
 #include "tools/locate/exits.h"
 #include "tools/locate/imports.h"
 #include "tools/locate/indirect.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Decodes x86-64 and i386. Capstone does most of it, but each release lacks the newest
  * instructions. */
+#include "tools/locate/disassembler.h"
 #include "tools/locate/instruction.h"
 
 #define STACK_POINTER 4
@@ -197,19 +198,6 @@ static void effect_decode(const cs_insn *raw, const uint8_t *opcode, struct inst
 	}
 }
 
-static uint64_t registers_written(struct code_file *file, const cs_insn *raw)
-{
-	uint8_t nr_read, nr_written;
-	cs_regs read, written;
-	uint64_t mask = 0;
-
-	if (cs_regs_access(file->disassembler->handle, raw, read, &nr_read, written, &nr_written))
-		return ANY_REGISTER;
-	for (size_t i = 0; i < nr_written; i++)
-		mask |= REGISTER_BIT(register_number(written[i]));
-	return mask & ANY_REGISTER;
-}
-
 bool x86_decode(struct code_file *file, const uint8_t *bytes, size_t size_bytes,
 		struct instruction *insn)
 {
@@ -242,7 +230,7 @@ bool x86_decode(struct code_file *file, const uint8_t *bytes, size_t size_bytes,
 		return rest_bytes;
 	}
 	insn->size_bytes = (uint8_t)raw->size;
-	insn->written = registers_written(file, raw);
+	insn->written = registers_written(file, raw, register_number);
 	insn->is_odd = IS_AMONG(*opcode, ODD_OPCODES) || (!bytes[0] && !bytes[1]);
 	insn->can_probe = !is_refused && !IS_AMONG(*opcode, UNSTEPPABLE_OPCODES) &&
 			  !(is_repeated && IS_AMONG(*opcode, STRING_OPCODES)) &&

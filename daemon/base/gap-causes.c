@@ -53,6 +53,8 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 			       "Files of the trace were removed or changed after they were written." },
 	[GAP_RING_DAMAGED] = { "ring_damaged",
 			       "Something wrote over a ring's head, so its events could not be counted." },
+	[GAP_UNWATCHED] = { "unwatched",
+			    "Its stacks and calls are missing. The kernel stops watching a process that executes a set-id program, and only root can watch it again." },
 	[GAP_DUMP_HUNG] = { "dump_hung",
 			    "Reading the process's mappings or binaries hung. Once it runs again, use \"weft regenerate statedump\"." },
 };

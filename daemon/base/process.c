@@ -13,6 +13,9 @@
 /* The unit of times in /proc, on every machine that Weft runs on. */
 #define TICK_NS (10 * NS_PER_MS)
 
+/* Among the kernel's flags of a task. */
+#define PF_EXITING 4
+
 FILE *process_file_open(pid_t pid, const char *name)
 {
 	AUTO_FREE char *path =
@@ -165,6 +168,7 @@ bool thread_read(pid_t pid, pid_t tid, struct thread_facts *facts)
 	/* The numbers that proc(5) gives to the fields. */
 	enum {
 		PARENT = 4,
+		FLAGS = 9,
 		START_TIME = 22,
 		VSIZE,
 		END_CODE = 27,
@@ -183,10 +187,12 @@ bool thread_read(pid_t pid, pid_t tid, struct thread_facts *facts)
 		return false;
 	*rest = '\0';
 	*facts = (struct thread_facts){ .tid = tid, .has_ended = rest[2] == 'Z' || rest[2] == 'X' };
+	facts->is_running = rest[2] == 'R';
 	snprintf(facts->name, sizeof(facts->name), "%s", lives_text_clean(name + 1));
 	rest += strlen(") S");
 	for (int i = PARENT; i <= START_STACK; i++)
 		fields[i] = strtoull(rest, &rest, 10);
+	facts->is_ending = fields[FLAGS] & PF_EXITING;
 	facts->parent = (pid_t)fields[PARENT];
 	facts->started_ns = (int64_t)((fields[START_TIME] + 1) * TICK_NS);
 	facts->memory_bytes = fields[VSIZE];

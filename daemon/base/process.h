@@ -49,6 +49,8 @@ struct thread_facts {
 	pid_t own_tid; /* in its own namespace; left for the caller to set */
 	pid_t parent;
 	bool has_ended;
+	bool is_ending;
+	bool is_running; /* or ready to run */
 	int64_t started_ns; /* by CLOCK_BOOTTIME, and up to a tick late */
 	int64_t first_ns; /* the same by the clock of traces; left for the caller to set */
 	uint64_t memory_bytes;

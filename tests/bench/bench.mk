@@ -38,10 +38,10 @@ $(B)/bench/excess: $(B)/obj/tests/system/programs/excess.o $(B)/lib/libweft.so
 # A test of compression records its spans.
 system-programs: $(B)/bench/report-load
 
-.PHONY: bench bench-probes bench-scale bench-report bench-compress bench-kernel bench-arm64
+.PHONY: bench bench-probes bench-scale bench-report bench-compress bench-stacks bench-kernel bench-arm64
 
 bench: ## run all the benchmarks, one after the other
-	@for part in probes scale report compress kernel arm64; do \
+	@for part in probes scale report compress stacks kernel arm64; do \
 		$(MAKE) -s --no-print-directory bench-$$part || exit; done
 
 bench-probes: $(addprefix $(B)/bench/,disabled cost-compat cost-lttng cost-untraced process-cost)
@@ -58,6 +58,9 @@ bench-report: all ## measure report, view and export beside babeltrace2 and uftr
 
 bench-compress: all $(B)/bench/report-load $(B)/bench/process-cost ## measure what --compress saves and costs
 	@tests/bench/compress $(B)
+
+bench-stacks: all ## measure --stacks beside perf record; it takes root
+	@tests/bench/stacks $(B)
 
 bench-kernel: all $(B)/bench/kernel-cost ## count the instructions of kernel events, beside ftrace
 	@WEFT_BUILD='$(abspath $(B))' tests/bench/kernel

@@ -100,6 +100,42 @@ static void mapping_take(const struct mapping_record *record, struct task *task,
 	TAP_TELL(mapped, task, region, at);
 }
 
+struct catching_up {
+	struct task *task;
+	struct moment at;
+};
+
+static void region_tell(const struct region *region, void *arg)
+{
+	const struct catching_up *catching_up = arg;
+
+	TAP_TELL(mapped, catching_up->task, region, catching_up->at);
+}
+
+static void task_catch_up(struct task *task, struct moment at)
+{
+	space_refresh(task->space, task->tid, region_tell, &(struct catching_up){ task, at });
+}
+
+/*
+ * The kernel gives the same record when it drops the events of a process that gains rights by an
+ * exec. Such a process has no other thread. One that has may be about to take the leader's id.
+ */
+static void exit_take(struct task *task, struct moment at)
+{
+	struct thread_facts facts;
+
+	if (task->tid == task->pid && thread_read(task->pid, task->tid, &facts) &&
+	    !facts.is_ending && task->space->nr_users == 1 && sources_reopen(task, at.ns)) {
+		memcpy(task->ids.procname, facts.name, sizeof(task->ids.procname));
+		exec_take(task, at);
+		task_catch_up(task, at);
+		return;
+	}
+	switches_put_exit(task, at);
+	task_end(task, at);
+}
+
 static void change_take(const struct record *record, struct task *task, void *unused)
 {
 	const void *body = record->body;
@@ -109,8 +145,7 @@ static void change_take(const struct record *record, struct task *task, void *un
 		fork_take(body, task, record->at);
 		break;
 	case PERF_RECORD_EXIT:
-		switches_put_exit(task, record->at);
-		task_end(task, record->at);
+		exit_take(task, record->at);
 		break;
 	case PERF_RECORD_COMM:
 		name_take(body, record);
@@ -162,18 +197,6 @@ struct task *changes_task_of(const struct record *record)
 	return task;
 }
 
-struct catching_up {
-	struct task *task;
-	struct moment at;
-};
-
-static void region_tell(const struct region *region, void *arg)
-{
-	const struct catching_up *catching_up = arg;
-
-	TAP_TELL(mapped, catching_up->task, region, catching_up->at);
-}
-
 void changes_catch_up(struct moment at)
 {
 	size_t count;
@@ -183,7 +206,6 @@ void changes_catch_up(struct moment at)
 		struct task *task = task_find(tids[i]);
 
 		if (task && (task->tid == task->pid || !task_find(task->pid)))
-			space_refresh(task->space, task->tid, region_tell,
-				      &(struct catching_up){ task, at });
+			task_catch_up(task, at);
 	}
 }

@@ -16,6 +16,7 @@
 #include "tools/observe/source.h"
 #include "tools/observe/stacks.h"
 #include "tools/observe/switches.h"
+#include "tools/observe/unwatched.h"
 
 #define BUSY_WAIT_MS 10
 #define IDLE_WAIT_MS 50
@@ -148,17 +149,16 @@ int observer_prepare(const struct observer_config *config, struct error *error)
 static void thread_survey(pid_t tid)
 {
 	struct moment at = { .ns = clock_now_ns() };
-	AUTO_FREE char *facts = kernel_file_read(AT_FDCWD, "/proc/%d/task/%d/stat", tid, tid);
-	const char *state = facts ? strrchr(facts, ')') : NULL;
-	struct task *task;
+	struct task *task = task_find(tid);
+	struct thread_facts facts;
 
+	if (!task || !thread_read(task->pid, tid, &facts) || facts.is_ending)
+		return;
 	records_read(at.ns);
 	task = task_find(tid);
-	if (!task || !state || strchr("ZX", state[2]))
-		return;
-	if (!task->has_switched)
-		switches_put_found(task, at, state[2] == 'R');
-	if (state[2] != 'R' && observer.config.stacks && !task->has_left)
+	if (task && !task->has_switched)
+		switches_put_found(task, at, facts.is_running);
+	if (task && !facts.is_running && observer.config.stacks && !task->has_left)
 		stacks_take_waiting(task, at);
 }
 
@@ -198,6 +198,7 @@ static void *observer_run(void *unused)
 		is_busy = records_read(now_ns);
 		if (READ_ONCE(observer.end_ns))
 			break;
+		stacks_complete(now_ns);
 		TAP_TELL(passed, now_ns);
 		writer_pass(now_ns);
 	}
@@ -254,5 +255,5 @@ void observer_stop(struct observer_totals *totals)
 	writer_close(totals);
 	stacks_count(totals);
 	totals->write_errno = totals->write_errno ? totals->write_errno : -err;
-	totals->failure = sources_failure();
+	unwatched_store(&observer.config, totals);
 }

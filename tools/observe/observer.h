@@ -12,7 +12,7 @@
 
 #include <sys/types.h>
 
-#include "daemon/base/util.h"
+#include "daemon/base/gaps.h"
 
 struct observer_config {
 	const char *output; /* the recording's folder, which exists */
@@ -38,7 +38,8 @@ struct observer_totals {
 	uint64_t lost_stacks;
 	uint64_t written_bytes;
 	int write_errno;
-	const char *failure; /* why a thread that started later was left unwatched, or NULL */
+	struct gap_list gaps;
+	const char *failure; /* why a thread was left unwatched after the start, or NULL */
 	bool sees_kernel; /* if not, the rights gave no kernel frames, and no stack of a sleep */
 };
 
@@ -54,7 +55,10 @@ int observer_start(struct error *error);
 /* Ends the trace at this moment, and returns at once. */
 void observer_halt(void);
 
-/* Lets go of the processes, and finishes the trace. It may also follow a call that failed. */
+/*
+ * Lets go of the processes, and finishes the trace, after the daemon has finished its own. It may
+ * also follow a call that failed.
+ */
 void observer_stop(struct observer_totals *totals);
 
 #endif

@@ -11,12 +11,20 @@
 
 #include "daemon/base/cpus.h"
 
-/* No record of ours is larger, so a ring that has this much room has refused none. */
-#define MAX_RECORD_BYTES (20 * KIB)
 #define MIN_RING_BYTES (64 * KIB)
 
-/* The rings of one role take at most this part of the machine's memory. */
+/* The rings of one role take at most this much, and this part of the machine's memory. */
+#define MOST_BYTES (512 * MIB)
 #define MEMORY_SHARE 64
+
+static const struct {
+	size_t most_ring_bytes;
+	size_t most_record_bytes; /* a ring that has this much room has refused no record */
+} sizes[NR_RING_ROLES] = {
+	[RING_CHANGES] = { 256 * KIB, 5 * KIB },
+	[RING_CALLS] = { 4 * MIB, 9 * KIB },
+	[RING_STACKS] = { 32 * MIB, 36 * KIB },
+};
 
 struct sample_head {
 	uint64_t source_id;
@@ -121,12 +129,11 @@ static void rings_close_from(size_t first)
 
 static size_t wanted_bytes(enum ring_role role)
 {
-	static const size_t most_bytes[] = { 256 * KIB, 4 * MIB, 16 * MIB };
-	uint64_t share_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * page_bytes() / MEMORY_SHARE /
-			       MAX(rings.cpus.nr_online, 1);
+	uint64_t memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * page_bytes();
+	uint64_t share_bytes = MIN(memory_bytes / MEMORY_SHARE, MOST_BYTES) / rings.cpus.nr_online;
 	/* A plain user may lock little memory, and the rings of stacks need what is left. */
 	size_t size_bytes =
-		geteuid() && role != RING_STACKS ? most_bytes[role] / 8 : most_bytes[role];
+		sizes[role].most_ring_bytes / (geteuid() && role != RING_STACKS ? 8 : 1);
 
 	while (size_bytes > share_bytes)
 		size_bytes /= 2;
@@ -232,7 +239,7 @@ static void ring_sync(struct ring *ring)
 	full_barrier();
 	/* Pairs with the barrier that the kernel has before it moves the head. */
 	ring->head = load_acquire(&ring->page->data_head);
-	if (ring->head - old_tail + MAX_RECORD_BYTES > ring->size_bytes) {
+	if (ring->head - old_tail + sizes[ring->role].most_record_bytes > ring->size_bytes) {
 		ring->may_have_lost = true;
 		ring->full_head = ring->head;
 	}

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "daemon/base/clock.h"
+#include "tools/observe/unwatched.h"
 
 /* A fork copies its parent's events at its start, and its record comes at most this much later. */
 #define LONGEST_FORK_NS NS_PER_S
@@ -25,7 +26,6 @@ static struct {
 	size_t count;
 	bool are_open;
 	bool are_disabled;
-	struct error failure;
 } sources;
 
 int source_kind_add(const struct source_kind *kind, struct error *error)
@@ -156,12 +156,14 @@ void sources_assume_inherited(struct task *task)
 void sources_pass_on(struct task *parent, struct task *child, uint64_t ns)
 {
 	bool is_doubtful = parent->opened_ns && ns < parent->opened_ns + LONGEST_FORK_NS;
+	struct error why;
 
 	child->nr_opened_kinds = is_doubtful ? parent->first_fresh_kind : parent->nr_opened_kinds;
 	/* A thread makes one child at a time. */
 	if (ns > parent->opened_ns)
 		parent->opened_ns = 0;
-	task_open(child, sources.nr_open_kinds, false, &sources.failure);
+	if (task_open(child, sources.nr_open_kinds, false, &why))
+		unwatched_note(child, ns, &why);
 }
 
 static int id_compare(const void *id, const void *item)
@@ -192,9 +194,15 @@ const struct source_kind *source_kind_of(const struct record *record, struct tas
 	return sources.kinds[(*found)->kind];
 }
 
-const char *sources_failure(void)
+bool sources_reopen(struct task *task, uint64_t ns)
 {
-	return *sources.failure.text ? sources.failure.text : NULL;
+	struct error why;
+	int err;
+
+	task_forget_sources(task);
+	err = task_open(task, sources.nr_open_kinds, false, &why);
+	unwatched_note(task, ns, err ? &why : NULL);
+	return !err;
 }
 
 /* The first to be opened are the last to stop, as they were the first to start. */

@@ -39,8 +39,8 @@ void sources_pass_on(struct task *parent, struct task *child, uint64_t ns);
 /* Returns the record's kind, or NULL if the record only repeats another, or is none of ours. */
 const struct source_kind *source_kind_of(const struct record *record, struct task *task);
 
-/* Returns why a thread was left unwatched after the start, or NULL if none was. */
-const char *sources_failure(void);
+/* Opens every kind anew in a thread that lost them all at @ns. Returns whether that worked. */
+bool sources_reopen(struct task *task, uint64_t ns);
 
 void sources_disable(void);
 void sources_close(void);

@@ -3,8 +3,6 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/param.h>
-#include <sys/uio.h>
 
 #include "daemon/base/tracefs.h"
 #include "tools/observe/kernel-symbols.h"
@@ -16,8 +14,12 @@
 #define PERIOD_NS 1003009
 
 /* The kernel copies only what the stack has, so a shallow one costs no more for this. */
-#define COPY_BYTES (16 * KIB)
+#define COPY_BYTES (32 * KIB)
 #define MAX_KERNEL_FRAMES 128
+
+/* A stack that was cut is read from its thread, if that stays asleep. This bounds the cost. */
+#define LONG_SLEEP_NS (2 * NS_PER_MS)
+#define MAX_COMPLETIONS 16
 
 enum occasion {
 	OCCASION_RUNNING,
@@ -31,10 +33,17 @@ struct kernel_frames {
 	uint32_t count;
 };
 
+struct cut_stack {
+	struct moment at;
+	struct thread_state state;
+	struct kernel_frames kernel;
+};
+
 static struct {
 	uint32_t ids[NR_OCCASIONS];
 	bool sees_kernel;
 	bool names_kernel;
+	bool has_cut_stacks;
 	uint64_t count, nr_whole;
 } stacks;
 
@@ -114,19 +123,28 @@ static void copy_read(const uint64_t *words, struct thread_state *state)
 	state->stack_bytes = words[0] ? (size_t)words[1 + words[0] / sizeof(*words)] : 0;
 }
 
-static void sample_take(const struct record *record, struct task *task, void *occasion)
+static void sample_take(const struct record *record, struct task *task, void *arg)
 {
+	enum occasion occasion = *(const enum occasion *)arg;
 	struct thread_state state = { 0 };
+	struct frames frames = { .addresses = &state.registers[REGISTER_PC] };
 	struct kernel_frames kernel;
-	const uint64_t *pc = &state.registers[REGISTER_PC];
 
 	if (record->header.type != PERF_RECORD_SAMPLE)
 		return;
-	task->has_left |= *(const enum occasion *)occasion == OCCASION_LEAVING;
 	copy_read(registers_read(chain_read((const void *)record->body, &kernel), &state), &state);
-	stack_put(*(const enum occasion *)occasion, task, record->at, &kernel,
-		  state.known ? unwind(task->space, &state) :
-				(struct frames){ .addresses = pc, .count = *pc != 0 });
+	frames.count = *frames.addresses != 0;
+	if (state.known)
+		frames = unwind(task->space, &state);
+	stack_put(occasion, task, record->at, &kernel, frames);
+	task->has_left |= occasion == OCCASION_LEAVING;
+	free(task->cut_stack);
+	task->cut_stack = NULL;
+	if (occasion != OCCASION_LEAVING || !frames.is_cut)
+		return;
+	task->cut_stack = NEW(struct cut_stack);
+	*task->cut_stack = (struct cut_stack){ record->at, state, kernel };
+	stacks.has_cut_stacks = true;
 }
 
 static void events_declare(void)
@@ -215,31 +233,78 @@ static void kernel_stack_read(const struct task *task, struct kernel_frames *ker
  * For a thread that is blocked, /proc gives a line that ends with its stack pointer and its program
  * counter. The other registers could only be had by stopping it, which it might notice.
  */
-void stacks_take_waiting(const struct task *task, struct moment at)
+static char *place_read(const struct task *task, uint64_t *sp, uint64_t *pc)
 {
-	AUTO_FREE char *path = format_text("/proc/%d/task/%d/syscall", task->pid, task->tid);
-	AUTO_FREE char *line = kernel_file_read(AT_FDCWD, "%s", path), *again = NULL;
-	struct thread_state state = { .known = 1ULL << REGISTER_SP | 1ULL << REGISTER_PC };
+	char *line = kernel_file_read(AT_FDCWD, "/proc/%d/task/%d/syscall", task->pid, task->tid);
 	char *last = line ? strrchr(line, ' ') : NULL;
 	char *before = last ? memrchr(line, ' ', (size_t)(last - line)) : NULL;
-	static uint8_t copy[4 * COPY_BYTES];
-	struct kernel_frames kernel;
-	ssize_t size_bytes;
 
-	if (!before)
+	if (!before) {
+		free(line);
+		return NULL;
+	}
+	*sp = strtoull(before, NULL, 16);
+	*pc = strtoull(last, NULL, 16);
+	return line;
+}
+
+/* @sleep has what is known of the thread. The stack counts only if the thread has not moved. */
+static void sleeper_unwind(const struct task *task, struct moment at, struct cut_stack *sleep)
+{
+	struct thread_state *state = &sleep->state;
+	uint64_t sp, pc;
+	AUTO_FREE char *before = place_read(task, &sp, &pc), *after = NULL;
+	struct frames frames;
+
+	if (!before || (state->known && (sp != state->registers[REGISTER_SP] ||
+					 pc != state->registers[REGISTER_PC])))
 		return;
-	state.registers[REGISTER_SP] = strtoull(before, NULL, 16);
-	state.registers[REGISTER_PC] = strtoull(last, NULL, 16);
-	size_bytes = process_vm_readv(
-		task->tid, &(struct iovec){ copy, sizeof(copy) }, 1,
-		&(struct iovec){ (void *)(uintptr_t)state.registers[REGISTER_SP], sizeof(copy) }, 1,
-		0);
-	kernel_stack_read(task, &kernel);
-	again = kernel_file_read(AT_FDCWD, "%s", path);
-	state.stack = copy;
-	state.stack_bytes = (size_t)MAX(size_bytes, 0);
-	if (again && !strcmp(line, again))
-		stack_put(OCCASION_WAITING, task, at, &kernel, unwind(task->space, &state));
+	if (!state->known)
+		kernel_stack_read(task, &sleep->kernel);
+	state->known |= 1ULL << REGISTER_SP | 1ULL << REGISTER_PC;
+	state->registers[REGISTER_SP] = sp;
+	state->registers[REGISTER_PC] = pc;
+	state->stack_bytes = 0;
+	state->sleeper = task->tid;
+	frames = unwind(task->space, state);
+	after = place_read(task, &sp, &pc);
+	if (after && !strcmp(before, after))
+		stack_put(OCCASION_WAITING, task, at, &sleep->kernel, frames);
+}
+
+void stacks_take_waiting(const struct task *task, struct moment at)
+{
+	sleeper_unwind(task, at, &(struct cut_stack){ 0 });
+}
+
+struct completion {
+	uint64_t now_ns;
+	unsigned int count;
+};
+
+static void stack_complete(struct task *task, void *arg)
+{
+	struct completion *completion = arg;
+	struct cut_stack *cut = task->cut_stack;
+
+	if (!cut)
+		return;
+	if (completion->now_ns < cut->at.ns + LONG_SLEEP_NS ||
+	    completion->count++ >= MAX_COMPLETIONS) {
+		stacks.has_cut_stacks = true;
+		return;
+	}
+	sleeper_unwind(task, (struct moment){ completion->now_ns, cut->at.cpu }, cut);
+	free(cut);
+	task->cut_stack = NULL;
+}
+
+void stacks_complete(uint64_t now_ns)
+{
+	if (!stacks.has_cut_stacks)
+		return;
+	stacks.has_cut_stacks = false;
+	tasks_for_each(stack_complete, &(struct completion){ .now_ns = now_ns });
 }
 
 void stacks_count(struct observer_totals *totals)

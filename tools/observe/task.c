@@ -146,6 +146,13 @@ static void leave_alone(void *source)
 {
 }
 
+void task_forget_sources(struct task *task)
+{
+	tdestroy(task->sources, leave_alone);
+	task->sources = NULL;
+	task->nr_opened_kinds = 0;
+}
+
 void task_remove(struct task *task)
 {
 	size_t i = task_seek(task->tid);
@@ -153,7 +160,8 @@ void task_remove(struct task *task)
 	memmove(&tasks.items[i], &tasks.items[i + 1], (--tasks.count - i) * sizeof(*tasks.items));
 	tasks.latest = NULL;
 	tasks.ended[tasks.nr_ended++ % ARRAY_SIZE(tasks.ended)] = task->tid;
-	tdestroy(task->sources, leave_alone);
+	task_forget_sources(task);
+	free(task->cut_stack);
 	space_release(task->space);
 	free(task);
 }

@@ -20,6 +20,7 @@ struct task {
 	unsigned int first_fresh_kind; /* the kinds from this one on were opened at @opened_ns */
 	uint64_t opened_ns; /* 0 once a child of it can be trusted to inherit them */
 	bool has_switched; /* a record has shown its state */
+	struct cut_stack *cut_stack; /* of its present sleep, if that stack was cut short */
 	bool has_left; /* a stack has shown where it left its CPU */
 };
 
@@ -33,6 +34,7 @@ struct task *task_load(pid_t pid, pid_t tid);
 
 /* Adds a thread or a process that @parent has made. */
 struct task *task_add_child(struct task *parent, pid_t pid, pid_t tid);
+void task_forget_sources(struct task *task);
 void task_remove(struct task *task);
 
 /* Whether a thread with that id is among the last few that were removed. */

@@ -2,11 +2,14 @@
 #include "tools/observe/unwind.h"
 
 #include <string.h>
+#include <sys/uio.h>
 
 #include "tools/observe/unwind-table.h"
 
 /* A table is a program in a small language, and a damaged one may never end. */
 #define MAX_READS_PER_FRAME 200000
+
+#define MAX_STACK_BYTES (64 * MIB)
 
 #define NR_MEMOS 1024
 #define MEMO_WAYS 4
@@ -86,6 +89,15 @@ static bool region_read(const struct region *region, uint64_t address, unw_word_
 	return true;
 }
 
+/* It reads no more than unwinding needs, since other memory may be a file's or a device's. */
+static bool sleeper_read(const struct thread_state *state, unw_word_t address, unw_word_t *word)
+{
+	return state->sleeper && address - state->registers[REGISTER_SP] < MAX_STACK_BYTES &&
+	       process_vm_readv(state->sleeper, &(struct iovec){ word, sizeof(*word) }, 1,
+				&(struct iovec){ (void *)(uintptr_t)address, sizeof(*word) }, 1,
+				0) == sizeof(*word);
+}
+
 static int memory_access(unw_addr_space_t addresses, unw_word_t address, unw_word_t *word,
 			 int writes, void *arg)
 {
@@ -101,6 +113,8 @@ static int memory_access(unw_addr_space_t addresses, unw_word_t address, unw_wor
 			if (region_read(walk->last_region, address, word))
 				return 0;
 		}
+		if (sleeper_read(&walk->state, address, word))
+			return 0;
 	}
 	walk->lacked_memory = true;
 	*word = 0;
@@ -238,6 +252,7 @@ static struct frames walk_run(struct walk *walk, unw_addr_space_t addresses)
 		walk->lacked_memory = walk->lacked_table = false;
 		result = step(&cursor, &was_interrupted);
 		has_guessed |= walk->lacked_table;
+		frames.is_cut = walk->lacked_memory;
 		if (result <= 0 ||
 		    (walk->lacked_table && region->image && unwind_table_exists(region->image))) {
 			frames.is_whole = !result && !walk->lacked_memory && !has_guessed;
@@ -296,7 +311,7 @@ struct frames unwind(struct space *space, const struct thread_state *state)
 
 	space->unwinder = space->unwinder ? space->unwinder : unwinder_create();
 	ways = &space->unwinder->memos[(hash >> 32) % (NR_MEMOS / MEMO_WAYS) * MEMO_WAYS];
-	for (size_t i = 0; i < MEMO_WAYS; i++) {
+	for (size_t i = 0; !state->sleeper && i < MEMO_WAYS; i++) {
 		if (memo_holds(ways[i], state))
 			return ways[i]->frames;
 	}
@@ -307,7 +322,7 @@ struct frames unwind(struct space *space, const struct thread_state *state)
 	input_take(&walk, REGISTER_PC, &unused);
 	input_take(&walk, REGISTER_SP, &unused);
 	frames = walk_run(&walk, space->unwinder->addresses);
-	if (walk.nr_inputs <= MAX_INPUTS && state->known == (1ULL << NR_REGISTERS) - 1)
+	if (walk.nr_inputs <= MAX_INPUTS && !state->sleeper)
 		memo_add(ways, &walk, frames);
 	return frames;
 }

@@ -13,6 +13,7 @@ struct thread_state {
 	uint64_t known; /* a bit for each of them; the stack pointer and the program counter are */
 	const uint8_t *stack; /* from the stack pointer upwards */
 	size_t stack_bytes;
+	pid_t sleeper; /* if not 0, there is no copy, and the stack is read from this thread */
 };
 
 struct frames {
@@ -20,6 +21,7 @@ struct frames {
 	const uint64_t *addresses;
 	size_t count;
 	bool is_whole;
+	bool is_cut; /* the stack goes on past the end of its copy */
 };
 
 /* The result lasts until the next call. */

@@ -10,6 +10,7 @@
 
 static struct {
 	bool is_running;
+	int64_t epoch_offset_ns;
 	struct observer_totals totals;
 } observing;
 
@@ -59,6 +60,7 @@ int observing_start(struct recording *recording, const pid_t *pids, size_t nr_pi
 	if (!observing_is_wanted())
 		return 0;
 	observing.is_running = true;
+	observing.epoch_offset_ns = recording->epoch_offset_ns;
 	if (!observer_prepare(&config, &recording->error) && !observer_start(&recording->error))
 		return 0;
 	observing_finish(NULL);
@@ -74,6 +76,7 @@ void observing_halt(void)
 void observing_finish(json_t *status)
 {
 	const struct observer_totals *totals = &observing.totals;
+	AUTO_JSON *gaps = NULL;
 
 	if (!observing.is_running)
 		return;
@@ -87,6 +90,8 @@ void observing_finish(json_t *status)
 					"unread_stacks",
 					json_integer((json_int_t)totals->lost_stacks), "unwritten",
 					json_integer((json_int_t)totals->unwritten)));
+	gaps = gap_list_json(&totals->gaps, observing.epoch_offset_ns);
+	json_array_extend(json_object_get(status, "gaps"), gaps);
 	if (totals->write_errno && json_is_null(json_object_get(status, "write_error")))
 		json_object_set_new(status, "write_error",
 				    json_string(strerror(totals->write_errno)));
@@ -100,8 +105,7 @@ void observing_print(void)
 		say("stacks:  %" PRIu64 " taken, %" PRIu64 " of them whole", totals->stacks,
 		    totals->whole_stacks);
 	if (totals->failure)
-		say("warning: a thread that started during the recording is missing: %s",
-		    totals->failure);
+		say("warning: %s", totals->failure);
 }
 
 bool observing_lacked_kernel(void)

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+#include "tools/observe/unwatched.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/ctf/gap-trace.h"
+
+static struct {
+	struct gap gaps[MAX_GAPS];
+	size_t count;
+	struct error why;
+} unwatched;
+
+/*
+ * A reader trusts nothing within a gap. So that of a thread which stays unwatched is short too, and
+ * its subject tells the rest.
+ */
+void unwatched_note(const struct task *task, uint64_t since_ns, const struct error *why)
+{
+	struct gap *gap = &unwatched.gaps[unwatched.count];
+
+	if (why)
+		unwatched.why = *why;
+	if (unwatched.count == MAX_GAPS)
+		return;
+	*gap = (struct gap){ .cause = GAP_UNWATCHED,
+			     .domain = DOMAIN_USER,
+			     .uid = GAP_ANY_USER,
+			     .begin_ns = since_ns,
+			     .end_ns = why ? since_ns + 1 : clock_now_ns() };
+	snprintf(gap->subject, sizeof(gap->subject), "process %d%s%s", task->pid,
+		 why ? " for the rest of the recording" : "",
+		 ++unwatched.count == MAX_GAPS ? ", and maybe of later ones" : "");
+}
+
+void unwatched_store(const struct observer_config *config, struct observer_totals *totals)
+{
+	AUTO_FREE struct gap_record *record = NEW(struct gap_record);
+	struct output output = { .rights = { .uid = geteuid(), .gid = getegid() } };
+	struct machine machine;
+	int err;
+
+	totals->gaps = record->gaps =
+		(struct gap_list){ .items = unwatched.gaps, .count = unwatched.count };
+	totals->failure = *unwatched.why.text ? unwatched.why.text : NULL;
+	if (!unwatched.count)
+		return;
+	machine_read(&machine);
+	err = output.fd = path_open_folder(AT_FDCWD, config->output);
+	if (err >= 0)
+		err = gap_trace_add(
+			&output,
+			&(struct trace_identity){ .name = config->session_name,
+						  .created = time(NULL),
+						  .epoch_offset_ns = config->epoch_offset_ns,
+						  .machine = &machine },
+			record);
+	err = err ? err : output_sync(&output, ".");
+	totals->write_errno = totals->write_errno ? totals->write_errno : -err;
+	output_release(&output);
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* The gaps of the observer's trace: the moments at which it lost sight of a process. */
+#ifndef WEFT_OBSERVE_UNWATCHED_H
+#define WEFT_OBSERVE_UNWATCHED_H
+
+#include "tools/observe/task.h"
+
+/* @why is NULL if the thread is watched again by now, and otherwise says why it is not. */
+void unwatched_note(const struct task *task, uint64_t since_ns, const struct error *why);
+
+/* Adds the gaps to the recording, which the daemon has finished, and to @totals. */
+void unwatched_store(const struct observer_config *config, struct observer_totals *totals);
+
+#endif

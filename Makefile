@@ -64,14 +64,14 @@ $(LIB_OBJECTS): ALL_CFLAGS += -Wcast-align -fPIC -fvisibility=hidden -fno-plt -f
 # With -O2, only the debugging information has the tables for unwinding these. They run as a program,
 # a thread or a channel starts.
 NO_UNWINDING = $(if $(filter -O2,$(CFLAGS)),-fno-asynchronous-unwind-tables -fno-unwind-tables)
-START_SOURCES := adoption attach binaries counter-ask early elf-file identity loaded map prepare register rseq stack \
-	$(addprefix shared/,beacon dump filter-bind fingerprint instance namespace registry screen spent)
+START_SOURCES := adoption attach binaries counter-ask early elf-file identity lineage loaded map prepare register rseq \
+	stack $(addprefix shared/,beacon dump filter-bind fingerprint instance namespace registry rules screen spent)
 $(START_SOURCES:%=$(B)/obj/lib/%.o): ALL_CFLAGS += $(NO_UNWINDING)
 # Even with -Os, GCC moves constants out of loops, into registers that it then has to save.
 SMALL_CODE := -Os -fomit-frame-pointer $(call if_accepted,-fno-move-loop-invariants)
 # Only these files run for each event. With -O2, the rest is compiled for size.
 PROBE_SOURCES := callstack context counter-thread counters emit format gate map printf ring span state \
-	$(addprefix shared/,counter-perf filter-run rules subject)
+	$(addprefix shared/,counter-perf filter-run glob subject)
 $(filter-out $(PROBE_SOURCES:%=$(B)/obj/lib/%.o),$(LIB_OBJECTS)): \
 	ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),$(SMALL_CODE))
 

@@ -5,12 +5,9 @@
 
 #include <stdbool.h>
 
+#include "lib/shared/glob.h"
 #include "lib/shared/subject.h"
 #include "lib/shared/view.h"
-
-/* In @glob, "*" matches any text, and a backslash makes the next character an ordinary one. */
-HIDDEN bool weft_glob_matches(const char *glob, size_t glob_bytes, const char *text,
-			      size_t text_bytes);
 
 /* @patterns is as in struct weft_rule. */
 HIDDEN COLD bool weft_patterns_match(const char *patterns, size_t patterns_bytes, const char *name);

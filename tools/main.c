@@ -8,9 +8,10 @@ extern const struct command add_context_command, add_trigger_command, clear_comm
 	export_command, list_command, list_triggers_command, load_command, record_command,
 	recover_command, regenerate_command, remove_trigger_command, report_command, rotate_command,
 	save_command, set_session_command, share_command, snapshot_command, start_command,
-	status_command, stop_command, track_command, untrack_command, view_command;
+	status_command, stop_command, track_command, untrack_command, view_command, why_command;
 
 static const struct command *const commands[] = {
+	&why_command,
 	&record_command,
 	&view_command,
 	&report_command,

@@ -105,7 +105,8 @@ bool weft_filter_bind(struct weft_filter *filter, size_t size_bytes, weft_locate
 		}
 		if (op->code == WEFT_OP_FIELD && op->source == WEFT_SOURCE_UNBOUND &&
 		    (op->name_offset >= size_bytes ||
-		     !memchr(texts + op->name_offset, '\0', size_bytes - op->name_offset) ||
+		     strnlen(texts + op->name_offset, size_bytes - op->name_offset) ==
+			     size_bytes - op->name_offset ||
 		     !locate(event, texts + op->name_offset, &place) || !field_bind(op, &place)))
 			return false;
 		if (top == types + WEFT_FILTER_MAX_DEPTH)

@@ -7,6 +7,7 @@
 #include "daemon/base/clock.h"
 #include "tools/cli/control.h"
 #include "tools/record/observing.h"
+#include "tools/record/offspring.h"
 #include "tools/record/place.h"
 #include "tools/record/record.h"
 #include "tools/record/watch.h"
@@ -72,7 +73,7 @@ static bool round_run(struct recording *recording, int signal_fd, int ending_fd)
 		return false;
 	targets_update();
 	tracking_follow(recording);
-	return targets.count;
+	return targets.count || offspring_remains();
 }
 
 static void programs_note(struct recording *recording)
@@ -87,16 +88,16 @@ static int attach(struct recording *recording)
 	AUTO_FREE pid_t *pids = NULL;
 	uint64_t since_ns;
 
+	programs_note(recording);
 	if (output_choose(recording) || observing_check(recording) ||
-	    targets_spare(recording->daemon_pid, &recording->error) ||
-	    recording_start(recording, 0))
+	    targets_spare(recording->daemon_pid, &recording->error) || recording_open(recording, 0))
 		return -1;
 	clock_init();
 	since_ns = clock_now_ns();
 	targets_update();
 	if (tracking_add(recording))
 		return -1;
-	programs_note(recording);
+	offspring_mark();
 	pids = targets_pids();
 	if (observing_start(recording, pids, targets.count, NULL))
 		return -1;
@@ -118,7 +119,11 @@ int attached_record(struct recording *recording)
 	if (attach(recording))
 		return recording_give_up(recording, EXIT_WEFT_FAILED);
 	ending_fd = ending_open();
-	say("recording %s%s", targets.text, options.duration_ns ? "." : ". Ctrl-C stops.");
+	say("recording %s%s.%s", targets.text,
+	    ending_fd >= 0 && !options.duration_ns ? " until a span is slow" : "",
+	    options.duration_ns ? "" :
+	    options.explains	? " Ctrl-C stops, and reports." :
+				  " Ctrl-C stops.");
 	while (round_run(recording, signal_fd, ending_fd))
 		;
 	observing_halt();

@@ -16,14 +16,13 @@
 /* The environment before it was changed for the command, which may get helpers preloaded. */
 static char **original_environment;
 
-static void environment_keep(void)
+char **environment_copy(void)
 {
 	size_t count = 0;
 
 	while (environ[count])
 		count++;
-	original_environment = must(calloc(count + 1, sizeof(*environ)));
-	memcpy(original_environment, environ, count * sizeof(*environ));
+	return memcpy(must(calloc(count + 1, sizeof(*environ))), environ, count * sizeof(*environ));
 }
 
 /* With the beacon, this shows other commands that the recording is alive while it has no daemon. */
@@ -47,7 +46,7 @@ int daemon_start(struct recording *recording)
 {
 	AUTO_FREE char *flag = format_text("--private=%s", options.backend);
 
-	environment_keep();
+	original_environment = environment_copy();
 	if (client_start_private(&recording->client, flag, &recording->error) < 0)
 		return -1;
 	recording->hello = hello_call(recording);

@@ -101,7 +101,7 @@ void observing_print(void)
 {
 	const struct observer_totals *totals = &observing.totals;
 
-	if (options.stacks)
+	if (options.stacks && !options.explains)
 		say("stacks:  %" PRIu64 " taken, %" PRIu64 " of them whole", totals->stacks,
 		    totals->whole_stacks);
 	if (totals->failure)

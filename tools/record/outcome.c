@@ -43,7 +43,7 @@ static void emptiness_explain(const struct recording *recording, const json_t *s
 		say("nothing was recorded: the events were enabled, but never fired.");
 }
 
-static void next_step_print(const char *output)
+char *operand_quote(const char *output)
 {
 	static const char plain[] =
 		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:@,";
@@ -54,9 +54,27 @@ static void next_step_print(const char *output)
 	for (const char *c = output; *c; c++)
 		end = *c == '\'' ? stpcpy(end, "'\\''") : mempcpy(end, c, 1);
 	*end = '\0';
-	say("next:    weft %s %s%s%s%s",
-	    options.kernel || observing_is_wanted() ? "report" : "view", *output == '-' ? "./" : "",
-	    quote, quoted, quote);
+	return format_text("%s%s%s%s", *output == '-' ? "./" : "", quote, quoted, quote);
+}
+
+static void trace_offer(struct recording *recording, const char *folder)
+{
+	AUTO_FREE char *word = operand_quote(folder);
+
+	recording->trace = must(strdup(folder));
+	if (!options.explains)
+		say("next:    weft %s %s",
+		    options.kernel || observing_is_wanted() ? "report" : "view", word);
+}
+
+/* The report is the outcome of "weft why", so this adds only what went wrong. */
+static void troubles_print(const json_t *status)
+{
+	if (status_lost(status))
+		summary_print(status);
+	else
+		warnings_print(status);
+	observing_print();
 }
 
 /* The daemon counts @written_bytes before compression. */
@@ -123,15 +141,29 @@ bool flight_finish(struct recording *recording, const char *command)
 		return false;
 	warnings_print(status);
 	if (json_count(snapshot, "events") && status_any_match(status))
-		next_step_print(path);
+		trace_offer(recording, path);
 	else
 		emptiness_explain(recording, status, command);
 	return true;
 }
 
-bool recording_finish(struct recording *recording, const char *command)
+static void totals_print(struct recording *recording, const json_t *status)
 {
 	const char *fallback = json_string_value(json_object_get(recording->hello, "fallback"));
+
+	say("backend: %s%s%s, clock: %s", fallback ? "shm (" : "module", fallback ? fallback : "",
+	    fallback ? ")" : "", json_string_value(json_object_get(status, "clock")));
+	summary_print(status);
+	observing_print();
+	if (recording->streaming) {
+		free(recording->output);
+		recording->output = streaming_place_text(status);
+	}
+	size_print(recording->output, status_total(status, "written_bytes"));
+}
+
+bool recording_finish(struct recording *recording, const char *command)
+{
 	AUTO_JSON *reply = daemon_call(recording, "destroy", NULL);
 	json_t *status = json_object_get(reply, "status");
 
@@ -143,18 +175,13 @@ bool recording_finish(struct recording *recording, const char *command)
 	}
 	if (!recording->streaming)
 		watch_store(recording->output);
-	say("backend: %s%s%s, clock: %s", fallback ? "shm (" : "module", fallback ? fallback : "",
-	    fallback ? ")" : "", json_string_value(json_object_get(status, "clock")));
-	summary_print(status);
-	observing_print();
-	if (recording->streaming) {
-		free(recording->output);
-		recording->output = streaming_place_text(status);
-	}
-	size_print(recording->output, status_total(status, "written_bytes"));
+	if (options.explains)
+		troubles_print(status);
+	else
+		totals_print(recording, status);
 	if (!status_total(status, "recorded"))
 		emptiness_explain(recording, status, command);
 	else if (!recording->streaming)
-		next_step_print(recording->output);
+		trace_offer(recording, recording->output);
 	return status_is_whole(status);
 }

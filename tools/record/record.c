@@ -74,10 +74,8 @@ int output_choose(struct recording *recording)
 		    options.output, has_trace ? "already holds a trace" : "is not empty");
 }
 
-int recording_give_up(struct recording *recording, int status)
+static void session_undo(struct recording *recording)
 {
-	say("%s", recording->error.text);
-	observing_finish(NULL);
 	/* The daemon would take a recording that it has to end itself for one that was killed. */
 	if (recording->client.connection && recording->hello)
 		json_decref(client_call(
@@ -97,6 +95,33 @@ int recording_give_up(struct recording *recording, int status)
 		trace_remove(recording->output, KEPT_BINARIES);
 		trace_remove(recording->output, LIVES_FILE);
 	}
+	recording->created = false;
+}
+
+int recording_open(struct recording *recording, pid_t pid)
+{
+	AUTO_JSON *syscalls = json_copy(options.syscalls);
+
+	if (!options.explains || options.kernel || json_count(recording->hello, "uid"))
+		return recording_start(recording, pid);
+	options.kernel = true;
+	if (!recording_start(recording, pid))
+		return 0;
+	/* If the kernel was not the cause, the second try fails too. */
+	recording->kernel_refusal = must(strdup(recording->error.text));
+	session_undo(recording);
+	tracking_reset();
+	options.kernel = false;
+	json_decref(options.syscalls);
+	options.syscalls = json_incref(syscalls);
+	return recording_start(recording, pid);
+}
+
+int recording_give_up(struct recording *recording, int status)
+{
+	say("%s", recording->error.text);
+	observing_finish(NULL);
+	session_undo(recording);
 	daemon_leave(recording);
 	if (recording->output && !recording->output_existed && !recording->streaming)
 		rmdir(recording->output);
@@ -126,51 +151,52 @@ static bool daemon_gone(void *recording)
 	return daemon_replace(recording);
 }
 
-static int run(int argc, char **argv)
+int record_run(struct recording *recording, int argc, char **argv)
 {
-	static struct recording recording = { .session = RECORDING_SESSION };
 	struct child child = { .on_own_signal = flight_signalled,
 			       .on_hang_up = daemon_gone,
-			       .arg = &recording };
+			       .arg = recording };
 	int status;
 
 	if (!argc && !options.pids)
 		usage_error(
-			"a command to record is needed, as in \"weft record -- ./program\", or -p PID");
+			"a command to record is needed, as in \"weft %s -- ./program\", or -p PID",
+			options.explains ? "why" : "record");
 	if (argc && options.pids)
 		usage_error(
 			"-p excludes a command, such as \"%s\". To record for a time, add --duration",
 			argv[0]);
 	options_check();
+	recording->session = RECORDING_SESSION;
 	child_plug_descriptors();
 	if (options.pids)
-		return attached_record(&recording);
-	if (output_choose(&recording) || observing_check(&recording) || daemon_start(&recording) ||
-	    helpers_prepare(argv, options.events, &options.contexts, &recording.error))
-		return recording_give_up(&recording, EXIT_WEFT_FAILED);
+		return attached_record(recording);
+	if (output_choose(recording) || observing_check(recording) || daemon_start(recording) ||
+	    helpers_prepare(argv, options.events, &options.contexts, &recording->error))
+		return recording_give_up(recording, EXIT_WEFT_FAILED);
 
 	child_become_keeper();
-	if (child_prepare(&child, argv, &recording.error))
-		return recording_give_up(&recording, EXIT_WEFT_FAILED);
-	if (recording_start(&recording, child.pid) ||
-	    observing_start(&recording, &child.pid, 1, argv[0])) {
+	if (child_prepare(&child, argv, &recording->error))
+		return recording_give_up(recording, EXIT_WEFT_FAILED);
+	if (recording_open(recording, child.pid) ||
+	    observing_start(recording, &child.pid, 1, argv[0])) {
 		child_abandon(&child);
-		return recording_give_up(&recording, EXIT_WEFT_FAILED);
+		return recording_give_up(recording, EXIT_WEFT_FAILED);
 	}
-	if (!recording.streaming)
+	if (!recording->streaming)
 		watch_start(child.pid);
-	status = child_release(&child, &recording.error);
+	status = child_release(&child, &recording->error);
 	if (status)
-		return recording_give_up(&recording, status);
+		return recording_give_up(recording, status);
 
 	child.ending_fd = ending_open();
 	child.on_end = watch_note_end;
-	child.watched = &recording.client.connection;
+	child.watched = &recording->client.connection;
 	child.own_signal = options.flight ? SNAPSHOT_SIGNAL : 0;
 	status = child_wait(&child);
 	helpers_finish();
 	observing_halt();
-	if (!(options.flight ? flight_finish : recording_finish)(&recording, argv[0]) && !status)
+	if (!(options.flight ? flight_finish : recording_finish)(recording, argv[0]) && !status)
 		status = EXIT_WEFT_FAILED;
 	if (child.was_cut_short) {
 		say("the recording is over, so %s gets SIGTERM.", argv[0]);
@@ -180,11 +206,21 @@ static int run(int argc, char **argv)
 	return status;
 }
 
+static int run(int argc, char **argv)
+{
+	static struct recording recording;
+
+	return record_run(&recording, argc, argv);
+}
+
 const struct command record_command = {
 	.name = "record",
 	.operands = "-p PID | [--] COMMAND [ARGUMENT]...",
 	.summary = "Record a command or running processes, and their descendants",
-	.details = "It exits with the command's status, or with 125 if the recording fails.",
+	.details =
+		"It exits with the command's status, or with 125 if the recording fails. With -p it ends\n"
+		"at Ctrl-C, or when the processes have exited, and they run on as before. At the end of\n"
+		"--duration, a command gets SIGTERM.",
 	.flags = options_flags,
 	.runs_command = true,
 	.take_flag = options_take_flag,

@@ -26,11 +26,22 @@ struct recording {
 	char *output;
 	bool output_existed;
 	bool created;
+	char *trace; /* once it has ended: the folder to read, or NULL if that has no event */
+	char *kernel_refusal; /* why "weft why" got no kernel events from root's daemon, or NULL */
 	int64_t epoch_offset_ns; /* of the session's traces */
 	struct error error;
 };
 
-/* record.c: sets the output from the options, and checks that it is free. */
+/* record.c: records the command @argv, or the processes of -p. Returns the exit status. */
+int record_run(struct recording *recording, int argc, char **argv);
+
+/*
+ * Starts the session, as recording_start() does. For "weft why" it has the kernel's events if that
+ * is possible.
+ */
+int recording_open(struct recording *recording, pid_t pid);
+
+/* Sets the output from the options, and checks that it is free. */
 int output_choose(struct recording *recording);
 
 /* Prints the error, undoes what was done, and returns @status. */
@@ -55,12 +66,18 @@ void daemon_leave(struct recording *recording);
 /* tracking.c: tells the session of the targets that it does not know yet. */
 int tracking_add(struct recording *recording);
 
+/* Makes it forget what it has told, for a new session. */
+void tracking_reset(void);
+
 /* The session follows new descendants by itself, except into a new pid namespace. This adds those.
  */
 void tracking_follow(struct recording *recording);
 
 /* daemon.c: starts the private daemon, and names its instance in the environment. */
 int daemon_start(struct recording *recording);
+
+/* The caller frees the list, and not its texts. */
+char **environment_copy(void);
 
 /* Starts a successor to a daemon that has gone. Returns false if none can take over. */
 bool daemon_replace(struct recording *recording);
@@ -80,6 +97,9 @@ char *mark_path(const struct recording *recording);
 /* outcome.c: each prints what was recorded, and returns whether the trace is complete. */
 bool recording_finish(struct recording *recording, const char *command);
 bool flight_finish(struct recording *recording, const char *command);
+
+/* Returns @path as an operand in a shell's command line. The caller frees it. */
+char *operand_quote(const char *path);
 
 /*
  * Takes a snapshot and returns the daemon's description of it, or prints why not and returns NULL.

@@ -8,9 +8,15 @@
 #include "tools/record/helpers.h"
 #include "tools/record/observing.h"
 #include "tools/record/record.h"
+#include "tools/record/targets.h"
 
 #define CHANNEL "channel0"
 #define DEFAULT_RING_BYTES (4 * MIB)
+
+/* "weft why" takes this for each CPU, as long as they take no more than the total together. */
+#define BUSY_RING_BYTES (16 * MIB)
+#define BUSY_TOTAL_BYTES (256 * MIB)
+
 #define BLOCK_BYTES (128 * KIB)
 #define MIN_BLOCKS 4
 
@@ -68,10 +74,24 @@ static json_t *contexts_for(enum domain domain)
 	return names;
 }
 
+/* The kernel's probes cannot wait for room, and with -p a program's must not. */
+static uint64_t ring_bytes_choose(const struct recording *recording, bool kernel)
+{
+	uint64_t ring_bytes = BUSY_RING_BYTES;
+
+	if (options.ring_bytes)
+		return power_of_2_from(options.ring_bytes);
+	if (!options.explains || options.flight || (!kernel && !recording->has_programs))
+		return DEFAULT_RING_BYTES;
+	while (ring_bytes > DEFAULT_RING_BYTES &&
+	       ring_bytes * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) > BUSY_TOTAL_BYTES)
+		ring_bytes /= 2;
+	return ring_bytes;
+}
+
 static int channel_add(struct recording *recording, bool kernel)
 {
-	uint64_t ring_bytes =
-		options.ring_bytes ? power_of_2_from(options.ring_bytes) : DEFAULT_RING_BYTES;
+	uint64_t ring_bytes = ring_bytes_choose(recording, kernel);
 	uint64_t block_bytes = MAX(MIN(ring_bytes / MIN_BLOCKS, BLOCK_BYTES), WEFT_MIN_BLOCK_BYTES);
 	json_t *request = json_pack("{ss sb si si sb sb}", "channel", CHANNEL, "kernel", kernel,
 				    "block_bytes", (int)block_bytes, "blocks",
@@ -92,7 +112,7 @@ static int channel_add(struct recording *recording, bool kernel)
 	if (!options.no_contexts)
 		names_add(&defaults, kernel ? "pid,tid,procname,interrupt" : "vpid,vtid,procname");
 	if (!options.no_contexts && !kernel &&
-	    (options.kernel || options.pids || helpers_record_possessions() ||
+	    (options.kernel || targets.has_container || helpers_record_possessions() ||
 	     observing_is_wanted()))
 		names_add(&defaults, "pid_ns");
 	return call(recording, "enable-channel", request) ||

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "lib/shared/namespace.h"
 #include "tools/record/descendants.h"
 #include "tools/record/options.h"
 
@@ -168,6 +169,8 @@ static int target_add(pid_t pid, bool is_named, struct error *error)
 	if (target_read(&target, pid, error))
 		return -1;
 	target.is_named = is_named;
+	targets.has_container |=
+		target.identity.namespaces.pid != weft_namespace_id("/proc/self/ns/pid");
 	if (targets.count < MAX_PIDFDS)
 		target.pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
 	targets.items = must(reallocarray(targets.items, targets.count + 1, sizeof(target)));

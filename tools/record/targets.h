@@ -18,6 +18,7 @@ struct target {
 struct targets {
 	struct target *items; /* the named ones come first */
 	size_t count;
+	bool has_container; /* one is, or was, in another pid namespace */
 	char *text; /* the named ones, as in "process 12 (app)" */
 };
 

@@ -77,6 +77,13 @@ int tracking_add(struct recording *recording)
 	return values_track(recording, true, pids) || values_track(recording, false, keys);
 }
 
+void tracking_reset(void)
+{
+	json_object_clear(sent);
+	for (size_t i = 0; i < targets.count; i++)
+		targets.items[i].is_tracked = false;
+}
+
 void tracking_follow(struct recording *recording)
 {
 	AUTO_JSON *keys = json_array();

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+/* weft why: records all that a report can use with the rights that it has, and reports. */
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "daemon/base/tree.h"
+#include "tools/cli/control.h"
+#include "tools/record/observing.h"
+#include "tools/record/record.h"
+
+#ifdef WEFT_BOARD
+#define HAS_REPORT false
+#else
+#define HAS_REPORT true
+#endif
+
+/* Signals have waited for the recording to take them. From here on they end this process. */
+static void signals_release(void)
+{
+	sigset_t signals;
+
+	sigfillset(&signals);
+	while (sigtimedwait(&signals, NULL, &(struct timespec){ 0 }) > 0)
+		;
+	sigprocmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+/* Returns whether the report was printed, or its reader has gone, as "head" does. */
+static bool report_run(char *trace, char **environment)
+{
+	AUTO_FREE char *self = realpath((const char *)getauxval(AT_EXECFN), NULL);
+	char *argv[] = { (char[]){ "weft" }, (char[]){ "report" }, (char[]){ "--" }, trace, NULL };
+	int status = -1;
+	pid_t pid;
+
+	signals_release();
+	pid = fork();
+	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		execve("/proc/self/exe", argv, environment);
+		execve(self ? self : argv[0], argv, environment);
+		_exit(EXIT_WEFT_FAILED);
+	}
+	if (pid < 0 || waitpid(pid, &status, 0) < 0 || WEXITSTATUS(status) == EXIT_WEFT_FAILED)
+		say("cannot run \"weft report\".");
+	return !status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE);
+}
+
+static void rights_explain(const struct recording *recording)
+{
+	if (options.kernel)
+		return;
+	if (recording->kernel_refusal)
+		say("the kernel's events would show who ended each wait, but %s",
+		    recording->kernel_refusal);
+	else
+		say("as root, the report would also show %swho woke each thread, and the files and sockets that it waited on.",
+		    observing_lacked_kernel() ?
+			    "the code where threads slept, the kernel's code, " :
+			    "");
+}
+
+static int run(int argc, char **argv)
+{
+	static struct recording recording;
+	AUTO_FREE char **environment = environment_copy();
+	AUTO_FREE char *word = NULL;
+	int status;
+
+	options.explains = options.stacks = true;
+	if (options.no_contexts)
+		usage_error(
+			"a report needs to know each event's thread, so \"why\" excludes --no-contexts");
+	status = record_run(&recording, argc, argv);
+	if (!recording.trace)
+		return status;
+	word = operand_quote(recording.trace);
+	if (HAS_REPORT && !report_run(recording.trace, environment) && !status)
+		status = EXIT_WEFT_FAILED;
+	rights_explain(&recording);
+	if (HAS_REPORT)
+		say("the trace is kept, %s: weft report %s", SIZE_TEXT(tree_bytes(recording.trace)),
+		    word);
+	else
+		say("this build is for a board, and cannot report. Copy the trace, %s, to a host, and run there:\nweft report %s",
+		    SIZE_TEXT(tree_bytes(recording.trace)), word);
+	return status;
+}
+
+const struct command why_command = {
+	.name = "why",
+	.operands = "-p PID | [--] COMMAND [ARGUMENT]...",
+	.summary = "Record a program, and say what was slow and why",
+	.details =
+		"Records stacks, and as root the kernel's events too, and then prints a report and keeps\n"
+		"the trace. Name a span with --call. With --slower-than and no --duration, it ends at the\n"
+		"first slow span. A command that still runs then gets SIGTERM; a process of -p runs on.",
+	.flags = options_flags,
+	.runs_command = true,
+	.take_flag = options_take_flag,
+	.run = run,
+};

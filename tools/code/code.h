@@ -39,8 +39,12 @@ bool code_take(struct code *code, const struct event *event, const struct span_t
 void code_log_settle(struct code_log *log, int64_t begin_ns, int64_t end_ns, enum code_state state,
 		     uint64_t cause);
 
+/* Gives the settled time from @begin_ns on that had one cause another. */
+void code_log_rename(struct code_log *log, int64_t begin_ns, uint64_t cause, uint64_t new_cause);
+
 /* Whether the log has samples that are later than its settled time. */
 bool code_log_is_behind(const struct code_log *log);
+size_t code_log_bytes(const struct code_log *log);
 void code_log_free(struct code_log *log);
 
 /* Counts a finished span, whose time is settled, for the comparison with slower ones. @log may be
@@ -53,6 +57,13 @@ void code_span_count(struct code *code, const struct code_log *log, const struct
  */
 void code_excerpt_add(struct code_excerpt **excerpt, const struct code_log *log, int64_t begin_ns,
 		      int64_t end_ns);
+
+/* Adds a time after the settled one, in which the thread is still in its latest wait. */
+void code_excerpt_add_wait(struct code_excerpt *excerpt, const struct code_log *log,
+			   int64_t begin_ns, int64_t end_ns, enum code_state state, uint64_t cause);
+
+/* Leaves what is earlier out of later descriptions. */
+void code_excerpt_set_start(struct code_excerpt *excerpt, int64_t from_ns);
 
 /* Says that the excerpt is a whole span. It is then shown from that span's function down, and set
  * against the fast ones. */

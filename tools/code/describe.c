@@ -336,7 +336,7 @@ static json_t *study_describe(const struct study *study, const GArray *cells)
 json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size_t nr_causes)
 {
 	g_autoptr(GHashTable) wanted = g_hash_table_new(g_int64_hash, g_int64_equal);
-	g_autoptr(GArray) all = cells_new(), cells = cells_new();
+	g_autoptr(GArray) all = NULL, cells = cells_new();
 	struct study study;
 	json_t *described;
 
@@ -344,7 +344,7 @@ json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size
 		return NULL;
 	for (size_t i = 0; i < nr_causes; i++)
 		g_hash_table_add(wanted, (void *)&causes[i]);
-	tally_select(excerpt->tally, 0, UINT64_MAX, all);
+	all = excerpt_sum(excerpt);
 	for (guint i = 0; i < all->len; i++) {
 		if (g_hash_table_contains(wanted, &cell_at(all, i)->key))
 			g_array_append_vals(cells, cell_at(all, i), 1);

@@ -15,15 +15,6 @@
 /* A thread's stack may be taken this much earlier than it is said to have left its CPU. */
 #define LEAVING_SLACK_NS 100000
 
-#define ENTRY(entries, index) (&g_array_index(entries, struct entry, index))
-
-/* A sample has no length. All the entries of a slice have the times of the slice. */
-struct entry {
-	int64_t begin_ns, end_ns;
-	struct cell cell; /* its key is the cause */
-	bool is_summed;
-};
-
 struct code_log {
 	struct code *code;
 	const struct span_thread *thread;
@@ -41,7 +32,7 @@ struct code *code_new(void)
 {
 	struct code *code = g_new0(struct code, 1);
 
-	code->stacks = stacks_new(true);
+	code->stacks = stacks_new(STACKS_FOLDED);
 	code->totals = tally_new();
 	code->profiles = g_hash_table_new(NULL, NULL);
 	return code;
@@ -52,12 +43,11 @@ static GArray *entries_new(void)
 	return g_array_new(false, false, sizeof(struct entry));
 }
 
-static struct code_log *log_new(struct code *code, const struct span_thread *thread)
+static struct code_log *log_new(struct code *code)
 {
 	struct code_log *log = g_new(struct code_log, 1);
 
 	*log = (struct code_log){ .code = code,
-				  .thread = thread,
 				  .name = g_intern_string(""),
 				  .entries = entries_new(),
 				  .unsettled = entries_new(),
@@ -72,6 +62,11 @@ void code_log_free(struct code_log *log)
 	g_free(log);
 }
 
+size_t code_log_bytes(const struct code_log *log)
+{
+	return sizeof(*log) + (log->entries->len + log->unsettled->len) * sizeof(struct entry);
+}
+
 void code_take_name(struct code *code, const struct event *event)
 {
 	stacks_take_name(code->stacks, event);
@@ -81,9 +76,10 @@ bool code_take(struct code *code, const struct event *event, const struct span_t
 	       struct code_log **place, bool is_chosen)
 {
 	struct stack *stack = stacks_keep(code->stacks, event);
-	struct code_log *log = *place ? *place : (*place = log_new(code, thread));
+	struct code_log *log = *place ? *place : (*place = log_new(code));
 	struct entry sample = { .begin_ns = event->time_ns, .end_ns = event->time_ns };
 
+	log->thread = thread;
 	log->is_chosen = is_chosen;
 	if (event->type->meaning != MEANING_STACK_RUNNING) {
 		log->waiting = stack;
@@ -189,15 +185,18 @@ static void total_add(struct code_log *log, struct cell cell)
 	tally_add(code->totals, &cell);
 }
 
+/* A wait may be settled in parts. Those with one cause are one wait. */
 static void entry_add(struct code_log *log, const struct entry *entry)
 {
 	struct entry *last = log->entries->len ? ENTRY(log->entries, log->entries->len - 1) : NULL;
+	bool goes_on = last && log->has_waited && entry->cell.state != CODE_RUNNING &&
+		       last->cell.state == entry->cell.state;
+	struct cell total = entry->cell;
 
+	total.count = !goes_on;
 	if (log->is_chosen)
-		total_add(log, entry->cell);
-	if (last && !entry->cell.count && last->end_ns == entry->begin_ns &&
-	    last->cell.stack == entry->cell.stack && last->cell.key == entry->cell.key &&
-	    last->cell.state == entry->cell.state) {
+		total_add(log, total);
+	if (goes_on && last->end_ns == entry->begin_ns && last->cell.key == entry->cell.key) {
 		last->end_ns = entry->end_ns;
 		last->cell.ns += entry->cell.ns;
 		return;
@@ -238,15 +237,37 @@ void code_log_settle(struct code_log *log, int64_t begin_ns, int64_t end_ns, enu
 			log->waiting = NULL;
 		return;
 	}
-	entry_add(log, &(struct entry){ .begin_ns = begin_ns,
-					.end_ns = end_ns,
-					.cell = { log->waiting, cause, state, !log->has_waited,
-						  end_ns - begin_ns } });
+	entry_add(log,
+		  &(struct entry){ .begin_ns = begin_ns,
+				   .end_ns = end_ns,
+				   .cell = { log->waiting, cause, state, 1, end_ns - begin_ns } });
 	log->has_waited = true;
 }
 
+void code_log_rename(struct code_log *log, int64_t begin_ns, uint64_t cause, uint64_t new_cause)
+{
+	for (guint i = log->entries->len; i-- && ENTRY(log->entries, i)->begin_ns >= begin_ns;) {
+		if (ENTRY(log->entries, i)->cell.key == cause)
+			ENTRY(log->entries, i)->cell.key = new_cause;
+	}
+}
+
+/* Cuts the entry down to that time. Returns false if nothing is left. Of a slice, no part is known.
+ */
+static bool entry_clip(struct entry *entry, int64_t begin_ns, int64_t end_ns)
+{
+	if (entry->is_summed || entry->cell.state == CODE_RUNNING)
+		return entry->begin_ns >= begin_ns && entry->end_ns <= end_ns;
+	entry->begin_ns = MAX(entry->begin_ns, begin_ns);
+	entry->end_ns = MIN(entry->end_ns, end_ns);
+	if (entry->end_ns <= entry->begin_ns)
+		return false;
+	entry->cell.ns = entry->end_ns - entry->begin_ns;
+	return true;
+}
+
 void log_for_each(const struct code_log *log, int64_t begin_ns, int64_t end_ns,
-		  void (*visit)(const struct cell *cell, void *data), void *data)
+		  void (*visit)(const struct entry *entry, void *data), void *data)
 {
 	const GArray *entries = log->entries;
 	guint low = 0;
@@ -262,24 +283,16 @@ void log_for_each(const struct code_log *log, int64_t begin_ns, int64_t end_ns,
 			high = middle;
 	}
 	for (; low < entries->len && ENTRY(entries, low)->begin_ns <= end_ns; low++) {
-		const struct entry *entry = ENTRY(entries, low);
-		struct cell part = entry->cell;
+		struct entry part = *ENTRY(entries, low);
 
-		/* Of a slice, no part is known. */
-		if (entry->is_summed || part.state == CODE_RUNNING) {
-			if (entry->begin_ns >= begin_ns && entry->end_ns <= end_ns)
-				visit(&part, data);
-			continue;
-		}
-		part.ns = MIN(entry->end_ns, end_ns) - MAX(entry->begin_ns, begin_ns);
-		if (part.ns > 0)
+		if (entry_clip(&part, begin_ns, end_ns))
 			visit(&part, data);
 	}
 }
 
-static void excerpt_take(const struct cell *cell, void *tally)
+static void entry_copy(const struct entry *entry, void *entries)
 {
-	tally_add(tally, cell);
+	g_array_append_vals(entries, entry, 1);
 }
 
 void code_excerpt_add(struct code_excerpt **excerpt, const struct code_log *log, int64_t begin_ns,
@@ -289,9 +302,21 @@ void code_excerpt_add(struct code_excerpt **excerpt, const struct code_log *log,
 		return;
 	if (!*excerpt) {
 		*excerpt = g_new(struct code_excerpt, 1);
-		**excerpt = (struct code_excerpt){ .code = log->code, .tally = tally_new() };
+		**excerpt = (struct code_excerpt){ .code = log->code,
+						   .entries = entries_new(),
+						   .from_ns = INT64_MIN };
 	}
-	log_for_each(log, begin_ns, end_ns, excerpt_take, (*excerpt)->tally);
+	log_for_each(log, begin_ns, end_ns, entry_copy, (*excerpt)->entries);
+}
+
+void code_excerpt_add_wait(struct code_excerpt *excerpt, const struct code_log *log,
+			   int64_t begin_ns, int64_t end_ns, enum code_state state, uint64_t cause)
+{
+	struct entry wait = { begin_ns, end_ns, { log->waiting, cause, state, 1, 0 }, false };
+
+	if (log->waiting && (state == CODE_BLOCKED || state == CODE_RUNNABLE) &&
+	    entry_clip(&wait, begin_ns, end_ns))
+		entry_copy(&wait, excerpt->entries);
 }
 
 void code_excerpt_set_span(struct code_excerpt *excerpt, const struct span *span)
@@ -302,9 +327,30 @@ void code_excerpt_set_span(struct code_excerpt *excerpt, const struct span *span
 	excerpt->span_ns = span->end_ns - span->begin_ns;
 }
 
+void code_excerpt_set_start(struct code_excerpt *excerpt, int64_t from_ns)
+{
+	if (excerpt)
+		excerpt->from_ns = from_ns;
+}
+
+GArray *excerpt_sum(const struct code_excerpt *excerpt)
+{
+	g_autoptr(GHashTable) tally = tally_new();
+	GArray *cells = cells_new();
+
+	for (guint i = 0; i < excerpt->entries->len; i++) {
+		struct entry part = *ENTRY(excerpt->entries, i);
+
+		if (entry_clip(&part, excerpt->from_ns, INT64_MAX))
+			tally_add(tally, &part.cell);
+	}
+	tally_select(tally, 0, UINT64_MAX, cells);
+	return cells;
+}
+
 void code_excerpt_free(struct code_excerpt *excerpt)
 {
 	if (excerpt)
-		g_hash_table_unref(excerpt->tally);
+		g_array_unref(excerpt->entries);
 	g_free(excerpt);
 }

@@ -167,6 +167,25 @@ void stack_for_each_frame(const struct stack *stack,
 	}
 }
 
+void stack_append(GString *text, const struct stack *stack)
+{
+	const char *separator = stack_lacks_callers(stack) ? "... > " : "";
+	bool is_in_kernel = false;
+
+	for (unsigned int i = 0; i < stack->depth; i++) {
+		const struct frame *frames = site_frames(stack->sites[i]);
+
+		for (unsigned int j = 0; j < stack->sites[i]->nr_frames; j++) {
+			g_string_append(text, separator);
+			if (frames[j].function->is_kernel && !is_in_kernel)
+				g_string_append(text, "[kernel] ");
+			g_string_append(text, frames[j].function->short_name);
+			is_in_kernel = frames[j].function->is_kernel;
+			separator = " > ";
+		}
+	}
+}
+
 static void frame_collect(const struct frame *frame, void *frames)
 {
 	g_ptr_array_add(frames, (void *)frame);

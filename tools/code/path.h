@@ -43,4 +43,7 @@ const char *name_shorten(const char *name);
 void stack_for_each_frame(const struct stack *stack,
 			  void (*visit)(const struct frame *frame, void *data), void *data);
 
+/* Appends their short names, with " > " between them, and with no escapes. */
+void stack_append(GString *text, const struct stack *stack);
+
 #endif

@@ -48,11 +48,11 @@ static struct class *class_at(const struct profile *profile, guint index)
 	return &g_array_index(profile->classes, struct class, index);
 }
 
-static void cell_count(const struct cell *cell, void *data)
+static void entry_count(const struct entry *entry, void *data)
 {
 	struct counting *counting = data;
 	struct profile *profile = counting->profile;
-	struct cell classed = *cell;
+	struct cell classed = entry->cell;
 
 	classed.key = counting->class;
 	if (!profile->tally)
@@ -87,7 +87,7 @@ void code_span_count(struct code *code, const struct code_log *log, const struct
 	class->most_ns = MAX(class->most_ns, ns);
 	class->total_ns = ns_add(class->total_ns, ns);
 	if (log && !profile->is_spoilt)
-		log_for_each(log, span->begin_ns, span->end_ns, cell_count,
+		log_for_each(log, span->begin_ns, span->end_ns, entry_count,
 			     &(struct counting){ code, profile, index });
 }
 

@@ -128,7 +128,7 @@ unsigned int root_apply(const struct root *root, struct stack *stack, bool *is_c
 		if (function_at(path, depth) == root->function)
 			return depth;
 	}
-	*is_cut = !stack->is_whole && path->program_depth;
+	*is_cut = stack_lacks_callers(stack);
 	if (!stack->is_whole)
 		return 0;
 	/* A function that ends with a call leaves the stack, and its callee takes its place. */

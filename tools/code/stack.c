@@ -21,7 +21,7 @@ struct recording {
 };
 
 struct stacks {
-	bool is_brief;
+	enum stacks_brevity brevity;
 	GHashTable *recordings, *sites, *kept;
 	struct memo recent_sites;
 	size_t kept_bytes;
@@ -66,11 +66,11 @@ static gboolean stack_equal(const void *first, const void *second)
 	       !memcmp(a->sites, b->sites, a->depth * sizeof(struct site *));
 }
 
-struct stacks *stacks_new(bool is_brief)
+struct stacks *stacks_new(enum stacks_brevity brevity)
 {
 	struct stacks *stacks = g_new0(struct stacks, 1);
 
-	stacks->is_brief = is_brief;
+	stacks->brevity = brevity;
 	stacks->recordings = g_hash_table_new(g_int64_hash, g_int64_equal);
 	stacks->sites = g_hash_table_new(site_hash, site_equal);
 	stacks->kept = g_hash_table_new(stack_hash, stack_equal);
@@ -228,7 +228,7 @@ static void program_read(struct stacks *stacks, const struct recording *recordin
 	for (unsigned int i = 0; i < depth; i++)
 		stack->sites[depth - 1 - i] =
 			site_get(stacks, recording, (uint16_t)indexes[i], offsets[i]);
-	if (!stacks->is_brief)
+	if (stacks->brevity < STACKS_FOLDED)
 		return;
 	stack->depth = recursion_fold((const void *const *)stack->sites, depth, kept);
 	for (unsigned int i = 0; i < stack->depth; i++)
@@ -248,7 +248,7 @@ static void kernel_read(struct stacks *stacks, const struct recording *recording
 	for (uint64_t i = MIN(count, MAX_STACK_DEPTH); i--;) {
 		struct site *site = kernel_symbols_find(recording->kernel, addresses[i]);
 
-		if (site->kind == SITE_KERNEL || !stacks->is_brief) {
+		if (site->kind == SITE_KERNEL || stacks->brevity == STACKS_FULL) {
 			stack->sites[stack->depth++] = site;
 		} else if (site->kind != SITE_ENTRY) {
 			if (is_sample)

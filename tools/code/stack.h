@@ -42,10 +42,22 @@ struct stack {
 	struct site *sites[]; /* the outermost first */
 };
 
+/* A thread that has only the kernel's frames has no others to lack. */
+static inline bool stack_lacks_callers(const struct stack *stack)
+{
+	return !stack->is_whole && stack->sites[0]->kind == SITE_PROGRAM;
+}
+
 struct stacks;
 
-/* If @is_brief, recursion is folded, and the kernel's entry, scheduler and tracers are left out. */
-struct stacks *stacks_new(bool is_brief);
+/* Each leaves out more than the one before it. */
+enum stacks_brevity {
+	STACKS_FULL,
+	STACKS_TRIMMED, /* the kernel's entry, scheduler and tracers */
+	STACKS_FOLDED, /* recursion */
+};
+
+struct stacks *stacks_new(enum stacks_brevity brevity);
 
 /* Takes an event that has a name for later stacks. */
 void stacks_take_name(struct stacks *stacks, const struct event *event);

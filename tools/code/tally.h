@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Sums of time by stack, and what is built of them. It is private to this folder. */
+/* Sums of time by stack, and what is built of them. */
 #ifndef WEFT_CODE_TALLY_H
 #define WEFT_CODE_TALLY_H
 
@@ -46,16 +46,29 @@ struct code {
 	guint nr_profile_cells;
 };
 
+/* A sample has no length. All the entries of a slice have the times of the slice. */
+struct entry {
+	int64_t begin_ns, end_ns;
+	struct cell cell; /* its key is the cause */
+	bool is_summed;
+};
+
+#define ENTRY(entries, index) (&g_array_index(entries, struct entry, index))
+
 struct code_excerpt {
 	struct code *code;
-	GHashTable *tally; /* by cause */
+	GArray *entries;
+	int64_t from_ns; /* earlier ones are not described */
 	const struct span_label *label; /* or NULL */
 	int64_t span_ns;
 };
 
 /* log.c: calls @visit for what the log has of that time. */
 void log_for_each(const struct code_log *log, int64_t begin_ns, int64_t end_ns,
-		  void (*visit)(const struct cell *cell, void *data), void *data);
+		  void (*visit)(const struct entry *entry, void *data), void *data);
+
+/* Returns its cells, by cause. */
+GArray *excerpt_sum(const struct code_excerpt *excerpt);
 
 /* Some of the spans with one label, and their stacks. */
 struct cohort {

@@ -5,10 +5,15 @@
 /* Perfetto takes id 0 for the idle task. These are above any that Linux gives. */
 #define STAND_IN_ID 5000000
 
+static int64_t actor_tid(const struct actor *actor)
+{
+	return actor->base.thread.tid > 0 ? actor->base.thread.tid : STAND_IN_ID + actor->track;
+}
+
 static void actor_state(struct exporter *exporter, struct actor *actor)
 {
 	const struct thread *thread = &actor->base.thread;
-	int64_t tid = thread->tid > 0 ? thread->tid : STAND_IN_ID + actor->track;
+	int64_t tid = actor_tid(actor);
 
 	/* Perfetto refuses a second description with other ids, and any without a process. */
 	if (!actor->stated_pid)
@@ -24,6 +29,14 @@ uint32_t actor_track_new(struct exporter *exporter, struct actor *actor)
 	if (actor->base.thread.pid > 0)
 		actor_state(exporter, actor);
 	return actor->track;
+}
+
+int64_t actor_state_now(struct exporter *exporter, struct actor *actor)
+{
+	actor_track(exporter, actor);
+	if (!actor->stated_pid)
+		actor_state(exporter, actor);
+	return actor_tid(actor);
 }
 
 struct origin origin_of(struct exporter *exporter, const struct event *event, struct actor *actor)

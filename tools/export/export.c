@@ -3,15 +3,18 @@
 #include <err.h>
 
 #include "tools/export/exporter.h"
+#include "tools/export/folded.h"
 #include "tools/read/out-file.h"
 #include "tools/view/choice.h"
 
 enum {
-	FLAG_PERFETTO = FLAG_READER_OWN
+	FLAG_PERFETTO = FLAG_READER_OWN,
+	FLAG_FOLDED,
+	FLAG_WAITING,
 };
 
 static const char *output_path;
-static bool wants_perfetto;
+static bool wants_perfetto, wants_folded, wants_waits;
 
 static void event_recall(const struct event *event, void *data)
 {
@@ -20,6 +23,8 @@ static void event_recall(const struct event *event, void *data)
 	threads_take(&exporter->threads, event);
 	if (meaning_is_dump(event->type->meaning))
 		maps_take(&exporter->maps, event);
+	if (meaning_is_stack_name(event->type->meaning))
+		samples_take(exporter, event, NULL);
 	schedule_recall(exporter, event);
 	spans_recall(&exporter->spans, event);
 }
@@ -35,6 +40,10 @@ static bool event_take(const struct event *event, void *data)
 		perfetto_system(&exporter->perfetto, events->kernel_release,
 				events->kernel_version ? events->kernel_version : "");
 		exporter->has_system = true;
+	}
+	if (unlikely(meaning_is_of_stacks(event->type->meaning))) {
+		samples_take(exporter, event, actor);
+		return !exporter->perfetto.write_errno;
 	}
 	if (meaning_is_dump(event->type->meaning))
 		maps_take(&exporter->maps, event);
@@ -89,6 +98,10 @@ static void export_take_flag(int key, const char *value)
 		output_path = value;
 	else if (key == FLAG_PERFETTO)
 		wants_perfetto = true;
+	else if (key == FLAG_FOLDED)
+		wants_folded = true;
+	else if (key == FLAG_WAITING)
+		wants_waits = true;
 	else
 		choice_take_flag(key, value);
 }
@@ -101,11 +114,16 @@ static int export_run(int argc, char **argv)
 
 	operands_expect(argc, argv, 0, 1, "one folder");
 	choice_check();
-	if (!wants_perfetto)
-		usage_error("\"export\" needs a format: --perfetto");
-	if ((!output_path || !strcmp(output_path, "-")) && isatty(STDOUT_FILENO))
+	if (wants_perfetto == wants_folded)
+		usage_error("\"export\" needs one format: --perfetto or --folded");
+	if (wants_waits && !wants_folded)
+		usage_error("--waiting goes with --folded");
+	if (wants_perfetto && (!output_path || !strcmp(output_path, "-")) && isatty(STDOUT_FILENO))
 		usage_error("the export is binary, so name a file with -o");
 	folder = choice_folder(argc ? argv[0] : NULL);
+	if (wants_folded)
+		return folded_export(folder, out_file_open(output_path ? output_path : "-"),
+				     wants_waits);
 	exporter_init(&exporter, out_file_open(output_path ? output_path : "-"));
 	if (events_read(&exporter.events, folder, &error) ||
 	    (events_are_empty(&exporter.events) &&
@@ -117,11 +135,15 @@ static int export_run(int argc, char **argv)
 
 const struct command export_command = {
 	.name = "export",
-	.operands = "--perfetto [DIR|SESSION]",
-	.summary = "Convert a trace for Perfetto's timeline and SQL engine",
+	.operands = "--perfetto|--folded [DIR|SESSION]",
+	.summary = "Convert a trace for Perfetto's timeline, or for flame graphs",
 	.flags =
 		(const struct flag[]){
 			{ "perfetto", FLAG_PERFETTO, NULL, "write Perfetto's protobuf" },
+			{ "folded", FLAG_FOLDED, NULL,
+			  "write stacks, with their numbers of samples" },
+			{ "waiting", FLAG_WAITING, NULL,
+			  "write those of waits, with microseconds" },
 			{ "output", 'o', "FILE", "write it here (default: standard output)" },
 			SPAN_FLAGS,
 			WINDOW_FLAGS,

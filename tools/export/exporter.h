@@ -99,6 +99,7 @@ struct exporter {
 	struct ftrace ftrace;
 	struct slices slices;
 	struct sched sched;
+	struct samples *samples; /* NULL until there is a stack */
 	GArray *cpu_counters[MAX_CPUS];
 	uint32_t loss_track;
 	bool has_system;
@@ -106,6 +107,9 @@ struct exporter {
 
 /* actors.c */
 uint32_t actor_track_new(struct exporter *exporter, struct actor *actor);
+
+/* Describes the thread, unless that has been done, and returns the id that Perfetto has for it. */
+int64_t actor_state_now(struct exporter *exporter, struct actor *actor);
 void actors_finish(struct exporter *exporter);
 
 static inline uint32_t actor_track(struct exporter *exporter, struct actor *actor)
@@ -116,6 +120,9 @@ static inline uint32_t actor_track(struct exporter *exporter, struct actor *acto
 /* slices.c. In this and the functions below, @actor fired the event and may be NULL. */
 void slices_init(struct exporter *exporter);
 void slices_take(struct exporter *exporter, const struct event *event, struct actor *actor);
+
+/* samples.c: takes an event for which meaning_is_of_stacks() holds. */
+void samples_take(struct exporter *exporter, const struct event *event, struct actor *actor);
 
 /* counters.c */
 void counters_take(struct exporter *exporter, const struct event *event, struct actor *actor);

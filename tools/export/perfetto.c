@@ -245,11 +245,24 @@ void perfetto_counter(struct perfetto *perfetto, uint32_t track, int64_t time_ns
 	packet_close(perfetto, packet, proto_close(event, at));
 }
 
+static uint8_t *message_put(uint8_t *at, unsigned int field, const struct proto *message)
+{
+	at = proto_put_varint(proto_put_tag(at, field, WIRE_LENGTH), proto_bytes(message));
+	return proto_put_encoded(at, message);
+}
+
 void perfetto_message(struct perfetto *perfetto, unsigned int field, const struct proto *message)
 {
 	uint8_t *packet = packet_open(perfetto, proto_bytes(message));
-	uint8_t *at =
-		proto_put_varint(proto_put_tag(packet, field, WIRE_LENGTH), proto_bytes(message));
 
-	packet_close(perfetto, packet, proto_put_encoded(at, message));
+	packet_close(perfetto, packet, message_put(packet, field, message));
+}
+
+void perfetto_timed_message(struct perfetto *perfetto, int64_t time_ns, unsigned int field,
+			    const struct proto *message)
+{
+	uint8_t *packet = packet_open(perfetto, proto_bytes(message));
+
+	packet_close(perfetto, packet,
+		     message_put(time_put(perfetto, packet, time_ns, false), field, message));
 }

@@ -14,6 +14,8 @@ enum intern_table {
 	INTERN_EVENT_NAME,
 	INTERN_FIELD_NAME,
 	NR_NAME_TABLES,
+	INTERN_FUNCTION_NAME = 5,
+	INTERN_MAPPING_PATH = 17,
 	INTERN_FIELD_TEXT = 29
 };
 
@@ -98,5 +100,7 @@ void perfetto_counter(struct perfetto *perfetto, uint32_t track, int64_t time_ns
 
 /* Writes a packet whose one message, in @field, is already encoded. */
 void perfetto_message(struct perfetto *perfetto, unsigned int field, const struct proto *message);
+void perfetto_timed_message(struct perfetto *perfetto, int64_t time_ns, unsigned int field,
+			    const struct proto *message);
 
 #endif

@@ -155,6 +155,11 @@ static inline bool meaning_is_of_stacks(enum meaning meaning)
 	return meaning >= MEANING_STACK_BINARY && meaning <= MEANING_STACK_WAITING;
 }
 
+static inline bool meaning_is_stack_name(enum meaning meaning)
+{
+	return meaning == MEANING_STACK_BINARY || meaning == MEANING_KERNEL_SYMBOL;
+}
+
 static inline bool meaning_is_stack(enum meaning meaning)
 {
 	return meaning >= MEANING_STACK_RUNNING && meaning <= MEANING_STACK_WAITING;

@@ -52,6 +52,7 @@ struct draft {
 	GArray *pieces;
 	size_t nr_used_bytes;
 	const struct member *task[NR_TASK_MEMBERS];
+	bool names_stack;
 };
 
 void lines_init(struct lines *lines, bool json, bool colour)
@@ -138,12 +139,13 @@ static void text_plan(struct draft *draft, const struct event_type *type)
 	paint(&draft->style, type->kernel ? "1;35" : "1;32");
 	append_escaped_text(out, type->name);
 	paint(&draft->style, "");
-	members_plan(draft, type->layout->payload, SCOPE_PAYLOAD, " ");
+	if (!draft->names_stack)
+		members_plan(draft, type->layout->payload, SCOPE_PAYLOAD, " ");
 	if (members_plan(draft, type->layout->context, SCOPE_CONTEXT, " ["))
 		append_char(out, ']');
 	if (members_plan(draft, type->layout->own_context, SCOPE_OWN_CONTEXT, " ["))
 		append_char(out, ']');
-	append_char(out, '\n');
+	append_char(out, draft->names_stack ? ' ' : '\n');
 }
 
 static void json_plan(struct draft *draft, const struct event_type *type)
@@ -162,11 +164,18 @@ static void json_plan(struct draft *draft, const struct event_type *type)
 	append_char(out, '}');
 }
 
+static bool names_stack(const struct lines *lines, const struct event_type *type)
+{
+	return unlikely(meaning_is_stack(type->meaning)) && lines->stacks;
+}
+
 static NOINLINE struct plan *plan_new(const struct lines *lines, const struct event_type *type)
 {
 	g_autoptr(GString) texts = g_string_new("");
 	g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(struct piece));
-	struct draft draft = { .style = lines->style, .pieces = pieces };
+	struct draft draft = { .style = lines->style,
+			       .pieces = pieces,
+			       .names_stack = names_stack(lines, type) };
 	struct plan *plan;
 	size_t pieces_bytes;
 	char *kept_texts;
@@ -331,6 +340,30 @@ static size_t task_print(GString *out, const struct plan *plan, const struct eve
 	return width;
 }
 
+static NOINLINE void stack_print(struct lines *lines, const struct event *event)
+{
+	g_autoptr(GString) text = g_string_new("");
+
+	stack_append(text, stacks_read(lines->stacks, event));
+	append_escaped_text(lines->style.out, text->str);
+	append_char(lines->style.out, '\n');
+}
+
+static void frame_print_json(const struct frame *frame, void *out)
+{
+	append_json_text(out, frame->function->name);
+	append_char(out, ',');
+}
+
+static NOINLINE void stack_print_json(struct lines *lines, const struct event *event)
+{
+	GString *out = lines->style.out;
+
+	append_text(out, ",\"stack\":[");
+	stack_for_each_frame(stacks_read(lines->stacks, event), frame_print_json, out);
+	out->str[out->len - 1] = ']';
+}
+
 static void event_print(struct lines *lines, const struct plan *plan, const struct event *event)
 {
 	GString *out = lines->style.out;
@@ -343,6 +376,8 @@ static void event_print(struct lines *lines, const struct plan *plan, const stru
 	paint(&lines->style, "");
 	column_end(out, &lines->task_width, task_print(out, plan, event));
 	pieces_print(&lines->style, plan, event);
+	if (names_stack(lines, event->type))
+		stack_print(lines, event);
 }
 
 static bool is_first_mention(struct lines *lines, size_t index)
@@ -392,6 +427,8 @@ static void event_print_json(struct lines *lines, const struct plan *plan,
 	pieces_print(&lines->style, plan, event);
 	if (lines->symbols.count)
 		symbols_print(lines);
+	if (names_stack(lines, event->type))
+		stack_print_json(lines, event);
 	append_text(out, "}\n");
 }
 

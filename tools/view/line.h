@@ -5,10 +5,12 @@
 
 #include <time.h>
 
+#include "tools/code/path.h"
 #include "tools/read/field.h"
 
 struct lines {
 	struct field_style style; /* the caller sets the maps and the process for each event */
+	struct stacks *stacks; /* the caller sets this if stacks are to have names */
 	uint64_t nr_events;
 	int64_t previous_ns;
 	/* Columns are as wide as their widest value so far, since the trace is read only once. */

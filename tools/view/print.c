@@ -85,6 +85,13 @@ static bool lines_write(struct view *view, size_t least_bytes)
 	return !view->write_errno;
 }
 
+static void names_take(struct view *view, const struct event *event)
+{
+	if (view->lines.stacks && meaning_is_stack_name(event->type->meaning))
+		stacks_take_name(view->lines.stacks, event);
+	maps_take(&view->maps, event);
+}
+
 static bool event_take(const struct event *event, void *data)
 {
 	struct view *view = data;
@@ -92,7 +99,7 @@ static bool event_take(const struct event *event, void *data)
 
 	style->maps = NULL;
 	if (meaning_is_dump(event->type->meaning)) {
-		maps_take(&view->maps, event);
+		names_take(view, event);
 	} else if (view->maps.processes && !event->type->kernel && !view->options.no_symbols) {
 		style->maps = &view->maps;
 		style->process = event_process(event);
@@ -107,7 +114,7 @@ static void event_recall(const struct event *event, void *data)
 	struct view *view = data;
 
 	if (meaning_is_dump(event->type->meaning))
-		maps_take(&view->maps, event);
+		names_take(view, event);
 	threads_take(&view->threads, event);
 }
 
@@ -136,6 +143,7 @@ struct view *view_new(const struct view_options *options)
 					.show_progress = options->show_progress };
 	threads_init(&view->threads, &view->events, sizeof(struct thread));
 	lines_init(&view->lines, options->json, options->colour);
+	view->lines.stacks = options->no_symbols ? NULL : stacks_new(STACKS_FULL);
 	view->wanted_names = g_hash_table_new(NULL, NULL);
 	return view;
 }

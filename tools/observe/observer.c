@@ -213,6 +213,7 @@ int observer_start(struct error *error)
 
 	if (observer.config.from_exec ? sources_open(true, NULL, error) : attach(error))
 		return -1;
+	TAP_TELL(started, clock_now_ns());
 	observer.wake_fd = eventfd(0, EFD_CLOEXEC);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);

@@ -5,11 +5,17 @@
 
 #include "tools/observe/source.h"
 
-struct tap_listener tap_listener;
+#define MAX_LISTENERS 7
+
+const struct tap_listener *tap_listeners[MAX_LISTENERS + 1];
 
 void tap_listen(const struct tap_listener *listener)
 {
-	tap_listener = *listener;
+	static unsigned int count;
+
+	if (count == MAX_LISTENERS)
+		abort();
+	tap_listeners[count++] = listener;
 }
 
 static void hit_take(const struct record *record, struct task *task, void *tap_arg)

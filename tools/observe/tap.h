@@ -15,6 +15,8 @@ struct hit {
 /* Each operation may be NULL. */
 struct tap_listener {
 	void (*hit)(void *tap_arg, const struct hit *hit);
+	/* Every tap that was added before observer_start() fires from @ns on. */
+	void (*started)(uint64_t ns);
 	/* @parent made a process or a thread. */
 	void (*forked)(struct task *parent, struct task *child, struct moment at);
 	/* The thread has replaced its program. */
@@ -34,12 +36,14 @@ struct tap_listener {
 	void (*finished)(uint64_t ns);
 };
 
+/* Adds one of a few listeners, which must last. Only one of them may take hits. */
 void tap_listen(const struct tap_listener *listener);
 
-/* The observer calls the listener with these. */
-extern struct tap_listener tap_listener;
-#define TAP_TELL(operation, ...) \
-	(tap_listener.operation ? tap_listener.operation(__VA_ARGS__) : (void)0)
+/* The observer calls the listeners with these. */
+extern const struct tap_listener *tap_listeners[];
+#define TAP_TELL(operation, ...)                                              \
+	for (const struct tap_listener **each = tap_listeners; *each; each++) \
+	(*each)->operation ? (*each)->operation(__VA_ARGS__) : (void)0
 
 /*
  * Taps the tracepoint with that id in tracefs, in all watched threads. Call it after

@@ -23,4 +23,10 @@ void binaries_learn(const char *command);
  */
 int binaries_find(const char *file, struct binaries *found, struct error *error);
 
+/* Returns the binary with that index among all that are known, or NULL past the last. */
+const struct image *binaries_get(size_t index);
+
+/* Makes a binary known, if it is not yet. */
+void binaries_add(const struct image *image);
+
 #endif

@@ -41,7 +41,7 @@ struct thread *namesake_find(struct threads *threads, const struct event *event,
 	bool was_blind = machine_was_blind(thread->machine, false, thread->numbered_ns);
 
 	if ((mode != WEFT_SPAN_BLOCK && mode != WEFT_SPAN_TASK) || thread->tid <= 0 ||
-	    thread->is_placed ||
+	    !weft_span_tid(identity) || thread->is_placed ||
 	    (thread->process && thread->own_pid != event_context_integer(event, CONTEXT_VPID, 0)))
 		return thread;
 	while (found && (!found->serial_reach || !found->user_key ||

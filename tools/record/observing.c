@@ -7,6 +7,7 @@
 #include "lib/shared/rules.h"
 #include "tools/cli/control.h"
 #include "tools/observe/observer.h"
+#include "tools/plant/plant.h"
 
 static struct {
 	bool is_running;
@@ -16,7 +17,7 @@ static struct {
 
 bool observing_is_wanted(void)
 {
-	return options.stacks;
+	return options.stacks || options.nr_calls;
 }
 
 int observing_check(struct recording *recording)
@@ -27,6 +28,8 @@ int observing_check(struct recording *recording)
 		return fail(
 			&recording->error,
 			"stacks, calls and the arguments of probes are written to a folder, not to a relay.\nRecord with -o.");
+	if (options.nr_calls && plant_check(&recording->error))
+		return -1;
 	return observer_check(&recording->error);
 }
 
@@ -56,12 +59,16 @@ int observing_start(struct recording *recording, const pid_t *pids, size_t nr_pi
 		.stacks = options.stacks,
 		.switches = !records_sched_switch(),
 	};
+	struct plant_config probes = { .calls = options.calls,
+				       .nr_calls = options.nr_calls,
+				       .command = command };
 
 	if (!observing_is_wanted())
 		return 0;
 	observing.is_running = true;
 	observing.epoch_offset_ns = recording->epoch_offset_ns;
-	if (!observer_prepare(&config, &recording->error) && !observer_start(&recording->error))
+	if (!observer_prepare(&config, &recording->error) &&
+	    !plant_start(&probes, &recording->error) && !observer_start(&recording->error))
 		return 0;
 	observing_finish(NULL);
 	return -1;
@@ -82,6 +89,7 @@ void observing_finish(json_t *status)
 		return;
 	observing.is_running = false;
 	observer_stop(&observing.totals);
+	plant_stop();
 	json_array_append_new(json_object_get(status, "channels"),
 			      json_pack("{so so s{so so so}}", "recorded",
 					json_integer((json_int_t)totals->recorded), "written_bytes",

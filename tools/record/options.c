@@ -10,6 +10,7 @@
 #include "tools/cli/realtime.h"
 #include "tools/cli/streaming.h"
 #include "tools/cli/value.h"
+#include "tools/plant/calls.h"
 #include "tools/record/helpers.h"
 #include "tools/record/observing.h"
 #include "tools/record/targets.h"
@@ -18,6 +19,7 @@ enum {
 	FLAG_KERNEL = FLAG_LONG_ONLY,
 	FLAG_SYSCALL,
 	FLAG_STACKS,
+	FLAG_CALL,
 	FLAG_NO_CONTEXTS,
 	FLAG_BACKEND,
 	FLAG_CLOCK,
@@ -46,6 +48,8 @@ const struct flag options_flags[] = {
 	{ "syscall", FLAG_SYSCALL, "GLOB,...",
 	  "add these system calls of the command, and no others" },
 	{ "stacks", FLAG_STACKS, NULL, "add the stacks at which threads run and block" },
+	{ "call", FLAG_CALL, "FUNCTION...",
+	  "add each call as a span: [FILE:]FUNCTION[(KIND NAME, ...)]" },
 	{ "locks", FLAG_LOCKS, NULL, "add mutexes, read-write locks and condition variables" },
 	{ "malloc", FLAG_MALLOC, NULL, "add each allocation and release of memory" },
 	{ "functions", FLAG_FUNCTIONS, NULL,
@@ -93,6 +97,18 @@ static uint64_t time_parse(const char *flag, const char *value, const char *exam
 	return time_ns;
 }
 
+static void call_add(const char *text)
+{
+	struct error error;
+
+	if (call_check(text, &error)) {
+		say("%s", error.text);
+		exit(EXIT_USAGE);
+	}
+	options.calls = must(reallocarray(options.calls, options.nr_calls + 1, sizeof(text)));
+	options.calls[options.nr_calls++] = text;
+}
+
 void options_take_flag(int key, const char *value)
 {
 	if (streaming_take_flag(key, value))
@@ -133,6 +149,9 @@ void options_take_flag(int key, const char *value)
 		break;
 	case FLAG_FLIGHT:
 		options.flight = true;
+		break;
+	case FLAG_CALL:
+		call_add(value);
 		break;
 	case FLAG_SYSCALL:
 		names_add(&options.syscalls, value);

@@ -96,7 +96,7 @@ static void children_push(GArray *visits, const struct tree_node *parent, json_i
 	for (const struct tree_node *node = parent->first_child; node; node = node->sibling) {
 		struct visit visit = { node, depth };
 
-		if (node->total_ns >= least_ns || node->nr_unpaired)
+		if (node->total_ns >= least_ns || node->nr_unpaired || node->nr_unwound)
 			g_array_append_val(visits, visit);
 	}
 	if (visits->len > first)
@@ -106,13 +106,13 @@ static void children_push(GArray *visits, const struct tree_node *parent, json_i
 
 static json_t *node_describe(const struct tree_node *node, json_int_t depth)
 {
-	return json_pack("{sI so sI so? so? sI so*}", "depth", depth, "name",
-			 wire_text(node->label->name), "count", (json_int_t)node->count, "total_ns",
-			 node->count ? json_integer(llround(node->total_ns)) : NULL, "self_ns",
-			 node->count && !node->lacks_self ? json_integer(llround(node->self_ns)) :
-							    NULL,
-			 "unpaired", (json_int_t)node->nr_unpaired, "at_least",
-			 node->has_open ? json_true() : NULL);
+	return json_pack(
+		"{sI so sI so? so? sI sI so*}", "depth", depth, "name",
+		wire_text(node->label->name), "count", (json_int_t)node->count, "total_ns",
+		node->count ? json_integer(llround(node->total_ns)) : NULL, "self_ns",
+		node->count && !node->lacks_self ? json_integer(llround(node->self_ns)) : NULL,
+		"unpaired", (json_int_t)node->nr_unpaired, "unwound", (json_int_t)node->nr_unwound,
+		"at_least", node->has_open ? json_true() : NULL);
 }
 
 json_t *tree_describe(struct call_tree *tree, bool is_whole)

@@ -14,7 +14,7 @@ struct tree_node {
 	const struct span_label *label;
 	struct tree_node *parent;
 	struct tree_node *latest_child; /* it is likely to be the next one too */
-	uint64_t count, nr_unpaired;
+	uint64_t count, nr_unpaired, nr_unwound;
 	double total_ns, self_ns;
 	bool lacks_self, has_open;
 	struct tree_node *first_child, *sibling;
@@ -72,7 +72,8 @@ ALWAYS_INLINE void tree_leave(struct span *span)
 	if (unlikely(!node))
 		return;
 	if (unlikely(span->outcome == SPAN_UNPAIRED)) {
-		node->nr_unpaired++;
+		*(span->unpairing == UNPAIRED_UNWOUND ? &node->nr_unwound : &node->nr_unpaired) +=
+			1;
 	} else {
 		/* The time of a suspended coroutine is in that of the one which awaits it. */
 		counted_ns = unlikely(span->is_folded && !span->below) ?

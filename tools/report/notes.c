@@ -272,6 +272,11 @@ static void kind_note(struct analysis *analysis, const struct span_kind *kind)
 		     "%s: %" PRIu64 " left with no end, and %" PRIu64
 		     " ended with no beginning. They have no time.",
 		     kind->name, counts[UNPAIRED_LEFT], counts[UNPAIRED_UNBEGUN]);
+	if (counts[UNPAIRED_UNSEEN])
+		note(analysis, "unpaired",
+		     "%s: %" PRIu64
+		     " ended where no probe was yet, as after a tail call through a pointer. They have no time.",
+		     kind->name, counts[UNPAIRED_UNSEEN]);
 	if (counts[UNPAIRED_UNSURE])
 		note(analysis, "unsure",
 		     "%s: %" PRIu64 " cannot be paired for sure, and have no time. %s", kind->name,

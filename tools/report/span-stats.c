@@ -80,7 +80,8 @@ static NOINLINE void unfinished_take(struct analysis *analysis, struct stats *st
 			       span->lacks_self ? -1 : span->self_ns };
 
 	if (span->outcome == SPAN_UNPAIRED) {
-		stats->nr_unpaired++;
+		*(span->unpairing == UNPAIRED_UNWOUND ? &stats->nr_unwound : &stats->nr_unpaired) +=
+			1;
 		stats->nr_near_loss += span->unpairing == UNPAIRED_LOSS;
 		return;
 	}
@@ -213,6 +214,7 @@ static json_t *stats_describe(const struct analysis *analysis, struct stats *sta
 					 "unpaired", (json_int_t)stats->nr_unpaired, "near_loss",
 					 (json_int_t)stats->nr_near_loss, "open_max_ns", open_max,
 					 "function", function_describe(stats->label)));
+	json_object_set_new(row, "unwound", json_integer((json_int_t)stats->nr_unwound));
 	histogram_mark_bounds(&stats->durations, nr_finished, row);
 	if (stats->lacks_total && stats->durations.count == nr_finished)
 		json_object_set_new(row, "at_least", json_pack("[s]", "total"));
@@ -260,7 +262,8 @@ void stats_report(struct analysis *analysis)
 	for (guint i = 0; i < analysis->spans.labels->len; i++) {
 		struct stats *stats = ((struct span_label *)analysis->spans.labels->pdata[i])->data;
 
-		if (!stats || !(stats->durations.count || stats->bounds || stats->nr_unpaired))
+		if (!stats || !(stats->durations.count || stats->bounds || stats->nr_unpaired ||
+				stats->nr_unwound))
 			continue;
 		stats->row = stats_describe(analysis, stats);
 		g_ptr_array_add(all, stats);

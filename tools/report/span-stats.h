@@ -51,7 +51,7 @@ struct stats {
 	int64_t least_slow_ns; /* a shorter span cannot be among the slowest */
 	struct rhythm rhythm;
 	struct over_time *over_time; /* or NULL */
-	uint64_t nr_unpaired, nr_near_loss;
+	uint64_t nr_unpaired, nr_near_loss, nr_unwound;
 	GArray *bounds; /* of the open spans; or NULL */
 	GArray *slowest; /* of outliers, the longest first */
 	GArray *counters;

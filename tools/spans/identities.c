@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Pairs the events that carry their span's identity: those of WEFT_SPAN, and Python's. */
+#include "daemon/base/call-format.h"
 #include "tools/spans/pairing.h"
 
 ALWAYS_INLINE uint64_t identity_key(const struct event *event, uint64_t identity)
@@ -44,7 +45,8 @@ ALWAYS_INLINE struct span *identified_new(struct spans *spans, struct span_kind 
 	span->key = identity_key(event, identity);
 	blocks_note(spans, thread);
 	thread->kinds_seen |= kind->bit;
-	if (unlikely(!thread->first_identity) && weft_span_mode(identity) != WEFT_SPAN_RESUMED)
+	if (unlikely(!thread->first_identity) && weft_span_mode(identity) != WEFT_SPAN_RESUMED &&
+	    weft_span_tid(identity))
 		thread->first_identity = identity;
 	return span;
 }
@@ -197,6 +199,26 @@ void identified_end(struct spans *spans, struct span_use *use, const struct even
 		top_finish(spans, top, event, thread);
 	else
 		unusual_end(spans, use, event, thread, identity);
+}
+
+/* An end of --call says in @use->shared whether the call returned. */
+void probed_end(struct spans *spans, struct span_use *use, const struct event *event,
+		struct span_thread *thread)
+{
+	int64_t how = slot_integer(&use->shared, event->payload, 0);
+	struct span *span;
+
+	if (likely(how == WEFT_CALL_RETURNED)) {
+		identified_end(spans, use, event, thread);
+		return;
+	}
+	span = span_find(spans, event, thread, event_identity(event));
+	if (span && how == WEFT_CALL_UNWOUND) {
+		span->unpairing = UNPAIRED_UNWOUND;
+		span_close(spans, span, SPAN_UNPAIRED, event, thread);
+	} else if (span) {
+		span_unpair(spans, span, how == WEFT_CALL_LOST ? UNPAIRED_LOSS : UNPAIRED_UNSEEN);
+	}
 }
 
 void python_end(struct spans *spans, struct span_use *use, const struct event *event,

@@ -2,6 +2,7 @@
 /* Finds the kinds of span that the events of each type begin or end. */
 #include <string.h>
 
+#include "daemon/base/call-format.h"
 #include "tools/spans/pairing.h"
 
 static struct span_kind *kind_add(struct spans *spans, const char *name)
@@ -122,6 +123,10 @@ static struct span_use use_by_nature(struct spans *spans, const struct event_typ
 	}
 	if (use.kind && type->identity.member && use.take != python_end)
 		use.take = use.begins ? identified_begin : identified_end;
+	if (use.take == identified_end)
+		use.shared = slot_of(member_find(type->layout->payload, WEFT_CALL_UNWOUND_FIELD));
+	if (use.shared.member)
+		use.take = probed_end;
 	return use;
 }
 

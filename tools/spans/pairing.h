@@ -9,6 +9,7 @@ typedef void span_take_fn(struct spans *spans, struct span_use *use, const struc
 			  struct span_thread *thread);
 
 span_take_fn python_end, identified_begin, identified_end, identified_leave; /* identities.c */
+span_take_fn probed_end; /* the same */
 span_take_fn call_begin, call_end, frames_take, jump_take; /* calls.c */
 span_take_fn pair_begin, pair_end; /* pairs.c */
 span_take_fn keyed_begin, keyed_end; /* keys.c */

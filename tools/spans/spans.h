@@ -28,6 +28,8 @@ enum unpairing {
 	UNPAIRED_UNBEGUN,
 	UNPAIRED_LOSS,
 	UNPAIRED_UNSURE, /* the trace contradicts the pairing by position */
+	UNPAIRED_UNWOUND, /* a call that an exception, a jump or an exec was seen to leave */
+	UNPAIRED_UNSEEN, /* a call whose end no probe saw */
 	NR_UNPAIRINGS
 };
 

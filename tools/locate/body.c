@@ -306,6 +306,20 @@ struct body *body_reuse(struct code_file *file, uint64_t address, struct body **
 	return *last;
 }
 
+bool stub_read(struct code_file *file, uint64_t address, struct body *stub)
+{
+	struct instruction *last;
+
+	do {
+		last = &stub->insns[stub->count];
+		if (stub->count++ == MAX_STUB_INSTRUCTIONS ||
+		    !instruction_read(file, address, last))
+			return false;
+		address += last->size_bytes;
+	} while (last->flow == FLOW_NEXT);
+	return last->flow == FLOW_JUMP && !last->is_conditional;
+}
+
 struct instruction *body_at(const struct body *body, uint64_t address)
 {
 	size_t count = COUNT_UP_TO(body->insns, body->count, address);

@@ -24,6 +24,10 @@ void body_free(struct body *body);
 /* The same, but it returns *@last if that has @address, and else replaces it. */
 struct body *body_reuse(struct code_file *file, uint64_t address, struct body **last);
 
+/* Decodes a short straight run that ends in a jump, into the room that @stub has for so many. */
+#define MAX_STUB_INSTRUCTIONS 6
+bool stub_read(struct code_file *file, uint64_t address, struct body *stub);
+
 static inline bool body_has(const struct body *body, uint64_t address)
 {
 	return address >= body->start && address < body->end;

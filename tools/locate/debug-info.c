@@ -8,9 +8,9 @@ char *debug_info_inliners(struct code_file *file, const char *name, uint64_t sta
 	return NULL;
 }
 
-bool debug_info_is_altered(struct code_file *file, uint64_t start)
+enum convention debug_info_convention(struct code_file *file, uint64_t start)
 {
-	return false;
+	return CONVENTION_UNKNOWN;
 }
 
 void debug_info_free(struct debug_info *info)
@@ -272,17 +272,43 @@ char *debug_info_inliners(struct code_file *file, const char *name, uint64_t sta
 	return inliners_list(&search);
 }
 
-bool debug_info_is_altered(struct code_file *file, uint64_t start)
+static size_t parameters_count(Dwarf_Die *function, bool only_placed)
+{
+	size_t count = 0;
+	Dwarf_Die die;
+
+	for (int end = dwarf_child(function, &die); !end; end = dwarf_siblingof(&die, &die))
+		count += dwarf_tag(&die) == DW_TAG_formal_parameter &&
+			 (!only_placed || dwarf_hasattr(&die, DW_AT_location));
+	return count;
+}
+
+enum convention debug_info_convention(struct code_file *file, uint64_t start)
 {
 	Dwarf *dwarf = dwarf_get(file);
+	Dwarf_Die unit, die, declared;
 	Dwarf_Attribute attribute;
 	Dwarf_Word convention;
-	Dwarf_Die unit, die;
+	const char *producer;
 
-	return dwarf && unit_find(dwarf, start, &unit) && function_find(&unit, start, &die) &&
-	       !dwarf_formudata(dwarf_attr_integrate(&die, DW_AT_calling_convention, &attribute),
-				&convention) &&
-	       convention == DW_CC_nocall;
+	if (!dwarf || !unit_find(dwarf, start, &unit))
+		return CONVENTION_UNKNOWN;
+	producer = dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute));
+	if (producer && !strncmp(producer, "GNU ", 4))
+		return CONVENTION_KEPT;
+	/* With only line tables, a function has no entry, or one with no line. */
+	if (!function_find(&unit, start, &die) || !dwarf_hasattr_integrate(&die, DW_AT_decl_line))
+		return CONVENTION_UNKNOWN;
+	if (!dwarf_formudata(dwarf_attr_integrate(&die, DW_AT_calling_convention, &attribute),
+			     &convention) &&
+	    convention == DW_CC_nocall)
+		return CONVENTION_ALTERED;
+	/* Before LLVM 15, the only sign is a parameter that has no place. */
+	if (!dwarf_formref_die(dwarf_attr(&die, DW_AT_abstract_origin, &attribute), &declared))
+		declared = die;
+	return parameters_count(&die, true) < parameters_count(&declared, false) ?
+		       CONVENTION_ALTERED :
+		       CONVENTION_KEPT;
 }
 
 #endif

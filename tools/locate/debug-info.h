@@ -11,8 +11,14 @@
  */
 char *debug_info_inliners(struct code_file *file, const char *name, uint64_t start);
 
-/* Whether LLVM says that it changed how the function at @start is called. */
-bool debug_info_is_altered(struct code_file *file, uint64_t start);
+enum convention {
+	CONVENTION_UNKNOWN,
+	CONVENTION_KEPT,
+	CONVENTION_ALTERED
+};
+
+/* LLVM drops a static function's unused and constant parameters, and keeps its name. */
+enum convention debug_info_convention(struct code_file *file, uint64_t start);
 
 void debug_info_free(struct debug_info *info);
 

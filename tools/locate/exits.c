@@ -9,7 +9,7 @@
 #include "tools/locate/unwind-table.h"
 
 /* Beyond this many other functions, a tail call counts as one to unknown code. */
-#define MAX_CALLEES 128
+#define MAX_CALLEES 512
 #define MAX_PADDING_INSTRUCTIONS 64
 #define MAX_TABLE_ENTRIES 4096
 
@@ -133,11 +133,39 @@ static void import_take(struct walk *walk, const struct instruction *insn,
 	}
 }
 
+/*
+ * For an erratum of the Cortex-A53, or for a far jump, a linker puts a few instructions outside any
+ * function. Returns where those at @address lead, or @address if it has no such veneer.
+ */
+static uint64_t veneer_pass(struct code_file *file, uint64_t address)
+{
+	struct instruction insns[MAX_STUB_INSTRUCTIONS];
+	struct body stub = { .insns = insns };
+	uint64_t target;
+
+	if (is_x86(file) || fde_around(file, address) || symbol_around(file, address) ||
+	    !stub_read(file, address, &stub) || insns[stub.count - 1].operation != OP_ADDRESS ||
+	    !body_constant(&stub, &insns[stub.count - 1], &target))
+		return address;
+	return target;
+}
+
+/* GCC puts the label of what __builtin_unreachable() marks at the very end of a piece. */
+static bool is_never_taken(struct code_file *file, const struct instruction *insn, uint64_t target)
+{
+	const struct fde *before = fde_around(file, target - 1);
+
+	return before && before->end == target && !fde_around(file, target) &&
+	       has_frame_at(file, insn->address);
+}
+
 static void jump_take(struct walk *walk, const struct body *body, const struct instruction *insn,
 		      uint64_t target)
 {
 	const struct import *import;
 
+	if (!body_has(body, target))
+		target = veneer_pass(walk->file, target);
 	if (is_entry(walk, target)) {
 		exit_add(walk, EXIT_LOOP, insn);
 		return;
@@ -145,7 +173,7 @@ static void jump_take(struct walk *walk, const struct body *body, const struct i
 	import = body_has(body, target) ? NULL : import_of_stub(walk->file, target);
 	if (import)
 		import_take(walk, insn, import);
-	else if (!go_to(walk, target))
+	else if (!go_to(walk, target) && !is_never_taken(walk->file, insn, target))
 		exit_add(walk, EXIT_UNKNOWN, insn);
 }
 
@@ -249,13 +277,25 @@ static bool is_from_table(const struct body *body, const struct instruction *ins
 	return false;
 }
 
+/* Some compilers, such as Clang 14 for arm64, leave epilogues out of the unwind table. */
+static bool surely_has_frame(struct code_file *file, const struct body *body,
+			     const struct instruction *insn)
+{
+	for (const struct instruction *at = insn;
+	     !is_x86(file) && at > body->insns && at[-1].flow == FLOW_NEXT; at--) {
+		if (at[-1].written & REGISTER_BIT(registers_of(file)->stack))
+			return false;
+	}
+	return has_frame_at(file, insn->address);
+}
+
 /* A tail call leaves no frame behind, and does not add up its target from a table of distances. */
 static bool stays_within(struct code_file *file, const struct body *body,
 			 const struct instruction *insn)
 {
 	uint64_t first;
 
-	if (insn->is_table_jump || has_frame_at(file, insn->address))
+	if (insn->is_table_jump || surely_has_frame(file, body, insn))
 		return true;
 	if (insn->operation == OP_ADDRESS)
 		insn = body_setter(body, insn, insn->base);
@@ -314,6 +354,9 @@ static void step_take(struct walk *walk, size_t piece, const struct instruction 
 			exit_add(walk, EXIT_UNKNOWN, insn);
 		if (body->has_handlers)
 			function_reach(walk, piece, insn);
+	} else if (is_direct(insn) && insn->value != body->start && body_at(body, insn->value)) {
+		/* Other code may jump to a label whose address is taken. */
+		step_add(walk, piece, body_at(body, insn->value));
 	}
 	if (can_go_on(insn) && next)
 		step_add(walk, piece, next);

@@ -3,7 +3,6 @@
 
 #include "tools/locate/symbols.h"
 
-#define MAX_STUB_INSTRUCTIONS 6
 #define X86_EBX 3
 
 static const struct relocation_types {
@@ -120,14 +119,9 @@ const struct import *import_of_stub(struct code_file *file, uint64_t address)
 	struct instruction insns[MAX_STUB_INSTRUCTIONS], *last;
 	struct body stub = { .insns = insns };
 
-	do {
-		last = &insns[stub.count];
-		if (stub.count++ == MAX_STUB_INSTRUCTIONS || !instruction_read(file, address, last))
-			return NULL;
-		address += last->size_bytes;
-	} while (last->flow == FLOW_NEXT);
-	if (last->flow != FLOW_JUMP || last->is_conditional)
+	if (!stub_read(file, address, &stub))
 		return NULL;
+	last = &insns[stub.count - 1];
 	/* A caller of such a stub has put the GOT's address in ebx. */
 	if (file->machine == EM_386 && last->operation == OP_LOAD && last->base == X86_EBX &&
 	    !symbol_around(file, last->address))

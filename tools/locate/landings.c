@@ -39,9 +39,8 @@ static const struct unnamed_way {
 	{ EM_X86_64, LANDING_EXCEPTION, 6, "\x48\x89\xcc\x59\xff\xe1" },
 	{ EM_X86_64, LANDING_EXCEPTION, 4, "\x48\x89\xcc\xc3" },
 	{ EM_X86_64, LANDING_EXCEPTION, 5, "\x48\x8b\x67\x38\x5f" },
-	/* glibc, musl */
+	/* glibc */
 	{ EM_X86_64, LANDING_LONGJMP, 6, "\x4c\x89\xc4\x4c\x89\xcd" },
-	{ EM_X86_64, LANDING_LONGJMP, 7, "\x48\x8b\x67\x30\xff\x67\x38" },
 	{ EM_X86_64, LANDING_CONTEXT, 7, "\x48\x8b\xa2\xa0\x00\x00\x00" },
 	/* libgcc: add sp, sp, x4 or x5 */
 	{ EM_AARCH64, LANDING_EXCEPTION, 4, "\xff\x63\x24\x8b" },
@@ -115,10 +114,25 @@ static void function_search(struct search *search, enum landing_kind kind, uint6
 	body_free(body);
 }
 
+/* musl's longjmp() has no unwind table to bound it. It is known by its last four instructions. */
+static void musl_scan(struct search *search, uint64_t address, const uint8_t *bytes,
+		      size_t size_bytes)
+{
+	static const char code[] = "\x4c\x8b\x77\x20\x4c\x8b\x7f\x28\x48\x8b\x67\x30\xff\x67\x38";
+	const uint8_t *at = memmem(bytes, size_bytes + strlen(code) - 1, code, strlen(code));
+	struct instruction insns[MAX_STUB_INSTRUCTIONS];
+	struct body stub = { .insns = insns };
+
+	if (at && stub_read(search->file, address + (uint64_t)(at - bytes), &stub))
+		landing_add(search, LANDING_LONGJMP, &insns[stub.count - 1]);
+}
+
 static void unnamed_scan(uint64_t address, const uint8_t *bytes, size_t size_bytes, void *arg)
 {
 	struct search *search = arg;
 
+	if (search->file->machine == EM_X86_64)
+		musl_scan(search, address, bytes, size_bytes);
 	for (const struct unnamed_way *way = unnamed_ways;
 	     way < unnamed_ways + ARRAY_SIZE(unnamed_ways); way++) {
 		const uint8_t *end = bytes + size_bytes + way->size_bytes - 1;

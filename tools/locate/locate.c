@@ -153,6 +153,22 @@ static bool takes_table(const struct candidates *candidates, const struct candid
 	return false;
 }
 
+static bool has_llvm_code(const struct code_file *file)
+{
+	GElf_Shdr header;
+	Elf_Data *notes = elf_rawdata(section_find(file->elf, ".comment", &header), NULL);
+
+	return notes && notes->d_buf &&
+	       (memmem(notes->d_buf, notes->d_size, "clang", 5) ||
+		memmem(notes->d_buf, notes->d_size, "rustc", 5));
+}
+
+static bool may_be_altered_by_llvm(struct code_file *file, const struct symbol *symbol)
+{
+	return symbol->is_local && has_llvm_code(file) &&
+	       debug_info_convention(file, symbol->address) != CONVENTION_KEPT;
+}
+
 static void copy_add(const struct candidates *candidates, const struct candidate *candidate,
 		     bool is_exported, struct located *function)
 {
@@ -166,7 +182,7 @@ static void copy_add(const struct candidates *candidates, const struct candidate
 		return;
 	entry = entry_add(function, symbol->address, symbol->name);
 	is_altered = candidate->suffixes & SUFFIX_ALTERED ||
-		     (!is_exported && debug_info_is_altered(file, symbol->address));
+		     (!is_exported && may_be_altered_by_llvm(file, symbol));
 	entry->has_other_result |= is_altered;
 	/* On i386, a static function gets its arguments in registers. */
 	entry->has_other_arguments |= is_altered || takes_table(candidates, candidate) ||

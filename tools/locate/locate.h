@@ -34,7 +34,11 @@ struct function_entry {
 	struct spot spot;
 	uint64_t start; /* what callers call */
 	char *symbol; /* as the binary has it, such as "parse.isra.0" */
-	bool has_other_arguments; /* the registers need not hold the arguments of the source */
+	/*
+	 * The registers need not hold the arguments of the source. That is so in GCC's copies, and
+	 * in a static function that LLVM built, unless its DWARF shows otherwise.
+	 */
+	bool has_other_arguments;
 	bool has_other_result; /* the compiler may have dropped the return value */
 };
 

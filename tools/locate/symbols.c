@@ -107,6 +107,7 @@ static void table_read(struct code_file *file, Elf *elf, Elf_Scn *section, const
 	Elf_Data *data = elf_getdata(section, NULL);
 	struct symbols *symbols = file->symbols;
 	const char *source = NULL;
+	bool is_linkers = false;
 	GElf_Sym raw;
 
 	for (int i = 0; gelf_getsym(data, i, &raw); i++) {
@@ -114,8 +115,10 @@ static void table_read(struct code_file *file, Elf *elf, Elf_Scn *section, const
 		unsigned int type = GELF_ST_TYPE(raw.st_info);
 		struct symbol *symbol;
 
-		if (type == STT_FILE)
+		if (type == STT_FILE) {
 			source = source_name(name);
+			is_linkers = !*name;
+		}
 		if (raw.st_shndx == SHN_UNDEF || !*name)
 			continue;
 		if (type == STT_NOTYPE && *name == '$' && !is_x86(file))
@@ -131,9 +134,10 @@ static void table_read(struct code_file *file, Elf *elf, Elf_Scn *section, const
 		symbol->name = name;
 		symbol->is_indirect = type == STT_GNU_IFUNC;
 		symbol->is_exported = is_dynamic;
-		if (GELF_ST_BIND(raw.st_info) == STB_LOCAL &&
-		    GELF_ST_VISIBILITY(raw.st_other) == STV_DEFAULT)
-			symbol->source = source;
+		/* GNU ld makes hidden symbols local, and lists them under a file with no name. */
+		symbol->is_local = GELF_ST_BIND(raw.st_info) == STB_LOCAL &&
+				   GELF_ST_VISIBILITY(raw.st_other) == STV_DEFAULT && !is_linkers;
+		symbol->source = symbol->is_local ? source : NULL;
 		if (is_dynamic)
 			symbol->version = version_of(versions, (size_t)i, &symbol->is_old_version);
 		else

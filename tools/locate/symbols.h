@@ -15,6 +15,7 @@ struct symbol {
 	bool is_old_version;
 	bool is_indirect; /* the address is its resolver's */
 	bool is_exported;
+	bool is_local; /* and not merely hidden */
 	bool is_thumb;
 };
 

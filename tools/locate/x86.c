@@ -183,6 +183,10 @@ static void effect_decode(const cs_insn *raw, const uint8_t *opcode, struct inst
 	case X86_INS_SYSENTER:
 		insn->can_probe = false;
 		break;
+	case X86_INS_CDQE:
+		insn->operation = OP_ADDRESS;
+		insn->to = insn->base = 0;
+		break;
 	case X86_INS_CMPXCHG:
 		insn->written |= REGISTER_BIT(0);
 		break;

@@ -23,6 +23,7 @@ class CauseJudge:
         self.times = [stretch.ns for stretch in thread.stretches]
         self.waits = [wait for wait in self.world.waits if wait.thread is thread]
         self.judged_threads = set()
+        self.explained_ns = NEVER  # when the report explained it, if that is not its own span's end
         # Only the kernel's events show that a thread is the same one after an exec.
         self.is_one = sum(thread in process.threads for process in self.host.processes) == 1
         # The report keeps little of a thread's past until the thread has shown that it is traced.
@@ -48,7 +49,15 @@ class CauseJudge:
             if until_ns > stretch.ns:
                 yield stretch, until_ns
 
+    def switched_ns(self, stretch):
+        return max((event.ns for event in self.thread.switches if event.ns <= stretch.ns),
+                   default=-1)
+
     def is_shown(self, stretch, until_ns):
+        if self.plan.observed:
+            return (stretch.state != "gone" and bool(self.thread.switches) and
+                    stretch.ns >= self.thread.switches[0].ns and
+                    self.world.shows(self.host, "user", self.switched_ns(stretch), until_ns))
         return (self.plan.kernel and stretch.state != "gone" and stretch.ns >= self.first_ns and
                 self.world.shows(self.host, "kernel", min(stretch.shown_ns, self.matched_ns),
                                  until_ns))
@@ -121,6 +130,7 @@ class CauseJudge:
             verdict.known("waker", waker in ("timer", "interrupt"), waker, *subjects)
         elif waker:
             verdict.unknown("waker", is_shown and seen(stretch.sleep.wake_event) and
+                            stretch.sleep.wake_event.ns < self.explained_ns and
                             self.plan.interrupt_context and not self.host.losses["user"],
                             waker, *subjects)
 
@@ -138,8 +148,28 @@ class CauseJudge:
         else:
             self.verdict.unknown("task in the way", is_shown, *subjects)
 
+    def judge_observed(self, cause, cpu, stretch, wait, subjects):
+        """The observer sees no wake-up, no interrupt, no move and no thread that is not traced."""
+        verdict, kind, state = self.verdict, cause["kind"], stretch.state
+        if kind in ("blocked", "lock"):
+            verdict.known("observed: asleep", state in ("blocked", "waking", "woken") and
+                          (kind == "lock" or cause["detail"] == "until it ran again"), *subjects)
+        elif kind == "running":
+            verdict.known("observed: running", state in ("running", "interrupted") and
+                          cpu == stretch.cpu, *subjects)
+        elif verdict.known("observed: preempted", kind == state == "preempted", *subjects):
+            moves, switch = self.moves_around(stretch)
+            if moves and (len(moves) > 1 or not seen(switch) or self.host.losses["user"]):
+                verdict.undecidable("task in the way")
+            elif "by" in cause:
+                self.name("task in the way", cause, stretch.rival, *subjects)
+
     def judge_stretch(self, cause, cpu, stretch, is_shown, wait, subjects):
         verdict, kind, state = self.verdict, cause["kind"], stretch.state
+        if kind == "unborn":
+            if verdict.known("cause: unborn", stretch is UNBORN, *subjects) and "by" in cause:
+                self.name("creator", cause, self.thread.creator, *subjects)
+            return
         if kind == "faulting":
             kind, cause = "running", {**cause, "what": stretch.call}
         # Unless the trace shows the interrupt, all that it can say is that the thread had a CPU.
@@ -152,6 +182,9 @@ class CauseJudge:
             if kind == "call":
                 self.judge_call(cause, stretch, is_shown, wait, subjects)
             verdict.unknown("cause: " + state, is_shown, *subjects)
+            return
+        if self.plan.observed:
+            self.judge_observed(cause, cpu, stretch, wait, subjects)
             return
         if not verdict.known("cause: " + state, kind in TRUE_KINDS[state], *subjects):
             return
@@ -196,35 +229,23 @@ class CauseJudge:
                                      *subjects)
 
 
-def judge_causes(verdict, item, thread, begin_ns, span):
+def judge_timeline(verdict, item, thread, begin_ns, span, explained_ns=NEVER):
+    """That of a link, which was explained at some time, has holes between the waits."""
     causes, reached_ns = item["causes"], 0
     sums = [0] * len(causes)
     for offset_ns, duration_ns, _, index in item["timeline"]:
-        if offset_ns != reached_ns:
+        if offset_ns < reached_ns or (offset_ns > reached_ns and explained_ns == NEVER):
             verdict.complain("timeline", "it has a hole", span, item["timeline"])
-        reached_ns += duration_ns
+        reached_ns = offset_ns + duration_ns
         sums[index] += duration_ns
     verdict.known("timeline", sums == [cause["duration_ns"] for cause in causes] and
-                  reached_ns == item["duration_ns"], span, causes, item["timeline"])
+                  sum(sums) == item["duration_ns"], span, causes, item["timeline"])
     if item["blended"]:
-        verdict.unknown("timeline", len(thread.stretches) < 200, span)
+        verdict.unknown("timeline", len(thread.stretches) < 100, span)
         return
     judge = CauseJudge(verdict, thread, begin_ns, span)
+    judge.explained_ns = explained_ns
     for offset_ns, duration_ns, cpu, index in item["timeline"]:
         if duration_ns:
             judge.judge_piece(causes[index], cpu, begin_ns + offset_ns,
                               begin_ns + offset_ns + duration_ns)
-
-
-def judge_lives(verdict, report):
-    """With no spans, the report explains the lives of threads."""
-    world = verdict.world
-    for item in report["lives"]:
-        begin_ns = item["at_ns"] + world.first_ns
-        threads = [thread for host in world.hosts for thread in host.threads
-                   if verdict.is_thread(item["thread"], thread) and thread.born_ns <= begin_ns and
-                   begin_ns + item["duration_ns"] <=
-                   verdict.last_alive_ns(thread, thread.process)]
-        if verdict.known("thread's life", bool(threads), item["thread"], begin_ns,
-                         item["duration_ns"]) and len(threads) == 1 and threads[0].process.traced:
-            judge_causes(verdict, item, threads[0], begin_ns, None)

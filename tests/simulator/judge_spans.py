@@ -9,7 +9,7 @@ import re
 import statistics
 from collections import defaultdict, namedtuple
 
-from judge_causes import judge_causes
+from judge_chains import judge_causes
 from truth import NEVER, seen
 
 ON_STACK = ("block", "pair", "function", "python", "coroutine")

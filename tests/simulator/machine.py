@@ -11,6 +11,7 @@ from functools import cache
 
 from ctf import EventType
 from plan import EPOCH_NS
+from probes import fire
 from truth import FIRST_NS, NEVER, Event, Interval, Process, Sleep, Stretch, Thread
 
 WAKE_FIELDS = "comm:comm i32:tid i32:prio i32:target_cpu"
@@ -25,6 +26,13 @@ FORK = EventType("sched_process_fork", "comm:parent_comm i32:parent_tid i32:pare
                  "u32:child_ns_inum i32[]:vtids")
 EXEC = EventType("sched_process_exec", "text:filename i32:tid i32:old_tid")
 EXIT = EventType("sched_process_exit", "comm:comm i32:tid i32:prio")
+OBSERVED_ON = EventType("weft_thread:on")
+OBSERVED_OFF = EventType("weft_thread:off", "u8:preempted")
+OBSERVED_EXIT = EventType("weft_thread:exit")
+OBSERVED_FOUND = EventType("weft_thread:found", "u8:running")
+
+# A deadline, three real-time priorities, and the nice values -5, 0 and 10.
+PRIORITIES = (-101, -51, -21, -11, 15, 20, 20, 30)
 
 Interrupt = namedtuple("Interrupt", "word level entry entry_values exit exit_values")
 TIMER = Interrupt("timer", 2, EventType("timer_hrtimer_expire_entry", "x64:hrtimer i64:now"),
@@ -89,6 +97,8 @@ class Host:
         self.cpus = [Cpu(n, Task(nobody, 0, 0, f"swapper/{n}")) for n in range(self.plan.nr_cpus)]
         for cpu in self.cpus:
             self.after(self.random.randrange(300_000), self._tick, cpu)
+        if self.plan.observed and self.plan.start_ns:
+            self.after(self.plan.start_ns + 1000, self._find_threads)
 
     def after(self, delay_ns, action, *arguments):
         self.nr_planned += 1
@@ -130,7 +140,7 @@ class Host:
 
     def _note(self, thread):
         """Adds to the thread's true history what it does from now on."""
-        if not thread.process.traced:
+        if not thread.tid:
             return
         cpu, state, rival, interrupt = thread.cpu, thread.state, None, None
         shown_ns = thread.switches[-1].ns if thread.switches else -1
@@ -143,18 +153,37 @@ class Host:
         thread.stretches.append(Stretch(self.now, state, cpu.number, thread.call and thread.call[0],
                                         rival, interrupt, thread.sleep, shown_ns))
 
+    def _observe(self, thread, kind, *values):
+        """Fires an event of the observer's. Both sides of a switch have the switch's time."""
+        if not (self.plan.observed and thread.process.traced):
+            return None
+        now, event = self.now, fire(thread, kind, values)
+        self.now = event.ns = now
+        return event
+
+    def _find_threads(self):
+        for thread in self.threads:
+            if thread.process.traced and thread.gone_ns == NEVER and thread.cpu:
+                self.stamp()
+                self._observe(thread, OBSERVED_FOUND, thread.state != "blocked")
+
     # The scheduler
 
     def _switch(self, cpu, previous_state):
         previous = cpu.current
         following = cpu.queue.pop(0) if cpu.queue else cpu.idle
-        event = self.fire(cpu, SWITCH, (previous.names[-1], previous.tid, 20, previous_state,
-                                        following.names[-1], following.tid, 20),
-                          (previous, following))
+        event = self.fire(cpu, SWITCH, (previous.names[-1], previous.tid, previous.priority,
+                                        previous_state, following.names[-1], following.tid,
+                                        following.priority), (previous, following))
         cpu.current, cpu.switched_ns = following, event.ns
         cpu.turn += 1
-        previous.switches.append(event)
-        following.switches.append(event)
+        following.cpu = cpu
+        if previous_state == DEAD:
+            previous.switches.append(self._observe(previous, OBSERVED_EXIT) or event)
+        else:
+            previous.switches.append(
+                self._observe(previous, OBSERVED_OFF, previous_state != ASLEEP) or event)
+        following.switches.append(self._observe(following, OBSERVED_ON) or event)
         previous.state = {ASLEEP: "blocked", DEAD: "gone"}.get(previous_state, "preempted")
         if previous.state == "preempted" and previous is not cpu.idle:
             cpu.queue.append(previous)
@@ -217,8 +246,8 @@ class Host:
         thread.cpu = to
 
     def _fire_wake(self, cpu, kind, thread, recorded=True):
-        return self.fire(cpu, kind, (thread.names[-1], thread.tid, 20, thread.cpu.number),
-                         (thread,), recorded)
+        return self.fire(cpu, kind, (thread.names[-1], thread.tid, thread.priority,
+                                     thread.cpu.number), (thread,), recorded)
 
     def wake(self, cpu, thread):
         """Whatever runs on `cpu` wakes the thread, if that sleeps."""
@@ -260,6 +289,10 @@ class Host:
         self.after(self.random.randrange(200_000, 900_000), self._tick, cpu)
         self._interrupt(cpu, self.random.choice((TIMER, TIMER, DEVICE, SOFTIRQ)), None)
         self.after(4000, self._reschedule, cpu, False)
+        if self.plan.priorities and cpu.queue and self.random.random() < 0.1:
+            # As when it inherits a priority, no event tells of that.
+            self.stamp()
+            cpu.queue[0].set_priority(min(cpu.queue[0].priority, self.random.choice(PRIORITIES)))
         to = self.random.choice(self.cpus)
         if cpu.queue and len(to.queue) < len(cpu.queue):
             thread = cpu.queue.pop()
@@ -346,6 +379,9 @@ class Host:
     def launch(self, parent, child, steps):
         """Makes a new thread runnable. With no parent, it was there before the world began."""
         child.steps, child.cpu, child.work_ns = steps, self.random.choice(self.cpus), 500
+        child.creator = parent
+        if self.plan.priorities:
+            child.set_priority(self.random.choice(PRIORITIES))
         if parent:
             ids = [child.tid] if child.process.pid_ns == FIRST_NS else [child.tid, child.vtid]
             self.fire(parent.cpu, FORK,

@@ -77,6 +77,11 @@ class Plan:
         self.cut_end = chance(0.1)
         self.narrow = self.contexts and not self.namespaces and chance(0.1)
 
+        # With no root, the observer tells when threads get and leave a CPU.
+        self.observed = self.weft and self.contexts and not self.kernel and chance(0.4)
+        self.priorities = self.kernel and chance(0.5)
+        self.outside_wakers = self.kernel and chance(0.3)
+
     def __setattr__(self, name, value):
         """A setting of the command line overrides the seed, also for the choices that follow."""
         super().__setattr__(name, getattr(self, "_settings", {}).get(name, value))

@@ -401,10 +401,15 @@ class Actor:
         self.exit()
 
 
-def bystander(host):
-    """A program that is not traced, and takes CPU time from those that are."""
+def bystander(thread):
+    """A program that is not traced, and takes CPU time from those that are. It may wake them."""
+    host = thread.host
     while True:
         yield host.random.randrange(20_000, 500_000)
+        readers = [reader for process in host.processes if host.plan.outside_wakers
+                   for reader in getattr(process, "readers", ())]
+        if readers:
+            host.wake(thread.cpu, host.random.choice(readers))
         yield Nap(host.random.randrange(20_000, 1_200_000))
 
 
@@ -435,6 +440,7 @@ def shell(thread):
 def populate(host):
     host.shared_locks = [Lock(3, False, inode=77), Lock(4, True, inode=77)]
     for number in range(host.random.randrange(3)):
-        host.launch(None, host.new_process(f"hog{number}", FIRST_NS, traced=False), bystander(host))
+        thread = host.new_process(f"hog{number}", FIRST_NS, traced=False)
+        host.launch(None, thread, bystander(thread))
     thread = host.new_process("sh", FIRST_NS, traced=False)
     host.launch(None, thread, shell(thread))

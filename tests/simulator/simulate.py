@@ -17,7 +17,7 @@ from pathlib import Path
 
 sys.dont_write_bytecode = True
 
-from judge_causes import judge_lives  # noqa: E402
+from judge_chains import judge_lives  # noqa: E402
 from judge_counts import judge_blocks, judge_events, judge_syscalls, judge_wakeups  # noqa: E402
 from judge_locks import judge_deadlocks, judge_locks  # noqa: E402
 from judge_spans import judge_spans  # noqa: E402
@@ -39,6 +39,9 @@ KINDS = (
     "system call's figure", "system call's thread", "wake-up's figure", "wake-up's thread",
     "unfreed block", "count of events", "count of losses", "cause: faulting", "counter",
     "mark of a loss", "thread's life", "choice of the slowest",
+    "link", "link's time", "link's span", "link's last span", "cycle", "unwatched thread",
+    "inversion", "cause: unborn", "creator", "observed: asleep", "observed: running",
+    "observed: preempted", "crew",
 )
 
 

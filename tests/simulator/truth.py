@@ -57,6 +57,9 @@ class Thread:
         self.faults = []
         self.instructions = 0
         self.born_ns = self.host.now
+        self.creator = None
+        self.priority = 20  # as LTTng has it: the least is the highest, and 20 is a nice of 0
+        self.priorities = []  # (since when, priority)
         self.exit_event = None
         self.gone_ns = NEVER
         self.life_ns = 0  # the last time that the file of lives has for it
@@ -69,6 +72,14 @@ class Thread:
 
     def name_at(self, time_ns):
         return self.names[sum(named_ns <= time_ns for named_ns in self.named_ns) - 1]
+
+    def set_priority(self, priority):
+        self.priority = priority
+        self.priorities.append((self.host.now, priority))
+
+    def priority_at(self, time_ns):
+        return next((priority for since_ns, priority in reversed(self.priorities)
+                     if since_ns <= time_ns), 20)
 
     def __repr__(self):
         return f"{self.host.name}/{self.names[-1]}/{self.tid}"

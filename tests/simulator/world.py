@@ -13,6 +13,7 @@ GAP = EventType("weft:gap", "text:domain i64:uid i64:begin_ns i64:end_ns text:ca
                 "text:detail")
 THREAD_IDS = EventType("lttng_statedump_process_pid_ns",
                        "i32:tid i32:vtid i32:vpid i32:ns_level u32:ns_inum")
+THREAD_STATE = EventType("lttng_statedump_process_state", "i32:tid comm:name i32:pid")
 PROGRAM_DUMP = EventType("lttng_ust_statedump:start")
 
 
@@ -79,6 +80,10 @@ class World:
     def _dumps(self, host, domain):
         """What the daemon says, at the start, of the programs that already run."""
         plan, at_ns, events = self.plan, self.plan.start_ns, []
+        # Only a trace with the switches of all threads lists this one.
+        if domain == "kernel" and not plan.tracked_only:
+            contexts = (0, 0, "") * plan.kernel_contexts + (0,) * plan.interrupt_context
+            events.append(Event(at_ns, THREAD_STATE, (2, "kthreadd", 2), contexts, 0, None))
         for thread in host.threads:
             process = next(process for process in host.processes if thread in process.threads)
             if not (process.traced and thread.born_ns < at_ns < thread.gone_ns):

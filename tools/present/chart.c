@@ -256,13 +256,13 @@ static size_t lanes_find(const json_t *timeline, int lanes[MAX_LANES])
 	return count;
 }
 
-static void part_draw(FILE *out, const json_t *row, const json_t *part, int y)
+static void part_draw(FILE *out, const json_t *row, const json_t *part, int y, json_int_t whole_ns)
 {
 	const json_t *cause =
 		json_array_get(json_object_get(row, "causes"), (size_t)item_of(part, PART_CAUSE));
 	const char *text = words_of(cause, "text", FORMAT_TEXT);
 	const char *detail = words_of(cause, "detail", FORMAT_TEXT);
-	double scale = 100 / (double)number_of(row, "duration_ns");
+	double scale = 100 / (double)whole_ns;
 	double x = item_of(part, PART_OFFSET) * scale, width = item_of(part, PART_LENGTH) * scale;
 
 	markup_print(out,
@@ -279,7 +279,7 @@ static void part_draw(FILE *out, const json_t *row, const json_t *part, int y)
 			x, width, y + 13, text);
 }
 
-void timeline_draw(FILE *out, const json_t *row)
+void timeline_draw(FILE *out, const json_t *row, json_int_t whole_ns)
 {
 	const json_t *timeline = json_object_get(row, "timeline");
 	int lanes[MAX_LANES];
@@ -305,12 +305,10 @@ void timeline_draw(FILE *out, const json_t *row)
 
 		while (lane + 1 < nr_lanes && lanes[lane] != (int)item_of(part, PART_CPU))
 			lane++;
-		part_draw(out, row, part, (int)lane * LANE_STEP);
+		part_draw(out, row, part, (int)lane * LANE_STEP, whole_ns);
 	}
 	for (int tick = 0; tick <= NR_TICKS; tick++)
 		tick_draw(out, 100.0 * tick / NR_TICKS, height + 10,
-			  tick ? duration_words((double)number_of(row, "duration_ns") * tick /
-						NR_TICKS) :
-				 "0");
+			  tick ? duration_words((double)whole_ns * tick / NR_TICKS) : "0");
 	fputs("</svg></div>\n", out);
 }

@@ -24,7 +24,11 @@ const struct table report_tables[] = {
 	{ "tree", "Call tree", SHAPE_TREE,
 	  { NUMBER("count", "count"), TIME("total", "total"), TIME("self", "self"),
 	    OPTIONAL("unwound", "unwound", NUMBER), OPTIONAL("unpaired", "unpaired", NUMBER), COLUMN("name", "span", INDENTED) } },
-	{ "lives", "Longest-lived threads", SHAPE_EXPLANATIONS, { { 0 } } },
+	{ "threads", "Threads", SHAPE_TABLE,
+	  { TEXT("name", "name"), NUMBER("count", "threads"), TIME("running", "running"),
+	    TIME("runnable", "ready"), TIME("blocked", "blocked"),
+	    OPTIONAL("unknown_ns", "not recorded", DURATION), TEXT("mostly", "mostly") } },
+	{ "lives", "Where the threads' time went", SHAPE_EXPLANATIONS, { { 0 } } },
 	{ "periodic", "Periodic spans", SHAPE_TABLE,
 	  { TEXT("name", "span"), TIME("period", "period"), TIME("jitter", "jitter"),
 	    TIME("min_interval", "shortest"), TIME("max_interval", "longest"),
@@ -93,7 +97,7 @@ bool is_lower_bound(const json_t *row, const char *key)
 	return json_flag(row, "at_least") || json_flag(row, flag) || !strcmp(key, "open_ns");
 }
 
-static PRINTF_LIKE(1) const char *words(const char *format, ...)
+const char *words(const char *format, ...)
 {
 	g_autofree char *text = NULL;
 	va_list args;
@@ -247,6 +251,9 @@ const char *place_words(const json_t *row)
 			     words_of(row, "first_thread", FORMAT_THREAD), thread);
 	if (!json_is_object(json_object_get(row, "thread")))
 		return when;
+	if (number_of(row, "alike"))
+		return words("%s in %s, one of %lld alike", when, thread,
+			     number_of(row, "alike") + 1);
 	return words("%s%s %s", when, json_flag(row, "as_seen_by_thread") ? ", as seen by" : " in",
 		     thread);
 }

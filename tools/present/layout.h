@@ -68,6 +68,7 @@ struct table table_for_rows(const struct table *table, const json_t *rows, size_
 bool is_lower_bound(const json_t *row, const char *key);
 
 /* These texts hold nothing that controls a terminal, and last until the command ends. */
+const char *words(const char *format, ...) PRINTF_LIKE(1);
 const char *words_of(const json_t *row, const char *key, enum format format);
 const char *duration_words(double ns);
 const char *share_words(json_int_t part, json_int_t whole);
@@ -87,6 +88,12 @@ const char *wait_words(const json_t *wait);
 /* outline.c: the lines of an explanation. Those beneath a subtotal have an "indent" of 1. */
 json_t *causes_outline(const json_t *row);
 
+/*
+ * chains.c: the paragraphs that follow the causes of a row. Each has a "title". It may have "lines"
+ * about spans, a "link" whose causes are to be shown, and "is_inversion".
+ */
+json_t *chain_outline(const json_t *row);
+
 /* The rows that show the @nr_paths heaviest paths of the call tree. */
 json_t *tree_outline(const json_t *tree, size_t nr_paths, size_t *nr_left_out);
 
@@ -102,6 +109,6 @@ void page_write(FILE *out, const json_t *report, size_t nr_rows);
 void markup_print(FILE *out, const char *format, ...) PRINTF_LIKE(2); /* escapes each argument */
 void histogram_draw(FILE *out, const json_t *span);
 void over_time_draw(FILE *out, const json_t *span);
-void timeline_draw(FILE *out, const json_t *row);
+void timeline_draw(FILE *out, const json_t *row, json_int_t whole_ns);
 
 #endif

@@ -44,7 +44,9 @@ static const char head[] =
 	".lane { --c: var(--lane) } .axis { --c: var(--rule) } .unknown { --c: #7d8696 }\n"
 	".running { --c: #21875a } .faulting { --c: #7f8a1c } .interrupted { --c: #c2409a }\n"
 	".preempted { --c: #d2452f } .woken { --c: #c47a0a } .blocked { --c: #3d72d1 }\n"
-	".lock { --c: #7d4fd1 } .call { --c: #1d8799 }\n"
+	".lock { --c: #7d4fd1 } .call { --c: #1d8799 } .unborn { --c: #8a6d4f }\n"
+	".link { margin-top: 10px; padding-top: 8px; border-top: 1px solid var(--rule) }\n"
+	".link h4 { font-size: 13px; margin: 0 } .link code { white-space: pre-wrap }\n"
 	".plot { display: grid; grid-template-columns: 60px 1fr }\n"
 	".range { opacity: .35 } .hover { opacity: 0 } .hover:hover { opacity: .2 }\n"
 	"@media (max-width: 640px) { body { padding: 12px } .charts { grid-template-columns: 1fr } }\n"
@@ -121,18 +123,14 @@ static void deadlock_write(FILE *out, const json_t *deadlock)
 	fputs("</ul></div>\n", out);
 }
 
-static void explanation_write(FILE *out, const json_t *row, bool late)
+/* The timeline's axis is @whole_ns long. */
+static void causes_write(FILE *out, const json_t *row, json_int_t whole_ns)
 {
 	AUTO_JSON *causes = causes_outline(row);
 	json_t *cause;
 	size_t i;
 
-	markup_print(out,
-		     "<div class=\"card\"><div class=\"head\"><h3>%s</h3><b>%s%s</b>"
-		     "<span class=\"dim\">%s%s</span><code>%s</code></div>\n",
-		     words_of(row, "name", FORMAT_TEXT), length_words(row), late ? " late" : "",
-		     late ? "due " : "", place_words(row), words_of(row, "fields", FORMAT_TEXT));
-	timeline_draw(out, row);
+	timeline_draw(out, row, whole_ns);
 	fputs("<table class=\"causes\">\n", out);
 	json_array_foreach(causes, i, cause)
 		markup_print(
@@ -145,13 +143,44 @@ static void explanation_write(FILE *out, const json_t *row, bool late)
 			share_words(number_of(cause, "duration_ns"), number_of(row, "duration_ns")),
 			words_of(cause, "detail", FORMAT_TEXT));
 	fputs("</table>", out);
-	if (*counter_words(row))
-		markup_print(out, "<p class=\"dim\">Counted: %s</p>", counter_words(row));
 	if (json_flag(row, "blended"))
 		fputs("<p class=\"dim\">Short stretches are drawn side by side, not in their order.</p>",
 		      out);
-	markup_print(out, "<p class=\"dim\">%s</p><p class=\"warn\">%s</p></div>\n",
-		     task_words(row), caveat_words(row));
+}
+
+static void chain_write(FILE *out, const json_t *row)
+{
+	AUTO_JSON *paragraphs = chain_outline(row);
+	json_t *paragraph, *line;
+	size_t i, j;
+
+	json_array_foreach(paragraphs, i, paragraph) {
+		markup_print(out, "<div class=\"link\"><h4 class=\"%s\">%s</h4>\n",
+			     json_flag(paragraph, "is_inversion") ? "warn" : "",
+			     json_string_value(json_object_get(paragraph, "title")));
+		json_array_foreach(json_object_get(paragraph, "lines"), j, line)
+			markup_print(out, "<p><code>%s</code></p>\n", json_string_value(line));
+		if (json_object_get(paragraph, "link"))
+			causes_write(out, json_object_get(paragraph, "link"),
+				     number_of(row, "duration_ns"));
+		fputs("</div>\n", out);
+	}
+}
+
+static void explanation_write(FILE *out, const json_t *row, bool late)
+{
+	markup_print(out,
+		     "<div class=\"card\"><div class=\"head\"><h3>%s</h3><b>%s%s</b>"
+		     "<span class=\"dim\">%s%s</span><code>%s</code></div>\n",
+		     words_of(row, "name", FORMAT_TEXT), length_words(row), late ? " late" : "",
+		     late ? "due " : "", place_words(row), words_of(row, "fields", FORMAT_TEXT));
+	causes_write(out, row, number_of(row, "duration_ns"));
+	if (*counter_words(row))
+		markup_print(out, "<p class=\"dim\">Counted: %s</p>", counter_words(row));
+	markup_print(out, "<p class=\"dim\">%s</p><p class=\"warn\">%s</p>", task_words(row),
+		     caveat_words(row));
+	chain_write(out, row);
+	fputs("</div>\n", out);
 }
 
 static void section_write(FILE *out, const struct table *table, const json_t *rows, size_t nr_rows)

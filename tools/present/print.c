@@ -94,33 +94,55 @@ static void deadlock_print(const json_t *deadlock)
 		printf("    %s\n", wait_words(wait));
 }
 
-static void explanation_print(const json_t *row, bool late)
+static void causes_print(const json_t *row, int indent)
 {
-	const char *fields = words_of(row, "fields", FORMAT_TEXT);
 	AUTO_JSON *causes = causes_outline(row);
 	json_t *cause;
 	int width = 0;
 	size_t i;
 
-	printf("  %s  %s%s%s%s%s\n", words_of(row, "name", FORMAT_TEXT), length_words(row),
-	       late ? " late  due " : "  ", place_words(row), *fields ? "  " : "", fields);
 	json_array_foreach(causes, i, cause)
 		width = MAX(width, width_of(cell_words(cause, "text", FORMAT_INDENTED)));
 	json_array_foreach(causes, i, cause) {
 		const char *text = cell_words(cause, "text", FORMAT_INDENTED);
 		const char *detail = words_of(cause, "detail", FORMAT_TEXT);
 
-		printf("    %s%*s  %8s %4s%s%s\n", text, width - width_of(text), "",
+		printf("%*s%s%*s  %8s %4s%s%s\n", indent, "", text, width - width_of(text), "",
 		       words_of(cause, "duration_ns", FORMAT_DURATION),
 		       share_words(number_of(cause, "duration_ns"), number_of(row, "duration_ns")),
 		       *detail ? "  " : "", detail);
 	}
+}
+
+static void chain_print(const json_t *row)
+{
+	AUTO_JSON *paragraphs = chain_outline(row);
+	json_t *paragraph, *line;
+	size_t i, j;
+
+	json_array_foreach(paragraphs, i, paragraph) {
+		printf("    %s\n", json_string_value(json_object_get(paragraph, "title")));
+		json_array_foreach(json_object_get(paragraph, "lines"), j, line)
+			printf("      %s\n", json_string_value(line));
+		if (json_object_get(paragraph, "link"))
+			causes_print(json_object_get(paragraph, "link"), 6);
+	}
+}
+
+static void explanation_print(const json_t *row, bool late)
+{
+	const char *fields = words_of(row, "fields", FORMAT_TEXT);
+
+	printf("  %s  %s%s%s%s%s\n", words_of(row, "name", FORMAT_TEXT), length_words(row),
+	       late ? " late  due " : "  ", place_words(row), *fields ? "  " : "", fields);
+	causes_print(row, 4);
 	if (*counter_words(row))
 		printf("    counted: %s\n", counter_words(row));
 	if (*task_words(row))
 		printf("    %s\n", task_words(row));
 	if (*caveat_words(row))
 		printf("    %s\n", caveat_words(row));
+	chain_print(row);
 }
 
 static void section_print(const struct table *table, const json_t *rows, size_t nr_rows)

@@ -31,9 +31,12 @@ static NOINLINE void meaning_take(struct analysis *analysis, const struct event 
 	}
 	if (meaning_is_dump(meaning)) {
 		maps_take(&analysis->maps, event);
-	} else if (event->type->kernel || !is_expected(event, task_of(thread))) {
+	} else if (event->type->kernel || meaning_is_of_thread(meaning) ||
+		   !is_expected(event, task_of(thread))) {
 		sched_take(analysis, event, task_of(thread));
-		if (thread && !event->type->kernel)
+		if (!event->type->kernel && machine_is_observed(event->type->machine))
+			observed_take(analysis, event, task_of(thread));
+		else if (thread && !event->type->kernel)
 			task_of(thread)->is_live |= !event_is_replayed(event);
 	}
 	if (!thread)
@@ -105,7 +108,7 @@ static void machine_blinded(struct machine *machine, bool kernel, int64_t begin_
 	struct analysis *analysis = data;
 
 	begin_ns = MAX(begin_ns, analysis->events.last_ns);
-	if (kernel)
+	if (kernel || machine_is_observed(machine))
 		sched_forget(analysis, machine, begin_ns);
 	for (struct task *task; !kernel && (task = known_task_take(machine, false));) {
 		if (!task->wait.lock && !task->in_condition && !task->next_is_timed)
@@ -123,6 +126,7 @@ static void thread_ended(struct thread *thread, void *data)
 
 	locks_end_thread(analysis, task_of(thread));
 	spans_end_thread(thread, &analysis->spans);
+	observed_end_thread(analysis, task_of(thread));
 }
 
 static bool thread_is_busy(const struct thread *thread)
@@ -206,6 +210,7 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 	if (events->nr_earlier_chunks)
 		count_add(trace, "earlier_chunks", events->nr_earlier_chunks);
 	stats_report(analysis);
+	lives_report(analysis);
 	locks_report(analysis);
 	syscalls_report(analysis);
 	sched_report(analysis);
@@ -261,6 +266,7 @@ static int analysis_read(struct analysis *analysis, const char *folder, struct e
 			    shown);
 	if (events_are_empty(&analysis->events))
 		return events_fail_empty(&analysis->events, folder, error);
+	analysis->is_finishing = true;
 	processes_finish(&analysis->threads);
 	spans_finish(&analysis->spans);
 	if (analysis->options.pids && !analysis->has_chosen)

@@ -62,6 +62,12 @@ struct task {
 	int cpu;
 	GList queue_link; /* its data is NULL unless it is in its CPU's queue */
 	bool uninterruptible;
+	uint8_t priority;
+	bool is_observed; /* the observer tells of its switches */
+	bool is_superseded; /* its program has ended, and another task goes on with its thread */
+	bool was_runnable; /* when it was found, and no event has said since whether it had a CPU */
+	bool is_summed; /* among the lives */
+	int64_t found_ns; /* when it was found asleep, until it enters or leaves a call; or 0 */
 	struct cause waker;
 	int64_t woken_ns;
 	bool has_woken_ns;
@@ -80,6 +86,9 @@ struct task {
 	uint64_t nr_faults;
 	int64_t fault_ns;
 	struct history history;
+	struct period long_wait; /* the recent one for another thread that matters most */
+	struct past_spans *past_spans; /* or NULL */
+	size_t remains_bytes; /* of its history and those spans, once it is dead */
 	struct histogram wake_latency;
 	bool is_known[2]; /* see task_note_known() */
 	struct task *next_known[2];
@@ -99,10 +108,22 @@ struct processors {
 	int count;
 	bool has_dump, dump_is_whole; /* the second says that the state dump has every thread */
 	bool lacks_switches; /* a switch has taken a task off a CPU that none had put there */
+	bool is_lttngs; /* its switches are from LTTng, which records those of all threads */
 	bool has_ended; /* programs went on after the kernel's trace */
 	int64_t stray_fault_ns; /* of the latest page fault whose thread is not known */
 	struct task *known[2];
+	GHashTable *superseded; /* tasks, by the keys that their events had; or NULL */
 	struct cpu cpus[MAX_CPUS];
+};
+
+/* What the histories must keep, so that a wait of one thread can be followed into another. */
+struct retention {
+	GPtrArray *tasks; /* those that are traced, and may yet wait */
+	int64_t from_ns; /* no open span began earlier */
+	GArray *edges; /* the times at which the waits that matter most began and ended */
+	int64_t credit; /* when this many more segments have been added, those are found again */
+	GQueue dead; /* the tasks that still have a history, the earliest first */
+	size_t dead_bytes;
 };
 
 struct analysis {
@@ -114,7 +135,10 @@ struct analysis {
 	struct call_tree tree;
 	GHashTable *syscalls, *locks, *losses;
 	json_t *gaps;
-	GArray *lives; /* of the threads that lasted longest */
+	struct retention retention;
+	GHashTable *citations; /* of the spans that are still open, by span; or NULL */
+	GHashTable *crews; /* of alike threads, in a trace with no spans; or NULL */
+	bool is_finishing; /* all events have been taken */
 	guint locks_room;
 	const char *forked_lock, *orphaned_lock; /* that nothing can release; or NULL */
 	bool has_live_event; /* an event was seen that is not part of a state dump */
@@ -122,6 +146,7 @@ struct analysis {
 	uint64_t nr_blocks; /* of memory, that are being followed */
 	uint64_t nr_untracked_blocks;
 	bool lacked_time, lacked_waker, lacked_lock_site, lacked_block_site, lacked_pid, has_chosen;
+	bool lacked_watch; /* a chain of waits has led to a thread whose time is not recorded */
 	json_t *report;
 };
 
@@ -150,6 +175,23 @@ static inline struct processors *processors_of(const struct machine *machine)
 static inline struct cpu *cpu_of(const struct machine *machine, int number)
 {
 	return &processors_of(machine)->cpus[number];
+}
+
+/* Whether the trace can show that one thread waited for another. */
+static inline bool analysis_has_waits(const struct analysis *analysis)
+{
+	const bool *has = analysis->events.declared_meanings;
+
+	return has[MEANING_WAKING] || has[MEANING_LOCK_REQUEST];
+}
+
+/* Whether only the observer tells when the machine's threads get and leave a CPU. */
+static inline bool machine_is_observed(const struct machine *machine)
+{
+	const bool *has = machine->declared_meanings;
+
+	return (has[MEANING_THREAD_OFF] || has[MEANING_THREAD_ON] || has[MEANING_THREAD_FOUND]) &&
+	       !has[MEANING_SWITCH];
 }
 
 /* Lists the task among those of which the next loss, in that domain, has something to forget. */
@@ -200,6 +242,47 @@ void task_advance(struct analysis *analysis, struct task *task, int64_t now_ns);
 void task_add_segment(struct analysis *analysis, struct task *task, int64_t now_ns,
 		      struct cause cause);
 
+/* Returns the segment that task_advance() would add. */
+struct segment task_foresee(struct analysis *analysis, struct task *task, int64_t now_ns);
+
+/* The time until which the task is known to have lived, and to have kept its present state. */
+int64_t task_known_ns(struct analysis *analysis, struct task *task);
+
+/* Whether the trace has all the switches of the task, so that its history can be believed. */
+bool task_is_watched(const struct task *task);
+
+/* Sets the task's state. The new state also applies to the time since task_advance(). */
+void task_place(struct task *task, enum task_state state, int cpu);
+
+/* The task has a new state from @now_ns on. */
+void task_change(struct analysis *analysis, struct task *task, enum task_state state, int cpu,
+		 int64_t now_ns);
+
+/* Takes the state in which the observer found the task. */
+void task_take_found(struct analysis *analysis, struct task *task, const struct event *event);
+
+/* Forgets the task's state, after an event has shown that some of its events are missing. */
+static inline void task_doubt(struct task *task)
+{
+	task_place(task, TASK_UNKNOWN, 0);
+}
+
+static inline bool task_runs_on(const struct task *task, int cpu)
+{
+	return task->state == TASK_RUNNING && task->cpu == cpu;
+}
+
+/* retention.c: marks the task as traced. */
+void retention_admit(struct analysis *analysis, struct task *task);
+
+/* The task has waited for another thread, from @begin_ns until @now_ns. */
+void retention_note_wait(const struct analysis *analysis, struct task *task, int64_t begin_ns,
+			 int64_t now_ns);
+void retention_shrink(struct analysis *analysis, struct task *task);
+
+/* The task has died. Its history is freed after those of many others. */
+void retention_bury(struct analysis *analysis, struct task *task);
+
 /* rows.c: returns the name and ids of @thread for a row, or JSON's null if they are unknown. */
 json_t *thread_describe(const struct thread *thread);
 
@@ -214,8 +297,17 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 
 /* Forgets all that the kernel's events have said of the machine, as of @now_ns. */
 void sched_forget(struct analysis *analysis, const struct machine *machine, int64_t now_ns);
+
+/* The task has left its CPU for good. */
+void sched_take_death(struct analysis *analysis, struct task *task);
 void sched_note_tracked(struct analysis *analysis, const struct event *event);
 void sched_report(struct analysis *analysis);
+
+/* observed.c: takes the observer's word on a thread, and a program's event that may tell more. */
+void observed_take(struct analysis *analysis, const struct event *event, struct task *task);
+
+/* The task has ended, or only its program has. */
+void observed_end_thread(struct analysis *analysis, struct task *task);
 
 /* syscalls.c */
 void syscalls_take(struct analysis *analysis, const struct event *event, struct task *task);
@@ -236,17 +328,21 @@ void heap_report(struct analysis *analysis);
 void stats_opened(struct span *span, void *data);
 void stats_closed(struct span *span, const struct event *end, struct thread *thread, void *data);
 
-/* outliers.c: call this when a thread ends. In a trace with no spans, the thread's life counts as
- * one. */
-void stats_life_over(struct analysis *analysis, struct task *task);
 void stats_report(struct analysis *analysis);
+
+/* lives.c: call this when a thread ends. In a trace with no spans, its life counts as one. */
+void lives_take(struct analysis *analysis, struct task *task);
+void lives_report(struct analysis *analysis);
 
 /* losses.c: the first is the hook of struct events. The second adds the losses and the gaps. */
 bool losses_count(const struct trace_loss *loss, void *data);
 void losses_report(struct analysis *analysis);
 
-/* explain.c: adds "causes", "timeline" and "blended" to @row. */
-void window_explain(const GArray *segments, json_t *row);
+/* explain.c: adds "causes", "timeline" and "blended" to @row. Offsets are from @origin_ns. */
+void window_explain(const GArray *segments, int64_t origin_ns, json_t *row);
+
+/* Returns the text of a cause, whose thread is @by. The caller frees it. */
+char *cause_words(const struct cause *cause, const char *by);
 
 /* Returns the value that the member "kind" has in a report's causes of that kind. */
 const char *cause_kind_name(enum cause_kind kind);

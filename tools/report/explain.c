@@ -9,7 +9,7 @@ static const char *const kind_names[] = {
 	[CAUSE_FAULTING] = "faulting",	 [CAUSE_INTERRUPTED] = "interrupted",
 	[CAUSE_PREEMPTED] = "preempted", [CAUSE_WOKEN] = "woken",
 	[CAUSE_BLOCKED] = "blocked",	 [CAUSE_LOCK] = "lock",
-	[CAUSE_CALL] = "call",
+	[CAUSE_CALL] = "call",		 [CAUSE_UNBORN] = "unborn",
 };
 
 const char *cause_kind_name(enum cause_kind kind)
@@ -25,7 +25,7 @@ static char *thread_words(const struct thread *thread)
 			   thread->tid);
 }
 
-static char *cause_words(const struct cause *cause, const char *by)
+char *cause_words(const struct cause *cause, const char *by)
 {
 	const char *others = cause->has_others ? " or others" : "";
 	bool by_idle = cause->by && !cause->by->tid;
@@ -49,6 +49,8 @@ static char *cause_words(const struct cause *cause, const char *by)
 		return format_text("waiting for lock %s", cause->what);
 	case CAUSE_CALL:
 		return format_text("in %s", cause->what);
+	case CAUSE_UNBORN:
+		return format_text("not yet started");
 	default:
 		return format_text("not recorded");
 	}
@@ -58,6 +60,10 @@ static char *detail_words(const struct cause *cause, const char *by)
 {
 	if (cause->kind == CAUSE_BLOCKED && (cause->by || cause->detail))
 		return format_text("woken by %s", cause->by ? by : cause->detail);
+	if (cause->kind == CAUSE_BLOCKED && cause->lacks_wake)
+		return format_text("until it ran again");
+	if (cause->kind == CAUSE_UNBORN && cause->by)
+		return format_text("then started by %s", by);
 	if (cause->kind == CAUSE_LOCK)
 		return format_text("held by %s%s%s", by, cause->detail ? ", taken at " : "",
 				   cause->detail ? cause->detail : "");
@@ -106,7 +112,7 @@ static json_t *groups_describe(const GArray *sums)
 	return groups;
 }
 
-void window_explain(const GArray *segments, json_t *row)
+void window_explain(const GArray *segments, int64_t origin_ns, json_t *row)
 {
 	const struct segment *first = (const struct segment *)segments->data;
 	g_autoptr(GArray) sums = segments_sum(segments);
@@ -125,7 +131,7 @@ void window_explain(const GArray *segments, json_t *row)
 			cause++;
 		json_array_append_new(
 			timeline,
-			json_pack("[IIii]", (json_int_t)(segment->begin_ns - first->begin_ns),
+			json_pack("[IIii]", (json_int_t)(segment->begin_ns - origin_ns),
 				  (json_int_t)segment_ns(segment), segment->cpu, (int)cause));
 		blended |= segment->blended;
 	}

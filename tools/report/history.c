@@ -2,8 +2,10 @@
 #include "tools/report/history.h"
 
 #define NR_SLICES 64
+#define AGE_PER_SLICE 24
 #define SUM_PLACES 128
 #define MAX_WINDOW_SEGMENTS 400
+#define MAX_GATHERED_SEGMENTS 200
 
 #define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 #define SEGMENT(array, index) (&g_array_index(array, struct segment, index))
@@ -23,6 +25,8 @@ int cause_compare(const struct cause *a, const struct cause *b)
 		return ORDER((uintptr_t)a->by, (uintptr_t)b->by);
 	if (a->has_others != b->has_others)
 		return ORDER(a->has_others, b->has_others);
+	if (a->lacks_wake != b->lacks_wake)
+		return ORDER(a->lacks_wake, b->lacks_wake);
 	return ORDER((uintptr_t)a->detail, (uintptr_t)b->detail);
 }
 
@@ -30,6 +34,10 @@ static int segment_compare(const void *first, const void *second)
 {
 	const struct segment *a = first, *b = second;
 
+	if (a->priority != b->priority)
+		return ORDER(a->priority, b->priority);
+	if (a->rival_priority != b->rival_priority)
+		return ORDER(a->rival_priority, b->rival_priority);
 	return a->cpu != b->cpu ? ORDER(a->cpu, b->cpu) : cause_compare(&a->cause, &b->cause);
 }
 
@@ -37,7 +45,9 @@ ALWAYS_INLINE bool segments_match(const struct segment *a, const struct segment 
 {
 	return a->cause.what == b->cause.what && a->cause.kind == b->cause.kind &&
 	       a->cpu == b->cpu && a->cause.by == b->cause.by &&
-	       a->cause.has_others == b->cause.has_others && a->cause.detail == b->cause.detail;
+	       a->cause.has_others == b->cause.has_others && a->cause.detail == b->cause.detail &&
+	       a->cause.lacks_wake == b->cause.lacks_wake && a->priority == b->priority &&
+	       a->rival_priority == b->rival_priority;
 }
 
 bool history_add(struct history *history, const struct segment *segment)
@@ -57,13 +67,31 @@ void history_forget_queue(struct history *history, int cpu)
 {
 	for (guint i = history->segments ? history->segments->len : 0; i--;) {
 		struct segment *segment = SEGMENT(history->segments, i);
-		enum cause_kind kind = segment->cause.kind;
 
-		if ((kind != CAUSE_PREEMPTED && kind != CAUSE_WOKEN) || segment->cpu != cpu ||
-		    segment->blended)
+		if (!cause_is_queued(&segment->cause) || segment->cpu != cpu || segment->blended)
 			return;
-		segment->cause = (struct cause){ .kind = kind };
+		segment->cause = (struct cause){ .kind = segment->cause.kind };
 		segment->cpu = -1;
+		segment->rival_priority = 0;
+	}
+}
+
+void history_forget_priority(struct history *history)
+{
+	for (guint i = history->segments ? history->segments->len : 0;
+	     i-- && cause_is_queued(&SEGMENT(history->segments, i)->cause);)
+		SEGMENT(history->segments, i)->priority = 0;
+}
+
+void history_name_call(struct history *history, int64_t begin_ns, const char *call)
+{
+	for (guint i = history->segments ? history->segments->len : 0; i--;) {
+		struct segment *segment = SEGMENT(history->segments, i);
+
+		if (segment->begin_ns < begin_ns || segment->blended)
+			return;
+		if (segment->cause.kind == CAUSE_BLOCKED && !segment->cause.what)
+			segment->cause.what = call;
 	}
 }
 
@@ -178,43 +206,108 @@ static int64_t edge_ns(const GArray *edges, guint index)
 	return edges && index < edges->len ? g_array_index(edges, int64_t, index) : INT64_MAX;
 }
 
-/* A new slice takes in older ones whole. */
-static GArray *segments_blend(const GArray *from, int64_t begin_ns, int64_t end_ns,
-			      const GArray *edges)
+/*
+ * Returns where the slice that begins at @at_ns ends, which is at about @until_ns. A new slice
+ * takes in older ones whole. A segment that is longer than the slice is left as it is.
+ */
+static int64_t slice_end(const GArray *from, int64_t at_ns, int64_t until_ns, int64_t slice_ns)
 {
-	int64_t slice_ns = (end_ns - begin_ns) / NR_SLICES + 1;
-	GArray *to = segments_new();
+	guint at = segment_search(from, until_ns - 1);
+	const struct segment *last = at < from->len ? SEGMENT(from, at) : NULL;
+
+	if (!last || last->blended || segment_ns(last) <= slice_ns)
+		return slice_edge(from, until_ns, true);
+	return last->begin_ns > at_ns ? last->begin_ns : last->end_ns;
+}
+
+/*
+ * Appends that time of @from, in slices of about @most_ns. They are shorter as they come near to
+ * @now_ns.
+ */
+static void segments_blend(GArray *to, const GArray *from, struct period period, int64_t most_ns,
+			   int64_t now_ns, const GArray *edges)
+{
 	guint next_edge = 0;
 
-	for (int64_t at_ns = begin_ns, until_ns; at_ns < end_ns; at_ns = until_ns) {
+	for (int64_t at_ns = period.begin_ns, until_ns; at_ns < period.end_ns; at_ns = until_ns) {
+		int64_t slice_ns =
+			(edges ? MIN(most_ns, (now_ns - at_ns) / AGE_PER_SLICE) : most_ns) + 1;
 		guint first = to->len;
 
 		while (edge_ns(edges, next_edge) <= at_ns)
 			next_edge++;
-		until_ns = MIN(at_ns + MIN(slice_ns, end_ns - at_ns), edge_ns(edges, next_edge));
-		until_ns = slice_edge(from, until_ns, true);
+		until_ns = MIN(at_ns + MIN(slice_ns, period.end_ns - at_ns),
+			       edge_ns(edges, next_edge));
+		until_ns = MIN(slice_end(from, at_ns, until_ns, slice_ns), period.end_ns);
 		segments_clip(to, from, at_ns, until_ns);
 		tail_blend(to, first, at_ns);
 	}
-	return to;
 }
 
-void history_shrink(struct history *history, guint nr_exact, const GArray *edges, bool keep_all)
+void history_shrink(struct history *history, guint nr_exact, const GArray *edges, int64_t from_ns)
 {
 	GArray *old = history->segments;
-	int64_t begin_ns = SEGMENT(old, 0)->begin_ns, cut_ns;
+	struct period past;
 
 	if (old->len > nr_exact) {
-		cut_ns = slice_edge(old, SEGMENT(old, old->len - nr_exact)->begin_ns, false);
-		if (!keep_all)
-			begin_ns =
-				slice_edge(old, CLAMP(edge_ns(edges, 0), begin_ns, cut_ns), false);
-		history->segments = segments_blend(old, begin_ns, cut_ns, edges);
-		segments_clip(history->segments, old, cut_ns, INT64_MAX);
+		past.end_ns = slice_edge(old, SEGMENT(old, old->len - nr_exact)->begin_ns, false);
+		past.begin_ns = slice_edge(
+			old, CLAMP(from_ns, SEGMENT(old, 0)->begin_ns, past.end_ns), false);
+		history->segments = segments_new();
+		segments_blend(history->segments, old, past,
+			       (past.end_ns - past.begin_ns) / NR_SLICES,
+			       SEGMENT(old, old->len - 1)->end_ns, edges);
+		segments_clip(history->segments, old, past.end_ns, INT64_MAX);
 		g_array_unref(old);
 	}
 	/* Each shrinking blends the old segments again, so it must not come often. */
-	history->room = 3 * history->segments->len + edges->len;
+	history->room = 2 * history->segments->len + nr_exact + edges->len;
+}
+
+GArray *history_gather(const struct history *history, GArray *periods)
+{
+	const GArray *from = history->segments;
+	GArray *to = segments_new();
+	guint count = 0;
+
+	for (guint i = 0; from && from->len && i < periods->len; i++) {
+		struct period period = g_array_index(periods, struct period, i);
+
+		period.begin_ns =
+			MAX(slice_edge(from, period.begin_ns, true), SEGMENT(from, 0)->begin_ns);
+		period.end_ns = MIN(slice_edge(from, period.end_ns, false),
+				    SEGMENT(from, from->len - 1)->end_ns);
+		if (period.begin_ns >= period.end_ns)
+			continue;
+		segments_clip(to, from, period.begin_ns, period.end_ns);
+		g_array_index(periods, struct period, count++) = period;
+	}
+	g_array_set_size(periods, count);
+	return to;
+}
+
+int64_t segments_ns(const GArray *segments)
+{
+	int64_t ns = 0;
+
+	for (guint i = 0; i < segments->len; i++)
+		ns += segment_ns(SEGMENT(segments, i));
+	return ns;
+}
+
+GArray *segments_reduce(GArray *segments, const GArray *periods)
+{
+	int64_t slice_ns = segments_ns(segments) / NR_SLICES;
+	GArray *to;
+
+	if (segments->len <= MAX_GATHERED_SEGMENTS)
+		return segments;
+	to = segments_new();
+	for (guint i = 0; i < periods->len; i++)
+		segments_blend(to, segments, g_array_index(periods, struct period, i), slice_ns, 0,
+			       NULL);
+	g_array_unref(segments);
+	return to;
 }
 
 static void unknown_add(GArray *window, guint index, int64_t begin_ns, int64_t end_ns)
@@ -228,6 +321,7 @@ static void unknown_add(GArray *window, guint index, int64_t begin_ns, int64_t e
 GArray *history_window(const struct history *history, int64_t begin_ns, int64_t end_ns)
 {
 	g_autoptr(GArray) window = segments_new();
+	GArray *blended;
 
 	if (history->segments)
 		segments_clip(window, history->segments,
@@ -236,8 +330,12 @@ GArray *history_window(const struct history *history, int64_t begin_ns, int64_t 
 	unknown_add(window, 0, begin_ns, window->len ? SEGMENT(window, 0)->begin_ns : end_ns);
 	if (window->len)
 		unknown_add(window, window->len, SEGMENT(window, window->len - 1)->end_ns, end_ns);
-	return window->len > MAX_WINDOW_SEGMENTS ? segments_blend(window, begin_ns, end_ns, NULL) :
-						   g_steal_pointer(&window);
+	if (window->len <= MAX_WINDOW_SEGMENTS)
+		return g_steal_pointer(&window);
+	blended = segments_new();
+	segments_blend(blended, window, (struct period){ begin_ns, end_ns },
+		       (end_ns - begin_ns) / NR_SLICES, 0, NULL);
+	return blended;
 }
 
 static int length_compare(const void *a, const void *b)
@@ -249,8 +347,10 @@ GArray *segments_sum(const GArray *segments)
 {
 	GArray *sums = g_array_append_vals(segments_new(), segments->data, segments->len);
 
-	for (guint i = 0; i < sums->len; i++)
+	for (guint i = 0; i < sums->len; i++) {
 		SEGMENT(sums, i)->cpu = -1;
+		SEGMENT(sums, i)->priority = SEGMENT(sums, i)->rival_priority = 0;
+	}
 	tail_blend(sums, 0, 0);
 	g_array_sort(sums, length_compare);
 	return sums;

@@ -162,7 +162,8 @@ struct cause lock_cause(struct analysis *analysis, struct lock *lock)
 {
 	struct holder blamed = lock_blamed(lock);
 
-	return (struct cause){ CAUSE_LOCK, lock_name(analysis, lock),
-			       lock_site_name(analysis, blamed), (const struct thread *)blamed.task,
-			       false };
+	return (struct cause){ .kind = CAUSE_LOCK,
+			       .what = lock_name(analysis, lock),
+			       .detail = lock_site_name(analysis, blamed),
+			       .by = (const struct thread *)blamed.task };
 }

@@ -125,6 +125,13 @@ static void kernel_note(struct analysis *analysis)
 		     "The kernel was in lockdown (%s), so the trace has no timers, block requests or "
 		     "page faults. Boot with lockdown=integrity to record them.",
 		     analysis->events.lockdown);
+	if (!has[MEANING_SWITCH] && (has[MEANING_THREAD_OFF] || has[MEANING_THREAD_FOUND])) {
+		note(analysis, "no-kernel",
+		     "Recorded as root with --kernel, the trace would also tell in which call a thread "
+		     "blocked, who woke it and what that thread did, how long it then waited for a CPU, "
+		     "and which other programs and interrupts took its CPU.");
+		return;
+	}
 	if (!has[MEANING_SWITCH]) {
 		note(analysis, "no-scheduler",
 		     "The trace has no scheduler events, so it cannot tell running from waiting. "
@@ -138,6 +145,10 @@ static void kernel_note(struct analysis *analysis)
 		note(analysis, "no-timers",
 		     "Some wake-ups name no waker, since it may have been an interrupt. Record the kernel's "
 		     "events with -t interrupt.");
+	if (analysis->lacked_watch)
+		note(analysis, "unwatched",
+		     "A thread waited for one that was not watched. Record that one's process too, or "
+		     "load the module, which records the switches of all threads.");
 	if (!has[MEANING_SYSCALL_ENTRY])
 		note(analysis, "no-syscalls",
 		     "The trace does not say in which system call a thread blocked. "

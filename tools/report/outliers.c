@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Keeps the longest spans, intervals and lives, each with the causes of its time. */
+#include "tools/report/chain.h"
 #include "tools/report/span-stats.h"
 
 #define DEFAULT_KEPT 3
@@ -9,6 +10,7 @@ static void outlier_clear(void *item)
 	struct outlier *outlier = item;
 
 	g_array_unref(outlier->segments);
+	g_clear_pointer(&outlier->links, g_ptr_array_unref);
 	if (!outlier->fields)
 		return;
 	g_string_free(outlier->fields, true);
@@ -29,29 +31,38 @@ guint outliers_room(const struct analysis *analysis)
 	return analysis->options.nr_slowest ? analysis->options.nr_slowest : DEFAULT_KEPT;
 }
 
-struct outlier *outlier_add(struct analysis *analysis, GArray *outliers, struct task *task,
-			    int64_t begin_ns, int64_t end_ns)
+struct outlier *outlier_rank(struct analysis *analysis, GArray *outliers, guint room,
+			     struct task *task, struct period period, int64_t weight_ns)
 {
-	guint room = outliers_room(analysis), rank = outliers->len;
 	const struct machine *machine = task->base.thread.machine;
+	int64_t begin_ns = period.begin_ns, end_ns = period.end_ns;
+	guint rank = outliers->len;
 	struct outlier added;
 
-	while (rank &&
-	       outlier_ns(&g_array_index(outliers, struct outlier, rank - 1)) < end_ns - begin_ns)
+	while (rank && g_array_index(outliers, struct outlier, rank - 1).weight_ns < weight_ns)
 		rank--;
 	if (rank == room)
 		return NULL;
 	task_advance(analysis, task, end_ns);
 	added = (struct outlier){ .begin_ns = begin_ns,
 				  .end_ns = end_ns,
+				  .weight_ns = weight_ns,
 				  .thread = &task->base.thread,
 				  .lost = machine_was_blind(machine, false, begin_ns) ||
 					  machine_was_blind(machine, true, begin_ns),
 				  .segments = history_window(&task->history, begin_ns, end_ns) };
+	added.links = chain_follow(analysis, task, begin_ns, end_ns);
 	if (outliers->len == room)
 		g_array_remove_index(outliers, room - 1);
 	g_array_insert_val(outliers, rank, added);
 	return &g_array_index(outliers, struct outlier, rank);
+}
+
+struct outlier *outlier_add(struct analysis *analysis, GArray *outliers, struct task *task,
+			    int64_t begin_ns, int64_t end_ns)
+{
+	return outlier_rank(analysis, outliers, outliers_room(analysis), task,
+			    (struct period){ begin_ns, end_ns }, end_ns - begin_ns);
 }
 
 void outlier_keep_fields(struct analysis *analysis, struct outlier *outlier,
@@ -90,8 +101,8 @@ static void details_describe(const struct outlier *outlier, json_t *row)
 	rises_describe(outlier->rises ? outlier->rises : &(struct rises){ 0 }, row);
 }
 
-json_t *outlier_describe(const struct analysis *analysis, const char *name,
-			 const struct outlier *outlier, int64_t begin_ns)
+json_t *outlier_describe(struct analysis *analysis, const char *name, const struct outlier *outlier,
+			 int64_t begin_ns)
 {
 	g_autoptr(GArray) segments = history_window(
 		&(struct history){ .segments = outlier->segments }, begin_ns, outlier->end_ns);
@@ -110,34 +121,7 @@ json_t *outlier_describe(const struct analysis *analysis, const char *name,
 		json_object_set_new(row, "as_seen_by_thread", json_true());
 	if (outlier->fields)
 		details_describe(outlier, row);
-	window_explain(segments, row);
+	window_explain(segments, begin_ns, row);
+	chain_describe(analysis, outlier->links, segments, begin_ns, row);
 	return row;
-}
-
-void stats_life_over(struct analysis *analysis, struct task *task)
-{
-	if (!analysis->lives)
-		analysis->lives = outliers_new();
-	if (task->traced && task->history.segments && !analysis->spans.kinds->len &&
-	    task->base.thread.machine->declared_meanings[MEANING_SWITCH] &&
-	    task_is_chosen(analysis, task))
-		outlier_add(analysis, analysis->lives, task, task->traced_ns,
-			    MAX(thread_alive_ns(&analysis->threads, &task->base.thread),
-				task->traced_ns));
-}
-
-void lives_report(struct analysis *analysis)
-{
-	json_t *rows = json_array();
-
-	for (guint i = 0; i < analysis->threads.all->len; i++)
-		stats_life_over(analysis, analysis->threads.all->pdata[i]);
-	for (guint i = 0;
-	     analysis->lives && !analysis->spans.kinds->len && i < analysis->lives->len; i++) {
-		const struct outlier *life = &g_array_index(analysis->lives, struct outlier, i);
-
-		json_array_append_new(
-			rows, outlier_describe(analysis, life->thread->name, life, life->begin_ns));
-	}
-	report_add_rows(analysis, "lives", rows, "duration_ns");
 }

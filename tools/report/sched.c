@@ -10,72 +10,50 @@
  */
 #define FAULT_GAP_NS 200000
 
-/* A thread may turn out to be traced later, so the waits of this many others are followed too. */
-#define MAX_QUEUED_BYSTANDERS 16
+/* LTTng takes this from the kernel's priorities. */
+#define PRIORITY_BASE 100
+#define NR_PRIORITIES 140
 
 static const char timer_name[] = "a timer";
 
-/* Sets the task's state. The new state also applies to the time since task_advance(). */
-static void task_place(struct task *task, enum task_state state, int cpu)
+ALWAYS_INLINE uint8_t priority_of(const struct event *event, int slot)
 {
-	GQueue *queue = &cpu_of(task->base.thread.machine, cpu)->queue;
-	bool is_queued = (state == TASK_PREEMPTED || state == TASK_WOKEN) &&
-			 (task->traced || queue->length < MAX_QUEUED_BYSTANDERS);
+	int64_t priority = slot_integer(&event->type->slots[slot], event->payload, NR_PRIORITIES);
 
-	if (task->queue_link.data)
-		g_queue_unlink(&cpu_of(task->base.thread.machine, task->cpu)->queue,
-			       &task->queue_link);
-	task->state = state;
-	task->cpu = cpu;
-	task->queue_link.data = is_queued ? task : NULL;
-	if (is_queued)
-		g_queue_push_tail_link(queue, &task->queue_link);
-}
-
-static void task_change(struct analysis *analysis, struct task *task, enum task_state state,
-			int cpu, int64_t now_ns)
-{
-	task_advance(analysis, task, now_ns);
-	task_place(task, state, cpu);
-	task_note_known(task, true);
-}
-
-/* Forgets the task's state, after an event has shown that some of its events are missing. */
-static void task_doubt(struct task *task)
-{
-	task_place(task, TASK_UNKNOWN, 0);
-}
-
-static bool task_runs_on(const struct task *task, int cpu)
-{
-	return task->state == TASK_RUNNING && task->cpu == cpu;
+	/* A task with a deadline has the kernel's -1. */
+	return priority >= -1 - PRIORITY_BASE && priority < NR_PRIORITIES - PRIORITY_BASE ?
+		       (uint8_t)(priority + PRIORITY_BASE + PRIORITY_OFFSET) :
+		       0;
 }
 
 static void switch_out(struct analysis *analysis, const struct event *event, struct task *task)
 {
 	int64_t state = event_integer(event, PREV_STATE);
 
+	if (task->was_runnable)
+		task_place(task, TASK_RUNNING, event->cpu);
 	if (!task_runs_on(task, event->cpu))
 		task_doubt(task);
 	task_change(analysis, task, state & STATE_ASLEEP ? TASK_BLOCKED : TASK_PREEMPTED,
 		    event->cpu, event->time_ns);
 	task->uninterruptible = state & STATE_UNINTERRUPTIBLE;
+	task->priority = priority_of(event, PREV_PRIORITY);
 }
 
-static void death_take(struct analysis *analysis, struct task *task)
+void sched_take_death(struct analysis *analysis, struct task *task)
 {
-	stats_life_over(analysis, task);
+	lives_take(analysis, task);
 	threads_retire(&analysis->threads, &task->base.thread);
 	task_doubt(task);
 	task->syscall = NULL;
 	task->in_condition = false;
-	/* A span that is on no stack outlives its thread, and has yet to be explained. */
-	if (!task->base.loose.length)
-		g_clear_pointer(&task->history.segments, g_array_unref);
+	retention_bury(analysis, task);
 }
 
 static void switch_in(struct analysis *analysis, const struct event *event, struct task *task)
 {
+	uint8_t priority = priority_of(event, NEXT_PRIORITY);
+
 	if (task->state == TASK_RUNNING)
 		task_doubt(task);
 	if (task->state == TASK_WOKEN && task->has_woken_ns)
@@ -83,8 +61,12 @@ static void switch_in(struct analysis *analysis, const struct event *event, stru
 	task_advance(analysis, task, event->time_ns);
 	if ((task->state == TASK_PREEMPTED || task->state == TASK_WOKEN) && task->cpu != event->cpu)
 		history_forget_queue(&task->history, task->cpu);
+	/* It may have inherited the priority of a thread that waits for it. */
+	if (priority != task->priority)
+		history_forget_priority(&task->history);
 	task_change(analysis, task, TASK_RUNNING, event->cpu, event->time_ns);
 	task->waker = (struct cause){ 0 };
+	task->priority = priority;
 }
 
 static void switch_take(struct analysis *analysis, const struct event *event, struct task *previous)
@@ -98,6 +80,11 @@ static void switch_take(struct analysis *analysis, const struct event *event, st
 	cpu->earlier = cpu->current != previous ? (struct thread *)cpu->current : NULL;
 	processors_of(event->type->machine)->lacks_switches |=
 		cpu->earlier && event->type->layout->trace->is_wefts;
+	processors_of(event->type->machine)->is_lttngs = !event->type->layout->trace->is_wefts;
+	/* A task that has changed its priority while it ran counts with the higher one. */
+	previous->priority = cpu->current == previous ?
+				     MIN(previous->priority, priority_of(event, PREV_PRIORITY)) :
+				     0;
 	cpu->current = previous;
 	for (const GList *waiter = cpu->queue.head; waiter; waiter = waiter->next)
 		task_advance(analysis, waiter->data, event->time_ns);
@@ -165,8 +152,14 @@ static void wake_take(struct analysis *analysis, const struct event *event, stru
 		task->has_woken_ns = task->state == TASK_BLOCKED ||
 				     event->type->meaning == MEANING_WAKING ||
 				     !events_declare(&analysis->events, "sched_waking");
+		if (task->state == TASK_BLOCKED && task->waker.by)
+			retention_note_wait(analysis, task, task->since_ns, event->time_ns);
+		/* A thread that was found asleep has had no switch to tell its priority. */
+		if (task->found_ns && !task->priority)
+			task->priority = priority_of(event, WOKEN_PRIORITY);
 		task_change(analysis, task, TASK_WOKEN, (int)cpu, event->time_ns);
 		task->woken_ns = event->time_ns;
+		task->priority = priority_of(event, WOKEN_PRIORITY);
 	} else if (task->state == TASK_WOKEN && task->cpu != cpu) {
 		task_change(analysis, task, TASK_WOKEN, (int)cpu, event->time_ns);
 	} else if (event->type->meaning == MEANING_WAKEUP) {
@@ -183,6 +176,22 @@ static void migrate_take(struct analysis *analysis, const struct event *event)
 	if ((task->state == TASK_PREEMPTED || task->state == TASK_WOKEN) && cpu >= 0 &&
 	    cpu < MAX_CPUS)
 		task_change(analysis, task, task->state, (int)cpu, event->time_ns);
+}
+
+static void fork_take(struct analysis *analysis, const struct event *event, struct task *parent)
+{
+	struct task *child =
+		task_of(threads_get(&analysis->threads, event, event_integer(event, 0), NULL));
+	bool is_sure = task_is_followed(parent) && parent != child &&
+		       (event->type->contexts[CONTEXT_TID].member || task_is_watched(parent));
+
+	if (!task_is_followed(child) || child->history.segments ||
+	    event->time_ns <= analysis->events.first_ns)
+		return;
+	child->since_ns = analysis->events.first_ns;
+	task_add_segment(analysis, child, event->time_ns,
+			 (struct cause){ .kind = CAUSE_UNBORN,
+					 .by = is_sure ? &parent->base.thread : NULL });
 }
 
 static const char *interrupt_name(const struct event *event)
@@ -252,7 +261,7 @@ static void presence_take(struct analysis *analysis, const struct event *event, 
 	}
 	if ((task_runs_on(task, event->cpu) && !cpu->depth) || event_is_replayed(event))
 		return;
-	task_doubt(task);
+	task_place(task, task->was_runnable ? TASK_RUNNING : TASK_UNKNOWN, event->cpu);
 	task_change(analysis, task, TASK_RUNNING, event->cpu, event->time_ns);
 	cpu->current = task;
 	cpu->depth = 0;
@@ -260,7 +269,7 @@ static void presence_take(struct analysis *analysis, const struct event *event, 
 
 static void trace_begin(struct analysis *analysis, const struct event *event, struct task *task)
 {
-	task->traced = true;
+	retention_admit(analysis, task);
 	task->traced_ns = event->time_ns;
 	task_advance(analysis, task, event->time_ns);
 }
@@ -270,7 +279,9 @@ void sched_forget(struct analysis *analysis, const struct machine *machine, int6
 	struct processors *processors = processors_of(machine);
 
 	for (struct task *task; (task = known_task_take(machine, true));) {
-		if (!task->state && !task->syscall)
+		task->found_ns = 0;
+		task->is_live &= !task->is_observed;
+		if (!task->state && !task->syscall && !task->was_runnable)
 			continue;
 		task_advance(analysis, task, now_ns);
 		task_doubt(task);
@@ -308,6 +319,9 @@ static void state_take(struct analysis *analysis, const struct event *event, str
 	case MEANING_WAKING:
 	case MEANING_WAKEUP:
 		wake_take(analysis, event, task);
+		break;
+	case MEANING_FORK:
+		fork_take(analysis, event, task);
 		break;
 	case MEANING_MIGRATE:
 		migrate_take(analysis, event);
@@ -362,12 +376,18 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 	if (event->cpu < 0 || !event->type->machine->declared_meanings[MEANING_SWITCH])
 		return;
 	cpu_of(event->type->machine, event->cpu)->covered |= event->type->kernel;
+	if (unlikely(meaning_is_of_thread(meaning))) {
+		if (meaning == MEANING_THREAD_FOUND && is_seen && task_is_followed(task) &&
+		    event->type->machine->kernel_last_ns && thread_is_joined(&task->base.thread))
+			task_take_found(analysis, task, event);
+		return;
+	}
 	if (is_seen && own && task_is_followed(task))
 		presence_take(analysis, event, task);
 	if (is_seen && event->type->kernel)
 		state_take(analysis, event, task);
 	if (meaning == MEANING_SWITCH && task && task->base.thread.is_dead)
-		death_take(analysis, task);
+		sched_take_death(analysis, task);
 }
 
 /* The scheduler's events cover the whole machine. If any thread was traced, list only those. */

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "tools/report/chain.h"
+
 #define DEFAULT_EXPLAINED 5
 
 /* What is known of a span that lacks its beginning or its end. Each time is a lower bound. */
@@ -34,7 +36,8 @@ void stats_opened(struct span *span, void *data)
 	struct task *task = task_of(span->thread);
 
 	span->mark = task->nr_faults;
-	task->traced = true;
+	if (unlikely(!task->traced))
+		retention_admit(analysis, task);
 	if (!task_is_chosen(analysis, task))
 		return;
 	if (likely(span->sort < SORT_TASK))
@@ -140,6 +143,8 @@ void stats_closed(struct span *span, const struct event *end, struct thread *thr
 	struct stats *stats = span->label->data;
 	int64_t ns = span->end_ns - span->begin_ns;
 
+	if (analysis_has_waits(data))
+		citations_take(data, span, thread);
 	if (unlikely(!span->is_whole || !stats || stats->plain_type != span->begin.type ||
 		     ns >= stats->least_slow_ns || !span->node ||
 		     (span->is_folded && !(span->below && span->below->node == span->node)) ||
@@ -288,6 +293,5 @@ void stats_report(struct analysis *analysis)
 			  tree_describe(&analysis->tree, analysis->options.has_all_paths),
 			  "counters", counters, "periodic", periodic));
 	slowest_report(analysis, all);
-	lives_report(analysis);
 	report_add_rows(analysis, "late_starts", late, "duration_ns");
 }

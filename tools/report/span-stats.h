@@ -17,7 +17,9 @@ struct outlier {
 	const struct thread *thread, *first_thread;
 	enum span_outcome outcome;
 	bool lost, is_task;
+	int64_t weight_ns; /* by which it is ranked */
 	GArray *segments;
+	GPtrArray *links; /* or NULL */
 
 	/* Only a span has these. Most outliers are never shown, so their symbols have no lines yet.
 	 */
@@ -66,20 +68,22 @@ guint outliers_room(const struct analysis *analysis);
 struct outlier *outlier_add(struct analysis *analysis, GArray *outliers, struct task *task,
 			    int64_t begin_ns, int64_t end_ns);
 
+/* The same for one of @room outliers that are ranked by @weight_ns. */
+struct outlier *outlier_rank(struct analysis *analysis, GArray *outliers, guint room,
+			     struct task *task, struct period period, int64_t weight_ns);
+
 /* Keeps the fields of the span. @end may be NULL. */
 void outlier_keep_fields(struct analysis *analysis, struct outlier *outlier,
 			 const struct span *span, const struct event *end);
 
 /* Explains the outlier from @begin_ns on. */
-json_t *outlier_describe(const struct analysis *analysis, const char *name,
-			 const struct outlier *outlier, int64_t begin_ns);
+json_t *outlier_describe(struct analysis *analysis, const char *name, const struct outlier *outlier,
+			 int64_t begin_ns);
 
 static inline int64_t outlier_ns(const struct outlier *outlier)
 {
 	return outlier->end_ns - outlier->begin_ns;
 }
-
-void lives_report(struct analysis *analysis);
 
 /* periods.c */
 void rhythm_add_any(struct analysis *analysis, struct stats *stats, const struct span *span);

@@ -4,8 +4,67 @@
 #include "tools/report/lock-state.h"
 #include "tools/view/choice.h"
 
-#define TRACED_SEGMENTS 512
-#define BYSTANDER_SEGMENTS 16
+/* A thread may turn out to be traced later, so the waits of this many others are followed too. */
+#define MAX_QUEUED_BYSTANDERS 16
+
+void task_place(struct task *task, enum task_state state, int cpu)
+{
+	GQueue *queue = &cpu_of(task->base.thread.machine, cpu)->queue;
+	bool is_queued = (state == TASK_PREEMPTED || state == TASK_WOKEN) &&
+			 (task->traced || queue->length < MAX_QUEUED_BYSTANDERS);
+
+	if (task->queue_link.data)
+		g_queue_unlink(&cpu_of(task->base.thread.machine, task->cpu)->queue,
+			       &task->queue_link);
+	task->state = state;
+	task->cpu = cpu;
+	task->was_runnable = false;
+	task->queue_link.data = is_queued ? task : NULL;
+	if (is_queued)
+		g_queue_push_tail_link(queue, &task->queue_link);
+}
+
+void task_change(struct analysis *analysis, struct task *task, enum task_state state, int cpu,
+		 int64_t now_ns)
+{
+	task_advance(analysis, task, now_ns);
+	task_place(task, state, cpu);
+	task_note_known(task, true);
+}
+
+void task_take_found(struct analysis *analysis, struct task *task, const struct event *event)
+{
+	bool is_runnable = event_integer(event, 0);
+
+	/* An event of the thread's own is more exact. */
+	if (task->state != TASK_UNKNOWN)
+		return;
+	task_change(analysis, task, is_runnable ? TASK_UNKNOWN : TASK_BLOCKED, 0, event->time_ns);
+	task->was_runnable = is_runnable;
+	task->uninterruptible = false;
+	task->priority = 0;
+	task->found_ns = is_runnable || task->syscall ? 0 : event->time_ns;
+}
+
+int64_t task_known_ns(struct analysis *analysis, struct task *task)
+{
+	const struct thread *thread = &task->base.thread;
+	int64_t ns = thread_alive_ns(&analysis->threads, thread);
+
+	/* Its next switch, and its death, would have been recorded. */
+	if (task->state == TASK_UNKNOWN || thread->is_dead || task->is_superseded)
+		return ns;
+	return MAX(ns,
+		   task->is_observed ? analysis->events.last_ns : thread->machine->kernel_last_ns);
+}
+
+bool task_is_watched(const struct task *task)
+{
+	const struct processors *processors = processors_of(task->base.thread.machine);
+
+	return task->traced || task->is_tracked || processors->dump_is_whole ||
+	       processors->is_lttngs;
+}
 
 /* Without the module, a trace has no switch from one untracked task to another. */
 static bool may_hide_others(const struct task *current)
@@ -46,6 +105,7 @@ static struct cause cause_now(struct analysis *analysis, struct task *task)
 		task->wait.contended = true;
 		cause = task->waker;
 		cause.kind = CAUSE_BLOCKED;
+		cause.lacks_wake = task->is_observed;
 		cause.what = call || !task->uninterruptible ? call : "an uninterruptible wait";
 		break;
 	default:
@@ -60,46 +120,39 @@ static struct cause cause_now(struct analysis *analysis, struct task *task)
 	return cause;
 }
 
-static int time_compare(const void *a, const void *b)
+ALWAYS_INLINE struct segment segment_of(const struct task *task, int64_t now_ns, struct cause cause)
 {
-	return (*(const int64_t *)a > *(const int64_t *)b) -
-	       (*(const int64_t *)a < *(const int64_t *)b);
+	bool has_cpu = task->state != TASK_UNKNOWN && task->state != TASK_BLOCKED;
+
+	return (struct segment){
+		.begin_ns = task->since_ns,
+		.end_ns = now_ns,
+		.cause = cause,
+		.cpu = has_cpu ? task->cpu : -1,
+		.priority = task->state > TASK_RUNNING ? task->priority : 0,
+		.rival_priority = cause_is_queued(&cause) && cause.by && !cause.has_others ?
+					  ((const struct task *)cause.by)->priority :
+					  0,
+	};
 }
 
-/*
- * A span that begins in another thread, or began before the trace, needs all the history. So does
- * a thread's life, in a trace with no spans.
- */
-static NOINLINE void task_shrink(struct analysis *analysis, struct task *task)
+struct segment task_foresee(struct analysis *analysis, struct task *task, int64_t now_ns)
 {
-	g_autoptr(GArray) edges = g_array_new(false, false, sizeof(int64_t));
-	const struct process *process = task->base.thread.process;
-	const struct spans *spans = &analysis->spans;
-	bool keeps_all = task->traced &&
-			 (spans->has_keyed || spans->has_tasks || !spans->kinds->len || !process ||
-			  !process->is_born || analysis->events.window.is_placed);
+	bool contended = task->wait.contended;
+	struct cause cause = cause_now(analysis, task);
 
-	for (const struct span *span = task->base.top; span; span = span->below)
-		g_array_append_val(edges, span->begin_ns);
-	for (const GList *link = task->base.loose.head; link; link = link->next)
-		g_array_append_val(edges, ((struct span *)link->data)->begin_ns);
-	if (keeps_all)
-		g_array_append_val(edges, task->traced_ns);
-	g_array_sort(edges, time_compare);
-	history_shrink(&task->history, task->traced ? TRACED_SEGMENTS : BYSTANDER_SEGMENTS, edges,
-		       keeps_all);
+	task->wait.contended = contended;
+	return segment_of(task, now_ns, cause);
 }
 
 void task_add_segment(struct analysis *analysis, struct task *task, int64_t now_ns,
 		      struct cause cause)
 {
-	bool has_cpu = task->state != TASK_UNKNOWN && task->state != TASK_BLOCKED;
-	struct segment segment = { task->since_ns,	     now_ns, cause,
-				   has_cpu ? task->cpu : -1, false,  false };
+	struct segment segment = segment_of(task, now_ns, cause);
 
-	if (history_add(&task->history, &segment))
-		task_shrink(analysis, task);
 	task->since_ns = now_ns;
+	if (history_add(&task->history, &segment))
+		retention_shrink(analysis, task);
 }
 
 void task_advance(struct analysis *analysis, struct task *task, int64_t now_ns)

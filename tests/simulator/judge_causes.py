@@ -55,7 +55,7 @@ class CauseJudge:
 
     def is_shown(self, stretch, until_ns):
         if self.plan.observed:
-            return (stretch.state != "gone" and bool(self.thread.switches) and
+            return (stretch.state != "gone" and self.is_one and bool(self.thread.switches) and
                     stretch.ns >= self.thread.switches[0].ns and
                     self.world.shows(self.host, "user", self.switched_ns(stretch), until_ns))
         return (self.plan.kernel and stretch.state != "gone" and stretch.ns >= self.first_ns and
@@ -67,6 +67,8 @@ class CauseJudge:
         switches = self.thread.switches
         first_ns = max((event.ns for event in switches if event.ns <= stretch.ns), default=0)
         switch = next((event for event in switches if event.ns > stretch.ns), None)
+        if switch and switch.ns > self.explained_ns:
+            switch = None
         return [event for event in self.thread.moves
                 if first_ns < event.ns < (switch.ns if switch else NEVER)], switch
 
@@ -119,7 +121,11 @@ class CauseJudge:
 
     def judge_waker(self, cause, stretch, is_shown, subjects):
         verdict, waker, detail = self.verdict, stretch.sleep.waker, cause.get("detail", "")
-        if "by" in cause:
+        if self.plan.tracked_only and not self.plan.kernel_contexts and \
+                isinstance(waker, Thread) and not waker.process.traced:
+            # The trace has no switch from one untraced task to another.
+            verdict.undecidable("waker")
+        elif "by" in cause:
             if isinstance(waker, Thread):
                 self.name("waker", cause, waker, *subjects)
             else:
@@ -223,6 +229,7 @@ class CauseJudge:
             self.judge_stretch(cause, cpu, stretch, is_shown, wait, subjects + (stretch,))
             if cause["kind"] != "lock" and stretch.state == "blocked" and wait and \
                     wait.obstacles and (is_shown or not self.plan.kernel and self.is_one) and \
+                    (self.explained_ns == NEVER or wait.end and wait.end.ns < self.explained_ns) and \
                     (seen(wait.end) or
                      max(begin_ns, stretch.ns) < self.verdict.shown_alive_ns(wait)):
                 self.verdict.unknown("wait for a lock", is_knowable(self.world, wait), wait,

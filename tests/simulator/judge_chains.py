@@ -74,7 +74,7 @@ class ChainJudge:
                     span.end.ns < other.end.ns <= self.begin_ns + first_ns for other in own)
                 for first_ns, _ in periods), link["last_span"], span)
         if len(cited) == 4 or any(thread.host.losses.values()) or self.plan.jumps or \
-                not self.plan.contexts or not verdict.is_matched(thread):
+                self.plan.execs or not self.plan.contexts or not verdict.is_matched(thread):
             return
         for span in own:
             if span.kind == "block" and seen(span.begin) and seen(span.end) and \

@@ -59,7 +59,7 @@ static bool has_usual_ids(const struct event_type *type)
 
 	return !type->kernel && !type->machine->has_kernel && !contexts[CONTEXT_PID_NS].member &&
 	       !meaning_is_dump(type->meaning) && !meaning_is_of_process(type->meaning) &&
-	       slot_is_id(&contexts[CONTEXT_VPID], 0) && slot_is_id(&contexts[CONTEXT_VTID], 4) &&
+	       type->meaning != MEANING_THREAD_EXIT && slot_is_id(&contexts[CONTEXT_VPID], 0) && slot_is_id(&contexts[CONTEXT_VTID], 4) &&
 	       contexts[CONTEXT_PROCNAME].is_comm && contexts[CONTEXT_PROCNAME].offset == 8;
 }
 

@@ -164,6 +164,26 @@ static bool pid_was_reused(const struct process *old, const struct thread *threa
 	return old->threads->len;
 }
 
+/*
+ * Returns what became of @old, if the observer has seen its first thread end and @thread is new with
+ * the same id. Another thread takes that id by an exec, and then has no end of its own.
+ */
+static enum fate observed_fate(const struct process *old, const struct thread *thread)
+{
+	bool has_lost_leader = false, has_survivor = false;
+
+	if (thread->vtid != old->pid || !old->machine->declared_meanings[MEANING_THREAD_EXIT] ||
+	    old->is_doubted)
+		return FATE_RUNNING;
+	for (guint i = 0; i < old->threads->len; i++) {
+		const struct thread *member = old->threads->pdata[i];
+
+		has_lost_leader |= member->is_dead && member->vtid == old->pid;
+		has_survivor |= !member->is_dead;
+	}
+	return !has_lost_leader ? FATE_RUNNING : has_survivor ? FATE_REPLACED : FATE_ENDED;
+}
+
 static NOINLINE struct thread *process_seek(struct threads *threads, const struct event *event,
 					    struct thread *thread, uint64_t key)
 {
@@ -173,6 +193,10 @@ static NOINLINE struct thread *process_seek(struct threads *threads, const struc
 	if (pid && process && !thread->process && thread->is_placed &&
 	    pid_was_reused(process, thread)) {
 		process_end(threads, process, FATE_ENDED);
+		process = NULL;
+	}
+	if (pid && process && !thread->process && observed_fate(process, thread)) {
+		process_end(threads, process, observed_fate(process, thread));
 		process = NULL;
 	}
 	/* An event that is looked at again has been taken already. */

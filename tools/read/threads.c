@@ -390,6 +390,10 @@ struct thread *threads_take_any(struct threads *threads, const struct event *eve
 	}
 	if (!thread->kernel_named || has_fresh_name(threads, event, thread))
 		thread_name_by_context(thread, event);
+	if (event->type->meaning == MEANING_THREAD_EXIT) {
+		thread->is_dead = true;
+		thread->numbered_ns = event->time_ns;
+	}
 	if (!thread->pid && (!thread->vtid || thread->vtid == thread->tid))
 		thread->pid = thread->own_pid;
 	return thread;

@@ -190,7 +190,7 @@ static inline bool machine_is_observed(const struct machine *machine)
 {
 	const bool *has = machine->declared_meanings;
 
-	return (has[MEANING_THREAD_OFF] || has[MEANING_THREAD_ON] || has[MEANING_THREAD_FOUND]) &&
+	return (has[MEANING_THREAD_OFF] || has[MEANING_THREAD_ON] || has[MEANING_THREAD_EXIT]) &&
 	       !has[MEANING_SWITCH];
 }
 
@@ -247,6 +247,9 @@ struct segment task_foresee(struct analysis *analysis, struct task *task, int64_
 
 /* The time until which the task is known to have lived, and to have kept its present state. */
 int64_t task_known_ns(struct analysis *analysis, struct task *task);
+
+/* Without the module, a trace has no switch from one untracked task to another. */
+bool task_may_hide_others(const struct task *current);
 
 /* Whether the trace has all the switches of the task, so that its history can be believed. */
 bool task_is_watched(const struct task *task);

@@ -26,6 +26,7 @@ struct debt {
 
 struct chase {
 	struct analysis *analysis;
+	const struct process *process; /* of the slow span, which shows that it still lives */
 	unsigned int nr_links;
 };
 
@@ -125,9 +126,22 @@ static bool state_is_final(const struct analysis *analysis, const struct task *t
 	return analysis->is_finishing || task->state == TASK_RUNNING;
 }
 
-/* Sets the link's segments. The history of a thread ends at its last change of state. */
-static void link_gather(struct analysis *analysis, struct link *link)
+/* The time until which the task is known to have kept its present state. */
+static int64_t state_known_ns(const struct chase *chase, struct task *task)
 {
+	const struct thread *thread = &task->base.thread;
+
+	if (chase->analysis->is_finishing || task->state != TASK_UNKNOWN)
+		return task_known_ns(chase->analysis, task);
+	return thread->process == chase->process && !thread->is_dead ?
+		       chase->analysis->events.last_ns :
+		       thread->last_ns;
+}
+
+/* Sets the link's segments. The history of a thread ends at its last change of state. */
+static void link_gather(const struct chase *chase, struct link *link)
+{
+	struct analysis *analysis = chase->analysis;
 	struct task *task = (struct task *)link->task;
 	const GArray *periods = link->periods;
 	int64_t end_ns = periods->len ?
@@ -136,7 +150,7 @@ static void link_gather(struct analysis *analysis, struct link *link)
 	struct segment rest;
 
 	if (end_ns > task->base.thread.last_ns)
-		end_ns = MIN(end_ns, task_known_ns(analysis, task));
+		end_ns = MIN(end_ns, state_known_ns(chase, task));
 	if (task->history.segments && state_is_final(analysis, task))
 		task_advance(analysis, task, end_ns);
 	if (!task->history.segments || end_ns <= task->since_ns) {
@@ -144,24 +158,19 @@ static void link_gather(struct analysis *analysis, struct link *link)
 		return;
 	}
 	rest = task_foresee(analysis, task, end_ns);
-	/* It may have moved to another CPU's queue, or have inherited a priority. */
-	if (cause_is_queued(&rest.cause)) {
-		rest.cause = (struct cause){ .kind = rest.cause.kind };
-		rest.cpu = -1;
-	}
 	g_array_append_val(task->history.segments, rest);
 	link->segments = history_gather(&task->history, link->periods);
 	g_array_set_size(task->history.segments, task->history.segments->len - 1);
 }
 
 /* Without all the switches of a thread, its history may have a sleep as a run. */
-static void link_fill(struct analysis *analysis, struct link *link)
+static void link_fill(const struct chase *chase, struct link *link)
 {
 	if (task_is_watched(link->task))
-		link_gather(analysis, link);
+		link_gather(chase, link);
 	else
 		link->segments = g_array_new(false, false, sizeof(struct segment));
-	citations_find(analysis, link);
+	citations_find(chase->analysis, link);
 }
 
 /* The first thread of the chain is the victim, unless a later one has a higher priority. */
@@ -187,7 +196,7 @@ static double debt_share(const struct step *step, int64_t ns)
 }
 
 /* Several threads may take turns, so it is their sum that has to tell. */
-static GPtrArray *rivals_find(struct analysis *analysis, const struct step *step)
+static GPtrArray *rivals_find(const struct chase *chase, const struct step *step)
 {
 	g_autoptr(GArray) debts = debts_sum(step->segments, &step->victim);
 	int64_t total_ns = 0;
@@ -205,7 +214,7 @@ static GPtrArray *rivals_find(struct analysis *analysis, const struct step *step
 		if (i && debt_share(step, debt->ns) < TELLING_SHARE)
 			break;
 		rival = link_new(step->segments, &step->victim, debt->to);
-		link_fill(analysis, rival);
+		link_fill(chase, rival);
 		rival->segments = segments_reduce(rival->segments, rival->periods);
 		g_ptr_array_add(rivals, rival);
 	}
@@ -253,10 +262,10 @@ static struct link *link_follow(struct chase *chase, const struct step *from,
 		if (earlier->task == link->task)
 			return link;
 	}
-	link_fill(chase->analysis, link);
+	link_fill(chase, link);
 	step.segments = link->segments;
 	link->victim = step.victim;
-	link->rivals = rivals_find(chase->analysis, &step);
+	link->rivals = rivals_find(chase, &step);
 	link->links = links_find(chase, &step);
 	link->segments = segments_reduce(link->segments, link->periods);
 	return link;
@@ -293,5 +302,5 @@ GPtrArray *chain_follow(struct analysis *analysis, struct task *task, int64_t be
 	g_array_append_vals(periods, &(struct period){ begin_ns, end_ns }, 1);
 	step.segments = segments = history_gather(&task->history, periods);
 	step.share = (double)segments_ns(segments) / (double)(end_ns - begin_ns);
-	return links_find(&(struct chase){ .analysis = analysis }, &step);
+	return links_find(&(struct chase){ analysis, task->base.thread.process, 0 }, &step);
 }

@@ -32,6 +32,7 @@ struct candidate {
 	int64_t begin_ns, end_ns;
 	struct span *open;
 	const struct past_span *past;
+	int64_t overlap_ns;
 };
 
 int64_t periods_overlap_ns(const GArray *periods, int64_t begin_ns, int64_t end_ns)
@@ -229,9 +230,10 @@ static void candidate_add(GArray *candidates, const struct link *link, int64_t w
 {
 	if (candidate.begin_ns == candidate.end_ns)
 		return;
+	candidate.overlap_ns =
+		periods_overlap_ns(link->periods, candidate.begin_ns, candidate.end_ns);
 	if ((candidate.begin_ns < longest.end_ns && longest.end_ns <= candidate.end_ns) ||
-	    periods_overlap_ns(link->periods, candidate.begin_ns, candidate.end_ns) >
-		    whole_ns / TELLING_FRACTION)
+	    candidate.overlap_ns > whole_ns / TELLING_FRACTION)
 		g_array_append_val(candidates, candidate);
 }
 
@@ -243,6 +245,27 @@ static int candidate_compare(const void *first, const void *second)
 	if (a->begin_ns != b->begin_ns)
 		return a->begin_ns < b->begin_ns ? -1 : 1;
 	return (a->end_ns < b->end_ns) - (a->end_ns > b->end_ns);
+}
+
+static int overlap_compare(const void *first, const void *second)
+{
+	const struct candidate *a = first, *b = second;
+
+	if (a->overlap_ns != b->overlap_ns)
+		return a->overlap_ns < b->overlap_ns ? 1 : -1;
+	return candidate_compare(b, a);
+}
+
+/* Leaves the first, the last, and between them the innermost of those with the most time. */
+static void candidates_choose(GArray *candidates)
+{
+	g_array_sort(candidates, candidate_compare);
+	if (candidates->len <= MAX_CITATIONS)
+		return;
+	qsort(&g_array_index(candidates, struct candidate, 1), candidates->len - 2,
+	      sizeof(struct candidate), overlap_compare);
+	g_array_remove_range(candidates, MAX_CITATIONS - 1, candidates->len - MAX_CITATIONS);
+	g_array_sort(candidates, candidate_compare);
 }
 
 void citations_find(struct analysis *analysis, struct link *link)
@@ -259,26 +282,23 @@ void citations_find(struct analysis *analysis, struct link *link)
 	for (struct span *span = link->task->base.top; span; span = span->below) {
 		if (is_steady(span))
 			candidate_add(candidates, link, whole_ns, longest,
-				      (struct candidate){ span->begin_ns, INT64_MAX, span, NULL });
+				      (struct candidate){ span->begin_ns, INT64_MAX, span, NULL, 0 });
 	}
 	for (guint i = 0; past && i < past->count; i++) {
 		const struct past_span *span = &past->items[i];
 
 		candidate_add(candidates, link, whole_ns, longest,
-			      (struct candidate){ span->begin_ns, span->end_ns, NULL, span });
+			      (struct candidate){ span->begin_ns, span->end_ns, NULL, span, 0 });
 		if (!link->last && !span->is_open && span->end_ns <= longest.begin_ns &&
 		    longest.begin_ns < span->next_ns &&
 		    !machine_was_blind(machine, false, span->end_ns))
 			link->last = past_cite(span);
 	}
-	g_array_sort(candidates, candidate_compare);
-	/* Of a deep stack, the outermost span and the innermost ones tell most. */
+	candidates_choose(candidates);
 	for (guint i = 0; i < candidates->len; i++) {
 		const struct candidate *chosen = &g_array_index(candidates, struct candidate, i);
 
-		if (!i || i + MAX_CITATIONS > candidates->len)
-			g_ptr_array_add(link->citations, chosen->open ?
-								 open_cite(analysis, chosen->open) :
-								 past_cite(chosen->past));
+		g_ptr_array_add(link->citations, chosen->open ? open_cite(analysis, chosen->open) :
+								past_cite(chosen->past));
 	}
 }

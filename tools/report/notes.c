@@ -125,7 +125,7 @@ static void kernel_note(struct analysis *analysis)
 		     "The kernel was in lockdown (%s), so the trace has no timers, block requests or "
 		     "page faults. Boot with lockdown=integrity to record them.",
 		     analysis->events.lockdown);
-	if (!has[MEANING_SWITCH] && (has[MEANING_THREAD_OFF] || has[MEANING_THREAD_FOUND])) {
+	if (!has[MEANING_SWITCH] && (has[MEANING_THREAD_OFF] || has[MEANING_THREAD_ON])) {
 		note(analysis, "no-kernel",
 		     "Recorded as root with --kernel, the trace would also tell in which call a thread "
 		     "blocked, who woke it and what that thread did, how long it then waited for a CPU, "

@@ -62,7 +62,8 @@ static void predecessor_succeed(struct analysis *analysis, struct task *task)
 	if (old == task || machine_was_blind(machine, false, old->since_ns))
 		return;
 	g_clear_pointer(&task->history.segments, g_array_unref);
-	task->history = (struct history){ g_array_copy(old->history.segments), old->history.room };
+	if (old->history.segments)
+		task->history.segments = g_array_copy(old->history.segments);
 	task->since_ns = old->since_ns;
 	task->traced_ns = old->traced_ns;
 	task->is_observed = true;
@@ -82,7 +83,7 @@ void observed_end_thread(struct analysis *analysis, struct task *task)
 	struct processors *processors = processors_of(thread->machine);
 
 	if (!task->is_observed || thread->is_dead || thread->is_kernels || !thread->user_key ||
-	    !task->history.segments || analysis->is_finishing)
+	    analysis->is_finishing)
 		return;
 	if (!processors->superseded)
 		processors->superseded =
@@ -114,8 +115,6 @@ void observed_take(struct analysis *analysis, const struct event *event, struct 
 	}
 	/* Its own events need another look until it is known to run. */
 	task->is_live = task->state == TASK_RUNNING;
-	if (meaning == MEANING_THREAD_EXIT) {
-		task->base.thread.is_dead = true;
+	if (meaning == MEANING_THREAD_EXIT)
 		sched_take_death(analysis, task);
-	}
 }

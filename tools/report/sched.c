@@ -124,6 +124,9 @@ static struct cause waker_find(struct analysis *analysis, const struct event *ev
 
 	if (cpu->depth && level)
 		return (struct cause){ .detail = cpu->interrupts->pdata[cpu->depth - 1] };
+	/* Without its id, the event may be from any task that the trace leaves out. */
+	if (running && !event->type->contexts[CONTEXT_TID].member && task_may_hide_others(running))
+		running = NULL;
 	if (level > 0 || (running && !running->base.thread.tid))
 		return (struct cause){ .detail = "an interrupt" };
 	if (running && (!level || shows_interrupts(event, running)))

@@ -49,12 +49,11 @@ void task_take_found(struct analysis *analysis, struct task *task, const struct 
 int64_t task_known_ns(struct analysis *analysis, struct task *task)
 {
 	const struct thread *thread = &task->base.thread;
-	int64_t ns = thread_alive_ns(&analysis->threads, thread);
 
-	/* Its next switch, and its death, would have been recorded. */
 	if (task->state == TASK_UNKNOWN || thread->is_dead || task->is_superseded)
-		return ns;
-	return MAX(ns,
+		return thread_alive_ns(&analysis->threads, thread);
+	/* Its next switch, and its death, would have been recorded. */
+	return MAX(thread->last_ns,
 		   task->is_observed ? analysis->events.last_ns : thread->machine->kernel_last_ns);
 }
 
@@ -66,8 +65,7 @@ bool task_is_watched(const struct task *task)
 	       processors->is_lttngs;
 }
 
-/* Without the module, a trace has no switch from one untracked task to another. */
-static bool may_hide_others(const struct task *current)
+bool task_may_hide_others(const struct task *current)
 {
 	const struct processors *processors = processors_of(current->base.thread.machine);
 
@@ -99,7 +97,7 @@ static struct cause cause_now(struct analysis *analysis, struct task *task)
 		if (task->state == TASK_PREEMPTED && cpu->earlier && cpu->earlier->tid)
 			cause.by = cpu->earlier;
 		cause.has_others = cause.by && cause.by->tid &&
-				   (cpu->earlier || may_hide_others(cpu->current));
+				   (cpu->earlier || task_may_hide_others(cpu->current));
 		return cause;
 	case TASK_BLOCKED:
 		task->wait.contended = true;

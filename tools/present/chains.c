@@ -13,16 +13,18 @@ struct entry {
 	bool is_hidden;
 };
 
+/* Whether the trace says what the thread did for a good part of the time. */
 static bool has_causes(const json_t *link)
 {
-	json_t *cause;
+	json_int_t known_ns = 0;
+	json_t *group;
 	size_t i;
 
-	json_array_foreach(json_object_get(link, "causes"), i, cause) {
-		if (strcmp(words_of(cause, "kind", FORMAT_TEXT), "unknown") != 0)
-			return true;
+	json_array_foreach(json_object_get(link, "groups"), i, group) {
+		if (strcmp(words_of(group, "kind", FORMAT_TEXT), "unknown") != 0)
+			known_ns += number_of(group, "duration_ns");
 	}
-	return false;
+	return known_ns > number_of(link, "duration_ns") / 4;
 }
 
 static bool has_spans(const json_t *link)
@@ -44,7 +46,8 @@ static double entries_add(GArray *entries, const json_t *waiter, double share)
 		struct entry entry = { .link = link, .waiter = waiter };
 		guint place = entries->len;
 
-		if (!has_causes(link) && !has_spans(link) && !json_object_get(link, "end"))
+		if (!has_causes(link) && !has_spans(link) && !json_object_get(link, "end") &&
+		    !json_array_size(json_object_get(link, "waited_for")))
 			continue;
 		g_array_append_val(entries, entry);
 		entry.own_share = part - entries_add(entries, link, part);

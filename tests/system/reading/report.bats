@@ -156,6 +156,8 @@ eventful()
 			woken, queued behind hog 40   30.00 us   3%
 			woken, queued behind peer 30  7.000 us   1%
 			interrupted by irq eth0         20.00 us   2%
+		app 10 waited 400.0 us for peer 30, which was:
+		running  400.0 us 100%
 		END
 	done
 	holds '[.slowest[0].causes[7:][] | [.text, .duration_ns]] == [["preempted by peer 30", 15000],
@@ -187,7 +189,7 @@ eventful()
 		$(switch 1100 0 app/10 32 hog/40; switch 5000 0 hog/40 1 swapper/0)
 	END
 	report
-	section_is 'Longest-lived threads' <<-END
+	section_is "Where the threads' time went" <<-END
 		app  1.000 ms  at 0.000100s in app 10
 		blocked in poll                 790.0 us  79%  woken by an interrupt
 		running                         210.0 us  21%

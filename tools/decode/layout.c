@@ -72,11 +72,13 @@ static bool has_only_stacks(const struct channel_layout *channel)
 struct trace_loss trace_loss_of(const struct stream_facts *stream)
 {
 	const struct trace_facts *trace = stream->channel->trace;
+	g_autofree char *folder = g_path_get_dirname(stream->path);
 
 	/* In LTTng's traces of one process each, the id is not a user's. */
 	return (struct trace_loss){ .kernel = trace->kernel,
 				    .host = trace->host,
 				    .boot_id = trace->boot_id,
+				    .is_observed = !strcmp(basename(folder), "observed"),
 				    .only_stacks = has_only_stacks(stream->channel),
 				    .stream = basename(stream->path),
 				    .has_uid = trace->has_uid && strstr(stream->path, "/ust/uid/"),
@@ -85,6 +87,8 @@ struct trace_loss trace_loss_of(const struct stream_facts *stream)
 
 char *trace_loss_path(const struct trace_loss *loss)
 {
+	if (loss->is_observed)
+		return format_text("observed/%s", loss->stream);
 	if (loss->has_uid)
 		return format_text("ust/uid/%" PRId64 "/%s", loss->uid, loss->stream);
 	return format_text("%s/%s", loss->kernel ? "kernel" : "ust", loss->stream);

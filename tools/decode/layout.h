@@ -74,6 +74,7 @@ struct stream_facts {
 struct trace_loss {
 	bool kernel;
 	const char *host, *boot_id; /* of its trace, if it is in one */
+	bool is_observed; /* its stream is in the observer's trace */
 	bool only_stacks; /* its stream has no other events */
 	bool whole_packets; /* the count is of packets, not events */
 	uint64_t count; /* 0 if the trace does not say */

@@ -39,20 +39,40 @@ static enum recall recall_choose(const struct events *events, const char *name,
 	return meaning == MEANING_SWITCH ? RECALL_LATEST : RECALL_NONE;
 }
 
+/* Returns the folder that has the stream's trace as ust/ or as observed/, or "". */
+static char *root_find(const struct stream_facts *stream)
+{
+	g_autofree char *folder = g_path_get_dirname(stream->path);
+	const char *end = g_strrstr(stream->path, "/ust/");
+
+	if (!strcmp(basename(folder), "observed"))
+		return g_path_get_dirname(folder);
+	return g_strndup(stream->path, end ? (size_t)(end - stream->path) : 0);
+}
+
+/* The observer's trace was created at another time than the others in its recording. */
+static char *recording_key(const struct stream_facts *stream)
+{
+	const struct trace_facts *trace = stream->channel->trace;
+	g_autofree char *root = root_find(stream);
+	g_autofree char *archives = g_strconcat(root, "/archives", NULL);
+	g_autofree char *observed = g_strconcat(root, "/observed", NULL);
+	bool is_part = trace->is_snapshot || is_chunk_name(basename(root)) ||
+		       g_file_test(archives, G_FILE_TEST_IS_DIR);
+
+	if (g_file_test(observed, G_FILE_TEST_IS_DIR))
+		return g_strdup_printf("%p %p %s", trace->host, trace->boot_id, root);
+	return g_strdup_printf("%p %p %p %p %s", trace->host, trace->boot_id, trace->session,
+			       trace->created, is_part ? "" : root);
+}
+
 /*
  * Two recordings may each have a process 1, from namespaces that their events do not name. So each
  * has a number that sets its ids apart. The chunks and the snapshots of a session share theirs.
  */
 static uint64_t id_space_find(struct events *events, const struct stream_facts *stream)
 {
-	const struct trace_facts *trace = stream->channel->trace;
-	const char *end = g_strrstr(stream->path, "/ust/");
-	g_autofree char *root = g_strndup(stream->path, end ? (size_t)(end - stream->path) : 0);
-	g_autofree char *archives = g_strconcat(root, "/archives", NULL);
-	bool is_part = trace->is_snapshot || is_chunk_name(basename(root)) ||
-		       g_file_test(archives, G_FILE_TEST_IS_DIR);
-	g_autofree char *key = g_strdup_printf("%p %p %p %p %s", trace->host, trace->boot_id,
-					       trace->session, trace->created, is_part ? "" : root);
+	g_autofree char *key = recording_key(stream);
 	size_t number = GPOINTER_TO_SIZE(g_hash_table_lookup(events->id_spaces, key));
 
 	if (!number) {

@@ -314,7 +314,7 @@ static void study_fill(struct study *study, const GArray *cells)
 
 static json_t *study_describe(const struct study *study, const GArray *cells)
 {
-	json_t *stacks = json_array(), *fast = NULL;
+	json_t *stacks = json_array(), *fast = NULL, *culprit = NULL;
 	json_int_t nr_stacks = 0;
 
 	for (guint i = 0; i < study->branches->len; i++) {
@@ -327,9 +327,11 @@ static json_t *study_describe(const struct study *study, const GArray *cells)
 		fast = json_pack("{sI sI sI}", "count", (json_int_t)study->fast.nr_spans, "max_ns",
 				 (json_int_t)study->fast.most_ns, "total_ns",
 				 (json_int_t)study->fast.total_ns);
+	/* No function answers for a wait for a CPU. */
+	if (study->states != 1 << CODE_RUNNABLE)
+		culprit = culprit_describe(study, cells);
 	return weight_describe(study, &study->total,
-			       json_pack("{so* so sI so*}", "function",
-					 culprit_describe(study, cells), "stacks", stacks,
+			       json_pack("{so* so sI so*}", "function", culprit, "stacks", stacks,
 					 "stack_count", nr_stacks, "fast_spans", fast));
 }
 

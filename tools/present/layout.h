@@ -97,6 +97,14 @@ json_t *chain_outline(const json_t *row);
 /* The rows that show the @nr_paths heaviest paths of the call tree. */
 json_t *tree_outline(const json_t *tree, size_t nr_paths, size_t *nr_left_out);
 
+/* code.c: these show the code of a line from causes_outline(), if it has much of @whole_ns. */
+void code_print(const json_t *line, json_int_t whole_ns, int indent);
+void code_write(FILE *out, const json_t *line, json_int_t whole_ns); /* as a row of a table */
+
+/* flames.c: the style is for these graphs, and for code_write(). */
+extern const char flames_style[];
+void flames_write(FILE *out, const json_t *flames);
+
 /* print.c */
 void table_print(const struct table *table, const json_t *rows, size_t nr_rows);
 void notes_print(const json_t *notes);

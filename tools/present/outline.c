@@ -53,9 +53,13 @@ static void line_add(json_t *lines, const char *kind, json_t *text, json_int_t n
 					       "duration_ns", ns, "indent", indent));
 }
 
-static void part_add(json_t *lines, const json_t *row, json_t *cause, const char *kind)
+static void part_add(json_t *lines, const json_t *row, json_t *cause, const char *kind,
+		     bool has_code)
 {
 	json_t *line = json_copy(cause);
+
+	if (!has_code)
+		json_object_del(line, "code");
 
 	/* Beneath the subtotal "running", a bare "running" would read as the same thing. */
 	if (!strcmp(words_of(cause, "text", FORMAT_TEXT), kind) && !shared_text(row, kind))
@@ -82,17 +86,28 @@ static bool parts_matter(const json_t *row, const json_t *group)
 	return rest_ns >= whole_ns / SLIGHT_FRACTION;
 }
 
+/* Waits in different calls are in different code. Other causes have theirs beneath the subtotal. */
+static bool parts_have_code(const json_t *row, const json_t *group, const char *kind)
+{
+	return (!strcmp(kind, "blocked") || !strcmp(kind, "lock")) && !shared_text(row, kind) &&
+	       parts_matter(row, group);
+}
+
 static void group_outline(json_t *lines, const json_t *row, const json_t *group)
 {
 	const char *kind = words_of(group, "kind", FORMAT_TEXT);
 	json_int_t slight_ns = number_of(row, "duration_ns") / SLIGHT_FRACTION;
 	json_int_t rest_ns = number_of(group, "duration_ns"), count = number_of(group, "count");
+	bool in_parts = parts_have_code(row, group, kind);
 	json_int_t nr_shown = 0;
 	json_t *cause;
 	size_t i;
 
 	if (count > 1)
 		line_add(lines, kind, group_title(row, kind), rest_ns, 0);
+	if (count > 1 && !in_parts && json_object_get(group, "code"))
+		json_object_set(json_array_get(lines, json_array_size(lines) - 1), "code",
+				json_object_get(group, "code"));
 	if (count > 1 && !parts_matter(row, group))
 		return;
 	json_array_foreach(json_object_get(row, "causes"), i, cause) {
@@ -105,7 +120,7 @@ static void group_outline(json_t *lines, const json_t *row, const json_t *group)
 			return;
 		}
 		if (count > 1)
-			part_add(lines, row, cause, kind);
+			part_add(lines, row, cause, kind, in_parts);
 		else
 			json_array_append(lines, cause);
 		rest_ns -= number_of(cause, "duration_ns");

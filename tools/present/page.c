@@ -49,8 +49,7 @@ static const char head[] =
 	".link h4 { font-size: 13px; margin: 0 } .link code { white-space: pre-wrap }\n"
 	".plot { display: grid; grid-template-columns: 60px 1fr }\n"
 	".range { opacity: .35 } .hover { opacity: 0 } .hover:hover { opacity: .2 }\n"
-	"@media (max-width: 640px) { body { padding: 12px } .charts { grid-template-columns: 1fr } }\n"
-	"</style>\n";
+	"@media (max-width: 640px) { body { padding: 12px } .charts { grid-template-columns: 1fr } }\n";
 
 static void cell_write(FILE *out, const json_t *row, const struct column *column)
 {
@@ -132,7 +131,7 @@ static void causes_write(FILE *out, const json_t *row, json_int_t whole_ns)
 
 	timeline_draw(out, row, whole_ns);
 	fputs("<table class=\"causes\">\n", out);
-	json_array_foreach(causes, i, cause)
+	json_array_foreach(causes, i, cause) {
 		markup_print(
 			out,
 			"<tr class=\"%s\"><td><i class=\"%s\"></i>%s</td><td class=\"n\">%s</td>"
@@ -142,6 +141,8 @@ static void causes_write(FILE *out, const json_t *row, json_int_t whole_ns)
 			words_of(cause, "duration_ns", FORMAT_DURATION),
 			share_words(number_of(cause, "duration_ns"), number_of(row, "duration_ns")),
 			words_of(cause, "detail", FORMAT_TEXT));
+		code_write(out, cause, number_of(row, "duration_ns"));
+	}
 	fputs("</table>", out);
 	if (json_flag(row, "blended"))
 		fputs("<p class=\"dim\">Short stretches are drawn side by side, not in their order.</p>",
@@ -213,11 +214,12 @@ void page_write(FILE *out, const json_t *report, size_t nr_rows)
 {
 	const char *path = words_of(json_object_get(report, "trace"), "path", FORMAT_TEXT);
 	const json_t *notes = json_object_get(report, "notes");
+	const json_t *flames = json_object_get(report, "flames");
 	bool lacks_events = json_array_size(json_object_get(report, "losses")) ||
 			    json_array_size(json_object_get(report, "gaps"));
 	const struct table *table;
 
-	fputs(head, out);
+	fprintf(out, "%s%s</style>\n", head, flames ? flames_style : "");
 	markup_print(out,
 		     "<title>%s: Weft report</title>\n<h1>%s</h1>\n<p class=\"%s\">%s</p>\n<nav>",
 		     path, path, lacks_events ? "warn" : "dim", trace_words(report));
@@ -225,11 +227,14 @@ void page_write(FILE *out, const json_t *report, size_t nr_rows)
 		if (json_array_size(json_object_get(report, table->key)))
 			markup_print(out, "<a href=\"#%s\">%s</a>", table->key, table->title);
 	}
+	fputs(flames ? "<a href=\"#flames\">Flame graphs</a>" : "", out);
 	fprintf(out, "%s</nav>\n", json_array_size(notes) ? "<a href=\"#notes\">Notes</a>" : "");
 	for (table = report_tables; table->key; table++) {
 		if (json_array_size(json_object_get(report, table->key)))
 			section_write(out, table, json_object_get(report, table->key), nr_rows);
 	}
+	if (flames)
+		flames_write(out, flames);
 	if (json_array_size(notes)) {
 		fputs("<h2 id=\"notes\">Notes</h2>\n<div class=\"card\"><ul>\n", out);
 		for (size_t i = 0; i < json_array_size(notes); i++)

@@ -111,6 +111,8 @@ static void causes_print(const json_t *row, int indent)
 		       words_of(cause, "duration_ns", FORMAT_DURATION),
 		       share_words(number_of(cause, "duration_ns"), number_of(row, "duration_ns")),
 		       *detail ? "  " : "", detail);
+		code_print(cause, number_of(row, "duration_ns"),
+			   indent + 4 + 2 * (int)number_of(cause, "indent"));
 	}
 }
 

@@ -59,8 +59,9 @@ static bool has_usual_ids(const struct event_type *type)
 
 	return !type->kernel && !type->machine->has_kernel && !contexts[CONTEXT_PID_NS].member &&
 	       !meaning_is_dump(type->meaning) && !meaning_is_of_process(type->meaning) &&
-	       type->meaning != MEANING_THREAD_EXIT && slot_is_id(&contexts[CONTEXT_VPID], 0) && slot_is_id(&contexts[CONTEXT_VTID], 4) &&
-	       contexts[CONTEXT_PROCNAME].is_comm && contexts[CONTEXT_PROCNAME].offset == 8;
+	       type->meaning != MEANING_THREAD_EXIT && slot_is_id(&contexts[CONTEXT_VPID], 0) &&
+	       slot_is_id(&contexts[CONTEXT_VTID], 4) && contexts[CONTEXT_PROCNAME].is_comm &&
+	       contexts[CONTEXT_PROCNAME].offset == 8;
 }
 
 struct event_type *event_type_new(const struct event_layout *layout, struct machine *machine)

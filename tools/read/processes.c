@@ -165,8 +165,8 @@ static bool pid_was_reused(const struct process *old, const struct thread *threa
 }
 
 /*
- * Returns what became of @old, if the observer has seen its first thread end and @thread is new with
- * the same id. Another thread takes that id by an exec, and then has no end of its own.
+ * Returns what became of @old, if the observer has seen its first thread end and @thread is new
+ * with the same id. Another thread takes that id by an exec, and then has no end of its own.
  */
 static enum fate observed_fate(const struct process *old, const struct thread *thread)
 {

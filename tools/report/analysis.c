@@ -29,7 +29,9 @@ static NOINLINE void meaning_take(struct analysis *analysis, const struct event 
 		analysis->has_live_event = true;
 		analysis->first_live_ns = event->time_ns;
 	}
-	if (meaning_is_dump(meaning)) {
+	if (meaning_is_of_stacks(meaning)) {
+		stacks_take(analysis, event, task_of(thread));
+	} else if (meaning_is_dump(meaning)) {
 		maps_take(&analysis->maps, event);
 	} else if (event->type->kernel || meaning_is_of_thread(meaning) ||
 		   !is_expected(event, task_of(thread))) {
@@ -99,6 +101,8 @@ static void event_recall(const struct event *event, void *data)
 		sched_note_tracked(analysis, event);
 	if (meaning_is_dump(event->type->meaning))
 		maps_take(&analysis->maps, event);
+	if (meaning_is_stack_name(event->type->meaning))
+		stacks_take(analysis, event, NULL);
 	spans_recall(&analysis->spans, event);
 }
 
@@ -154,7 +158,7 @@ static void events_report(struct analysis *analysis, int64_t duration_ns)
 	for (i = 0; i < analysis->events.types->len; i++) {
 		const struct event_type *type = analysis->events.types->pdata[i];
 
-		if (!type->count)
+		if (!type->count || meaning_is_of_stacks(type->meaning))
 			continue;
 		row = g_hash_table_lookup(by_name, type->name);
 		if (!row) {
@@ -215,6 +219,7 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 	syscalls_report(analysis);
 	sched_report(analysis);
 	heap_report(analysis);
+	stacks_report(analysis);
 	notes_report(analysis);
 	return analysis->report;
 }

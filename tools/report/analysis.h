@@ -7,6 +7,7 @@
 #define WEFT_REPORT_ANALYSIS_H
 
 #include "daemon/base/wire.h"
+#include "tools/code/code.h"
 #include "tools/report/call-tree.h"
 #include "tools/report/histogram.h"
 #include "tools/report/history.h"
@@ -86,6 +87,7 @@ struct task {
 	uint64_t nr_faults;
 	int64_t fault_ns;
 	struct history history;
+	struct code_log *code; /* NULL until it has a stack */
 	struct period long_wait; /* the recent one for another thread that matters most */
 	struct past_spans *past_spans; /* or NULL */
 	size_t remains_bytes; /* of its history and those spans, once it is dead */
@@ -133,6 +135,7 @@ struct analysis {
 	struct maps maps;
 	struct spans spans;
 	struct call_tree tree;
+	struct code *code; /* NULL unless the trace has stacks */
 	GHashTable *syscalls, *locks, *losses;
 	json_t *gaps;
 	struct retention retention;
@@ -183,6 +186,14 @@ static inline bool analysis_has_waits(const struct analysis *analysis)
 	const bool *has = analysis->events.declared_meanings;
 
 	return has[MEANING_WAKING] || has[MEANING_LOCK_REQUEST];
+}
+
+static inline bool analysis_has_stacks(const struct analysis *analysis)
+{
+	const bool *has = analysis->events.declared_meanings;
+
+	return has[MEANING_STACK_RUNNING] || has[MEANING_STACK_LEAVING] ||
+	       has[MEANING_STACK_WAITING];
 }
 
 /* Whether only the observer tells when the machine's threads get and leave a CPU. */
@@ -311,6 +322,25 @@ void observed_take(struct analysis *analysis, const struct event *event, struct 
 
 /* The task has ended, or only its program has. */
 void observed_end_thread(struct analysis *analysis, struct task *task);
+
+/* stacks.c: takes an event for which meaning_is_of_stacks() holds. */
+void stacks_take(struct analysis *analysis, const struct event *event, struct task *task);
+
+/* These follow history_add(), if the task has stacks, and history_name_call(). */
+void stacks_settle(const struct task *task, const struct segment *segment);
+void stacks_name_call(const struct task *task, int64_t begin_ns, const char *call);
+
+/* Takes each finished span, in a trace with stacks. */
+void stacks_count_span(struct analysis *analysis, const struct span *span, struct task *task);
+
+/* Returns the task's stacks in @periods, or NULL. @rest is from task_foresee(), or NULL. */
+struct code_excerpt *stacks_gather(const struct task *task, const GArray *periods,
+				   const struct segment *rest);
+
+/* Adds "code" to what window_explain() has made of @segments. @excerpt may be NULL. */
+void stacks_explain(struct code_excerpt *excerpt, const GArray *segments, int64_t begin_ns,
+		    json_t *row);
+void stacks_report(struct analysis *analysis);
 
 /* syscalls.c */
 void syscalls_take(struct analysis *analysis, const struct event *event, struct task *task);

@@ -65,6 +65,7 @@ static GArray *link_explain(const struct telling *telling, const struct link *li
 	json_object_set_new(row, "duration_ns", json_integer(segments_ns(segments)));
 	spans_describe(telling, link, periods, row);
 	window_explain(segments, telling->begin_ns, row);
+	stacks_explain(link->code, segments, telling->begin_ns, row);
 	return segments;
 }
 

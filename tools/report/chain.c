@@ -40,6 +40,7 @@ static void link_free(void *item)
 	g_clear_pointer(&link->links, g_ptr_array_unref);
 	g_clear_pointer(&link->rivals, g_ptr_array_unref);
 	citation_release(link->last);
+	code_excerpt_free(link->code);
 	g_free(link);
 }
 
@@ -155,11 +156,13 @@ static void link_gather(const struct chase *chase, struct link *link)
 		task_advance(analysis, task, end_ns);
 	if (!task->history.segments || end_ns <= task->since_ns) {
 		link->segments = history_gather(&task->history, link->periods);
+		link->code = stacks_gather(task, link->periods, NULL);
 		return;
 	}
 	rest = task_foresee(analysis, task, end_ns);
 	g_array_append_val(task->history.segments, rest);
 	link->segments = history_gather(&task->history, link->periods);
+	link->code = stacks_gather(task, link->periods, &rest);
 	g_array_set_size(task->history.segments, task->history.segments->len - 1);
 }
 

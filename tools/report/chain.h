@@ -26,6 +26,7 @@ struct link {
 	const struct task *task;
 	GArray *periods; /* in which it is explained */
 	GArray *segments; /* of those periods; NULL if it is earlier in the chain too */
+	struct code_excerpt *code; /* of those periods; or NULL */
 	GPtrArray *citations; /* of the spans that it was in */
 	struct citation *last; /* the span that it ended last before its longest period; or NULL */
 	GPtrArray *links;

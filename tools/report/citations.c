@@ -281,8 +281,9 @@ void citations_find(struct analysis *analysis, struct link *link)
 		return;
 	for (struct span *span = link->task->base.top; span; span = span->below) {
 		if (is_steady(span))
-			candidate_add(candidates, link, whole_ns, longest,
-				      (struct candidate){ span->begin_ns, INT64_MAX, span, NULL, 0 });
+			candidate_add(
+				candidates, link, whole_ns, longest,
+				(struct candidate){ span->begin_ns, INT64_MAX, span, NULL, 0 });
 	}
 	for (guint i = 0; past && i < past->count; i++) {
 		const struct past_span *span = &past->items[i];

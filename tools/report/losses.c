@@ -10,6 +10,8 @@ static void loss_count(struct analysis *analysis, const struct trace_loss *loss)
 	if (!row)
 		row = json_pack("{so si si si}", "stream", wire_text(stream), "events", 0,
 				"packets", 0, "gaps", 0);
+	if (loss->only_stacks)
+		json_object_set_new(row, "only_stacks", json_true());
 	g_hash_table_insert(analysis->losses, stream, row);
 	count_add(row, loss->whole_packets ? "packets" : "events", loss->count);
 	count_add(row, "gaps", 1);

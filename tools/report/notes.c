@@ -68,11 +68,28 @@ static bool cause_tells(const struct analysis *analysis, enum cause_kind kind, c
 	return false;
 }
 
+/* Whether some stream has lost only stacks, or else other events. */
+static bool has_losses(const struct analysis *analysis, bool of_stacks)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(analysis->report, "losses"), i, row) {
+		if (json_flag(row, "only_stacks") == of_stacks)
+			return true;
+	}
+	return false;
+}
+
 static void losses_note(struct analysis *analysis)
 {
 	json_int_t nr_near = column_total(analysis, "spans", "near_loss");
 
-	if (row_count(analysis, "losses"))
+	if (has_losses(analysis, true))
+		note(analysis, "stacks-lost",
+		     "Some stacks were lost, so samples are too few, and some waits have no code. No other "
+		     "figure depends on them.");
+	if (has_losses(analysis, false))
 		note(analysis, "lost",
 		     "Events were lost, so counts are low. The trace does not say why. The summary of "
 		     "\"weft record\" or \"weft stop\" gives each cause and its cure.");
@@ -156,7 +173,7 @@ static void kernel_note(struct analysis *analysis)
 	if (!has[MEANING_IRQ_ENTRY] && !has[MEANING_SOFTIRQ_ENTRY] && !has[MEANING_TIMER_ENTRY])
 		note(analysis, "no-interrupts",
 		     "Time in interrupts counts as running. Record with -k 'irq_*'.");
-	if (cause_tells(analysis, CAUSE_UNKNOWN, NULL) && !row_count(analysis, "losses"))
+	if (cause_tells(analysis, CAUSE_UNKNOWN, NULL) && !has_losses(analysis, false))
 		note(analysis, "not-covered",
 		     "The scheduler's events do not cover all of that time. Record sched_switch "
 		     "for every task and for as long as the program, as --kernel does.");
@@ -172,6 +189,24 @@ static bool lacked_ids(const struct analysis *analysis)
 	return matters && analysis->threads.lacked_ids;
 }
 
+static void stacks_note(struct analysis *analysis)
+{
+	bool runs = cause_tells(analysis, CAUSE_RUNNING, NULL) ||
+		    cause_tells(analysis, CAUSE_FAULTING, NULL);
+	bool waits = cause_tells(analysis, CAUSE_BLOCKED, NULL) ||
+		     cause_tells(analysis, CAUSE_LOCK, NULL);
+
+	if (analysis_has_stacks(analysis))
+		return;
+	if (runs && !row_count(analysis, "counters"))
+		note(analysis, "no-counters",
+		     "Much time goes to running. To see on what, record with --stacks, which names the code, "
+		     "or with counters such as -t perf:thread:page-faults.");
+	else if (runs || waits)
+		note(analysis, "no-stacks",
+		     "The trace does not say in which code the time went. Record with --stacks.");
+}
+
 static void helpers_note(struct analysis *analysis)
 {
 	const bool *has = analysis->events.declared_meanings;
@@ -182,11 +217,7 @@ static void helpers_note(struct analysis *analysis)
 		note(analysis, "no-locks",
 		     "Much time goes to futex, perhaps for a lock. Record with --locks to see which, "
 		     "and who held it.");
-	if (!row_count(analysis, "counters") && (cause_tells(analysis, CAUSE_RUNNING, NULL) ||
-						 cause_tells(analysis, CAUSE_FAULTING, NULL)))
-		note(analysis, "no-counters",
-		     "Much time goes to running. To see on what, record with --functions, or "
-		     "with counters such as -t perf:thread:page-faults.");
+	stacks_note(analysis);
 	if (lacks_site)
 		note(analysis, "no-sites", "The trace does not say who called. Record with -t ip.");
 	if (lacked_ids(analysis))

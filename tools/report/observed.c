@@ -64,6 +64,8 @@ static void predecessor_succeed(struct analysis *analysis, struct task *task)
 	g_clear_pointer(&task->history.segments, g_array_unref);
 	if (old->history.segments)
 		task->history.segments = g_array_copy(old->history.segments);
+	if (!task->code)
+		task->code = g_steal_pointer(&old->code);
 	task->since_ns = old->since_ns;
 	task->traced_ns = old->traced_ns;
 	task->is_observed = true;

@@ -10,6 +10,7 @@ static void outlier_clear(void *item)
 	struct outlier *outlier = item;
 
 	g_array_unref(outlier->segments);
+	code_excerpt_free(outlier->code);
 	g_clear_pointer(&outlier->links, g_ptr_array_unref);
 	if (!outlier->fields)
 		return;
@@ -51,6 +52,7 @@ struct outlier *outlier_rank(struct analysis *analysis, GArray *outliers, guint 
 				  .lost = machine_was_blind(machine, false, begin_ns) ||
 					  machine_was_blind(machine, true, begin_ns),
 				  .segments = history_window(&task->history, begin_ns, end_ns) };
+	code_excerpt_add(&added.code, task->code, begin_ns, end_ns);
 	added.links = chain_follow(analysis, task, begin_ns, end_ns);
 	if (outliers->len == room)
 		g_array_remove_index(outliers, room - 1);
@@ -122,6 +124,7 @@ json_t *outlier_describe(struct analysis *analysis, const char *name, const stru
 	if (outlier->fields)
 		details_describe(outlier, row);
 	window_explain(segments, begin_ns, row);
+	stacks_explain(outlier->code, segments, begin_ns, row);
 	chain_describe(analysis, outlier->links, segments, begin_ns, row);
 	return row;
 }

@@ -176,12 +176,15 @@ void retention_bury(struct analysis *analysis, struct task *task)
 	task->remains_bytes = sizeof(GList) + past_spans_bytes(task);
 	if (task->history.segments)
 		task->remains_bytes += task->history.segments->len * sizeof(struct segment);
+	if (task->code)
+		task->remains_bytes += code_log_bytes(task->code);
 	retention->dead_bytes += task->remains_bytes;
 	g_queue_push_tail(&retention->dead, task);
 	while (retention->dead_bytes > MAX_DEAD_BYTES && retention->dead.length > 1) {
 		task = g_queue_pop_head(&retention->dead);
 		retention->dead_bytes -= task->remains_bytes;
 		g_clear_pointer(&task->history.segments, g_array_unref);
+		g_clear_pointer(&task->code, code_log_free);
 		past_spans_free(task);
 	}
 }

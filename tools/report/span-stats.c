@@ -66,6 +66,7 @@ static NOINLINE void details_take(struct analysis *analysis, struct stats *stats
 		slow->outcome = span->outcome;
 		slow->is_task = span->is_task;
 		slow->rises = rises.count ? g_memdup2(&rises, sizeof(rises)) : NULL;
+		code_excerpt_set_span(slow->code, span);
 		outlier_keep_fields(analysis, slow, span, end);
 	}
 	if (stats->slowest->len == outliers_room(analysis))
@@ -133,7 +134,9 @@ static NOINLINE void any_span_take(struct span *span, const struct event *end,
 			      span->begin_ns - events_origin_ns(&analysis->events), ns);
 	if (span_has_rises(span) || ns >= stats->least_slow_ns)
 		details_take(analysis, stats, span, end, task);
-	if (!analysis->options.pids && !span_has_rises(span))
+	if (analysis_has_stacks(analysis))
+		stacks_count_span(analysis, span, task);
+	else if (!analysis->options.pids && !span_has_rises(span))
 		stats->plain_type = span->begin.type;
 }
 

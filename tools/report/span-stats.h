@@ -19,6 +19,7 @@ struct outlier {
 	bool lost, is_task;
 	int64_t weight_ns; /* by which it is ranked */
 	GArray *segments;
+	struct code_excerpt *code; /* or NULL */
 	GPtrArray *links; /* or NULL */
 
 	/* Only a span has these. Most outliers are never shown, so their symbols have no lines yet.

@@ -43,8 +43,10 @@ void syscalls_take(struct analysis *analysis, const struct event *event, struct 
 	task_advance(analysis, task, event->time_ns);
 	if (!entry && task->syscall == event->type->subject && task_is_chosen(analysis, task))
 		call_count(analysis, task, event->time_ns);
-	if (unlikely(task->found_ns) && !entry)
+	if (unlikely(task->found_ns) && !entry) {
 		history_name_call(&task->history, task->found_ns, event->type->subject);
+		stacks_name_call(task, task->found_ns, event->type->subject);
+	}
 	task->found_ns = 0;
 	/* The return from a signal handler has no exit, or has that of another call. */
 	task->syscall = entry && !is_sigreturn(event->type->subject) ? event->type->subject : NULL;

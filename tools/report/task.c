@@ -149,6 +149,8 @@ void task_add_segment(struct analysis *analysis, struct task *task, int64_t now_
 	struct segment segment = segment_of(task, now_ns, cause);
 
 	task->since_ns = now_ns;
+	if (unlikely(task->code))
+		stacks_settle(task, &segment);
 	if (history_add(&task->history, &segment))
 		retention_shrink(analysis, task);
 }

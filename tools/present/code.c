@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: MIT
+/* Puts the code of a cause into words: the function that answers for it, and its hottest stacks. */
+#include <string.h>
+
+#include "tools/present/layout.h"
+
+#define MAX_STACKS_SHOWN 3
+#define TELLING_FRACTION 20 /* a cause, or a stack, is shown if it has this part of the time */
+
+/* Of a longer run of frames, only the first and the last few are shown. */
+struct brevity {
+	size_t nr_first, nr_last;
+};
+
+enum realm {
+	REALM_PROGRAM,
+	REALM_LIBRARY,
+	REALM_KERNEL,
+};
+
+static const struct brevity brevities[] = {
+	[REALM_PROGRAM] = { 2, 5 },
+	[REALM_LIBRARY] = { 1, 1 },
+	[REALM_KERNEL] = { 1, 2 },
+};
+
+static enum realm realm_of(const json_t *frame)
+{
+	if (json_flag(frame, "kernel"))
+		return REALM_KERNEL;
+	return json_flag(frame, "library") ? REALM_LIBRARY : REALM_PROGRAM;
+}
+
+/* Appends the frames from @first to before @end, which are of one realm. @name is always shown. */
+static void run_append(GString *text, const json_t *frames, size_t first, size_t end,
+		       const json_t *name)
+{
+	enum realm realm = realm_of(json_array_get(frames, first));
+	const struct brevity *brevity = &brevities[realm];
+	bool is_brief = end - first > brevity->nr_first + brevity->nr_last + 1, was_shown = true;
+
+	if (text->len)
+		g_string_append(text, " > ");
+	if (realm == REALM_KERNEL)
+		g_string_append(text, "[kernel] ");
+	for (size_t i = first; i < end; i++) {
+		const json_t *frame = json_array_get(frames, i);
+		bool is_shown = !is_brief || i < first + brevity->nr_first ||
+				i >= end - brevity->nr_last ||
+				json_equal(json_object_get(frame, "name"), name);
+
+		if (is_shown || was_shown)
+			g_string_append_printf(text, "%s%s", i > first ? " > " : "",
+					       is_shown ? words_of(frame, "name", FORMAT_TEXT) :
+							  "...");
+		was_shown = is_shown;
+	}
+}
+
+static const char *stack_words(const json_t *stack, const json_t *function)
+{
+	g_autoptr(GString) text = g_string_new(json_flag(stack, "whole") ? "" : "...");
+	const json_t *frames = json_object_get(stack, "frames");
+
+	for (size_t first = 0, end = 1; end <= json_array_size(frames); end++) {
+		if (end < json_array_size(frames) &&
+		    realm_of(json_array_get(frames, end)) ==
+			    realm_of(json_array_get(frames, first)))
+			continue;
+		run_append(text, frames, first, end, json_object_get(function, "name"));
+		first = end;
+	}
+	return g_intern_string(text->str);
+}
+
+static const char *count_words(json_int_t count, const char *noun)
+{
+	return words("%lld %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static bool is_sampled(const json_t *code)
+{
+	return json_object_get(code, "samples");
+}
+
+static const char *amount_words(const json_t *code, json_int_t nr_samples, json_int_t ns)
+{
+	return is_sampled(code) ? count_words(nr_samples, "sample") : duration_words((double)ns);
+}
+
+static const char *fast_words(const json_t *code, const json_t *function)
+{
+	const char *spans =
+		count_words(number_of(json_object_get(code, "fast_spans"), "count"), "fast span");
+	const char *mean = words_of(function, "fast_ns", FORMAT_DURATION);
+
+	if (!json_object_get(code, "fast_spans"))
+		return "";
+	if (!number_of(function, "fast_ns"))
+		return words(", against none in %s", spans);
+	if (!is_sampled(code))
+		return words(", against a mean of %s in %s", mean, spans);
+	return words(", against %lld in %s (about %s each)", number_of(function, "fast_samples"),
+		     spans, mean);
+}
+
+/* Samples may be lost, and a plain user gets none of the time in the kernel. */
+static const char *coverage_words(const json_t *code, json_int_t cause_ns)
+{
+	if (!is_sampled(code) || number_of(code, "duration_ns") >= cause_ns / 2)
+		return "";
+	return words("; the samples cover only %s of the time",
+		     share_words(number_of(code, "duration_ns"), cause_ns));
+}
+
+static const char *title_words(const json_t *code, json_int_t cause_ns)
+{
+	const json_t *function = json_object_get(code, "function");
+	const char *line = words_of(function, "line", FORMAT_TEXT);
+	const char *caller = words_of(function, "caller", FORMAT_TEXT);
+	const char *all = count_words(number_of(code, "samples"), "sample");
+
+	if (!function && !is_sampled(code))
+		return "where it stood meanwhile:";
+	if (!function)
+		return words("%s, too few to single out a function%s", all,
+			     coverage_words(code, cause_ns));
+	return words("in %s%s: %s%s%s", words_of(function, "name", FORMAT_TEXT),
+		     *line   ? words(" (%s)", line) :
+		     *caller ? words(", under %s", caller) :
+			       "",
+		     is_sampled(code) ?
+			     words("%lld of %s", number_of(function, "samples"), all) :
+			     words("%s in %s", words_of(function, "duration_ns", FORMAT_DURATION),
+				   count_words(number_of(function, "waits"), "wait")),
+		     fast_words(code, function), coverage_words(code, cause_ns));
+}
+
+static void line_add(json_t *lines, const char *amount, const char *text)
+{
+	json_array_append_new(lines, json_pack("{ss ss}", "amount", amount, "text", text));
+}
+
+static json_t *stacks_outline(const json_t *code, json_int_t cause_ns)
+{
+	json_int_t nr_samples = number_of(code, "samples"), ns = number_of(code, "duration_ns");
+	json_int_t whole_ns = ns, nr_left = number_of(code, "stack_count");
+	json_t *lines = json_array(), *stack;
+	size_t i;
+
+	json_array_foreach(json_object_get(code, "stacks"), i, stack) {
+		const char *text = stack_words(stack, json_object_get(code, "function"));
+
+		if (i == MAX_STACKS_SHOWN ||
+		    (i && number_of(stack, "duration_ns") < whole_ns / TELLING_FRACTION))
+			break;
+		if (number_of(stack, "fast_ns") >
+		    number_of(stack, "duration_ns") / TELLING_FRACTION)
+			text = words(
+				"%s  (when fast: %s)", text,
+				is_sampled(code) ?
+					words("%.1f",
+					      (double)number_of(stack, "fast_samples") /
+						      (double)number_of(
+							      json_object_get(code, "fast_spans"),
+							      "count")) :
+					words_of(stack, "fast_ns", FORMAT_DURATION));
+		line_add(lines,
+			 amount_words(code, number_of(stack, "samples"),
+				      number_of(stack, "duration_ns")),
+			 text);
+		nr_samples -= number_of(stack, "samples");
+		ns -= number_of(stack, "duration_ns");
+		nr_left--;
+	}
+	if (nr_left)
+		line_add(lines, amount_words(code, nr_samples, ns),
+			 words("in %s", count_words(nr_left, "other stack")));
+	if (!is_sampled(code) && cause_ns - whole_ns > cause_ns / TELLING_FRACTION)
+		line_add(lines, duration_words((double)(cause_ns - whole_ns)), "with no stack");
+	return lines;
+}
+
+static json_t *code_outline(const json_t *line, json_int_t whole_ns)
+{
+	const json_t *code = json_object_get(line, "code");
+	json_int_t cause_ns = number_of(line, "duration_ns");
+
+	/* With no function to name, stacks are worth a look only if there is little else to go by.
+	 */
+	if (!code ||
+	    cause_ns < whole_ns / (json_object_get(code, "function") ? TELLING_FRACTION : 2))
+		return NULL;
+	return json_pack("{ss so}", "title", title_words(code, cause_ns), "lines",
+			 stacks_outline(code, cause_ns));
+}
+
+void code_print(const json_t *line, json_int_t whole_ns, int indent)
+{
+	AUTO_JSON *outline = code_outline(line, whole_ns);
+	json_t *stack;
+	size_t i, width = 0;
+
+	if (!outline)
+		return;
+	printf("%*s%s\n", indent, "", json_string_value(json_object_get(outline, "title")));
+	json_array_foreach(json_object_get(outline, "lines"), i, stack)
+		width = MAX(width, json_string_length(json_object_get(stack, "amount")));
+	json_array_foreach(json_object_get(outline, "lines"), i, stack)
+		printf("%*s  %s\n", indent + 2 + (int)width,
+		       json_string_value(json_object_get(stack, "amount")),
+		       json_string_value(json_object_get(stack, "text")));
+}
+
+void code_write(FILE *out, const json_t *line, json_int_t whole_ns)
+{
+	AUTO_JSON *outline = code_outline(line, whole_ns);
+	json_t *stack;
+	size_t i;
+
+	if (!outline)
+		return;
+	markup_print(out, "<tr class=\"code\"><td colspan=\"4\"><p>%s</p><div>",
+		     json_string_value(json_object_get(outline, "title")));
+	json_array_foreach(json_object_get(outline, "lines"), i, stack)
+		markup_print(out, "<span>%s</span><code>%s</code>\n",
+			     json_string_value(json_object_get(stack, "amount")),
+			     json_string_value(json_object_get(stack, "text")));
+	fputs("</div></td></tr>\n", out);
+}

@@ -105,13 +105,14 @@ json_t *session_requests(struct session *session)
 	const struct channel *channel;
 
 	request_add(requests, "create", NULL,
-		    json_pack("{so so* so* so? so? so*}", "session", wire_text(session->name),
+		    json_pack("{so so* so* so? so? so* so*}", "session", wire_text(session->name),
 			      "snapshot", session->snapshots.mode ? json_true() : NULL, "compress",
 			      session->compresses ? json_true() : NULL,
 			      session->output_parent ? "output_parent" : "output",
 			      folder ? wire_text(folder) : NULL, "url",
 			      session->url ? wire_text(session->url) : NULL, "live_us",
-			      setting_json(session->sink->live_us)));
+			      setting_json(session->url ? session->sink->live_us : 0), "pipe",
+			      session->pipe_path ? wire_text(session->pipe_path) : NULL));
 	cds_list_for_each_entry(channel, &session->channels, link)
 		channel_save(requests, channel);
 	trackers_save(requests, session);

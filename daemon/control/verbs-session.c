@@ -153,6 +153,7 @@ static int run_create(struct request *request)
 	session->snapshots.mode = member_is_true(request, "snapshot");
 	session->tie = member_is_true(request, "tied") ? request->follower : NULL;
 	session->compresses = member_is_true(request, "compress");
+	session->pipe_path = member_text(request, "pipe");
 	session->output_parent = parent ? must(strdup(parent)) : NULL;
 	if (relay_set(request, session, path || parent) || folder_set(request, session, path)) {
 		session_destroy(session);
@@ -334,7 +335,7 @@ const struct verb session_verbs[] = {
 	{ "hello", VERB_QUERY, "", run_hello },
 	{ "missed", VERB_QUERY, "", run_missed },
 	{ "create", VERB_LOADABLE,
-	  "output:s output_parent:s url:s live_us:n current:b snapshot:b compress:b tied:b",
+	  "output:s output_parent:s url:s live_us:n current:b snapshot:b compress:b tied:b pipe:s",
 	  run_create },
 	{ "set-session", VERB_SESSION | VERB_NO_TURN, "", run_set_session },
 	{ "start", VERB_SESSION | VERB_LOADABLE, "", run_start },

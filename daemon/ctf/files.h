@@ -19,6 +19,8 @@ struct file_sink {
 	struct compressor *compressor; /* NULL unless it compresses */
 	const uint64_t *keep_bytes; /* the session's limit on its archives, or NULL */
 
+	struct packet_pipe *pipe; /* see pipe.h; or NULL */
+
 	/* These are for repair.h. */
 	struct notes *notes; /* or NULL */
 	bool is_watched; /* atomic; if not set, only a new packet leads to a check */

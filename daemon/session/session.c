@@ -5,6 +5,7 @@
 
 #include "daemon/base/ticket.h"
 #include "daemon/ctf/compressed.h"
+#include "daemon/ctf/pipe.h"
 #include "daemon/ctf/repair.h"
 #include "daemon/drain/drain.h"
 
@@ -76,7 +77,9 @@ void session_set_folder(struct session *session, const char *path)
 	session->output.path = must(strdup(path));
 	session->sink = &session->files.sink;
 	session->files.keep_bytes = &session->rotation.keep_bytes;
-	if (session->compresses)
+	if (session->pipe_path)
+		file_sink_divert(&session->files, -1, session->pipe_path);
+	else if (session->compresses)
 		file_sink_compress(&session->files);
 }
 
@@ -103,6 +106,7 @@ void session_put(struct session *session)
 	notes_free(&session->notes);
 	free(session->output.path);
 	free(session->output_parent);
+	free(session->pipe_path);
 	free(session->url);
 	free(session->name);
 	free(session);
@@ -179,7 +183,8 @@ const char *session_destination(const struct session *session)
 int session_refuse_unless_local(const struct session *session, const char *done,
 				struct error *error)
 {
-	if (session->sink == &sink_none || session->sink == &session->files.sink)
+	if (session->sink == &sink_none ||
+	    (session->sink == &session->files.sink && !session->files.pipe))
 		return 0;
 	return fail(
 		error,

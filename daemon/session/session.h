@@ -114,6 +114,7 @@ struct session {
 
 	char *name;
 	time_t created;
+	char *pipe_path; /* where its packets go instead of its folder; or NULL */
 	bool compresses; /* its trace, or its snapshots */
 	bool recording;
 	bool has_told_failure; /* the reply to the latest stop had a write error */

@@ -230,9 +230,10 @@ static char *ring_key(const struct stream_file *file)
 {
 	const struct trace_facts *facts = &file->metadata->facts;
 
-	return g_strdup_printf("%p %p %p %p %d %" PRId64 " %" PRIu32 " %" PRIu64, facts->host,
+	return g_strdup_printf("%p %p %p %p %d %d %" PRId64 " %" PRIu32 " %" PRIu64, facts->host,
 			       facts->boot_id, facts->session, facts->created, facts->kernel,
-			       facts->uid, file->first.channel->id,
+			       strstr(file->path, "/observed/") != NULL, facts->uid,
+			       file->first.channel->id,
 			       file->first.instance_id % CTF_FIRST_UNPLACED_ID);
 }
 

@@ -63,6 +63,7 @@ static void exporter_init(struct exporter *exporter, FILE *out)
 {
 	exporter->events = (struct events){ .take = event_take,
 					    .take_loss = losses_take,
+					    .take_left_out = left_out_take,
 					    .recall = event_recall,
 					    .naming_event = span_choice.naming_event,
 					    .window = window_choice,

@@ -142,6 +142,7 @@ struct waker waker_find(const struct exporter *exporter, const struct event *eve
 			struct actor *actor);
 
 /* losses.c. @data is the exporter. */
+bool left_out_take(const struct trace_loss *time, void *data);
 bool losses_take(const struct trace_loss *loss, void *data);
 
 #endif

@@ -12,8 +12,11 @@ static uint32_t name_of(struct exporter *exporter, const char *name)
 /* Gaps may overlap, so each has a track of its own. An open one is a slice that never ends. */
 static void gap_write(struct exporter *exporter, const struct trace_loss *gap)
 {
-	AUTO_FREE char *name = format_text("%s: %s", gap->cause, gap->subject);
-	uint32_t track = perfetto_named_track(&exporter->perfetto, 0, "gaps", false);
+	bool is_left_out = loss_is_left_out(gap);
+	AUTO_FREE char *name = is_left_out ? format_text("left out by --slower-than") :
+					     format_text("%s: %s", gap->cause, gap->subject);
+	uint32_t track = perfetto_named_track(&exporter->perfetto, 0,
+					      is_left_out ? "left out" : "gaps", false);
 
 	perfetto_slice(&exporter->perfetto, &(struct slice){ .track = track,
 							     .edge = SLICE_BEGIN,
@@ -62,6 +65,15 @@ static bool may_hide_switches(const struct trace_loss *loss)
 
 	return !loss->cause || !g_strv_contains(narrow_causes, loss->cause) ||
 	       strstr(loss->subject, "sched_");
+}
+
+bool left_out_take(const struct trace_loss *time, void *data)
+{
+	if (time->kernel)
+		schedule_forget(data, time->begin_ns, time->end_ns);
+	else
+		gap_write(data, time);
+	return true;
 }
 
 bool losses_take(const struct trace_loss *loss, void *data)

@@ -19,6 +19,8 @@ struct observer_config {
 	const char *session_name;
 	int64_t epoch_offset_ns; /* that of the recording's other traces */
 	bool compress;
+	int pipe_fd; /* if not 0, the packets go there, and it is taken over; see ctf/pipe.h */
+	bool is_for_snapshots; /* nor does the folder get the metadata */
 
 	/* The processes to watch, with all their threads and whatever they start from now on. */
 	const pid_t *pids;

@@ -7,14 +7,18 @@
 
 #include "daemon/base/recording-files.h"
 #include "daemon/ctf/compressed.h"
+#include "daemon/ctf/event-header.h"
+#include "daemon/ctf/pipe.h"
 #include "daemon/ctf/stream.h"
 
 #define PACKET_BYTES (128 * KIB)
-#define MAX_HEADER_BYTES 13
 #define CONTEXT_BYTES (2 * sizeof(int32_t) + WEFT_PROCNAME_BYTES + sizeof(uint32_t))
 
 /* A recorder that is killed loses no event that is older than this. */
 #define FLUSH_NS NS_PER_S
+
+/* The reader of a pipe times no span until it has heard that its time has passed. */
+#define PIPE_FLUSH_NS (50 * NS_PER_MS)
 
 struct outlet {
 	struct stream stream;
@@ -49,7 +53,10 @@ int writer_open(const struct observer_config *config, struct error *error)
 		return fail(error, "cannot write to \"%s\": %s.", config->output,
 			    path_strerror(-writer.output.fd));
 	file_sink_init(&writer.files, &writer.output);
-	if (config->compress)
+	writer.files.withholds_metadata = config->is_for_snapshots;
+	if (config->pipe_fd)
+		file_sink_divert(&writer.files, config->pipe_fd, NULL);
+	else if (config->compress)
 		file_sink_compress(&writer.files);
 	machine_read(&writer.machine);
 	writer.trace =
@@ -126,18 +133,6 @@ static struct outlet *outlet_get(enum writer_lane lane, struct moment at)
 	return outlet;
 }
 
-static uint8_t *header_encode(uint8_t *at, uint32_t id, uint64_t ns, uint64_t previous_ns)
-{
-	uint32_t low_ns = (uint32_t)ns;
-
-	if (id < CTF_ID_WIDE && ns - previous_ns <= UINT32_MAX) {
-		*at++ = (uint8_t)id;
-		return mempcpy(at, &low_ns, sizeof(low_ns));
-	}
-	*at++ = CTF_ID_FULL;
-	return mempcpy(mempcpy(at, &id, sizeof(id)), &ns, sizeof(ns));
-}
-
 void writer_put(enum writer_lane lane, uint32_t id, struct moment at, const struct writer_ids *ids,
 		const void *payload, size_t payload_bytes)
 {
@@ -155,7 +150,7 @@ void writer_put(enum writer_lane lane, uint32_t id, struct moment at, const stru
 		packet_write(outlet);
 	if (!packet->nr_events++)
 		packet->begin_ns = outlet->last_ns = ns;
-	end = header_encode(packet->bytes + packet->size_bytes, id, ns, outlet->last_ns);
+	end = header_encode(packet->bytes + packet->size_bytes, id, ns, ns - outlet->last_ns);
 	end = mempcpy(end, &ids->vpid, sizeof(ids->vpid));
 	end = mempcpy(end, &ids->vtid, sizeof(ids->vtid));
 	end = mempcpy(end, ids->procname, sizeof(ids->procname));
@@ -199,15 +194,16 @@ static void outlet_flush(struct outlet *outlet)
 
 void writer_pass(uint64_t ns)
 {
-	if (ns - writer.flushed_ns < FLUSH_NS)
+	if (ns - writer.flushed_ns < (writer.files.pipe ? PIPE_FLUSH_NS : FLUSH_NS))
 		return;
 	writer.flushed_ns = ns;
 	outlets_for_each(outlet_flush);
+	if (writer.files.pipe)
+		pipe_pass(&writer.files, ns);
 }
 
 static void outlet_close(struct outlet *outlet)
 {
-	outlet_flush(outlet);
 	stream_check(&outlet->stream, CHECK_FLUSH);
 	stream_close(&outlet->stream);
 	free(outlet->packet.bytes);
@@ -220,6 +216,9 @@ void writer_close(struct observer_totals *totals)
 
 	if (!writer.trace)
 		return;
+	outlets_for_each(outlet_flush);
+	if (writer.files.pipe)
+		pipe_pass(&writer.files, STREAM_SILENT);
 	outlets_for_each(outlet_close);
 	file_sink_catch_up(&writer.files, UINT64_MAX);
 	file_sink_end(&writer.files);

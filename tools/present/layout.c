@@ -202,6 +202,8 @@ const char *trace_words(const json_t *report)
 	const char *gaps = words("%zu gap%s", nr_gaps, nr_gaps == 1 ? "" : "s");
 	json_int_t nr_events = number_of(trace, "earlier_events");
 	json_int_t nr_chunks = number_of(trace, "earlier_chunks");
+	const json_t *kept =
+		json_object_get(trace, "from_ns") ? NULL : json_object_get(trace, "kept");
 
 	if (number_of(trace, "lost_events"))
 		lost = words_of(trace, "lost_events", FORMAT_NUMBER);
@@ -221,6 +223,12 @@ const char *trace_words(const json_t *report)
 	if (nr_chunks)
 		lost = words("%s, %lld earlier chunk%s not here", lost, nr_chunks,
 			     nr_chunks == 1 ? "" : "s");
+	if (kept)
+		return words("%lld event%s in %s kept of %s%s%s, %s", number_of(trace, "events"),
+			     number_of(trace, "events") == 1 ? "" : "s",
+			     words_of(kept, "kept_ns", FORMAT_DURATION),
+			     words_of(kept, "recorded_ns", FORMAT_DURATION), *host ? " on " : "",
+			     host, lost);
 	return words("%lld event%s in %s%s%s%s, %s", number_of(trace, "events"),
 		     number_of(trace, "events") == 1 ? "" : "s",
 		     words_of(trace, "duration_ns", FORMAT_DURATION),

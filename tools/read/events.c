@@ -114,8 +114,11 @@ static void pauses_add(struct pass *pass)
 /* What the trace says after a pause has begun was recorded after its end. */
 static void maps_take_loss(struct events *events, const struct trace_loss *loss)
 {
-	int64_t until_ns = loss->cause == pause_cause ? loss->begin_ns : loss->end_ns;
+	bool is_pause = loss->cause == pause_cause || loss->cause == cause_maps_left_out;
+	int64_t until_ns = is_pause ? loss->begin_ns : loss->end_ns;
 
+	if (loss->cause == cause_left_out)
+		return;
 	for (guint i = 0; events->map_hooks.maps && !loss->kernel && i < events->machines->len;
 	     i++) {
 		if (loss_concerns(loss, events->machines, events->machines->pdata[i]))
@@ -138,6 +141,11 @@ static bool loss_hand_over(struct pass *pass, const struct trace_loss *loss)
 	if (loss->has_times &&
 	    (loss->end_ns < events->window.begin_ns || loss->begin_ns > events->window.end_ns))
 		return true;
+	if (loss_is_left_out(loss)) {
+		pass->is_stopped =
+			events->take_left_out && !events->take_left_out(loss, events->data);
+		return !pass->is_stopped;
+	}
 	events->nr_losses++;
 	pass->is_stopped = !events->take_loss(loss, events->data);
 	return !pass->is_stopped;
@@ -286,6 +294,7 @@ static int pass_open(struct pass *pass, const char *folder, bool shows_progress,
 
 	g_array_set_size(pass->stored_losses, 0);
 	if (traces_find(folder, &found, error) ||
+	    kept_read(&events->kept, pass->stored_losses, &found, error) ||
 	    stored_losses_read(pass->stored_losses, folder, found.gaps, &pass->hooks, error))
 		return -1;
 	is_unfinished = recording_is_unfinished(folder, &started_ns, &events->is_live);
@@ -362,6 +371,11 @@ int events_fail_empty(const struct events *events, const char *folder, struct er
 {
 	AUTO_FREE char *shown = text_escape(folder);
 
+	if (events->kept.is_sieved && !events->window.is_placed)
+		return fail(error,
+			    "the trace in \"%s\" has no events, since --slower-than kept no span.\n"
+			    "      \"weft report\" gives the number of spans, and their times.",
+			    shown);
 	if (events->window.is_placed)
 		return fail(error,
 			    "the flags select none of the events in \"%s\".\n"

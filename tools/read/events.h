@@ -4,6 +4,7 @@
 #define WEFT_READ_EVENTS_H
 
 #include "tools/read/event.h"
+#include "tools/read/kept.h"
 #include "tools/read/lives.h"
 #include "tools/read/window.h"
 
@@ -29,6 +30,8 @@ struct events {
 	void (*recall)(const struct event *event, void *data);
 	/* Is told that events of the machine may be missing from @begin_ns on. It may be NULL. */
 	void (*blinded)(struct machine *machine, bool kernel, int64_t begin_ns, void *data);
+	/* Takes a time that --slower-than has left out, once for each domain. It may be NULL. */
+	bool (*take_left_out)(const struct trace_loss *time, void *data);
 	void *data;
 	struct map_hooks map_hooks;
 	const char *naming_event; /* is recalled too; or NULL */
@@ -41,6 +44,7 @@ struct events {
 	GPtrArray *machines;
 	GHashTable *id_spaces;
 	struct lives lives; /* only read if @blinded or @map_hooks is set */
+	struct kept kept;
 	bool is_live; /* a daemon is still recording */
 	const char *kernel_release, *kernel_version, *lockdown;
 

@@ -8,6 +8,7 @@
 #include "daemon/base/beacon.h"
 #include "tools/cli/control.h"
 #include "tools/record/record.h"
+#include "tools/record/slower.h"
 
 /* A daemon that dies this often in a row, each time this soon, would only do so again. */
 #define MAX_QUICK_DEATHS 20
@@ -117,6 +118,7 @@ bool daemon_replace(struct recording *recording)
 	/* A daemon that was told to end has finished the trace, and has left no state. */
 	while (nr_quick_deaths < MAX_QUICK_DEATHS && !access(sessions, F_OK)) {
 		folder_lock(recording->rundir);
+		slower_forget_daemon();
 		nr_quick_deaths++;
 		if (successor_start(recording)) {
 			started_ns = weft_now_ns();

@@ -8,6 +8,7 @@
 #include "tools/cli/control.h"
 #include "tools/observe/observer.h"
 #include "tools/plant/plant.h"
+#include "tools/record/slower.h"
 
 static struct {
 	bool is_running;
@@ -65,6 +66,8 @@ int observing_start(struct recording *recording, const pid_t *pids, size_t nr_pi
 
 	if (!observing_is_wanted())
 		return 0;
+	config.pipe_fd = slower_observer_fd();
+	config.is_for_snapshots = options.flight;
 	observing.is_running = true;
 	observing.epoch_offset_ns = recording->epoch_offset_ns;
 	if (!observer_prepare(&config, &recording->error) &&
@@ -76,6 +79,7 @@ int observing_start(struct recording *recording, const pid_t *pids, size_t nr_pi
 
 void observing_halt(void)
 {
+	slower_halt();
 	if (observing.is_running)
 		observer_halt();
 }

@@ -7,6 +7,7 @@
 #include "tools/cli/summary.h"
 #include "tools/record/observing.h"
 #include "tools/record/record.h"
+#include "tools/record/slower.h"
 #include "tools/record/watch.h"
 
 static void emptiness_explain(const struct recording *recording, const json_t *status,
@@ -64,7 +65,9 @@ static void trace_offer(struct recording *recording, const char *folder)
 	recording->trace = must(strdup(folder));
 	if (!options.explains)
 		say("next:    weft %s %s",
-		    options.kernel || observing_is_wanted() ? "report" : "view", word);
+		    options.kernel || options.slower_than_ns || observing_is_wanted() ? "report" :
+											"view",
+		    word);
 }
 
 /* The report is the outcome of "weft why", so this adds only what went wrong. */
@@ -75,6 +78,7 @@ static void troubles_print(const json_t *status)
 	else
 		warnings_print(status);
 	observing_print();
+	slower_print();
 }
 
 /* The daemon counts @written_bytes before compression. */
@@ -84,7 +88,7 @@ static void size_print(const char *folder, uint64_t written_bytes)
 					     OBSERVED_TRACE };
 	uint64_t size_bytes = 0;
 
-	if (!options.compress) {
+	if (!options.compress && !options.slower_than_ns) {
 		say("trace:   %s, %s", folder, SIZE_TEXT(written_bytes));
 		return;
 	}
@@ -93,6 +97,11 @@ static void size_print(const char *folder, uint64_t written_bytes)
 		AUTO_FREE char *path = format_text("%s/%s", folder, parts[i]);
 
 		size_bytes += tree_bytes(path);
+	}
+	if (options.slower_than_ns) {
+		say("trace:   %s, %s, kept from %s", folder, SIZE_TEXT(size_bytes),
+		    SIZE_TEXT(written_bytes));
+		return;
 	}
 	say("trace:   %s, %s, compressed from %s", folder, SIZE_TEXT(size_bytes),
 	    SIZE_TEXT(written_bytes));
@@ -111,7 +120,7 @@ json_t *flight_snapshot(struct recording *recording, const char *name)
 	json_t *snapshot = json_object_get(reply, "snapshot");
 	AUTO_FREE char *path = wire_bytes(json_object_get(snapshot, "path"));
 
-	if (!snapshot) {
+	if (!snapshot || slower_snapshot(snapshot, &recording->error)) {
 		say("%s", recording->error.text);
 		return NULL;
 	}
@@ -128,10 +137,14 @@ bool flight_finish(struct recording *recording, const char *command)
 	AUTO_JSON *reply = !stopped && error_is(&recording->error, "stopped") ?
 				   daemon_call(recording, "status", NULL) :
 				   json_incref(stopped);
-	AUTO_JSON *snapshot = reply ? flight_snapshot(recording, "last") : NULL;
 	const json_t *status = json_object_get(reply, "status");
-	AUTO_FREE char *path = wire_bytes(json_object_get(snapshot, "path"));
+	AUTO_JSON *snapshot = NULL;
+	AUTO_FREE char *path = NULL;
 
+	observing_finish(NULL);
+	snapshot = reply ? flight_snapshot(recording, "last") : NULL;
+	path = wire_bytes(json_object_get(snapshot, "path"));
+	slower_finish(NULL);
 	if (reply)
 		json_decref(daemon_call(recording, "destroy", NULL));
 	daemon_leave(recording);
@@ -140,7 +153,7 @@ bool flight_finish(struct recording *recording, const char *command)
 	if (!snapshot)
 		return false;
 	warnings_print(status);
-	if (json_count(snapshot, "events") && status_any_match(status))
+	if (json_count(snapshot, "events") && (status_any_match(status) || observing_is_wanted()))
 		trace_offer(recording, path);
 	else
 		emptiness_explain(recording, status, command);
@@ -168,6 +181,7 @@ bool recording_finish(struct recording *recording, const char *command)
 	json_t *status = json_object_get(reply, "status");
 
 	observing_finish(status);
+	slower_finish(status);
 	daemon_leave(recording);
 	if (!status) {
 		last_events_explain(recording);

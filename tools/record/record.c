@@ -16,6 +16,7 @@
 #include "tools/record/record.h"
 #include "tools/record/slower.h"
 #include "tools/record/watch.h"
+#include "tools/sieve/kept-format.h"
 
 static char *default_output(void)
 {
@@ -45,6 +46,8 @@ int output_choose(struct recording *recording)
 	recording->streaming = streaming_members(options.output);
 	if (options.flight && recording->streaming)
 		usage_error("--flight writes snapshots to a folder, so it excludes a relay");
+	if (options.slower_than_ns && recording->streaming)
+		usage_error("--slower-than writes to a folder, so it excludes a relay");
 	if (options.compress && recording->streaming)
 		usage_error("a relay takes only plain packets, so it excludes --compress");
 	if (recording->streaming) {
@@ -82,6 +85,9 @@ static void session_undo(struct recording *recording)
 			&recording->client,
 			json_pack("{ss ss}", "verb", "destroy", "session", recording->session),
 			&recording->error));
+	slower_finish(NULL);
+	if (recording->has_sieve)
+		trace_remove(recording->output, KEPT_FILE);
 	/* The daemon has checked that the folder was new, so it holds nothing but the failed trace.
 	 */
 	if (recording->created) {
@@ -120,6 +126,7 @@ int recording_open(struct recording *recording, pid_t pid)
 int recording_give_up(struct recording *recording, int status)
 {
 	say("%s", recording->error.text);
+	slower_halt();
 	observing_finish(NULL);
 	session_undo(recording);
 	daemon_leave(recording);

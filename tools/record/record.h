@@ -26,6 +26,7 @@ struct recording {
 	char *output;
 	bool output_existed;
 	bool created;
+	bool has_sieve; /* the output may have its files */
 	char *trace; /* once it has ended: the folder to read, or NULL if that has no event */
 	char *kernel_refusal; /* why "weft why" got no kernel events from root's daemon, or NULL */
 	int64_t epoch_offset_ns; /* of the session's traces */

@@ -8,6 +8,7 @@
 #include "tools/record/helpers.h"
 #include "tools/record/observing.h"
 #include "tools/record/record.h"
+#include "tools/record/slower.h"
 #include "tools/record/targets.h"
 
 #define CHANNEL "channel0"
@@ -112,8 +113,8 @@ static int channel_add(struct recording *recording, bool kernel)
 	if (!options.no_contexts)
 		names_add(&defaults, kernel ? "pid,tid,procname,interrupt" : "vpid,vtid,procname");
 	if (!options.no_contexts && !kernel &&
-	    (options.kernel || targets.has_container || helpers_record_possessions() ||
-	     observing_is_wanted()))
+	    (options.kernel || options.slower_than_ns || targets.has_container ||
+	     helpers_record_possessions() || observing_is_wanted()))
 		names_add(&defaults, "pid_ns");
 	return call(recording, "enable-channel", request) ||
 	       call_each(recording, "add-context", kernel, defaults, false) ||
@@ -254,6 +255,10 @@ static int session_make(struct recording *recording)
 
 	if (options.pids)
 		json_object_set_new(request, "tied", json_true());
+	if (slower_start(recording, request)) {
+		json_decref(request);
+		return -1;
+	}
 	reply = ask(recording, "create", request);
 	if (!reply)
 		return -1;

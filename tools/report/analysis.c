@@ -204,7 +204,9 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 
 	analysis->report = json_pack("{si so}", "weft_report", REPORT_FORMAT, "trace", trace);
 	events_report(analysis,
-		      analysis->has_live_event ? events->last_ns - analysis->first_live_ns : 0);
+		      analysis->has_live_event ?
+			      kept_time_ns(analysis, analysis->first_live_ns, events->last_ns) :
+			      0);
 	losses_report(analysis);
 	if (events->window.is_placed)
 		count_add(trace, "from_ns",
@@ -213,6 +215,7 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 		count_add(trace, "earlier_events", events->nr_earlier_events);
 	if (events->nr_earlier_chunks)
 		count_add(trace, "earlier_chunks", events->nr_earlier_chunks);
+	kept_report(analysis);
 	stats_report(analysis);
 	lives_report(analysis);
 	locks_report(analysis);
@@ -269,7 +272,8 @@ static int analysis_read(struct analysis *analysis, const char *folder, struct e
 			    "the trace in \"%s\" has no clock, so nothing in it has a duration.\n"
 			    "      \"weft view\" prints its events.",
 			    shown);
-	if (events_are_empty(&analysis->events))
+	if (events_are_empty(&analysis->events) &&
+	    (!analysis->events.kept.facts || analysis->events.window.is_placed))
 		return events_fail_empty(&analysis->events, folder, error);
 	analysis->is_finishing = true;
 	processes_finish(&analysis->threads);

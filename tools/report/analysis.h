@@ -383,4 +383,9 @@ const char *cause_kind_name(enum cause_kind kind);
 /* notes.c: says what the trace lacks, and how to record it. It comes after all the tables. */
 void notes_report(struct analysis *analysis);
 
+/* kept-spans.c: how much of that time has its events, or 0 if that is not known. */
+int64_t kept_time_ns(const struct analysis *analysis, int64_t from_ns, int64_t to_ns);
+void kept_report(struct analysis *analysis);
+void kept_note(struct analysis *analysis);
+
 #endif

@@ -4,13 +4,19 @@
 #include <math.h>
 #include <stdbool.h>
 
-#define MAX_SAMPLES 1024
-#define NR_OCTAVES (64 - BUCKET_BITS)
 #define NR_BINS 40
 
 struct bucket *histogram_octave_new(void)
 {
 	return g_new0(struct bucket, NR_BUCKETS);
+}
+
+static void buckets_begin(struct histogram *histogram)
+{
+	histogram->octaves = g_new0(struct bucket *, NR_OCTAVES);
+	for (guint i = 0; histogram->samples && i < histogram->samples->len; i++)
+		bucket_add(histogram, g_array_index(histogram->samples, int64_t, i));
+	g_clear_pointer(&histogram->samples, g_array_unref);
 }
 
 void histogram_sample_add(struct histogram *histogram, int64_t ns)
@@ -20,12 +26,35 @@ void histogram_sample_add(struct histogram *histogram, int64_t ns)
 		histogram->least_ns = histogram->nr_short ? histogram->least_ns : ns;
 	}
 	g_array_append_val(histogram->samples, ns);
-	if (histogram->samples->len <= MAX_SAMPLES)
+	if (histogram->samples->len > MAX_SINGLE_DURATIONS)
+		buckets_begin(histogram);
+}
+
+void histogram_add_many(struct histogram *histogram, uint64_t count, int64_t total_ns)
+{
+	uint64_t mean_ns = (uint64_t)total_ns / count;
+	int octave = duration_octave(mean_ns);
+	struct bucket *bucket;
+
+	if (count > 1 && !histogram->octaves)
+		buckets_begin(histogram);
+	histogram_add(histogram, (int64_t)mean_ns);
+	if (count == 1)
 		return;
-	histogram->octaves = g_new0(struct bucket *, NR_OCTAVES);
-	for (guint i = 0; i < histogram->samples->len; i++)
-		bucket_add(histogram, g_array_index(histogram->samples, int64_t, i));
+	bucket = &histogram->octaves[octave][duration_bucket(mean_ns, octave)];
+	bucket->count += count - 1;
+	bucket->total_ns += (double)(total_ns - (int64_t)mean_ns);
+	histogram->count += count - 1;
+	histogram->total_ns += (double)(total_ns - (int64_t)mean_ns);
+}
+
+void histogram_clear(struct histogram *histogram)
+{
+	for (int i = 0; histogram->octaves && i < NR_OCTAVES; i++)
+		g_free(histogram->octaves[i]);
+	g_free(histogram->octaves);
 	g_clear_pointer(&histogram->samples, g_array_unref);
+	*histogram = (struct histogram){ 0 };
 }
 
 struct cursor {

@@ -11,9 +11,7 @@
 #include <stdint.h>
 
 #include "daemon/base/util.h"
-
-#define BUCKET_BITS 7
-#define NR_BUCKETS (1 << BUCKET_BITS)
+#include "tools/sieve/kept-format.h"
 
 /* A bucket stands for the mean of what fell in it, which is exact for a duration that repeats. */
 struct bucket {
@@ -39,12 +37,12 @@ void histogram_sample_add(struct histogram *histogram, int64_t ns);
 
 ALWAYS_INLINE void bucket_add(struct histogram *histogram, int64_t ns)
 {
-	int octave = 64 - BUCKET_BITS - __builtin_clzll((uint64_t)ns | (NR_BUCKETS - 1));
+	int octave = duration_octave((uint64_t)ns);
 	struct bucket *bucket;
 
 	if (unlikely(!histogram->octaves[octave]))
 		histogram->octaves[octave] = histogram_octave_new();
-	bucket = &histogram->octaves[octave][((uint64_t)ns >> (octave - !!octave)) % NR_BUCKETS];
+	bucket = &histogram->octaves[octave][duration_bucket((uint64_t)ns, octave)];
 	bucket->count++;
 	bucket->total_ns += (double)ns;
 }
@@ -70,6 +68,10 @@ ALWAYS_INLINE void histogram_add_short(struct histogram *histogram, int64_t ns)
 	histogram->count++;
 	histogram->nr_short++;
 }
+
+/* Adds @count durations that share a bucket. The caller sets the least and the most. */
+void histogram_add_many(struct histogram *histogram, uint64_t count, int64_t total_ns);
+void histogram_clear(struct histogram *histogram);
 
 /* The least duration that @percent of all do not exceed. */
 int64_t histogram_percentile(struct histogram *histogram, unsigned int percent);

@@ -350,7 +350,8 @@ static void spans_note(struct analysis *analysis)
 
 	for (guint i = 0; i < spans->kinds->len; i++)
 		kind_note(analysis, spans->kinds->pdata[i]);
-	if (!spans->kinds->len && !analysis->events.window.is_placed)
+	if (!spans->kinds->len && !analysis->events.window.is_placed &&
+	    !analysis->events.kept.is_sieved)
 		note(analysis, "no-spans",
 		     "The trace has no spans. Pair two events with --span A,B, or record with "
 		     "--functions or --python.");
@@ -372,6 +373,7 @@ static void spans_note(struct analysis *analysis)
 void notes_report(struct analysis *analysis)
 {
 	json_object_set_new(analysis->report, "notes", json_array());
+	kept_note(analysis);
 	losses_note(analysis);
 	if (!analysis->events.count)
 		return;

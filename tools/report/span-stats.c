@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "tools/report/chain.h"
+#include "daemon/base/wire.h"
 
 #define DEFAULT_EXPLAINED 5
 
@@ -15,7 +16,7 @@ struct bound {
 	int64_t self_ns; /* or -1 */
 };
 
-static NOINLINE struct stats *stats_new(struct span_label *label)
+NOINLINE struct stats *stats_new(struct span_label *label)
 {
 	struct stats *stats = g_new0(struct stats, 1);
 
@@ -60,6 +61,10 @@ static NOINLINE void details_take(struct analysis *analysis, struct stats *stats
 	if (span->outcome == SPAN_FINISHED)
 		rises_measure(&rises, span, end, task);
 	rises_total(&rises, &stats->counters);
+	if (span->end_ns - span->begin_ns < kept_least_slow_ns(analysis)) {
+		stats->least_slow_ns = MAX(stats->least_slow_ns, kept_least_slow_ns(analysis));
+		return;
+	}
 	slow = outlier_add(analysis, stats->slowest, task, span->begin_ns, span->end_ns);
 	if (slow) {
 		slow->first_thread = span->thread;
@@ -267,13 +272,15 @@ void stats_report(struct analysis *analysis)
 	json_t *periodic = json_array(), *late = json_array();
 	g_autoptr(GPtrArray) all = g_ptr_array_new();
 
+	kept_counts_take(analysis);
 	for (guint i = 0; i < analysis->spans.labels->len; i++) {
 		struct stats *stats = ((struct span_label *)analysis->spans.labels->pdata[i])->data;
 
 		if (!stats || !(stats->durations.count || stats->bounds || stats->nr_unpaired ||
-				stats->nr_unwound))
+				stats->nr_unwound || json_count(stats->counts, "open")))
 			continue;
 		stats->row = stats_describe(analysis, stats);
+		kept_row_amend(stats, stats->row);
 		g_ptr_array_add(all, stats);
 	}
 	g_ptr_array_sort(all, total_compare);

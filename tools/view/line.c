@@ -511,6 +511,26 @@ static void gap_print_json(GString *out, const struct trace_loss *gap)
 		number_print(out, ",\"end_ns\":", gap->end_ns);
 }
 
+void line_of_left_out(struct lines *lines, const struct trace_loss *time)
+{
+	GString *out = lines->style.out;
+
+	if (lines->style.json) {
+		number_print(out, "{\"left_out\":true,\"time_ns\":", time->begin_ns);
+		if (time->end_ns != LOSS_OPEN)
+			number_print(out, ",\"end_ns\":", time->end_ns);
+		append_text(out, "}\n");
+		return;
+	}
+	time_print(lines, time->begin_ns);
+	append_text(out, " --- left out by --slower-than, between here and ");
+	if (time->end_ns == LOSS_OPEN)
+		append_text(out, "the end");
+	else
+		time_print(lines, time->end_ns);
+	append_text(out, " ---\n");
+}
+
 void line_of_loss(struct lines *lines, const struct trace_loss *loss)
 {
 	GString *out = lines->style.out;

@@ -27,6 +27,7 @@ void lines_init(struct lines *lines, bool json, bool colour);
 
 /* These append to the style's text. */
 void line_of_event(struct lines *lines, const struct event *event);
+void line_of_left_out(struct lines *lines, const struct trace_loss *time);
 void line_of_loss(struct lines *lines, const struct trace_loss *loss);
 
 #endif

@@ -127,6 +127,15 @@ static bool loss_take(const struct trace_loss *loss, void *data)
 	return lines_write(view, WRITE_BYTES);
 }
 
+static bool left_out_take(const struct trace_loss *time, void *data)
+{
+	struct view *view = data;
+
+	if (!time->kernel)
+		line_of_left_out(&view->lines, time);
+	return lines_write(view, WRITE_BYTES);
+}
+
 struct view *view_new(const struct view_options *options)
 {
 	struct view *view = NEW(struct view);
@@ -136,6 +145,7 @@ struct view *view_new(const struct view_options *options)
 	view->options = *options;
 	view->events = (struct events){ .take = event_take,
 					.take_loss = loss_take,
+					.take_left_out = left_out_take,
 					.recall = event_recall,
 					.data = view,
 					.map_hooks = maps_hooks(&view->maps),

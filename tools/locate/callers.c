@@ -10,7 +10,7 @@ struct search {
 	uint64_t *targets; /* functions, stubs and slots that lead to the function; sorted */
 	uint64_t *later; /* functions that tail-call those */
 	struct spot *spots;
-	size_t nr_targets, nr_later, nr_spots;
+	size_t nr_targets, nr_later, nr_spots, most;
 	struct body *last;
 };
 
@@ -170,4 +170,41 @@ size_t locate_callers(struct code_file *file, const struct located *function, bo
 	free(search.later);
 	*spots = search.spots;
 	return kept;
+}
+
+static void pointer_calls_scan(uint64_t address, const uint8_t *bytes, size_t size_bytes, void *arg)
+{
+	struct search *search = arg;
+	struct code_file *file = search->file;
+
+	for (size_t i = is_x86(file) ? 0 : -address % 4;
+	     i < size_bytes && search->nr_spots <= search->most; i += is_x86(file) ? 1 : 4) {
+		const struct instruction *insn;
+		const struct body *body;
+		struct spot spot;
+		uint32_t word;
+
+		/* These are x86's call, arm64's blr and blraa, and ARM's blx. */
+		memcpy(&word, bytes + i, sizeof(word));
+		if (is_x86(file) ?
+			    (word & 0x38ff) != 0x10ff :
+			    (word & 0xfefff000) != 0xd63f0000 && bits(word, 4, 24) != 0x12fff3)
+			continue;
+		body = body_reuse(file, address + i, &search->last);
+		if (!body || !COUNT_UP_TO(body->insns, body->count, address + i))
+			continue;
+		insn = &body->insns[COUNT_UP_TO(body->insns, body->count, address + i) - 1];
+		if (!is_direct(insn) && return_spot(file, body, insn, &spot))
+			*APPEND(search->spots, search->nr_spots) = spot;
+	}
+}
+
+size_t locate_pointer_calls(struct code_file *file, size_t most, struct spot **spots)
+{
+	struct search search = { .file = file, .most = most };
+
+	code_scan(file, pointer_calls_scan, &search);
+	body_free(search.last);
+	*spots = search.spots;
+	return search.nr_spots <= most ? search.nr_spots : 0;
 }

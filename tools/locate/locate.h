@@ -137,6 +137,9 @@ char *locate_inlined(struct code_file *file, const struct located *function);
 size_t locate_callers(struct code_file *file, const struct located *function, bool is_own,
 		      struct spot **spots);
 
+/* The same for all calls through a pointer, to whatever function. Gives none if there are more. */
+size_t locate_pointer_calls(struct code_file *file, size_t most, struct spot **spots);
+
 /* For a return address that a running program gave. Returns whether it is safe to probe. */
 bool locate_return_address(struct code_file *file, uint64_t address, struct spot *spot);
 

@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/tracefs.h"
 #include "tools/plant/binaries.h"
 
 /* Each late planting costs descriptors, and some time at the end, so the pauses between them grow.
@@ -13,17 +14,25 @@
 #define FIRST_PAUSE_NS (10 * 1000000ULL)
 #define MAX_PAUSE_DOUBLINGS 12
 #define MAX_IMPORT_DEPTH 8
+#define MAX_POINTER_CALLS 256
 
 /* A return, or a return address. */
 struct exit_site {
 	const struct image *image;
 	struct spot spot;
 	bool is_caller;
-	bool is_refused;
 	bool has_text;
 	unsigned int planting; /* the one that has it, or will */
 	const struct function **functions;
 	size_t nr_functions;
+};
+
+/* One that a running program has given. */
+struct return_address {
+	const struct image *image;
+	uint64_t address;
+	struct spot spot;
+	bool is_safe;
 };
 
 /* A tail call, a throw or a landing. */
@@ -53,7 +62,7 @@ struct known_file {
 static struct {
 	struct function *functions;
 	struct import *imports, **imports_end;
-	void *sites, *files;
+	void *sites, *files, *return_addresses;
 	bool wants_text;
 	size_t nr_searched;
 	uint64_t *planted_ns; /* when each planting was in place, or UINT64_MAX if it failed */
@@ -128,31 +137,20 @@ static int site_compare(const void *left, const void *right)
 	return (a->spot.address > b->spot.address) - (a->spot.address < b->spot.address);
 }
 
-static struct exit_site *site_find(const struct exit_site *model)
+static const struct exit_site *return_add(const struct function *function,
+					  const struct exit_site *model)
 {
 	struct exit_site **found = tfind(model, &exits.sites, site_compare);
+	struct exit_site *site = found ? *found : NEW(struct exit_site);
 
-	return found ? *found : NULL;
-}
+	if (!found) {
+		struct fetch_list list = { 0 };
 
-static struct exit_site *site_keep(const struct exit_site *model)
-{
-	struct exit_site *site = NEW(struct exit_site);
-
-	*site = *model;
-	site->planting = exits.nr_plantings;
-	must(tsearch(site, &exits.sites, site_compare));
-	return site;
-}
-
-static void return_add(const struct function *function, const struct exit_site *model)
-{
-	struct exit_site *site = site_find(model);
-	struct fetch_list list = { 0 };
-
-	if (!site) {
-		site = site_keep(model);
-		site->has_text = exits.wants_text;
+		*site = *model;
+		site->planting = exits.nr_plantings;
+		site->has_text =
+			exits.wants_text && function->abi->word_bytes == kernel_long_bytes();
+		must(tsearch(site, &exits.sites, site_compare));
 		abi_fetch_stack(function->abi, &list);
 		abi_fetch_return_address(function->abi, 0, &list);
 		abi_fetch_result(function->abi, site->has_text, &list);
@@ -160,40 +158,53 @@ static void return_add(const struct function *function, const struct exit_site *
 	}
 	for (size_t i = 0; i < site->nr_functions; i++) {
 		if (site->functions[i] == function)
-			return;
+			return site;
 	}
 	site->functions =
 		must(reallocarray(site->functions, site->nr_functions + 1, sizeof(function)));
 	site->functions[site->nr_functions++] = function;
+	return site;
+}
+
+static int return_address_compare(const void *left, const void *right)
+{
+	const struct return_address *a = left, *b = right;
+
+	if (a->image != b->image)
+		return a->image->fd - b->image->fd;
+	return (a->address > b->address) - (a->address < b->address);
+}
+
+static const struct return_address *return_address_of(const struct image *image, uint64_t address)
+{
+	struct return_address model = { .image = image, .address = address }, *kept;
+	struct return_address **found =
+		tfind(&model, &exits.return_addresses, return_address_compare);
+
+	if (found)
+		return *found;
+	model.is_safe = locate_return_address(exits_file_of(image), address, &model.spot);
+	kept = NEW(struct return_address);
+	*kept = model;
+	must(tsearch(kept, &exits.return_addresses, return_address_compare));
+	return kept;
 }
 
 bool exits_cover(const struct position *at, const struct function *function,
 		 uint64_t return_address)
 {
 	const struct region *region = space_find(at->hit->task->space, return_address);
-	struct exit_site model = { .is_caller = true }, *site;
+	const struct return_address *place;
+	const struct exit_site *site;
 
-	if (!region || !region->image || region->image->fd < 0 ||
-	    abi_of(region->image) != function->abi)
+	if (!region || !region->image || region->image->fd < 0)
 		return false;
-	model.image = region->image;
-	model.spot.address = return_address - region->bias;
-	site = site_find(&model);
-	if (!site) {
-		struct spot spot;
-
-		model.is_refused = !locate_return_address(exits_file_of(model.image),
-							  model.spot.address, &spot) ||
-				   spot.address != model.spot.address;
-		if (model.is_refused)
-			site_keep(&model);
-		else
-			model.spot = spot;
-	}
-	if (site ? site->is_refused : model.is_refused)
+	place = return_address_of(region->image, return_address - region->bias);
+	if (!place->is_safe)
 		return false;
-	return_add(function, &model);
-	return site && site->planting < exits.nr_plantings &&
+	site = return_add(function,
+			  &(struct exit_site){ place->image, place->spot, .is_caller = true });
+	return site->planting < exits.nr_plantings &&
 	       exits.planted_ns[site->planting] <= at->hit->at.ns;
 }
 
@@ -244,6 +255,12 @@ static void callers_add(const struct function *function, const struct image *ima
 	    (image == function->image || function->located.is_exported))
 		count = locate_callers(exits_file_of(image), &function->located,
 				       image == function->image, &spots);
+	/* Only a pointer can lead to it. With few calls through pointers, even its first is timed.
+	 */
+	if (!count && image == function->image && !function->located.is_exported) {
+		free(spots);
+		count = locate_pointer_calls(exits_file_of(image), MAX_POINTER_CALLS, &spots);
+	}
 	for (size_t i = 0; i < count; i++)
 		return_add(function, &(struct exit_site){ image, spots[i], .is_caller = true });
 }

@@ -22,7 +22,7 @@
 #define NR_RECORDS 4096
 #define STACK_BYTES (256 * 1024L)
 #define DECLARE(name) long name(long id)
-#define DEFINE(name) \
+#define DEFINE(name)   \
 	DECLARE(name); \
 	PROBED DECLARE(name)
 
@@ -143,6 +143,14 @@ DEFINE(tails_pointer)
 	return pointer(id);
 }
 
+static long (*volatile handler_pointer)(long id);
+
+static PROBED long tails_unnamed(long id)
+{
+	call_enter(id);
+	return pointer(id);
+}
+
 static long chained_id;
 
 DEFINE(chained)
@@ -169,18 +177,20 @@ static void scene_tail(void)
 	call_leave(0);
 	CALL(tails_far);
 	CALL(tails_pointer);
+	handler_pointer = tails_unnamed;
+	id = call_open("tails_unnamed");
+	call_check(id, handler_pointer(id));
 	id = call_open("chains");
 	call_close(chains(id) - 1, "returned");
 	call_close(id, "returned:any");
 }
 
-/* No table shows where this call returns to. */
+/* Nothing shows beforehand where this call returns to. */
 static PROBED void pointed_call(const char *how)
 {
-	static long (*volatile function)(long id) = tails_pointer;
 	long id = call_open("tails_pointer");
 
-	result_check(id, function(id), how);
+	result_check(id, far_away(id, tails_pointer), how);
 }
 
 static void scene_pointed(void)
@@ -476,7 +486,9 @@ DEFINE(executes)
 	snprintf(next_id, sizeof(next_id), "%ld", id + 1);
 	call_leave(id);
 	call_close(id, "unwound:later");
-	return execl("/proc/self/exe", "called", next_id, is_quiet ? "quiet" : "plain", "plain", NULL) + zero;
+	return execl("/proc/self/exe", "called", next_id, is_quiet ? "quiet" : "plain", "plain",
+		     NULL) +
+	       zero;
 }
 
 static void scene_exec(void)
@@ -541,8 +553,8 @@ int takes_numbers(int8_t a, uint16_t b, double skipped, int32_t c, int64_t d, bo
 		  uint32_t g, int64_t h, int16_t i, int32_t j, uint64_t k);
 const char *takes_texts(const char *first, long between, const char *second);
 
-PROBED int takes_numbers(int8_t a, uint16_t b, double skipped, int32_t c, int64_t d, bool e, void *f,
-			 uint32_t g, int64_t h, int16_t i, int32_t j, uint64_t k)
+PROBED int takes_numbers(int8_t a, uint16_t b, double skipped, int32_t c, int64_t d, bool e,
+			 void *f, uint32_t g, int64_t h, int16_t i, int32_t j, uint64_t k)
 {
 	zero = (long)(a + b + skipped + c + d + e + !f + g + h + i + j + k) * zero;
 	return c;
@@ -567,8 +579,7 @@ static void scene_arguments(void)
 	zero *= !takes_texts("one \"two\"\n", 1, NULL);
 	memset(pages, 'x', 2 * (size_t)page_bytes);
 	zero *= !takes_texts(pages, 2, (const char *)16);
-	zero *= !takes_texts(memcpy(edge - 8, "the end", 8), 3, pages + 2 * page_bytes + 8);
-	scene_wait();
+	zero *= !takes_texts(memcpy(edge - 8, "the end", 8), 3, edge - 1);
 }
 
 static void scene_quiet(void)
@@ -626,11 +637,12 @@ static const struct scene {
 	const char *name;
 	void (*run)(void);
 } scenes[] = {
-	SCENE(plain), SCENE(recursion), SCENE(tail), SCENE(pointed), SCENE(pointed_again),
-	SCENE(throw), SCENE(cleanup), SCENE(method), SCENE(jump), SCENE(vanish), SCENE(signal),
-	SCENE(fibers), SCENE(jumping_fibers), SCENE(thread), SCENE(fork), SCENE(exec), SCENE(early),
-	SCENE(late), SCENE(loss), SCENE(arguments), SCENE(wait), SCENE(quiet), SCENE(serve),
-	{ 0 },
+	SCENE(plain),	       SCENE(recursion), SCENE(tail),	 SCENE(pointed),
+	SCENE(pointed_again),  SCENE(throw),	 SCENE(cleanup), SCENE(method),
+	SCENE(jump),	       SCENE(vanish),	 SCENE(signal),	 SCENE(fibers),
+	SCENE(jumping_fibers), SCENE(thread),	 SCENE(fork),	 SCENE(exec),
+	SCENE(early),	       SCENE(late),	 SCENE(loss),	 SCENE(arguments),
+	SCENE(wait),	       SCENE(quiet),	 SCENE(serve),	 { 0 },
 };
 
 /* A number among the scenes is that of the latest call. */

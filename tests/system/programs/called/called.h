@@ -20,14 +20,15 @@ long call_open(const char *name);
 void call_enter(long id);
 long call_leave(long id);
 
-/* @how lists what the trace may say, of "returned", "unwound", "unseen", "lost", "open" and "absent". */
+/* @how lists what the trace may say, of "returned", "unwound", "unseen", "lost", "open" and
+ * "absent". */
 void call_close(long id, const char *how);
 void call_check(long id, long result);
 
-#define CALL(function)                            \
-	do {                                      \
-		long own = call_open(#function);  \
-		call_check(own, function(own));   \
+#define CALL(function)                           \
+	do {                                     \
+		long own = call_open(#function); \
+		call_check(own, function(own));  \
 	} while (0)
 
 void scene_throw(void);

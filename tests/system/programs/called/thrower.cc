@@ -56,7 +56,8 @@ void scene_cleanup(void)
 	CALL(catches);
 }
 
-namespace shop {
+namespace shop
+{
 struct cart {
 	long add(long id);
 	long add(const char *name);
@@ -79,7 +80,7 @@ PROBED long cart::operator()(long id)
 	call_enter(id);
 	return call_leave(id);
 }
-}
+} // namespace shop
 
 void scene_method(void)
 {

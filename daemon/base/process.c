@@ -31,6 +31,7 @@ static bool mapping_parse(char *line, bool all, struct mapping *mapping)
 
 	mapping->start = strtoull(line, &line, 16);
 	mapping->end = strtoull(line + 1, &line, 16);
+	mapping->writable = line[2] == 'w';
 	mapping->executable = line[3] == 'x';
 	mapping->offset = strtoull(line + 5, &line, 16);
 	major = (unsigned int)strtoul(line, &line, 16);

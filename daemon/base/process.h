@@ -19,7 +19,7 @@ struct mapping {
 	uint64_t offset;
 	dev_t device;
 	uint64_t inode;
-	bool executable;
+	bool writable, executable;
 	char *path;
 };
 

@@ -7,6 +7,9 @@
 
 #define TRACEFS_PATH "/sys/kernel/tracing"
 
+/* Each daemon of root removes the probes under such a system that nobody has a claim on. */
+#define PROBE_SYSTEM_PREFIX "weft_probe_"
+
 /* Returns the top folder of tracefs, which stays open; or a negative errno. */
 int tracefs_root(void);
 

@@ -62,8 +62,7 @@ void rule_destroy(struct rule *rule)
 		/* The binary may be on a file system that hangs. */
 		MAY_WAIT_IF(rule->probe->fd >= 0);
 
-		if (rule->probe->release)
-			rule->probe->release(rule->probe);
+		rule->probe->release(rule->probe);
 		close_at(&rule->probe->fd);
 		free(rule->probe->place);
 		free(rule->probe->targets);

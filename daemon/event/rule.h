@@ -30,9 +30,10 @@ struct probe {
 	char *place; /* as the user wrote it */
 	char *targets; /* as tracefs takes them, with spaces between */
 	int fd; /* of the binary, or -1 */
+	struct raiser *raiser; /* of its semaphores, or NULL if the kernel needs no help */
 	char system[32];
 	int claim_fd;
-	void (*release)(const struct probe *probe); /* NULL until it has the claim; it waits */
+	void (*release)(const struct probe *probe); /* it waits */
 };
 
 struct rule {

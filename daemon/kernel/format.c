@@ -116,6 +116,20 @@ static bool is_address(const struct tep_format_field *from)
 	return found;
 }
 
+/* Whether the field is one that a rule has named among a function's arguments. */
+static bool is_argument(const struct kernel_format *format, const struct tep_format_field *from)
+{
+	return is_in(format, PROBE_SYSTEM_PREFIX) && ends_with(format->origin, ":entry") &&
+	       strcmp(from->name, "__probe_ip") != 0;
+}
+
+static bool is_printed_in_hex(const struct tep_format_field *from)
+{
+	AUTO_FREE char *printed = format_text(" %s=0x", from->name);
+
+	return from->event->print_fmt.format && strstr(from->event->print_fmt.format, printed);
+}
+
 static void step_add(struct kernel_format *format, enum weft_repack_kind kind, int offset)
 {
 	struct weft_repack *plan = &format->tap.plan;
@@ -128,7 +142,9 @@ static void scalar_describe(struct kernel_format *format, struct field *field,
 {
 	const struct tep_print_arg *args = from->event->print_fmt.args;
 
-	if (is_address(from) || printing_find(args, from->name, TEP_PRINT_FLAGS))
+	if (is_argument(format, from) ?
+		    is_printed_in_hex(from) :
+		    is_address(from) || printing_find(args, from->name, TEP_PRINT_FLAGS))
 		field->flags = field->type == WEFT_TYPE_UNSIGNED ? WEFT_FIELD_HEX : 0;
 	if (is_in(format, "sched:") && ends_with(from->name, "prio") && from->size == 4)
 		step_add(format, WEFT_REPACK_PRIORITY, from->offset);

@@ -11,6 +11,7 @@
 #include "daemon/base/path.h"
 #include "daemon/base/tracefs-refusal.h"
 #include "daemon/base/tracefs.h"
+#include "daemon/event/arguments.h"
 
 /* Where a function that has just been entered has its return address. */
 #if defined(__x86_64__) || defined(__i386__)
@@ -23,10 +24,27 @@
 #define PARENT_IP ""
 #endif
 
+/*
+ * The registers that have a function's first arguments, in a 32-bit and in a 64-bit kernel, and the
+ * word of the stack that has the next.
+ */
+#if defined(__x86_64__) || defined(__i386__)
+static const char registers[2][9][3] = { { "ax", "dx", "cx" },
+					 { "di", "si", "dx", "cx", "r8", "r9" } };
+#define FIRST_STACK_WORD 1
+#elif defined(__aarch64__) || defined(__arm__)
+static const char registers[2][9][3] = { { "r0", "r1", "r2", "r3" },
+					 { "x0", "x1", "x2", "x3", "x4", "x5", "x6", "x7" } };
+#define FIRST_STACK_WORD 0
+#else
+static const char registers[2][9][3];
+#define FIRST_STACK_WORD 0
+#endif
+
 #define PLACE_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:+"
 
 /* The kernel follows no more calls of one function at a time. */
-#define RETURN_PROBE "r4096:%s/return %s"
+#define RETURN_PROBE "r4096:%s/return %.*s"
 
 /* The hash is the same for the same rule in any daemon, but changes if the binary is replaced. */
 static uint64_t probe_hash(const struct rule *rule)
@@ -43,24 +61,71 @@ static uint64_t probe_hash(const struct rule *rule)
 	return text_hash(text);
 }
 
+/* The target is the place, and then how tracefs is to fetch each argument. */
 static int kprobe_define(const struct probe *probe)
 {
 	const char *target = probe->targets;
-	int root = tracefs_root(), err;
+	int root = tracefs_root(), length = (int)strcspn(target, " "), err;
 
 	if (probe->kind == PROBE_PLAIN)
 		return kernel_file_write(root, "kprobe_events", "p:%s/entry %s\n", probe->system,
 					 target);
 	err = kernel_file_write(root, "kprobe_events", RETURN_PROBE " retval=$retval\n",
-				probe->system, target);
+				probe->system, length, target);
 	/* A kernel with BTF knows when a function returns nothing, and then refuses $retval. */
 	if (err == -ENOENT)
 		err = kernel_file_write(root, "kprobe_events", RETURN_PROBE "\n", probe->system,
-					target);
+					length, target);
 	if (err && err != -EEXIST)
 		return err;
-	return kernel_file_write(root, "kprobe_events", "p:%s/entry %s%s\n", probe->system, target,
-				 PARENT_IP);
+	return kernel_file_write(root, "kprobe_events", "p:%s/entry %.*s%s%s\n", probe->system,
+				 length, target, PARENT_IP, target + length);
+}
+
+/* Returns why a function's argument cannot be recorded as that field, or NULL. */
+static const char *argument_check(const struct field *field, unsigned int size_bytes)
+{
+	if (!**registers[1])
+		return "Weft does not know where this machine has arguments";
+	if (field->type == WEFT_TYPE_FLOAT || size_bytes > kernel_long_bytes())
+		return "the kernel's functions take only integers that fit a register, and pointers";
+	if (!strcmp(field->name, "ip") || !strcmp(field->name, "parent_ip") ||
+	    !strncmp(field->name, "common_", 7) || !strncmp(field->name, "__probe", 7))
+		return "the event has a field of that name already";
+	return NULL;
+}
+
+static int arguments_add(struct probe *probe, const char *list, struct error *error)
+{
+	unsigned int long_bytes = kernel_long_bytes(), stack_word = FIRST_STACK_WORD;
+	const char(*next)[3] = registers[long_bytes == 8];
+	struct arguments arguments;
+
+	if (arguments_parse(list, &arguments, error))
+		return -1;
+	for (unsigned int i = 0; i < arguments.count; i++) {
+		const struct field *field = &arguments.fields[i];
+		unsigned int size_bytes =
+			field->flags & WEFT_FIELD_POINTER ? long_bytes : field->size_bytes;
+		const char *why = argument_check(field, size_bytes);
+		AUTO_FREE char *word = **next ? format_text("%%%s", *next++) :
+						format_text("$stack%u", stack_word++);
+		char *before = probe->targets;
+
+		if (why)
+			return fail(error, "cannot record \"%s\": %s.", field->name, why);
+		if (field->flags & WEFT_FIELD_HIDDEN)
+			continue;
+		probe->targets = format_text(
+			field->shape == WEFT_SHAPE_STRING ? "%s %s=+0(%s):string" : "%s %s=%s:%c%u",
+			before, field->name, word,
+			field->type == WEFT_TYPE_SIGNED ? 's' :
+			field->flags & WEFT_FIELD_HEX	? 'x' :
+							  'u',
+			8 * size_bytes);
+		free(before);
+	}
+	return 0;
 }
 
 static bool is_defined(const struct probe *probe, const char *event)
@@ -176,6 +241,9 @@ static void probe_release(const struct probe *probe)
 {
 	MAY_WAIT;
 
+	uprobe_semaphores_stop(probe);
+	if (probe->claim_fd < 0)
+		return;
 	close(probe->claim_fd);
 	system_remove(probe->system);
 }
@@ -184,9 +252,14 @@ int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
 		     const struct rights *client, struct error *error)
 {
 	struct probe *probe = NEW(struct probe);
+	size_t length = kind == PROBE_FUNCTION ? strcspn(place, "(") : strlen(place);
 	uint64_t hash;
 
-	*probe = (struct probe){ .kind = kind, .place = must(strdup(place)), .fd = -1 };
+	*probe = (struct probe){ .kind = kind,
+				 .place = must(strdup(place)),
+				 .fd = -1,
+				 .claim_fd = -1,
+				 .release = probe_release };
 	rule->probe = probe;
 	if (strpbrk(rule->patterns, "*\\") || strlen(rule->patterns) + 1 < rule->patterns_bytes ||
 	    rule->patterns_bytes > WEFT_MAX_NAME - strlen("return") || rule->syscall)
@@ -201,19 +274,20 @@ int kernel_probe_set(struct rule *rule, enum probe_kind kind, const char *place,
 
 		if (uprobe_resolve(probe, error))
 			return -1;
-	} else if (!*place || place[strspn(place, PLACE_BYTES)] || strlen(place) > WEFT_MAX_NAME) {
+	} else if (!length || strspn(place, PLACE_BYTES) != length || length > WEFT_MAX_NAME) {
 		return fail(
 			error,
 			"a place in the kernel is SYMBOL, SYMBOL+OFFSET or 0xADDRESS, not \"%.200s\".",
 			place);
 	} else {
-		probe->targets = must(strdup(place));
+		probe->targets = must(strndup(place, length));
+		if (arguments_add(probe, place + length, error))
+			return -1;
 	}
 	hash = probe_hash(rule);
 	snprintf(probe->system, sizeof(probe->system), PROBE_SYSTEM_PREFIX "%016" PRIx64, hash);
 	probe->claim_fd = tracefs_claim(probe->system);
 	if (probe->claim_fd < 0)
 		return tracefs_refuse(probe->claim_fd, error);
-	probe->release = probe_release;
-	return kernel_probe_define(rule, error);
+	return kernel_probe_define(rule, error) ? -1 : uprobe_semaphores_start(probe, error);
 }

@@ -10,8 +10,6 @@
 #include "daemon/base/rights.h"
 #include "daemon/kernel/events.h"
 
-#define PROBE_SYSTEM_PREFIX "weft_probe_"
-
 /*
  * Makes @rule plant a probe, and checks that the probe can be planted. It waits. A binary is opened
  * as @client.
@@ -27,6 +25,13 @@ void kernel_probes_sweep(void);
 
 /* uprobe.c: finds @place, and sets the probe's descriptor and definitions. */
 int uprobe_resolve(struct probe *probe, struct error *error);
+
+/*
+ * Starts to raise the semaphores that the kernel would get wrong, if the probe has any, in every
+ * process. Both wait.
+ */
+int uprobe_semaphores_start(struct probe *probe, struct error *error);
+void uprobe_semaphores_stop(const struct probe *probe);
 
 /*
  * Reads the bytes that the probe changes. It waits. The kernel reads them

@@ -3,48 +3,51 @@
 #include <fcntl.h>
 #include <gelf.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <string.h>
+#include <sys/param.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/control-lock.h"
 #include "daemon/base/elf-info.h"
+#include "daemon/event/semaphore.h"
 #include "daemon/kernel/probe.h"
 #include "daemon/base/nearest.h"
 #include "daemon/base/path.h"
 
-#define SDT_NOTE_TYPE 3
 #define MAX_TARGETS 256
 #define MAX_INSTRUCTION_BYTES 16 /* as the kernel copies on x86 */
+
+/* The search for new processes takes at most about this share of one CPU. */
+#define RAISING_PERIOD_NS (100 * NS_PER_MS)
+#define RAISING_SHARE 50
+
+struct raiser {
+	struct semaphore *semaphores;
+	pthread_t thread;
+	bool is_running;
+	uint32_t must_stop;
+};
 
 struct search {
 	Elf *elf;
 	struct probe *probe;
 	struct nearest nearest; /* its @wanted is a symbol, or "provider:name" */
 	unsigned int nr_targets;
-	bool thumb;
+	struct semaphore *semaphores;
+	bool thumb, indirect;
 };
-
-/* Returns 0 for an address that the file has no bytes for. */
-static uint64_t file_offset(Elf *elf, uint64_t address)
-{
-	GElf_Phdr segment;
-
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-		if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz)
-			return address - segment.p_vaddr + segment.p_offset;
-	}
-	return 0;
-}
 
 /*
  * The kernel raises a probe's semaphore, so that the program runs the code that leads to the probe.
  */
 static void target_add(struct search *search, uint64_t address, uint64_t semaphore)
 {
-	uint64_t offset = file_offset(search->elf, address);
+	uint64_t offset = elf_file_offset(search->elf, address);
 	char *before = search->probe->targets, target[48];
 
 	snprintf(target, sizeof(target), "%#" PRIx64 "(%#" PRIx64 ") ", offset,
-		 semaphore ? file_offset(search->elf, semaphore) : 0);
+		 semaphore ? elf_file_offset(search->elf, semaphore) : 0);
 	if (!offset || strstr(before, target) || search->nr_targets++ >= MAX_TARGETS)
 		return;
 	search->probe->targets = format_text("%s%s", before, target);
@@ -70,61 +73,69 @@ static void symbols_search(struct search *search, Elf_Data *data, const GElf_Shd
 
 	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
 		const char *name = elf_strptr(search->elf, section->sh_link, symbol.st_name);
+		unsigned int type = GELF_ST_TYPE(symbol.st_info);
 
-		if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF ||
+		if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF ||
 		    !name || !is_wanted(search, name))
 			continue;
-		if (symbol.st_value & 1 && gelf_getehdr(search->elf, &header) &&
-		    header.e_machine == EM_ARM)
+		if (type == STT_GNU_IFUNC)
+			search->indirect = true;
+		else if (symbol.st_value & 1 && gelf_getehdr(search->elf, &header) &&
+			 header.e_machine == EM_ARM)
 			search->thumb = true;
 		else
 			target_add(search, symbol.st_value, 0);
 	}
 }
 
-/*
- * A note has three addresses: the probe's, a base's and the semaphore's. The provider's name and
- * the probe's name follow.
- */
-static void notes_search(struct search *search, Elf_Data *data)
+static void note_search(const struct sdt_note *note, void *arg)
 {
-	size_t word = gelf_getclass(search->elf) == ELFCLASS64 ? 8 : 4, owner, at;
-	GElf_Nhdr note;
+	AUTO_FREE char *name = format_text("%s:%s", note->provider, note->name);
+	struct search *search = arg;
 
-	for (size_t next = 0; (next = gelf_getnote(data, next, &note, &owner, &at));) {
-		const char *bytes = (const char *)data->d_buf + at, *provider = bytes + 3 * word;
-		uint64_t address = 0, semaphore = 0;
-		AUTO_FREE char *name = NULL;
-
-		if (note.n_type != SDT_NOTE_TYPE || note.n_namesz != sizeof("stapsdt") ||
-		    memcmp((const char *)data->d_buf + owner, "stapsdt", note.n_namesz) != 0 ||
-		    note.n_descsz <= 3 * word || bytes[note.n_descsz - 1] ||
-		    provider + strlen(provider) + 1 == bytes + note.n_descsz)
-			continue;
-		memcpy(&address, bytes, word);
-		memcpy(&semaphore, bytes + 2 * word, word);
-		name = format_text("%s:%s", provider, provider + strlen(provider) + 1);
-		if (is_wanted(search, name))
-			target_add(search, address, semaphore);
-	}
+	if (!is_wanted(search, name))
+		return;
+	search->thumb |= note->is_thumb;
+	target_add(search, note->address,
+		   semaphore_take(&search->semaphores, search->elf, search->probe->fd, note) ?
+			   0 :
+			   note->semaphore);
 }
 
-static void sections_search(struct search *search, bool sdt)
+static void sections_search(struct search *search)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(search->elf, section));) {
 		GElf_Shdr header;
-		Elf_Data *data;
 
-		if (!gelf_getshdr(section, &header) ||
-		    (sdt ? header.sh_type != SHT_NOTE :
-			   header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
-			continue;
-		data = elf_getdata(section, NULL);
-		if (data && sdt)
-			notes_search(search, data);
-		else if (data)
-			symbols_search(search, data, &header);
+		if (gelf_getshdr(section, &header) &&
+		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+			symbols_search(search, elf_getdata(section, NULL), &header);
 	}
+}
+
+/*
+ * Adds "0xADDRESS,...", which the command has found for an indirect or a versioned symbol. A probe
+ * within an instruction would break the program, so the table for unwinding must list each address
+ * as the start of a function. After three words, it has pairs of offsets from its own start.
+ */
+static bool addresses_add(struct search *search, char *list)
+{
+	GElf_Shdr header;
+	Elf_Data *table =
+		elf_getdata(elf_section_find(search->elf, ".eh_frame_hdr", &header), NULL);
+
+	do {
+		uint64_t address = strtoull(list, &list, 16);
+		size_t i = 3, count = table && table->d_buf ? table->d_size / 4 : 0;
+
+		while (i < count &&
+		       header.sh_addr + (uint64_t)((int32_t *)table->d_buf)[i] != address)
+			i += 2;
+		if (i >= count)
+			return false;
+		target_add(search, address, 0);
+	} while (*list++ == ',');
+	return !list[-1];
 }
 
 int uprobe_resolve(struct probe *probe, struct error *error)
@@ -133,9 +144,12 @@ int uprobe_resolve(struct probe *probe, struct error *error)
 	AUTO_FREE char *path =
 		must(strdup(probe->place + (sdt || !strncmp(probe->place, "elf:", 4) ? 4 : 0)));
 	struct search search = { .probe = probe };
-	char *colon = strrchr(path, ':');
+	char *colon = strrchr(path, ':'), *addresses = colon && !sdt ? strstr(colon, "=0x") : NULL;
+	bool has_changed;
 	AUTO_CLOSE int place_fd = -1;
 
+	if (addresses)
+		*addresses++ = '\0';
 	if (sdt && colon)
 		colon = memrchr(path, ':', (size_t)(colon - path));
 	if (!colon || *path != '/' || strlen(colon + 1) > WEFT_MAX_NAME)
@@ -154,9 +168,22 @@ int uprobe_resolve(struct probe *probe, struct error *error)
 		return fail(error, "cannot read \"%s\": %s.", path,
 			    probe->fd < 0 && errno ? strerror(errno) : "it is not an ELF binary");
 	probe->targets = must(strdup(""));
-	sections_search(&search, sdt);
+	if (sdt)
+		sdt_notes_for_each(search.elf, probe->fd, note_search, &search);
+	else
+		sections_search(&search);
+	has_changed = addresses && !addresses_add(&search, addresses);
 	elf_end(search.elf);
+	if (search.semaphores) {
+		probe->raiser = NEW(struct raiser);
+		probe->raiser->semaphores = search.semaphores;
+	}
 
+	if (has_changed || (search.indirect && !addresses))
+		return fail(
+			error,
+			"\"%s\" is an indirect or a versioned function, whose code in \"%s\" is not known.\nName it anew to \"weft enable-event\", or use \"weft record --call\".",
+			colon + 1, path);
 	if (search.thumb)
 		return fail(
 			error,
@@ -174,6 +201,54 @@ int uprobe_resolve(struct probe *probe, struct error *error)
 		    sdt			 ? "\"readelf -n\" shows those that it has" :
 					   "It may be stripped, or the function inlined; see \"nm\"",
 		    search.nearest.names[0]);
+}
+
+static void process_raise(const struct process *process, void *semaphores)
+{
+	semaphores_raise(semaphores, process);
+}
+
+static void *raiser_run(void *arg)
+{
+	struct raiser *raiser = arg;
+
+	for (uint64_t spent_ns = 0;;) {
+		weft_futex(&raiser->must_stop, FUTEX_WAIT, 0,
+			   MAX(RAISING_PERIOD_NS, RAISING_SHARE * spent_ns));
+		if (READ_ONCE(raiser->must_stop))
+			return NULL;
+		spent_ns = -clock_now_ns();
+		processes_for_each(process_raise, raiser->semaphores);
+		spent_ns += clock_now_ns();
+	}
+}
+
+int uprobe_semaphores_start(struct probe *probe, struct error *error)
+{
+	MAY_WAIT;
+	struct raiser *raiser = probe->raiser;
+
+	if (!raiser)
+		return 0;
+	if (semaphores_define(raiser->semaphores, error))
+		return -1;
+	processes_for_each(process_raise, raiser->semaphores);
+	raiser->is_running = !pthread_create(&raiser->thread, NULL, raiser_run, raiser);
+	return raiser->is_running ? 0 : fail(error, "cannot start a thread.");
+}
+
+void uprobe_semaphores_stop(const struct probe *probe)
+{
+	struct raiser *raiser = probe->raiser;
+
+	if (!raiser)
+		return;
+	WRITE_ONCE(raiser->must_stop, 1);
+	weft_futex_wake(&raiser->must_stop);
+	if (raiser->is_running)
+		pthread_join(raiser->thread, NULL);
+	semaphores_free(raiser->semaphores);
+	free(raiser);
 }
 
 int uprobe_load_pages(const struct probe *probe, struct error *error)

@@ -2,7 +2,7 @@
 /* weft enable-event and disable-event. */
 #include "tools/cli/control.h"
 #include "tools/cli/level.h"
-#include "tools/cli/probe.h"
+#include "tools/plant/daemon-probe.h"
 
 enum {
 	FLAG_TRACEPOINT = FLAG_OWN,

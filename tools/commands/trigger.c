@@ -5,7 +5,7 @@
 
 #include "tools/cli/control.h"
 #include "tools/cli/level.h"
-#include "tools/cli/probe.h"
+#include "tools/plant/daemon-probe.h"
 #include "tools/cli/summary.h"
 #include "tools/cli/value.h"
 

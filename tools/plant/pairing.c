@@ -73,6 +73,13 @@ uint32_t pairing_declare(const char *name, bool is_end, const struct field *fiel
 	return writer_declare(LANE_CALLS, event, all, nr_fields);
 }
 
+uint64_t pairing_identity(bool is_task)
+{
+	pairing.serial = pairing.serial % WEFT_SPAN_SERIAL_MASK + 1;
+	return pairing.serial | (uint64_t)WEFT_SPAN_NO_DEPTH << WEFT_SPAN_DEPTH_SHIFT |
+	       (uint64_t)(is_task ? WEFT_SPAN_TASK : WEFT_SPAN_BLOCK) << WEFT_SPAN_MODE_SHIFT;
+}
+
 /* Both kinds of tree item start with their key. */
 static int stack_compare(const void *left, const void *right)
 {
@@ -231,13 +238,10 @@ static struct call *call_add(struct caller *caller, const struct position *at,
 	struct watched *process = caller->process;
 	struct call *call = NEW(struct call), **slot;
 
-	pairing.serial = pairing.serial % WEFT_SPAN_SERIAL_MASK + 1;
 	*call = (struct call){
 		.stack = at->stack,
 		.return_address = at->return_address,
-		.identity = pairing.serial | (uint64_t)WEFT_SPAN_NO_DEPTH << WEFT_SPAN_DEPTH_SHIFT |
-			    (uint64_t)(process->has_fibers ? WEFT_SPAN_TASK : WEFT_SPAN_BLOCK)
-				    << WEFT_SPAN_MODE_SHIFT,
+		.identity = pairing_identity(process->has_fibers),
 		.function = beginning->function,
 		.caller = caller,
 		.has_result = beginning->has_result,
@@ -261,6 +265,16 @@ static void oldest_end(struct watched *process, const struct task *task, struct 
 		  NULL);
 }
 
+bool pairing_has_started(struct moment at)
+{
+	return at.ns >= pairing.started_ns;
+}
+
+bool pairing_is_losing(struct moment at)
+{
+	return at.ns < pairing.losing_until_ns;
+}
+
 void pairing_begin(const struct position *at, const struct beginning *beginning)
 {
 	struct task *task = at->hit->task;
@@ -268,7 +282,7 @@ void pairing_begin(const struct position *at, const struct beginning *beginning)
 	struct watched *process = caller->process;
 	struct call *top = call_find(process, at->stack);
 
-	if (at->hit->at.ns < pairing.started_ns)
+	if (!pairing_has_started(at->hit->at))
 		return;
 	for (struct call *call = top; call; call = call->below) {
 		if (call->function == beginning->function && call->may_loop &&
@@ -286,7 +300,7 @@ void pairing_begin(const struct position *at, const struct beginning *beginning)
 	word_add(beginning->arguments, call_add(caller, at, beginning)->identity, 8);
 	writer_put(LANE_CALLS, beginning->id, at->hit->at, &task->ids, beginning->arguments->bytes,
 		   beginning->arguments->size_bytes);
-	if (at->hit->at.ns < pairing.losing_until_ns)
+	if (pairing_is_losing(at->hit->at))
 		calls_end(process, at->stack, task, at->hit->at, WEFT_CALL_LOST, NULL);
 }
 
@@ -535,6 +549,9 @@ void pairing_start(void)
 						      .lost = loss_take,
 						      .passed = time_take,
 						      .finished = finish_take };
+	static bool listens;
 
-	tap_listen(&listener);
+	if (!listens)
+		tap_listen(&listener);
+	listens = true;
 }

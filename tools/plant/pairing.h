@@ -47,7 +47,15 @@ struct ending {
 uint32_t pairing_declare(const char *name, bool is_end, const struct field *fields,
 			 unsigned int nr_fields);
 
+/* Returns a new identity, for a span that is a block or else a task. */
+uint64_t pairing_identity(bool is_task);
+
+/* It may be called more than once. */
 void pairing_start(void);
+
+/* Whether every probe fires by then, and whether records may be missing soon after it. */
+bool pairing_has_started(struct moment at);
+bool pairing_is_losing(struct moment at);
 
 void pairing_begin(const struct position *at, const struct beginning *beginning);
 void pairing_return(const struct position *at, const struct ending *ending);

@@ -10,6 +10,8 @@
 #include "tools/plant/calls.h"
 #include "tools/plant/exits.h"
 #include "tools/plant/group.h"
+#include "tools/plant/sdt-semaphores.h"
+#include "tools/plant/sdt.h"
 
 int plant_check(struct error *error)
 {
@@ -34,13 +36,15 @@ int plant_start(const struct plant_config *config, struct error *error)
 	if (plant_check(error) || groups_start(error))
 		return -1;
 	binaries_learn(config->command);
-	if (calls_add(config->calls, config->nr_calls, error))
+	if (calls_add(config->calls, config->nr_calls, error) ||
+	    sdts_add(config->sdts, config->nr_sdts, error))
 		return -1;
 	return sites_plant(error);
 }
 
 void plant_stop(void)
 {
+	sdt_semaphores_lower();
 	sites_remove();
 	if (exits_failure())
 		say("warning: some calls have no time, since their ends could not be probed: %s",

@@ -8,7 +8,7 @@
 struct plant_config {
 	const char *const *calls; /* the values of --call */
 	size_t nr_calls;
-	const char *const *sdts; /* the values of --userspace-probe that start with "sdt:" */
+	const char *const *sdts; /* the values of --userspace-probe that sdt_is_observed() */
 	size_t nr_sdts;
 	const char
 		*command; /* the program that is about to be run, or NULL for running processes */

@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#include "tools/plant/sdt-semaphores.h"
 #include "tools/record/descendants.h"
 
 /* After this time, weft says that it is waiting for the command's descendants. */
@@ -121,12 +122,17 @@ void child_abandon(struct child *child)
 	waitpid(child->pid, NULL, 0);
 }
 
+static void gate_open(void *child)
+{
+	send(((struct child *)child)->gate_fd, "", 1, MSG_NOSIGNAL);
+}
+
 int child_release(struct child *child, struct error *error)
 {
 	bool exists = !access(child->name, F_OK), has_slash = strchr(child->name, '/');
 	int cause;
 
-	send(child->gate_fd, "", 1, MSG_NOSIGNAL);
+	sdt_command_start(child->pid, gate_open, child);
 	if (read(child->gate_fd, &cause, sizeof(cause)) != sizeof(cause)) {
 		close(child->gate_fd);
 		return 0;

@@ -18,7 +18,7 @@ static struct {
 
 bool observing_is_wanted(void)
 {
-	return options.stacks || options.nr_calls;
+	return options.stacks || options.nr_calls || options.nr_sdts;
 }
 
 int observing_check(struct recording *recording)
@@ -29,7 +29,7 @@ int observing_check(struct recording *recording)
 		return fail(
 			&recording->error,
 			"stacks, calls and the arguments of probes are written to a folder, not to a relay.\nRecord with -o.");
-	if (options.nr_calls && plant_check(&recording->error))
+	if ((options.nr_calls || options.nr_sdts) && plant_check(&recording->error))
 		return -1;
 	return observer_check(&recording->error);
 }
@@ -62,6 +62,8 @@ int observing_start(struct recording *recording, const pid_t *pids, size_t nr_pi
 	};
 	struct plant_config probes = { .calls = options.calls,
 				       .nr_calls = options.nr_calls,
+				       .sdts = options.sdts,
+				       .nr_sdts = options.nr_sdts,
 				       .command = command };
 
 	if (!observing_is_wanted())

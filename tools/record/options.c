@@ -6,11 +6,13 @@
 
 #include "daemon/event/context.h"
 #include "tools/cli/control.h"
-#include "tools/cli/probe.h"
+#include "tools/plant/daemon-probe.h"
 #include "tools/cli/realtime.h"
 #include "tools/cli/streaming.h"
 #include "tools/cli/value.h"
 #include "tools/plant/calls.h"
+#include "tools/plant/sdt-semaphores.h"
+#include "tools/plant/sdt.h"
 #include "tools/record/helpers.h"
 #include "tools/record/observing.h"
 #include "tools/record/targets.h"
@@ -74,14 +76,18 @@ const struct flag options_flags[] = {
 
 struct record_options options = { .backend = "auto" };
 
-/* Adds a probe. Its event is named after the part of @place that follows the last colon. */
+/* Adds a probe. Its event is named after the part of @place between the last colon and any list. */
 static void probe_add(enum probe_kind kind, const char *place)
 {
 	json_t *members = probe_members(kind, place);
-	const char *colon = strrchr(place, ':');
+	const char *last = strrchr(place, ':') ? strrchr(place, ':') + 1 : place;
+	AUTO_FREE char *name = must(strndup(last, strcspn(last, "(@")));
+	AUTO_FREE char *whole = wire_bytes(json_object_get(members, probe_member_name(kind)));
 
-	json_object_update_new(members, json_pack("{sb s[o]}", "kernel", true, "names",
-						  wire_text(colon ? colon + 1 : place)));
+	if (kind == PROBE_USER && !strncmp(whole, "sdt:", 4))
+		sdt_semaphores_share(whole);
+	json_object_update_new(members,
+			       json_pack("{sb s[o]}", "kernel", true, "names", wire_text(name)));
 	options.probes = options.probes ? options.probes : json_array();
 	json_array_append_new(options.probes, members);
 }
@@ -97,16 +103,17 @@ static uint64_t time_parse(const char *flag, const char *value, const char *exam
 	return time_ns;
 }
 
-static void call_add(const char *text)
+static void checked_add(const char ***list, size_t *count, const char *text,
+			int (*check)(const char *text, struct error *error))
 {
 	struct error error;
 
-	if (call_check(text, &error)) {
+	if (check(text, &error)) {
 		say("%s", error.text);
 		exit(EXIT_USAGE);
 	}
-	options.calls = must(reallocarray(options.calls, options.nr_calls + 1, sizeof(text)));
-	options.calls[options.nr_calls++] = text;
+	*list = must(reallocarray(*list, *count + 1, sizeof(text)));
+	(*list)[(*count)++] = text;
 }
 
 void options_take_flag(int key, const char *value)
@@ -151,7 +158,7 @@ void options_take_flag(int key, const char *value)
 		options.flight = true;
 		break;
 	case FLAG_CALL:
-		call_add(value);
+		checked_add(&options.calls, &options.nr_calls, value, call_check);
 		break;
 	case FLAG_SYSCALL:
 		names_add(&options.syscalls, value);
@@ -160,7 +167,10 @@ void options_take_flag(int key, const char *value)
 		names_add(&options.contexts, value);
 		break;
 	case FLAG_PROBES ... FLAG_LAST_PROBE:
-		probe_add(key - FLAG_PROBES, value);
+		if (key == FLAG_PROBES + PROBE_USER && sdt_is_observed(value))
+			checked_add(&options.sdts, &options.nr_sdts, value, sdt_check);
+		else
+			probe_add(key - FLAG_PROBES, value);
 		break;
 	case FLAG_BACKEND:
 		if (strcmp(value, "auto") != 0 && strcmp(value, "module") != 0 &&

@@ -10,8 +10,8 @@ struct record_options {
 	json_t *events, *kernel_events, *syscalls, *probes, *contexts, *filter, *realtime;
 	json_t *retained, *pids;
 	bool kernel, no_contexts, fast_clock, discard, flight, compress, stacks;
-	const char **calls;
-	size_t nr_calls;
+	const char **calls, **sdts;
+	size_t nr_calls, nr_sdts;
 	const char *backend;
 	uint64_t ring_bytes;
 	uint64_t duration_ns; /* or 0 */

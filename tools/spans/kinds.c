@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/base/call-format.h"
+#include "tools/cli/probe-pairs.h"
 #include "tools/spans/pairing.h"
 
 static struct span_kind *kind_add(struct spans *spans, const char *name)
@@ -94,6 +95,37 @@ static struct span_use use_by_name(struct spans *spans, const struct event_type 
 	return (struct span_use){ 0 };
 }
 
+static bool is_declared(const char *name, const void *events)
+{
+	return events_declare(events, name);
+}
+
+/* A probe that the daemon plants is one of the kernel's events, and has only its address. */
+static struct span_use use_by_probe(struct spans *spans, const struct event_type *type)
+{
+	const struct field_type *payload = type->layout->payload;
+	g_autofree char *stem = NULL;
+	struct probe_half half;
+	struct span_kind *kind;
+
+	if (!payload || payload->nr_members != 1 || !member_find(payload, "ip") ||
+	    !probe_half_find(type->name, is_declared, spans->events, &half) || !half.stem_bytes)
+		return (struct span_use){ 0 };
+	for (guint i = 0; i < spans->kinds->len; i++) {
+		const struct span_pair *pair = ((struct span_kind *)spans->kinds->pdata[i])->pair;
+
+		if (pair && !strcmp(half.begins ? pair->begin : pair->end, type->name))
+			return (struct span_use){ 0 };
+	}
+	stem = g_strndup(type->name, half.stem_bytes);
+	kind = kind_get(spans, stem);
+	kind->is_flat =
+		!half.is_call && !g_hash_table_contains(spans->distrusted, flat_token(kind));
+	return (struct span_use){ .kind = kind,
+				  .take = half.begins ? probe_begin : probe_end,
+				  .begins = half.begins };
+}
+
 static struct span_use use_by_nature(struct spans *spans, const struct event_type *type)
 {
 	struct span_use use = { .begins = type->meaning == MEANING_FUNCTION_ENTRY ||
@@ -118,8 +150,8 @@ static struct span_use use_by_nature(struct spans *spans, const struct event_typ
 		use.take = use.begins ? pair_begin : python_end;
 		break;
 	default:
-		if (!type->meaning && !type->kernel)
-			use = use_by_name(spans, type);
+		if (!type->meaning)
+			use = (type->kernel ? use_by_probe : use_by_name)(spans, type);
 	}
 	if (use.kind && type->identity.member && use.take != python_end)
 		use.take = use.begins ? identified_begin : identified_end;

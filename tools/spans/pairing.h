@@ -11,7 +11,7 @@ typedef void span_take_fn(struct spans *spans, struct span_use *use, const struc
 span_take_fn python_end, identified_begin, identified_end, identified_leave; /* identities.c */
 span_take_fn probed_end; /* the same */
 span_take_fn call_begin, call_end, frames_take, jump_take; /* calls.c */
-span_take_fn pair_begin, pair_end; /* pairs.c */
+span_take_fn pair_begin, pair_end, probe_begin, probe_end; /* pairs.c */
 span_take_fn keyed_begin, keyed_end; /* keys.c */
 
 /* keys.c: takes an event that names no thread. Its span must not overlap another of its name.
@@ -21,6 +21,9 @@ void threadless_take(struct spans *spans, struct span_use *use, const struct eve
 
 /* pairs.c: distrusts the kind, if its ends have shown by a field that they do not nest. */
 void pairs_review(struct spans *spans, struct span_kind *kind);
+
+/* pairs.c: what stands in @spans->distrusted for the belief that the kind's spans do not nest. */
+const void *flat_token(const struct span_kind *kind);
 
 /* kinds.c */
 void span_kinds_init(struct spans *spans);

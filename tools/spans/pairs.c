@@ -190,3 +190,51 @@ void pair_end(struct spans *spans, struct span_use *use, const struct event *eve
 	else
 		top_finish(spans, span, event, thread);
 }
+
+const void *flat_token(const struct span_kind *kind)
+{
+	g_autofree char *text = g_strconcat("flat ", kind->name, NULL);
+
+	return g_intern_string(text);
+}
+
+static struct span *pair_find(const struct span_thread *thread, const struct span_kind *kind)
+{
+	struct span *span = kind->nr_pairs_open ? thread->top : NULL;
+
+	while (span && !is_pair_of(span, kind))
+		span = span->below;
+	return span;
+}
+
+/*
+ * A program may skip the probe that ends a span, as PostgreSQL does when a query fails. The next
+ * beginning shows that, for the span and for those of other probes within it.
+ */
+void probe_begin(struct spans *spans, struct span_use *use, const struct event *event,
+		 struct span_thread *thread)
+{
+	struct span *left = use->kind->is_flat ? pair_find(thread, use->kind) : NULL;
+
+	if (left) {
+		for (struct span *span = thread->top, *below; span != left; span = below) {
+			below = span->below;
+			if (span->kind->is_flat)
+				span_unpair(spans, span, UNPAIRED_LEFT);
+		}
+		span_unpair(spans, left, UNPAIRED_LEFT);
+		thread->pairs_restarted |= use->kind->bit;
+	}
+	pair_begin(spans, use, event, thread);
+}
+
+/* An end that comes for a span which seemed left shows that the spans nest after all. */
+void probe_end(struct spans *spans, struct span_use *use, const struct event *event,
+	       struct span_thread *thread)
+{
+	if (use->kind->is_flat && thread->pairs_restarted & use->kind->bit &&
+	    !pair_find(thread, use->kind) &&
+	    !machine_was_blind(event->type->machine, true, thread->pairs_seen_ns))
+		spans_distrust(spans, flat_token(use->kind));
+	pair_end(spans, use, event, thread);
+}

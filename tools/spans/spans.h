@@ -46,6 +46,7 @@ struct span_kind {
 	bool has_beginnings, has_ends; /* anywhere in the trace */
 	bool is_distrusted, doubts_early; /* see spans_distrust() */
 	bool was_left, had_early;
+	bool is_flat; /* a thread that begins one has left any that it had open */
 	uint64_t nr_pairs_open; /* that have no identity */
 	uint64_t nr_pairs_stale; /* at least so many of those have been touched by a loss */
 	int64_t suspect_ns; /* an end came then with no beginning, while another thread had one open
@@ -158,6 +159,7 @@ struct span_thread {
 	uint64_t kinds_seen,
 		pairs_seen; /* bits of kinds; the second is for those with no identity */
 	int64_t pairs_seen_ns;
+	uint64_t pairs_restarted; /* bits of the flat kinds that it began while one was open */
 	GQueue loose; /* its spans that are on no stack, the oldest first */
 	uint64_t first_identity, early_identity;
 	/* For its next entries and exits. Each signal handler that interrupts a hook adds one. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
-/* The flags that plant probes, which enable-event and record share. */
-#ifndef WEFT_TOOLS_PROBE_H
-#define WEFT_TOOLS_PROBE_H
+/* The flags that have the daemon plant probes, which enable-event and record share. */
+#ifndef WEFT_PLANT_DAEMON_PROBE_H
+#define WEFT_PLANT_DAEMON_PROBE_H
 
 #include "daemon/base/wire.h"
 #include "daemon/event/rule.h"
@@ -11,7 +11,7 @@
 #define PROBE_FLAGS(first, more) \
 	{ "probe", (first) + PROBE_PLAIN, "PLACE" more, \
 	  "an event at SYMBOL[+OFFSET] or 0xADDRESS in the kernel" }, \
-	{ "function", (first) + PROBE_FUNCTION, "SYMBOL" more, \
+	{ "function", (first) + PROBE_FUNCTION, "SYMBOL[(ARGS)]" more, \
 	  "events at the entry and the return of a kernel function" }, \
 	{ "userspace-probe", (first) + PROBE_USER, "PLACE" more, \
 	  "an event at FILE:SYMBOL or sdt:FILE:PROVIDER:NAME" }

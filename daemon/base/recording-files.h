@@ -11,6 +11,11 @@
 #define OBSERVED_TRACE "observed"
 #define KEPT_BINARIES ".binaries"
 
+/* A copy is named by its build id, or else so, from its fingerprint. Its debug file has a suffix.
+ */
+#define KEPT_UNNAMED_FORMAT "loaded-%016" PRIx64
+#define KEPT_DEBUG_SUFFIX ".debug"
+
 /* A recording's private folder has this name, from the uid, and then random letters. */
 #define RECORDING_FOLDER_FORMAT WEFT_PRIVATE_PREFIX "%u-"
 

@@ -25,7 +25,7 @@ struct cursor {
 struct cie {
 	uint64_t code_factor;
 	uint8_t address_encoding, handlers_encoding;
-	bool has_sizes;
+	bool has_sizes, is_signal_frame;
 	struct cursor rules;
 };
 
@@ -121,9 +121,8 @@ static bool cie_read(const struct code_file *file, size_t at, struct cie *cie)
 			cie->handlers_encoding = (uint8_t)take(&data, 1);
 		else if (letter == 'P')
 			take_encoded(&data, (uint8_t)take(&data, 1));
-		/* The code of a signal's frame starts a byte after its entry says. */
 		else if (letter == 'S')
-			return false;
+			cie->is_signal_frame = true;
 	}
 	cie->rules = cursor;
 	return true;
@@ -134,7 +133,7 @@ static void fde_read(struct code_file *file, struct cursor *cursor)
 	struct unwind_table *table = file->unwind_table;
 	size_t id_at = cursor->at;
 	uint64_t back = take(cursor, 4);
-	struct fde fde = { .cie_at = (uint32_t)(id_at - back) };
+	struct fde fde = { .at = (uint32_t)id_at - 4, .cie_at = (uint32_t)(id_at - back) };
 	struct cursor data;
 	struct cie cie;
 
@@ -144,11 +143,12 @@ static void fde_read(struct code_file *file, struct cursor *cursor)
 	fde.end = fde.start + take_encoded(cursor, cie.address_encoding & 0x0f);
 	data = take_block(cursor, cie.has_sizes ? take_leb(cursor) : 0);
 	fde.has_handlers = take_encoded(&data, cie.handlers_encoding);
+	fde.is_signal_frame = cie.is_signal_frame;
 	fde.rules_at = (uint32_t)cursor->at;
 	fde.rules_end = (uint32_t)cursor->end;
 	if (!fde.start || fde.end <= fde.start)
 		return;
-	if (table->count)
+	if (table->count && !fde.is_signal_frame)
 		table->fdes[table->count - 1].following = fde.start;
 	*APPEND(table->fdes, table->count) = fde;
 }
@@ -189,12 +189,22 @@ void unwind_table_free(struct unwind_table *table)
 	free(table);
 }
 
-const struct fde *fde_around(struct code_file *file, uint64_t address)
+const struct fde *fde_for_unwinding(struct code_file *file, uint64_t address, uint64_t *entry)
 {
 	const struct unwind_table *table = unwind_table_get(file);
 	size_t count = COUNT_UP_TO(table->fdes, table->count, address);
 
-	return count && address < table->fdes[count - 1].end ? &table->fdes[count - 1] : NULL;
+	if (!count || address >= table->fdes[count - 1].end)
+		return NULL;
+	*entry = table->address + table->fdes[count - 1].at;
+	return &table->fdes[count - 1];
+}
+
+const struct fde *fde_around(struct code_file *file, uint64_t address)
+{
+	const struct fde *fde = fde_for_unwinding(file, address, &(uint64_t){ 0 });
+
+	return fde && !fde->is_signal_frame ? fde : NULL;
 }
 
 /* Passes the operands of a rule that is about another register. Returns false if it is no such

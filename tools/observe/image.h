@@ -23,7 +23,7 @@ struct image {
 	uint8_t **chunks; /* what has been read of the file */
 	uint64_t size_bytes;
 	uint16_t index; /* by which stacks name it; 0 until one has */
-	struct unwind_table *unwind_table;
+	struct unwind_index *unwind_index;
 };
 
 /* One file is one image, in whichever process. Returns NULL if it is not a readable binary. */

@@ -9,6 +9,7 @@
 
 #include "daemon/base/recording-files.h"
 #include "daemon/base/tree.h"
+#include "tools/locate/debug-files.h"
 
 struct copy {
 	struct copy *next;
@@ -76,6 +77,19 @@ static bool is_in_reach(const struct image *image)
 	       ours.st_dev == named.st_dev && ours.st_ino == named.st_ino;
 }
 
+/* The file stays open, since the copy reads from it. */
+static void debug_file_keep(const struct image *image, const char *name, pid_t pid)
+{
+	AUTO_FREE char *root = format_text("/proc/%d/root", pid);
+	struct code_file *file = locate_open(image->elf, image->contents_fd, image->path, root);
+	const struct debug_file *debug = &debug_files_get(file)->separate;
+	int fd = debug->elf ? fcntl(debug->fd, F_DUPFD_CLOEXEC, 0) : -1;
+
+	if (fd >= 0)
+		copy_start(fd, format_text("%s" KEPT_DEBUG_SUFFIX, name));
+	locate_close(file);
+}
+
 void keep_if_out_of_reach(const struct image *image, const struct weft_binary *binary, pid_t pid)
 {
 	char *name;
@@ -84,9 +98,10 @@ void keep_if_out_of_reach(const struct image *image, const struct weft_binary *b
 		return;
 	name = binary->build_id_bytes ?
 		       must(calloc(2 * binary->build_id_bytes + 1, 1)) :
-		       format_text("loaded-%016" PRIx64, binary->fingerprint.loaded);
+		       format_text(KEPT_UNNAMED_FORMAT, binary->fingerprint.loaded);
 	for (size_t i = 0; i < binary->build_id_bytes; i++)
 		sprintf(name + 2 * i, "%02x", ((const uint8_t *)binary->build_id)[i]);
+	debug_file_keep(image, name, pid);
 	copy_start(image->contents_fd, name);
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/uio.h>
 
-#include "tools/observe/unwind-table.h"
+#include "tools/observe/unwind-index.h"
 
 /* A table is a program in a small language, and a damaged one may never end. */
 #define MAX_READS_PER_FRAME 200000
@@ -105,7 +105,7 @@ static int memory_access(unw_addr_space_t addresses, unw_word_t address, unw_wor
 
 	if (!writes && walk->reads_left && address >= NR_REGISTERS) {
 		walk->reads_left--;
-		if (input_take(walk, address, word) ||
+		if (input_take(walk, address, word) || unwind_index_read(address, word) ||
 		    region_read(walk->last_region, address, word))
 			return 0;
 		for (size_t i = 0; i < walk->space->nr_regions; i++) {
@@ -140,7 +140,7 @@ static int procedure_find(unw_addr_space_t addresses, unw_word_t ip, unw_proc_in
 	struct walk *walk = arg;
 	const struct region *region = space_find(walk->space, ip);
 	int result = region && region->image ?
-			     unwind_table_search(region, addresses, ip, info, needs_rules, arg) :
+			     unwind_index_search(region, addresses, ip, info, needs_rules, arg) :
 			     -UNW_ENOINFO;
 
 	walk->lacked_table |= result < 0;
@@ -200,7 +200,7 @@ static bool stub_leave(struct walk *walk)
 	const struct region *region = space_find(walk->space, pc);
 	unw_word_t link;
 
-	if (region && region->image && unwind_table_is_stub(region->image, pc - region->bias) &&
+	if (region && region->image && unwind_index_is_stub(region->image, pc - region->bias) &&
 	    input_take(walk, REGISTER_LINK, &link)) {
 		walk->state.registers[REGISTER_PC] = link;
 		walk->nr_inputs = MAX_INPUTS + 1;
@@ -254,7 +254,7 @@ static struct frames walk_run(struct walk *walk, unw_addr_space_t addresses)
 		has_guessed |= walk->lacked_table;
 		frames.is_cut = walk->lacked_memory;
 		if (result <= 0 ||
-		    (walk->lacked_table && region->image && unwind_table_exists(region->image))) {
+		    (walk->lacked_table && region->image && unwind_index_exists(region->image))) {
 			frames.is_whole = !result && !walk->lacked_memory && !has_guessed;
 			break;
 		}

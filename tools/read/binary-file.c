@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "daemon/base/elf-info.h"
+#include "daemon/base/recording-files.h"
 #include "daemon/base/util.h"
 
 #define CRC_POLYNOMIAL 0xedb88320
@@ -253,12 +254,24 @@ void binary_copies_add(const char *stream_path)
 
 		for (int i = 0; i <= levels; i++)
 			g_string_append(path, "/..");
-		folder = g_canonicalize_filename(g_string_append(path, "/.binaries")->str, NULL);
+		folder = g_canonicalize_filename(g_string_append(path, "/" KEPT_BINARIES)->str,
+						 NULL);
 		if (g_file_test(folder, G_FILE_TEST_IS_DIR) &&
 		    !g_slist_find(copy_folders, g_intern_string(folder)))
 			copy_folders =
 				g_slist_prepend(copy_folders, (void *)g_intern_string(folder));
 	}
+}
+
+static void copies_search(struct binary_file *best, const struct binary_facts *facts,
+			  const char *folder)
+{
+	g_autofree char *path = facts->build_id ? g_strconcat(folder, "/", facts->build_id, NULL) :
+						  g_strdup_printf("%s/" KEPT_UNNAMED_FORMAT, folder,
+								  facts->fingerprint.loaded);
+
+	file_consider(best, facts, ORIGIN_COPY, g_strdup(path));
+	file_consider(best, facts, ORIGIN_DEBUG_LINK, g_strconcat(path, KEPT_DEBUG_SUFFIX, NULL));
 }
 
 void binary_file_seek(struct binary_file *best, const struct binary_facts *facts)
@@ -274,9 +287,8 @@ void binary_file_seek(struct binary_file *best, const struct binary_facts *facts
 	for (const GSList *root = roots; root && is_known && best->worth < WORTH_EXPORTS;
 	     root = root->next)
 		root_search(best, facts, root->data);
-	for (const GSList *folder = copy_folders; folder && facts->build_id; folder = folder->next)
-		file_consider(best, facts, ORIGIN_COPY,
-			      g_strconcat(folder->data, "/", facts->build_id, NULL));
+	for (const GSList *folder = copy_folders; folder && is_known; folder = folder->next)
+		copies_search(best, facts, folder->data);
 	if (best->worth < WORTH_LINES && is_known && symbol_search.debug_folders)
 		debug_folders_search(best, facts);
 }

@@ -174,6 +174,26 @@ C
 	[ ! -e "trace/.binaries/$id" ]
 }
 
+@test "a container's functions are named after it has gone, with a build id or without" {
+	for id in sha1 none; do
+		cc -O2 -g -pthread -Wl,--build-id=$id -o program "$TOP/tests/system/programs/stacked.c"
+		objcopy --only-keep-debug program program.debug
+		objcopy --strip-all --add-gnu-debuglink=program.debug program
+		mkdir -p inner
+		rm -f input && mkfifo input
+		exec 7<>input
+		unshare -m sh -c 'mount -t tmpfs none inner && mv program program.debug inner &&
+			exec inner/program held' <input >$id 3>&- &
+		target=$!
+		until_true test -s $id
+		until_true is_in_state $target S
+		record --stacks -p $target --duration 10ms
+		echo >&7
+		wait $target
+		weft view trace | grep 'arrive.*occupy.*take_way.*main'
+	done
+}
+
 @test "damaged tables end a stack, and never the recording" {
 	cc -O2 -pthread -o sound "$TOP/tests/system/programs/stacked.c" -D'_Unwind_Backtrace(...)=0' \
 		-D_UNWIND_H -D_Unwind_Reason_Code=int -D'_Unwind_GetIPInfo(...)=0' -D_URC_NO_REASON=0 \

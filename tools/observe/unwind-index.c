@@ -1,12 +1,19 @@
 // SPDX-License-Identifier: MIT
-#include "tools/observe/unwind-table.h"
+#include "tools/observe/unwind-index.h"
 
 #include <string.h>
+
+#include "tools/locate/unwind-table.h"
 
 /* .eh_frame_hdr begins so with every linker: a version, and the encodings of its three parts. */
 static const uint8_t usual_header[] = { 1, 0x1b, 0x03, 0x3b };
 #define HEADER_BYTES 12
 #define ENTRY_BYTES 8
+
+/* No process has memory here. */
+#define MADE_UP_ADDRESS 1024
+
+static int32_t made_up_entry[2];
 
 /* libunwind exports these for its own ptrace and coredump libraries, and declares them nowhere. */
 #define search_dwarf_table UNW_OBJ(dwarf_search_unwind_table)
@@ -21,10 +28,11 @@ struct range {
 	uint64_t size_bytes;
 };
 
-struct unwind_table {
+struct unwind_index {
 	struct range index; /* the sorted entries of .eh_frame_hdr */
 	struct range arm_index;
 	struct range stubs;
+	struct code_file *unindexed; /* it has .eh_frame alone, as a static program does */
 };
 
 static void index_find(struct image *image, const GElf_Phdr *segment, struct range *index)
@@ -40,27 +48,14 @@ static void index_find(struct image *image, const GElf_Phdr *segment, struct ran
 	*index = (struct range){ segment->p_vaddr + HEADER_BYTES, (uint64_t)count * ENTRY_BYTES };
 }
 
-static void stubs_find(Elf *elf, struct range *stubs)
+static const struct unwind_index *table_get(struct image *image)
 {
-	size_t names_index = 0;
-	GElf_Shdr header;
-
-	elf_getshdrstrndx(elf, &names_index);
-	for (size_t i = 1; gelf_getshdr(elf_getscn(elf, i), &header); i++) {
-		const char *name = elf_strptr(elf, names_index, header.sh_name);
-
-		if (name && !strcmp(name, ".plt"))
-			*stubs = (struct range){ header.sh_addr, header.sh_size };
-	}
-}
-
-static const struct unwind_table *table_get(struct image *image)
-{
-	struct unwind_table *table = image->unwind_table;
+	struct unwind_index *table = image->unwind_index;
+	GElf_Shdr section;
 
 	if (table)
 		return table;
-	table = image->unwind_table = NEW(struct unwind_table);
+	table = image->unwind_index = NEW(struct unwind_index);
 	for (size_t i = 0; i < image->nr_segments; i++) {
 		const GElf_Phdr *segment = &image->segments[i];
 
@@ -71,34 +66,61 @@ static const struct unwind_table *table_get(struct image *image)
 			table->arm_index = (struct range){ segment->p_vaddr, segment->p_filesz };
 #endif
 	}
-	stubs_find(image->elf, &table->stubs);
+	if (section_find(image->elf, ".plt", &section))
+		table->stubs = (struct range){ section.sh_addr, section.sh_size };
+	/* An empty table has only its end mark. */
+	if (!table->index.size_bytes && section_find(image->elf, ".eh_frame", &section) &&
+	    section.sh_size > sizeof(uint32_t))
+		table->unindexed = locate_open(image->elf, image->contents_fd, image->path, NULL);
 	return table;
 }
 
-bool unwind_table_exists(struct image *image)
+bool unwind_index_exists(struct image *image)
 {
-	return table_get(image)->index.size_bytes || table_get(image)->arm_index.size_bytes;
+	const struct unwind_index *table = table_get(image);
+
+	return table->index.size_bytes || table->unindexed || table->arm_index.size_bytes;
 }
 
-bool unwind_table_is_stub(struct image *image, uint64_t address)
+bool unwind_index_is_stub(struct image *image, uint64_t address)
 {
 	const struct range *stubs = &table_get(image)->stubs;
 
 	return address - stubs->address < stubs->size_bytes;
 }
 
-int unwind_table_search(const struct region *region, unw_addr_space_t addresses, unw_word_t ip,
+bool unwind_index_read(uint64_t address, unw_word_t *word)
+{
+	if (address - MADE_UP_ADDRESS > sizeof(made_up_entry) - sizeof(*word))
+		return false;
+	memcpy(word, (const char *)made_up_entry + (address - MADE_UP_ADDRESS), sizeof(*word));
+	return true;
+}
+
+int unwind_index_search(const struct region *region, unw_addr_space_t addresses, unw_word_t ip,
 			unw_proc_info_t *info, int needs_rules, void *arg)
 {
-	const struct unwind_table *table = table_get(region->image);
+	const struct unwind_index *table = table_get(region->image);
 	unw_dyn_info_t found = { .start_ip = region->start, .end_ip = region->end };
 	int result = -UNW_ENOINFO;
+	const struct fde *fde;
+	uint64_t entry;
 
 	if (table->index.size_bytes) {
 		found.format = UNW_INFO_FORMAT_REMOTE_TABLE;
 		found.u.rti.table_data = region->bias + table->index.address;
 		found.u.rti.segbase = found.u.rti.table_data - HEADER_BYTES;
 		found.u.rti.table_len = table->index.size_bytes / sizeof(unw_word_t);
+		result = search_dwarf_table(addresses, ip, &found, info, needs_rules, arg);
+	}
+	fde = table->unindexed ? fde_for_unwinding(table->unindexed, ip - region->bias, &entry) :
+				 NULL;
+	if (fde) {
+		made_up_entry[1] = (int32_t)(entry - fde->start);
+		found.format = UNW_INFO_FORMAT_REMOTE_TABLE;
+		found.u.rti.table_data = MADE_UP_ADDRESS;
+		found.u.rti.segbase = region->bias + fde->start;
+		found.u.rti.table_len = ENTRY_BYTES / sizeof(unw_word_t);
 		result = search_dwarf_table(addresses, ip, &found, info, needs_rules, arg);
 	}
 #ifdef __arm__

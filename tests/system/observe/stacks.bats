@@ -190,7 +190,8 @@ C
 		record --stacks -p $target --duration 10ms
 		echo >&7
 		wait $target
-		weft view trace | grep 'arrive.*occupy.*take_way.*main'
+		weft view trace | grep :waiting | tee seen
+		grep -q 'main > take_way > .*arrive > ' seen
 	done
 }
 

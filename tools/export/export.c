@@ -41,6 +41,11 @@ static bool event_take(const struct event *event, void *data)
 				events->kernel_version ? events->kernel_version : "");
 		exporter->has_system = true;
 	}
+	if (actor && !event->type->kernel &&
+	    (meaning_is_of_thread(event->type->meaning) || machine_is_observed(event->type->machine)))
+		schedule_observe(exporter, event, actor);
+	if (unlikely(meaning_is_of_thread(event->type->meaning)))
+		return !exporter->perfetto.write_errno;
 	if (unlikely(meaning_is_of_stacks(event->type->meaning))) {
 		samples_take(exporter, event, actor);
 		return !exporter->perfetto.write_errno;

@@ -79,10 +79,14 @@ bool left_out_take(const struct trace_loss *time, void *data)
 bool losses_take(const struct trace_loss *loss, void *data)
 {
 	struct exporter *exporter = data;
+	const GPtrArray *machines = exporter->events.machines;
+	bool hides = loss->kernel && (!loss->has_times || may_hide_switches(loss));
 
-	if (loss->kernel && !loss->has_times)
+	for (guint i = 0; !loss->kernel && i < machines->len; i++)
+		hides |= machine_is_observed(machines->pdata[i]) && loss_blinds(loss);
+	if (hides && !loss->has_times)
 		schedule_forget(exporter, exporter->sched.last_ns, exporter->sched.last_ns);
-	else if (loss->kernel && may_hide_switches(loss))
+	else if (hides)
 		schedule_forget(exporter, loss->begin_ns, loss->end_ns);
 	if (loss->cause)
 		gap_write(exporter, loss);

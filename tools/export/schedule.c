@@ -12,6 +12,11 @@
 /* Perfetto spells this prev_state, which is asleep and stopped, as "ST". */
 #define STATE_UNKNOWN 0x5
 
+/* These are the same in all kernels. */
+#define STATE_RUNNABLE 0x0
+#define STATE_SLEEPING 0x1
+#define STATE_EXITED 0x10
+
 static enum shown_state state_after(int64_t state)
 {
 	if (state == STATE_UNKNOWN)
@@ -283,6 +288,65 @@ void schedule_take(struct exporter *exporter, const struct event *event, struct 
 		else
 			ftrace_generic(&exporter->ftrace, &origin, event);
 	}
+}
+
+/* Only a switch away from a thread can set its state, so it first gets a run of no length. */
+static void sleeper_show(struct exporter *exporter, const struct event *event, struct actor *actor)
+{
+	struct actor *shown = exporter->sched.cpus[event->cpu].shown;
+
+	switch_write(exporter, event->cpu, event->time_ns, shown ? STATE_RUNNABLE : STATE_UNKNOWN,
+		     actor);
+	switch_write(exporter, event->cpu, event->time_ns, STATE_SLEEPING, shown);
+}
+
+/* The observer does not see what runs between the threads that it watches. */
+static void observed_take(struct exporter *exporter, const struct event *event, struct actor *actor)
+{
+	struct sched_cpu *cpu = &exporter->sched.cpus[event->cpu];
+	enum meaning meaning = event->type->meaning;
+
+	/* After an exec, the thread is another actor. */
+	if (cpu->shown && cpu->shown != actor && !cpu->shown->base.thread.user_key &&
+	    tid_of(cpu->shown) == tid_of(actor)) {
+		cpu->shown->state = SHOWN_UNKNOWN;
+		cpu->shown = actor;
+		actor->is_tracked = true;
+		state_set(&exporter->sched, actor, SHOWN_RUNNING, event->cpu);
+	}
+	if (!actor->is_tracked)
+		return;
+	if (cpu->shown != actor || meaning == MEANING_THREAD_ON) {
+		cpu_vacate(exporter, event->cpu);
+		actor_arrive(exporter, actor, event);
+	}
+	cpu->seen_ns = event->time_ns;
+	if (meaning == MEANING_THREAD_EXIT)
+		switch_write(exporter, event->cpu, event->time_ns, STATE_EXITED, NULL);
+	else if (meaning == MEANING_THREAD_OFF)
+		switch_write(exporter, event->cpu, event->time_ns,
+			     event_integer(event, 0) ? STATE_RUNNABLE : STATE_SLEEPING, NULL);
+}
+
+void schedule_observe(struct exporter *exporter, const struct event *event, struct actor *actor)
+{
+	bool is_observed = machine_is_observed(event->type->machine);
+	enum meaning meaning = event->type->meaning;
+	struct sched *sched = &exporter->sched;
+
+	if (event->cpu < 0 || tid_of(actor) <= 0 ||
+	    !(is_observed || (sched->has_events && exporter->events.declared_meanings[MEANING_SWITCH])))
+		return;
+	actor->is_tracked |= meaning_is_of_thread(meaning);
+	if (event->time_ns < sched->blind_until_ns)
+		return;
+	sched->nr_cpus = MAX(sched->nr_cpus, event->cpu + 1);
+	if (meaning == MEANING_THREAD_FOUND && !event_integer(event, 0) &&
+	    actor->state == SHOWN_UNKNOWN)
+		sleeper_show(exporter, event, actor);
+	else if (is_observed && (!event_is_replayed(event) || meaning == MEANING_STACK_RUNNING))
+		observed_take(exporter, event, actor);
+	sched->last_ns = event->time_ns;
 }
 
 static void cpu_forget(struct exporter *exporter, int number, int64_t time_ns)

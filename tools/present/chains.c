@@ -140,7 +140,7 @@ static void inversion_outline(json_t *paragraphs, const json_t *inversion)
 {
 	json_t *rival = json_object_get(inversion, "meanwhile");
 	const char *title =
-		words("Priority inversion for %s: %s waited for %s, while %s had that one's CPU.",
+		words("Priority inversion for %s: %s waited for %s, which %s kept off its CPU.",
 		      words_of(inversion, "duration_ns", FORMAT_DURATION),
 		      party_words(inversion, "waiter"), party_words(inversion, "ready"),
 		      party_words(inversion, "running"));

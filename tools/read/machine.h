@@ -51,6 +51,15 @@ bool loss_concerns(const struct trace_loss *loss, const GPtrArray *machines,
  */
 bool loss_blinds(const struct trace_loss *loss);
 
+/* Whether only the observer tells when the machine's threads get and leave a CPU. */
+static inline bool machine_is_observed(const struct machine *machine)
+{
+	const bool *has = machine->declared_meanings;
+
+	return (has[MEANING_THREAD_OFF] || has[MEANING_THREAD_ON] || has[MEANING_THREAD_EXIT]) &&
+	       !has[MEANING_SWITCH];
+}
+
 /* Whether events that bear on the time from @begin_ns until now may be missing. */
 static inline bool machine_was_blind(const struct machine *machine, bool kernel, int64_t begin_ns)
 {

@@ -196,15 +196,6 @@ static inline bool analysis_has_stacks(const struct analysis *analysis)
 	       has[MEANING_STACK_WAITING];
 }
 
-/* Whether only the observer tells when the machine's threads get and leave a CPU. */
-static inline bool machine_is_observed(const struct machine *machine)
-{
-	const bool *has = machine->declared_meanings;
-
-	return (has[MEANING_THREAD_OFF] || has[MEANING_THREAD_ON] || has[MEANING_THREAD_EXIT]) &&
-	       !has[MEANING_SWITCH];
-}
-
 /* Lists the task among those of which the next loss, in that domain, has something to forget. */
 static inline void task_note_known(struct task *task, bool kernel)
 {

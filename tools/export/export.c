@@ -42,7 +42,8 @@ static bool event_take(const struct event *event, void *data)
 		exporter->has_system = true;
 	}
 	if (actor && !event->type->kernel &&
-	    (meaning_is_of_thread(event->type->meaning) || machine_is_observed(event->type->machine)))
+	    (meaning_is_of_thread(event->type->meaning) ||
+	     machine_is_observed(event->type->machine)))
 		schedule_observe(exporter, event, actor);
 	if (unlikely(meaning_is_of_thread(event->type->meaning)))
 		return !exporter->perfetto.write_errno;

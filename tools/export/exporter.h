@@ -131,7 +131,8 @@ void counters_take(struct exporter *exporter, const struct event *event, struct 
 void schedule_init(struct exporter *exporter);
 void schedule_take(struct exporter *exporter, const struct event *event, struct actor *actor);
 
-/* Takes the observer's word on a thread, and any event of a program that only the observer saw run. */
+/* Takes the observer's word on a thread, and any event of a program that only the observer saw run.
+ */
 void schedule_observe(struct exporter *exporter, const struct event *event, struct actor *actor);
 
 /* Takes an event that struct events recalls. */

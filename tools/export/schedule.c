@@ -335,7 +335,8 @@ void schedule_observe(struct exporter *exporter, const struct event *event, stru
 	struct sched *sched = &exporter->sched;
 
 	if (event->cpu < 0 || tid_of(actor) <= 0 ||
-	    !(is_observed || (sched->has_events && exporter->events.declared_meanings[MEANING_SWITCH])))
+	    !(is_observed ||
+	      (sched->has_events && exporter->events.declared_meanings[MEANING_SWITCH])))
 		return;
 	actor->is_tracked |= meaning_is_of_thread(meaning);
 	if (event->time_ns < sched->blind_until_ns)

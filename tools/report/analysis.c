@@ -20,6 +20,17 @@ ALWAYS_INLINE bool is_expected(const struct event *event, const struct task *tas
 		 machine->nr_kernel_streams && !cpu_of(machine, task->cpu)->depth));
 }
 
+/* A thread that never leaves its CPU has only its samples to show that it has one. */
+static void sample_take(struct analysis *analysis, const struct event *event, struct task *task)
+{
+	if (task->state != TASK_UNKNOWN || event->cpu < 0)
+		return;
+	if (machine_is_observed(event->type->machine) && task->is_observed)
+		observed_take(analysis, event, task);
+	else if (task->was_runnable)
+		task_place(task, TASK_RUNNING, event->cpu);
+}
+
 static NOINLINE void meaning_take(struct analysis *analysis, const struct event *event,
 				  struct thread *thread)
 {
@@ -30,6 +41,8 @@ static NOINLINE void meaning_take(struct analysis *analysis, const struct event 
 		analysis->first_live_ns = event->time_ns;
 	}
 	if (meaning_is_of_stacks(meaning)) {
+		if (meaning == MEANING_STACK_RUNNING && task_is_followed(task_of(thread)))
+			sample_take(analysis, event, task_of(thread));
 		stacks_take(analysis, event, task_of(thread));
 	} else if (meaning_is_dump(meaning)) {
 		maps_take(&analysis->maps, event);

@@ -328,6 +328,9 @@ void stacks_count_span(struct analysis *analysis, const struct span *span, struc
 struct code_excerpt *stacks_gather(const struct task *task, const GArray *periods,
 				   const struct segment *rest);
 
+/* Returns the function in which the task slept most, or NULL. The caller frees it. */
+char *stacks_sleep_place(const struct task *task, struct period period, const GArray *sums);
+
 /* Adds "code" to what window_explain() has made of @segments. @excerpt may be NULL. */
 void stacks_explain(struct code_excerpt *excerpt, const GArray *segments, int64_t begin_ns,
 		    json_t *row);

@@ -75,9 +75,12 @@ static struct cause main_sleep(const GArray *sums)
 }
 
 /* Threads that compete for the CPUs differ by chance in whether they ran or waited to. */
-static char *mostly_words(const GArray *sums, const int64_t *spent_ns)
+static char *mostly_words(const struct task *task, struct period life, const GArray *sums,
+			  const int64_t *spent_ns)
 {
 	int64_t awake_ns = spent_ns[ACTIVITY_RUNNING] + spent_ns[ACTIVITY_RUNNABLE];
+	AUTO_FREE char *text = NULL;
+	AUTO_FREE char *place = NULL;
 	struct cause sleep;
 
 	if (spent_ns[ACTIVITY_UNKNOWN] >= MAX(awake_ns, spent_ns[ACTIVITY_BLOCKED]))
@@ -85,7 +88,9 @@ static char *mostly_words(const GArray *sums, const int64_t *spent_ns)
 	if (awake_ns >= spent_ns[ACTIVITY_BLOCKED])
 		return format_text("running or ready");
 	sleep = main_sleep(sums);
-	return cause_words(&sleep, "");
+	text = cause_words(&sleep, "");
+	place = stacks_sleep_place(task, life, sums);
+	return format_text("%s%s%s", text, place ? ", under " : "", place ? place : "");
 }
 
 static struct crew *crew_get(struct analysis *analysis, const struct thread *thread,
@@ -126,7 +131,7 @@ static void life_add(struct analysis *analysis, struct task *task, struct period
 		spent_ns[activity_of(sum->cause.kind)] += segment_ns(sum);
 	}
 	is_busy = spent_ns[ACTIVITY_RUNNING] + spent_ns[ACTIVITY_RUNNABLE] > ns / BUSY_FRACTION;
-	mostly = mostly_words(sums, spent_ns);
+	mostly = mostly_words(task, life, sums, spent_ns);
 	crew = crew_get(analysis, &task->base.thread, mostly, is_busy);
 	g_ptr_array_add(crew->threads, &task->base.thread);
 	for (int i = 0; i < NR_ACTIVITIES; i++)

@@ -112,7 +112,7 @@ void observed_take(struct analysis *analysis, const struct event *event, struct 
 			on_take(analysis, event, task);
 		else if (meaning_is_of_thread(meaning))
 			off_take(analysis, event, task);
-		else if (!event_is_replayed(event))
+		else if (!event_is_replayed(event) || meaning == MEANING_STACK_RUNNING)
 			presence_take(analysis, event, task);
 	}
 	/* Its own events need another look until it is known to run. */

@@ -97,6 +97,27 @@ struct code_excerpt *stacks_gather(const struct task *task, const GArray *period
 	return excerpt;
 }
 
+char *stacks_sleep_place(const struct task *task, struct period period, const GArray *sums)
+{
+	g_autofree uint64_t *causes = g_new(uint64_t, sums->len + 1);
+	struct code_excerpt *excerpt = NULL;
+	AUTO_JSON *code = NULL;
+	const json_t *name;
+	size_t count = 0;
+
+	for (guint i = 0; i < sums->len; i++) {
+		const struct cause *cause = &g_array_index(sums, struct segment, i).cause;
+
+		if (cause->kind == CAUSE_BLOCKED || cause->kind == CAUSE_LOCK)
+			causes[count++] = cause_number(cause);
+	}
+	code_excerpt_add(&excerpt, task->code, period.begin_ns, period.end_ns);
+	code = code_describe(excerpt, causes, count);
+	code_excerpt_free(excerpt);
+	name = json_object_get(json_object_get(code, "function"), "name");
+	return json_is_string(name) ? wire_bytes(name) : NULL;
+}
+
 static void code_set(json_t *row, struct code_excerpt *excerpt, const uint64_t *causes,
 		     size_t nr_causes)
 {

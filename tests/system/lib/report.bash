@@ -90,6 +90,31 @@ planted()
 	holds "$filter" --argjson out "$(cat out)"
 }
 
+# waits_are SCENARIO: "report.json" has what waiters.c did, and printed into "out". It was recorded
+# with --kernel, --stacks and --call 'serve_request(i32 id)'.
+waits_are()
+{
+	local filter
+
+	case $1 in
+	chain) filter='[recurse(.waited_for[0] // empty)] | .[:3] |
+		map(.thread.tid) == [$out.front, $out.middle, $out.back] and
+		(.[0] | function_in("blocked") == "serve_request") and
+		(.[1] | function_in("blocked") == "refill_cache") and
+		(.[2] | function_in("running") == "grind_index" and .duration_ns >= 150e6)' ;;
+	inversion) filter='.waited_for[0].thread.tid == $out.low and (.inversions[0] |
+		([.waiter, .ready, .running] | map([.thread.tid, .real_time])) ==
+			[[$out.high, 30], [$out.low, 10], [$out.medium, 20]] and
+		(.meanwhile | function_in("running") == "crunch_numbers"))' ;;
+	inheritance) filter='.inversions == [] and (.waited_for[0] |
+		.thread.tid == $out.low and function_in("running") == "finish_update")' ;;
+	esac
+	cat out
+	holds 'def function_in($kind): first(.causes[] | select(.kind == $kind)).code.function.name;
+		slowest("serve_request") | (.fields | startswith("id=7")) and ('"$filter)" \
+		--argjson out "$(cat out)"
+}
+
 # figures_are NAME FINISHED OPEN UNPAIRED MAX_US TOTAL_US SELF_US
 figures_are()
 {

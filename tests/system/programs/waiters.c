@@ -18,7 +18,12 @@
 
 #include "testing.h"
 
+#if __has_attribute(noipa)
 #define APART __attribute__((noipa))
+#else
+#define APART __attribute__((noinline))
+#endif
+
 /* This keeps the call before it from being a tail call. */
 #define STAY() __asm__ volatile("" ::: "memory")
 
@@ -45,27 +50,28 @@ static int64_t cpu_time_ns(void)
 	return now.tv_sec * 1000000000LL + now.tv_nsec;
 }
 
-static inline __attribute__((always_inline)) void compute(void)
-{
-	for (int64_t end_ns = cpu_time_ns() + BUSY_NS; cpu_time_ns() < end_ns;) {
-		for (int i = 0; i < 1000000; i++)
-			STAY();
-	}
-}
+/* An inlined function would be named in place of its caller. */
+#define COMPUTE()                                                                         \
+	do {                                                                              \
+		for (int64_t end_ns = cpu_time_ns() + BUSY_NS; cpu_time_ns() < end_ns;) { \
+			for (int i = 0; i < 1000000; i++)                                 \
+				STAY();                                                   \
+		}                                                                         \
+	} while (0)
 
 static APART void grind_index(void)
 {
-	compute();
+	COMPUTE();
 }
 
 static APART void crunch_numbers(void)
 {
-	compute();
+	COMPUTE();
 }
 
 static APART void finish_update(void)
 {
-	compute();
+	COMPUTE();
 }
 
 static APART void serve_request(int id)
@@ -73,7 +79,7 @@ static APART void serve_request(int id)
 	about_to_wait[0] = gettid();
 	pthread_mutex_lock(&outer);
 	pthread_mutex_unlock(&outer);
-	STAY();
+	__asm__ volatile("" : : "r"(id) : "memory");
 }
 
 static APART void refill_cache(void)

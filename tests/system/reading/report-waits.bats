@@ -110,8 +110,8 @@ as_wefts()
 		0 0 a:job_begin $APP
 		$(moves 1 0 app/10 1 stranger/40; wakes 901 0 stranger/40 app/10 0)
 		$(moves 901 0 stranger/40 1 app/10)
-		901 0 a:job_end $APP
-		$(moves 902 0 app/10 1 swapper/0)
+		902 0 a:job_end $APP
+		$(moves 903 0 app/10 1 swapper/0)
 	END
 	as_wefts
 	report
@@ -123,11 +123,11 @@ as_wefts()
 	write <<-END
 		$(moves 0 0 swapper/0 0 app/10; moves 0 1 swapper/0 0 peer/20)
 		10 1 lost 1
-		$(moves 20 2 swapper/0 0 other/50; moves 20 1 peer/20 0 other/60; moves 30 2 other/50 0 app/10)
+		$(moves 20 2 swapper/0 0 other/50; moves 20 1 other/70 0 other/60; moves 30 2 other/50 0 app/10)
 		99 2 a:job_begin $APP
 		$(moves 100 2 app/10 1 swapper/0; moves 700 1 other/60 0 peer/20)
-		$(wakes 1100 1 peer/20 app/10 2; moves 1100 2 swapper/0 0 app/10)
-		1100 2 a:job_end $APP
+		$(wakes 1100 1 peer/20 app/10 2; moves 1101 2 swapper/0 0 app/10)
+		1102 2 a:job_end $APP
 		$(moves 1200 2 app/10 1 swapper/0)
 	END
 	report
@@ -174,8 +174,8 @@ busy_waker()
 			wakes $((9040 - i)) 0 "t$i/$i" "t$((i - 1))/$((i - 1))" 0
 			moves $((9040 - i)) 0 "t$i/$i" 1 "t$((i - 1))/$((i - 1))"
 		done
-		echo "9029 0 a:job_end @vpid=10 @vtid=10"
-		moves 9030 0 t10/10 1 swapper/0
+		echo "9030 0 a:job_end @vpid=10 @vtid=10"
+		moves 9031 0 t10/10 1 swapper/0
 	} | write
 	report
 	holds '[.slowest[0] | recurse(.waited_for[]).thread.tid] == [range(10; 41)]'
@@ -193,7 +193,7 @@ inverted()
 		99 0 a:job_begin $APP
 		$(moves 100 0 app/10 1 third/30 "$1" "$3"; moves 900 0 third/30 1 peer/20 "$3" "${4-$2}")
 		$(wakes 1100 0 peer/20 app/10 0 "$1"; moves 1100 0 peer/20 0 app/10 "$2" "$1")
-		1100 0 a:job_end $APP
+		1101 0 a:job_end $APP
 		$(moves 1200 0 app/10 1 swapper/0 "$1")
 	END
 	report

@@ -6,7 +6,6 @@
 
 #include "daemon/ctf/compressor.h"
 #include "daemon/ctf/index.h"
-#include "daemon/ctf/pipe.h"
 #include "daemon/ctf/repair.h"
 #include "daemon/ctf/stream-files.h"
 
@@ -213,8 +212,6 @@ void file_sink_end(struct file_sink *files)
 {
 	struct compressor *compressor = files->compressor;
 
-	pipe_destroy(files->pipe);
-	files->pipe = NULL;
 	if (!compressor)
 		return;
 	files->compressor = NULL;

@@ -179,8 +179,11 @@ void file_sink_divert(struct file_sink *files, int fd, const char *path)
 	files->sink.live_us = PROMISE_PERIOD_US;
 }
 
-void pipe_destroy(struct packet_pipe *pipe)
+void pipe_end(struct file_sink *files)
 {
+	struct packet_pipe *pipe = files->pipe;
+
+	files->pipe = NULL;
 	if (!pipe)
 		return;
 	close_at(&pipe->fd);

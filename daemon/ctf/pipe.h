@@ -31,10 +31,12 @@ struct pipe_head {
 
 /*
  * Takes over @fd, which must block. If that is -1, the named pipe at @path is opened for the first
- * message, with the output's rights. @path must last until file_sink_end(), which closes the pipe.
+ * message, with the output's rights. @path must last until pipe_end().
  */
 void file_sink_divert(struct file_sink *files, int fd, const char *path);
-void pipe_destroy(struct packet_pipe *pipe);
+
+/* Closes the pipe, if the sink has one. Its streams must be closed. */
+void pipe_end(struct file_sink *files);
 
 /* Sends PIPE_PASSED, for a caller that does not attach its streams. It waits. */
 void pipe_pass(struct file_sink *files, uint64_t ns);

@@ -8,6 +8,7 @@
 #include "daemon/base/wake.h"
 #include "daemon/base/worker.h"
 #include "daemon/ctf/repair.h"
+#include "daemon/ctf/pipe.h"
 #include "daemon/session/coverage.h"
 #include "daemon/session/current.h"
 #include "daemon/session/dump.h"
@@ -201,6 +202,7 @@ void session_destroy(struct session *session)
 
 	while (!cds_list_empty(&session->channels))
 		channel_destroy(cds_list_first_entry(&session->channels, struct channel, link));
+	pipe_end(&session->files);
 	file_sink_end(&session->files);
 	cds_list_for_each_entry_safe(trace, next, &session->traces, link)
 		trace_destroy(trace);

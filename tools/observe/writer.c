@@ -221,6 +221,7 @@ void writer_close(struct observer_totals *totals)
 		pipe_pass(&writer.files, STREAM_SILENT);
 	outlets_for_each(outlet_close);
 	file_sink_catch_up(&writer.files, UINT64_MAX);
+	pipe_end(&writer.files);
 	file_sink_end(&writer.files);
 	err = tree_sync(writer.output.fd, OBSERVED_TRACE);
 	err = err ? err : folder_sync(writer.output.fd, ".");

@@ -96,12 +96,24 @@ static json_t *span_compare(const json_t *old, const json_t *new, const struct t
 /* Copies the notes which say that a report's figures leave something out. */
 static void notes_carry(json_t *notes, const json_t *report)
 {
-	static const char *const carried[] = {
-		"lost",	    "gaps",	     "overlap",	      "no-thread-ids", "no-event",
-		"no-field", "no-symbols",    "no-map",	      "unpaired",      "unsure",
-		"live",	    "too-many-open", "no-namespaces", "no-pids",       "spans-near-loss",
-		NULL
-	};
+	static const char *const carried[] = { "lost",
+					       "gaps",
+					       "overlap",
+					       "no-thread-ids",
+					       "no-event",
+					       "no-field",
+					       "no-symbols",
+					       "no-map",
+					       "unpaired",
+					       "unsure",
+					       "live",
+					       "too-many-open",
+					       "no-namespaces",
+					       "no-pids",
+					       "spans-near-loss",
+					       "kept-only",
+					       "kept-unfinished",
+					       NULL };
 	json_t *note;
 	size_t i;
 

@@ -82,8 +82,9 @@ static bool facts_check(const json_t *facts)
 	static const char *const slow_keys[] = { "begin_ns", "duration_ns", NULL };
 	int64_t offset_ns = json_integer_value(json_object_get(facts, "clock_offset_ns"));
 	int64_t last_ns = (int64_t)json_count(facts, "begin_ns");
-	bool is_sound = has_numbers(facts, keys) && offset_ns >= LEAST_TIME_NS &&
-			offset_ns <= MOST_TIME_NS - MOST_NUMBER &&
+	bool is_sound = has_numbers(facts, keys) &&
+			json_is_integer(json_object_get(facts, "clock_offset_ns")) &&
+			offset_ns >= LEAST_TIME_NS && offset_ns <= MOST_TIME_NS - MOST_NUMBER &&
 			json_is_array(json_object_get(facts, "stretches"));
 	json_t *item;
 	size_t i;

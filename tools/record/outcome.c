@@ -78,7 +78,6 @@ static void troubles_print(const json_t *status)
 	else
 		warnings_print(status);
 	observing_print();
-	slower_print();
 }
 
 /* The daemon counts @written_bytes before compression. */
@@ -168,6 +167,7 @@ static void totals_print(struct recording *recording, const json_t *status)
 	    fallback ? ")" : "", json_string_value(json_object_get(status, "clock")));
 	summary_print(status);
 	observing_print();
+	slower_print();
 	if (recording->streaming) {
 		free(recording->output);
 		recording->output = streaming_place_text(status);

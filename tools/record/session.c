@@ -255,7 +255,7 @@ static int session_make(struct recording *recording)
 
 	if (options.pids)
 		json_object_set_new(request, "tied", json_true());
-	if (slower_start(recording, request)) {
+	if (slower_start(recording, observing_is_wanted(), request)) {
 		json_decref(request);
 		return -1;
 	}

@@ -12,7 +12,6 @@
 #include "daemon/base/tree.h"
 #include "tools/cli/control.h"
 #include "tools/cli/text.h"
-#include "tools/record/observing.h"
 #include "tools/sieve/sieve.h"
 
 #define PIPE_NAME ".pipe"
@@ -119,7 +118,7 @@ static int observer_pipe_open(void)
 	return fds[0];
 }
 
-int slower_start(struct recording *recording, json_t *create)
+int slower_start(struct recording *recording, bool has_observer, json_t *create)
 {
 	struct sieve_config config = { .output = recording->output,
 				       .fds = { -1, -1 },
@@ -130,7 +129,7 @@ int slower_start(struct recording *recording, json_t *create)
 				       .stuck = stuck_tell };
 	int err;
 
-	if (!options.slower_than_ns && !(options.flight && observing_is_wanted()))
+	if (!options.slower_than_ns && !(options.flight && has_observer))
 		return 0;
 	err = folders_make(AT_FDCWD, recording->output);
 	if (err)
@@ -138,7 +137,7 @@ int slower_start(struct recording *recording, json_t *create)
 			    recording->output, path_strerror(-err));
 	if ((options.slower_than_ns &&
 	     (config.fds[SIEVE_DAEMON] = daemon_pipe_open(recording->output)) < 0) ||
-	    (observing_is_wanted() && (config.fds[SIEVE_OBSERVER] = observer_pipe_open()) < 0))
+	    (has_observer && (config.fds[SIEVE_OBSERVER] = observer_pipe_open()) < 0))
 		return fail(&recording->error, "cannot make a pipe: %s.", strerror(errno));
 	for (int i = 0; i < NR_SIEVE_INLETS; i++)
 		fcntl(config.fds[i], F_SETPIPE_SZ, (int)PIPE_BYTES);

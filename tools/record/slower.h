@@ -6,7 +6,7 @@
 #include "tools/record/record.h"
 
 /* Starts the sieve if the options need it, and adds what it needs to the request "create". */
-int slower_start(struct recording *recording, json_t *create);
+int slower_start(struct recording *recording, bool has_observer, json_t *create);
 
 /* Returns a new descriptor of the pipe for the observer's packets, or 0 if they go to files. */
 int slower_observer_fd(void);

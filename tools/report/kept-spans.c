@@ -68,7 +68,8 @@ static struct span_label *label_get(struct spans *spans, const char *name)
 	return label;
 }
 
-void kept_counts_take(struct analysis *analysis)
+void kept_counts_take(struct analysis *analysis,
+		      struct stats *(*stats_new)(struct span_label *label))
 {
 	json_t *counts;
 	size_t i;

@@ -120,8 +120,8 @@ static void losses_note(struct analysis *analysis)
 		     "twice. Name one of them.");
 	if (nr_near)
 		note(analysis, "spans-near-loss",
-		     "%lld of the spans have no time, because their other event may have been lost.",
-		     nr_near);
+		     "%lld of the spans have no time, because their other event may have been lost%s.",
+		     nr_near, analysis->events.kept.is_sieved ? " or left out" : "");
 	if (column_total(analysis, "counters", "unread"))
 		note(analysis, "counters-unread",
 		     "Some counters could not be read, and those spans are left out of their means. "

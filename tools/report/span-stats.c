@@ -16,7 +16,7 @@ struct bound {
 	int64_t self_ns; /* or -1 */
 };
 
-NOINLINE struct stats *stats_new(struct span_label *label)
+static NOINLINE struct stats *stats_new(struct span_label *label)
 {
 	struct stats *stats = g_new0(struct stats, 1);
 
@@ -272,7 +272,7 @@ void stats_report(struct analysis *analysis)
 	json_t *periodic = json_array(), *late = json_array();
 	g_autoptr(GPtrArray) all = g_ptr_array_new();
 
-	kept_counts_take(analysis);
+	kept_counts_take(analysis, stats_new);
 	for (guint i = 0; i < analysis->spans.labels->len; i++) {
 		struct stats *stats = ((struct span_label *)analysis->spans.labels->pdata[i])->data;
 

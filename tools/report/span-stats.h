@@ -62,13 +62,12 @@ struct stats {
 	json_t *counts; /* of all such spans, if --slower-than has kept only some; or NULL */
 };
 
-struct stats *stats_new(struct span_label *label);
-
 /* kept-spans.c: with --slower-than, only a span that is at least this long is slow. */
 int64_t kept_least_slow_ns(const struct analysis *analysis);
 
 /* Puts the counts of all spans in place of those of the kept ones. */
-void kept_counts_take(struct analysis *analysis);
+void kept_counts_take(struct analysis *analysis,
+		      struct stats *(*stats_new)(struct span_label *label));
 void kept_row_amend(const struct stats *stats, json_t *row);
 
 /* outliers.c */

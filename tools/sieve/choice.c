@@ -41,11 +41,6 @@ static struct chosen chosen[MAX_CHOSEN + 1];
 static size_t nr_chosen;
 static bool has_changed;
 
-void choice_init(const struct sieve_config *given)
-{
-	config = given;
-}
-
 static uint64_t before(uint64_t ns, uint64_t length_ns)
 {
 	return ns - MIN(ns, length_ns);
@@ -116,7 +111,7 @@ static struct chosen *chosen_add(struct tally *tally, struct interval time)
 	return span;
 }
 
-void choice_offer(struct tally *tally, struct interval time, bool is_open)
+static void span_offer(struct tally *tally, struct interval time, bool is_open)
 {
 	struct chosen *span;
 
@@ -137,12 +132,18 @@ void choice_offer(struct tally *tally, struct interval time, bool is_open)
 		worst_evict();
 }
 
-void choice_withdraw(const struct tally *tally, uint64_t begin_ns)
+static void span_withdraw(const struct tally *tally, uint64_t begin_ns)
 {
 	struct chosen *span = chosen_find(tally, begin_ns);
 
 	if (span)
 		*span = chosen[--nr_chosen];
+}
+
+void choice_init(const struct sieve_config *given)
+{
+	config = given;
+	timing_init(config->slower_than_ns, (struct timing_hooks){ span_offer, span_withdraw });
 }
 
 static void cover(struct interval interval)

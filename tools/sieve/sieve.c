@@ -30,6 +30,10 @@
 /* A daemon with no rings promises nothing. A new ring's first packet is taken to come this soon. */
 #define SILENT_LAG_NS (500 * NS_PER_MS)
 
+/* Packets that cannot be timed yet may take more than the memory, by these factors. */
+#define HOLD_FACTOR 2
+#define EXCESS_FACTOR 4
+
 #define SNAPSHOT_WAIT_S 10
 
 static struct sieve_config config;
@@ -91,7 +95,7 @@ static uint64_t passed_find(void)
 
 static void round_run(bool is_last)
 {
-	timing_advance(config.slower_than_ns);
+	timing_advance();
 	if (is_last)
 		timing_finish();
 	if (choice_advance(is_last) || is_last || backlog.passed_ns - stored_ns > COUNTS_PERIOD_NS)
@@ -100,11 +104,31 @@ static void round_run(bool is_last)
 		config.kept();
 }
 
-/* While memory is short, a writer that is ahead waits for the other, as it would for a disk. */
+/*
+ * While memory is short, a writer that is ahead waits for the other, as it would for a disk. Nobody
+ * waits for an observer that has yet to start.
+ */
 static bool is_held_back(const struct inlet *inlet)
 {
-	return backlog.size_bytes > 2 * config.memory_bytes && inlet->passed_ns != STREAM_SILENT &&
-	       inlet->passed_ns >= backlog.passed_ns + ROUND_NS && !READ_ONCE(is_halted);
+	return backlog.size_bytes > HOLD_FACTOR * config.memory_bytes &&
+	       inlet->passed_ns != STREAM_SILENT &&
+	       inlet->passed_ns >= backlog.passed_ns + ROUND_NS && passed_find() &&
+	       !READ_ONCE(is_halted);
+}
+
+/*
+ * One of the daemon's threads may stall while another sends. The spans of the oldest packets are
+ * then counted, but that time is not stored, since some of its events have not come.
+ */
+static void excess_drop(void)
+{
+	while (backlog.size_bytes > EXCESS_FACTOR * config.memory_bytes) {
+		struct held_stream *stream = backlog_oldest();
+
+		backlog.passed_ns = MAX(backlog.passed_ns, stream->oldest->header.end_ns + 1);
+		timing_advance();
+		backlog_drop(stream);
+	}
 }
 
 static void *thread_run(void *arg)
@@ -129,6 +153,8 @@ static void *thread_run(void *arg)
 		} else if (passed_find() >= backlog.passed_ns + ROUND_NS) {
 			backlog.passed_ns = passed_find();
 			round_run(false);
+		} else {
+			excess_drop();
 		}
 	}
 	pthread_mutex_unlock(&lock);

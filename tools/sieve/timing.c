@@ -12,7 +12,6 @@
 #include <uapi/span.h>
 
 #include "daemon/base/clock.h"
-#include "tools/sieve/choice.h"
 #include "tools/sieve/losses.h"
 
 #define MAX_OPEN_SPANS 65536
@@ -57,6 +56,13 @@ static CDS_LIST_HEAD(unawaited);
 static CDS_LIST_HEAD(unused);
 static unsigned int nr_allocated;
 static uint64_t limit_ns;
+static struct timing_hooks hooks;
+
+void timing_init(uint64_t slower_than_ns, struct timing_hooks given)
+{
+	limit_ns = slower_than_ns;
+	hooks = given;
+}
 
 static size_t place_of(uint64_t key)
 {
@@ -120,7 +126,7 @@ static void span_remove(struct span *span, uint64_t counted_ns)
 static void span_discard(struct span *span)
 {
 	if (span->is_cut)
-		choice_withdraw(span->tally, span->begin_ns);
+		hooks.withdraw(span->tally, span->begin_ns);
 	span_remove(span, span->inner_ns);
 }
 
@@ -148,7 +154,7 @@ static void span_outlive(struct span *span, uint64_t end_ns)
 		span_discard(span);
 		return;
 	}
-	choice_offer(span->tally, (struct interval){ span->begin_ns, end_ns }, true);
+	hooks.offer(span->tally, (struct interval){ span->begin_ns, end_ns }, true);
 	span_remove(span, 0);
 }
 
@@ -168,9 +174,9 @@ static void span_finish(struct span *span, const struct held_event *event)
 	}
 	if (unlikely(ns > limit_ns)) {
 		tally->nr_slow++;
-		choice_offer(tally, (struct interval){ span->begin_ns, event->ns }, false);
+		hooks.offer(tally, (struct interval){ span->begin_ns, event->ns }, false);
 	} else if (unlikely(span->is_cut)) {
-		choice_withdraw(tally, span->begin_ns);
+		hooks.withdraw(tally, span->begin_ns);
 	}
 	tally_count(tally, span->begin_ns, ns, ns - MIN(ns, span->inner_ns));
 	span_remove(span, ns);
@@ -406,9 +412,8 @@ static void oldest_review(void)
 	}
 }
 
-void timing_advance(uint64_t slower_than_ns)
+void timing_advance(void)
 {
-	limit_ns = slower_than_ns;
 	streams_merge();
 	oldest_review();
 }

@@ -305,20 +305,34 @@ static bool has_near_word(const char *symbol, const char *wanted)
 	return false;
 }
 
+static char *nearest_list(const struct nearest *nearest, unsigned int max_edits)
+{
+	char *list = NULL;
+
+	for (size_t i = 0; i < nearest->count && nearest->distances[i] <= max_edits; i++) {
+		AUTO_FREE char *before = list;
+
+		list = format_text("%s%s\"%s\"", before ?: "", before ? " or " : "",
+				   nearest->names[i]);
+	}
+	return list;
+}
+
 char *names_nearest(struct code_file *file, const char *text)
 {
 	const struct symbols *symbols = symbols_get(file);
-	AUTO_FREE char *identifier = NULL;
-	struct nearest nearest = { 0 };
-	char *list = NULL;
+	AUTO_FREE char *identifier = NULL, *path = NULL;
+	struct nearest in_scope = { 0 }, anywhere = { 0 };
+	unsigned int max_edits;
 	struct typed typed;
-	size_t length;
 
 	typed_read(&typed, text);
-	nearest.wanted = identifier = name_identifier(&typed.name);
+	anywhere.wanted = identifier = name_identifier(&typed.name);
+	in_scope.wanted = path = name_brief(&typed.name);
 	typed_free(&typed);
-	length = strlen(identifier);
-	for (size_t i = 0; length >= 2 && length <= WEFT_MAX_NAME && i < symbols->count; i++) {
+	if (strlen(identifier) < 2 || strlen(path) > WEFT_MAX_NAME)
+		return NULL;
+	for (size_t i = 0; i < symbols->count; i++) {
 		AUTO_FREE char *brief = NULL;
 		struct candidate candidate;
 
@@ -326,16 +340,12 @@ char *names_nearest(struct code_file *file, const char *text)
 			continue;
 		candidate_read(&candidate, &symbols->all[i]);
 		brief = name_brief(&candidate.name);
-		if (strlen(brief) <= WEFT_MAX_NAME)
-			nearest_consider(brief, &nearest);
+		if (strlen(brief) <= WEFT_MAX_NAME) {
+			nearest_consider(brief, &in_scope);
+			nearest_consider(brief, &anywhere);
+		}
 		candidate_free(&candidate);
 	}
-	for (size_t i = 0;
-	     i < nearest.count && nearest.distances[i] <= 1U + (length > 5) + (length > 12); i++) {
-		AUTO_FREE char *before = list;
-
-		list = format_text("%s%s\"%s\"", before ?: "", before ? " or " : "",
-				   nearest.names[i]);
-	}
-	return list;
+	max_edits = 1U + (strlen(identifier) > 5) + (strlen(identifier) > 12);
+	return nearest_list(&in_scope, max_edits) ?: nearest_list(&anywhere, max_edits);
 }

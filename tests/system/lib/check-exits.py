@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: MIT
 """Usage: check-exits.py OBJDUMP FILE < the output of `locate FILE all`
 
-Judges the entries and exits of each function by objdump's disassembly, and readelf's bounds. Prints
-each fault and the totals. FILE may be the twin, with symbols, of the stripped file that was searched.
+Judges the entries and exits of each function by objdump's listing and readelf's bounds. Prints
+each fault and the totals. It takes dead code, which assembly may have, for a missed exit.
 """
 import bisect
 import collections

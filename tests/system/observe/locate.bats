@@ -56,8 +56,8 @@ same()
 
 judge()
 {
-	"$LOCATE" "$2" all >all
-	"$TOP/tests/system/lib/check-exits.py" "$1" "$2" <all
+	"$LOCATE" "$2" all >listing
+	"$TOP/tests/system/lib/check-exits.py" "$1" "$2" <listing
 }
 
 @test "every function has its returns, with each compiler, level and machine" {
@@ -100,9 +100,9 @@ judge()
 @test "Debian's C++ library and Redis have all their exits" {
 	need redis-server
 	judge objdump $LIBRARIES/libstdc++.so.6
-	run -1 grep ^refused all
+	run -1 grep ^refused listing
 	judge objdump "$(command -v redis-server)"
-	run -1 grep ^refused all
+	run -1 grep ^refused listing
 }
 
 @test "cold parts and tail calls give their returns, and a loop to the entry is told" {
@@ -204,11 +204,14 @@ judge()
 	cat >rust.c <<-'END'
 		int a(int) __asm__("_ZN3app6server6handle17h0123456789abcdefE");
 		int b(int) __asm__("_ZN47_$LT$app..Job$u20$as$u20$core..fmt..Display$GT$3fmt17h0123456789abcdefE");
+		int c(int) __asm__("_RINvMNtCs4fqI2P2rA04_3app5queueINtB3_5QueueyE4pushRShEB5_");
+		int c(int n) { return n + 3; }
 		int a(int n) { return n + 1; }
 		int b(int n) { return n + 2; }
 	END
 	clang -shared -o rust.so rust.c
 	[[ $("$LOCATE" rust.so function server::handle) == "function app::server::handle"$'\n'* ]]
+	[[ $("$LOCATE" rust.so function Queue::push) == "function app::queue::Queue::push"$'\n'* ]]
 	[[ $("$LOCATE" rust.so function Job::fmt) == "function app::Job::fmt"$'\n'* ]]
 }
 

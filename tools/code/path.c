@@ -151,8 +151,11 @@ const struct frame *site_frames(struct site *site)
 	site->nr_frames = found.count;
 	site->frames = g_new(struct frame, found.count);
 	for (unsigned int i = 0; i < found.count; i++)
-		site->frames[i] =
-			(struct frame){ function_get(site, found.names[i], found.found), site, i };
+		site->frames[i] = (struct frame){ function_get(site, found.names[i], found.found),
+						  site, i, NULL };
+	/* The system's libraries are always stripped, and their exported names tell enough. */
+	if (site->image && !found.found)
+		binary_note_lack(site->image->binary, site->frames->function->is_library);
 	return site->frames;
 }
 
@@ -216,11 +219,14 @@ const struct path *stack_path(struct stack *stack)
 	return stack->path = path;
 }
 
-char *frame_line(const struct frame *frame)
+const char *frame_line(const struct frame *frame)
 {
 	const struct site *site = frame->site;
+	g_autofree char *line = NULL;
 
-	return site->image ?
-		       binary_frame_line(site->image->binary, site->offset, frame->inline_depth) :
-		       NULL;
+	if (frame->line)
+		return frame->line;
+	if (site->image)
+		line = binary_frame_line(site->image->binary, site->offset, frame->inline_depth);
+	return site->frames[frame->inline_depth].line = g_intern_string(line ? line : "");
 }

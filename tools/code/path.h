@@ -19,6 +19,7 @@ struct frame {
 	const struct function *function;
 	const struct site *site;
 	unsigned int inline_depth;
+	const char *line; /* NULL until frame_line() has sought it */
 };
 
 /* The frames of a stack, the outermost first, with recursion folded. */
@@ -33,8 +34,8 @@ const struct frame *site_frames(struct site *site);
 
 const struct path *stack_path(struct stack *stack);
 
-/* Returns "FILE:LINE", or NULL. The caller frees it. */
-char *frame_line(const struct frame *frame);
+/* Returns "FILE:LINE", or "". It is interned. */
+const char *frame_line(const struct frame *frame);
 
 /* Returns the short name for a demangled one, interned. */
 const char *name_shorten(const char *name);

@@ -48,7 +48,7 @@ static bool root_seek_named(struct root *root, const GArray *cells, const char *
 		for (unsigned int depth = 0; depth < path->program_depth; depth++) {
 			if (!is_called(function_at(path, depth), name))
 				continue;
-			*root = (struct root){ function_at(path, depth), path, depth };
+			*root = (struct root){ function_at(path, depth), path, depth, NULL };
 			return true;
 		}
 	}
@@ -99,7 +99,8 @@ static bool trunk_narrow(struct trunk *trunk, const GArray *cells)
  * A span with no function's name is taken to be in the last function that the slow and the fast
  * ones share. If their stacks never part within the program, they tell nothing of that.
  */
-struct root root_find(const struct span_label *label, const GArray *cells, const GArray *fast)
+static struct root root_seek(const struct span_label *label, const GArray *cells,
+			     const GArray *fast)
 {
 	struct trunk trunk = { 0 };
 	struct root root = { 0 };
@@ -114,8 +115,64 @@ struct root root_find(const struct span_label *label, const GArray *cells, const
 		trunk.depth--;
 	if (!trunk.depth || trunk.depth <= startup_depth(trunk.path))
 		return root;
-	return (struct root){ function_at(trunk.path, trunk.depth - 1), trunk.path,
-			      trunk.depth - 1 };
+	return (struct root){ function_at(trunk.path, trunk.depth - 1), trunk.path, trunk.depth - 1,
+			      NULL };
+}
+
+static bool is_of_runtime(const struct function *function)
+{
+	const char *name = function->binary ? basename(function->binary) : "";
+
+	return !*name || g_str_has_prefix(name, "libc.so") || g_str_has_prefix(name, "libc-") ||
+	       g_str_has_prefix(name, "libpthread") || g_str_has_prefix(name, "libstdc++") ||
+	       g_str_has_prefix(name, "ld-") || !strstr(name, ".so");
+}
+
+/* Returns the library that the stack is in, if it has no function of the program's but main(). */
+static const char *library_find(const struct path *path)
+{
+	unsigned int first = startup_depth(path);
+	const char *library = NULL;
+
+	for (unsigned int depth = first; depth < path->program_depth; depth++) {
+		const struct function *function = function_at(path, depth);
+
+		if (!function->is_library && depth > first)
+			return NULL;
+		if (!library && function->is_library && !is_of_runtime(function))
+			library = function->binary;
+	}
+	return library;
+}
+
+/* Some programs only start a library, which does all the work. This votes by time for one. */
+static const char *library_elect(const GArray *cells)
+{
+	const char *leader = NULL;
+	double lead_ns = 0;
+
+	for (guint i = 0; i < cells->len; i++) {
+		const char *library = library_find(stack_path(cell_at(cells, i)->stack));
+
+		lead_ns += (double)(library == leader ? cell_at(cells, i)->ns :
+							-cell_at(cells, i)->ns);
+		if (lead_ns < 0) {
+			leader = library;
+			lead_ns = -lead_ns;
+		}
+	}
+	return leader;
+}
+
+struct root root_find(const struct span_label *label, const GArray *cells, const GArray *fast)
+{
+	struct root root = root_seek(label, cells, fast);
+
+	if (!root.function)
+		root.library = library_elect(cells);
+	else if (root.function->is_library)
+		root.library = root.function->binary;
+	return root;
 }
 
 unsigned int root_apply(const struct root *root, struct stack *stack, bool *is_cut)
@@ -140,7 +197,5 @@ unsigned int root_apply(const struct root *root, struct stack *stack, bool *is_c
 
 bool root_owns(const struct root *root, const struct function *function)
 {
-	return !function->is_library ||
-	       (root->function && root->function->is_library && !function->is_kernel &&
-		function->binary == root->function->binary);
+	return !function->is_library || (root->library && function->binary == root->library);
 }

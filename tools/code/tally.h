@@ -94,6 +94,7 @@ struct root {
 	const struct function *function; /* or NULL */
 	const struct path *path; /* of a stack that has it */
 	unsigned int depth; /* of the function in that path */
+	const char *library; /* that counts as the program; or NULL */
 };
 
 /* root.c: @label is NULL for a time that is no span, and @fast may be. */
@@ -102,8 +103,7 @@ struct root root_find(const struct span_label *label, const GArray *cells, const
 /* Returns the index of the first frame to show. Sets @is_cut if callers of that are missing. */
 unsigned int root_apply(const struct root *root, struct stack *stack, bool *is_cut);
 
-/* Whether the function is the program's own, or else of the library that has the span's function.
- */
+/* Whether the function counts as the program's own. */
 bool root_owns(const struct root *root, const struct function *function);
 
 #endif

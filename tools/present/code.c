@@ -4,71 +4,40 @@
 
 #include "tools/present/layout.h"
 
-#define MAX_STACKS_SHOWN 3
+#define FEW_STACKS 3 /* are shown, and more while over a quarter of the time is left */
+#define MAX_STACKS_SHOWN 6
+#define MANY_SAMPLES 25
 #define TELLING_FRACTION 20 /* a cause, or a stack, is shown if it has this part of the time */
 
-/* Of a longer run of frames, only the first and the last few are shown. */
-struct brevity {
-	size_t nr_first, nr_last;
-};
+/* Of a longer stack, so many of the first and the last frames before the kernel's are shown. */
+#define FIRST_FRAMES 3
+#define LAST_FRAMES 6
 
-enum realm {
-	REALM_PROGRAM,
-	REALM_LIBRARY,
-	REALM_KERNEL,
-};
-
-static const struct brevity brevities[] = {
-	[REALM_PROGRAM] = { 2, 5 },
-	[REALM_LIBRARY] = { 1, 1 },
-	[REALM_KERNEL] = { 1, 2 },
-};
-
-static enum realm realm_of(const json_t *frame)
+static bool is_singled_out(const json_t *frame, const json_t *function)
 {
-	if (json_flag(frame, "kernel"))
-		return REALM_KERNEL;
-	return json_flag(frame, "library") ? REALM_LIBRARY : REALM_PROGRAM;
-}
+	const json_t *name = json_object_get(frame, "name");
 
-/* Appends the frames from @first to before @end, which are of one realm. @name is always shown. */
-static void run_append(GString *text, const json_t *frames, size_t first, size_t end,
-		       const json_t *name)
-{
-	enum realm realm = realm_of(json_array_get(frames, first));
-	const struct brevity *brevity = &brevities[realm];
-	bool is_brief = end - first > brevity->nr_first + brevity->nr_last + 1, was_shown = true;
-
-	if (text->len)
-		g_string_append(text, " > ");
-	if (realm == REALM_KERNEL)
-		g_string_append(text, "[kernel] ");
-	for (size_t i = first; i < end; i++) {
-		const json_t *frame = json_array_get(frames, i);
-		bool is_shown = !is_brief || i < first + brevity->nr_first ||
-				i >= end - brevity->nr_last ||
-				json_equal(json_object_get(frame, "name"), name);
-
-		if (is_shown || was_shown)
-			g_string_append_printf(text, "%s%s", i > first ? " > " : "",
-					       is_shown ? words_of(frame, "name", FORMAT_TEXT) :
-							  "...");
-		was_shown = is_shown;
-	}
+	return json_equal(name, json_object_get(function, "name")) ||
+	       json_equal(name, json_object_get(function, "caller"));
 }
 
 static const char *stack_words(const json_t *stack, const json_t *function)
 {
 	g_autoptr(GString) text = g_string_new(json_flag(stack, "whole") ? "" : "...");
 	const json_t *frames = json_object_get(stack, "frames");
+	size_t i, depth = 0;
+	json_t *frame;
 
-	for (size_t first = 0, end = 1; end <= json_array_size(frames); end++) {
-		if (end < json_array_size(frames) &&
-		    realm_of(json_array_get(frames, end)) ==
-			    realm_of(json_array_get(frames, first)))
-			continue;
-		run_append(text, frames, first, end, json_object_get(function, "name"));
-		first = end;
+	json_array_foreach(frames, i, frame)
+		depth += !json_flag(frame, "kernel");
+	json_array_foreach(frames, i, frame) {
+		bool is_shown = depth <= FIRST_FRAMES + LAST_FRAMES + 1 || i < FIRST_FRAMES ||
+				i + LAST_FRAMES >= depth || is_singled_out(frame, function);
+		const char *name = is_shown ? words_of(frame, "name", FORMAT_TEXT) : "...";
+
+		if (strcmp(name, "...") != 0 || !g_str_has_suffix(text->str, "..."))
+			g_string_append_printf(text, "%s%s%s", text->len ? " > " : "",
+					       i == depth ? "[kernel] " : "", name);
 	}
 	return g_intern_string(text->str);
 }
@@ -123,12 +92,13 @@ static const char *title_words(const json_t *code, json_int_t cause_ns)
 	if (!function && !is_sampled(code))
 		return "where it stood meanwhile:";
 	if (!function)
-		return words("%s, too few to single out a function%s", all,
+		return words("%s, %s%s", all,
+			     number_of(code, "samples") < MANY_SAMPLES ?
+				     "too few to single out a function" :
+				     "among which no function stands out",
 			     coverage_words(code, cause_ns));
-	return words("in %s%s: %s%s%s", words_of(function, "name", FORMAT_TEXT),
-		     *line   ? words(" (%s)", line) :
-		     *caller ? words(", under %s", caller) :
-			       "",
+	return words("in %s%s%s: %s%s%s", words_of(function, "name", FORMAT_TEXT),
+		     *line ? words(" (%s)", line) : "", *caller ? words(", under %s", caller) : "",
 		     is_sampled(code) ?
 			     words("%lld of %s", number_of(function, "samples"), all) :
 			     words("%s in %s", words_of(function, "duration_ns", FORMAT_DURATION),
@@ -151,7 +121,7 @@ static json_t *stacks_outline(const json_t *code, json_int_t cause_ns)
 	json_array_foreach(json_object_get(code, "stacks"), i, stack) {
 		const char *text = stack_words(stack, json_object_get(code, "function"));
 
-		if (i == MAX_STACKS_SHOWN ||
+		if (i == MAX_STACKS_SHOWN || (i >= FEW_STACKS && ns <= whole_ns / 4) ||
 		    (i && number_of(stack, "duration_ns") < whole_ns / TELLING_FRACTION))
 			break;
 		if (number_of(stack, "fast_ns") >

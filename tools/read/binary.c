@@ -199,7 +199,6 @@ static const char *nameless_find(struct binary *binary, uint64_t offset)
 		offset =
 			function_start_find(binary->ranges, binary->start + offset) - binary->start;
 	}
-	binary->lacked |= binary->file.worth < WORTH_SYMBOLS;
 	name = g_strdup_printf("%s+0x%" PRIx64, basename(binary->path), offset);
 	return g_intern_string(name);
 }
@@ -218,9 +217,17 @@ void binary_frames_find(struct binary *binary, uint64_t offset, struct binary_fr
 	if (frames->found && binary->file.worth == WORTH_LINES)
 		nr_inlined =
 			source_inlined_find(lines_of(binary), address, inlined, MAX_INLINE_DEPTH);
-	for (unsigned int i = 0; i < nr_inlined; i++)
-		frames->names[1 + i] = name_demangle(source_inlined_name(&inlined[i]));
+	for (unsigned int i = 0; i < nr_inlined; i++) {
+		g_autofree char *name = source_inlined_name(&inlined[i]);
+
+		frames->names[1 + i] = name_demangle(name);
+	}
 	frames->count = 1 + nr_inlined;
+}
+
+void binary_note_lack(struct binary *binary, bool may_be_stripped)
+{
+	binary->lacked |= binary->file.worth < (may_be_stripped ? WORTH_EXPORTS : WORTH_SYMBOLS);
 }
 
 char *binary_frame_line(struct binary *binary, uint64_t offset, unsigned int index)

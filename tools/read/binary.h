@@ -45,6 +45,9 @@ struct binary_frames {
 
 void binary_frames_find(struct binary *binary, uint64_t offset, struct binary_frames *frames);
 
+/* Counts a frame that has no name as a symbol that was sought in vain. */
+void binary_note_lack(struct binary *binary, bool may_be_stripped);
+
 /* Returns "FILE:LINE" for the frame with that index, or NULL. The caller frees it. */
 char *binary_frame_line(struct binary *binary, uint64_t offset, unsigned int index);
 

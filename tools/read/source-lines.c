@@ -202,17 +202,62 @@ unsigned int source_inlined_find(struct source_lines *lines, uint64_t address, D
 	return unit ? calls_find(lines, unit, address, calls, room) : 0;
 }
 
-const char *source_inlined_name(Dwarf_Die *call)
+/* Moves @entry to the declaration that it stands for. */
+static void declaration_find(Dwarf_Die *entry)
+{
+	Dwarf_Attribute attribute;
+
+	for (int i = 0; i < MAX_NESTING; i++) {
+		if (!dwarf_attr(entry, DW_AT_abstract_origin, &attribute) &&
+		    !dwarf_attr(entry, DW_AT_specification, &attribute))
+			return;
+		if (!dwarf_formref_die(&attribute, entry))
+			return;
+	}
+}
+
+/* Entries lie in order, so the way down to one goes through the last child that is not past it. */
+static void scopes_append(GString *name, Dwarf_Die *declaration)
+{
+	Dwarf_Die scope, next;
+
+	if (!dwarf_diecu(declaration, &scope, NULL, NULL))
+		return;
+	for (int depth = 0; depth < MAX_NESTING && !dwarf_child(&scope, &scope); depth++) {
+		int tag;
+
+		while (!dwarf_siblingof(&scope, &next) &&
+		       dwarf_dieoffset(&next) <= dwarf_dieoffset(declaration))
+			scope = next;
+		if (dwarf_dieoffset(&scope) >= dwarf_dieoffset(declaration))
+			return;
+		tag = dwarf_tag(&scope);
+		if (dwarf_diename(&scope))
+			g_string_append_printf(name, "%s::", dwarf_diename(&scope));
+		else if (tag == DW_TAG_structure_type || tag == DW_TAG_class_type)
+			g_string_append(name, "{lambda}::");
+	}
+}
+
+/* GCC gives no name for the linker to what is local to a file, such as a template of a lambda. */
+char *source_inlined_name(Dwarf_Die *call)
 {
 	Dwarf_Attribute attribute;
 	const char *linked =
 		dwarf_formstring(dwarf_attr_integrate(call, DW_AT_linkage_name, &attribute));
-	const char *name = dwarf_diename(call);
+	const char *plain = dwarf_diename(call);
+	Dwarf_Die declaration = *call;
+	GString *name;
 
 	/* In C, the name for the linker is an alias that the source does not use. */
-	if (linked && (!name || g_str_has_prefix(linked, "_Z")))
-		return linked;
-	return name ? name : "[inlined code]";
+	if (linked && (!plain || g_str_has_prefix(linked, "_Z")))
+		return g_strdup(linked);
+	if (!plain)
+		return g_strdup("[inlined code]");
+	name = g_string_new("");
+	declaration_find(&declaration);
+	scopes_append(name, &declaration);
+	return g_string_free(g_string_append(name, plain), false);
 }
 
 /* Several units may claim an inline function. The first of them has the copy that was kept. */

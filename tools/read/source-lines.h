@@ -18,8 +18,8 @@ void source_line_append(GString *place, struct source_lines *lines, uint64_t add
 unsigned int source_inlined_find(struct source_lines *lines, uint64_t address, Dwarf_Die *calls,
 				 unsigned int room);
 
-/* Returns the name of the function of such a call, which may be mangled. */
-const char *source_inlined_name(Dwarf_Die *call);
+/* Returns the name of the function of such a call, which may be mangled. The caller frees it. */
+char *source_inlined_name(Dwarf_Die *call);
 
 /*
  * Returns "FILE:LINE" for @address within the function that is @depth inlined calls deep, or NULL.

@@ -22,6 +22,7 @@ struct channel_config {
 	bool drained; /* drain threads take the channel's events as they come */
 	bool urgent; /* each event wakes the drain threads */
 	bool internal; /* the channel serves a trigger, and its events belong in no trace */
+	bool mortal; /* no later daemon takes the channel over */
 	struct contexts contexts; /* fixed once a buffer is open */
 	struct cds_list_head rules;
 

@@ -477,7 +477,7 @@ static void key_choose(struct module_buffer *module, const json_t *saved)
 	buffer->inherited = saved;
 	if (buffer->inherited)
 		module->key = json_count(buffer->inherited, "key");
-	else if (state_folder && !buffer->config->internal)
+	else if (state_folder && !buffer->config->mortal)
 		module->key = weft_now_ns() ^ (uint64_t)getpid() << 40;
 }
 

@@ -155,6 +155,7 @@ struct channel *channel_create(struct session *session, const char *name, enum d
 
 	config->clock_source = session->clock_source;
 	config->internal = session->condition;
+	config->mortal = session->condition || session->tie;
 	config->drained = session_streams(session) || settings->retain || config->internal;
 	config->session_name = session->name;
 	config->session_created = session->created;

@@ -67,7 +67,8 @@ static bool round_run(struct recording *recording, int signal_fd, int ending_fd)
 		if (targets.items[i].pidfd >= 0)
 			fds[count++] = (struct pollfd){ targets.items[i].pidfd, POLLIN, 0 };
 	}
-	poll(fds, count, PERIOD_MS);
+	/* A look takes longer with each process. */
+	poll(fds, count, PERIOD_MS + (int)targets.count);
 	if ((fds[POLL_SIGNAL].revents && signal_take(recording, signal_fd)) ||
 	    fds[POLL_ENDING].revents || fds[POLL_DAEMON].revents)
 		return false;

@@ -257,15 +257,14 @@ static void process_terminate(pid_t pid)
 	kill(pid, SIGCONT);
 }
 
+static struct family terminated = { .add = process_terminate };
+
 void child_terminate(struct child *child)
 {
-	struct family family = { .add = process_terminate };
-
 	if (proc_is_ours())
-		descendants_find(&family);
+		descendants_find(&terminated);
 	else if (!waitid(P_PID, (id_t)child->pid, &(siginfo_t){ 0 }, WEXITED | WNOHANG | WNOWAIT))
 		process_terminate(child->pid);
-	free(family.known.items);
 }
 
 void child_await_end(struct child *child)
@@ -276,8 +275,12 @@ void child_await_end(struct child *child)
 	child->watched = NULL;
 	child->ending_fd = -1;
 	for (bool told = false; reap(child, &status);) {
-		int signal_number = signal_await(child, &info, told ? -1 : PATIENCE_MS);
+		int signal_number;
 
+		/* The command may have made a process just before it got the signal. */
+		if (status >= 0)
+			child_terminate(child);
+		signal_number = signal_await(child, &info, told ? -1 : PATIENCE_MS);
 		if (signal_number > 0 && asks_to_end(signal_number))
 			break;
 		if (signal_number < 0 && !told)

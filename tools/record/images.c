@@ -18,13 +18,15 @@ static struct {
 	char *base_prefix; /* of the paths of the module's arenas of this instance */
 	char *notes[MAX_NOTES];
 	size_t next;
+	bool all_are_traced;
 } images;
 
-void images_init(void)
+void images_init(bool all_are_traced)
 {
 	const char *rundir = getenv("WEFT_RUNDIR");
 	struct stat st;
 
+	images.all_are_traced = all_are_traced;
 	if (!rundir || stat(rundir, &st))
 		return;
 	images.rundir = must(strdup(rundir));
@@ -59,6 +61,8 @@ enum image_kind image_examine(pid_t pid, const struct thread_facts *facts)
 	struct process process;
 	bool found = false, was_read;
 
+	if (images.all_are_traced)
+		return IMAGE_TRACED;
 	process_read(facts->tid, &process);
 	for (size_t i = 0; i < process.nr_mappings; i++) {
 		const struct mapping *mapping = &process.mappings[i];

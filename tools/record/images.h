@@ -14,8 +14,9 @@ enum image_kind {
 	IMAGE_UNTRACED,
 };
 
-/* Learns the recording's instance from WEFT_RUNDIR. */
-void images_init(void);
+/* Learns the recording's instance from WEFT_RUNDIR. The observer traces programs with no libweft.
+ */
+void images_init(bool all_are_traced);
 
 /* Examines the program that the thread of @facts ran when those were read. */
 enum image_kind image_examine(pid_t pid, const struct thread_facts *facts);

@@ -19,6 +19,9 @@
 #define LEAVE_TRIES 1000
 #define LEAVE_PAUSE_US 2000
 
+/* A service manager would fail to restart its daemon if we had started another first. */
+#define RESTART_TRIES 200
+
 #define GREETING_TIMEOUT_S 20
 
 /* The run folder of a daemon that serves a folder in which it may keep no files. */
@@ -27,7 +30,15 @@
 static struct {
 	struct place place;
 	char *start_flag; /* of a daemon for the instance, or NULL if we cannot start one */
+	bool has_started_daemon;
 } instance;
+
+static void connection_drop(struct recording *recording)
+{
+	if (recording->client.connection)
+		fclose(recording->client.connection);
+	recording->client.connection = NULL;
+}
 
 static int greet(struct recording *recording)
 {
@@ -36,8 +47,7 @@ static int greet(struct recording *recording)
 				       &recording->error);
 	if (recording->hello)
 		return 0;
-	fclose(recording->client.connection);
-	recording->client.connection = NULL;
+	connection_drop(recording);
 	return -1;
 }
 
@@ -60,7 +70,8 @@ static int lasting_join(struct recording *recording)
 		if (pid < 0)
 			return -1;
 		waitpid(pid, NULL, 0);
-		if (!greet(recording))
+		instance.has_started_daemon = !greet(recording);
+		if (instance.has_started_daemon)
 			return 0;
 		if (!error_is(&recording->error, "running") && !access(client_rundir(), F_OK))
 			return -1;
@@ -144,15 +155,13 @@ static int rival_join(struct recording *recording, const char *name)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	AUTO_FREE char *path = NULL;
-	struct stat st;
 
 	snprintf(address.sun_path, sizeof(address.sun_path), "/proc/self/fd/%d/%s",
 		 instance.place.fd, name);
 	if (!address_join(recording, &address, sizeof(address))) {
 		path = wire_bytes(json_object_get(recording->hello, "rundir"));
-		fclose(recording->client.connection);
-		recording->client.connection = NULL;
-		if (!stat(path, &st) && is_same_file(&st, &instance.place.st))
+		connection_drop(recording);
+		if (is_at(&instance.place.st, path))
 			return run_folder_join(recording, path, "");
 	}
 	return fail(&recording->error,
@@ -315,9 +324,7 @@ int daemon_join(struct recording *recording)
 		say("warning: %s", recording->error.text);
 		recording->lacks_own_events = true;
 	}
-	if (recording->client.connection)
-		fclose(recording->client.connection);
-	recording->client.connection = NULL;
+	connection_drop(recording);
 	if (rundir)
 		setenv("WEFT_RUNDIR", rundir, true);
 	else
@@ -326,6 +333,26 @@ int daemon_join(struct recording *recording)
 		return -1;
 	recording->daemon_pid = peer_pid(recording);
 	return 0;
+}
+
+/* A new daemon takes away the rules and the probes that a killed one has left. */
+static void remains_remove(struct recording *recording)
+{
+	AUTO_FREE char *left = format_text(WEFT_STATE_FOLDER_FORMAT "/" WEFT_STATE_SESSIONS,
+					   client_rundir(), geteuid());
+	struct error cause = recording->error;
+
+	connection_drop(recording);
+	if (!instance.start_flag || access(left, F_OK))
+		return;
+	for (int i = 0; !instance.has_started_daemon && i < RESTART_TRIES; i++) {
+		if (!client_connect(&recording->client, &(struct error){ 0 }))
+			return;
+		usleep(START_PAUSE_US);
+	}
+	if (!lasting_join(recording))
+		recording->daemon_pid = peer_pid(recording);
+	recording->error = cause;
 }
 
 void daemon_leave(struct recording *recording)
@@ -340,16 +367,8 @@ void daemon_leave(struct recording *recording)
 		client_close(&recording->client);
 		return;
 	}
-	/* A new daemon takes away the rules and the probes that a killed one has left. */
-	if (client_is_cut_off(&recording->client) && instance.start_flag) {
-		struct error cause = recording->error;
-
-		fclose(recording->client.connection);
-		recording->client.connection = NULL;
-		if (!lasting_join(recording))
-			recording->daemon_pid = peer_pid(recording);
-		recording->error = cause;
-	}
+	if (client_is_cut_off(&recording->client))
+		remains_remove(recording);
 	if (!recording->client.connection)
 		return;
 	hello = client_call(&recording->client, json_pack("{ss}", "verb", "hello"),

@@ -11,7 +11,7 @@
 
 #include "daemon/base/shared-folder.h"
 #include "lib/shared/instance.h"
-#include "tools/client/client.h"
+#include "tools/cli/control.h"
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_CLOEXEC)
 
@@ -102,6 +102,12 @@ static bool folder_take(struct place *place, int fd, dev_t device)
 	return place->fd >= 0;
 }
 
+static void folder_drop(struct place *place)
+{
+	close(place->fd);
+	place->fd = -1;
+}
+
 /* A mapping's path counts from our root if the process shares our mounts, as after a chroot. */
 static void file_place_find(struct place *place, const struct target *target,
 			    const struct mapping *mapping)
@@ -127,8 +133,7 @@ static void module_place_find(struct place *place, const struct target *target, 
 		folder_take(place, open(path, FOLDER_FLAGS), 0);
 	} else if (folder_take(place, folder_open_within(target, place->own_path), 0) &&
 		   weft_instance_id(&place->st) != instance) {
-		close(place->fd);
-		place->fd = -1;
+		folder_drop(place);
 	}
 }
 
@@ -136,13 +141,29 @@ static void module_place_find(struct place *place, const struct target *target, 
 static bool may_be_run_folder(const struct place *place, const struct target *target)
 {
 	struct statfs fs;
-	struct stat ours;
 
-	if (!stat(client_rundir(), &ours) && is_same_file(&ours, &place->st))
+	if (is_at(&place->st, client_rundir()))
 		return true;
 	return place->st.st_uid == target->identity.credentials.euid ||
 	       (place->st.st_mode & S_IWOTH && !fstatfs(place->fd, &fs) &&
 		fs.f_type == TMPFS_MAGIC);
+}
+
+/* /proc shows the environment as a shell got it, and not what that has exported since. */
+static void likely_place_find(struct place *place, const struct target *target)
+{
+	if (!folder_take(place, folder_open_within(target, place->own_path), 0))
+		return;
+	if (place->is_default && is_at(&place->st, WEFT_DEFAULT_RUNDIR) &&
+	    strcmp(client_rundir(), WEFT_DEFAULT_RUNDIR) != 0) {
+		folder_drop(place);
+		free(place->own_path);
+		place->own_path = path_absolute(client_rundir());
+		place->is_default = false;
+		folder_take(place, open(place->own_path, FOLDER_FLAGS), 0);
+	} else if (!may_be_run_folder(place, target)) {
+		folder_drop(place);
+	}
 }
 
 void place_find(struct place *place, const struct target *target)
@@ -162,15 +183,12 @@ void place_find(struct place *place, const struct target *target)
 	process_read(target->tid, &process);
 	mapping = arena_find(&process, &is_module, &instance);
 	place->has_arena = mapping;
-	if (mapping && is_module) {
+	if (mapping && is_module)
 		module_place_find(place, target, instance);
-	} else if (mapping) {
+	else if (mapping)
 		file_place_find(place, target, mapping);
-	} else if (folder_take(place, folder_open_within(target, place->own_path), 0) &&
-		   !may_be_run_folder(place, target)) {
-		close(place->fd);
-		place->fd = -1;
-	}
+	else
+		likely_place_find(place, target);
 	process_free(&process);
 	if (place->fd >= 0)
 		place->path = path_search(place->own_path, weft_instance_id(&place->st));

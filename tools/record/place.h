@@ -27,4 +27,12 @@ static inline bool is_same_file(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+/* Whether @path leads to the file of @st. */
+static inline bool is_at(const struct stat *st, const char *path)
+{
+	struct stat found;
+
+	return !stat(path, &found) && is_same_file(st, &found);
+}
+
 #endif

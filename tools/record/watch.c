@@ -15,6 +15,7 @@
 #include "daemon/base/process.h"
 #include "tools/record/descendants.h"
 #include "tools/record/images.h"
+#include "tools/record/observing.h"
 
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
@@ -437,7 +438,7 @@ static void watcher_start(const pid_t *pids, size_t count)
 	pthread_t thread;
 
 	clock_init();
-	images_init();
+	images_init(observing_is_wanted());
 	watch.boot_offset_ns = clock_boot_offset_ns();
 	watch.family.add = process_add;
 	for (size_t i = 0; i < count; i++)

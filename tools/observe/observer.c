@@ -235,6 +235,15 @@ void observer_halt(void)
 		eventfd_write(observer.wake_fd, 1);
 }
 
+/* Without this, the trace of a thread that hangs would end where it fell asleep. */
+static void thread_see_off(struct task *task, void *unused)
+{
+	struct thread_facts facts;
+
+	if (thread_read(task->pid, task->tid, &facts) && !facts.is_ending)
+		switches_put_found(task, (struct moment){ .ns = observer.end_ns }, facts.is_running);
+}
+
 void observer_stop(struct observer_totals *totals)
 {
 	int err;
@@ -248,6 +257,7 @@ void observer_stop(struct observer_totals *totals)
 		rings_settle();
 		records_read_now();
 		TAP_TELL(finished, observer.end_ns);
+		tasks_for_each(thread_see_off, NULL);
 	}
 	observer.has_thread = false;
 	sources_close();

@@ -278,7 +278,6 @@ static void import_add(struct function *function, const char *symbol, unsigned i
 {
 	struct import *import;
 
-	function->may_reenter = true;
 	for (import = exits.imports; import; import = import->next) {
 		if (import->function == function && !strcmp(import->symbol, symbol))
 			return;
@@ -304,17 +303,18 @@ static void code_add(struct function *function, const struct image *image,
 		bool is_seen = exit->spot.offset;
 
 		if (exit->kind == EXIT_RETURN) {
-			return_add(function,
-				   &(struct exit_site){ .image = image, .spot = exit->spot });
-		} else if (exit->kind == EXIT_IMPORT) {
-			import_add(function, exit->symbol, depth + 1);
-		} else if (exit->kind == EXIT_UNKNOWN || code == &function->located) {
-			if (exit->kind == EXIT_UNKNOWN)
-				callers_want(function, !is_seen);
-			function->may_reenter |= !is_seen;
-			if (is_seen)
-				passage_add(image, &exit->spot, function, exit->kind, jump_hit);
+			return_add(function, &(struct exit_site){ .image = image, .spot = exit->spot });
+			continue;
 		}
+		if (exit->kind == EXIT_IMPORT)
+			import_add(function, exit->symbol, depth + 1);
+		else if (exit->kind == EXIT_UNKNOWN)
+			callers_want(function, !is_seen);
+		if (depth && exit->kind != EXIT_UNKNOWN)
+			continue;
+		function->may_reenter |= !is_seen;
+		if (is_seen)
+			passage_add(image, &exit->spot, function, exit->kind, jump_hit);
 	}
 }
 
@@ -360,6 +360,23 @@ static void leaps_add(const struct image *image, unsigned int kinds)
 	}
 }
 
+/* The kernel cannot probe Thumb code, which is what most C libraries for 32-bit ARM are. */
+static bool has_refused_unwinder(const struct image *image)
+{
+	static const char *const names[] = { "longjmp", "_Unwind_RaiseException" };
+	bool is_refused = false;
+
+	for (size_t i = 0; abi_of(image)->machine == EM_ARM && i < ARRAY_SIZE(names); i++) {
+		struct located code;
+		struct error error;
+
+		is_refused |= locate_import(exits_file_of(image), names[i], &code, &error) ==
+			      LOCATE_REFUSED;
+		located_free(&code);
+	}
+	return is_refused;
+}
+
 static void landings_add(const struct image *image)
 {
 	AUTO_FREE struct landing *landings = NULL;
@@ -371,6 +388,8 @@ static void landings_add(const struct image *image)
 		kinds |= 1U << landings[i].kind;
 	}
 	leaps_add(image, kinds);
+	if (abi_of(image) && has_refused_unwinder(image))
+		pairing_doubt_all();
 	known_file_of(image)->has_exits |= count > 0;
 }
 

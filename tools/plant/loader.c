@@ -57,8 +57,11 @@ const struct image *loader_open(pid_t pid, const char *path)
 	const struct image *image;
 	struct process self;
 
-	if (memory == MAP_FAILED)
+	if (memory == MAP_FAILED) {
+		if (!access(path, R_OK))
+			errno = ENOEXEC;
 		return NULL;
+	}
 	process_read(0, &self);
 	mapping = process_mapping_at(&self, memory);
 	image = mapping ? image_of_mapping(getpid(), mapping) : NULL;

@@ -55,6 +55,7 @@ struct caller {
 static struct {
 	void *processes;
 	uint32_t serial;
+	bool doubts_all;
 	uint64_t started_ns; /* before then, a probe at an exit may not have fired yet */
 	uint64_t losing_until_ns; /* UINT64_MAX until the full ring has been read */
 } pairing = { .started_ns = UINT64_MAX };
@@ -215,13 +216,25 @@ static void deeper_doubt(struct caller *caller, uint64_t stack)
 	}
 }
 
+/* A function has all the exits of those in its binary to which it jumps. */
+static bool leads_to(const struct function *from, const struct function *to)
+{
+	if (from == to || from->image != to->image)
+		return false;
+	for (size_t i = 0; to->located.nr_exits && i < from->located.nr_exits; i++) {
+		if (from->located.exits[i].spot.address == to->located.exits->spot.address)
+			return true;
+	}
+	return !to->located.nr_exits;
+}
+
 /* Whether an entry at the stack pointer of the running call @top comes from a tail call. */
 static bool is_tail_call(const struct call *top, const struct position *at,
 			 const struct function *function)
 {
 	if (top->is_doubted || top->return_address != at->return_address)
 		return false;
-	return top->function != function || top->may_reenter || function->may_reenter;
+	return top->may_reenter || top->function->may_reenter || leads_to(top->function, function);
 }
 
 static void ghosts_forget(struct watched *process, uint64_t stack)
@@ -245,7 +258,7 @@ static struct call *call_add(struct caller *caller, const struct position *at,
 		.function = beginning->function,
 		.caller = caller,
 		.has_result = beginning->has_result,
-		.is_doubted = at->hit->at.ns < process->doubted_until_ns,
+		.is_doubted = pairing.doubts_all || at->hit->at.ns < process->doubted_until_ns,
 	};
 	slot = must(tsearch(call, &process->tree, stack_compare));
 	call->below = *slot == call ? NULL : *slot;
@@ -449,6 +462,11 @@ void pairing_doubt(struct task *task, uint64_t ns)
 	process->doubted_until_ns = MAX(process->doubted_until_ns, ns);
 	cds_list_for_each_entry(call, &process->calls, in_process)
 		call->is_doubted = true;
+}
+
+void pairing_doubt_all(void)
+{
+	pairing.doubts_all = true;
 }
 
 static void doubted_end(struct caller *caller, struct moment at)

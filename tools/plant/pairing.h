@@ -77,4 +77,7 @@ void pairing_land(const struct position *at, enum landing_kind kind);
 /* Until @ns, the process may leave a call unseen, since it has code whose probes came late. */
 void pairing_doubt(struct task *task, uint64_t ns);
 
+/* Any call may be left unseen, since an unwinder cannot be probed. */
+void pairing_doubt_all(void);
+
 #endif

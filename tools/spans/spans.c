@@ -62,6 +62,13 @@ static int64_t open_until_ns(struct spans *spans, const struct span *span, bool 
 									      &span->owner->thread);
 }
 
+/* A call of --call has an end however it was left, and no filter can take that away. */
+static bool is_probed(const struct span *span)
+{
+	return (span->sort == SORT_BLOCK || span->sort == SORT_TASK) &&
+	       !weft_span_tid(event_identity(&span->begin));
+}
+
 /* Closes a span that has no end, now that nothing can end it. */
 static void span_outlive(struct spans *spans, struct span *span)
 {
@@ -75,8 +82,8 @@ static void span_outlive(struct spans *spans, struct span *span)
 	    !span_was_blind(span, NULL))
 		spans_distrust(spans, span->kind->name);
 	if ((span->place == PLACE_PARKED && !span->is_suspended) || span->is_doubted ||
-	    ((fate >= FATE_EXECED || thread->has_execed) && !crosses) ||
-	    lacks_all_ends(spans, span)) {
+	    (!is_probed(span) && (((fate >= FATE_EXECED || thread->has_execed) && !crosses) ||
+	    lacks_all_ends(spans, span)))) {
 		span_unpair(spans, span, UNPAIRED_LEFT);
 	} else if ((spans->events->is_live && !spans->events->is_over) ||
 		   (crosses && any_was_blind(spans, span))) {

@@ -154,10 +154,10 @@ is_unplanted()
 	local source=$TOP/tests/system/programs/called build
 
 	for build in 'clang++ -fuse-ld=lld -fno-plt' 'g++ -static -fcf-protection'; do
-		$build -O2 -w -pthread -o other -xc -D_GNU_SOURCE "$source"/{called,far}.c \
+		$build -O2 -g -w -pthread -o other -xc -D_GNU_SOURCE "$source"/{called,far}.c \
 			-xc++ "$source/thrower.cc"
 		with_calls record -- ./other tail cleanup jump thread fork
-		calls_are 'open=1 returned=11 unwound=7'
+		calls_are 'open=1 returned=(11|10 unseen=1) unwound=7'
 	done
 }
 
@@ -169,13 +169,26 @@ is_unplanted()
 	eventually has_waited 2
 	go
 	eventually has_waited 3
+	sleep 0.1
 	detach
 	calls_are 'absent=1 open=1 returned=1 unwound=3'
-	span_is stays '[.finished, .open] == [0, 1]'
+	span_is stays '.finished == 0 and .open == 1 and .open_max_ns >= 100e6'
 	jq -e '[.spans[] | select(.open > 0) | .name] == ["stays"]' report.json
 	is_unplanted
 	go
 	wait "$target"
+}
+
+@test "a command that hangs in its first call has that call open until the recording ends" {
+	mkfifo input
+	exec 5<>input
+	# shellcheck disable=SC2016 # for the inner shell
+	record_in_background --call "$CALLED:stays(i64 id)" -- sh -c 'exec "$0" late <input' "$CALLED"
+	eventually has_waited 1
+	sleep 0.1
+	kill -TERM "$RECORDER"
+	wait_for_recorder || :
+	span_is stays '.finished == 0 and .open == 1 and .open_max_ns >= 100e6'
 }
 
 has_more_groups()

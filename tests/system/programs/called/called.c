@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -179,7 +180,8 @@ static void scene_tail(void)
 	CALL(tails_pointer);
 	handler_pointer = tails_unnamed;
 	id = call_open("tails_unnamed");
-	call_check(id, handler_pointer(id));
+	/* A static program has too many calls through pointers to probe them all. */
+	result_check(id, handler_pointer(id), getauxval(AT_BASE) ? "returned" : "returned,unseen");
 	id = call_open("chains");
 	call_close(chains(id) - 1, "returned");
 	call_close(id, "returned:any");

@@ -241,7 +241,8 @@ static void thread_see_off(struct task *task, void *unused)
 	struct thread_facts facts;
 
 	if (thread_read(task->pid, task->tid, &facts) && !facts.is_ending)
-		switches_put_found(task, (struct moment){ .ns = observer.end_ns }, facts.is_running);
+		switches_put_found(task, (struct moment){ .ns = observer.end_ns },
+				   facts.is_running);
 }
 
 void observer_stop(struct observer_totals *totals)

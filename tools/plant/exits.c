@@ -303,7 +303,8 @@ static void code_add(struct function *function, const struct image *image,
 		bool is_seen = exit->spot.offset;
 
 		if (exit->kind == EXIT_RETURN) {
-			return_add(function, &(struct exit_site){ .image = image, .spot = exit->spot });
+			return_add(function,
+				   &(struct exit_site){ .image = image, .spot = exit->spot });
 			continue;
 		}
 		if (exit->kind == EXIT_IMPORT)

@@ -10,6 +10,7 @@
 #include "tools/plant/calls.h"
 #include "tools/plant/exits.h"
 #include "tools/plant/group.h"
+#include "tools/plant/loader.h"
 #include "tools/plant/sdt-semaphores.h"
 #include "tools/plant/sdt.h"
 
@@ -32,6 +33,9 @@ int plant_check(struct error *error)
 int plant_start(const struct plant_config *config, struct error *error)
 {
 	if (!config->nr_calls && !config->nr_sdts)
+		return 0;
+	/* A command that is not there gets its usual error, and its usual status. */
+	if (config->command && !loader_program(config->command) && errno == ENOENT)
 		return 0;
 	if (plant_check(error) || groups_start(error))
 		return -1;

@@ -83,7 +83,7 @@ static void span_outlive(struct spans *spans, struct span *span)
 		spans_distrust(spans, span->kind->name);
 	if ((span->place == PLACE_PARKED && !span->is_suspended) || span->is_doubted ||
 	    (!is_probed(span) && (((fate >= FATE_EXECED || thread->has_execed) && !crosses) ||
-	    lacks_all_ends(spans, span)))) {
+				  lacks_all_ends(spans, span)))) {
 		span_unpair(spans, span, UNPAIRED_LEFT);
 	} else if ((spans->events->is_live && !spans->events->is_over) ||
 		   (crosses && any_was_blind(spans, span))) {

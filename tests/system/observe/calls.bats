@@ -416,7 +416,7 @@ has_answered()
 		fi
 		if ((i % 3 == 0)); then
 			detach >/dev/null
-			span_is throws '.unwound > 0 and .count == 0' &>/dev/null
+			span_is throws '.unwound > 0 and .finished == 0' &>verdict || { cat summary verdict && false; }
 			continue
 		fi
 		# Every other kill comes as weft lets go.

@@ -24,8 +24,8 @@ static bool was_readable(const struct task *task, uint64_t address, const char *
 	struct iovec there = { (void *)(uintptr_t)address, 1 };
 	char byte;
 
-	for (ssize_t i = -MIN(in_page, WORD_BYTES); i < MIN((ssize_t)size, (ssize_t)PAGE_BYTES - in_page);
-	     i++) {
+	for (ssize_t i = -MIN(in_page, WORD_BYTES);
+	     i < MIN((ssize_t)size, (ssize_t)PAGE_BYTES - in_page); i++) {
 		if (bytes[i])
 			return true;
 	}

@@ -83,6 +83,18 @@ static void programs_note(struct recording *recording)
 		recording->has_programs = target_uses_weft(&targets.items[i]);
 }
 
+/* "weft why" would wait for ever. */
+static int spans_check(struct recording *recording)
+{
+	if (!options.explains || !options.slower_than_ns || options.duration_ns ||
+	    recording->has_programs || options.nr_calls || options.nr_sdts)
+		return 0;
+	return fail(
+		&recording->error,
+		"%s has no spans to time, since it does not use libweft.\nName a function with --call, or leave out --slower-than.",
+		targets.text);
+}
+
 /* A process that was made while the session started is found by the second look. */
 static int attach(struct recording *recording)
 {
@@ -90,7 +102,7 @@ static int attach(struct recording *recording)
 	uint64_t since_ns;
 
 	programs_note(recording);
-	if (output_choose(recording) || observing_check(recording) ||
+	if (spans_check(recording) || output_choose(recording) || observing_check(recording) ||
 	    targets_spare(recording->daemon_pid, &recording->error) || recording_open(recording, 0))
 		return -1;
 	clock_init();

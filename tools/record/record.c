@@ -115,6 +115,7 @@ int recording_open(struct recording *recording, pid_t pid)
 		return 0;
 	/* If the kernel was not the cause, the second try fails too. */
 	recording->kernel_refusal = must(strdup(recording->error.text));
+	slower_halt();
 	session_undo(recording);
 	tracking_reset();
 	options.kernel = false;

@@ -96,7 +96,8 @@ const struct command why_command = {
 	.details =
 		"Records stacks, and as root the kernel's events too, and then prints a report and keeps\n"
 		"the trace. Name a span with --call. With --slower-than and no --duration, it ends at the\n"
-		"first slow span. A command that still runs then gets SIGTERM; a process of -p runs on.",
+		"first slow span. A command that still runs then gets SIGTERM; a process of -p runs on.\n"
+		"It exits with the command's status, or with 125 if the recording or the report fails.",
 	.flags = options_flags,
 	.runs_command = true,
 	.take_flag = options_take_flag,

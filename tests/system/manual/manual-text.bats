@@ -49,7 +49,7 @@ none_are_printed()
 @test "the parser takes each command of the examples" {
 	local line
 
-	shell_lines | sed -nE 's/ -- .*| >[a-z].*//; s/^(weft|lttng) //p' >commands
+	shell_lines | sed -nE 's/ -- .*| >[a-z].*//; s/[$][(]pidof [^)]*[)]/1/; s/^(weft|lttng) //p' >commands
 	[ "$(wc -l <commands)" -gt 50 ]
 	while read -r line; do
 		echo "$line"

@@ -102,6 +102,32 @@ has_stopped()
 	holds weft-trace-* 213 :
 }
 
+# serving: a running program, which "pidof" then gives for any name. It ends at the file "last".
+serving()
+{
+	"$PUPPET" touch ready await last 3>&- &
+	server=$!
+	mkdir bin
+	printf '#!/bin/sh\necho %d\n' "$server" >bin/pidof
+	chmod +x bin/pidof
+	PATH=$PWD/bin:$PATH
+	eventually test -e ready
+}
+
+@test "recording: a running process, and weft why" {
+	local server
+
+	((EUID == 0)) || skip "it takes root"
+	serving
+	follow recording 'weft record -p' 2>said
+	follow recording 'weft why -- ./app' 2>>said
+	touch last
+	wait "$server"
+	[ "$(grep -c "recording process $server " said)" -eq 2 ]
+	[ "$(grep -c 'the trace is kept' said)" -eq 2 ]
+	grep -Eq '^ +app:request +1 ' out
+}
+
 @test "reports: text, a page, pairs by a key, names, and a comparison" {
 	cp "$WEFT_BUILD/examples/orders" .
 	follow reports './orders'

@@ -150,7 +150,7 @@ has_no_instance()
 }
 
 @test "if the daemon is killed, another takes away what it had enabled, and does not resume the session" {
-	local daemon
+	local daemon failure=0
 
 	need_tracefs
 	kin all 1
@@ -158,7 +158,8 @@ has_no_instance()
 	daemon=$(own_daemon)
 	has_instance "$daemon"
 	kill -KILL "$daemon"
-	finish || [ $? -eq 125 ]
+	finish || failure=$?
+	[ "$failure" -eq 125 ]
 	grep -q 'lacks the last events' summary
 	is_disabled
 	has_no_daemon
@@ -418,7 +419,7 @@ container()
 }
 
 @test "with a command, --duration ends the recording, and then the command and its descendants" {
-	record --duration 1h -- sh -c 'exit 3' || [ $? -eq 3 ]
+	run -3 record --duration 1h -- sh -c 'exit 3'
 	run -1 grep SIGTERM summary
 	record --duration 1ms -- sleep 1000
 	grep -q 'the recording is over, so sleep gets SIGTERM' summary

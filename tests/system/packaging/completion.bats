@@ -81,6 +81,7 @@ setup_file()
 		weft record --output=x weft enable-e|enable-event
 		weft record -e shop:* -- weft report --ht|--html
 		weft record -- cat here/|here/file
+		weft why -- cat here/|here/file
 	END
 }
 

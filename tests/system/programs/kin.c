@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Usage: kin all|headless|hang|exec|zombie|enabled NUMBER
+ * Usage: kin all|headless|hang|slow|exec|zombie|enabled NUMBER
  * A process to attach to. It makes the file ready.NUMBER, and waits for the file "go". Each member
  * of its family then fires an event with its role, and calls getpgid() with MARK + NUMBER.
  */
@@ -119,6 +119,17 @@ static void hang(char **args)
 	await("last");
 }
 
+static void slow(char **args)
+{
+	announce("ready");
+	await("go");
+	{
+		weft_scope(kin, job, number(family));
+		usleep(50000);
+	}
+	await("last");
+}
+
 static void zombie(char **args)
 {
 	pid_t pid = fork();
@@ -138,8 +149,9 @@ static void enabled(char **args)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{ "all", all, 1 },   { "exec", executed, 1 }, { "headless", headless, 1 },
-		{ "hang", hang, 1 }, { "zombie", zombie, 1 }, { "enabled", enabled, 1 },
+		{ "all", all, 1 },	   { "exec", executed, 1 }, { "headless", headless, 1 },
+		{ "hang", hang, 1 },	   { "slow", slow, 1 },	    { "zombie", zombie, 1 },
+		{ "enabled", enabled, 1 },
 	};
 
 	program = argv[0];

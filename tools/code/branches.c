@@ -5,6 +5,9 @@
 /* Stacks are scattered if this many of them have less than half of the time. */
 #define FEW_STACKS 3
 
+/* With fewer samples or waits than these, chance would decide which starts are heavy. */
+#define MANY_STACKS 40
+
 /* A branch is heavy if it has this part of the time. */
 #define HEAVY_FRACTION 10
 
@@ -244,7 +247,7 @@ void branches_coarsen(struct study *study)
 	for (guint i = 0; i < MIN(study->branches->len, FEW_STACKS); i++)
 		few_ns += MAX(
 			blame_of(study, &((struct branch *)study->branches->pdata[i])->weight), 0);
-	if (few_ns >= blame_of(study, &study->total) / 2)
+	if (study->total.count < MANY_STACKS || few_ns >= blame_of(study, &study->total) / 2)
 		return;
 	branches_fill(study, false);
 	while (study->branches->len)

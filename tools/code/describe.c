@@ -153,6 +153,8 @@ json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size
 	study.root = root_find(excerpt->label, all, study.fast.cells);
 	branches_find(&study);
 	described = study_describe(&study);
+	if (study.states == 1 << CODE_RUNNABLE)
+		json_object_set_new(described, "runnable", json_true());
 	g_ptr_array_unref(study.branches);
 	g_array_unref(study.fast.cells);
 	return described;

@@ -185,6 +185,10 @@ unsigned int root_apply(const struct root *root, struct stack *stack, bool *is_c
 		if (function_at(path, depth) == root->function)
 			return depth;
 	}
+	for (depth = 0; !stack->is_whole && depth < path->program_depth; depth++) {
+		if (!strcmp(function_at(path, depth)->name, "main"))
+			return depth;
+	}
 	*is_cut = stack_lacks_callers(stack);
 	if (!stack->is_whole)
 		return 0;

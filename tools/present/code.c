@@ -52,6 +52,11 @@ static bool is_sampled(const json_t *code)
 	return json_object_get(code, "samples");
 }
 
+static bool is_queued(const json_t *code)
+{
+	return json_flag(code, "runnable");
+}
+
 static const char *amount_words(const json_t *code, json_int_t nr_samples, json_int_t ns)
 {
 	return is_sampled(code) ? count_words(nr_samples, "sample") : duration_words((double)ns);
@@ -89,8 +94,10 @@ static const char *title_words(const json_t *code, json_int_t cause_ns)
 	const char *caller = words_of(function, "caller", FORMAT_TEXT);
 	const char *all = count_words(number_of(code, "samples"), "sample");
 
-	if (!function && !is_sampled(code))
+	if (is_queued(code))
 		return "where it stood meanwhile:";
+	if (!function && !is_sampled(code))
+		return "no function stands out:";
 	if (!function)
 		return words("%s, %s%s", all,
 			     number_of(code, "samples") < MANY_SAMPLES ?
@@ -121,7 +128,7 @@ static json_t *stacks_outline(const json_t *code, json_int_t cause_ns)
 	json_array_foreach(json_object_get(code, "stacks"), i, stack) {
 		const char *text = stack_words(stack, json_object_get(code, "function"));
 
-		if (i == MAX_STACKS_SHOWN || (i >= FEW_STACKS && ns <= whole_ns / 4) ||
+		if (i == (is_queued(code) ? 1 : MAX_STACKS_SHOWN) || (i >= FEW_STACKS && ns <= whole_ns / 4) ||
 		    (i && number_of(stack, "duration_ns") < whole_ns / TELLING_FRACTION))
 			break;
 		if (number_of(stack, "fast_ns") >

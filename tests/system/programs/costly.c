@@ -160,7 +160,7 @@ static const struct way {
 } ways[] = {
 	{ "sort", sort_rows },	  { "copy", copy_rows }, { "recursion", walk_forest },
 	{ "inlined", hash_rows }, { "sync", save_rows }, { "sleep", back_off },
-	{ "ask", ask_other },
+	{ "held", ask_other },
 };
 
 static APART void serve(const char *name)

@@ -1,0 +1,282 @@
+#!/usr/bin/env bats
+# SPDX-License-Identifier: MIT
+#
+# The code in a report, from traces whose every stack and time is given.
+
+load ../lib/common
+load ../lib/report
+load ../lib/stacks
+
+IDS='@vpid=7 @vtid=7 @procname=app'
+declare -gA OFFSETS
+
+setup_file()
+{
+	cd "$BATS_FILE_TMPDIR" || return
+	for name in loop serve parse lookup rebuild hash flush; do
+		echo "int $name(int n) { return n + ${#name}; }"
+	done >app.c
+	echo 'int main(void) { return 0; }' >>app.c
+	cc -Wl,--build-id=0x0102030405060708 -o app app.c
+}
+
+setup()
+{
+	cd "$BATS_TEST_TMPDIR" || return
+	while read -r offset _ name; do
+		OFFSETS[$name]=$((0x$offset + 1))
+	done < <(nm --defined-only "$BATS_FILE_TMPDIR/app")
+	: >own
+	echo "0 0 weft_stack:binary $IDS index=1 path=$BATS_FILE_TMPDIR/app build_id=,1,2,3,4,5,6,7,8" >stacks
+	at 0 weft_thread:on
+}
+
+# at TIME EVENT [FIELD]...
+at()
+{
+	echo "$1 0 $2 $IDS ${*:3}" >>own
+}
+
+# stack TIME running|leaving FRAME...: the outermost comes first. An address is the kernel's.
+stack()
+{
+	local kernel='' binaries='' offsets='' period=''
+
+	for frame in "${@:3}"; do
+		if [[ $frame == 0x* ]]; then
+			kernel=,$frame$kernel
+		else
+			binaries+=,1 offsets=,${OFFSETS[$frame]}$offsets
+		fi
+	done
+	[ "$2" != running ] || period=period_ns=1000000
+	echo "$1 0 weft_stack:$2 $IDS $period whole=${WHOLE:-1} kernel=${kernel:-,} binaries=${binaries:-,} offsets=${offsets:-,}" >>stacks
+}
+
+# samples FROM COUNT FRAME...: one in the middle of each millisecond.
+samples()
+{
+	local i
+
+	for ((i = 0; i < $2; i++)); do
+		stack $(($1 + 1000 * i + 500)) running "${@:3}"
+	done
+}
+
+# waits FROM UNTIL FRAME...
+waits()
+{
+	stack $(($1 - 1)) leaving "${@:3}"
+	at "$1" weft_thread:off preempted=0
+	at "$2" weft_thread:on
+}
+
+span()
+{
+	at "$1" "app:${3:-job}_begin"
+	at "$2" "app:${3:-job}_end"
+}
+
+# symbol ADDRESS NAME
+symbol()
+{
+	echo "0 0 weft_stack:kernel_symbol $IDS address=$1 size=16 name=$2" >>stacks
+}
+
+# The stacks have a stream of their own.
+traced()
+{
+	sort -sn own | write
+	sort -sn stacks | write apart
+	mv apart/ust trace/observed
+	report "$@"
+}
+
+@test "the function that made the difference comes first, before one that is always hot" {
+	for start in 100000 200000 300000; do
+		span $start $((start + 20000))
+		samples $start 20 main loop serve parse
+	done
+	span 400000 432000
+	samples 400000 20 main loop serve parse
+	samples 420000 12 main loop serve lookup rebuild hash
+	traced --slowest 1
+	section_is "Slowest spans" <<-END
+		app:job  32.00 ms  at 0.400000s in app 7
+		running  32.00 ms 100%
+		in hash, under lookup: 12 of 32 samples, against none in 3 fast spans
+		12 samples  serve > lookup > rebuild > hash
+		20 samples  serve > parse  (when fast: 20.0)
+	END
+}
+
+@test "few samples name no function, and samples that cover little say so" {
+	span 1000 5000
+	samples 1000 4 main loop serve hash
+	span 10000 110000 serve
+	samples 10000 10 main loop serve hash
+	traced
+	section_is "Slowest spans" <<-END
+		app:serve  100.0 ms  at 0.010000s in app 7
+		running  100.0 ms 100%
+		in hash: 10 of 10 samples; the samples cover only 10% of the time
+		10 samples  serve > hash
+		app:job  4.000 ms  at 0.001000s in app 7
+		running  4.000 ms 100%
+		4 samples, too few to single out a function
+		4 samples  main > loop > serve > hash
+	END
+}
+
+@test "folding loses no function, a tail call keeps its callee, and a cut stack says so" {
+	span 1000 31000 serve
+	samples 1000 15 main serve lookup parse lookup parse lookup rebuild lookup hash hash hash
+	samples 16000 10 main flush
+	WHOLE=0 samples 26000 5 rebuild hash
+	traced
+	section_is "Slowest spans" <<-END
+		app:serve  30.00 ms  at 0.001000s in app 7
+		running  30.00 ms 100%
+		in hash: 20 of 30 samples
+		15 samples  serve > lookup > parse > lookup > rebuild > lookup > hash
+		5 samples  ... > rebuild > hash
+		10 samples  flush
+	END
+}
+
+@test "a lost stack takes only itself: no earlier one stands in, and no time or pair is in doubt" {
+	symbol 0x100 do_syscall_64
+	symbol 0x200 sys_fsync
+	symbol 0x300 schedule
+	symbol 0x400 perf_trace_sched_switch
+	span 1000 101000
+	waits 2000 62000 main serve flush 0x101 0x201 0x210 0x301 0x401
+	echo "64000 0 lost: 1" >>stacks
+	at 63000 weft_thread:off preempted=0
+	at 100000 weft_thread:on
+	traced
+	section_is "Slowest spans" <<-END
+		app:job  100.0 ms  at 0.001000s in app 7
+		blocked  97.00 ms  97%  until it ran again
+		in flush: 60.00 ms in 1 wait
+		60.00 ms  main > serve > flush > [kernel] sys_fsync > [unknown]
+		37.00 ms  with no stack
+		running  3.000 ms   3%
+	END
+	holds '.losses == [{ stream: "observed/c_0", events: 1, packets: 0, gaps: 1, only_stacks: true }] and
+		noted("stacks-lost") and (noted("lost") | not)'
+}
+
+@test "a long span has all its samples and waits, and none of its neighbours'" {
+	samples 0 50 main loop parse
+	span 50000 3050000
+	stack 0 running main serve hash
+	stack 0 leaving main serve flush
+	tail -n2 stacks >pair
+	head -n-2 stacks >kept
+	awk '{ $1 = ""; for (i = 0; i < 3000; i++) print 50000 + 1000 * i + 100 * NR $0 }' pair | cat kept - >stacks
+	awk -v ids="$IDS" 'BEGIN { for (t = 50000; t < 3050000; t += 1000)
+		print t + 201, 0, "weft_thread:off", ids, "preempted=0\n" t + 701, 0, "weft_thread:on", ids }' >>own
+	samples 3050000 50 main loop parse
+	traced
+	code_holds '.slowest[0] | .blended and (code("running") | [.samples, .stack_count, .function.name] == [3000, 1, "hash"]) and
+		(code("blocked") | [.waits, .duration_ns, .function.name] == [3000, 1500e6, "flush"])'
+}
+
+@test "names from before --begin are known after it" {
+	span 100000 110000
+	samples 100000 10 main serve hash
+	traced --begin 50ms
+	code_holds '.slowest[0] | code("running").function.name == "hash"'
+	[ "$(weft export --folded --begin 105ms trace)" = "app;main;serve;hash 5" ]
+}
+
+@test "the page has a span's slow and fast flame graphs, and those of the whole time" {
+	for start in 10000 20000; do
+		span $start $((start + 2000)) serve
+		samples $start 2 main serve parse
+	done
+	span 100000 140000 serve
+	samples 100000 20 main serve hash
+	waits 120000 130000 main serve flush
+	samples 130000 10 main serve hash
+	traced
+	weft report --html page.html trace
+	sed -nE 's/^<svg class="f-([a-z]+) [^"]*" x="([0-9]+)[^"]*" width="([0-9]+)[^"]*" y="([0-9]+)".*<title>([a-z]+):.*/\1 \2 \3 \4 \5/p' \
+		page.html | diff -u /dev/fd/4 - 4<<-END
+			running 0 75 0 running
+			running 0 75 18 serve
+			running 0 75 36 hash
+			blocked 75 25 0 blocked
+			blocked 75 25 18 serve
+			blocked 75 25 36 flush
+			running 0 100 0 running
+			running 0 100 18 serve
+			running 0 100 36 parse
+			running 0 100 0 running
+			running 0 100 18 app
+			running 0 100 36 main
+			running 0 100 54 serve
+			running 0 88 72 hash
+			running 88 11 72 parse
+			blocked 0 100 0 blocked
+			blocked 0 100 18 app
+			blocked 0 100 36 main
+			blocked 0 100 54 serve
+			blocked 0 100 72 flush
+		END
+	grep -q '<p>in hash: 30 of 30 samples, against none in 2 fast spans</p>' page.html
+}
+
+@test "stacks that make no sense, and names that attack, stay text" {
+	symbol 0x100 $'b<script>;\e[2J'
+	span 1000 21000
+	samples 1000 10 main 0x100
+	span 30000 50000
+	for fields in 'kernel=, binaries=, offsets=,' 'kernel=,0,-1 binaries=,1,1,1 offsets=,-1' 'kernel=, binaries=,9,0,-1 offsets=,1,2,3,4'; do
+		echo "35000 0 weft_stack:running $IDS period_ns=-1 whole=1 $fields"
+		echo "35000 0 weft_stack:leaving $IDS whole=0 $fields"
+	done >>stacks
+	traced
+	weft report --html page.html trace
+	weft view trace >view.txt
+	weft export --folded -o folded.txt trace
+	weft export --perfetto -o trace.pb trace
+	run ! grep -e $'\e' report.txt view.txt folded.txt page.html
+	run ! grep '<script' page.html
+	grep -x 'app;main;b<script>:.*_\[k\] 10' folded.txt
+	grep -F 'b&lt;script&gt;' page.html
+}
+
+@test "without stacks, the report and the folded export say what to record" {
+	span 1000 21000
+	at 2000 weft_thread:off preempted=0
+	at 20500 weft_thread:on
+	sort -sn own | write
+	report
+	holds 'noted("no-stacks") and (has("flames") | not)'
+	run -1 weft export --folded trace
+	[[ $output == *"has no stacks."*"Record with --stacks." ]]
+	run -2 weft export --folded --perfetto trace
+	run -2 weft export --perfetto --waiting -o trace.pb trace
+}
+
+# peak_kib SAMPLES KINDS
+peak_kib()
+{
+	rm -rf trace
+	"$TOP/tests/system/lib/many-stacks.py" trace "$1" "$2"
+	command time -f %M -o peak weft report --json trace >report.json
+	holds '.flames.running[0].count == '"$1" >&2
+	cat peak
+}
+
+@test "memory grows neither with the number of samples, nor without end with that of stacks" {
+	need time
+	need_no_sanitizer "a sanitizer holds freed memory back"
+	short=$(peak_kib 5000 100)
+	long=$(peak_kib 100000 100)
+	varied=$(peak_kib 100000 100000)
+	echo "$short $long $varied"
+	((long < short + 3072 && varied < 200 * 1024))
+}

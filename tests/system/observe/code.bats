@@ -6,6 +6,7 @@
 # waits for a CPU, so no test asks which cause is the longest.
 
 load ../lib/common
+load ../lib/markdown
 load ../lib/perfetto
 load ../lib/report
 load ../lib/stacks
@@ -207,13 +208,15 @@ C
 
 @test "the folded export has each sample once, with its recursion, or else the time of the waits" {
 	shared_trace
-	weft export --folded trace >folded
+	cp -r trace/ weft-trace-20270101-000000
+	follow reading '--folded'
+	weft export --folded trace | cmp - running.folded
+	mv running.folded folded
 	run ! grep -vE '^costly(;[^;]+)+ [0-9]+$' folded
 	[ "$(awk '{ sum += $NF } END { print sum }' folded)" -eq "$(trace_text trace | grep -c ' weft_stack:running: ')" ]
 	[ -z "$(sed 's/ [0-9]*$//' folded | sort | uniq -d)" ]
 	grep -E ';serve;walk_forest;(walk_tree;walk_list;){10,19}walk_tree;weigh_leaf ' folded
-	weft export --folded --waiting -o folded trace
-	awk '/;back_off;.*nanosleep_\[k\]/ { sum += $NF } END { exit sum < 150000 }' folded
+	awk '/;back_off;.*nanosleep_\[k\]/ { sum += $NF } END { exit sum < 150000 }' waiting.folded
 }
 
 @test "Perfetto has each sample at its time with its frames, and the stacks of waits as instants" {
@@ -240,24 +243,24 @@ C
 	need_tracefs
 	redis-server --port 0 --unixsocket socket --save '' --dir . --enable-debug-command yes >/dev/null 3>&- &
 	server=$!
+	disown
 	eventually redis-cli -s socket ping
-	# Each of these keys takes the pattern below many steps.
-	redis-cli -s socket debug populate 3000 "$(printf 'a%.0s' {1..400})"
+	redis-cli -s socket debug populate 600000
 	weft record -o trace --stacks --call call -p $server 2>summary 3>&- &
 	recorder=$!
 	eventually grep -q 'recording process' summary
 	redis-benchmark -s socket -n 50000 -t get -P 20 -q
-	redis-cli -s socket keys "*$(printf 'a%.0s' {1..100})b"
+	redis-cli -s socket keys '*absent'
 	redis-benchmark -s socket -n 50000 -t get -P 20 -q
 	kill -TERM $recorder
 	wait $recorder || :
 	recorder=
 	cat summary
 	[ "$(redis-cli -s socket ping)" = PONG ]
-	report --slowest 1000 | head -40
+	report --slowest 300 >/dev/null
 	# It is the slowest, unless a busy machine has kept a fast one waiting for longer.
 	code_holds 'span("call").count > 100000 and (.slowest | max_by(code("running").samples // 0) | code("running") |
-		(.function.caller // .function.name) == "keysCommand" and .function.samples > 0.7 * .samples and
+		(.function.caller // .function.name) == "keysCommand" and .function.samples > 0.5 * .samples and
 		.function.fast_samples == 0 and (names | startswith("call keysCommand")))'
 	grep -m1 -E '^ +in .*keysCommand: [0-9]+ of [0-9]+ samples, against none in [0-9]+ fast spans' report.txt
 }

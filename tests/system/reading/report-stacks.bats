@@ -187,7 +187,7 @@ traced()
 	span 100000 110000
 	samples 100000 10 main serve hash
 	traced --begin 50ms
-	code_holds '.slowest[0] | code("running").function.name == "hash"'
+	code_holds '.slowest[0].causes[0].code.function.name == "hash"'
 	[ "$(weft export --folded --begin 105ms trace)" = "app;main;serve;hash 5" ]
 }
 
@@ -229,7 +229,7 @@ traced()
 }
 
 @test "stacks that make no sense, and names that attack, stay text" {
-	symbol 0x100 $'b<script>;\e[2J'
+	symbol 0x100 $'operator<&>;\e[2J'
 	span 1000 21000
 	samples 1000 10 main 0x100
 	span 30000 50000
@@ -243,9 +243,9 @@ traced()
 	weft export --folded -o folded.txt trace
 	weft export --perfetto -o trace.pb trace
 	run ! grep -e $'\e' report.txt view.txt folded.txt page.html
-	run ! grep '<script' page.html
-	grep -x 'app;main;b<script>:.*_\[k\] 10' folded.txt
-	grep -F 'b&lt;script&gt;' page.html
+	run ! grep 'operator<' page.html
+	grep -x 'app;main;operator<&>:.*_\[k\] 10' folded.txt
+	grep -F 'operator&lt;&amp;&gt;' page.html
 }
 
 @test "without stacks, the report and the folded export say what to record" {

@@ -11,6 +11,7 @@ struct entry {
 	const json_t *waiter;
 	double own_share; /* of the slow span, which no link beneath it explains */
 	bool is_hidden;
+	bool has_own_row;
 };
 
 /* Whether the trace says what the thread did for a good part of the time. */
@@ -33,8 +34,23 @@ static bool has_spans(const json_t *link)
 	       json_object_get(link, "last_span");
 }
 
+/* Whether the link is nearly the whole life of a thread that @rows explain anyway. */
+static bool has_own_row(const json_t *link, const json_t *rows)
+{
+	json_t *life;
+	size_t i;
+
+	json_array_foreach(rows, i, life) {
+		if (json_object_get(life, "alike") &&
+		    json_equal(json_object_get(life, "thread"), json_object_get(link, "thread")) &&
+		    number_of(link, "duration_ns") >= number_of(life, "duration_ns") / 10 * 9)
+			return true;
+	}
+	return false;
+}
+
 /* Lists the links in the order in which they are shown. Returns the share that they explain. */
-static double entries_add(GArray *entries, const json_t *waiter, double share)
+static double entries_add(GArray *entries, const json_t *rows, const json_t *waiter, double share)
 {
 	double followed = 0;
 	json_t *link;
@@ -43,14 +59,17 @@ static double entries_add(GArray *entries, const json_t *waiter, double share)
 	json_array_foreach(json_object_get(waiter, "waited_for"), i, link) {
 		double part = share * (double)number_of(link, "waited_ns") /
 			      (double)number_of(waiter, "duration_ns");
-		struct entry entry = { .link = link, .waiter = waiter };
+		struct entry entry = { .link = link,
+				       .waiter = waiter,
+				       .has_own_row = has_own_row(link, rows) };
 		guint place = entries->len;
 
 		if (!has_causes(link) && !has_spans(link) && !json_object_get(link, "end") &&
 		    !json_array_size(json_object_get(link, "waited_for")))
 			continue;
 		g_array_append_val(entries, entry);
-		entry.own_share = part - entries_add(entries, link, part);
+		entry.own_share =
+			part - (entry.has_own_row ? 0 : entries_add(entries, rows, link, part));
 		g_array_index(entries, struct entry, place) = entry;
 		followed += part;
 	}
@@ -121,6 +140,8 @@ static const char *link_words(const struct entry *entry)
 		return words("%s, which closes a cycle.", wait);
 	if (*end)
 		return words("%s, which was not watched.", wait);
+	if (entry->has_own_row)
+		return words("%s, which is explained on its own.", wait);
 	return words("%s, which%s was:", wait, part_words(link, number_of(link, "waited_ns")));
 }
 
@@ -153,21 +174,22 @@ static void inversion_outline(json_t *paragraphs, const json_t *inversion)
 			      rival);
 }
 
-json_t *chain_outline(const json_t *row)
+json_t *chain_outline(const json_t *row, const json_t *rows)
 {
 	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct entry));
 	json_t *paragraphs = json_array(), *inversion;
 	unsigned int nr_hidden = 0;
 	size_t i;
 
-	entries_add(entries, row, 1);
+	entries_add(entries, rows, row, 1);
 	entries_thin(entries);
 	for (i = 0; i < entries->len; i++) {
 		const struct entry *entry = &g_array_index(entries, struct entry, i);
 
 		nr_hidden = entry->is_hidden ? nr_hidden + 1 : 0;
 		if (!entry->is_hidden)
-			paragraph_add(paragraphs, link_words(entry), entry->link);
+			paragraph_add(paragraphs, link_words(entry),
+				      entry->has_own_row ? NULL : entry->link);
 		else if (i + 1 == entries->len || !entry[1].is_hidden)
 			paragraph_add(paragraphs,
 				      words("... %u more wait%s, which --json has", nr_hidden,

@@ -89,10 +89,10 @@ const char *wait_words(const json_t *wait);
 json_t *causes_outline(const json_t *row);
 
 /*
- * chains.c: the paragraphs that follow the causes of a row. Each has a "title". It may have "lines"
- * about spans, a "link" whose causes are to be shown, and "is_inversion".
+ * chains.c: the paragraphs that follow the causes of one of @rows. Each has a "title". It may have
+ * "lines" about spans, a "link" whose causes are to be shown, and "is_inversion".
  */
-json_t *chain_outline(const json_t *row);
+json_t *chain_outline(const json_t *row, const json_t *rows);
 
 /* The rows that show the @nr_paths heaviest paths of the call tree. */
 json_t *tree_outline(const json_t *tree, size_t nr_paths, size_t *nr_left_out);

@@ -149,9 +149,9 @@ static void causes_write(FILE *out, const json_t *row, json_int_t whole_ns)
 		      out);
 }
 
-static void chain_write(FILE *out, const json_t *row)
+static void chain_write(FILE *out, const json_t *row, const json_t *rows)
 {
-	AUTO_JSON *paragraphs = chain_outline(row);
+	AUTO_JSON *paragraphs = chain_outline(row, rows);
 	json_t *paragraph, *line;
 	size_t i, j;
 
@@ -168,7 +168,7 @@ static void chain_write(FILE *out, const json_t *row)
 	}
 }
 
-static void explanation_write(FILE *out, const json_t *row, bool late)
+static void explanation_write(FILE *out, const json_t *row, const json_t *rows, bool late)
 {
 	markup_print(out,
 		     "<div class=\"card\"><div class=\"head\"><h3>%s</h3><b>%s%s</b>"
@@ -180,7 +180,7 @@ static void explanation_write(FILE *out, const json_t *row, bool late)
 		markup_print(out, "<p class=\"dim\">Counted: %s</p>", counter_words(row));
 	markup_print(out, "<p class=\"dim\">%s</p><p class=\"warn\">%s</p>", task_words(row),
 		     caveat_words(row));
-	chain_write(out, row);
+	chain_write(out, row, rows);
 	fputs("</div>\n", out);
 }
 
@@ -201,7 +201,7 @@ static void section_write(FILE *out, const struct table *table, const json_t *ro
 	case SHAPE_EXPLANATIONS:
 	case SHAPE_LATE_STARTS:
 		json_array_foreach(rows, i, row)
-			explanation_write(out, row, table->shape == SHAPE_LATE_STARTS);
+			explanation_write(out, row, rows, table->shape == SHAPE_LATE_STARTS);
 		break;
 	default:
 		table_write(out, table, rows, nr_shown, json_array_size(rows) - nr_shown);

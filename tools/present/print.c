@@ -116,9 +116,9 @@ static void causes_print(const json_t *row, int indent)
 	}
 }
 
-static void chain_print(const json_t *row)
+static void chain_print(const json_t *row, const json_t *rows)
 {
-	AUTO_JSON *paragraphs = chain_outline(row);
+	AUTO_JSON *paragraphs = chain_outline(row, rows);
 	json_t *paragraph, *line;
 	size_t i, j;
 
@@ -131,7 +131,7 @@ static void chain_print(const json_t *row)
 	}
 }
 
-static void explanation_print(const json_t *row, bool late)
+static void explanation_print(const json_t *row, const json_t *rows, bool late)
 {
 	const char *fields = words_of(row, "fields", FORMAT_TEXT);
 
@@ -144,7 +144,7 @@ static void explanation_print(const json_t *row, bool late)
 		printf("    %s\n", task_words(row));
 	if (*caveat_words(row))
 		printf("    %s\n", caveat_words(row));
-	chain_print(row);
+	chain_print(row, rows);
 }
 
 static void section_print(const struct table *table, const json_t *rows, size_t nr_rows)
@@ -166,7 +166,7 @@ static void section_print(const struct table *table, const json_t *rows, size_t 
 		if (table->shape == SHAPE_DEADLOCKS)
 			deadlock_print(row);
 		else
-			explanation_print(row, table->shape == SHAPE_LATE_STARTS);
+			explanation_print(row, rows, table->shape == SHAPE_LATE_STARTS);
 	}
 }
 

@@ -5,7 +5,7 @@
 
 #define MAX_PAST_SPANS 128
 #define NR_RECENT_SPANS 8 /* these are kept whatever their lengths */
-#define AGE_PER_SPAN 32 /* an older one goes when it is this many times its reach ago */
+#define AGE_PER_SPAN 16 /* an older one goes when it is this many times its reach ago */
 
 #define TELLING_FRACTION 10 /* a span is named if it has this part of a link's time */
 #define MAX_CITATIONS 4
@@ -67,15 +67,15 @@ static bool has_fields(const struct span *span)
 /* A span reaches until the next one ends, since until then it is the last that the thread ended. */
 static void past_thin(struct past_spans *past, int64_t now_ns)
 {
-	for (int64_t ages = AGE_PER_SPAN; past->count > MAX_PAST_SPANS / 2; ages /= 2) {
+	for (uint64_t ages = AGE_PER_SPAN; past->count > MAX_PAST_SPANS / 2; ages /= 2) {
 		guint count = 0;
 
 		for (guint i = 0; i < past->count; i++) {
 			const struct past_span *span = &past->items[i];
 
 			if (i + NR_RECENT_SPANS >= past->count ||
-			    (double)(now_ns - span->next_ns) <
-				    (double)ages * (double)(span->next_ns - span->begin_ns))
+			    (uint64_t)(now_ns - span->next_ns) <
+				    ages * (uint64_t)(span->next_ns - span->begin_ns))
 				past->items[count++] = *span;
 			else if (span->bytes)
 				g_free((void *)span->bytes);

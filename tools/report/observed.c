@@ -110,7 +110,7 @@ void observed_take(struct analysis *analysis, const struct event *event, struct 
 			task_take_found(analysis, task, event);
 		else if (meaning == MEANING_THREAD_ON)
 			on_take(analysis, event, task);
-		else if (meaning_is_of_thread(meaning))
+		else if (meaning == MEANING_THREAD_OFF || meaning == MEANING_THREAD_EXIT)
 			off_take(analysis, event, task);
 		else if (!event_is_replayed(event) || meaning == MEANING_STACK_RUNNING)
 			presence_take(analysis, event, task);

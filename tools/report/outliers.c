@@ -63,8 +63,14 @@ struct outlier *outlier_rank(struct analysis *analysis, GArray *outliers, guint 
 struct outlier *outlier_add(struct analysis *analysis, GArray *outliers, struct task *task,
 			    int64_t begin_ns, int64_t end_ns)
 {
-	return outlier_rank(analysis, outliers, outliers_room(analysis), task,
-			    (struct period){ begin_ns, end_ns }, end_ns - begin_ns);
+	guint room = outliers_room(analysis);
+
+	if (likely(outliers->len == room &&
+		   g_array_index(outliers, struct outlier, room - 1).weight_ns >=
+			   end_ns - begin_ns))
+		return NULL;
+	return outlier_rank(analysis, outliers, room, task, (struct period){ begin_ns, end_ns },
+			    end_ns - begin_ns);
 }
 
 void outlier_keep_fields(struct analysis *analysis, struct outlier *outlier,

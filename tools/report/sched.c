@@ -304,8 +304,12 @@ static bool kernel_is_seen(struct analysis *analysis, const struct event *event)
 	const struct machine *machine = event->type->machine;
 	struct processors *processors = processors_of(machine);
 
+	/* The kernel's streams end at their last events, and it is recorded while the observer
+	 * runs. */
 	if (unlikely(!machine->nr_kernel_streams && machine->has_kernel && !event->type->kernel &&
-		     !processors->has_ended)) {
+		     !processors->has_ended) &&
+	    (!meaning_is_of_thread(event->type->meaning) || analysis->events.has_snapshot ||
+	     analysis->events.has_chunk)) {
 		processors->has_ended = true;
 		sched_forget(analysis, machine, machine->kernel_last_ns);
 	}

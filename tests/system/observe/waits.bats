@@ -73,6 +73,19 @@ pool_is_explained()
 	pool_is_explained 'under await_work$'
 }
 
+@test "a program that hangs, and so fires no event, is asleep for the whole recording" {
+	need_tracefs
+	sleep 1000 3>&- &
+	target=$!
+	eventually grep -q nanosleep "/proc/$target/wchan"
+	for kernel in --kernel ''; do
+		record $kernel --stacks -p $target --duration 200ms
+		report
+		holds '.lives[0].causes | length == 1 and .[0].kind == "blocked" and
+			.[0].duration_ns >= 200e6 and any(.[0].code.stacks[0].frames[]; .name | test("nanosleep"))'
+	done
+}
+
 @test "a plain user gets that too, and is told what root would add" {
 	((EUID == 0)) || skip "it takes root"
 	(($(</proc/sys/kernel/perf_event_paranoid) == 2)) || skip "perf_event_paranoid is not 2"

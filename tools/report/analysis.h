@@ -89,6 +89,8 @@ struct task {
 	struct history history;
 	struct code_log *code; /* NULL until it has a stack */
 	struct period long_wait; /* the recent one for another thread that matters most */
+	struct task *long_waker; /* which ended that; or NULL */
+	unsigned int nr_debtors; /* the living tasks that have it as theirs */
 	struct past_spans *past_spans; /* or NULL */
 	size_t remains_bytes; /* of its history and those spans, once it is dead */
 	struct histogram wake_latency;
@@ -280,9 +282,9 @@ static inline bool task_runs_on(const struct task *task, int cpu)
 /* retention.c: marks the task as traced. */
 void retention_admit(struct analysis *analysis, struct task *task);
 
-/* The task has waited for another thread, from @begin_ns until @now_ns. */
-void retention_note_wait(const struct analysis *analysis, struct task *task, int64_t begin_ns,
-			 int64_t now_ns);
+/* The task has waited for @other, which may be NULL. */
+void retention_note_wait(const struct analysis *analysis, struct task *task, struct task *other,
+			 struct period wait);
 void retention_shrink(struct analysis *analysis, struct task *task);
 
 /* The task has died. Its history is freed after those of many others. */

@@ -220,6 +220,15 @@ static int64_t slice_end(const GArray *from, int64_t at_ns, int64_t until_ns, in
 	return last->begin_ns > at_ns ? last->begin_ns : last->end_ns;
 }
 
+static bool is_one_slice(const GArray *segments, guint first)
+{
+	for (guint i = first + 1; i < segments->len; i++) {
+		if (!SEGMENT(segments, i)->continues)
+			return false;
+	}
+	return true;
+}
+
 /*
  * Appends that time of @from, in slices of about @most_ns. They are shorter as they come near to
  * @now_ns.
@@ -240,7 +249,9 @@ static void segments_blend(GArray *to, const GArray *from, struct period period,
 			       edge_ns(edges, next_edge));
 		until_ns = MIN(slice_end(from, at_ns, until_ns, slice_ns), period.end_ns);
 		segments_clip(to, from, at_ns, until_ns);
-		tail_blend(to, first, at_ns);
+		/* Most old slices stay as they are. */
+		if (!is_one_slice(to, first))
+			tail_blend(to, first, at_ns);
 	}
 }
 
@@ -253,7 +264,8 @@ void history_shrink(struct history *history, guint nr_exact, const GArray *edges
 		past.end_ns = slice_edge(old, SEGMENT(old, old->len - nr_exact)->begin_ns, false);
 		past.begin_ns = slice_edge(
 			old, CLAMP(from_ns, SEGMENT(old, 0)->begin_ns, past.end_ns), false);
-		history->segments = segments_new();
+		history->segments =
+			g_array_sized_new(false, false, sizeof(struct segment), old->len);
 		segments_blend(history->segments, old, past,
 			       (past.end_ns - past.begin_ns) / NR_SLICES,
 			       SEGMENT(old, old->len - 1)->end_ns, edges);
@@ -261,7 +273,7 @@ void history_shrink(struct history *history, guint nr_exact, const GArray *edges
 		g_array_unref(old);
 	}
 	/* Each shrinking blends the old segments again, so it must not come often. */
-	history->room = 2 * history->segments->len + nr_exact + edges->len;
+	history->room = 2 * (history->segments->len + nr_exact) + edges->len;
 }
 
 GArray *history_gather(const struct history *history, GArray *periods)

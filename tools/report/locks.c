@@ -69,7 +69,8 @@ static void wait_end(struct analysis *analysis, struct task *task, int64_t now_n
 
 	stretch_end(analysis, task, now_ns);
 	if (wait->contended)
-		retention_note_wait(analysis, task, wait->begin_ns, now_ns);
+		retention_note_wait(analysis, task, wait->longest_holder.task,
+				    (struct period){ wait->begin_ns, now_ns });
 	if (wait->contended && task_is_chosen(analysis, task)) {
 		worst_note(analysis, task, now_ns - wait->begin_ns);
 		histogram_add(&wait->lock->waits, now_ns - wait->begin_ns);

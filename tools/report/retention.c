@@ -11,6 +11,7 @@
 
 #define MAX_MARKED_WAITS 32
 #define MAX_DEAD_BYTES (2 * MIB)
+#define MIN_DEAD_TASKS 8
 
 /* A wait is too small a part of any span to matter, once it is this many times its length ago. */
 #define WAIT_LIFETIMES 24
@@ -42,17 +43,28 @@ static bool wait_matters(struct period wait, int64_t now_ns)
 	return (now_ns - wait.end_ns) / WAIT_LIFETIMES < wait.end_ns - wait.begin_ns;
 }
 
-void retention_note_wait(const struct analysis *analysis, struct task *task, int64_t begin_ns,
-			 int64_t now_ns)
+static void waker_set(struct task *task, struct task *waker)
+{
+	if (task->long_waker)
+		task->long_waker->nr_debtors--;
+	task->long_waker = waker;
+	if (waker)
+		waker->nr_debtors++;
+}
+
+void retention_note_wait(const struct analysis *analysis, struct task *task, struct task *other,
+			 struct period wait)
 {
 	const struct period old = task->long_wait;
 	const struct span *top = task->base.top;
 
-	if (!is_in_span(task) && analysis->spans.kinds->len)
+	if (!task->traced || (!is_in_span(task) && analysis->spans.kinds->len))
 		return;
-	if (now_ns - begin_ns >= old.end_ns - old.begin_ns || !wait_matters(old, now_ns) ||
-	    (top && !top->below && top->begin_ns > old.end_ns))
-		task->long_wait = (struct period){ begin_ns, now_ns };
+	if (wait.end_ns - wait.begin_ns >= old.end_ns - old.begin_ns ||
+	    !wait_matters(old, wait.end_ns) || (top && !top->below && top->begin_ns > old.end_ns)) {
+		task->long_wait = wait;
+		waker_set(task, other);
+	}
 }
 
 /*
@@ -170,6 +182,7 @@ void retention_bury(struct analysis *analysis, struct task *task)
 {
 	struct retention *retention = &analysis->retention;
 
+	waker_set(task, NULL);
 	/* A span that is on no stack outlives its thread, and has yet to be explained. */
 	if (task->base.loose.length)
 		return;
@@ -180,8 +193,15 @@ void retention_bury(struct analysis *analysis, struct task *task)
 		task->remains_bytes += code_log_bytes(task->code);
 	retention->dead_bytes += task->remains_bytes;
 	g_queue_push_tail(&retention->dead, task);
-	while (retention->dead_bytes > MAX_DEAD_BYTES && retention->dead.length > 1) {
+	/* Two go for each that comes. One that a living thread has long waited for goes later. */
+	for (int i = 0; i < 2 && retention->dead_bytes > MAX_DEAD_BYTES &&
+			retention->dead.length > MIN_DEAD_TASKS;
+	     i++) {
 		task = g_queue_pop_head(&retention->dead);
+		if (task->nr_debtors) {
+			g_queue_push_tail(&retention->dead, task);
+			continue;
+		}
 		retention->dead_bytes -= task->remains_bytes;
 		g_clear_pointer(&task->history.segments, g_array_unref);
 		g_clear_pointer(&task->code, code_log_free);

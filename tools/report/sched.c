@@ -156,7 +156,8 @@ static void wake_take(struct analysis *analysis, const struct event *event, stru
 				     event->type->meaning == MEANING_WAKING ||
 				     !events_declare(&analysis->events, "sched_waking");
 		if (task->state == TASK_BLOCKED && task->waker.by)
-			retention_note_wait(analysis, task, task->since_ns, event->time_ns);
+			retention_note_wait(analysis, task, (struct task *)task->waker.by,
+					    (struct period){ task->since_ns, event->time_ns });
 		/* A thread that was found asleep has had no switch to tell its priority. */
 		if (task->found_ns && !task->priority)
 			task->priority = priority_of(event, WOKEN_PRIORITY);

@@ -163,6 +163,25 @@ busy_waker()
 		spent(.what == "read") == 30011000 and (.timeline | length) < 400'
 }
 
+@test "a waker that has ended is still explained after thousands of others have ended too" {
+	{
+		moves 0 0 swapper/0 0 app/10
+		moves 0 1 swapper/0 0 peer/20
+		echo "1 0 a:job_begin $APP"
+		moves 10 0 app/10 1 swapper/0
+		wakes 90010 1 peer/20 app/10 0
+		moves 90011 0 swapper/0 0 app/10
+		moves 90012 1 peer/20 16 brief/1000
+		awk 'BEGIN { for (i = 1000; i < 31000; i++)
+			print 90000 + i, 1, "sched_switch @tid=" i, "@interrupt=0 prev_comm=brief prev_tid=" i,
+				"prev_prio=20 prev_state=16 next_comm=brief next_tid=" i + 1, "next_prio=20" }'
+		echo "130000 0 a:job_end $APP"
+		moves 130001 0 app/10 1 swapper/0
+	} | write
+	report
+	holds '.slowest[0].waited_for[0] | spent(.kind == "running") == 90000000'
+}
+
 @test "a long chain is shown by its first link and those in which the time ends" {
 	{
 		moves 0 0 swapper/0 0 t10/10

@@ -78,7 +78,7 @@ static bool places_find(struct semaphore *semaphore, uint64_t offset)
 	AUTO_FREE uint32_t *words = zeros_alloc(room + 1);
 	ssize_t size_bytes = offset ? pread(semaphore->fd, words, room, (off_t)offset) : 0;
 
-	for (uint32_t i = 0; i < (size_t)size_bytes / 4; i++) {
+	for (uint32_t i = 0; (ssize_t)i < size_bytes / 4; i++) {
 		if (!words[i])
 			words[nr_zeroes++] = 4 * i;
 	}

@@ -412,8 +412,9 @@ static void exits_order(struct located *function)
 	struct function_exit *exits = function->exits;
 	size_t kept = 0;
 
-	if (exits)
-		qsort(exits, function->nr_exits, sizeof(*exits), exit_compare);
+	if (!exits)
+		return;
+	qsort(exits, function->nr_exits, sizeof(*exits), exit_compare);
 	for (size_t i = 0; i < function->nr_exits; i++) {
 		if (kept && !exit_compare(&exits[kept - 1], &exits[i]))
 			free(exits[i].symbol);

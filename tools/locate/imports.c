@@ -5,6 +5,11 @@
 
 #define X86_EBX 3
 
+/* musl lacks it. */
+#ifndef R_AARCH64_IRELATIVE
+#define R_AARCH64_IRELATIVE 1032
+#endif
+
 static const struct relocation_types {
 	unsigned int machine, data, jump, indirect;
 } relocation_types[] = {

@@ -87,7 +87,7 @@ static void text_simplify(char *text)
 	char *tag, *end;
 
 	while ((tag = strstr(text, "[abi:")) && (end = strchr(tag, ']')))
-		memmove(tag, end + 1, strlen(end));
+		memmove(tag, end + 1, strlen(end + 1) + 1);
 	text_replace(text, ANONYMOUS, "");
 	text_replace(text, "std::__cxx11::", "std::");
 	text_replace(text, "std::__1::", "std::");

@@ -260,14 +260,15 @@ static bool rule_skip(struct cursor *cursor, uint8_t code)
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
 		take_leb(cursor);
-		/* fallthrough */
+		take_leb(cursor);
+		return true;
 	case DW_CFA_offset:
 	case DW_CFA_restore_extended:
 	case DW_CFA_undefined:
 	case DW_CFA_same_value:
 	case DW_CFA_GNU_args_size:
 		take_leb(cursor);
-		/* fallthrough */
+		return true;
 	case DW_CFA_nop:
 	case DW_CFA_restore:
 	case DW_CFA_GNU_window_save:

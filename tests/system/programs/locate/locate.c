@@ -107,7 +107,7 @@ int main(int argc, char **argv)
 
 	argc -= root ? 2 : 0;
 	argv += root ? 2 : 0;
-	if (argc < 3)
+	if (argc < 3 || !argv[2])
 		errx(2, "usage: locate [--root FOLDER] FILE WHAT [NAME]...");
 	path = format_text("%s%s", root ?: "", argv[1]);
 	fd = open(path, O_RDONLY);

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#pragma GCC diagnostic ignored "-Wmissing-prototypes"
+
 #define SHAPE __attribute__((noinline, used))
 
 static volatile int sink;

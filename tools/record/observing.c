@@ -58,7 +58,8 @@ int observing_start(struct recording *recording, const pid_t *pids, size_t nr_pi
 		.nr_pids = nr_pids,
 		.from_exec = command,
 		.stacks = options.stacks,
-		.switches = !records_sched_switch(),
+		/* From these the sieve knows which threads are asleep where a stretch begins. */
+		.switches = options.slower_than_ns || !records_sched_switch(),
 	};
 	struct plant_config probes = { .calls = options.calls,
 				       .nr_calls = options.nr_calls,

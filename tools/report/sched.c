@@ -56,6 +56,10 @@ static void switch_in(struct analysis *analysis, const struct event *event, stru
 
 	if (task->state == TASK_RUNNING)
 		task_doubt(task);
+	/* A thread that was found asleep, and runs with no wake-up, had been woken already. */
+	if (task->state == TASK_BLOCKED && task->found_ns == task->since_ns &&
+	    event->type->machine->declared_meanings[MEANING_WAKING])
+		task_doubt(task);
 	if (task->state == TASK_WOKEN && task->has_woken_ns)
 		histogram_add(&task->wake_latency, event->time_ns - task->woken_ns);
 	task_advance(analysis, task, event->time_ns);

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "daemon/base/recording-files.h"
+
 struct backlog backlog;
 
 static struct held_trace *trace_find(const char *folder, size_t length)
@@ -27,7 +29,7 @@ void backlog_take_metadata(const char *folder, const char *text)
 	}
 	free(trace->metadata);
 	trace->metadata = must(strdup(text));
-	declarations_parse(&trace->declarations, text);
+	declarations_parse(&trace->declarations, text, !strcmp(folder, OBSERVED_TRACE));
 }
 
 struct held_stream *backlog_stream(const char *path)

@@ -5,6 +5,7 @@
 
 #include "daemon/base/wire.h"
 #include "tools/sieve/pieces.h"
+#include "tools/sieve/sleepers.h"
 #include "tools/sieve/timing.h"
 
 #define MAX_CHOSEN 32
@@ -302,6 +303,7 @@ static void backlog_trim(void)
 			else if (has_open)
 				needed_ns = open.from_ns;
 		}
+		sleepers_note(stream);
 		backlog_drop(stream);
 	}
 }

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 
 #include "daemon/ctf/index.h"
+#include "tools/sieve/sleepers.h"
 #include "tools/sieve/store.h"
 
 struct piece {
@@ -100,15 +101,18 @@ static bool piece_write(struct piece **link, struct interval interval)
 {
 	static uint64_t nr_made;
 	struct piece *piece = NEW(struct piece);
+	bool is_written = true;
 
 	piece->interval = interval;
 	piece->serial = nr_made++;
+	if (!pieces_have((struct interval){ interval.from_ns - 1, interval.from_ns - 1 }))
+		sleepers_lend(interval.from_ns);
 	for_each_stream(stream)
-	{
-		if (!file_write(stream, piece)) {
-			piece_doom(piece);
-			return false;
-		}
+		is_written = is_written && file_write(stream, piece);
+	sleepers_take_back();
+	if (!is_written) {
+		piece_doom(piece);
+		return false;
 	}
 	piece->next = *link;
 	*link = piece;
@@ -139,8 +143,7 @@ bool pieces_cover(struct interval interval, uint64_t piece_bytes)
 
 bool pieces_have(struct interval interval)
 {
-	for_each_piece(piece)
-	{
+	for_each_piece(piece) {
 		if (piece->interval.from_ns <= interval.from_ns)
 			interval.from_ns = MAX(interval.from_ns, piece->interval.to_ns + 1);
 	}
@@ -151,8 +154,8 @@ uint64_t pieces_bytes(struct interval interval)
 {
 	uint64_t size_bytes = 0;
 
-	for_each_piece(piece) size_bytes +=
-		interval_share(piece->interval, piece->size_bytes, interval);
+	for_each_piece(piece)
+		size_bytes += interval_share(piece->interval, piece->size_bytes, interval);
 	return size_bytes;
 }
 
@@ -208,7 +211,8 @@ uint64_t pieces_weigh(const struct interval *wanted, size_t count)
 {
 	uint64_t size_bytes = 0;
 
-	for_each_piece(piece) size_bytes += is_wanted(piece, wanted, count) ? piece->size_bytes : 0;
+	for_each_piece(piece)
+		size_bytes += is_wanted(piece, wanted, count) ? piece->size_bytes : 0;
 	return size_bytes;
 }
 
@@ -229,8 +233,7 @@ void pieces_sweep(void)
 {
 	if (!doomed)
 		return;
-	for_each_stream(stream)
-	{
+	for_each_stream(stream) {
 		for (struct piece_file **link = &stream->files, *file; (file = *link);) {
 			AUTO_FREE char *path = NULL;
 
@@ -255,8 +258,7 @@ json_t *pieces_describe(void)
 {
 	json_t *stretches = json_array();
 
-	for_each_piece(piece)
-	{
+	for_each_piece(piece) {
 		uint64_t from_ns = piece->interval.from_ns;
 
 		while (piece->next && piece->next->interval.from_ns == piece->interval.to_ns + 1)
@@ -269,8 +271,7 @@ json_t *pieces_describe(void)
 
 void pieces_compress(void)
 {
-	for_each_stream(stream)
-	{
+	for_each_stream(stream) {
 		for (const struct piece_file *file = stream->files; file; file = file->next) {
 			AUTO_FREE char *path = file_path(stream, file->piece);
 

@@ -174,6 +174,28 @@ static void role_find(struct shape *shape, char *name)
 	}
 }
 
+static void mark_find(struct shape *shape, const struct parser *parser)
+{
+	static const struct {
+		const char *name;
+		enum thread_mark mark;
+	} marks[] = { { "weft_thread:found", MARK_OFF }, { "weft_stack:waiting", MARK_STACK },
+		      { "weft_thread:off", MARK_OFF },	 { "weft_stack:leaving", MARK_STACK },
+		      { "weft_thread:on", MARK_ON },	 { "weft_thread:exit", MARK_EXIT } };
+	struct declarations *declarations = parser->declarations;
+
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+		if (strcmp(parser->name, marks[i].name) != 0)
+			continue;
+		shape->mark = marks[i].mark;
+		if (i < 2)
+			*(i ? &declarations->waiting : &declarations->found) =
+				(struct event_name){ parser->class_id, parser->id };
+	}
+	declarations->has_switches |= shape->mark == MARK_ON;
+	declarations->has_stacks |= shape->mark == MARK_STACK;
+}
+
 static void *array_extend(void *items, uint32_t *count, uint32_t index, size_t item_bytes)
 {
 	if (index < *count)
@@ -207,6 +229,8 @@ static void event_parse(struct parser *parser)
 	shape->is_lasting = is_lasting(parser->name);
 	class->has_lasting |= shape->is_lasting;
 	role_find(shape, parser->name);
+	if (parser->declarations->is_observed)
+		mark_find(shape, parser);
 }
 
 static void line_parse(struct parser *parser, char *line)
@@ -256,12 +280,13 @@ int64_t metadata_offset_ns(const char *metadata)
 	       setting_find(metadata, "\n\toffset = ");
 }
 
-void declarations_parse(struct declarations *declarations, const char *metadata)
+void declarations_parse(struct declarations *declarations, const char *metadata, bool is_observed)
 {
 	AUTO_FREE char *text = must(strdup(metadata));
 	struct parser parser = { .declarations = declarations, .rest = text };
 
 	declarations_clear(declarations);
+	declarations->is_observed = is_observed;
 	while (parser.rest)
 		line_parse(&parser, strsep(&parser.rest, "\n"));
 }

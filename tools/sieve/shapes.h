@@ -27,11 +27,21 @@ enum role {
 	ROLE_LEAVES
 };
 
+/* What an event of the observer's says of its thread. MARK_OFF is also for weft_thread:found. */
+enum thread_mark {
+	MARK_NONE,
+	MARK_OFF,
+	MARK_ON,
+	MARK_EXIT,
+	MARK_STACK
+};
+
 struct shape {
 	struct stride *strides; /* over the contexts and the fields; NULL for an unused id */
 	unsigned int nr_strides;
 	bool is_lasting; /* events of any later time may need it, as they do a map of binaries */
 	enum role role;
+	enum thread_mark mark;
 	struct tally *tally; /* of the span that it begins or ends */
 };
 
@@ -43,17 +53,25 @@ struct shapes {
 	bool has_lasting;
 };
 
+struct event_name {
+	uint32_t class_id, id;
+};
+
 struct declarations {
 	struct shapes *classes;
 	uint32_t nr_classes;
 	bool is_kernel;
+
+	/* These are for the observer's trace. */
+	bool is_observed, has_switches, has_stacks;
+	struct event_name found, waiting;
 };
 
 /* What is added to the trace's times to make them dates. */
 int64_t metadata_offset_ns(const char *metadata);
 
 /* Replaces all that @declarations had. */
-void declarations_parse(struct declarations *declarations, const char *metadata);
+void declarations_parse(struct declarations *declarations, const char *metadata, bool is_observed);
 
 /* Returns the end of the event whose contexts are at @at, or NULL if that is beyond @end. */
 const uint8_t *shape_walk(const struct shape *shape, const uint8_t *at, const uint8_t *end,

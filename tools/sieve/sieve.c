@@ -17,6 +17,7 @@
 #include "tools/sieve/lasting.h"
 #include "tools/sieve/losses.h"
 #include "tools/sieve/pieces.h"
+#include "tools/sieve/sleepers.h"
 #include "tools/sieve/snapshot.h"
 #include "tools/sieve/store.h"
 #include "tools/sieve/timing.h"
@@ -127,6 +128,7 @@ static void excess_drop(void)
 
 		backlog.passed_ns = MAX(backlog.passed_ns, stream->oldest->header.end_ns + 1);
 		timing_advance();
+		sleepers_note(stream);
 		backlog_drop(stream);
 	}
 }

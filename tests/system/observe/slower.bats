@@ -241,15 +241,16 @@ keeper()
 	END
 }
 
-@test "the wait of a slow span is followed, with the kernel's events and stacks" {
+@test "a wait is followed to a thread that fell asleep in time that is left out" {
 	need_tracefs
-	record --slower-than 200ms --kernel --stacks -- "$SERVER" fast=1000 idle=1200 fast=10 held=400 idle=200
+	record --slower-than 200ms --kernel --stacks -- "$SERVER" hold fast=1000 idle=1500 \
+		fast=10 held=400
 	report
 	figures_hold 200
 	grep -E 'waited .* for holder' report.txt
-	grep 'blocked in clock_nanosleep' report.txt
+	grep 'blocked in rt_sigtimedwait' report.txt
+	grep 'in holder_run' report.txt
 	trace_text trace >text
-	grep 'weft_stack:leaving:.*procname = "holder"' text
 	[ "$(maybe_slow 200)" != 1010 ] || run ! grep sched_process_exec text
 }
 
@@ -309,6 +310,38 @@ keeper()
 	[ "$(grep -c server:tick text)" -eq 3 ]
 	report
 	holds '.trace.earlier_events > 0 and span("serve").max_ns >= 2e7 and (noted("overlap") | not)'
+}
+
+@test "a plain user gets slow spans with their stacks" {
+	((EUID == 0)) || skip "it takes root"
+	(($(</proc/sys/kernel/perf_event_paranoid) <= 2)) || skip "PARANOID"
+	home=$(mktemp -d /tmp/weft-test-XXXXXX)
+	mkdir -p "$home"/tests/system/programs
+	cp -a "$WEFT_BUILD"/{bin,lib} "$home"
+	cp "$SERVER" "$home"/tests/system/programs
+	chown -R nobody "$home"
+	setpriv --reuid nobody --regid nogroup --clear-groups "$home/bin/weft" record -o "$home/trace" \
+		--stacks --slower-than 100ms -- "$home"/tests/system/programs/requests fast=100 idle=1200 sleep=200 >out
+	mv "$home/trace" trace
+	report
+	figures_hold 100
+	holds 'any(.slowest[]; .fields == "id=100" and spent(.kind == "blocked") >= 1e8)'
+}
+
+@test "a full disk is an error, and what was stored stays whole" {
+	((EUID == 0)) || skip "it takes root"
+	unshare --mount true || skip "root may not mount here"
+	mkdir disk
+	run -125 unshare --mount sh -c 'mount -t tmpfs -o size=2M none disk
+		weft record -o disk/trace --slower-than 50ms --keep 100M -- "$0" sleep=100 idle=1200 busy=200000 >out
+		status=$?
+		cp -a disk/trace trace
+		exit $status' "$SERVER"
+	[[ $output == *'No space left'* ]]
+	report
+	figures_hold 50
+	holds 'any(.slowest[]; .fields == "id=0") and .losses == []'
+	readers_agree
 }
 
 @test "flags that cannot work are refused" {

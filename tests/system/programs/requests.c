@@ -11,7 +11,8 @@
  *	moved=MS	one that another thread ends
  *	pair=MS		one whose events are fired by hand
  *	jump=MS		one that a jump leaves, after a sleep
- *	held=MS		one that waits for a lock, whose holder fires a tick and sleeps
+ *	hold=0		has a thread take a lock, and sleep with it until held
+ *	held=MS		one that waits for the lock, whose holder lets go after so long
  *	outer=0		begins a span of another name, which never ends
  *	idle=MS		sleeps between requests
  *	touch=FILE	makes the file
@@ -23,6 +24,7 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -152,28 +154,40 @@ static void pair(const char *value)
 	unscoped(value, false);
 }
 
-static void *holder_run(void *value)
+static void *holder_run(void *unused)
 {
+	int signal_number;
+	sigset_t alarm;
+
 	pthread_setname_np(pthread_self(), "holder");
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
 	pthread_mutex_lock(&lock);
 	sem_post(&is_held);
-	ticks("1");
-	idle(value);
+	sigwait(&alarm, &signal_number);
 	pthread_mutex_unlock(&lock);
 	return NULL;
 }
 
-static void held(const char *value)
+static void hold(const char *value)
 {
 	pthread_t thread;
+	sigset_t alarm;
 
+	sigemptyset(&alarm);
+	sigaddset(&alarm, SIGALRM);
+	pthread_sigmask(SIG_BLOCK, &alarm, NULL);
 	sem_init(&is_held, 0, 0);
-	if (pthread_create(&thread, NULL, holder_run, (void *)value))
+	if (pthread_create(&thread, NULL, holder_run, NULL))
 		errx(1, "cannot make a thread");
 	sem_wait(&is_held);
+}
+
+static void held(const char *value)
+{
+	ualarm(1000 * (unsigned int)strtoul(value, NULL, 10), 0);
 	pthread_mutex_lock(&lock);
 	pthread_mutex_unlock(&lock);
-	pthread_join(thread, NULL);
 }
 
 static void outer(const char *value)
@@ -195,7 +209,7 @@ static const struct {
 	{ "busy", ticks, WITHIN },   { "nested", sleeper, WITHIN },	{ "moved", moved, BETWEEN },
 	{ "pair", pair, BETWEEN },   { "jump", jump, BETWEEN },		{ "held", held, WITHIN },
 	{ "outer", outer, BETWEEN }, { "idle", idle, BETWEEN },		{ "touch", touch, BETWEEN },
-	{ "await", await, BETWEEN }, { "hang", await, WITHIN },
+	{ "await", await, BETWEEN }, { "hang", await, WITHIN },		{ "hold", hold, BETWEEN },
 };
 
 static void step_run(const char *name, const char *value)

@@ -27,10 +27,12 @@ static char *file_find(const char *trace)
 									       0;
 	char *path;
 
+	if (!folder || !nr_levels)
+		return NULL;
 	for (int i = 0; i < nr_levels && strrchr(folder, '/'); i++)
 		*strrchr(folder, '/') = '\0';
-	path = nr_levels ? g_strconcat(folder, "/" KEPT_FILE, NULL) : NULL;
-	if (path && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+	path = g_strconcat(folder, "/" KEPT_FILE, NULL);
+	if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		g_clear_pointer(&path, g_free);
 	return path;
 }

@@ -166,8 +166,8 @@ void slower_forget_daemon(void)
 
 static void member_add(json_t *object, const char *key, uint64_t count)
 {
-	json_object_set_new(object, key,
-			    json_integer((json_int_t)(json_count(object, key) + count)));
+	count += json_count(object, key);
+	json_object_set_new(object, key, json_integer((json_int_t)count));
 }
 
 int slower_snapshot(json_t *snapshot, struct error *error)

@@ -148,9 +148,10 @@ static bool event_read(struct cursor *cursor, const struct declarations *declara
 	const uint8_t *bytes = (const uint8_t *)&packet->header, *end = bytes + packet->size_bytes;
 	const struct shapes *class;
 
-	if (unlikely(!cursor->at))
-		*cursor = (struct cursor){ packet, bytes + sizeof(packet->header),
-					   packet->header.begin_ns };
+	if (unlikely(!cursor->at)) {
+		cursor->at = bytes + sizeof(packet->header);
+		cursor->ns = packet->header.begin_ns;
+	}
 	if (cursor->at == end || packet->header.stream_id >= declarations->nr_classes)
 		return false;
 	class = &declarations->classes[packet->header.stream_id];

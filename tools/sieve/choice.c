@@ -41,6 +41,7 @@ static const struct sieve_config *config;
 static struct chosen chosen[MAX_CHOSEN + 1];
 static size_t nr_chosen;
 static bool has_changed;
+static void (*tell_readers)(void);
 
 static uint64_t before(uint64_t ns, uint64_t length_ns)
 {
@@ -141,9 +142,10 @@ static void span_withdraw(const struct tally *tally, uint64_t begin_ns)
 		*span = chosen[--nr_chosen];
 }
 
-void choice_init(const struct sieve_config *given)
+void choice_init(const struct sieve_config *given, void (*tell)(void))
 {
 	config = given;
+	tell_readers = tell;
 	timing_init(config->slower_than_ns, (struct timing_hooks){ span_offer, span_withdraw });
 }
 
@@ -195,7 +197,8 @@ static void unwanted_drop(void)
 		worst_evict();
 	count = wanted_list(wanted);
 	count += open_interval(&wanted[count]);
-	has_changed |= pieces_select(wanted, count);
+	if (pieces_select(wanted, count))
+		tell_readers();
 }
 
 /* Returns the longest span that is not stored, of all or of those whose surroundings have come. */

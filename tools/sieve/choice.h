@@ -6,8 +6,8 @@
 
 #include "tools/sieve/sieve.h"
 
-/* It also sets up timing.h. */
-void choice_init(const struct sieve_config *config);
+/* It also sets up timing.h. @tell_readers stores KEPT_FILE, and then calls pieces_sweep(). */
+void choice_init(const struct sieve_config *config, void (*tell_readers)(void));
 
 /*
  * Stores what is due, drops old packets, and gives up the pieces that nothing wants. Returns

@@ -15,7 +15,6 @@ struct piece {
 	struct interval interval;
 	uint64_t serial;
 	uint64_t size_bytes;
-	bool is_doomed;
 };
 
 /* A stream's packets in one piece. */
@@ -89,11 +88,30 @@ static bool file_write(struct held_stream *stream, struct piece *piece)
 	return true;
 }
 
-static void piece_doom(struct piece *piece)
+/* Removes its files, and frees it. The caller numbers the packets of the later ones again. */
+static void piece_remove(struct piece *piece)
 {
-	piece->is_doomed = true;
-	piece->next = doomed;
-	doomed = piece;
+	for_each_stream(stream) {
+		struct piece_file **link = &stream->files, *file;
+		AUTO_FREE char *path = NULL;
+
+		while (*link && (*link)->piece != piece)
+			link = &(*link)->next;
+		file = *link;
+		if (!file)
+			continue;
+		path = file_path(stream, piece);
+		unlinkat(store_folder_fd, path, 0);
+		*link = file->next;
+		free(file);
+	}
+	free(piece);
+}
+
+static void streams_renumber(void)
+{
+	for_each_stream(stream)
+		stream_renumber(stream);
 }
 
 /* Puts the new piece at @link, unless it cannot be written. */
@@ -111,7 +129,8 @@ static bool piece_write(struct piece **link, struct interval interval)
 		is_written = is_written && file_write(stream, piece);
 	sleepers_take_back();
 	if (!is_written) {
-		piece_doom(piece);
+		piece_remove(piece);
+		streams_renumber();
 		return false;
 	}
 	piece->next = *link;
@@ -224,34 +243,19 @@ bool pieces_select(const struct interval *wanted, size_t count)
 			continue;
 		}
 		*link = piece->next;
-		piece_doom(piece);
+		piece->next = doomed;
+		doomed = piece;
 	}
 	return doomed;
 }
 
 void pieces_sweep(void)
 {
-	if (!doomed)
-		return;
-	for_each_stream(stream) {
-		for (struct piece_file **link = &stream->files, *file; (file = *link);) {
-			AUTO_FREE char *path = NULL;
-
-			if (!file->piece->is_doomed) {
-				link = &file->next;
-				continue;
-			}
-			path = file_path(stream, file->piece);
-			unlinkat(store_folder_fd, path, 0);
-			*link = file->next;
-			free(file);
-		}
-		stream_renumber(stream);
-	}
 	for (struct piece *next; doomed; doomed = next) {
 		next = doomed->next;
-		free(doomed);
+		piece_remove(doomed);
 	}
+	streams_renumber();
 }
 
 json_t *pieces_describe(void)

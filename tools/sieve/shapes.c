@@ -54,7 +54,7 @@ static enum slot slot_find(const char *name, bool is_context)
 {
 	static const char *const names[NR_SLOTS] = {
 		[SLOT_PID] = "_vpid;",	      [SLOT_TID] = "_vtid;",
-		[SLOT_PID_NS] = "_pid_ns;",   [SLOT_IDENTITY] = "_" WEFT_SPAN_FIELD ";",
+		[SLOT_PID_NS] = "_pid_ns;",   [SLOT_IDENTITY] = ("_" WEFT_SPAN_FIELD ";"),
 		[SLOT_UNWOUND] = "_unwound;",
 	};
 

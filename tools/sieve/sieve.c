@@ -81,6 +81,11 @@ static void kept_store(bool is_finished)
 	stored_ns = backlog.passed_ns;
 }
 
+static void kept_update(void)
+{
+	kept_store(false);
+}
+
 static uint64_t passed_find(void)
 {
 	uint64_t least_ns = UINT64_MAX, now_ns = clock_now_ns();
@@ -169,7 +174,7 @@ int sieve_start(const struct sieve_config *given, struct error *error)
 	int err;
 
 	config = *given;
-	choice_init(&config);
+	choice_init(&config, kept_update);
 	began_ns = backlog.from_ns = clock_now_ns();
 	backlog.passed_ns = began_ns + 1;
 	for (int i = 0; i < NR_SIEVE_INLETS; i++)

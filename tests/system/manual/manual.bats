@@ -95,6 +95,11 @@ has_stopped()
 	identities_are <<<'begin 1 TASK 0, begin 2 TASK 0, end 1 TASK 0, end 2 TASK 0'
 }
 
+@test "recording: only the slow spans" {
+	follow recording '--slower-than 20ms -o slow'
+	grep -E 'No span|The table of spans covers all' out
+}
+
 @test "recording: all events, and some" {
 	follow recording 'input.txt'
 	[ "$(grep -cE ' (shop:|db:query)' out)" -eq 203 ]

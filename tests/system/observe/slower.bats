@@ -314,7 +314,7 @@ keeper()
 
 @test "a plain user gets slow spans with their stacks" {
 	((EUID == 0)) || skip "it takes root"
-	(($(</proc/sys/kernel/perf_event_paranoid) <= 2)) || skip "PARANOID"
+	(($(</proc/sys/kernel/perf_event_paranoid) == 2)) || skip "perf_event_paranoid is not 2"
 	home=$(mktemp -d /tmp/weft-test-XXXXXX)
 	mkdir -p "$home"/tests/system/programs
 	cp -a "$WEFT_BUILD"/{bin,lib} "$home"

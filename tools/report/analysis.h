@@ -319,12 +319,13 @@ void observed_end_thread(struct analysis *analysis, struct task *task);
 /* stacks.c: takes an event for which meaning_is_of_stacks() holds. */
 void stacks_take(struct analysis *analysis, const struct event *event, struct task *task);
 
-/* These follow history_add(), if the task has stacks, and history_name_call(). */
-void stacks_settle(const struct task *task, const struct segment *segment);
-void stacks_name_call(const struct task *task, int64_t begin_ns, const char *call);
-
 /* Takes each finished span, in a trace with stacks. */
 void stacks_count_span(struct analysis *analysis, const struct span *span, struct task *task);
+void stacks_report(struct analysis *analysis);
+
+/* cause-code.c: these follow history_add(), if the task has stacks, and history_name_call(). */
+void stacks_settle(const struct task *task, const struct segment *segment);
+void stacks_name_call(const struct task *task, int64_t begin_ns, const char *call);
 
 /* Returns the task's stacks in @periods, or NULL. @rest is from task_foresee(), or NULL. */
 struct code_excerpt *stacks_gather(const struct task *task, const GArray *periods,
@@ -336,7 +337,6 @@ char *stacks_sleep_place(const struct task *task, struct period period, const GA
 /* Adds "code" to what window_explain() has made of @segments. @excerpt may be NULL. */
 void stacks_explain(struct code_excerpt *excerpt, const GArray *segments, int64_t begin_ns,
 		    json_t *row);
-void stacks_report(struct analysis *analysis);
 
 /* syscalls.c */
 void syscalls_take(struct analysis *analysis, const struct event *event, struct task *task);

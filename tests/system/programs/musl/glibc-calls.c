@@ -51,6 +51,8 @@ FORWARD_LIST(__asprintf_chk, (char **text, int flag, const char *format, ...),
 FORWARD_LIST(__isoc23_sscanf, (const char *text, const char *format, ...),
 	     vsscanf(text, format, args))
 
+/* NOLINTNEXTLINE(clang-analyzer-security.insecureAPI.strcpy) */
+FORWARD(char *, __strcpy_chk, (char *to, const char *from, size_t room), strcpy(to, from))
 FORWARD(int, __vfprintf_chk, (FILE *file, int flag, const char *format, va_list args),
 	vfprintf(file, format, args))
 FORWARD(int, __vsnprintf_chk,

@@ -169,10 +169,16 @@ static bool event_read(struct cursor *cursor, const struct declarations *declara
 bool cursor_read(struct cursor *cursor, const struct held_stream *stream, struct held_event *event)
 {
 	while (cursor->packet) {
-		if (!event_read(cursor, &stream->trace->declarations, event))
-			*cursor = (struct cursor){ .packet = cursor->packet->next };
-		else if (likely(event->ns >= cursor->packet->fresh_ns))
-			return true;
+		const struct held_packet *packet = cursor->packet;
+
+		if (likely(event_read(cursor, &stream->trace->declarations, event))) {
+			if (likely(event->ns >= packet->fresh_ns))
+				return true;
+			continue;
+		}
+		backlog.has_unread |=
+			cursor->at != (const uint8_t *)&packet->header + packet->size_bytes;
+		*cursor = (struct cursor){ .packet = packet->next };
 	}
 	return false;
 }

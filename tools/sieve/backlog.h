@@ -63,6 +63,7 @@ struct backlog {
 	uint64_t size_bytes;
 	uint64_t from_ns; /* it has every event since this time */
 	uint64_t passed_ns; /* and every event before this one has come */
+	bool has_unread; /* some packet did not agree with its metadata */
 };
 
 extern struct backlog backlog;

@@ -242,6 +242,6 @@ json_t *sieve_stop(int *write_errno)
 	if (config.compress)
 		pieces_compress();
 	err = tree_sync(store_folder_fd, ".");
-	*write_errno = store_errno ? store_errno : -err;
+	*write_errno = store_errno ? store_errno : backlog.has_unread ? EBADMSG : -err;
 	return kept_describe(true);
 }

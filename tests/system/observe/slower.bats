@@ -99,6 +99,16 @@ keeper()
 	done
 }
 
+@test "events with every kind of field, and with a call stack, pass through unchanged" {
+	record -- "$PROGRAMS/view-kinds" text
+	events >expected
+	record --slower-than 1ms -t callstack-user -- sh -c \
+		'"$0" outer touch=ready await=go & until [ -e ready ]; do sleep 0.01; done; "$1" text; touch go' \
+		"$SERVER" "$PROGRAMS/view-kinds"
+	events | sed -E 's/\{ vpid = .*callstack_user = [^}]*\},? ?//' | grep '^kinds:' | diff -u -b expected -
+	[ "$(wc -l <expected)" -eq 6 ]
+}
+
 @test "with no slow span, the count and the longest are all there is" {
 	record --slower-than 1h -- "$SERVER" fast=3000 sleep=5
 	grep -E '^weft: spans: +3001 timed, 0 slower than 3600 s; the longest took ' summary

@@ -29,6 +29,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -185,7 +186,10 @@ static void hold(const char *value)
 
 static void held(const char *value)
 {
-	ualarm(1000 * (unsigned int)strtoul(value, NULL, 10), 0);
+	long ms = strtol(value, NULL, 10);
+
+	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value = { ms / 1000, ms % 1000 * 1000 } },
+		  NULL);
 	pthread_mutex_lock(&lock);
 	pthread_mutex_unlock(&lock);
 }

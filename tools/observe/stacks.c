@@ -133,8 +133,10 @@ static void sample_take(const struct record *record, struct task *task, void *ar
 	if (record->header.type != PERF_RECORD_SAMPLE)
 		return;
 	copy_read(registers_read(chain_read((const void *)record->body, &kernel), &state), &state);
-	frames.count = *frames.addresses != 0;
-	if (state.known)
+	/* In an exec, the registers are still those of the program that has gone. */
+	frames.count =
+		kernel.count ? !!space_find(task->space, *frames.addresses) : !!*frames.addresses;
+	if (frames.count && state.known)
 		frames = unwind(task->space, &state);
 	stack_put(occasion, task, record->at, &kernel, frames);
 	task->has_left |= occasion == OCCASION_LEAVING;

@@ -16,7 +16,11 @@ bool unwind_index_is_stub(struct image *image, uint64_t address);
 int unwind_index_search(const struct region *region, unw_addr_space_t addresses, unw_word_t ip,
 			unw_proc_info_t *info, int needs_rules, void *arg);
 
-/* During a search, libunwind reads a word of an index that the binary lacks. This gives it. */
+/*
+ * A search may make up an index or an entry that the binary lacks in the form that libunwind needs.
+ * These read a word of that, and forget it.
+ */
 bool unwind_index_read(uint64_t address, unw_word_t *word);
+void unwind_index_forget(void);
 
 #endif

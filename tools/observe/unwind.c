@@ -10,6 +10,7 @@
 #define MAX_READS_PER_FRAME 200000
 
 #define MAX_STACK_BYTES (64 * MIB)
+#define MAX_ENTRY_CODE_BYTES 64
 
 #define NR_MEMOS 1024
 #define MEMO_WAYS 4
@@ -225,20 +226,44 @@ static int step(unw_cursor_t *cursor, bool *was_interrupted)
 	return result;
 }
 
+/* ARM's tables end a walk in the same way at a thread's start and at code that has no table. */
+static bool may_be_outermost(const struct region *region, uint64_t address)
+{
+#ifdef __arm__
+	GElf_Ehdr header;
+
+	return region->image && gelf_getehdr(region->image->elf, &header) &&
+	       address - region->bias - header.e_entry < MAX_ENTRY_CODE_BYTES;
+#else
+	return true;
+#endif
+}
+
+static uint64_t caller_address(uint64_t return_address)
+{
+#ifdef __arm__
+	return_address &= ~1ULL; /* the mark of Thumb code */
+#endif
+	return return_address - 1;
+}
+
 /*
- * Where it has no table, libunwind guesses from the frame pointer. That is the rule in code that a
- * program generates, but a binary that has tables may use the register for anything.
+ * Where it has no table, libunwind guesses. On x86 it follows the frame pointer, which is the rule
+ * in code that a program generates; but a binary that has tables may use the register for anything.
+ * On ARM it takes the link register, which is right only in a function that has no frame, such as
+ * those of the vDSO. That guess stands only if it leads to the thread's first frame.
  */
 static struct frames walk_run(struct walk *walk, unw_addr_space_t addresses)
 {
 	struct frames frames = { .addresses = walk->addresses };
+	size_t nr_certain = MAX_FRAMES;
 	const struct region *region;
-	bool has_guessed = false;
 	unw_cursor_t cursor;
 
 	walk->addresses[frames.count++] = walk->state.registers[REGISTER_PC];
 	if (stub_leave(walk))
-		walk->addresses[frames.count++] = walk->state.registers[REGISTER_PC] - 1;
+		walk->addresses[frames.count++] =
+			caller_address(walk->state.registers[REGISTER_PC]);
 	region = space_find(walk->space, walk->addresses[frames.count - 1]);
 	walk->reads_left = MAX_READS_PER_FRAME;
 	if (!region || unw_init_remote(&cursor, addresses, walk))
@@ -251,21 +276,29 @@ static struct frames walk_run(struct walk *walk, unw_addr_space_t addresses)
 		walk->reads_left = MAX_READS_PER_FRAME;
 		walk->lacked_memory = walk->lacked_table = false;
 		result = step(&cursor, &was_interrupted);
-		has_guessed |= walk->lacked_table;
+		unwind_index_forget();
 		frames.is_cut = walk->lacked_memory;
 		if (result <= 0 ||
 		    (walk->lacked_table && region->image && unwind_index_exists(region->image))) {
-			frames.is_whole = !result && !walk->lacked_memory && !has_guessed;
+			frames.is_whole =
+				!result && !walk->lacked_memory && !walk->lacked_table &&
+				may_be_outermost(region, walk->addresses[frames.count - 1]);
 			break;
 		}
+#ifdef REGISTER_LINK
+		if (walk->lacked_table && frames.count < nr_certain)
+			nr_certain = frames.count;
+#endif
 		if (unw_get_reg(&cursor, UNW_REG_IP, &ip))
 			break;
-		ip -= !was_interrupted;
+		ip = was_interrupted ? ip : caller_address(ip);
 		region = space_find(walk->space, ip);
 		if (!region)
 			break;
 		walk->addresses[frames.count++] = ip;
 	}
+	if (!frames.is_whole && frames.count > nr_certain)
+		frames.count = nr_certain;
 	return frames;
 }
 

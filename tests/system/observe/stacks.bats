@@ -66,6 +66,21 @@ is_in_state()
 	done
 }
 
+@test "a program that has its tables only among its debugging information is unwound by those" {
+	need clang
+	for compiler in "gcc -gz" clang; do
+		# The program's own unwinder needs the twin, whose code is the same.
+		$compiler -O2 -pthread -o twin "$TOP/tests/system/programs/stacked.c"
+		$compiler -O2 -g -fno-asynchronous-unwind-tables -pthread -o program \
+			"$TOP/tests/system/programs/stacked.c"
+		[ "$(nm twin | grep -i ' t ')" = "$(nm program | grep -i ' t ')" ]
+		record --stacks -- ./program library
+		read -r _ tid _ <out
+		./twin library | awk -v tid="$tid" '{ $2 = tid } 1' >out
+		stacks_are <<<"library leaving running"
+	done
+}
+
 @test "a stack that is deeper than its copy is cut short, and read whole if its thread sleeps on" {
 	mkfifo input
 	exec 7<>input

@@ -18,6 +18,7 @@ PTHREAD = "lttng_ust_pthread:pthread_"
 CALLS = "lttng_ust_cyg_profile:"
 WOKEN = "comm={name} tid={tid} prio=20 target_cpu={small}"
 PYTHON = "function={name} file={name}.py line={small}"
+STACK = "whole={small} kernel={stacks} binaries={indexes} offsets={stacks}"
 ABSURD = [0, -1, -7, 2**22 - 1, 2**31, 2**32 + 10, 2**63 - 1, -2**63]
 
 # A trace takes some of these groups, so that the events of one meet often.
@@ -63,6 +64,10 @@ GROUPS = [
      "irq_handler_exit irq={small}", "irq_softirq_entry vec={small}",
      "irq_softirq_exit vec={small}", "timer_hrtimer_expire_entry", "timer_hrtimer_expire_exit",
      "x86_exceptions_page_fault_user address={address}"],
+    3 * ["weft_stack:running period_ns={size} " + STACK, "weft_stack:leaving " + STACK]
+    + ["weft_stack:waiting " + STACK, "weft_stack:binary index={small} path=/{name}",
+       "weft_stack:kernel_symbol address={stack} size={size} name={symbol}", "a:z_begin", "a:z_end",
+       "weft_thread:on", "weft_thread:off preempted={status}"],
 ]
 USER_CONTEXTS = ["@vpid={pid}", "@vtid={own_tid}", "@procname=t{own_tid}", "@pid_ns={pid_ns}",
                  "@ip={address}"]
@@ -95,6 +100,10 @@ class Values:
                        | choice([0, 1, 2, 3, 511]) << 30 | choice([0, 1, 2, 3, 2**30 - 1]))
         if name == "stacks":
             return "," + ",".join(self["stack"] for _ in range(choice(range(5))))
+        if name == "indexes":
+            return "," + ",".join(str(self["small"]) for _ in range(choice(range(5))))
+        if name == "symbol":
+            return choice(["schedule", "do_syscall_64", "perf_tp_event", "z", "main", "<(", "operator"])
         if name == "caller":
             return choice(["0x0", self["stack"]])
         if name == "stack":
@@ -156,14 +165,15 @@ def seed_try(weft, writer, seed):
         trace_write(rng, writer, top / str(number))
     for command in (["report", "--json"], rng.choice([
             ["report", "--html", f"{top}/page"], ["report", "--top", "all", "--slowest", "3"],
-            ["report", "--compare", str(top)], ["export", "--perfetto", "-o", f"{top}/out"]])):
+            ["report", "--compare", str(top)], ["export", "--perfetto", "-o", f"{top}/out"],
+            ["export", "--folded", *rng.choice([[], ["--waiting"]])]])):
         options = PAIRING + WINDOWS + 3 * [["--by", rng.choice(["n", "m", "vtid"])]]
         options += [["--pid", "10"]] * (command[0] == "report")
         chosen = {tuple(option): 0 for option in rng.sample(options, rng.choice([0, 1, 3]))}
         words = [word for option in chosen for word in option]
         argv = ["timeout", "60", weft, *command, *words, str(top)]
         done = subprocess.run(argv, capture_output=True, text=True, errors="replace", check=False)
-        refused = done.returncode == 1 and (words or "--compare" in command) \
+        refused = done.returncode == 1 and (words or {"--compare", "--folded"} & set(command)) \
             and not re.search("crashed|cannot read", done.stderr)
         if (done.returncode and not refused) or "Sanitizer" in done.stderr \
                 or "CRITICAL" in done.stderr:

@@ -2,6 +2,8 @@
 /* Finds the function that a span is in. Its callers are the same in each stack, and say nothing. */
 #include "tools/code/tally.h"
 
+#define STRAY_FRACTION 8
+
 static const struct function *function_at(const struct path *path, unsigned int index)
 {
 	return path->frames[index]->function;
@@ -65,58 +67,78 @@ static unsigned int common_depth(const struct path *a, const struct path *b, uns
 	return depth;
 }
 
-/* The start that all whole stacks share. */
-struct trunk {
-	const struct path *path;
-	unsigned int depth;
-	unsigned int own_depth; /* no stack has one of the program's own functions past this */
-};
-
-/* Returns whether there was a whole stack. */
-static bool trunk_narrow(struct trunk *trunk, const GArray *cells)
+/* Returns the path of the whole stack that was seen most often, or NULL. */
+static const struct path *commonest_find(const GArray *cells)
 {
-	bool has_any = false;
+	const struct cell *commonest = NULL;
 
 	for (guint i = 0; i < cells->len; i++) {
-		struct stack *stack = cell_at(cells, i)->stack;
-		const struct path *path = stack_path(stack);
+		const struct cell *cell = cell_at(cells, i);
 
-		if (!stack->is_whole)
-			continue;
-		if (!trunk->path)
-			*trunk = (struct trunk){ path, path->program_depth, 0 };
-		trunk->depth = common_depth(trunk->path, path, trunk->depth);
-		for (unsigned int depth = trunk->own_depth; depth < path->program_depth; depth++) {
-			if (!function_at(path, depth)->is_library)
-				trunk->own_depth = depth + 1;
-		}
-		has_any = true;
+		if (cell->stack->is_whole && (!commonest || cell->count > commonest->count))
+			commonest = cell;
 	}
-	return has_any;
+	return commonest ? stack_path(commonest->stack) : NULL;
+}
+
+/* Whether the path has a function of the program's own from that depth on. */
+static bool goes_on(const struct path *path, unsigned int depth)
+{
+	while (depth < path->program_depth && function_at(path, depth)->is_library)
+		depth++;
+	return depth < path->program_depth;
+}
+
+/*
+ * Returns how many of the first @most frames of @trunk nearly all whole stacks share. A sample
+ * at the very edge of a span may be from outside it, and must not decide that.
+ */
+static unsigned int trunk_narrow(const struct path *trunk, unsigned int most, const GArray *cells)
+{
+	g_autofree uint64_t *counts =
+		g_new0(uint64_t, most + 1); /* by the depth at which they part */
+	uint64_t total = 0, strays;
+	unsigned int depth = 0;
+
+	for (guint i = 0; i < cells->len; i++) {
+		const struct cell *cell = cell_at(cells, i);
+
+		if (!cell->stack->is_whole)
+			continue;
+		counts[common_depth(trunk, stack_path(cell->stack), most)] += cell->count;
+		total += cell->count;
+	}
+	for (strays = counts[0]; depth < most && total && strays <= total / STRAY_FRACTION;)
+		strays += counts[++depth];
+	return depth;
 }
 
 /*
  * A span with no function's name is taken to be in the last function that the slow and the fast
- * ones share. If their stacks never part within the program, they tell nothing of that.
+ * ones share. If their stacks do not part within the program, they tell nothing of that.
  */
 static struct root root_seek(const struct span_label *label, const GArray *cells,
 			     const GArray *fast)
 {
-	struct trunk trunk = { 0 };
+	const struct path *trunk, *other;
 	struct root root = { 0 };
+	unsigned int depth;
 
 	if (!label || root_seek_named(&root, cells, name_wanted(label)) ||
 	    root_seek_named(&root, fast, name_wanted(label)))
 		return root;
-	if (!fast || !trunk_narrow(&trunk, cells) || !trunk_narrow(&trunk, fast) ||
-	    trunk.own_depth <= trunk.depth)
+	trunk = commonest_find(cells);
+	other = fast ? commonest_find(fast) : NULL;
+	if (!trunk || !other)
 		return root;
-	while (trunk.depth && function_at(trunk.path, trunk.depth - 1)->is_library)
-		trunk.depth--;
-	if (!trunk.depth || trunk.depth <= startup_depth(trunk.path))
+	depth = trunk_narrow(trunk, trunk_narrow(trunk, trunk->program_depth, cells), fast);
+	if (!goes_on(trunk, depth) && !goes_on(other, depth))
 		return root;
-	return (struct root){ function_at(trunk.path, trunk.depth - 1), trunk.path, trunk.depth - 1,
-			      NULL };
+	while (depth && function_at(trunk, depth - 1)->is_library)
+		depth--;
+	if (depth <= startup_depth(trunk))
+		return root;
+	return (struct root){ function_at(trunk, depth - 1), trunk, depth - 1, NULL };
 }
 
 static bool is_of_runtime(const struct function *function)

@@ -97,6 +97,8 @@ traced()
 		span $start $((start + 20000))
 		samples $start 20 main loop serve parse
 	done
+	# A stray sample does not move the start of the stacks.
+	stack 319999 running main loop
 	span 400000 432000
 	samples 400000 20 main loop serve parse
 	samples 420000 12 main loop serve lookup rebuild hash
@@ -142,6 +144,24 @@ traced()
 		5 samples  ... > rebuild > hash
 		10 samples  flush
 	END
+}
+
+@test "scattered stacks are joined where they start alike" {
+	local time=1000
+
+	span 1000 49000 serve
+	for branch in lookup rebuild; do
+		for first in parse hash flush loop; do
+			for second in parse hash flush loop; do
+				[ $first != $second ] || continue
+				samples $time 2 main serve $branch $first $second
+				time=$((time + 2000))
+			done
+		done
+	done
+	traced
+	code_holds '.slowest[0] | code("running") | .samples == 48 and .stack_count == 8 and
+		all(.stacks[]; .samples == 6 and (.frames | length == 4 and .[-1].name == "..."))'
 }
 
 @test "a lost stack takes only itself: no earlier one stands in, and no time or pair is in doubt" {

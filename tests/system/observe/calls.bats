@@ -41,11 +41,12 @@ has_waited()
 	[ "$(grep -c ^waiting out)" -ge "$1" ]
 }
 
-# launch FLAG...: begins to attach to the target.
+# launch FLAG...: begins to attach. The daemon of a killed recording may still write to its folder.
 launch()
 {
 	rm -rf trace summary
-	env --default-signal weft record -o trace "$@" -p "$target" 2>summary 3>&- 5>&- &
+	ln -s "take$((++nr_takes))" trace
+	env --default-signal weft record -o "take$nr_takes" "$@" -p "$target" 2>summary 3>&- 5>&- &
 	RECORDER=$!
 }
 
@@ -417,6 +418,7 @@ has_answered()
 		if ((i % 3 == 0)); then
 			detach >/dev/null
 			span_is throws '.unwound > 0 and .finished == 0' &>verdict || { cat summary verdict && false; }
+			rm -r "take$nr_takes"
 			continue
 		fi
 		# Every other kill comes as weft lets go.

@@ -146,7 +146,7 @@ DEFINE(tails_pointer)
 
 static long (*volatile handler_pointer)(long id);
 
-static PROBED long tails_unnamed(long id)
+DEFINE(tails_unnamed)
 {
 	call_enter(id);
 	return pointer(id);
@@ -581,7 +581,7 @@ static void scene_arguments(void)
 	zero *= !takes_texts("one \"two\"\n", 1, NULL);
 	memset(pages, 'x', 2 * (size_t)page_bytes);
 	zero *= !takes_texts(pages, 2, (const char *)16);
-	zero *= !takes_texts(memcpy(edge - 8, "the end", 8), 3, edge - 1);
+	zero *= !takes_texts(memcpy(edge - 8, "the end", 8), 3, "");
 }
 
 static void scene_quiet(void)

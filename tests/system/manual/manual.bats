@@ -396,6 +396,13 @@ lttng_sources()
 	weft view | grep -Eq ' ls [0-9/]+ +malloc ip='
 }
 
+@test "the calls of a function in a library" {
+	((EUID == 0)) || skip "it takes root"
+	follow calls '--call'
+	holds opened 1 ' opendir_begin path="/etc" '
+	grep -Eq '^  opendir +1 ' out
+}
+
 # It records all that the machine does, so the machine is a guest.
 @test "with the module: a session of kernel events, and a container that has only the device" {
 	[ -n "$WEFT_MANY" ] || skip "\"make check-long\" runs it"

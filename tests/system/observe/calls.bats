@@ -405,7 +405,7 @@ has_answered()
 	RANDOM=${WEFT_SEED:=$SRANDOM}
 	echo "WEFT_SEED=$WEFT_SEED"
 	start "$CALLED" serve
-	for ((i = 0; i < ${WEFT_ATTACHES:-6}; i++)); do
+	for ((i = 0; i < ${WEFT_ROUNDS:-6}; i++)); do
 		if ((i % 3 == 1)); then
 			with_calls launch
 			sleep "0.$(printf %03d $((RANDOM % 400)))"

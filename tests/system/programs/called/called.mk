@@ -20,5 +20,5 @@ system-programs: $(B)/$(CALLED)/called
 .PHONY: check-attaches
 
 check-attaches: system-programs ## attach with --call 1,000 times, with kills among them; it takes root
-	@WEFT_BUILD='$(abspath $(B))' WEFT_ATTACHES=1000 tests/run --filter 'attaches and kills' \
+	@WEFT_BUILD='$(abspath $(B))' WEFT_ROUNDS=1000 tests/run --filter 'attaches and kills' \
 		tests/system/observe/calls.bats

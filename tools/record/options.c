@@ -76,6 +76,10 @@ const struct flag options_flags[] = {
 
 struct record_options options = { .backend = "auto" };
 
+/* The SDT probes with no glob and no list, until it is known who plants them. */
+static const char **plain_sdts;
+static size_t nr_plain_sdts;
+
 /* Adds a probe. Its event is named after the part of @place between the last colon and any list. */
 static void probe_add(enum probe_kind kind, const char *place)
 {
@@ -108,7 +112,7 @@ static void checked_add(const char ***list, size_t *count, const char *text,
 {
 	struct error error;
 
-	if (check(text, &error)) {
+	if (check && check(text, &error)) {
 		say("%s", error.text);
 		exit(EXIT_USAGE);
 	}
@@ -169,6 +173,8 @@ void options_take_flag(int key, const char *value)
 	case FLAG_PROBES ... FLAG_LAST_PROBE:
 		if (key == FLAG_PROBES + PROBE_USER && sdt_is_observed(value))
 			checked_add(&options.sdts, &options.nr_sdts, value, sdt_check);
+		else if (key == FLAG_PROBES + PROBE_USER && !strncmp(value, "sdt:", 4))
+			checked_add(&plain_sdts, &nr_plain_sdts, value, NULL);
 		else
 			probe_add(key - FLAG_PROBES, value);
 		break;
@@ -229,8 +235,21 @@ static void contexts_check(void)
 	}
 }
 
+/* The spans of the daemon's probes are kernel events, which --slower-than does not time. */
+static void plain_sdts_add(void)
+{
+	for (size_t i = 0; i < nr_plain_sdts; i++) {
+		if (options.slower_than_ns)
+			checked_add(&options.sdts, &options.nr_sdts, plain_sdts[i], sdt_check);
+		else
+			probe_add(PROBE_USER, plain_sdts[i]);
+	}
+	nr_plain_sdts = 0;
+}
+
 void options_check(void)
 {
+	plain_sdts_add();
 	if (options.retained && !options.flight)
 		usage_error("--retain is for --flight: any other recording keeps every event");
 	if (options.keep_bytes && !options.slower_than_ns)

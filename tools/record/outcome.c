@@ -97,6 +97,10 @@ static void size_print(const char *folder, uint64_t written_bytes)
 
 		size_bytes += tree_bytes(path);
 	}
+	if (options.slower_than_ns && size_bytes >= written_bytes) {
+		say("trace:   %s, %s", folder, SIZE_TEXT(size_bytes));
+		return;
+	}
 	if (options.slower_than_ns) {
 		say("trace:   %s, %s, kept from %s", folder, SIZE_TEXT(size_bytes),
 		    SIZE_TEXT(written_bytes));

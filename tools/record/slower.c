@@ -19,6 +19,7 @@
 
 #define SIEVE_MEMORY_BYTES (32 * MIB)
 #define FLIGHT_RING_BYTES (4 * MIB)
+#define LEAST_FLIGHT_BYTES (512 * KIB) /* a few of the observer's packets */
 
 /* By default the trace takes at most this, and at most one such part of the free space. */
 #define MOST_KEEP_BYTES (1024 * MIB)
@@ -84,9 +85,10 @@ static uint64_t keep_choose(const char *output)
 static uint64_t memory_choose(void)
 {
 	uint64_t ring_bytes = options.ring_bytes ? options.ring_bytes : FLIGHT_RING_BYTES;
+	uint64_t nr_cpus = (uint64_t)sysconf(_SC_NPROCESSORS_ONLN);
 
 	if (options.flight)
-		return 2 * ring_bytes * (uint64_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+		return MAX(2 * ring_bytes * nr_cpus, LEAST_FLIGHT_BYTES);
 	return MAX(SIEVE_MEMORY_BYTES, 2 * options.ring_bytes);
 }
 
@@ -233,9 +235,9 @@ static void kept_print(void)
 	}
 	say("kept:    %s of %s, around %" PRIu64 " slow span%s", TIME_TEXT(kept_ns),
 	    TIME_TEXT(json_count(slower.kept, "end_ns") - json_count(slower.kept, "begin_ns")),
-	    nr_ended + nr_open, nr_ended + nr_open == 1 ? "" : "s");
+	    nr_ended, nr_ended == 1 ? "" : "s");
 	if (nr_open)
-		say("         %" PRIu64 " of them had not ended", nr_open);
+		say("         and around %" PRIu64 " that had not ended", nr_open);
 	if (nr_cut)
 		say("         %" PRIu64 " of them only in part. A larger --keep holds more.",
 		    nr_cut);

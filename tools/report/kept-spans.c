@@ -178,7 +178,9 @@ static const char *uncounted_words(const struct analysis *analysis)
 
 		has_any |= stats && !stats->counts;
 	}
-	return has_any ? ", but for functions and the pairs of --span" : "";
+	return has_any ?
+		       ", but for those of --functions, --python, --span and the kernel's probes" :
+		       "";
 }
 
 void kept_note(struct analysis *analysis)

@@ -62,6 +62,14 @@ static struct chosen *chosen_find(const struct tally *tally, uint64_t begin_ns)
 	return NULL;
 }
 
+/* Between names, a span that is whole explains more than the two ends of a longer one. */
+static bool is_worse(const struct chosen *span, const struct chosen *other)
+{
+	if (span->tally != other->tally && span->is_cut != other->is_cut)
+		return span->is_cut;
+	return length_of(span) < length_of(other);
+}
+
 /* The name that has the most gives up its shortest, so one slow name cannot crowd out the others.
  */
 static void worst_evict(void)
@@ -74,7 +82,7 @@ static void worst_evict(void)
 
 		for (size_t i = 0; i < nr_chosen; i++)
 			count += chosen[i].tally == span->tally;
-		if (count > most || (count == most && length_of(span) < length_of(worst))) {
+		if (count > most || (count == most && is_worse(span, worst))) {
 			most = count;
 			worst = span;
 		}

@@ -5,6 +5,7 @@
 
 #include <uapi/span.h>
 
+#include "daemon/base/call-format.h"
 #include "tools/sieve/tally.h"
 
 /* These are far above what Weft writes. */
@@ -53,9 +54,11 @@ static void stride_add(struct shape *shape, struct stride stride)
 static enum slot slot_find(const char *name, bool is_context)
 {
 	static const char *const names[NR_SLOTS] = {
-		[SLOT_PID] = "_vpid;",	      [SLOT_TID] = "_vtid;",
-		[SLOT_PID_NS] = "_pid_ns;",   [SLOT_IDENTITY] = ("_" WEFT_SPAN_FIELD ";"),
-		[SLOT_UNWOUND] = "_unwound;",
+		[SLOT_PID] = "_vpid;",
+		[SLOT_TID] = "_vtid;",
+		[SLOT_PID_NS] = "_pid_ns;",
+		[SLOT_IDENTITY] = ("_" WEFT_SPAN_FIELD ";"),
+		[SLOT_UNWOUND] = ("_" WEFT_CALL_UNWOUND_FIELD ";"),
 	};
 
 	for (int slot = SLOT_PID; slot < NR_SLOTS; slot++) {

@@ -11,6 +11,7 @@
 
 #include <uapi/span.h>
 
+#include "daemon/base/call-format.h"
 #include "daemon/base/clock.h"
 #include "tools/sieve/losses.h"
 
@@ -161,10 +162,12 @@ static void span_outlive(struct span *span, uint64_t end_ns)
 static void span_finish(struct span *span, const struct held_event *event)
 {
 	uint64_t ns = event->ns - MIN(span->begin_ns, event->ns);
+	uint64_t how = event->values[SLOT_UNWOUND];
 	struct tally *tally = span->tally;
 
-	if (unlikely(event->values[SLOT_UNWOUND])) {
-		tally->nr_unwound++;
+	if (unlikely(how != WEFT_CALL_RETURNED) && span->sort != SORT_PAIR) {
+		*(how == WEFT_CALL_UNWOUND ? &tally->nr_unwound : &tally->nr_unpaired) += 1;
+		tally->nr_near_loss += how == WEFT_CALL_LOST;
 		span_discard(span);
 		return;
 	}
@@ -292,11 +295,29 @@ static struct span *identity_find(uint64_t key, uint64_t identity)
 	return span;
 }
 
+/* Finds a call that began in some other thread, as one on a fiber's stack may have. */
+static struct span *moved_find(uint64_t identity)
+{
+	struct cds_list_head *lists[] = { &awaited, &unawaited };
+	struct span *span;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		cds_list_for_each_entry(span, lists[i], by_age) {
+			if (span->sort == SORT_BLOCK &&
+			    !((span->identity ^ identity) & WEFT_SPAN_PAIR_MASK))
+				return span;
+		}
+	}
+	return NULL;
+}
+
 static void event_take(const struct feed *feed)
 {
 	const struct held_event *event = &feed->event;
 	uint64_t identity = event->values[SLOT_IDENTITY], pid_ns = event->values[SLOT_PID_NS];
-	uint64_t key = thread_key(pid_ns, weft_span_tid(identity));
+	/* The identity of a call of --call names no thread. */
+	uint32_t tid = weft_span_tid(identity) ?: (uint32_t)event->values[SLOT_TID];
+	uint64_t key = thread_key(pid_ns, tid);
 	enum weft_span_mode mode = weft_span_mode(identity);
 	struct span *span;
 
@@ -322,6 +343,8 @@ static void event_take(const struct feed *feed)
 	span = identity_find(key, identity);
 	if (!span)
 		span = identity_find(task_key(pid_ns, identity), identity);
+	if (!span && mode == WEFT_SPAN_MOVED && !weft_span_tid(identity))
+		span = moved_find(identity);
 	if (span)
 		span_finish(span, event);
 	else

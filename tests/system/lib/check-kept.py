@@ -2,8 +2,9 @@
 # SPDX-License-Identifier: MIT
 """Usage: check-kept.py NAME LIMIT_NS TRUTH REPORT
 
-Holds the row NAME of a report against what requests.c measured with its own clock. Each request took
-at least its first time and at most its second, so each figure lies between the same figures of those.
+Holds the row NAME of a report against what requests.c measured with its own clock. Each
+request took at least its first time and at most its second, so each figure lies between the same
+figures of those.
 """
 import json
 import sys
@@ -34,7 +35,9 @@ def figures(durations):
 least, most = (figures(request[column] for request in truth) for column in (1, 2))
 for key, low in least.items():
     # A bucket is under 1% wide, and the two clocks round differently.
-    slack = 0.01 * low + (20 * least["count"] if key == "total_ns" else 20) if key.endswith("_ns") else 0
+    slack = 0
+    if key.endswith("_ns"):
+        slack = 0.01 * low + 20 * (least["count"] if key == "total_ns" else 1)
     if not low - slack <= row[key] <= most[key] * (1.01 if slack else 1) + slack:
         sys.exit(f"{key} is {row[key]}, and not from {low} to {most[key]}")
 if any(slow["duration_ns"] <= limit_ns for slow in report["slowest"]):

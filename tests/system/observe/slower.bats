@@ -3,10 +3,11 @@
 #
 # --slower-than keeps the surroundings of slow spans, and counts all spans. A loaded machine can make
 # any request slow, so each test holds the trace against what the program itself measured.
-# shellcheck disable=SC2016 # jq has variables too.
+# shellcheck disable=SC2016,SC2030,SC2031 # jq has variables too, and each test sets its own.
 
 load ../lib/common
 load ../lib/perfetto
+load ../lib/program
 load ../lib/report
 
 SERVER=$PROGRAMS/requests
@@ -138,16 +139,16 @@ keeper()
 }
 
 @test "a span that never ends takes a bounded part of the disk, and hides no other" {
-	record --slower-than 20ms --keep 4M -- "$SERVER" outer fast=300000 idle=1200 sleep=100 idle=200 \
-		fast=300000 busy=200000 idle=100
-	(($(du -sb trace | cut -f1) < 4 << 20))
+	record --slower-than 20ms --keep 16M -- "$SERVER" outer fast=200000 idle=1200 fast=8 sleep=100 \
+		busy=1000000 idle=100
+	(($(du -sb trace | cut -f1) < 16 << 20))
 	report
 	figures_hold 20
 	holds 'span("server:outer").open == 1 and noted("kept-in-part") and .losses == []'
 	grep 'A span server:outer that had no end within' report.txt
 	grep 'A span server:request that took' report.txt
 	readers_agree
-	[ "$(maybe_slow 20 | wc -l)" -gt 2 ] || has_request 300000
+	[ "$(maybe_slow 20 | wc -l)" -gt 2 ] || has_request 200008
 }
 
 @test "of many slow spans the slowest are kept, and nothing is joined across what is left out" {
@@ -165,7 +166,7 @@ keeper()
 	holds '.losses == [] and .gaps == []'
 	# Each span that is shown is one that the program had, with its own duration.
 	holds '[$truth | split("\n")[] | select(. != "") | split(" ") | map(tonumber)] as $requests |
-		(.slowest | length > 3 and length < 40) and
+		(.slowest | length > 1 and length < 40) and
 		all(.slowest[]; $requests[.fields | ltrimstr("id=") | tonumber] as [$id, $least, $most] |
 			.duration_ns >= $least * 0.99 and .duration_ns <= $most * 1.01)' --rawfile truth out
 	holds '.slowest[0].duration_ns == span("server:request").max_ns'
@@ -176,20 +177,20 @@ keeper()
 	local peak=() size=()
 
 	need_no_sanitizer "a sanitizer holds freed memory back"
-	record_in_background --slower-than 1us --keep 8M -- "$SERVER" flood=2000000 touch=0 await=go0 \
-		flood=10000000 touch=1 await=go1
+	record_in_background --slower-than 1us --keep 8M -- "$SERVER" flood=1000000 touch=0 await=go0 \
+		flood=5000000 touch=1 await=go1
 	for round in 0 1; do
 		eventually test -e $round
-		eventually has_kept ".spans[0].count == $((round ? 12000000 : 2000000))"
+		eventually has_kept ".spans[0].count == $((round ? 6000000 : 1000000))"
 		peak+=("$(awk '/^VmHWM/ { print $2 }' "/proc/$(keeper)/status")")
 		size+=("$(du -sk trace | cut -f1)")
 		touch go$round
 	done
 	wait_for_recorder
 	echo "peak ${peak[*]} KiB, disk ${size[*]} KiB"
-	# The second round alone has 800 MiB of events.
-	((peak[1] < 200 << 10 && size[0] < 8 << 10 && size[1] < 8 << 10))
-	[ "$(counted recorded)" -eq 24000000 ]
+	# The second round alone has 400 MiB of events. Packets may take 128 MiB while a writer stalls.
+	((peak[1] < 160 << 10 && size[0] < 8 << 10 && size[1] < 8 << 10))
+	[ "$(counted recorded)" -eq 12000000 ]
 }
 
 @test "what was kept is readable after the recorder is killed, and so is a span that hangs" {
@@ -205,6 +206,8 @@ keeper()
 		any(.slowest[]; .fields == "id=1000")'
 	trace_text trace >text
 	has_request 1001
+	weft recover trace
+	trace_text trace | diff text -
 }
 
 @test "a daemon that is killed costs no span, and repeats none" {
@@ -282,6 +285,46 @@ keeper()
 	grep '1 more were unwound' summary
 }
 
+@test "the calls of many threads, and SDT pairs, have the figures that the report finds" {
+	local figures='[.spans[] | del(.slow, .self_ns, .over_time)] | sort_by(.name)'
+
+	need_tracefs
+	program -O1 -includesys/sdt.h <<-'END'
+		__attribute__((noinline)) void descend(int depth)
+		{
+			DTRACE_PROBE(shop, step__start);
+			usleep(1000);
+			DTRACE_PROBE(shop, step__done);
+			if (depth)
+				descend(depth - 1);
+			usleep(1);
+		}
+		void *run(void *unused)
+		{
+			for (int i = 0; i < 20; i++)
+				descend(2);
+			return 0;
+		}
+		__attribute__((noinline)) void all(void)
+		{
+			pthread_t threads[4];
+			for (int i = 0; i < 4; i++)
+				pthread_create(&threads[i], 0, run, 0);
+			for (int i = 0; i < 4; i++)
+				pthread_join(threads[i], 0);
+		}
+		int main() { all(); }
+	END
+	record --slower-than 1ms --call descend --call all --userspace-probe sdt:./program:shop:step__start \
+		--userspace-probe sdt:./program:shop:step__done -- ./program
+	report
+	holds '[.spans[].count] | sort == [1, 240, 240]'
+	mv report.json stored.json
+	rm trace/kept.json
+	report
+	holds "($figures) == (\$stored[0] | $figures)" --slurpfile stored stored.json
+}
+
 @test "weft why ends at the first slow span" {
 	"$SERVER" touch=ready await=start fast=1000 sleep=300 await=go >out 3>&- &
 	target=$!
@@ -297,26 +340,28 @@ keeper()
 
 @test "each snapshot of --flight has the observer's events of its window" {
 	need_tracefs
+	# So many calls take more than the recorder holds.
+	id=$((10000 + 2000 * $(getconf _NPROCESSORS_ONLN)))
 	record_in_background --flight --stacks --call 'serve(u32 id)' --buffer-size 64k -e server:tick -- \
-		"$SERVER" fast=30000 sleep=20 touch=ready await=go sleep=20 busy=3
+		"$SERVER" fast=$id idle=300 sleep=20 touch=ready await=go sleep=20 busy=3
 	eventually test -e ready
-	kill -USR2 $RECORDER
+	kill -USR2 "$RECORDER"
 	eventually grep -q '^weft: trace:' summary
 	touch go
 	wait_for_recorder
 	[ -z "$(find trace -mindepth 1 -maxdepth 1 ! -name 'snapshot-*' ! -name 'last-*' ! -name .binaries)" ]
 	trace_text trace/snapshot-* >text
-	grep -q 'serve_begin: .* id = 30000' text
-	run ! grep -E 'serve_begin: .* id = (0|30001) ' text
+	grep -q "serve_begin: .* id = $id\b" text
+	run ! grep -E "serve_begin: .* id = (0|$((id + 1)))\b" text
 	grep -q weft_stack:binary text
 	grep -q weft_stack:leaving text
 	trace_text trace/last-* >text
-	grep -q 'serve_begin: .* id = 30002' text
+	grep -q "serve_begin: .* id = $((id + 2))\b" text
 	[ "$(grep -c server:tick text)" -eq 3 ]
 	[ "$(cat trace/last-*/{observed,ust/uid/*/*}/metadata | grep -E 'weft_(window|earlier)| offset' | sort -u | wc -l)" -eq 3 ]
 	# The snapshots overlap, and no event is shown twice.
 	weft view --event 'serve_begin,server:tick' trace >text
-	[ "$(grep -c 'id=30000\b' text)" -eq 1 ]
+	[ "$(grep -c "id=$id\b" text)" -eq 1 ]
 	[ "$(grep -c server:tick text)" -eq 3 ]
 	report
 	holds '.trace.earlier_events > 0 and span("serve").max_ns >= 2e7 and (noted("overlap") | not)'

@@ -16,6 +16,7 @@ $(B)/tests/vm/%: $(B)/obj/tests/vm/%.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(call link_probes,../..)
 
+include tests/system/programs/attach/attach.mk
 include tests/system/programs/called/called.mk
 include tests/system/programs/disk/disk.mk
 include tests/system/programs/locate/locate.mk

@@ -48,6 +48,13 @@ static CDS_LIST_HEAD(connections);
 /* This becomes readable, for good, when the daemon ends. */
 static int ending_fd = -1;
 
+static bool (*daemon_needs_clients)(void);
+
+static bool connections_are_several(void)
+{
+	return connections.next != connections.prev;
+}
+
 /* Returns false if the daemon is ending. */
 static bool socket_await(int fd, short events)
 {
@@ -132,14 +139,21 @@ static json_t *line_answer(struct connection *connection, size_t length)
 {
 	json_error_t cause;
 	AUTO_JSON *message = json_loadb(connection->in, length, JSON_REJECT_DUPLICATES, &cause);
+	json_t *reply;
 
 	connection->in_bytes -= length + 1;
 	memmove(connection->in, connection->in + length + 1, connection->in_bytes);
 	if (!json_is_object(message))
 		return json_pack("{ss}", "error", "the request is not a JSON object.");
 	run_folder_await_answers();
-	return request_run(message, &connection->rights, &connection->follower,
-			   &connection->events);
+	reply = request_run(message, &connection->rights, &connection->follower,
+			    &connection->events);
+	/* Only a greeting has a version. */
+	if (json_object_get(reply, "version"))
+		json_object_set_new(
+			reply, "last",
+			json_boolean(daemon_needs_clients() && !connections_are_several()));
+	return reply;
 }
 
 /* Returns false when the connection is over. */
@@ -272,8 +286,9 @@ static int connection_admit(struct connection *connection, struct error *error)
 	return worker_find(connection, error);
 }
 
-void connections_init(void)
+void connections_init(bool (*needs_clients)(void))
 {
+	daemon_needs_clients = needs_clients;
 	ending_fd = eventfd(0, EFD_CLOEXEC);
 }
 
@@ -295,11 +310,6 @@ void connection_add(int fd)
 bool connections_remain(void)
 {
 	return !cds_list_empty(&connections);
-}
-
-bool connections_are_several(void)
-{
-	return connections.next != connections.prev;
 }
 
 void connections_end(void)

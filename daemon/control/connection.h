@@ -8,7 +8,8 @@
 
 #include <stdbool.h>
 
-void connections_init(void);
+/* @needs_clients says whether the daemon would end if none were left. */
+void connections_init(bool (*needs_clients)(void));
 
 /* Takes over @fd. If there are too many connections, the oldest of some user is closed. */
 void connection_add(int fd);
@@ -20,7 +21,6 @@ bool connection_evict(void);
 
 /* Whether the worker of any connection is still running. */
 bool connections_remain(void);
-bool connections_are_several(void);
 
 /* Makes each connection end once its present command has. */
 void connections_end(void);

@@ -87,7 +87,8 @@ static int timeout_choose(int chores_ms)
 
 static bool lasts;
 
-bool server_needs_clients(void)
+/* Whether the loop would end if no client were left. */
+static bool server_needs_clients(void)
 {
 	return !lasts &&
 	       (listener_fd() < 0 || (cds_list_empty(&sessions) && cds_list_empty(&triggers)));
@@ -108,7 +109,7 @@ void server_run(const struct server_config *config)
 
 	lasts = config->client_fd < 0;
 	thread_set_shared(true);
-	connections_init();
+	connections_init(server_needs_clients);
 	upkeep_watch();
 	/* The client gets a copy, so that it sees the end only when the daemon has gone. */
 	if (config->client_fd >= 0)

@@ -17,7 +17,4 @@ struct server_config {
 /* The caller holds the control lock. Commands may still be running when this returns. */
 void server_run(const struct server_config *config);
 
-/* Whether the loop would end if no client were left. */
-bool server_needs_clients(void);
-
 #endif

@@ -5,9 +5,7 @@
 #include "daemon/arena/arenas.h"
 #include "daemon/arena/missed.h"
 #include "daemon/base/clock.h"
-#include "daemon/control/connection.h"
 #include "daemon/control/request.h"
-#include "daemon/control/server.h"
 #include "daemon/session/chores.h"
 #include "daemon/session/current.h"
 #include "daemon/session/dump.h"
@@ -20,12 +18,11 @@
 
 static int run_hello(struct request *request)
 {
-	json_object_update_new(
-		request->reply,
-		json_pack("{sb si si sI so ss?}", "last",
-			  server_needs_clients() && !connections_are_several(), "version",
-			  WIRE_VERSION, "pid", getpid(), "uid", (json_int_t)geteuid(), "rundir",
-			  wire_text(arenas_folder()), "fallback", arenas_fallback_cause()));
+	json_object_update_new(request->reply,
+			       json_pack("{si si sI so ss?}", "version", WIRE_VERSION, "pid",
+					 getpid(), "uid", (json_int_t)geteuid(), "rundir",
+					 wire_text(arenas_folder()), "fallback",
+					 arenas_fallback_cause()));
 	return 0;
 }
 

@@ -143,3 +143,10 @@ json_t *daemon_call(struct recording *recording, const char *verb, const char *n
 	} while (!reply && client_is_cut_off(&recording->client) && daemon_replace(recording));
 	return reply;
 }
+
+json_t *daemon_ask(struct recording *recording, const char *verb, json_t *request)
+{
+	json_object_set_new(request, "verb", json_string(verb));
+	json_object_set_new(request, "session", json_string(recording->session));
+	return client_call(&recording->client, request, &recording->error);
+}

@@ -8,6 +8,7 @@
 #include "daemon/base/beacon.h"
 #include "daemon/base/shared-folder.h"
 #include "tools/cli/control.h"
+#include "tools/record/observing.h"
 #include "tools/record/place.h"
 #include "tools/record/record.h"
 
@@ -303,7 +304,8 @@ static int daemon_check(struct recording *recording)
 
 int daemon_join(struct recording *recording)
 {
-	AUTO_FREE char *rundir = getenv("WEFT_RUNDIR") ? must(strdup(getenv("WEFT_RUNDIR"))) : NULL;
+	const char *setting = getenv("WEFT_RUNDIR");
+	AUTO_FREE char *rundir = setting ? must(strdup(setting)) : NULL;
 	const struct target *chosen;
 
 	recording->session = format_text(RECORDING_SESSION "-%d", getpid());
@@ -319,7 +321,7 @@ int daemon_join(struct recording *recording)
 
 		fail(&recording->error, "the own events of %s are out of reach: %s",
 		     TARGET_TEXT(chosen), cause.text);
-		if (!options_record_from_outside())
+		if (!options_record_kernel() && !observing_is_wanted())
 			return -1;
 		say("warning: %s", recording->error.text);
 		recording->lacks_own_events = true;

@@ -2,6 +2,7 @@
 #include "tools/record/options.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <string.h>
 
 #include "daemon/event/context.h"
@@ -14,8 +15,6 @@
 #include "tools/plant/sdt-semaphores.h"
 #include "tools/plant/sdt.h"
 #include "tools/record/helpers.h"
-#include "tools/record/observing.h"
-#include "tools/record/targets.h"
 
 enum {
 	FLAG_KERNEL = FLAG_LONG_ONLY,
@@ -96,6 +95,32 @@ static void probe_add(enum probe_kind kind, const char *place)
 	json_array_append_new(options.probes, members);
 }
 
+/* Takes pids with commas or blanks between them. */
+static void pids_add(const char *value)
+{
+	static const char separators[] = ", \t\n";
+	const char *at = value + strspn(value, separators);
+
+	/* A flag in this place was the next word, after a substitution that gave none. */
+	if (!*at || (*at == '-' && (at[1] < '0' || at[1] > '9')))
+		usage_error(
+			"-p got no pid. If that was to come from pidof or pgrep, no process has the name");
+	while (*at) {
+		size_t length = strcspn(at, separators);
+		long long pid = strtoll(at, NULL, 10);
+
+		if (strspn(at, "0123456789") != length)
+			usage_error(
+				"-p takes pids, not \"%.*s\". For a name, write -p \"$(pidof NAME)\"",
+				(int)length, at);
+		if (!pid || pid > INT_MAX)
+			usage_error("-p takes pids, and no process can have %.*s", (int)length, at);
+		options.pids = options.pids ? options.pids : json_array();
+		json_array_append_new(options.pids, json_integer(pid));
+		at += length + strspn(at + length, separators);
+	}
+}
+
 /* A bare number would count as microseconds, which nobody means here. */
 static uint64_t time_parse(const char *flag, const char *value, const char *example)
 {
@@ -136,7 +161,7 @@ void options_take_flag(int key, const char *value)
 		options.output = value;
 		break;
 	case 'p':
-		targets_take_flag(value);
+		pids_add(value);
 		break;
 	case FLAG_DURATION:
 		options.duration_ns = time_parse("--duration", value, "10s");
@@ -210,11 +235,6 @@ void options_take_flag(int key, const char *value)
 bool options_record_kernel(void)
 {
 	return options.kernel || options.kernel_events || options.syscalls || options.probes;
-}
-
-bool options_record_from_outside(void)
-{
-	return options_record_kernel() || observing_is_wanted();
 }
 
 static void contexts_check(void)

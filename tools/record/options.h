@@ -30,7 +30,4 @@ void options_check(void);
 /* Whether the daemon is to record any of the kernel's events. */
 bool options_record_kernel(void);
 
-/* Whether anything is to be recorded that needs no probe in the program. */
-bool options_record_from_outside(void);
-
 #endif

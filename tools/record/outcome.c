@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include <poll.h>
+
 #include "daemon/base/gaps.h"
 #include "daemon/base/tree.h"
 #include "tools/cli/control.h"
@@ -21,7 +23,8 @@ static void emptiness_explain(const struct recording *recording, const json_t *s
 		say("nothing was recorded: every event was lost.");
 	else if (recording->lacks_own_events)
 		say("nothing was recorded.");
-	else if (options.pids && !recording->has_programs && options_record_from_outside())
+	else if (options.pids && !recording->has_programs &&
+		 (options_record_kernel() || observing_is_wanted()))
 		say("nothing was recorded: %s did none of what was asked for.", command);
 	else if (options.pids && !recording->has_programs)
 		say("nothing was recorded: %s has no libweft, or started with WEFT_DISABLE.\n"
@@ -70,7 +73,7 @@ static void trace_offer(struct recording *recording, const char *folder)
 		    word);
 }
 
-/* The report is the outcome of "weft why", so this adds only what went wrong. */
+/* The report is the outcome of "weft why", so this adds only what went wrong, or was not found. */
 static void troubles_print(const json_t *status)
 {
 	if (status_lost(status))
@@ -78,6 +81,9 @@ static void troubles_print(const json_t *status)
 	else
 		warnings_print(status);
 	observing_print();
+	if (options.slower_than_ns &&
+	    poll(&(struct pollfd){ slower_kept_fd(), POLLIN, 0 }, 1, 0) <= 0)
+		slower_print();
 }
 
 /* The daemon counts @written_bytes before compression. */

@@ -25,12 +25,13 @@ static const struct mapping *arena_find(const struct process *process, bool *is_
 	for (size_t i = 0; i < process->nr_mappings; i++) {
 		const struct mapping *mapping = &process->mappings[i];
 		unsigned int version, uid;
+		int count;
 
 		if (mapping->offset != WEFT_STATE_OFFSET || *mapping->path != '/')
 			continue;
 		/* NOLINTNEXTLINE(cert-err34-c): the module wrote these numbers. */
-		*is_module =
-			sscanf(mapping->path, "/" WEFT_BASE_NAME, &version, instance, &uid) == 3;
+		count = sscanf(mapping->path, "/" WEFT_BASE_NAME, &version, instance, &uid);
+		*is_module = count == 3;
 		if (*is_module ? version == WEFT_ARENA_VERSION :
 				 !strncmp(strrchr(mapping->path, '/') + 1, WEFT_ARENA_PREFIX,
 					  strlen(WEFT_ARENA_PREFIX)))

@@ -37,8 +37,8 @@ struct recording {
 int record_run(struct recording *recording, int argc, char **argv);
 
 /*
- * Starts the session, as recording_start() does. For "weft why" it has the kernel's events if that
- * is possible.
+ * setup.c: starts the session, as recording_start() does. For "weft why" it has the kernel's events
+ * if that is possible.
  */
 int recording_open(struct recording *recording, pid_t pid);
 
@@ -86,11 +86,11 @@ bool daemon_replace(struct recording *recording);
 /* Sends a request on the session, again to a successor if need be. @name may be NULL. */
 json_t *daemon_call(struct recording *recording, const char *verb, const char *name);
 
+/* Sends and frees @request, which is about the session. It is not sent again. */
+json_t *daemon_ask(struct recording *recording, const char *verb, json_t *request);
+
 /* session.c: makes the session that the options ask for, and starts it. @pid is 0 with -p. */
 int recording_start(struct recording *recording, pid_t pid);
-
-/* Sends and frees @request, which is about the session. */
-int recording_call(struct recording *recording, const char *verb, json_t *request);
 
 /* Returns the path of the mark in the trace's folder. The caller frees it. */
 char *mark_path(const struct recording *recording);

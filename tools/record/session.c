@@ -27,23 +27,11 @@
  */
 #define WAIT_US 5000000
 
-static json_t *ask(struct recording *recording, const char *verb, json_t *request)
-{
-	json_object_set_new(request, "verb", json_string(verb));
-	json_object_set_new(request, "session", json_string(recording->session));
-	return client_call(&recording->client, request, &recording->error);
-}
-
 static int call(struct recording *recording, const char *verb, json_t *request)
 {
-	AUTO_JSON *reply = ask(recording, verb, request);
+	AUTO_JSON *reply = daemon_ask(recording, verb, request);
 
 	return reply ? 0 : -1;
-}
-
-int recording_call(struct recording *recording, const char *verb, json_t *request)
-{
-	return call(recording, verb, request);
 }
 
 static int call_each(struct recording *recording, const char *verb, bool kernel, json_t *names,
@@ -55,9 +43,9 @@ static int call_each(struct recording *recording, const char *verb, bool kernel,
 
 	if (!json_array_size(names))
 		return 0;
-	reply = ask(recording, verb,
-		    json_pack("{sb sO sO*}", "kernel", kernel, "names", names, "syscall",
-			      syscall ? json_true() : NULL));
+	reply = daemon_ask(recording, verb,
+			   json_pack("{sb sO sO*}", "kernel", kernel, "names", names, "syscall",
+				     syscall ? json_true() : NULL));
 	json_array_foreach(json_object_get(reply, "warnings"), i, warning)
 		say("warning: %s", item_text(warning));
 	return reply ? 0 : -1;
@@ -259,7 +247,7 @@ static int session_make(struct recording *recording)
 		json_decref(request);
 		return -1;
 	}
-	reply = ask(recording, "create", request);
+	reply = daemon_ask(recording, "create", request);
 	if (!reply)
 		return -1;
 	recording->epoch_offset_ns = json_integer_value(json_object_get(reply, "epoch_offset_ns"));

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "tools/record/targets.h"
 
-#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,31 +17,6 @@
 #define MAX_PIDFDS 64
 
 struct targets targets;
-
-void targets_take_flag(const char *value)
-{
-	static const char separators[] = ", \t\n";
-	const char *at = value + strspn(value, separators);
-
-	/* A flag in this place was the next word, after a substitution that gave none. */
-	if (!*at || (*at == '-' && (at[1] < '0' || at[1] > '9')))
-		usage_error(
-			"-p got no pid. If that was to come from pidof or pgrep, no process has the name");
-	while (*at) {
-		size_t length = strcspn(at, separators);
-		long long pid = strtoll(at, NULL, 10);
-
-		if (strspn(at, "0123456789") != length)
-			usage_error(
-				"-p takes pids, not \"%.*s\". For a name, write -p \"$(pidof NAME)\"",
-				(int)length, at);
-		if (!pid || pid > INT_MAX)
-			usage_error("-p takes pids, and no process can have %.*s", (int)length, at);
-		options.pids = options.pids ? options.pids : json_array();
-		json_array_append_new(options.pids, json_integer(pid));
-		at += length + strspn(at + length, separators);
-	}
-}
 
 const char *target_text(char text[48], const struct target *target)
 {

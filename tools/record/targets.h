@@ -24,9 +24,6 @@ struct targets {
 
 extern struct targets targets;
 
-/* Takes a value of -p, which has pids with commas or blanks between them. */
-void targets_take_flag(const char *value);
-
 /* Checks that the named processes can be recorded, and finds their descendants. */
 int targets_open(struct error *error);
 

@@ -45,12 +45,15 @@ static void keys_add(json_t *keys, const struct target *target)
 
 static int values_track(struct recording *recording, bool kernel, json_t *values)
 {
+	AUTO_JSON *reply = NULL;
+
 	if (!json_array_size(values))
 		return 0;
-	return recording_call(recording, "track",
-			      json_pack("{sb ss sO so*}", "kernel", kernel, "attribute",
-					kernel ? "pid" : "vpid", "values", values, "families",
-					kernel ? NULL : json_true()));
+	reply = daemon_ask(recording, "track",
+			   json_pack("{sb ss sO so*}", "kernel", kernel, "attribute",
+				     kernel ? "pid" : "vpid", "values", values, "families",
+				     kernel ? NULL : json_true()));
+	return reply ? 0 : -1;
 }
 
 int tracking_add(struct recording *recording)

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 #
 # weft record -p gets all that its targets and their descendants do and nothing else, and leaves nothing behind.
+# shellcheck disable=SC2016 # the scripts are for other shells
 
 load ../lib/attach
 
@@ -19,6 +20,11 @@ is_disabled()
 sessions_are()
 {
 	[ "$(weft list --json | jq -r '[.sessions[].name | sub("-[0-9]+$"; "")] | join(" ")')" = "$1" ]
+}
+
+tracks_more_than()
+{
+	weft list --json | jq -e ".sessions[0].trackers.vpid | length > $1" >/dev/null
 }
 
 has_instance()
@@ -82,6 +88,22 @@ has_no_instance()
 	run_families
 	finish
 	whole_families_are trace 1
+}
+
+@test "so is a service's program that starts as an orphan, and one in a container that the target makes" {
+	need_user_namespaces
+	echo 'until [ -e orphaned ]; do sleep 0.01; done; exec "$1" exec 1' >orphan.sh
+	echo 'until [ -e tracked ]; do sleep 0.01; done; "$1" exec 2; true' >inner.sh
+	start setsid sh -c ': >ready; until [ -e go ]; do sleep 0.01; done; (sh orphan.sh "$0" &); : >orphaned
+		unshare --map-root-user --pid --fork --mount-proc sh inner.sh "$0"' "$KIN"
+	eventually test -e ready
+	attach -p "$target"
+	vpids=$(weft list --json | jq '.sessions[0].trackers.vpid | length')
+	touch go
+	eventually tracks_more_than "$vpids"
+	touch tracked
+	finish
+	[ "$(members)" = '1:program 2:program' ]
 }
 
 @test "a process whose main thread has ended is recorded" {
@@ -350,6 +372,18 @@ container()
 	whole_families_are trace 1
 	whole_families_are own 1
 	[ -z "$(ls -A "$WEFT_RUNDIR")" ]
+}
+
+@test "a container's stacks and system calls are recorded too" {
+	need_tracefs
+	need_user_namespaces
+	container 1 'mount -t proc proc /proc; mount -t tmpfs none /dev/shm; unset WEFT_RUNDIR'
+	attach -p "$target" --kernel --stacks
+	run_families
+	finish
+	whole_families_are trace 1
+	[ "$(marks)" = 7:1 ]
+	trace_text trace | grep -q ' weft_stack:waiting: .* procname = "kin"'
 }
 
 @test "a container with a shared folder is recorded by the daemon outside" {

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 #
 # weft why records what the rights allow, prints the report of that trace, and says little else.
+# shellcheck disable=SC2016,SC2154 # scripts are for other shells, and attach.bash sets $target
 
 load ../lib/attach
 
@@ -65,6 +66,13 @@ has_events()
 	grep -q 'kin:job.* family=1' trace.out
 	touch last
 	wait "$target"
+}
+
+@test "if no span is slow, it says how many there were" {
+	need_root
+	touch go last
+	weft why -o trace --slower-than 1h -- "$KIN" slow 1 >out 2>said
+	grep -q 'spans: *1 timed, 0 slower than' said
 }
 
 @test "a command that outlasts its slow span gets SIGTERM, and has ended before the report" {

@@ -9,7 +9,7 @@
 
 #include <weft/weft.h>
 
-#include "testing.h"
+#include "tests/system/programs/testing.h"
 
 #define MARK 5000000
 

@@ -173,7 +173,7 @@ static json_t *error_reply(const struct error *error)
 static int private_main(int key, const char *value)
 {
 	struct arenas_config config = arenas_config_for(NULL, true);
-	struct server_config server = { process_setup(), STDIN_FILENO, -1 };
+	struct server_config server = { process_setup(), -1, -1 };
 	AUTO_JSON *reply = NULL;
 	struct error error;
 	int result = private_begin(key, value, &config.backend, &error);
@@ -186,6 +186,8 @@ static int private_main(int key, const char *value)
 	if (!result) {
 		resume_finish(recording_is_wanted);
 		if (key != FLAG_RECOVER) {
+			/* With a copy, the client sees the end only when the daemon has gone. */
+			server.client_fd = dup(STDIN_FILENO);
 			server.guest_fd = beacon_hold(config.rundir, RECORDING_BEACON_GUESTS);
 			server_run(&server);
 			close_at(&server.guest_fd);

@@ -36,7 +36,7 @@ void weft_loaded_measure(const struct dl_phdr_info *info, struct weft_loaded *lo
 
 const char *weft_loaded_path(const struct weft_loaded *loaded, char path[PATH_MAX])
 {
-	unsigned long mask = (unsigned long)getpagesize() - 1;
+	unsigned long mask = getauxval(AT_PAGESZ) - 1;
 	const char *name = loaded->name;
 	char link[64];
 	ssize_t length;

@@ -111,9 +111,8 @@ void server_run(const struct server_config *config)
 	thread_set_shared(true);
 	connections_init(server_needs_clients);
 	upkeep_watch();
-	/* The client gets a copy, so that it sees the end only when the daemon has gone. */
 	if (config->client_fd >= 0)
-		connection_add(dup(config->client_fd));
+		connection_add(config->client_fd);
 
 	while (!server_needs_clients() || connections_remain()) {
 		bool paused = paused_until_ns && weft_now_ns() < paused_until_ns;

@@ -3,6 +3,7 @@
 #include "lib/shared/counter-perf.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -84,7 +85,7 @@ static int fd_read(const struct weft_perf *perf, struct weft_perf_reading *readi
 static bool page_keep(struct weft_perf *perf, const struct weft_counter *counter, int fd,
 		      struct weft_perf_reading *first)
 {
-	size_t size_bytes = (size_t)getpagesize();
+	size_t size_bytes = getauxval(AT_PAGESZ);
 	void *page;
 
 	if (!WEFT_CPU_COUNTERS || counter->type == PERF_TYPE_SOFTWARE)
@@ -154,7 +155,7 @@ uint64_t weft_perf_read(struct weft_perf *perf, enum weft_counter_trouble *troub
 void weft_perf_release(struct weft_perf *perf, bool inherited)
 {
 	if (perf->page && !inherited)
-		munmap((void *)perf->page, (size_t)getpagesize());
+		munmap((void *)perf->page, getauxval(AT_PAGESZ));
 	if (fd_is_ours(perf))
 		syscall(SYS_close, perf->fd);
 	perf->page = NULL;

@@ -246,8 +246,11 @@ has_no_instance()
 	kin all 2
 	attach_as two weft record -o two -p "$target"
 	weft create s --no-output
+	stop_process "$first"
 	run_families
 	finish two
+	# The daemon's first client is now its only one, and must not wait for it to end.
+	kill -CONT "$first"
 	RECORDER=$first finish one
 	whole_families_are one 1
 	whole_families_are two 2
@@ -383,7 +386,7 @@ container()
 	finish
 	whole_families_are trace 1
 	[ "$(marks)" = 7:1 ]
-	trace_text trace | grep -q ' weft_stack:waiting: .* procname = "kin"'
+	trace_text trace | grep -q ' weft_stack:leaving: .* procname = "kin"'
 }
 
 @test "a container with a shared folder is recorded by the daemon outside" {

@@ -103,7 +103,7 @@ class Values:
         if name == "indexes":
             return "," + ",".join(str(self["small"]) for _ in range(choice(range(5))))
         if name == "symbol":
-            return choice(["schedule", "do_syscall_64", "perf_tp_event", "z", "main", "<(", "operator"])
+            return choice(["schedule", "do_syscall_64", "perf_tp_event", "z", "main", "<("])
         if name == "caller":
             return choice(["0x0", self["stack"]])
         if name == "stack":

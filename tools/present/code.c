@@ -128,7 +128,7 @@ static json_t *stacks_outline(const json_t *code, json_int_t cause_ns)
 	json_array_foreach(json_object_get(code, "stacks"), i, stack) {
 		const char *text = stack_words(stack, json_object_get(code, "function"));
 
-		if (i == (is_queued(code) ? 1 : MAX_STACKS_SHOWN) ||
+		if (i == (is_queued(code) ? 2 : MAX_STACKS_SHOWN) ||
 		    (i >= FEW_STACKS && ns <= whole_ns / 4) ||
 		    (i && number_of(stack, "duration_ns") < whole_ns / TELLING_FRACTION))
 			break;

@@ -3,6 +3,7 @@
 
 import bisect
 import re
+from collections import Counter
 
 from judge_locks import holders_at, is_holder, is_knowable, may_hide_reader, site_is
 from truth import NEVER, Stretch, Thread, seen
@@ -213,6 +214,20 @@ class CauseJudge:
         if kind == "blocked":
             self.judge_waker(cause, stretch, is_shown, subjects)
 
+    def judge_blend(self, item, begin_ns):
+        """The order is gone, but no kind of cause may have more time than it truly took."""
+        true_ns = Counter()
+        for offset_ns, duration_ns, _, _ in item["timeline"]:
+            first_ns, last_ns = begin_ns + offset_ns, begin_ns + offset_ns + duration_ns
+            for stretch, until_ns in self.stretches(first_ns, last_ns):
+                true_ns[stretch.state] += min(until_ns, last_ns) - max(stretch.ns, first_ns)
+        asleep = ("blocked", "waking") + ("woken",) * self.plan.observed
+        for kind, states in (("running", ("running", "interrupted")), ("blocked", asleep),
+                             ("preempted", ("preempted",)), ("woken", ("waking", "woken"))):
+            self.verdict.known("blended time", sum(true_ns[state] for state in states) >= sum(
+                cause["duration_ns"] for cause in item["causes"] if cause["kind"] == kind),
+                kind, true_ns, self.thread, item["groups"])
+
     def judge_piece(self, cause, cpu, begin_ns, end_ns):
         subjects = (self.span, (begin_ns, end_ns), cause)
         if cause["kind"] == "lock":
@@ -247,10 +262,11 @@ def judge_timeline(verdict, item, thread, begin_ns, span, explained_ns=NEVER):
         sums[index] += duration_ns
     verdict.known("timeline", sums == [cause["duration_ns"] for cause in causes] and
                   sum(sums) == item["duration_ns"], span, causes, item["timeline"])
-    if item["blended"]:
-        verdict.unknown("timeline", len(thread.stretches) < 100, span)
-        return
     judge = CauseJudge(verdict, thread, begin_ns, span)
+    if item["blended"]:
+        verdict.unknown("timeline", len(thread.stretches) < 60, span)
+        judge.judge_blend(item, begin_ns)
+        return
     judge.explained_ns = explained_ns
     for offset_ns, duration_ns, cpu, index in item["timeline"]:
         if duration_ns:

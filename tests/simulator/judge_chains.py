@@ -138,8 +138,8 @@ class ChainJudge:
             return
         if link.get("end"):
             verdict.known("unwatched thread", self.plan.weft and not thread.process.traced or
-                          not any(event.seen for process in thread.host.processes
-                                  if thread in process.threads for event in process.events), link)
+                          not any(event.seen and event.thread is thread
+                                  for event in thread.host.user_events), link)
             return
         own = pieces(link, lambda cause: True)
         verdict.known("link's time", waiter["blended"] or

@@ -289,10 +289,10 @@ class Host:
         self.after(self.random.randrange(200_000, 900_000), self._tick, cpu)
         self._interrupt(cpu, self.random.choice((TIMER, TIMER, DEVICE, SOFTIRQ)), None)
         self.after(4000, self._reschedule, cpu, False)
-        if self.plan.priorities and cpu.queue and self.random.random() < 0.1:
+        if self.plan.priorities and cpu.queue and self.world.second_random.random() < 0.1:
             # As when it inherits a priority, no event tells of that.
-            self.stamp()
-            cpu.queue[0].set_priority(min(cpu.queue[0].priority, self.random.choice(PRIORITIES)))
+            cpu.queue[0].set_priority(min(cpu.queue[0].priority,
+                                          self.world.second_random.choice(PRIORITIES)))
         to = self.random.choice(self.cpus)
         if cpu.queue and len(to.queue) < len(cpu.queue):
             thread = cpu.queue.pop()
@@ -381,7 +381,7 @@ class Host:
         child.steps, child.cpu, child.work_ns = steps, self.random.choice(self.cpus), 500
         child.creator = parent
         if self.plan.priorities:
-            child.set_priority(self.random.choice(PRIORITIES))
+            child.set_priority(self.world.second_random.choice(PRIORITIES))
         if parent:
             ids = [child.tid] if child.process.pid_ns == FIRST_NS else [child.tid, child.vtid]
             self.fire(parent.cpu, FORK,

@@ -5,7 +5,7 @@ EPOCH_NS = 1_798_761_600_000_000_000
 
 
 class Plan:
-    def __init__(self, random, settings):
+    def __init__(self, random, second_random, settings):
         def chance(share):
             return random.random() < share
 
@@ -77,10 +77,13 @@ class Plan:
         self.cut_end = chance(0.1)
         self.narrow = self.contexts and not self.namespaces and chance(0.1)
 
+        # These have a generator of their own, so a seed without them keeps its world.
+        random = second_random
         # With no root, the observer tells when threads get and leave a CPU.
-        self.observed = self.weft and self.contexts and not self.kernel and chance(0.4)
+        self.observed = self.weft and self.contexts and not self.kernel and chance(0.25)
         self.priorities = self.kernel and chance(0.5)
-        self.outside_wakers = self.kernel and chance(0.3)
+        self.outside_wakers = self.kernel and chance(0.15)
+        self.chatter = self.kernel and self.syscalls and chance(0.03)
 
     def __setattr__(self, name, value):
         """A setting of the command line overrides the seed, also for the choices that follow."""

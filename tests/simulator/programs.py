@@ -80,6 +80,7 @@ class Actor:
             (self.rename, 0.2 * plan.renames), (self.hang, 0.1 * plan.hangs),
             (self.fork, 0.25 * plan.forks), (self.exit, 0.1 * plan.exits),
             (self.exec, 0.3 * plan.execs * self.is_main), (self.touch_memory, 0.5 * plan.faults),
+            (self.chatter, 0.3 * plan.chatter),
         )
         self.actions, self.weights = zip(*(choice for choice in choices if choice[1]))
 
@@ -131,6 +132,15 @@ class Actor:
         if self.process.readers:
             self.host.wake(self.thread.cpu, self.process.readers[0])
         self.host.leave(self.thread)
+
+    def chatter(self):
+        """Makes more calls than a history keeps in order, and then wakes a reader."""
+        for _ in range(self.random.randrange(200, 1000)):
+            self.host.enter(self.thread, "getpid")
+            yield 100
+            self.host.leave(self.thread)
+            yield 100
+        yield from self.write()
 
     def hang(self):
         while True:

@@ -37,7 +37,8 @@ class Stream:
 class World:
     def __init__(self, seed, settings):
         self.random = random.Random(seed)
-        self.plan = Plan(self.random, settings)
+        self.second_random = random.Random(f"second {seed}")
+        self.plan = Plan(self.random, self.second_random, settings)
         self.spans, self.waits, self.blocks, self.stacks, self.mail = [], [], [], [], []
         self.has_crowd = self.has_ticker = False
         # Whether a span began where no event shows that the one before it had left the stack.

@@ -244,7 +244,7 @@ class CauseJudge:
             self.judge_stretch(cause, cpu, stretch, is_shown, wait, subjects + (stretch,))
             if cause["kind"] != "lock" and stretch.state == "blocked" and wait and \
                     wait.obstacles and (is_shown or not self.plan.kernel and self.is_one) and \
-                    (self.explained_ns == NEVER or wait.end and wait.end.ns < self.explained_ns) and \
+                    (wait.end.ns if wait.end else NEVER) <= self.explained_ns and \
                     (seen(wait.end) or
                      max(begin_ns, stretch.ns) < self.verdict.shown_alive_ns(wait)):
                 self.verdict.unknown("wait for a lock", is_knowable(self.world, wait), wait,

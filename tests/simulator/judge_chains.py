@@ -113,8 +113,9 @@ class ChainJudge:
                               priority_of(item["ready"]) in
                               (known for _, known in thread.priorities), item)
         is_plain = (self.plan.kernel and not self.plan.tracked_only and not self.plan.start_ns and
-                    not self.plan.cut_begin and not self.plan.cut_end and len(thread.priorities) == 1
-                    and not any(thread.host.losses.values()) and len(path[0].priorities) == 1)
+                    not self.plan.cut_begin and not self.plan.cut_end and
+                    len(thread.priorities) == len(path[0].priorities) == 1 and
+                    not any(thread.host.losses.values()))
         if not named and is_plain and link["duration_ns"]:
             queued = pieces(link, lambda cause: cause["kind"] in ("preempted", "woken") and
                             "by" in cause)

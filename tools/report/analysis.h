@@ -256,7 +256,13 @@ int64_t task_known_ns(struct analysis *analysis, struct task *task);
 bool task_may_hide_others(const struct task *current);
 
 /* Whether the trace has all the switches of the task, so that its history can be believed. */
-bool task_is_watched(const struct task *task);
+static inline bool task_is_watched(const struct task *task)
+{
+	const struct processors *processors = processors_of(task->base.thread.machine);
+
+	return task->traced || task->is_tracked || processors->dump_is_whole ||
+	       processors->is_lttngs;
+}
 
 /* Sets the task's state. The new state also applies to the time since task_advance(). */
 void task_place(struct task *task, enum task_state state, int cpu);

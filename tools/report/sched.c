@@ -86,9 +86,11 @@ static void switch_take(struct analysis *analysis, const struct event *event, st
 		cpu->earlier && event->type->layout->trace->is_wefts;
 	processors_of(event->type->machine)->is_lttngs = !event->type->layout->trace->is_wefts;
 	/* A task that has changed its priority while it ran counts with the higher one. */
-	previous->priority = cpu->current == previous ?
-				     MIN(previous->priority, priority_of(event, PREV_PRIORITY)) :
-				     0;
+	if (previous)
+		previous->priority =
+			cpu->current == previous ?
+				MIN(previous->priority, priority_of(event, PREV_PRIORITY)) :
+				0;
 	cpu->current = previous;
 	for (const GList *waiter = cpu->queue.head; waiter; waiter = waiter->next)
 		task_advance(analysis, waiter->data, event->time_ns);

@@ -57,14 +57,6 @@ int64_t task_known_ns(struct analysis *analysis, struct task *task)
 		   task->is_observed ? analysis->events.last_ns : thread->machine->kernel_last_ns);
 }
 
-bool task_is_watched(const struct task *task)
-{
-	const struct processors *processors = processors_of(task->base.thread.machine);
-
-	return task->traced || task->is_tracked || processors->dump_is_whole ||
-	       processors->is_lttngs;
-}
-
 bool task_may_hide_others(const struct task *current)
 {
 	const struct processors *processors = processors_of(current->base.thread.machine);

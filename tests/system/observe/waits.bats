@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
 # shellcheck disable=SC2016 # The dollars are jq's.
+# shellcheck disable=SC2030,SC2031 # Each test sets its own target.
 #
 # Waits that are planted in a program with no probes and no frame pointers are followed to their code.
 

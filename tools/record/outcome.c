@@ -22,7 +22,7 @@ static void emptiness_explain(const struct recording *recording, const json_t *s
 	else if (status_lost(status))
 		say("nothing was recorded: every event was lost.");
 	else if (recording->lacks_own_events)
-		say("nothing was recorded.");
+		say("nothing was recorded: the own events of %s were out of reach.", command);
 	else if (options.pids && !recording->has_programs &&
 		 (options_record_kernel() || observing_is_wanted()))
 		say("nothing was recorded: %s did none of what was asked for.", command);

@@ -27,6 +27,7 @@ struct open_span {
 struct thread {
 	const struct task *task;
 	struct sdt_pair *restarted; /* the latest whose span was taken as left, as it began again */
+	uint32_t cpu; /* on which its latest span began */
 	bool has_left; /* any span */
 	struct open_span *spans; /* the oldest first */
 	size_t depth, room;
@@ -110,7 +111,7 @@ static void inner_leave(struct thread *thread, size_t count, struct moment at)
 
 		if (span->stack < outer.stack && !span->pair->ends_elsewhere &&
 		    (span->pair == outer.pair || span->pair->ends_in_frame))
-			span_leave(thread, i, at, WEFT_CALL_UNSEEN);
+			span_leave(thread, i, at, WEFT_CALL_UNWOUND);
 	}
 }
 
@@ -121,9 +122,11 @@ static uint64_t span_begin(struct thread *thread, struct sdt_pair *pair, uint64_
 
 	if (count) {
 		inner_leave(thread, count, at);
-		span_leave(thread, count - 1, at, WEFT_CALL_UNSEEN);
+		span_leave(thread, count - 1, at, WEFT_CALL_UNWOUND);
+		pair->skips_ends = true;
 		thread->restarted = pair;
 	}
+	thread->cpu = at.cpu;
 	if (thread->depth == MAX_DEPTH)
 		span_leave(thread, 0, at, WEFT_CALL_UNSEEN);
 	if (thread->depth == thread->room) {
@@ -275,15 +278,33 @@ static void all_leave(const struct task *task, struct moment at, enum weft_call_
 		span_leave(thread, thread->depth - 1, at, how);
 }
 
+/* A span that is still open counts as running, unless its pair is known to skip ends unseen. */
 static void exit_take(struct task *task, struct moment at)
 {
 	struct thread *thread = thread_find(task);
 
 	if (!thread)
 		return;
+	for (size_t i = thread->depth; i--;) {
+		if (thread->spans[i].pair->skips_ends && !thread->spans[i].pair->nests)
+			span_leave(thread, i, at, WEFT_CALL_UNSEEN);
+	}
 	tdelete(thread, &threads, thread_compare);
 	free(thread->spans);
 	free(thread);
+}
+
+static void task_finish(struct task *task, void *ns)
+{
+	const struct thread *thread = thread_find(task);
+
+	if (thread)
+		exit_take(task, (struct moment){ *(uint64_t *)ns, thread->cpu });
+}
+
+static void finish_take(uint64_t ns)
+{
+	tasks_for_each(task_finish, &ns);
 }
 
 static void exec_take(struct task *task, struct moment at)
@@ -306,7 +327,8 @@ int sdt_pairs_start(struct error *error)
 {
 	static const struct tap_listener listener = { .executed = exec_take,
 						      .exited = exit_take,
-						      .lost = loss_take };
+						      .lost = loss_take,
+						      .finished = finish_take };
 	const struct image *image;
 
 	pairing_start();

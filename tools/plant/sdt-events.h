@@ -10,6 +10,7 @@
 struct sdt_pair {
 	uint32_t bare_end_id; /* of the end of a span that was left, which has no arguments */
 	bool nests; /* a span may begin within another, at the same stack pointer */
+	bool skips_ends; /* one began again, and no jump was seen to leave the first */
 	bool ends_in_frame; /* a span has ended at the stack pointer that it began at */
 	bool ends_elsewhere; /* one has ended at another */
 };

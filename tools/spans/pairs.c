@@ -226,6 +226,9 @@ void probe_begin(struct spans *spans, struct span_use *use, const struct event *
 		thread->pairs_restarted |= use->kind->bit;
 	}
 	pair_begin(spans, use, event, thread);
+	/* Nothing shows it for a thread's last span, so that has no time unless it ends. */
+	if (thread->top && thread->top->kind == use->kind)
+		thread->top->is_doubted = use->kind->is_flat;
 }
 
 /* An end that comes for a span which seemed left shows that the spans nest after all. */

@@ -34,6 +34,14 @@ static void task_end(struct task *task, struct moment at)
 	task_remove(task);
 }
 
+/* A reader takes no event of a thread after its exit, so the listeners write theirs first. */
+static void task_exit(struct task *task, struct moment at)
+{
+	TAP_TELL(exited, task, at);
+	switches_put_exit(task, at);
+	task_remove(task);
+}
+
 static void fork_take(const struct task_record *record, struct task *parent, struct moment at)
 {
 	struct task *child = task_find((pid_t)record->tid);
@@ -60,8 +68,7 @@ static void exec_take(struct task *task, struct moment at)
 
 		if (other == task || other->pid != task->pid)
 			continue;
-		switches_put_exit(other, at);
-		task_end(other, at);
+		task_exit(other, at);
 	}
 	space_release(task->space);
 	task->space = space_create(NULL);
@@ -132,8 +139,7 @@ static void exit_take(struct task *task, struct moment at)
 		task_catch_up(task, at);
 		return;
 	}
-	switches_put_exit(task, at);
-	task_end(task, at);
+	task_exit(task, at);
 }
 
 static void change_take(const struct record *record, struct task *task, void *unused)

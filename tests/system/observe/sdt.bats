@@ -56,15 +56,15 @@ answers()
 	[ "$answer" = "$1" ]
 }
 
-# Its daemon then ends by itself.
+# Its daemon, if it has one, then ends by itself.
 recorder_kill()
 {
 	local daemon keeper
 
-	daemon=$(daemon_pid)
+	daemon=$(daemon_pid) || :
 	keeper=$(pgrep --parent "$RECORDER" --exact weft) || :
 	kill -KILL "$RECORDER" ${keeper:+"$keeper"}
-	eventually is_gone "$daemon"
+	[ -z "$daemon" ] || eventually is_gone "$daemon"
 }
 
 @test "arguments come from constants, registers of each width, memory and variables" {
@@ -143,7 +143,7 @@ recorder_kill()
 	report
 	holds 'span("job") | [.count, .unpaired, .open] == [2, 3, 0] and .min_ns >= 20e6'
 	holds '[.tree[] | [.depth, .name]] == [[0, "job"], [1, "job__step"]]'
-	weft export -o exported trace
+	weft export --perfetto -o exported trace
 	grep -qa job__step exported
 }
 

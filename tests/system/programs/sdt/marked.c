@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
 /* A program with SDT probes. The tests build it, with each linker and for each machine. */
 #define _SDT_HAS_SEMAPHORES 1
+#include <fcntl.h>
+#include <linux/futex.h>
 #include <setjmp.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sdt.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define SEMAPHORE(name) \
@@ -153,6 +156,9 @@ int main(int argc, char **argv)
 		spelled();
 	} else if (!strcmp(argv[1], "jobs")) {
 		jobs(argv + 2);
+	} else if (!strcmp(argv[1], "kernel")) {
+		open(argv[2], O_RDONLY);
+		syscall(SYS_futex, &argc, FUTEX_WAKE_BITSET, 5, NULL, NULL, 0xbeef);
 	} else if (!strcmp(argv[1], "walk")) {
 		walk();
 	} else {

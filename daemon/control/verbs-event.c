@@ -32,6 +32,11 @@ static int probe_take(struct request *request, struct rule *rule)
 			return fail(&request->error, "a probe has one place and one name.");
 		if (kernel_probe_set(rule, kind, place, request->client, &request->error))
 			return -1;
+		if (rule->probe->raiser)
+			reply_warn(
+				request,
+				"the binary is from lld or mold, so a process that Weft did not start misses \"%s\" for a moment after loading it.",
+				rule->patterns);
 	}
 	return 0;
 }

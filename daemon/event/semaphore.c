@@ -114,6 +114,13 @@ bool semaphore_take(struct semaphore **list, Elf *elf, int fd, const struct sdt_
 	return true;
 }
 
+bool semaphores_are_in(const struct semaphore *list, int fd)
+{
+	while (list && list->fd != fd)
+		list = list->next;
+	return list;
+}
+
 static int semaphore_define(struct semaphore *semaphore)
 {
 	AUTO_FREE char *id = NULL;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Raises the SDT semaphores that the kernel would get wrong. Documentation/internals/calls.md says
- * when that is, and why this way leaves nothing behind.
+ * Raises the SDT semaphores that the kernel would get wrong. Documentation/internals/semaphores.md
+ * says when that is, and why this way leaves nothing behind.
  */
 #ifndef WEFTD_EVENT_SEMAPHORE_H
 #define WEFTD_EVENT_SEMAPHORE_H
@@ -17,6 +17,9 @@ struct semaphore;
  * none. @fd must outlast the list.
  */
 bool semaphore_take(struct semaphore **list, Elf *elf, int fd, const struct sdt_note *note);
+
+/* Whether the list has one of the binary with that descriptor. */
+bool semaphores_are_in(const struct semaphore *list, int fd);
 
 /* Defines in tracefs what the list needs, unless it has done so before. It waits. */
 int semaphores_define(struct semaphore *list, struct error *error);

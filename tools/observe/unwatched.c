@@ -10,26 +10,36 @@ static struct {
 	struct error why;
 } unwatched;
 
+static void gap_add(enum gap_cause cause, pid_t pid, uint64_t since_ns, bool lasts)
+{
+	struct gap *gap = &unwatched.gaps[unwatched.count];
+
+	if (unwatched.count == MAX_GAPS)
+		return;
+	*gap = (struct gap){ .cause = cause,
+			     .domain = DOMAIN_USER,
+			     .uid = GAP_ANY_USER,
+			     .begin_ns = since_ns,
+			     .end_ns = lasts ? since_ns + 1 : clock_now_ns() };
+	snprintf(gap->subject, sizeof(gap->subject), "process %d%s%s", pid,
+		 lasts ? " for the rest of the recording" : "",
+		 ++unwatched.count == MAX_GAPS ? ", and maybe of later ones" : "");
+}
+
 /*
  * A reader trusts nothing within a gap. So that of a thread which stays unwatched is short too, and
  * its subject tells the rest.
  */
 void unwatched_note(const struct task *task, uint64_t since_ns, const struct error *why)
 {
-	struct gap *gap = &unwatched.gaps[unwatched.count];
-
 	if (why)
 		unwatched.why = *why;
-	if (unwatched.count == MAX_GAPS)
-		return;
-	*gap = (struct gap){ .cause = GAP_UNWATCHED,
-			     .domain = DOMAIN_USER,
-			     .uid = GAP_ANY_USER,
-			     .begin_ns = since_ns,
-			     .end_ns = why ? since_ns + 1 : clock_now_ns() };
-	snprintf(gap->subject, sizeof(gap->subject), "process %d%s%s", task->pid,
-		 why ? " for the rest of the recording" : "",
-		 ++unwatched.count == MAX_GAPS ? ", and maybe of later ones" : "");
+	gap_add(GAP_UNWATCHED, task->pid, since_ns, why);
+}
+
+void unwatched_note_semaphore(pid_t pid, uint64_t since_ns, bool is_raised)
+{
+	gap_add(GAP_SEMAPHORE_LATE, pid, since_ns, !is_raised);
 }
 
 void unwatched_store(const struct observer_config *config, struct observer_totals *totals)

@@ -8,6 +8,9 @@
 /* @why is NULL if the thread is watched again by now, and otherwise says why it is not. */
 void unwatched_note(const struct task *task, uint64_t since_ns, const struct error *why);
 
+/* The process has had an SDT probe whose semaphore was not raised, until now or for good. */
+void unwatched_note_semaphore(pid_t pid, uint64_t since_ns, bool is_raised);
+
 /* Adds the gaps to the recording, which the daemon has finished, and to @totals. */
 void unwatched_store(const struct observer_config *config, struct observer_totals *totals);
 

@@ -11,10 +11,10 @@
 #define PROBE_FLAGS(first, more) \
 	{ "probe", (first) + PROBE_PLAIN, "PLACE" more, \
 	  "an event at SYMBOL[+OFFSET] or 0xADDRESS in the kernel" }, \
-	{ "function", (first) + PROBE_FUNCTION, "SYMBOL[(ARGS)]" more, \
-	  "events at the entry and the return of a kernel function" }, \
+	{ "function", (first) + PROBE_FUNCTION, "SYMBOL" more, \
+	  "events as a kernel function is entered and returns: SYMBOL[(KIND NAME, ...)]" }, \
 	{ "userspace-probe", (first) + PROBE_USER, "PLACE" more, \
-	  "an event at FILE:SYMBOL or sdt:FILE:PROVIDER:NAME" }
+	  "an event at FILE:SYMBOL or sdt:FILE:PROVIDER:NAME[(KIND NAME, ...)]" }
 /* clang-format on */
 
 /*

@@ -8,10 +8,12 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
+#include "daemon/base/clock.h"
 #include "daemon/base/elf-info.h"
 #include "daemon/base/tracefs.h"
 #include "daemon/event/semaphore.h"
 #include "tools/observe/tap.h"
+#include "tools/observe/unwatched.h"
 
 #define LOADING_NS (10 * NS_PER_S)
 #define POLL_US 20
@@ -23,10 +25,17 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct semaphore *semaphores;
 
+/* What this process maps before that time is raised before it runs. */
+static struct {
+	pid_t pid;
+	uint64_t until_ns;
+} followed;
+
 /* The processes that may be loading a binary, which belong to the observer's thread. */
 static struct loading {
 	pid_t pid;
 	uint64_t since_ns;
+	bool is_late; /* it may run before they are raised */
 } * loadings;
 static size_t nr_loadings;
 
@@ -46,7 +55,7 @@ static bool process_raise(const struct process *process)
 	return is_loading;
 }
 
-static void loading_add(pid_t pid, uint64_t ns)
+static void loading_add(pid_t pid, uint64_t ns, bool is_late)
 {
 	size_t i = 0;
 
@@ -54,44 +63,68 @@ static void loading_add(pid_t pid, uint64_t ns)
 		i++;
 	if (i == nr_loadings)
 		loadings = must(reallocarray(loadings, ++nr_loadings, sizeof(*loadings)));
-	loadings[i] = (struct loading){ pid, ns };
+	else if (loadings[i].is_late)
+		return;
+	loadings[i] = (struct loading){ pid, ns, is_late };
 }
 
 static void loadings_review(uint64_t ns)
 {
 	for (size_t i = nr_loadings; i--;) {
+		struct loading *loading = &loadings[i];
 		struct process process;
+		bool is_loading;
 
-		process_read(loadings[i].pid, &process);
-		if (!process_raise(&process) || ns > loadings[i].since_ns + LOADING_NS)
-			loadings[i] = loadings[--nr_loadings];
+		process_read(loading->pid, &process);
+		is_loading = process_raise(&process);
 		process_free(&process);
+		if (is_loading && ns < loading->since_ns + LOADING_NS)
+			continue;
+		if (loading->is_late || is_loading)
+			unwatched_note_semaphore(loading->pid, loading->since_ns, !is_loading);
+		*loading = loadings[--nr_loadings];
+	}
+}
+
+static void loadings_finish(uint64_t ns)
+{
+	for (size_t i = 0; i < nr_loadings; i++) {
+		if (loadings[i].is_late)
+			unwatched_note_semaphore(loadings[i].pid, loadings[i].since_ns, true);
 	}
 }
 
 static void task_note(struct task *task, void *arg)
 {
-	loading_add(task->pid, weft_now_ns());
+	loading_add(task->pid, clock_now_ns(), false);
 }
 
 /* A child has its parent's raised semaphores, but only until any hold on them ends. */
 static void fork_note(struct task *parent, struct task *child, struct moment at)
 {
 	if (child->pid != parent->pid)
-		loading_add(child->pid, at.ns);
+		loading_add(child->pid, at.ns, false);
 }
 
 static void mapping_note(struct task *task, const struct region *region, struct moment at)
 {
-	if (region->image)
-		loading_add(task->pid, at.ns);
+	bool is_followed;
+
+	if (!region->image || !semaphores_are_in(semaphores, region->image->fd))
+		return;
+	pthread_mutex_lock(&lock);
+	is_followed = task->pid == followed.pid && at.ns < followed.until_ns;
+	pthread_mutex_unlock(&lock);
+	if (!is_followed)
+		loading_add(task->pid, at.ns, true);
 }
 
 int sdt_semaphores_follow(struct error *error)
 {
 	static const struct tap_listener listener = { .forked = fork_note,
 						      .mapped = mapping_note,
-						      .passed = loadings_review };
+						      .passed = loadings_review,
+						      .finished = loadings_finish };
 
 	if (!semaphores)
 		return 0;
@@ -186,6 +219,14 @@ static bool call_take(struct command *command)
 	       (!command->is_static || command->nr_stops < STATIC_STOPS);
 }
 
+static void followed_set(pid_t pid, uint64_t until_ns)
+{
+	pthread_mutex_lock(&lock);
+	followed.pid = pid;
+	followed.until_ns = until_ns;
+	pthread_mutex_unlock(&lock);
+}
+
 /* The kernel lets the command go when this thread ends, in whichever way. */
 static void *command_follow(void *arg)
 {
@@ -193,6 +234,7 @@ static void *command_follow(void *arg)
 	bool is_seized = !ptrace(PTRACE_SEIZE, command->pid, NULL,
 				 (void *)(PTRACE_O_TRACEEXEC | PTRACE_O_TRACESYSGOOD));
 
+	followed_set(command->pid, is_seized ? UINT64_MAX : 0);
 	command->release(command->arg);
 	for (int status; is_seized && (status = stop_await(command));) {
 		bool is_call = status == (SIGTRAP | 0x80);
@@ -201,11 +243,13 @@ static void *command_follow(void *arg)
 			ptrace(PTRACE_SYSCALL, command->pid, NULL, NULL);
 			continue;
 		}
+		followed_set(command->pid, clock_now_ns());
 		/* Any other stop is for a signal, which the command gets as it would have. */
 		ptrace(PTRACE_DETACH, command->pid, NULL,
 		       (void *)(long)(is_call || status >> 8 ? 0 : status));
-		break;
+		return NULL;
 	}
+	followed_set(command->pid, is_seized ? clock_now_ns() : 0);
 	return NULL;
 }
 

@@ -137,6 +137,7 @@ elsewhere()
 	elsewhere boards 'make board' tests/vm/board.bats
 	elsewhere boards 'insmod' tests/vm/board.sh
 	elsewhere boards 'make BOARD=1' tests/vm/cross
+	elsewhere sdt 'weft why' tests/system/observe/postgres.bats
 	elsewhere realtime 'weft-bench' tests/vm/board.sh
 	elsewhere kernel-module 'make module' tests/vm/run
 	elsewhere signing 'openssl req' tests/vm/lockdown.bats

@@ -215,6 +215,14 @@ recorder_kill()
 	eventually answers "$before"
 }
 
+@test "the time until such a program is noticed is a gap, and the command itself has none" {
+	marked lld
+	record --userspace-probe 'sdt:marked:app:hit(i32 n)' -- sh -c './marked hits; :'
+	trace_text trace/gaps | grep -q 'cause = "semaphore_late"'
+	record --userspace-probe 'sdt:marked:app:hit(i32 n)' -- ./marked hits
+	[ ! -e trace/gaps ]
+}
+
 @test "the daemon raises it in programs that run already or start later, and a kill leaves nothing" {
 	local before
 
@@ -223,7 +231,8 @@ recorder_kill()
 	ask 0
 	before=$answer
 	weft create s -o trace
-	weft enable-event -k hit --userspace-probe=sdt:./marked:app:hit
+	run -0 weft enable-event -k hit --userspace-probe=sdt:./marked:app:hit
+	[[ $output == *'misses "hit" for a moment'* ]]
 	weft start
 	is_raised
 	kill "$COPROC_PID"

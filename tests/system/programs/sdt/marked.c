@@ -16,12 +16,16 @@
 	volatile unsigned short app_##name##_semaphore __attribute__((section(".probes")))
 #define NOINLINE __attribute__((noinline))
 
+/* A site with those operands. STAP_PROBE_ASM() would take their commas for its own. */
+#define SPELLED(name, operands)                                                                   \
+	"1: nop\n.pushsection .note.stapsdt, \"\", \"note\"\n.balign 4\n.4byte 8, 3f - 2f, 3\n"   \
+	".asciz \"stapsdt\"\n2: .dc.a 1b, 0, 0\n.asciz \"app\", \"" name "\", \"" operands "\"\n" \
+	"3: .balign 4\n.popsection\n"
+
 SEMAPHORE(hit);
 SEMAPHORE(other);
 SEMAPHORE(values);
 SEMAPHORE(real);
-SEMAPHORE(spelled);
-SEMAPHORE(indexed);
 SEMAPHORE(job__start);
 SEMAPHORE(job__done);
 SEMAPHORE(job__step__start);
@@ -36,7 +40,7 @@ struct totals {
 	int64_t large;
 	const char *text;
 	double real;
-} totals = { -2, 200, -70000, -5000000000, "global", 2.5 };
+} __attribute__((aligned(64))) totals = { -2, 200, -70000, -5000000000, "global", 2.5 };
 
 static jmp_buf recovery;
 
@@ -70,20 +74,20 @@ static NOINLINE void spelled(void)
 	/* clang-format off */
 #if defined(__x86_64__)
 	__asm__ volatile("movabs $0x11223344556680f7, %%rax; mov %%rax, %%r9;"
-			 STAP_PROBE_ASM(app, spelled, -1@%%ah 1@%%r9b -4@4+totals(%%rip) 8@totals+16(%%rip))
-			 STAP_PROBE_ASM(app, spelled, -1@$-128 1@$0xf7 -4@totals+4(%%rip) 8@16+totals(%%rip))
-			 STAP_PROBE_ASM(app, indexed, 1@%%al 4@(%%rax,%%r9,4) 2@%%r9w)
+			 SPELLED("spelled", "-1@%%ah 1@%%r9b -4@4+totals(%%rip) 8@totals+16(%%rip)")
+			 SPELLED("spelled", "-1@$-128 1@$0xf7 -4@totals+4(%%rip) 8@16+totals(%%rip)")
+			 SPELLED("indexed", "1@%%al 4@(%%rax,%%r9,4) 2@%%r9w")
 			 : : : "rax", "r9");
 #elif defined(__aarch64__)
 	__asm__ volatile("mov x9, #0x80; mov x10, #0x1f7; adrp x11, totals\n"
-			 STAP_PROBE_ASM(app, spelled, -1@x9 1@w10 -4@[x11, #:lo12:totals+4] 8@[x11, :lo12:totals+16])
+			 SPELLED("spelled", "-1@x9 1@w10 -4@[x11, #:lo12:totals+4] 8@[x11, :lo12:totals+16]")
 			 "add x11, x11, :lo12:totals; add x11, x11, 16\n"
-			 STAP_PROBE_ASM(app, spelled, -1@-128 1@247 -4@[x11, -12] 8@[x11])
+			 SPELLED("spelled", "-1@-128 1@247 -4@[x11, -12] 8@[x11]")
 			 : : : "x9", "x10", "x11");
 #elif defined(__arm__)
 	__asm__ volatile("mov r8, #0x80; mov r10, #0xf7; add ip, %0, #16\n"
-			 STAP_PROBE_ASM(app, spelled, -1@r8 1@sl -4@[ip, #-12] 4@[r12])
-			 STAP_PROBE_ASM(app, spelled, -1@#-128 1@#247 -4@[ip, #-12] 4@[ip, #0])
+			 SPELLED("spelled", "-1@r8 1@sl -4@[ip, #-12] 4@[r12]")
+			 SPELLED("spelled", "-1@#-128 1@#247 -4@[ip, #-12] 4@[ip, #0]")
 			 : : "r"(&totals) : "r8", "r10", "ip");
 #endif
 	/* clang-format on */

@@ -141,7 +141,7 @@ static void contexts_read(struct reading *reading)
 				   (noted->field.flags & (WEFT_FIELD_HEX | WEFT_FIELD_TEXT)) |
 					   (noted->field.shape == WEFT_SHAPE_ARRAY ? FIELD_INLINE :
 										     0),
-				   noted->field.length, "", NULL, 0 },
+				   noted->field.length },
 			.group = noted->group,
 			.offset = noted->offset,
 		};

@@ -75,7 +75,6 @@ int arguments_parse(const char *list, struct arguments *arguments, struct error 
 								 WEFT_SHAPE_SCALAR,
 			.size_bytes = kind->size_bytes,
 			.flags = kind->flags | (strcmp(name, "_") ? 0 : WEFT_FIELD_HIDDEN),
-			.enum_name = "",
 		};
 		for (unsigned int i = 0; i < arguments->count; i++) {
 			if (!(field->flags & WEFT_FIELD_HIDDEN) &&

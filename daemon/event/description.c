@@ -176,7 +176,7 @@ void field_kind(const struct field *field, char *text, size_t size_bytes)
 	char number[16];
 
 	number_kind(field, number, sizeof(number));
-	if (*field->enum_name)
+	if (field->enum_name && *field->enum_name)
 		snprintf(text, size_bytes, "enum(%s)", field->enum_name);
 	else if (field->shape == WEFT_SHAPE_STRING || field->flags & WEFT_FIELD_TEXT)
 		snprintf(text, size_bytes, "string");

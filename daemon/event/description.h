@@ -22,9 +22,9 @@ struct field {
 	unsigned int size_bytes;
 	unsigned int flags;
 	uint32_t length; /* of an array */
-	const char *enum_name; /* empty if the field is not an enum */
-	struct label *labels; /* NULL if the parsed bytes did not include the enum */
 	unsigned int nr_labels;
+	const char *enum_name; /* NULL or empty if the field is not an enum */
+	struct label *labels; /* NULL if the parsed bytes did not include the enum */
 };
 
 /* Only in the daemon's own descriptions: an array that lies among the scalars, not in a part. */
@@ -38,7 +38,7 @@ struct field {
 /* clang-format off */
 #define FIELD(text, kind, form, size, bits, count) \
 	{ .name = (text), .type = WEFT_TYPE_##kind, .shape = WEFT_SHAPE_##form, \
-	  .size_bytes = (size), .flags = (bits), .length = (count), .enum_name = "" }
+	  .size_bytes = (size), .flags = (bits), .length = (count) }
 /* clang-format on */
 #define SIGNED_FIELD(name, size) FIELD(name, SIGNED, SCALAR, size, 0, 0)
 #define UNSIGNED_FIELD(name, size) FIELD(name, UNSIGNED, SCALAR, size, 0, 0)

@@ -234,7 +234,7 @@ static void format_switch(struct switches *switches, struct pump *pump,
 int switches_select(struct switches *switches, struct pump *pump,
 		    const struct weft_event_selection *selection)
 {
-	static const struct weft_event_selection none;
+	const struct weft_event_selection none = { 0 };
 	bool any = memcmp(selection, &none, sizeof(none)) != 0;
 	struct kernel_format *format;
 	unsigned int helpers;

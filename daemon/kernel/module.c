@@ -349,7 +349,7 @@ static int stand_in(struct module_buffer *module, int probe, const char *origin,
 static int module_select(struct kernel_buffer *kernel, const struct weft_event_selection *selection,
 			 struct error *error)
 {
-	static const struct weft_event_selection none;
+	const struct weft_event_selection none = { 0 };
 	struct module_buffer *module = module_of(&kernel->buffer);
 	struct kernel_format *format;
 	int cause = 0;

@@ -10,7 +10,13 @@
 #include "daemon/base/elf-info.h"
 #include "tools/cli/list-file.h"
 
-#define USUAL_FOLDERS "/lib64:/usr/lib64:/lib:/usr/local/lib:/usr/lib"
+/* Debian's loader searches its machine's own folders even if there is no cache. */
+#define MULTIARCH(triplet) "/lib/" triplet ":/usr/lib/" triplet ":"
+/* clang-format off */
+#define USUAL_FOLDERS MULTIARCH("x86_64-linux-gnu") MULTIARCH("i386-linux-gnu") \
+	MULTIARCH("aarch64-linux-gnu") MULTIARCH("arm-linux-gnueabihf") \
+	"/lib64:/usr/lib64:/lib:/usr/local/lib:/usr/lib"
+/* clang-format on */
 #define MAX_CACHE_BYTES (64 * MIB)
 #define MAX_INTERPRETERS 4
 #define MAX_LINKS 40

@@ -35,6 +35,10 @@ struct thread {
 
 static void *threads;
 
+/* The binaries whose longjmp() is probed. */
+static const struct image **jumpers;
+static size_t nr_jumpers;
+
 static int thread_compare(const void *left, const void *right)
 {
 	const struct thread *a = left, *b = right;
@@ -266,6 +270,10 @@ static int image_landings_add(const struct image *image, struct error *error)
 
 		if (landings[i].kind != LANDING_CONTEXT)
 			err = site_add(&site, error);
+		if (landings[i].kind == LANDING_LONGJMP) {
+			jumpers = must(reallocarray(jumpers, nr_jumpers + 1, sizeof(image)));
+			jumpers[nr_jumpers++] = image;
+		}
 	}
 	return err;
 }
@@ -278,7 +286,19 @@ static void all_leave(const struct task *task, struct moment at, enum weft_call_
 		span_leave(thread, thread->depth - 1, at, how);
 }
 
-/* A span that is still open counts as running, unless its pair is known to skip ends unseen. */
+/* They are not where the C library is Thumb code, or was not known at the start. */
+static bool jumps_are_seen(const struct space *space)
+{
+	for (size_t i = 0; i < space->nr_regions; i++) {
+		for (size_t j = 0; j < nr_jumpers; j++) {
+			if (space->regions[i].image == jumpers[j])
+				return true;
+		}
+	}
+	return false;
+}
+
+/* A span that is still open counts as running, unless it may have been left unseen. */
 static void exit_take(struct task *task, struct moment at)
 {
 	struct thread *thread = thread_find(task);
@@ -286,7 +306,8 @@ static void exit_take(struct task *task, struct moment at)
 	if (!thread)
 		return;
 	for (size_t i = thread->depth; i--;) {
-		if (thread->spans[i].pair->skips_ends && !thread->spans[i].pair->nests)
+		if ((thread->spans[i].pair->skips_ends && !thread->spans[i].pair->nests) ||
+		    !jumps_are_seen(task->space))
 			span_leave(thread, i, at, WEFT_CALL_UNSEEN);
 	}
 	tdelete(thread, &threads, thread_compare);

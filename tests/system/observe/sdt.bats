@@ -130,7 +130,14 @@ recorder_kill()
 	holds '[.tree[] | [.depth, .name]] == [[0, "job"], [1, "job__step"]]'
 }
 
-@test "the same holds for probes that the daemon plants, whose events are as they were" {
+@test "a span that is still running at the end is open" {
+	marked
+	record --userspace-probe 'sdt:marked:app:job__start(string what)' -- ./marked jobs one exit
+	report
+	holds 'span("job") | [.count, .open, .unwound] == [1, 1, 0]'
+}
+
+@test "probes that the daemon plants keep their events, and make spans whose end may be skipped" {
 	local flags=() name
 
 	marked

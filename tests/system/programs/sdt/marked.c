@@ -99,6 +99,8 @@ static NOINLINE void step(const char *what)
 	if (!strcmp(what, "jump"))
 		longjmp(recovery, 1);
 	usleep(20000);
+	if (!strcmp(what, "exit"))
+		_exit(0);
 	STAP_PROBE(app, job__step__done);
 }
 

@@ -88,7 +88,8 @@ static void libraries_learn(struct task *task, void *last_space)
 static void command_learn(const char *command)
 {
 	const struct image *program = loader_program(command);
-	AUTO_FREE char *preloads = must(strdup(getenv("LD_PRELOAD") ? getenv("LD_PRELOAD") : ""));
+	const char *variable = getenv("LD_PRELOAD");
+	AUTO_FREE char *preloads = must(strdup(variable ? variable : ""));
 
 	if (!program)
 		return;

@@ -39,7 +39,7 @@ struct return_address {
 struct passage {
 	const struct function *function;
 	int32_t stack_bytes;
-	int kind; /* of the exit or the landing */
+	int kind; /* of the exit or the landing; of a leap, whether it is swapcontext() */
 };
 
 /* A function in another binary, at whose exits a probed function's calls end. */
@@ -223,7 +223,9 @@ static void jump_hit(void *arg, const struct hit *hit, const struct fetched *val
 
 static void leap_hit(void *arg, const struct hit *hit, const struct fetched *values)
 {
-	pairing_leap(&(struct position){ hit, values[0].word, 0 });
+	const struct passage *leap = arg;
+
+	pairing_leap(&(struct position){ hit, values[0].word, 0 }, leap->kind);
 }
 
 static void landing_hit(void *arg, const struct hit *hit, const struct fetched *values)
@@ -344,18 +346,21 @@ static void leaps_add(const struct image *image, unsigned int kinds)
 		[LANDING_EXCEPTION] = { "_Unwind_RaiseException", "_Unwind_Resume",
 					"_Unwind_ForcedUnwind" },
 		[LANDING_LONGJMP] = { "longjmp", "_longjmp", "siglongjmp", "__longjmp_chk" },
-		[LANDING_CONTEXT] = { "setcontext" },
+		[LANDING_CONTEXT] = { "setcontext", "swapcontext" },
 	};
 
 	for (size_t kind = 0; kind < ARRAY_SIZE(names); kind++) {
 		for (const char *const *name = names[kind]; kinds & 1U << kind && *name; name++) {
+			bool is_swap = !strcmp(*name, "swapcontext");
 			struct located code;
 			struct error error;
 
+			if (is_swap && !abi_of(image)->link)
+				continue;
 			if (locate_import(exits_file_of(image), *name, &code, &error))
 				locate_function(exits_file_of(image), *name, &code, &error);
 			for (size_t i = 0; i < code.nr_entries; i++)
-				passage_add(image, &code.entries[i].spot, NULL, 0, leap_hit);
+				passage_add(image, &code.entries[i].spot, NULL, is_swap, leap_hit);
 			located_free(&code);
 		}
 	}

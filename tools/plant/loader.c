@@ -98,7 +98,8 @@ static char *interpreter_read(const char *path)
 /* As execvp(), this passes over the working folder, which file_locate() tries first. */
 static char *command_locate(const char *command)
 {
-	AUTO_FREE char *folders = must(strdup(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin"));
+	const char *variable = getenv("PATH");
+	AUTO_FREE char *folders = must(strdup(variable ? variable : "/bin:/usr/bin"));
 	struct stat status;
 
 	for (char *rest = folders, *folder;
@@ -278,4 +279,12 @@ void loader_needs(pid_t pid, const struct image *user, const struct image *progr
 
 	for (unsigned int i = 0; (name = dynamic_text(user, DT_NEEDED, i)); i++)
 		library_search(&(struct search){ pid, user, name, true, visit }, program);
+	/* In musl, the loader is also the C library. */
+	for (size_t i = 0; i < user->nr_segments; i++) {
+		char path[PATH_MAX] = "";
+
+		if (user->segments[i].p_type == PT_INTERP &&
+		    pread(user->fd, path, sizeof(path) - 1, (off_t)user->segments[i].p_offset) > 0)
+			path_try(&(struct search){ pid, user, path, true, visit }, path);
+	}
 }

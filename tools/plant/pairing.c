@@ -49,6 +49,7 @@ struct caller {
 	struct watched *process;
 	struct cds_list_head calls;
 	uint64_t leap_stack; /* from where it is throwing or jumping, or 0 */
+	bool is_swapping; /* it is in swapcontext(), which on ARM goes on in setcontext() */
 	uint32_t cpu;
 };
 
@@ -232,9 +233,10 @@ static bool leads_to(const struct function *from, const struct function *to)
 static bool is_tail_call(const struct call *top, const struct position *at,
 			 const struct function *function)
 {
-	if (top->is_doubted || top->return_address != at->return_address)
+	if (top->return_address != at->return_address)
 		return false;
-	return top->may_reenter || top->function->may_reenter || leads_to(top->function, function);
+	return leads_to(top->function, function) ||
+	       (!top->is_doubted && (top->may_reenter || top->function->may_reenter));
 }
 
 static void ghosts_forget(struct watched *process, uint64_t stack)
@@ -395,9 +397,12 @@ void pairing_abandon(const struct position *at)
 		  at->hit->at, WEFT_CALL_UNSEEN, NULL);
 }
 
-void pairing_leap(const struct position *at)
+void pairing_leap(const struct position *at, bool is_swap)
 {
-	caller_of(at->hit->task, at->hit->at)->leap_stack = at->stack;
+	struct caller *caller = caller_of(at->hit->task, at->hit->at);
+
+	caller->leap_stack = caller->is_swapping ? 0 : at->stack;
+	caller->is_swapping = is_swap;
 }
 
 enum verdict {
@@ -428,11 +433,12 @@ void pairing_land(const struct position *at, enum landing_kind kind)
 	struct watched *process = caller->process;
 	bool is_sure = kind == LANDING_EXCEPTION ||
 		       (kind == LANDING_LONGJMP && !process->jumps_between_fibers);
-	uint64_t from = caller->leap_stack;
+	uint64_t from = caller->is_swapping ? 0 : caller->leap_stack;
 
 	caller->leap_stack = 0;
+	caller->is_swapping = false;
 	process->has_fibers |= kind == LANDING_CONTEXT;
-	/* Only setcontext() announces itself, and swapcontext() leaves no call for good. */
+	/* swapcontext() leaves no call for good. */
 	if (kind == LANDING_CONTEXT && !from)
 		return;
 	for_each_call(call, next, caller)

@@ -71,7 +71,7 @@ uint64_t pairing_return_address(const struct position *at, const struct function
 void pairing_abandon(const struct position *at);
 
 /* The thread is about to throw or jump from this position, or has landed at it. */
-void pairing_leap(const struct position *at);
+void pairing_leap(const struct position *at, bool is_swap);
 void pairing_land(const struct position *at, enum landing_kind kind);
 
 /* Until @ns, the process may leave a call unseen, since it has code whose probes came late. */

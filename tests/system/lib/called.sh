@@ -11,10 +11,10 @@ with_calls()
 	for called_name in plain recurses tails tails_far tails_pointer tails_unnamed chains chained \
 		throws cleans catches jumps passes_jump takes_jump vanishes loses_call signals owns_stack \
 		yields ends_thread exits forks executes holds stays floods; do
-		set -- --call "$called_name(i64 id)" "$@"
+		set -- --call "$called_name(i32 id)" "$@"
 	done
-	"$called_command" --call 'shop::cart::add[long](ptr _, i64 id)' \
-		--call 'cart::operator()(ptr _, i64 id)' "$@"
+	"$called_command" --call 'shop::cart::add[long](ptr _, i32 id)' \
+		--call 'cart::operator()(ptr _, i32 id)' "$@"
 }
 
 # with_arguments COMMAND ARGUMENT...: the same for the scene "arguments".

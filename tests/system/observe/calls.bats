@@ -69,20 +69,16 @@ span_is()
 	jq -e --arg name "$1" ".spans[] | select(.name == \$name) | debug | $2" report.json
 }
 
-# The systems in tracefs with a probe on a descriptor of the recorder. Other tests have their own.
-systems_of_recorder()
+# The recorder's claim is a lock on the byte that its system's name hashes to. See tracefs.c.
+system_of_recorder()
 {
-	local id
-
-	for id in $(sed -n 's/^lock:.*OFDLCK.* \([0-9]*\) [0-9]*$/\1/p' "/proc/$RECORDER"/fdinfo/*); do
-		in_tracefs ls events | python3 -c 'import sys
+	in_tracefs ls events | python3 -c 'import sys
 for name in sys.stdin.read().split():
     value = 0xcbf29ce484222325
     for byte in name.encode():
         value = (value ^ byte) * 0x100000001b3 % 2**64
-    if value >> 2 == int(sys.argv[1]):
-        print(name)' "$id"
-	done 2>/dev/null | grep ^weft_probe_
+    if str(value >> 2) in sys.argv[1].split():
+        print(name)' "$(grep -hs OFDLCK "/proc/$RECORDER"/fdinfo/*)" | grep ^weft_probe_
 }
 
 is_defined()
@@ -207,7 +203,7 @@ is_polling()
 	start "$CALLED" wait pointed wait pointed_again
 	eventually has_waited 1
 	attach --call 'tails_pointer(i64 id)'
-	system=$(systems_of_recorder)
+	system=$(system_of_recorder)
 	code=$(grep -m1 'r-xp.*libfar' "/proc/$target/maps" | cut -d' ' -f1)
 	go
 	eventually has_more_groups "$system" 1
@@ -286,9 +282,10 @@ is_polling()
 # refused STATUS CALL TEXT [COMMAND]: the command does not run, and no trace is left.
 refused()
 {
-	run "-$1" weft record -o trace --call "$2" -- "${4-$CALLED}" plain
-	echo "$output"
-	[[ $output == *$3* && $output != *'call plain 1'* && ! -e trace ]]
+	local status=0
+
+	record --call "$2" -- "${4-$CALLED}" plain || status=$?
+	[[ $status == "$1" && $(<summary) == *$3* && ! -s out && ! -e trace ]]
 }
 
 @test "each mistake gets its cause and its cure before the command runs" {
@@ -347,7 +344,7 @@ janitor_of_recorder()
 	start "$CALLED" wait
 	eventually has_waited 1
 	attach --call plain
-	system=$(systems_of_recorder)
+	system=$(system_of_recorder)
 	run ! is_unplanted
 	kill -KILL "$RECORDER"
 	wait "$RECORDER" || :
@@ -355,7 +352,7 @@ janitor_of_recorder()
 	eventually is_gone "$system"
 
 	attach --call plain
-	system=$(systems_of_recorder)
+	system=$(system_of_recorder)
 	kill -KILL "$(janitor_of_recorder)" "$RECORDER"
 	wait "$RECORDER" || :
 	is_unplanted
@@ -368,7 +365,7 @@ janitor_of_recorder()
 	start "$CALLED" wait
 	eventually has_waited 1
 	attach --call plain
-	system=$(systems_of_recorder)
+	system=$(system_of_recorder)
 	program <<-'EOF'
 		#include <linux/perf_event.h>
 		int main(int argc, char **argv)

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * A group is one event in tracefs with many uprobes. It takes one descriptor in each thread and
- * CPU, and the kernel waits for its readers once. Documentation/internals/calls.md says why it is
- * safe to remove.
+ * CPU, and the kernel waits for its readers once. Documentation/internals/planting.md says why it
+ * is safe to remove.
  */
 #ifndef WEFT_PLANT_GROUP_H
 #define WEFT_PLANT_GROUP_H

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Keeps the calls that are running, and writes their events. A call is known by the stack pointer
- * at its entry. Documentation/internals/calls.md has the rules.
+ * at its entry. Documentation/internals/planting.md has the rules.
  */
 #ifndef WEFT_PLANT_PAIRING_H
 #define WEFT_PLANT_PAIRING_H

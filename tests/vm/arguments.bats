@@ -51,6 +51,7 @@ functions_have_arguments()
 
 		results "$1" $source/kept
 		[ "$(sed -n 's/.* open_entry: .* path = "\(.*\)" }/\1/p' text | xargs)" = '/no/such/loaded /no/such/resumed' ]
+		run -1 grep open_return text
 		grep -q 'cannot record "real": .*only integers' refusals
 		grep -q 'cannot record "ip": .*field of that name' refusals
 		grep -q 'arguments are written (KIND NAME' refusals

@@ -126,6 +126,12 @@ static bool is_numbered(const char *name, const char *letters, const char *suffi
 	return !*end || (strchr(suffixes, *end) && !end[1]);
 }
 
+/* Returns true. */
+static bool base_set(struct place *place, const char *name)
+{
+	return snprintf(place->base, sizeof(place->base), "%.7s", name);
+}
+
 static bool x86_register_name(const char *name, struct place *place)
 {
 	unsigned long number;
@@ -137,7 +143,7 @@ static bool x86_register_name(const char *name, struct place *place)
 			if (strcmp(x86_registers[row][i], name) != 0)
 				continue;
 			place->shift_bits = i == 4 ? 8 : 0;
-			return strcpy(place->base, x86_registers[row][0]);
+			return base_set(place, x86_registers[row][0]);
 		}
 	}
 	return false;
@@ -150,7 +156,7 @@ static bool arm64_register_name(const char *name, struct place *place)
 	if (is_numbered(name, "xw", "", &number) && number <= 30)
 		return snprintf(place->base, sizeof(place->base), "x%lu", number);
 	if (!strcmp(name, "sp"))
-		return strcpy(place->base, name);
+		return base_set(place, name);
 	return !strcmp(name, "xzr") || !strcmp(name, "wzr");
 }
 
@@ -173,7 +179,7 @@ static size_t arm_register_find(const char *name)
 
 static bool arm_register_name(size_t number, struct place *place)
 {
-	return number < ARRAY_SIZE(arm_registers) && strcpy(place->base, arm_registers[number]);
+	return number < ARRAY_SIZE(arm_registers) && base_set(place, arm_registers[number]);
 }
 
 /* Takes nothing, and returns false, unless the name of a general register is next. */
@@ -353,7 +359,7 @@ const char *operand_parse(const char *text, const struct image *image, uint64_t 
 		return why ? why : UNKNOWN_FORM;
 	/* Wherever a binary is loaded, a symbol is as far from the site, where the thread is. */
 	if (parser.place.has_symbol && header.e_type != ET_EXEC) {
-		strcpy(parser.place.base, is_x86 ? "ip" : "pc");
+		base_set(&parser.place, is_x86 ? "ip" : "pc");
 		parser.place.number -= address;
 	}
 	return fetches_make(&parser, word_bytes, is_text, operand);

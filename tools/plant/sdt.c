@@ -269,7 +269,7 @@ static int operands_parse(struct known_probe *probe, const struct sdt_note *note
 {
 	const char *operands = note->operands;
 
-	for (unsigned int i = 0; i < probe->probe.nr_arguments; i++) {
+	for (unsigned int i = 0; probe->request && i < probe->probe.nr_arguments; i++) {
 		const struct field *field = &probe->probe.arguments->fields[i];
 		AUTO_FREE char *text = operand_take(&operands);
 		const char *why = NULL;

@@ -296,10 +296,10 @@ recorder_kill()
 # refused VALUE GLOB
 refused()
 {
-	run ! weft record -o trace --userspace-probe "$1" -- ./marked hits
-	echo "$output"
+	run ! record --userspace-probe "$1" -- ./marked hits
+	cat summary
 	# shellcheck disable=SC2053 # a pattern
-	[[ $output == *$2* ]]
+	[[ $(<summary) == *$2* ]]
 }
 
 @test "a wrong probe or list gets its cause and its cure" {

@@ -12,6 +12,10 @@ $(B)/tests/system/programs/%: $(B)/obj/tests/system/programs/%.o $(B)/lib/libwef
 	@mkdir -p $(@D)
 	$(call link_probes,../../..)
 
+# Their stacks have to be unwound by tables, which 32-bit ARM has only when asked.
+$(patsubst %,$(B)/obj/tests/system/programs/%.o,costly stacked waiters): \
+	ALL_CFLAGS += -fomit-frame-pointer -funwind-tables
+
 $(B)/tests/vm/%: $(B)/obj/tests/vm/%.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(call link_probes,../..)

@@ -108,7 +108,7 @@ void flames_write(FILE *out, const json_t *flames);
 /* print.c */
 void table_print(const struct table *table, const json_t *rows, size_t nr_rows);
 void notes_print(const json_t *notes);
-void report_print(const json_t *report, size_t nr_rows);
+void report_print(const json_t *report, size_t nr_rows, bool is_brief);
 
 /* page.c */
 void page_write(FILE *out, const json_t *report, size_t nr_rows);

@@ -170,26 +170,49 @@ static void section_print(const struct table *table, const json_t *rows, size_t 
 	}
 }
 
-void notes_print(const json_t *notes)
+static void notes_print_but(const json_t *notes, const char *const *left_out)
 {
+	const char *title = "\nNotes\n";
 	json_t *note;
 	size_t i;
 
-	if (json_array_size(notes))
-		puts("\nNotes");
-	json_array_foreach(notes, i, note)
-		printf("  %s\n", words_of(note, "text", FORMAT_TEXT));
+	json_array_foreach(notes, i, note) {
+		if (g_strv_contains(left_out, words_of(note, "code", FORMAT_TEXT)))
+			continue;
+		printf("%s  %s\n", title, words_of(note, "text", FORMAT_TEXT));
+		title = "";
+	}
 }
 
-void report_print(const json_t *report, size_t nr_rows)
+void notes_print(const json_t *notes)
 {
+	notes_print_but(notes, (const char *const[]){ NULL });
+}
+
+/* Whether the section tells of something other than what was slow, and why. */
+static bool is_background(const json_t *report, const char *key)
+{
+	static const char *const always[] = { "tree",	 "counters", "syscalls",
+					      "wakeups", "events",   NULL };
+	/* A recording that waited for slow spans was not made for their rhythm. */
+	static const char *const if_sieved[] = { "periodic", "late_starts", NULL };
+
+	return g_strv_contains(always, key) ||
+	       (json_is_object(json_object_get(json_object_get(report, "trace"), "kept")) &&
+		g_strv_contains(if_sieved, key));
+}
+
+void report_print(const json_t *report, size_t nr_rows, bool is_brief)
+{
+	static const char *const hints[] = { "more", "no-locks", NULL }, *const none[] = { NULL };
+
 	printf("%s: %s\n", words_of(json_object_get(report, "trace"), "path", FORMAT_TEXT),
 	       trace_words(report));
 	for (const struct table *table = report_tables; table->key; table++) {
 		const json_t *rows = json_object_get(report, table->key);
 
-		if (json_array_size(rows))
+		if (json_array_size(rows) && !(is_brief && is_background(report, table->key)))
 			section_print(table, rows, nr_rows);
 	}
-	notes_print(json_object_get(report, "notes"));
+	notes_print_but(json_object_get(report, "notes"), is_brief ? hints : none);
 }

@@ -31,7 +31,7 @@ static void signals_release(void)
 static bool report_run(char *trace, char **environment)
 {
 	AUTO_FREE char *self = realpath((const char *)getauxval(AT_EXECFN), NULL);
-	char *argv[] = { (char[]){ "weft" }, (char[]){ "report" }, (char[]){ "--" }, trace, NULL };
+	char *argv[] = { (char[]){ "weft" }, (char[]){ "report" }, (char[]){ "--brief" }, (char[]){ "--" }, trace, NULL };
 	int status = -1;
 	pid_t pid;
 
@@ -81,7 +81,7 @@ static int run(int argc, char **argv)
 		status = EXIT_WEFT_FAILED;
 	rights_explain(&recording);
 	if (HAS_REPORT)
-		say("the trace is kept, %s: weft report %s", SIZE_TEXT(tree_bytes(recording.trace)),
+		say("the trace is kept, %s. For the whole report: weft report %s", SIZE_TEXT(tree_bytes(recording.trace)),
 		    word);
 	else
 		say("this build is for a board, and cannot report. Copy the trace, %s, to a host, and run there:\nweft report %s",

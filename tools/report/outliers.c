@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Keeps the longest spans, intervals and lives, each with the causes of its time. */
+#include "daemon/base/call-format.h"
 #include "tools/report/chain.h"
 #include "tools/report/span-stats.h"
 
@@ -73,6 +74,17 @@ struct outlier *outlier_add(struct analysis *analysis, GArray *outliers, struct 
 			    end_ns - begin_ns);
 }
 
+/* A probed call that has a time has returned, so its end need not say how it ended. */
+static void end_print(const struct field_style *style, const struct event *end, const char *lead)
+{
+	const struct member *hidden[] = {
+		end->type->identity.member,
+		member_find(end->type->layout->payload, WEFT_CALL_UNWOUND_FIELD),
+	};
+
+	members_print(style, event_payload(end), lead, hidden, hidden[0] ? 2 : 0);
+}
+
 void outlier_keep_fields(struct analysis *analysis, struct outlier *outlier,
 			 const struct span *span, const struct event *end)
 {
@@ -94,8 +106,7 @@ void outlier_keep_fields(struct analysis *analysis, struct outlier *outlier,
 			members_print(&style, payload, "", &span->begin.type->identity.member, 1);
 
 		if (end)
-			members_print(&style, event_payload(end), has_some ? " -> " : "",
-				      &end->type->identity.member, 1);
+			end_print(&style, end, has_some ? " -> " : "");
 	}
 	outlier->fields = style.out;
 }

@@ -17,6 +17,7 @@
 
 enum {
 	FLAG_HTML = FLAG_READER_OWN,
+	FLAG_BRIEF,
 	FLAG_TOP,
 	FLAG_SLOWEST,
 	FLAG_PID,
@@ -28,7 +29,7 @@ enum {
 static struct report_options options = { .nr_rows = 12 };
 static struct threshold threshold;
 static const char *page_path;
-static bool compares;
+static bool compares, is_brief;
 static GPtrArray *readings; /* the struct events of each trace */
 
 static void threshold_parse(const char *value)
@@ -63,6 +64,9 @@ static void report_take_flag(int key, const char *value)
 	switch (key) {
 	case FLAG_HTML:
 		page_path = value;
+		break;
+	case FLAG_BRIEF:
+		is_brief = true;
 		break;
 	case FLAG_TOP:
 		options.nr_rows =
@@ -165,7 +169,7 @@ static int single_run(int argc, char **argv)
 	if (control.json)
 		json_print(report);
 	else if (!page)
-		report_print(report, options.nr_rows);
+		report_print(report, options.nr_rows, is_brief);
 	return EXIT_SUCCESS;
 }
 
@@ -174,6 +178,8 @@ static int report_run(int argc, char **argv)
 	int status;
 
 	choice_check();
+	if (is_brief && (compares || page_path || control.json))
+		usage_error("--brief shortens the text of a report, so it excludes --compare, --html and --json");
 	readings = g_ptr_array_new();
 	status = compares ? compare_run(argc, argv) : single_run(argc, argv);
 	for (guint i = 0; i < readings->len; i++) {
@@ -197,6 +203,7 @@ const struct command report_command = {
 			SPAN_FLAGS,
 			WINDOW_FLAGS,
 			{ "pid", FLAG_PID, "PID,...", "only these processes" },
+			{ "brief", FLAG_BRIEF, NULL, "print only what was slow, and why" },
 			{ "top", FLAG_TOP, "N|all", "rows of each table (default: 12)" },
 			{ "slowest", FLAG_SLOWEST, "N", "explain this many of each span" },
 			JSON_FLAG,

@@ -11,10 +11,10 @@ need_root()
 	((EUID == 0)) || skip "it takes root"
 }
 
-# is_the_report FILE: it holds just what weft report prints for "trace".
+# is_the_report FILE: it holds just what weft report --brief prints for "trace".
 is_the_report()
 {
-	weft report trace | diff -u - "$1"
+	weft report --brief trace | diff -u - "$1"
 	[ -s "$1" ]
 }
 
@@ -35,7 +35,7 @@ has_events()
 	cat said
 	is_the_report out
 	has_events sched_switch syscall_entry_clock_nanosleep weft_stack:leaving
-	grep -qx 'weft: the trace is kept, .*B: weft report trace' said
+	grep -qx 'weft: the trace is kept, .*B. For the whole report: weft report trace' said
 	[ "$(wc -l <said)" -eq 1 ]
 	has_no_daemon
 }
@@ -82,7 +82,7 @@ has_events()
 	cat said out
 	grep -q 'the recording is over, so sh gets SIGTERM' said
 	[ "$(head -n 1 out)" = ended ]
-	diff -u <(weft report trace) <(sed 1d out)
+	diff -u <(weft report --brief trace) <(sed 1d out)
 	grep -q 'kin:job.* family=1' out
 }
 

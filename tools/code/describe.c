@@ -151,6 +151,10 @@ json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size
 	study = (struct study){ .cells = cells };
 	study.fast = cohort_fast(excerpt->code, excerpt->label, excerpt->span_ns);
 	study.root = root_find(excerpt->label, all, study.fast.cells);
+	if (!excerpt->code->has_short_waits && cell_at(cells, 0)->state != CODE_RUNNING) {
+		study.fast.nr_spans = 0;
+		g_array_set_size(study.fast.cells, 0);
+	}
 	branches_find(&study);
 	described = study_describe(&study);
 	if (study.states == 1 << CODE_RUNNABLE)

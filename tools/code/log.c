@@ -82,6 +82,7 @@ bool code_take(struct code *code, const struct event *event, const struct span_t
 	log->thread = thread;
 	log->is_chosen = is_chosen;
 	if (event->type->meaning != MEANING_STACK_RUNNING) {
+		code->has_short_waits |= event->type->meaning == MEANING_STACK_LEAVING;
 		log->waiting = stack;
 		log->left_ns = event->time_ns;
 		log->has_waited = false;

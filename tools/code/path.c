@@ -100,8 +100,7 @@ static bool is_of_library(const struct function *function)
 	const char *binary = function->binary;
 
 	if (!binary || *binary != '/' || g_str_has_prefix(basename(binary), "libweft") ||
-	    g_str_has_prefix(basename(binary), "liblttng-ust") ||
-	    !strcmp(function->name, "_start"))
+	    g_str_has_prefix(basename(binary), "liblttng-ust") || !strcmp(function->name, "_start"))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(folders); i++) {
 		if (g_str_has_prefix(binary, folders[i]) && strstr(basename(binary), ".so") &&

@@ -44,6 +44,7 @@ struct code {
 	GHashTable *totals; /* by the thread's interned name */
 	GHashTable *profiles; /* by label */
 	guint nr_profile_cells;
+	bool has_short_waits; /* without root, only the long ones have stacks */
 };
 
 /* A sample has no length. All the entries of a slice have the times of the slice. */

@@ -13,6 +13,7 @@
 #include "daemon/base/tracefs.h"
 #include "tools/observe/changes.h"
 #include "tools/observe/keep.h"
+#include "tools/observe/sleepers.h"
 #include "tools/observe/source.h"
 #include "tools/observe/stacks.h"
 #include "tools/observe/switches.h"
@@ -123,6 +124,11 @@ static bool threads_list(void)
 	return any;
 }
 
+static bool reads_sleepers(void)
+{
+	return observer.config.stacks && !stacks_see_kernel();
+}
+
 int observer_prepare(const struct observer_config *config, struct error *error)
 {
 	struct rlimit descriptors;
@@ -136,7 +142,8 @@ int observer_prepare(const struct observer_config *config, struct error *error)
 	keep_start(config->output);
 	if (observer_check(error) || writer_open(config, error) ||
 	    changes_prepare(config->from_exec, error) ||
-	    switches_prepare(config->switches, error) || (config->stacks && stacks_prepare(error)))
+	    (config->stacks && stacks_prepare(error)) ||
+	    switches_prepare(config->switches, reads_sleepers(), error))
 		return -1;
 	threads_list();
 	return 0;
@@ -159,7 +166,19 @@ static void thread_survey(pid_t tid)
 	if (task && !task->has_switched)
 		switches_put_found(task, at, facts.is_running);
 	if (task && !facts.is_running && observer.config.stacks && !task->has_left)
-		stacks_take_waiting(task, at);
+		sleeper_add(task, (struct moment){ 0 }, NULL, NULL);
+}
+
+/* Returns the time up to which records have been read, or 0 if no thread was due. */
+static uint64_t sleepers_take(uint64_t now_ns)
+{
+	if (!sleepers_read(now_ns))
+		return 0;
+	now_ns = clock_now_ns();
+	records_read(now_ns);
+	if (!READ_ONCE(observer.end_ns))
+		sleepers_put(now_ns);
+	return now_ns;
 }
 
 static int attach(struct error *error)
@@ -182,6 +201,8 @@ static int attach(struct error *error)
 	tids = tasks_list(&count);
 	for (size_t i = 0; i < count; i++)
 		thread_survey(tids[i]);
+	for (uint64_t now_ns = clock_now_ns(); sleepers_take(now_ns);)
+		continue;
 	return 0;
 }
 
@@ -193,12 +214,13 @@ static void *observer_run(void *unused)
 	while (!load_acquire(&observer.end_ns)) {
 		uint64_t now_ns;
 
-		rings_wait(observer.wake_fd, is_busy ? BUSY_WAIT_MS : IDLE_WAIT_MS);
+		rings_wait(observer.wake_fd,
+			   is_busy || reads_sleepers() ? BUSY_WAIT_MS : IDLE_WAIT_MS);
 		now_ns = clock_now_ns();
 		is_busy = records_read(now_ns);
+		now_ns = sleepers_take(now_ns) ?: now_ns;
 		if (READ_ONCE(observer.end_ns))
 			break;
-		stacks_complete(now_ns);
 		TAP_TELL(passed, now_ns);
 		writer_pass(now_ns);
 	}
@@ -265,7 +287,8 @@ void observer_stop(struct observer_totals *totals)
 	rings_close();
 	err = keep_finish();
 	writer_close(totals);
-	stacks_count(totals);
+	stack_events_count(totals);
+	totals->sees_kernel = stacks_see_kernel();
 	totals->write_errno = totals->write_errno ? totals->write_errno : -err;
 	unwatched_store(&observer.config, totals);
 }

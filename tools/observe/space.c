@@ -4,8 +4,10 @@
 #include <signal.h>
 #include <string.h>
 
-#include "tools/observe/task.h"
-#include "tools/observe/unwind.h"
+#define MAX_ANCESTORS 16
+
+static pid_t ancestors[MAX_ANCESTORS];
+static size_t nr_ancestors;
 
 /* Returns the index of the first region that ends after @address. */
 static size_t region_seek(const struct space *space, uint64_t address)
@@ -44,11 +46,18 @@ struct space *space_create(const struct space *origin)
 	return space;
 }
 
+static void unwinder_drop(struct space *space)
+{
+	if (space->unwinder)
+		space->unwinder_free(space->unwinder);
+	space->unwinder = NULL;
+}
+
 void space_release(struct space *space)
 {
 	if (--space->nr_users)
 		return;
-	unwinder_free(space->unwinder);
+	unwinder_drop(space);
 	free(space->regions);
 	free(space);
 }
@@ -76,30 +85,23 @@ static bool bias_find(const struct image *image, const struct mapping *mapping, 
 	return found;
 }
 
-struct search {
-	const struct mapping *mapping;
-	struct image *image;
-};
-
-static void image_seek_through(struct task *task, void *arg)
+void spaces_add_ancestor(pid_t pid)
 {
-	struct search *search = arg;
-
-	if (!search->image && task->loaded_ns && task->pid == task->tid)
-		search->image = image_of_mapping(task->pid, search->mapping);
+	if (nr_ancestors < MAX_ANCESTORS)
+		ancestors[nr_ancestors++] = pid;
 }
 
 static struct image *image_find(pid_t pid, const struct mapping *mapping)
 {
-	struct search search = { .mapping = mapping };
+	struct image *image;
 
 	if (!mapping->inode)
 		return strcmp(mapping->path, "[vdso]") != 0 ? NULL : image_of_vdso();
-	search.image = image_of_mapping(pid, mapping);
+	image = image_of_mapping(pid, mapping);
 	/* A process that has ended already had the files of those that it came from. */
-	if (!search.image && kill(pid, 0) && errno == ESRCH)
-		tasks_for_each(image_seek_through, &search);
-	return search.image;
+	for (size_t i = 0; !image && i < nr_ancestors && kill(pid, 0) && errno == ESRCH; i++)
+		image = image_of_mapping(ancestors[i], mapping);
+	return image;
 }
 
 static struct region region_make(pid_t pid, const struct mapping *mapping)
@@ -122,10 +124,8 @@ static const struct region *region_insert(struct space *space, struct region reg
 	for (; end < space->nr_regions && space->regions[end].start < region.end; end++) {
 		const struct region *old = &space->regions[end];
 
-		if (old->image != region.image || old->bias != region.bias) {
-			unwinder_free(space->unwinder);
-			space->unwinder = NULL;
-		}
+		if (old->image != region.image || old->bias != region.bias)
+			unwinder_drop(space);
 	}
 	if (end > first && space->regions[first].start < region.start) {
 		pieces[nr_pieces] = space->regions[first];

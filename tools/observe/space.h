@@ -17,6 +17,7 @@ struct space {
 	size_t nr_regions;
 	unsigned int nr_users;
 	struct unwinder *unwinder; /* or NULL; it goes whenever code is replaced */
+	void (*unwinder_free)(struct unwinder *unwinder);
 };
 
 /* Returns NULL if there is no code at @address. */
@@ -25,6 +26,9 @@ const struct region *space_find(const struct space *space, uint64_t address);
 /* Each returns a space with one user. The first copies @origin, unless that is NULL. */
 struct space *space_create(const struct space *origin);
 void space_release(struct space *space);
+
+/* Notes a process that was there at the start, whose root may lead to its descendants' files. */
+void spaces_add_ancestor(pid_t pid);
 
 /* Replaces whatever lies at the mapping's addresses. Returns the new region. */
 const struct region *space_add(struct space *space, pid_t pid, const struct mapping *mapping);

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "tools/observe/switches.h"
 
+#include "tools/observe/sleepers.h"
 #include "tools/observe/source.h"
 
 static struct {
-	bool wanted;
+	bool wanted, finds_sleepers;
 	uint32_t off_id, on_id, exit_id, found_id;
 } switches;
 
@@ -13,13 +14,17 @@ static void switch_take(const struct record *record, struct task *task, void *un
 	uint8_t preempted = !!(record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
 
 	task->has_switched = true;
-	if (record->header.misc & PERF_RECORD_MISC_SWITCH_OUT)
-		writer_put(LANE_CALLS, switches.off_id, record->at, &task->ids, &preempted, 1);
-	else
+	if (!(record->header.misc & PERF_RECORD_MISC_SWITCH_OUT)) {
+		sleeper_remove(task);
 		writer_put(LANE_CALLS, switches.on_id, record->at, &task->ids, NULL, 0);
+		return;
+	}
+	writer_put(LANE_CALLS, switches.off_id, record->at, &task->ids, &preempted, 1);
+	if (switches.finds_sleepers && !preempted)
+		sleeper_add(task, record->at, NULL, NULL);
 }
 
-int switches_prepare(bool wanted, struct error *error)
+int switches_prepare(bool wanted, bool finds_sleepers, struct error *error)
 {
 	static const struct field preempted = UNSIGNED_FIELD("preempted", 1);
 	static const struct field running = UNSIGNED_FIELD("running", 1);
@@ -34,6 +39,7 @@ int switches_prepare(bool wanted, struct error *error)
 	};
 
 	switches.wanted = wanted;
+	switches.finds_sleepers = finds_sleepers;
 	switches.found_id = writer_declare(LANE_CALLS, "weft_thread:found", &running, 1);
 	if (!wanted)
 		return 0;

@@ -5,8 +5,11 @@
 
 #include "tools/observe/task.h"
 
-/* Unless @wanted, only switches_put_found() records anything. */
-int switches_prepare(bool wanted, struct error *error);
+/*
+ * Unless @wanted, only switches_put_found() records anything. With @finds_sleepers, the stack of
+ * each thread that falls asleep is asked for.
+ */
+int switches_prepare(bool wanted, bool finds_sleepers, struct error *error);
 
 /* Records the state of a thread that was there at the start. */
 void switches_put_found(const struct task *task, struct moment at, bool is_running);

@@ -117,6 +117,7 @@ struct task *task_load(pid_t pid, pid_t tid)
 	task->loaded_ns = clock_now_ns();
 	if (!task->space) {
 		task->space = space_create(NULL);
+		spaces_add_ancestor(pid);
 		/* A leader that has ended shows no mappings, but its other threads do. */
 		space_refresh(task->space, tid, NULL, NULL);
 	}
@@ -161,7 +162,7 @@ void task_remove(struct task *task)
 	tasks.latest = NULL;
 	tasks.ended[tasks.nr_ended++ % ARRAY_SIZE(tasks.ended)] = task->tid;
 	task_forget_sources(task);
-	free(task->cut_stack);
+	free(task->sleep);
 	space_release(task->space);
 	free(task);
 }

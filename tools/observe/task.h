@@ -20,7 +20,7 @@ struct task {
 	unsigned int first_fresh_kind; /* the kinds from this one on were opened at @opened_ns */
 	uint64_t opened_ns; /* 0 once a child of it can be trusted to inherit them */
 	bool has_switched; /* a record has shown its state */
-	struct cut_stack *cut_stack; /* of its present sleep, if that stack was cut short */
+	struct sleep *sleep; /* see sleepers.h */
 	bool has_left; /* a stack has shown where it left its CPU */
 };
 

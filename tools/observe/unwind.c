@@ -180,10 +180,8 @@ static struct unwinder *unwinder_create(void)
 	return unwinder;
 }
 
-void unwinder_free(struct unwinder *unwinder)
+static void unwinder_free(struct unwinder *unwinder)
 {
-	if (!unwinder)
-		return;
 	for (size_t i = 0; i < NR_MEMOS; i++)
 		free(unwinder->memos[i]);
 	unw_destroy_addr_space(unwinder->addresses);
@@ -343,6 +341,7 @@ struct frames unwind(struct space *space, const struct thread_state *state)
 	unw_word_t unused;
 
 	space->unwinder = space->unwinder ? space->unwinder : unwinder_create();
+	space->unwinder_free = unwinder_free;
 	ways = &space->unwinder->memos[(hash >> 32) % (NR_MEMOS / MEMO_WAYS) * MEMO_WAYS];
 	for (size_t i = 0; !state->sleeper && i < MEMO_WAYS; i++) {
 		if (memo_holds(ways[i], state))

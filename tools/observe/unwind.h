@@ -27,6 +27,4 @@ struct frames {
 /* The result lasts until the next call. */
 struct frames unwind(struct space *space, const struct thread_state *state);
 
-void unwinder_free(struct unwinder *unwinder);
-
 #endif

@@ -31,7 +31,12 @@ static void signals_release(void)
 static bool report_run(char *trace, char **environment)
 {
 	AUTO_FREE char *self = realpath((const char *)getauxval(AT_EXECFN), NULL);
-	char *argv[] = { (char[]){ "weft" }, (char[]){ "report" }, (char[]){ "--brief" }, (char[]){ "--" }, trace, NULL };
+	char *argv[] = { (char[]){ "weft" },
+			 (char[]){ "report" },
+			 (char[]){ "--brief" },
+			 (char[]){ "--" },
+			 trace,
+			 NULL };
 	int status = -1;
 	pid_t pid;
 
@@ -57,9 +62,8 @@ static void rights_explain(const struct recording *recording)
 		    recording->kernel_refusal);
 	else
 		say("as root, the report would also show %swho woke each thread, and the files and sockets that it waited on.",
-		    observing_lacked_kernel() ?
-			    "the code where threads slept, the kernel's code, " :
-			    "");
+		    observing_lacked_kernel() ? "the code of short waits, the kernel's code, " :
+						"");
 }
 
 static int run(int argc, char **argv)
@@ -81,8 +85,8 @@ static int run(int argc, char **argv)
 		status = EXIT_WEFT_FAILED;
 	rights_explain(&recording);
 	if (HAS_REPORT)
-		say("the trace is kept, %s. For the whole report: weft report %s", SIZE_TEXT(tree_bytes(recording.trace)),
-		    word);
+		say("the trace is kept, %s. For the whole report: weft report %s",
+		    SIZE_TEXT(tree_bytes(recording.trace)), word);
 	else
 		say("this build is for a board, and cannot report. Copy the trace, %s, to a host, and run there:\nweft report %s",
 		    SIZE_TEXT(tree_bytes(recording.trace)), word);

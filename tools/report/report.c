@@ -179,7 +179,8 @@ static int report_run(int argc, char **argv)
 
 	choice_check();
 	if (is_brief && (compares || page_path || control.json))
-		usage_error("--brief shortens the text of a report, so it excludes --compare, --html and --json");
+		usage_error(
+			"--brief shortens the text of a report, so it excludes --compare, --html and --json");
 	readings = g_ptr_array_new();
 	status = compares ? compare_run(argc, argv) : single_run(argc, argv);
 	for (guint i = 0; i < readings->len; i++) {

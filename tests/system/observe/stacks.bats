@@ -43,6 +43,11 @@ until_true()
 	return 1
 }
 
+has_held_stack()
+{
+	trace_text trace 2>/dev/null | "$TOP/tests/system/lib/check-stacks.py" out | grep -q ' waiting$'
+}
+
 # is_in_state PID LETTER
 is_in_state()
 {
@@ -86,8 +91,7 @@ is_in_state()
 	exec 7<>input
 	weft record -o trace --stacks -- "$PROGRAMS/stacked" held <input >out 2>summary 3>&- &
 	recorder=$!
-	has_waiting() { trace_text trace 2>/dev/null | grep -q weft_stack:waiting; }
-	until_true has_waiting
+	until_true has_held_stack
 	echo >&7
 	wait $recorder
 	stacks_are <<<"held leaving-cut running-cut waiting"
@@ -106,7 +110,7 @@ is_in_state()
 	grep -E " weft_thread:found: .* vtid = $target,.* running = 0" text
 }
 
-@test "a plain user gets samples, and a sleep is told from a preemption" {
+@test "a plain user gets samples and the stack of a long sleep, and a sleep is told from a preemption" {
 	(($(</proc/sys/kernel/perf_event_paranoid) == 2)) || skip "perf_event_paranoid is not 2"
 	home=$(mktemp -d -p /tmp)
 	cp "$WEFT_BUILD"/bin/weft{,d} "$PROGRAMS/stacked" "$home"
@@ -116,11 +120,23 @@ is_in_state()
 	setpriv --reuid=65534 --regid=65534 --clear-groups ./weft record -o trace --stacks -- \
 		taskset -c "$(awk '{ print $39 }' /proc/self/stat)" \
 		sh -c './stacked plain library recursion >/dev/null & ./stacked plain library recursion; wait' >out
-	printf '%s running\n' plain library recursion | stacks_are
+	trace_text trace >text
+	"$TOP/tests/system/lib/check-stacks.py" out <text | sed 's/ waiting$//' |
+		diff - <(printf '%s running\n' plain library recursion)
 	read -r _ tid _ <out
 	grep -q " weft_thread:off: .* vtid = $tid,.* preempted = 1" text
 	(($(grep -c " weft_thread:off: .* vtid = $tid,.* preempted = 0" text) >= 3))
 	run -1 grep -q weft_stack:kernel_symbol text
+
+	rm -r trace
+	mkfifo input
+	exec 7<>input
+	setpriv --reuid=65534 --regid=65534 --clear-groups ./weft record -o trace --stacks -- \
+		./stacked held <input >out 3>&- &
+	recorder=$!
+	until_true has_held_stack
+	echo >&7
+	wait $recorder
 }
 
 @test "the trace holds nothing of the stack's memory" {

@@ -107,7 +107,7 @@ has_events()
 	attach_as trace "${AS[@]}" weft why -o trace -p "$target"
 	run_families
 	finish
-	grep -q '^weft: as root, the report would also show the code where threads slept' summary
+	grep -q '^weft: as root, the report would also show the code of short waits' summary
 	has_events kin:job_end weft_thread:off
 	is_the_report trace.out
 }

@@ -134,7 +134,7 @@ recorder_kill()
 	marked
 	record --userspace-probe 'sdt:marked:app:job__start(string what)' -- ./marked jobs one exit
 	report
-	holds 'span("job") | [.count, .open, .unwound] == [1, 1, 0]'
+	holds 'span("job") | [.finished, .open, .unwound] == [1, 1, 0]'
 }
 
 @test "probes that the daemon plants keep their events, and make spans whose end may be skipped" {

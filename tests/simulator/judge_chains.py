@@ -38,10 +38,9 @@ class ChainJudge:
         self.unjudged = list(root["inversions"])
         self.is_whole = True  # each link could be judged
 
-    def find_thread(self, shown, host, periods):
+    def find_thread(self, shown, host):
         """Threads may have had the same ids, one after another or in two namespaces."""
-        threads = [thread for thread in host.threads if self.verdict.is_thread(shown, thread) and
-                   thread.gone_ns >= self.begin_ns + periods[0][0]]
+        threads = [thread for thread in host.threads if self.verdict.is_thread(shown, thread)]
         return threads[0] if len(threads) == 1 else None
 
     def true_span(self, shown, thread):
@@ -127,8 +126,10 @@ class ChainJudge:
         verdict = self.verdict
         waits = pieces(waiter, lambda cause: cause["kind"] in WAITS and
                        cause.get("by") == link["thread"])
-        thread = waits and self.find_thread(link["thread"], path[0].host, waits)
-        if waits and not thread:
+        thread = waits and self.find_thread(link["thread"], path[0].host)
+        # After a loss, the report may know one thread as two.
+        is_split = path[0].host.losses["kernel"] and link["waited_ns"] < overlap_ns(waits, 0, NEVER)
+        if waits and (is_split or not thread):
             verdict.undecidable("link")
             self.is_whole = False
             return

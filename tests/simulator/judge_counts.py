@@ -87,6 +87,9 @@ def judge_wakeups(verdict, report):
         threads.sort(key=lambda thread: row["thread"]["name"] not in thread.names)
         if verdict.known("wake-up's figure", bool(threads), row):
             verdict.thread("wake-up's thread", row["thread"], threads[0])
+            if "pid" not in row["thread"] and not world.wants(threads[0].process):
+                verdict.undecidable("wake-up's figure")  # --pid has its id, and it may be a process
+                continue
             verdict.choose("wake-up's figure", row,
                            *sort_out(world, wakeups.pop(threads[0]), is_promised))
     for thread, intervals in wakeups.items():

@@ -58,8 +58,11 @@ class ChainJudge:
             if not span and shown.get("at_least"):
                 verdict.undecidable("link's span")  # it began before the trace
                 continue
+            if span and span.kind == "function" and self.plan.jumps and not self.plan.weft:
+                verdict.undecidable("link's span")  # its exit may be that of a call inside it
+                continue
             verdict.known("link's span", span is not None and
-                          (shown.get("at_least") or
+                          (shown.get("at_least") or span.end and
                            span.end.ns - span.begin.ns == shown["duration_ns"]) and
                           shown["overlap_ns"] ==
                           overlap_ns(periods, first_ns, first_ns + shown["duration_ns"]),

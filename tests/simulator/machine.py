@@ -289,7 +289,7 @@ class Host:
         self.after(self.random.randrange(200_000, 900_000), self._tick, cpu)
         self._interrupt(cpu, self.random.choice((TIMER, TIMER, DEVICE, SOFTIRQ)), None)
         self.after(4000, self._reschedule, cpu, False)
-        if self.plan.priorities and cpu.queue and self.world.second_random.random() < 0.1:
+        if self.plan.priorities and cpu.queue and self.world.second_random.random() < 0.5:
             # As when it inherits a priority, no event tells of that.
             cpu.queue[0].set_priority(min(cpu.queue[0].priority,
                                           self.world.second_random.choice(PRIORITIES)))

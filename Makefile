@@ -176,13 +176,9 @@ ifneq ($(filter deps,$(MAKECMDGOALS)),)
 .NOTPARALLEL:
 endif
 
-demo: ## record the examples, and show a trace and a report
-	$(MAKE) -s -j$$(nproc) all $(B)/examples/checksum $(B)/examples/orders
-	rm -rf $(B)/demo-trace $(B)/demo-orders
-	$(B)/bin/weft record -o $(B)/demo-trace -- $(B)/examples/checksum Makefile README.md
-	$(B)/bin/weft view $(B)/demo-trace
-	$(B)/bin/weft record -o $(B)/demo-orders --locks -- $(B)/examples/orders
-	$(B)/bin/weft report $(B)/demo-orders
+demo: ## start an example server, and say why one of its requests is slow
+	$(MAKE) -s -j$$(nproc) all $(B)/examples/orders $(B)/examples/server
+	@Documentation/examples/demo $(B)
 
 clean: ## remove what was built
 	rm -rf $(B) weft.ko

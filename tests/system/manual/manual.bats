@@ -68,12 +68,44 @@ has_stopped()
 	weft status --json | jq -e '.recording | not'
 }
 
+# server_is_explained: "out" has the report on the example server.
+server_is_explained()
+{
+	grep -Eq '^  handle_request .* in server [0-9]+  path="/page/[0-9]+"' out
+	run ! grep 'not recorded' out
+}
+
+@test "README and why: a running server's slow request is explained, as the demo shows it" {
+	need_tracefs
+	cp "$TOP/Documentation/examples/server.c" .
+	follow why 'cc -O2'
+	server_is_explained
+	./server 3>&- &
+	# Another test may have a server too.
+	example README 'pidof server' | sed "s/\$(pidof server)/$!/" | bash >out
+	kill $!
+	server_is_explained
+	mkdir -p build/examples
+	ln -s "$WEFT_BUILD/bin" build/
+	mv server build/examples
+	"$TOP/Documentation/examples/demo" build >out 3>&-
+	server_is_explained
+	# A busy machine may have made another request slow first. A longer recording has them all.
+	build/examples/server 3>&- &
+	weft why -p $! --call handle_request --duration 3s >/dev/null
+	kill $!
+	weft report --slowest 20 | grep -A 40 ' waited .* for indexer ' | grep -q ' keep_index > rank_pages'
+}
+
 @test "README: from a probe to a report, in ten lines" {
+	need_tracefs
 	example README 'int main' >shop.c
-	follow README 'cc -o shop'
+	follow README 'cc -g -o shop'
 	[ "$(cat shop.c example.sh | wc -l)" -le 10 ]
 	grep -Eq '^ +shop:order +1 ' out
 	grep -Eq '^ +shop:order +([3-9][0-9][0-9]\.[0-9] ms|[0-9.]+ s) .* id=42$' out
+	grep -Eq '^ +blocked in clock_nanosleep ' out
+	grep -Fq ' in main (shop.c:6)' out
 }
 
 @test "instrumenting: events, kinds and spans" {

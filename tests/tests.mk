@@ -12,15 +12,11 @@ $(B)/tests/system/programs/%: $(B)/obj/tests/system/programs/%.o $(B)/lib/libwef
 	@mkdir -p $(@D)
 	$(call link_probes,../../..)
 
-# Their stacks have to be unwound by tables, which 32-bit ARM has only when asked.
-$(patsubst %,$(B)/obj/tests/system/programs/%.o,costly stacked waiters): \
-	ALL_CFLAGS += -fomit-frame-pointer -funwind-tables
-
 $(B)/tests/vm/%: $(B)/obj/tests/vm/%.o $(B)/lib/libweft.so
 	@mkdir -p $(@D)
 	$(call link_probes,../..)
 
-include tests/system/programs/attach/attach.mk
+include tests/system/programs/observed/observed.mk
 include tests/system/programs/called/called.mk
 include tests/system/programs/disk/disk.mk
 include tests/system/programs/locate/locate.mk

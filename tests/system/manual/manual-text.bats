@@ -49,7 +49,7 @@ none_are_printed()
 @test "the parser takes each command of the examples" {
 	local line
 
-	shell_lines | sed -nE 's/ -- .*| >[a-z].*//; s/[$][(]pidof [^)]*[)]/1/; s/^(weft|lttng) //p' >commands
+	shell_lines | sed -nE 's/ -- .*| >[a-z].*//; s/[$]([(]pidof [^)]*[)]|!)/1/; s/^(weft|lttng) //p' >commands
 	[ "$(wc -l <commands)" -gt 50 ]
 	while read -r line; do
 		echo "$line"
@@ -122,7 +122,7 @@ examples_left_out()
 	done < <(blocks "${PAGES[@]}")
 }
 
-# elsewhere PAGE TEXT FILE: that example builds Weft or needs a board, and FILE does the same.
+# elsewhere PAGE TEXT FILE: that example needs a build, a board or a trace of its own, and FILE does the same.
 elsewhere()
 {
 	example "$1" "$2" >/dev/null
@@ -144,5 +144,7 @@ elsewhere()
 	elsewhere signing 'sign-file' tests/vm/lockdown.bats
 	elsewhere developing 'tests/vm/run' tests/vm/device.bats
 	elsewhere fault-testing 'fuzz-programs' tests/fuzz/sanitized.bats
+	elsewhere locating 'check-exits' tests/system/observe/locate.bats
+	elsewhere reading '--folded' tests/system/observe/code.bats
 	none_are_printed examples_left_out
 }

@@ -11,7 +11,7 @@ load ../lib/perfetto
 load ../lib/report
 load ../lib/stacks
 
-SOURCE=$TOP/tests/system/programs/costly.c
+SOURCE=$TOP/tests/system/programs/observed/costly.c
 
 setup_file()
 {

@@ -48,6 +48,12 @@ has_held_stack()
 	trace_text trace 2>/dev/null | "$TOP/tests/system/lib/check-stacks.py" out | grep -q ' waiting$'
 }
 
+# discarded_from STEM: how many events babeltrace2's warnings say that those streams have lost.
+discarded_from()
+{
+	sed -nE "s/.*discarded ([0-9]+) event.*$1_[0-9].*/\1/p" warnings | awk '{ sum += $1 } END { print sum }'
+}
+
 # is_in_state PID LETTER
 is_in_state()
 {
@@ -65,7 +71,7 @@ is_in_state()
 @test "stacks are the same from other compilers and linkers, and in static programs" {
 	need clang ld.lld mold
 	for command in "gcc -static" "gcc -no-pie -Os -fuse-ld=mold" "clang -fuse-ld=lld"; do
-		$command -O2 -pthread -o program "$TOP/tests/system/programs/stacked.c"
+		$command -O2 -pthread -o program "$TOP/tests/system/programs/observed/stacked.c"
 		record --stacks -- ./program "${WAYS[@]}"
 		all_ways_give "leaving running"
 	done
@@ -75,9 +81,9 @@ is_in_state()
 	need clang
 	for compiler in "gcc -gz" clang; do
 		# The program's own unwinder needs the twin, whose code is the same.
-		$compiler -O2 -pthread -o twin "$TOP/tests/system/programs/stacked.c"
+		$compiler -O2 -pthread -o twin "$TOP/tests/system/programs/observed/stacked.c"
 		$compiler -O2 -g -fno-asynchronous-unwind-tables -pthread -o program \
-			"$TOP/tests/system/programs/stacked.c"
+			"$TOP/tests/system/programs/observed/stacked.c"
 		[ "$(nm twin | grep -i ' t ')" = "$(nm program | grep -i ' t ')" ]
 		record --stacks -- ./program library
 		read -r _ tid _ <out
@@ -207,7 +213,7 @@ C
 
 @test "a container's functions are named after it has gone, with a build id or without" {
 	for id in sha1 none; do
-		cc -O2 -g -pthread -Wl,--build-id=$id -o program "$TOP/tests/system/programs/stacked.c"
+		cc -O2 -g -pthread -Wl,--build-id=$id -o program "$TOP/tests/system/programs/observed/stacked.c"
 		objcopy --only-keep-debug program program.debug
 		objcopy --strip-all --add-gnu-debuglink=program.debug program
 		mkdir -p inner
@@ -227,7 +233,7 @@ C
 }
 
 @test "damaged tables end a stack, and never the recording" {
-	cc -O2 -pthread -o sound "$TOP/tests/system/programs/stacked.c" -D'_Unwind_Backtrace(...)=0' \
+	cc -O2 -pthread -o sound "$TOP/tests/system/programs/observed/stacked.c" -D'_Unwind_Backtrace(...)=0' \
 		-D_UNWIND_H -D_Unwind_Reason_Code=int -D'_Unwind_GetIPInfo(...)=0' -D_URC_NO_REASON=0 \
 		-DBUSY_NS=2000000 -w
 	read -r begin size < <(readelf -SW sound | sed 's/^.*\] //' |
@@ -284,11 +290,8 @@ C
 	wait $recorder
 	cat summary
 	trace_text trace >text 2>warnings
-	discarded() { sed -nE "s/.*discarded ([0-9]+) event.*$1_[0-9].*/\1/p" warnings | paste -sd+ | sed 's/.*/$((&))/'; }
-	eval "calls=$(discarded calls) stacks=$(discarded stacks)"
-	# shellcheck disable=SC2154
+	calls=$(discarded_from calls) stacks=$(discarded_from stacks)
 	grep -q " $calls lost: calls, probes or switches" summary
-	# shellcheck disable=SC2154
 	grep -q " $stacks lost: stacks" summary
 	[ "$(counted lost)" -eq $((calls + stacks)) ]
 	(($(grep -cE ' weft_thread:(on|off): ' text) + calls >= 2 * switches))

@@ -14,7 +14,7 @@
 
 #include <weft/weft.h>
 
-#include "testing.h"
+#include "../testing.h"
 
 #define APART __attribute__((noinline))
 #define INLINED static inline __attribute__((always_inline))

@@ -16,7 +16,7 @@
 #include <sys/prctl.h>
 #include <time.h>
 
-#include "testing.h"
+#include "../testing.h"
 
 #if __has_attribute(noipa)
 #define APART __attribute__((noipa))

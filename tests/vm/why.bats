@@ -81,6 +81,9 @@ wait_is_followed()
 	wait_is_followed arm64 inversion
 }
 
-@test "armhf: stacks are those of the program's own unwinder" {
-	stacks_are_right armhf
+# Debian's libc has no tables for the function in which the program computes.
+@test "armhf: the stacks of sleeps are those of the program's own unwinder" {
+	results armhf stacks
+	trace_text trace | "$TOP/tests/system/lib/check-stacks.py" out --arm | tee found
+	[ "$(grep -cE ' leaving( leaving-cut)?( running)?( running-cut)?$' found)" -eq 6 ]
 }

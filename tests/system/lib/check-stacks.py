@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: MIT
-"""Usage: check-stacks.py TRUTH <TEXT
+"""Usage: check-stacks.py TRUTH [--arm] <TEXT
 
 Compares the stacks in babeltrace2's TEXT with what the program "stacked" has printed. For each
 way, prints the kinds of event that have its stack. A stack that is cut short gets "-cut" after its
-kind, and one that differs gets "-wrong".
+kind, and one that differs gets "-wrong". With --arm, TRUTH lacks the outermost frame, as libgcc's
+unwinder does on 32-bit ARM.
 """
 import re
 import sys
@@ -27,7 +28,7 @@ def main():
                 if its_tid != int(tid) or callers[0] not in frames:
                     continue
                 outer = frames[frames.index(callers[0]):]
-                if whole and outer == callers:
+                if outer[:-1] == callers if "--arm" in sys.argv else whole and outer == callers:
                     found.add(kind)
                 elif not whole and outer == callers[: len(outer)]:
                     found.add(kind + "-cut")

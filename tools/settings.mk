@@ -53,6 +53,3 @@ $(SETTINGS):
 		for $(TARGET_CPU). Unset CC, or name the cross compiler in it))
 	@mkdir -p $(@D)
 	@printf '%s\n' $(settings_lines) >$@
-
-# This takes the place of the list in the Makefile.
-override HOST_FOLDERS := $(addprefix tools/,decode read spans code view present report export)

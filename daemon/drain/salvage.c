@@ -136,12 +136,15 @@ static void contexts_read(struct reading *reading)
 
 		noted->name[sizeof(noted->name) - 1] = '\0';
 		*context = (struct context){
-			.field = { noted->name, noted->field.type, noted->field.shape,
-				   noted->field.size_bytes,
-				   (noted->field.flags & (WEFT_FIELD_HEX | WEFT_FIELD_TEXT)) |
-					   (noted->field.shape == WEFT_SHAPE_ARRAY ? FIELD_INLINE :
-										     0),
-				   noted->field.length },
+			.field = { .name = noted->name,
+				   .type = noted->field.type,
+				   .shape = noted->field.shape,
+				   .size_bytes = noted->field.size_bytes,
+				   .flags = (noted->field.flags &
+					     (WEFT_FIELD_HEX | WEFT_FIELD_TEXT)) |
+					    (noted->field.shape == WEFT_SHAPE_ARRAY ? FIELD_INLINE :
+										      0),
+				   .length = noted->field.length },
 			.group = noted->group,
 			.offset = noted->offset,
 		};

@@ -93,13 +93,36 @@ static bool parts_have_code(const json_t *row, const json_t *group, const char *
 	       parts_matter(row, group);
 }
 
+/* Any thread may have run after the one that such a cause names, so its time is not that one's. */
+static bool names_first_rival(const json_t *cause)
+{
+	return g_str_has_suffix(words_of(cause, "text", FORMAT_TEXT), " or others");
+}
+
+/* Returns the time of those causes of that kind, and takes their number from @count. */
+static json_int_t unknown_rivals_take(const json_t *row, const char *kind, json_int_t *count)
+{
+	json_int_t ns = 0;
+	json_t *cause;
+	size_t i;
+
+	json_array_foreach(json_object_get(row, "causes"), i, cause) {
+		if (!strcmp(words_of(cause, "kind", FORMAT_TEXT), kind) &&
+		    names_first_rival(cause)) {
+			ns += number_of(cause, "duration_ns");
+			--*count;
+		}
+	}
+	return ns;
+}
+
 static void group_outline(json_t *lines, const json_t *row, const json_t *group)
 {
 	const char *kind = words_of(group, "kind", FORMAT_TEXT);
 	json_int_t slight_ns = number_of(row, "duration_ns") / SLIGHT_FRACTION;
 	json_int_t rest_ns = number_of(group, "duration_ns"), count = number_of(group, "count");
 	bool in_parts = parts_have_code(row, group, kind);
-	json_int_t nr_shown = 0;
+	json_int_t nr_shown = 0, nr_left = count, unknown_ns = 0;
 	json_t *cause;
 	size_t i;
 
@@ -110,13 +133,19 @@ static void group_outline(json_t *lines, const json_t *row, const json_t *group)
 				json_object_get(group, "code"));
 	if (count > 1 && !parts_matter(row, group))
 		return;
+	if (count > 1)
+		unknown_ns = unknown_rivals_take(row, kind, &nr_left);
+	if (unknown_ns && nr_left)
+		line_add(lines, kind, json_string("by threads that were not recorded"), unknown_ns,
+			 1);
+	rest_ns -= unknown_ns;
 	json_array_foreach(json_object_get(row, "causes"), i, cause) {
-		if (strcmp(words_of(cause, "kind", FORMAT_TEXT), kind) != 0)
+		if (strcmp(words_of(cause, "kind", FORMAT_TEXT), kind) != 0 ||
+		    (count > 1 && names_first_rival(cause)))
 			continue;
-		if (nr_shown && count - nr_shown > 1 &&
+		if (nr_shown && nr_left > 1 &&
 		    (nr_shown == MAX_PARTS_SHOWN || number_of(cause, "duration_ns") < slight_ns)) {
-			line_add(lines, kind, json_sprintf("%lld others", count - nr_shown),
-				 rest_ns, 1);
+			line_add(lines, kind, json_sprintf("%lld others", nr_left), rest_ns, 1);
 			return;
 		}
 		if (count > 1)
@@ -125,6 +154,7 @@ static void group_outline(json_t *lines, const json_t *row, const json_t *group)
 			json_array_append(lines, cause);
 		rest_ns -= number_of(cause, "duration_ns");
 		nr_shown++;
+		nr_left--;
 	}
 }
 

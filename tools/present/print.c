@@ -189,18 +189,9 @@ void notes_print(const json_t *notes)
 	notes_print_but(notes, (const char *const[]){ NULL });
 }
 
-/* Whether the section tells of something other than what was slow, and why. */
-static bool is_background(const json_t *report, const char *key)
-{
-	static const char *const always[] = { "tree",	 "counters", "syscalls",
-					      "wakeups", "events",   NULL };
-	/* A recording that waited for slow spans was not made for their rhythm. */
-	static const char *const if_sieved[] = { "periodic", "late_starts", NULL };
-
-	return g_strv_contains(always, key) ||
-	       (json_is_object(json_object_get(json_object_get(report, "trace"), "kept")) &&
-		g_strv_contains(if_sieved, key));
-}
+/* These sections tell of something other than what was slow, and why. */
+static const char *const background[] = { "tree",     "periodic", "late_starts", "counters",
+					  "syscalls", "wakeups",  "events",	 NULL };
 
 void report_print(const json_t *report, size_t nr_rows, bool is_brief)
 {
@@ -211,7 +202,7 @@ void report_print(const json_t *report, size_t nr_rows, bool is_brief)
 	for (const struct table *table = report_tables; table->key; table++) {
 		const json_t *rows = json_object_get(report, table->key);
 
-		if (json_array_size(rows) && !(is_brief && is_background(report, table->key)))
+		if (json_array_size(rows) && !(is_brief && g_strv_contains(background, table->key)))
 			section_print(table, rows, nr_rows);
 	}
 	notes_print_but(json_object_get(report, "notes"), is_brief ? hints : none);

@@ -8,6 +8,7 @@
 #include "tools/cli/control.h"
 #include "tools/observe/observer.h"
 #include "tools/plant/plant.h"
+#include "tools/record/probe-load.h"
 #include "tools/record/slower.h"
 
 static struct {
@@ -69,6 +70,8 @@ int observing_start(struct recording *recording, const pid_t *pids, size_t nr_pi
 
 	if (!observing_is_wanted())
 		return 0;
+	if (options.nr_calls || options.nr_sdts)
+		probe_load_watch();
 	config.pipe_fd = slower_observer_fd();
 	config.is_for_snapshots = options.flight;
 	observing.is_running = true;
@@ -119,6 +122,7 @@ void observing_print(void)
 	if (options.stacks && !options.explains)
 		say("stacks:  %" PRIu64 " taken, %" PRIu64 " of them whole", totals->stacks,
 		    totals->whole_stacks);
+	probe_load_print();
 	if (totals->failure)
 		say("warning: %s", totals->failure);
 }

@@ -67,6 +67,7 @@ static void stuck_tell(const char *name, uint64_t open_ns)
 
 	say("a span %s has been open for %s. It is kept even if the recording ends first.", shown,
 	    TIME_TEXT(open_ns));
+	kept_tell();
 }
 
 static uint64_t keep_choose(const char *output)
@@ -237,7 +238,8 @@ static void kept_print(void)
 	    TIME_TEXT(json_count(slower.kept, "end_ns") - json_count(slower.kept, "begin_ns")),
 	    nr_ended, nr_ended == 1 ? "" : "s");
 	if (nr_open)
-		say("         and around %" PRIu64 " that had not ended", nr_open);
+		say("         and around %" PRIu64 " that had not ended, and so was not timed",
+		    nr_open);
 	if (nr_cut)
 		say("         %" PRIu64 " of them only in part. A larger --keep holds more.",
 		    nr_cut);

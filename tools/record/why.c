@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* weft why: records all that a report can use with the rights that it has, and reports. */
 #include <signal.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "daemon/base/tree.h"
@@ -28,7 +30,7 @@ static void signals_release(void)
 }
 
 /* Returns whether the report was printed, or its reader has gone, as "head" does. */
-static bool report_run(char *trace, char **environment)
+static bool report_run(char *trace, char **environment, bool to_errors)
 {
 	AUTO_FREE char *self = realpath((const char *)getauxval(AT_EXECFN), NULL);
 	char *argv[] = { (char[]){ "weft" },
@@ -44,12 +46,16 @@ static bool report_run(char *trace, char **environment)
 	pid = fork();
 	if (!pid) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		if (to_errors)
+			dup2(STDERR_FILENO, STDOUT_FILENO);
 		execve("/proc/self/exe", argv, environment);
 		execve(self ? self : argv[0], argv, environment);
 		_exit(EXIT_WEFT_FAILED);
 	}
 	if (pid < 0 || waitpid(pid, &status, 0) < 0 || WEXITSTATUS(status) == EXIT_WEFT_FAILED)
 		say("cannot run \"weft report\".");
+	else if (WIFSIGNALED(status) && WTERMSIG(status) != SIGPIPE)
+		say("the report was cut short: %s.", strsignal(WTERMSIG(status)));
 	return !status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE);
 }
 
@@ -61,9 +67,17 @@ static void rights_explain(const struct recording *recording)
 		say("the kernel's events would show who ended each wait, but %s",
 		    recording->kernel_refusal);
 	else
-		say("as root, the report would also show %swho woke each thread, and the files and sockets that it waited on.",
+		say("as root, the report would also show %sin which call each thread waited, and who woke it.",
 		    observing_lacked_kernel() ? "the code of short waits, the kernel's code, " :
 						"");
+}
+
+/* Returns how much the file on standard output holds, or 0 if it is no file. */
+static off_t output_bytes(void)
+{
+	struct stat output;
+
+	return !fstat(STDOUT_FILENO, &output) && S_ISREG(output.st_mode) ? output.st_size : 0;
 }
 
 static int run(int argc, char **argv)
@@ -71,6 +85,7 @@ static int run(int argc, char **argv)
 	static struct recording recording;
 	AUTO_FREE char **environment = environment_copy();
 	AUTO_FREE char *word = NULL;
+	off_t before_bytes = output_bytes();
 	int status;
 
 	options.explains = options.stacks = true;
@@ -81,7 +96,10 @@ static int run(int argc, char **argv)
 	if (!recording.trace)
 		return status;
 	word = operand_quote(recording.trace);
-	if (HAS_REPORT && !report_run(recording.trace, environment) && !status)
+	/* A file that the command has written to is the command's, and may be of any format. */
+	if (HAS_REPORT &&
+	    !report_run(recording.trace, environment, argc && output_bytes() != before_bytes) &&
+	    !status)
 		status = EXIT_WEFT_FAILED;
 	rights_explain(&recording);
 	if (HAS_REPORT)

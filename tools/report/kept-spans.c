@@ -210,9 +210,9 @@ void kept_note(struct analysis *analysis)
 	else
 		note_add(
 			analysis, "kept",
-			words("The table of spans covers all %lld of the recording%s, of which %lld took longer than %s. "
+			words("The table of spans covers all of the recording%s. Of the %lld that ended, %lld took longer than %s. "
 			      "All else covers only the %s that were kept, around the slowest.",
-			      number_of(kept, "spans"), uncounted_words(analysis),
+			      uncounted_words(analysis), number_of(kept, "spans"),
 			      number_of(kept, "slow"), limit,
 			      words_of(kept, "kept_ns", FORMAT_DURATION)));
 	if (kept && !json_flag(kept, "finished"))

@@ -68,6 +68,26 @@ static bool cause_tells(const struct analysis *analysis, enum cause_kind kind, c
 	return false;
 }
 
+static bool rivals_are_unknown(const struct analysis *analysis)
+{
+	const char *table = row_count(analysis, "lives") ? "lives" : "slowest";
+	json_t *row, *cause;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(analysis->report, table), i, row) {
+		uint64_t unknown_ns = 0;
+
+		json_array_foreach(json_object_get(row, "causes"), j, cause) {
+			if (g_str_has_suffix(json_string_value(json_object_get(cause, "text")),
+					     " or others"))
+				unknown_ns += json_count(cause, "duration_ns");
+		}
+		if (unknown_ns > json_count(row, "duration_ns") / TELLING_FRACTION)
+			return true;
+	}
+	return false;
+}
+
 /* Whether some stream has lost only stacks, or else other events. */
 static bool has_losses(const struct analysis *analysis, bool of_stacks)
 {
@@ -144,7 +164,7 @@ static void kernel_note(struct analysis *analysis)
 		     analysis->events.lockdown);
 	if (!has[MEANING_SWITCH] && (has[MEANING_THREAD_OFF] || has[MEANING_THREAD_ON])) {
 		note(analysis, "no-kernel",
-		     "Recorded as root with --kernel, the trace would also tell in which call a thread "
+		     "Recorded with --kernel, which takes root, the trace would also tell in which call a thread "
 		     "blocked, who woke it and what that thread did, how long it then waited for a CPU, "
 		     "and which other programs and interrupts took its CPU.");
 		return;
@@ -162,6 +182,10 @@ static void kernel_note(struct analysis *analysis)
 		note(analysis, "no-timers",
 		     "Some wake-ups name no waker, since it may have been an interrupt. Record the kernel's "
 		     "events with -t interrupt.");
+	if (rivals_are_unknown(analysis))
+		note(analysis, "no-rivals",
+		     "The trace has only the switches of the recorded threads, so it does not say who had "
+		     "the CPU while they waited for it. The module records all switches.");
 	if (analysis->lacked_watch)
 		note(analysis, "unwatched",
 		     "A thread waited for one that was not watched. Record that one's process too, or "
@@ -269,7 +293,8 @@ static void holders_note(struct analysis *analysis)
 static void binary_note(const char *path, const char *why, void *analysis)
 {
 	note(analysis, "no-symbols",
-	     "There are no symbols for %s: %s. Give --sysroot or --debug-dir.", path, why);
+	     "There are no symbols for %s: %s. Give --sysroot or --debug-dir to weft report, or install its debug symbols.",
+	     path, why);
 }
 
 static bool event_note(struct analysis *analysis, const char *name)
@@ -353,8 +378,8 @@ static void spans_note(struct analysis *analysis)
 	if (!spans->kinds->len && !analysis->events.window.is_placed &&
 	    !analysis->events.kept.is_sieved)
 		note(analysis, "no-spans",
-		     "The trace has no spans. Pair two events with --span A,B, or record with "
-		     "--functions or --python.");
+		     "The trace has no spans. Record a function that runs meanwhile with --call, or all with "
+		     "--functions or --python, or pair two events with weft report --span A,B.");
 	if (spans->choice->by && !spans->found_by)
 		note(analysis, "no-field", "No span has a field or context \"%s\".",
 		     spans->choice->by);

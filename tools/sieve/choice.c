@@ -18,7 +18,8 @@
 #define REACH_NS (10 * NS_PER_S)
 #define REACH_BYTES MIB
 
-#define STUCK_NS (10 * NS_PER_S)
+/* A span that has been slow for this long may never end. */
+#define STUCK_NS (5 * NS_PER_S)
 
 /*
  * These are parts of --keep. The chosen spans have half, and the oldest open span the rest. One
@@ -272,7 +273,7 @@ static void stuck_store(void)
 	if (!pieces_have(
 		    (struct interval){ MAX(begin_ns, backlog.from_ns), begin_ns + age_ns / 2 }))
 		cover(open);
-	if (age_ns > STUCK_NS && !has_told) {
+	if (age_ns > config->slower_than_ns + STUCK_NS && !has_told) {
 		has_told = true;
 		config->stuck(tally->name, age_ns);
 	}

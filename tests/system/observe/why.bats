@@ -81,9 +81,27 @@ has_events()
 	weft why -o trace --slower-than 10ms -- sh -c 'trap "echo ended; exit" TERM; "$0" slow 1 & wait' "$KIN" >out 2>said
 	cat said out
 	grep -q 'the recording is over, so sh gets SIGTERM' said
-	[ "$(head -n 1 out)" = ended ]
-	diff -u <(weft report --brief trace) <(sed 1d out)
-	grep -q 'kin:job.* family=1' out
+	# The file is the command's, so the report has gone to standard error.
+	[ "$(<out)" = ended ]
+	grep -q 'kin:job.* family=1' said
+}
+
+@test "a span that never ends ends the wait too, and is explained" {
+	need_tracefs
+	weft why -o trace --call libc:nanosleep --slower-than 1ms -- sleep 1000 >out 2>said
+	cat said out
+	grep -q 'a span nanosleep has been open for' said
+	grep -E '^ +blocked in clock_nanosleep ' out
+}
+
+@test "it says if the probes never fire, and if they fire so often that they slow the program" {
+	need_tracefs
+	weft why -o trace --call libc:mkfifo -- true 2>said
+	grep -q 'no probe fired' said
+	weft record -o often --call libc:getppid -- python3 -c 'import os
+for _ in range(300000): os.getppid()' 2>said
+	grep -q 'the probes fire over 25000 times a second' said
+	run ! grep 'no probe fired' said
 }
 
 @test "where the kernel's events are refused, it goes on without them and says why" {

@@ -432,3 +432,17 @@ eventful()
 	run -0 --separate-stderr weft report trace
 	[ -z "$stderr" ]
 }
+
+@test "threads that merely came first after a preemption get none of its time" {
+	write <<-END
+		$(switch 0 0 swapper/0 0 app/10)
+		0 0 a:job_begin $APP
+		$(switch 10 0 app/10 0 rcu/15; switch 110 0 hog/40 0 app/10)
+		$(switch 120 0 app/10 0 kworker/16; switch 220 0 hog/40 0 app/10)
+		230 0 a:job_end $APP
+	END
+	report
+	grep -E '^ +preempted +200.0 us' report.txt
+	run ! grep -E 'by (rcu|kworker)' report.txt
+	holds 'noted("no-rivals")'
+}

@@ -242,7 +242,7 @@ static void scene_jump(void)
 	CALL(takes_jump);
 }
 
-static void *bare_landing[5];
+static __attribute__((unused)) void *bare_landing[5];
 
 DEFINE(vanishes)
 {
@@ -369,11 +369,11 @@ static void fiber_run(void)
 static void *fibers_turn(void *is_first)
 {
 	for (fibers.current = 0; fibers.current < 3; fibers.current++) {
-		if (!fibers.by_jumps)
-			swapcontext(&fibers.home, &fibers.contexts[fibers.current]);
-		else if (sigsetjmp(fibers.home_jump, 0))
-			continue;
-		else if (is_first)
+		if (fibers.by_jumps) {
+			if (sigsetjmp(fibers.home_jump, 0))
+				continue;
+		}
+		if (!fibers.by_jumps || is_first)
 			swapcontext(&fibers.home, &fibers.contexts[fibers.current]);
 		else
 			siglongjmp(fibers.jumps[fibers.current], 1);

@@ -20,20 +20,27 @@ struct weft_process weft_process;
 /* No process has this epoch, not even a child that has yet to take one. */
 __thread struct weft_thread weft_thread WEFT_TLS_MODEL = { .epoch = UINT32_MAX };
 
+/* Each child of fork() does this, since one with no events may yet have children with some. */
+static NOINLINE void lineage_extend(void)
+{
+	uint32_t pid = (uint32_t)syscall(SYS_getpid);
+
+	WRITE_ONCE(weft_process.pid, (int32_t)pid);
+	WRITE_ONCE(weft_lineage[add_relaxed(&weft_process.last_epoch, 1) % WEFT_LINEAGE_KEYS],
+		   weft_family_key(pid, READ_ONCE(weft_process.pid_namespace)));
+}
+
 /* Threads that race here store the same values. */
 static uint32_t process_refresh(void)
 {
 	uint32_t epoch, winner = 0;
 
-	WRITE_ONCE(weft_process.pid, (int32_t)syscall(SYS_getpid));
 	WRITE_ONCE(weft_process.pid_namespace, weft_namespace_id("/proc/self/ns/pid"));
 	weft_read_time_offset(&weft_process.time_offset_ns);
+	lineage_extend();
 
 	/* Pairs with the acquire in weft_identity_refresh(), which could take the parent's pid. */
-	epoch = add_relaxed(&weft_process.last_epoch, 1);
-	WRITE_ONCE(weft_lineage[epoch % WEFT_LINEAGE_KEYS],
-		   weft_family_key((uint32_t)READ_ONCE(weft_process.pid),
-				   READ_ONCE(weft_process.pid_namespace)));
+	epoch = READ_ONCE(weft_process.last_epoch);
 	return compare_and_swap(&weft_process.unforked->epoch, &winner, epoch) ? epoch : winner;
 }
 
@@ -68,6 +75,7 @@ void weft_identity_refresh(void)
 static void wipe_in_child(void)
 {
 	memset(weft_process.unforked, 0, sizeof(*weft_process.unforked));
+	lineage_extend();
 }
 
 bool weft_identity_init(void)
@@ -80,7 +88,9 @@ bool weft_identity_init(void)
 		return false;
 	weft_process.unforked = page;
 	/* A sandbox or an emulator may refuse; libc's own fork() can still tell us. */
-	if (madvise(page, size_bytes, MADV_WIPEONFORK) && pthread_atfork(NULL, NULL, wipe_in_child))
+	if (pthread_atfork(NULL, NULL,
+			   madvise(page, size_bytes, MADV_WIPEONFORK) ? wipe_in_child :
+									lineage_extend))
 		return false;
 
 	weft_rseq_init();

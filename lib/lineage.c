@@ -28,15 +28,19 @@ static uint32_t ancestor_read(const char *path, int field)
 	syscall(SYS_read, fd, text, sizeof(text) - 1);
 	syscall(SYS_close, fd);
 	at = strrchr(text, ')');
-	for (int i = FIELD_PARENT; at && i <= field; i++)
-		pid = (uint32_t)strtoll(at + (*at == ')' ? strlen(") S") : 0), &at, 10);
+	if (!at)
+		return 0;
+	at += strlen(") S");
+	for (int i = FIELD_PARENT; i <= field; i++)
+		pid = (uint32_t)strtoll(at, &at, 10);
 	return pid;
 }
 
 void weft_lineage_read(const struct weft_view *view)
 {
-	char path[32] = "/proc/self/stat";
+	const char *path = "/proc/self/stat";
 	uint32_t wanted = 0;
+	char link[32], parent[32];
 
 	for (enum weft_side side = 0; side < WEFT_NR_SIDES; side++) {
 		uint32_t generation = load_acquire(&view->header->sides[side].rules_generation);
@@ -50,7 +54,6 @@ void weft_lineage_read(const struct weft_view *view)
 		bool is_leader = i == WEFT_LINEAGE_KEYS - 1;
 		uint32_t pid = ancestor_read(path, is_leader ? FIELD_SESSION : FIELD_PARENT);
 		uint32_t pid_namespace;
-		char link[32];
 
 		if (!pid && !is_leader)
 			break;
@@ -59,7 +62,8 @@ void weft_lineage_read(const struct weft_view *view)
 		/* The namespace of another user's process is hidden, and is likely to be ours. */
 		weft_lineage[i] = weft_family_key(pid, pid_namespace ? pid_namespace :
 								       weft_process.pid_namespace);
+		snprintf(parent, sizeof(parent), "/proc/%u/stat", pid);
 		if (!is_leader)
-			snprintf(path, sizeof(path), "/proc/%u/stat", pid);
+			path = parent;
 	}
 }

@@ -8,8 +8,8 @@
 #include "lib/shared/view.h"
 
 /*
- * Each process adds its own key at the index of its epoch, and fork passes the keys on. The keys
- * from /proc fill the array from its end. An unused place has 0, which is no key.
+ * Each process adds its own key at the index of its latest epoch, and fork passes the keys on.
+ * Those from /proc fill the array from its end. An unused place has 0, which is no key.
  */
 extern HIDDEN uint32_t weft_lineage[WEFT_LINEAGE_KEYS];
 

@@ -187,6 +187,12 @@ void pipe_end(struct file_sink *files)
 	if (!pipe)
 		return;
 	close_at(&pipe->fd);
+	/* The reader may have been killed, and a pipe that is left would hang "grep -r". */
+	if (pipe->path) {
+		ON_FILES_OF(pipe->rights);
+
+		path_unlink(AT_FDCWD, pipe->path);
+	}
 	free(pipe->promises);
 	free(pipe);
 }

@@ -35,7 +35,7 @@ struct pipe_head {
  */
 void file_sink_divert(struct file_sink *files, int fd, const char *path);
 
-/* Closes the pipe, if the sink has one. Its streams must be closed. */
+/* Closes the sink's pipe, if any, and removes its name. Its streams must be closed. It waits. */
 void pipe_end(struct file_sink *files);
 
 /* Sends PIPE_PASSED, for a caller that does not attach its streams. It waits. */

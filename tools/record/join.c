@@ -170,15 +170,35 @@ static int rival_join(struct recording *recording, const char *name)
 		    instance.place.own_path);
 }
 
+/* Returns NULL if something of another user's has the name. */
+static char *side_folder_name(const char *parent)
+{
+	AUTO_FREE char *side =
+		format_text(SIDE_FOLDER_FORMAT, parent, geteuid(),
+			    (unsigned long long)weft_instance_id(&instance.place.st));
+	struct stat st;
+
+	if (!lstat(side, &st) && (!S_ISDIR(st.st_mode) || st.st_uid != geteuid()))
+		return NULL;
+	return must(strdup(side));
+}
+
+/* Two commands must find one daemon, so WEFT_RUNDIR counts only if the default will not do. */
+static char *side_folder_choose(void)
+{
+	char *side =
+		access(WEFT_DEFAULT_RUNDIR, W_OK) ? NULL : side_folder_name(WEFT_DEFAULT_RUNDIR);
+
+	return side ? side : side_folder_name(client_rundir());
+}
+
 /* The daemon keeps its socket and its state outside the folder, as for a shared one. */
 static int foreign_join(struct recording *recording)
 {
 	const struct place *place = &instance.place;
 	AUTO_FREE char *rival = rival_find(place->fd);
 	AUTO_FREE char *foreign = format_text("/proc/%d/fd/%d/.", getpid(), place->fd);
-	AUTO_FREE char *side = format_text(SIDE_FOLDER_FORMAT, client_rundir(), geteuid(),
-					   (unsigned long long)weft_instance_id(&place->st));
-	struct stat st;
+	AUTO_FREE char *side = side_folder_choose();
 
 	if (rival)
 		return rival_join(recording, rival);
@@ -187,11 +207,11 @@ static int foreign_join(struct recording *recording)
 			&recording->error,
 			"they go to a shared folder that is not in %s.\nSet WEFT_RUNDIR as it was for \"weft share\".",
 			client_rundir());
-	if (!lstat(side, &st) && (!S_ISDIR(st.st_mode) || st.st_uid != geteuid()))
+	if (!side)
 		return fail(
 			&recording->error,
-			"%s belongs to another user, and is in the way.\nSet WEFT_RUNDIR to a folder of your own.",
-			side);
+			"another user's weft-attach-* is in the way in %s.\nSet WEFT_RUNDIR to a folder of your own.",
+			client_rundir());
 	return run_folder_join(recording, side, foreign);
 }
 

@@ -18,6 +18,8 @@
 /* A recorded command may itself run "weft record", whose folder is then within the first. */
 #define MAX_DEPTH 4
 
+#define MAX_LINKS 40 /* as in the kernel */
+
 /* Returns the mapping of the process's arena. @instance is set only if that is the module's. */
 static const struct mapping *arena_find(const struct process *process, bool *is_module,
 					unsigned long long *instance)
@@ -85,12 +87,38 @@ static char *path_search(const char *likely, uint64_t id)
 	return path ? path : folder_search(WEFT_DEFAULT_RUNDIR, id, 0);
 }
 
+/* The kernel would follow a container's absolute link from our root, to a folder of ours. */
+static int rooted_walk(int root_fd, int from_fd, const char *path, int *nr_links)
+{
+	AUTO_FREE char *names = must(strdup(path));
+	int fd = fcntl(*path == '/' ? root_fd : from_fd, F_DUPFD_CLOEXEC, 0);
+	struct stat root, st;
+	char *rest = names;
+
+	for (const char *name; fd >= 0 && (name = strsep(&rest, "/"));) {
+		AUTO_FREE char *link = zeros_alloc(PATH_MAX);
+		AUTO_CLOSE int parent_fd = fd;
+
+		if (!*name || (!strcmp(name, "..") && !fstat(root_fd, &root) && !fstat(fd, &st) &&
+			       is_same_file(&root, &st)))
+			name = ".";
+		fd = openat(parent_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		if (fd < 0 && ++*nr_links <= MAX_LINKS &&
+		    readlinkat(parent_fd, name, link, PATH_MAX - 1) > 0)
+			fd = rooted_walk(root_fd, parent_fd, link, nr_links);
+	}
+	return fd;
+}
+
 static int folder_open_within(const struct target *target, const char *path)
 {
-	AUTO_FREE char *within =
-		format_text("/proc/%d/%s/%s", target->tid, *path == '/' ? "root" : "cwd", path);
+	AUTO_FREE char *root = format_text("/proc/%d/root", target->tid);
+	AUTO_FREE char *cwd = format_text("/proc/%d/cwd", target->tid);
+	AUTO_CLOSE int root_fd = open(root, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int cwd_fd = open(cwd, O_PATH | O_CLOEXEC);
+	AUTO_CLOSE int fd = rooted_walk(root_fd, cwd_fd, path, &(int){ 0 });
 
-	return open(within, FOLDER_FLAGS);
+	return fd < 0 ? -1 : openat(fd, ".", FOLDER_FLAGS);
 }
 
 /* Keeps @fd as the place's folder if it is open, and on @device unless that is 0. */

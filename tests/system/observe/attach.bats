@@ -106,6 +106,16 @@ has_no_instance()
 	[ "$(members)" = '1:program 2:program' ]
 }
 
+@test "the workers of a server that has forked, and has no event of its own, are recorded" {
+	kin master 2
+	kin master 1
+	attach -p "$(<pid)"
+	run_families
+	finish
+	[ "$(members)" = '1:orphan 1:worker' ]
+	eventually test -e orphan.2
+}
+
 @test "a process whose main thread has ended is recorded" {
 	kin headless 1
 	eventually grep -q '^State:.Z' "/proc/$target/status"
@@ -169,6 +179,31 @@ has_no_instance()
 	[ "$(trace_text trace | grep -c kin:job_begin)" -eq 1 ]
 	touch last
 	wait "$target"
+}
+
+@test "a recorder of slow spans that is stopped holds up nobody else, and leaves no pipe if it is killed" {
+	local daemon
+
+	weft create s -o all
+	weft enable-event -u kin:member
+	weft start
+	start "$PUPPET" touch ready await go emit 1000000 touch emitted await last
+	eventually test -e ready
+	attach -p "$target" --slower-than 1s -e '*' -e 'lttng_ust_statedump:*'
+	[ -p trace/.pipe ]
+	stop_process "$RECORDER"
+	touch go
+	eventually test -e emitted
+	daemon=$(own_daemon)
+	eventually grep -qs pipe_write /proc/"$daemon"/task/*/wchan
+	start weft regenerate statedump -s "record-$RECORDER"
+	kin all 1
+	touch last
+	eventually test -e orphan.1
+	timeout 60 weft destroy s
+	whole_families_are all 1
+	kill -KILL "$RECORDER"
+	eventually test ! -e trace/.pipe
 }
 
 @test "if the daemon is killed, another takes away what it had enabled, and does not resume the session" {
@@ -375,6 +410,37 @@ container()
 	whole_families_are trace 1
 	whole_families_are own 1
 	[ -z "$(ls -A "$WEFT_RUNDIR")" ]
+}
+
+@test "two recordings of such a container share a daemon, whatever their own run folders are" {
+	local first
+
+	need_user_namespaces
+	container 1 'mount -t proc proc /proc; mount -t tmpfs none /dev/shm; unset WEFT_RUNDIR'
+	mkdir "$WEFT_RUNDIR/other"
+	attach_as one env WEFT_RUNDIR="$WEFT_RUNDIR/other" weft record -o one -p "$target"
+	first=$RECORDER
+	attach -p "$target"
+	run_families
+	finish
+	RECORDER=$first finish one
+	whole_families_are trace 1
+	whole_families_are one 1
+}
+
+@test "a link in a container's WEFT_RUNDIR leads to its own folder, and not to ours of that name" {
+	need_user_namespaces
+	mkdir -p outer/run
+	ln -s "$PWD/outer/run" link
+	start unshare --map-root-user --mount sh -ec 'mount -t tmpfs none outer; mkdir outer/run
+		WEFT_RUNDIR=$PWD/link exec sh -c "$1" "$0"' "$KIN" \
+		': >ready; until [ -e go ]; do sleep 0.01; done; "$0" all 1; true'
+	eventually test -e ready
+	attach -p "$target"
+	[ -z "$(ls -A outer/run)" ]
+	run_families
+	finish
+	whole_families_are trace 1
 }
 
 @test "a container's stacks and system calls are recorded too" {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Usage: kin all|headless|hang|slow|exec|zombie|enabled NUMBER
+ * Usage: kin all|headless|hang|slow|exec|zombie|enabled|master NUMBER
  * A process to attach to. It makes the file ready.NUMBER, and waits for the file "go". Each member
  * of its family then fires an event with its role, and calls getpgid() with MARK + NUMBER.
  */
@@ -141,6 +141,22 @@ static void zombie(char **args)
 	await("go");
 }
 
+/* A server that has gone into the background. Of its three generations, only the last has events.
+ */
+static void master(char **args)
+{
+	FILE *file;
+
+	if (fork())
+		return;
+	file = fopen("pid", "w");
+	CHECK(file && fprintf(file, "%d\n", getpid()) > 0 && !fclose(file));
+	announce("ready");
+	await("go");
+	CHECK(waitpid(child_start((char[]){ "worker" }), NULL, 0) > 0);
+	orphan_start();
+}
+
 static void enabled(char **args)
 {
 	exit(!weft_enabled(kin, member));
@@ -151,7 +167,7 @@ int main(int argc, char **argv)
 	static const struct scenario scenarios[] = {
 		{ "all", all, 1 },	   { "exec", executed, 1 }, { "headless", headless, 1 },
 		{ "hang", hang, 1 },	   { "slow", slow, 1 },	    { "zombie", zombie, 1 },
-		{ "enabled", enabled, 1 },
+		{ "enabled", enabled, 1 }, { "master", master, 1 },
 	};
 
 	program = argv[0];

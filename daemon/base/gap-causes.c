@@ -57,6 +57,8 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 			    "Its stacks and calls are missing. The kernel stops watching a process that executes a set-id program, and only root can watch it again." },
 	[GAP_SEMAPHORE_LATE] = { "semaphore_late",
 				 "It had loaded a binary from lld or mold, whose SDT probes fire only once Weft has noticed that." },
+	[GAP_TRACKED_LATE] = { "tracked_late",
+			       "It could not find its ancestors in /proc, so it was recorded only once Weft had noticed it." },
 	[GAP_DUMP_HUNG] = { "dump_hung",
 			    "Reading the process's mappings or binaries hung. Once it runs again, use \"weft regenerate statedump\"." },
 };

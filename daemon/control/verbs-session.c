@@ -299,6 +299,15 @@ static int track(struct request *request, bool add)
 			"programs can be tracked by vpid, vuid or vgid, and the kernel by pid.");
 	if (member(request, "families") && (!session->tie || tracker != session->trackers))
 		return fail(&request->error, "\"families\" is for the vpids of a tied session.");
+	if (member(request, "late_pid") && session->tie)
+		gap_note(&session->notes,
+			 &(struct gap){ .cause = GAP_TRACKED_LATE,
+					.domain = DOMAIN_USER,
+					.uid = GAP_ANY_USER,
+					.begin_ns = (uint64_t)json_integer_value(
+						member(request, "since_ns")),
+					.end_ns = clock_now_ns() },
+			 "process %d", (int)json_integer_value(member(request, "late_pid")));
 	if (!kernel && member(request, "children"))
 		return fail(&request->error, "only the kernel can follow children.\nUse -k.");
 	tracker_copy(&before, tracker);
@@ -326,7 +335,8 @@ static int run_untrack(struct request *request)
 	return track(request, false);
 }
 
-#define TRACK_MEMBERS "kernel:b attribute:s values:N all:b children:b families:b"
+#define TRACK_MEMBERS \
+	"kernel:b attribute:s values:N all:b children:b families:b late_pid:n since_ns:n"
 
 const struct verb session_verbs[] = {
 	{ "hello", VERB_QUERY, "", run_hello },

@@ -59,6 +59,8 @@ static bool round_run(struct recording *recording, int signal_fd, int ending_fd)
 {
 	AUTO_FREE struct pollfd *fds = must(calloc(NR_FIXED_FDS + targets.count, sizeof(*fds)));
 	nfds_t count = NR_FIXED_FDS;
+	static uint64_t updated_ns;
+	uint64_t now_ns;
 
 	fds[POLL_SIGNAL] = (struct pollfd){ signal_fd, POLLIN, 0 };
 	fds[POLL_ENDING] = (struct pollfd){ ending_fd, POLLIN, 0 };
@@ -72,8 +74,10 @@ static bool round_run(struct recording *recording, int signal_fd, int ending_fd)
 	if ((fds[POLL_SIGNAL].revents && signal_take(recording, signal_fd)) ||
 	    fds[POLL_ENDING].revents || fds[POLL_DAEMON].revents)
 		return false;
+	now_ns = clock_now_ns();
 	targets_update();
-	tracking_follow(recording);
+	tracking_follow(recording, updated_ns);
+	updated_ns = now_ns;
 	return targets.count || offspring_remains();
 }
 

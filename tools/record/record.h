@@ -70,9 +70,11 @@ int tracking_add(struct recording *recording);
 /* Makes it forget what it has told, for a new session. */
 void tracking_reset(void);
 
-/* The session follows new descendants by itself, except into a new pid namespace. This adds those.
+/*
+ * The session follows new descendants by itself, unless /proc hides their ancestors. This adds
+ * those, with a gap from @since_ns, when the targets were updated the time before.
  */
-void tracking_follow(struct recording *recording);
+void tracking_follow(struct recording *recording, uint64_t since_ns);
 
 /* daemon.c: starts the private daemon, and names its instance in the environment. */
 int daemon_start(struct recording *recording);

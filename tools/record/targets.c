@@ -24,13 +24,18 @@ const char *target_text(char text[48], const struct target *target)
 	return text;
 }
 
-static bool is_target(pid_t pid)
+struct target *target_find(pid_t pid)
 {
 	for (size_t i = 0; i < targets.count; i++) {
 		if (targets.items[i].pid == pid)
-			return true;
+			return &targets.items[i];
 	}
-	return false;
+	return NULL;
+}
+
+static bool is_target(pid_t pid)
+{
+	return target_find(pid);
 }
 
 static pid_t process_of_thread(pid_t tid)
@@ -131,6 +136,9 @@ static int target_read(struct target *target, pid_t pid, struct error *error)
 			"%s is a kernel thread, which runs no program.\nFor what the kernel does, use \"weft record --kernel -- sleep 5\".",
 			TARGET_TEXT(target));
 	target->tid = facts.tid;
+	/* An image other than its parent's shows that it has executed a program. */
+	if (thread_read(facts.parent, facts.parent, &facts))
+		target->image = facts.image;
 	return rights_check(target, error);
 }
 
@@ -160,12 +168,18 @@ static void descendant_add(pid_t pid)
 
 static struct family family = { .has = is_target, .add = descendant_add };
 
-static bool target_is_alive(const struct target *target)
+/* Returns false if the process has ended. */
+static bool target_update(struct target *target)
 {
 	struct thread_facts facts;
 
-	return target->pid != family.stranger && thread_read(target->pid, target->pid, &facts) &&
-	       facts.started_ns == target->started_ns && living_thread_read(target->pid, &facts);
+	if (target->pid == family.stranger || !thread_read(target->pid, target->pid, &facts) ||
+	    facts.started_ns != target->started_ns || !living_thread_read(target->pid, &facts))
+		return false;
+	target->parent = facts.parent;
+	target->has_new_program = facts.image != target->image;
+	target->image = facts.image;
+	return true;
 }
 
 void targets_update(void)
@@ -174,7 +188,7 @@ void targets_update(void)
 
 	descendants_find(&family);
 	for (size_t i = 0; i < targets.count; i++) {
-		if (target_is_alive(&targets.items[i]))
+		if (target_update(&targets.items[i]))
 			targets.items[kept++] = targets.items[i];
 		else
 			close_at(&targets.items[i].pidfd);

@@ -12,6 +12,10 @@ struct target {
 	int pidfd; /* or -1 */
 	bool is_named; /* by -p */
 	bool is_tracked; /* the session has been told of it */
+	bool is_late; /* it was told only in this round, and /proc leads no program beyond it */
+	bool has_new_program; /* since the round before */
+	pid_t parent;
+	uint64_t image; /* as in struct thread_facts, in the latest round; or 0 */
 	struct process_identity identity;
 };
 
@@ -32,6 +36,9 @@ int targets_spare(pid_t daemon, struct error *error);
 
 /* Adds new descendants, and drops the processes that have ended. */
 void targets_update(void);
+
+/* Returns NULL if the process is no target. */
+struct target *target_find(pid_t pid);
 
 /* Returns the pids, which the caller frees. */
 pid_t *targets_pids(void);

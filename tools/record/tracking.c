@@ -87,16 +87,65 @@ void tracking_reset(void)
 		targets.items[i].is_tracked = false;
 }
 
-void tracking_follow(struct recording *recording)
+/* Whether a program that starts in this process would find no recorded ancestor in /proc. */
+static bool is_cut_off(const struct target *target)
 {
+	AUTO_FREE char *self = format_text("/proc/%d/root/proc/self", target->tid);
+	const struct target *parent = target_find(target->parent);
+	struct stat st;
+
+	/* A child of fork() has its ancestors in memory. */
+	if (target->has_new_program && lstat(self, &st) && errno == ENOENT)
+		return true;
+	if (!parent)
+		return !target_find(getsid(target->pid));
+	return parent->identity.namespaces.pid != target->identity.namespaces.pid &&
+	       !shares_our_proc(target);
+}
+
+static bool was_late(const struct target *target)
+{
+	for (size_t i = 0; target && i < targets.count; i++) {
+		if (target->is_late)
+			return true;
+		target = target_find(target->parent);
+	}
+	return false;
+}
+
+/* Keys are never taken back, so half of them are left for containers. */
+static bool has_room(const struct target *target)
+{
+	return json_object_size(sent) + 2 <=
+	       (target->identity.ids.pid == 1 ? MAX_TRACKED : MAX_TRACKED / 2);
+}
+
+void tracking_follow(struct recording *recording, uint64_t since_ns)
+{
+	struct target *end = targets.items + targets.count;
 	AUTO_JSON *keys = json_array();
 
-	for (struct target *target = targets.items; target < targets.items + targets.count;
-	     target++) {
-		if (!target->is_tracked && target->identity.ids.pid == 1 && recording->is_guest &&
-		    json_object_size(sent) < MAX_TRACKED)
-			key_add(keys, 1, target->identity.namespaces.pid);
+	if (!recording->is_guest)
+		return;
+	for (struct target *target = targets.items; target < end; target++) {
+		const struct process_identity *identity = &target->identity;
+
+		target->is_late = !target->is_tracked && is_cut_off(target);
+		/* A container's first process may be about to mount its own /proc. */
+		if (target->is_tracked || (!target->is_late && identity->ids.pid != 1) ||
+		    !has_room(target))
+			continue;
 		target->is_tracked = true;
+		key_add(keys, identity->ids.pid, identity->namespaces.pid);
+		if (identity->ids.pid != 1)
+			key_add(keys, identity->ids.pid, 0);
 	}
 	values_track(recording, false, keys);
+	for (const struct target *target = targets.items; target < end; target++) {
+		if (target->has_new_program && was_late(target) && target_uses_weft(target))
+			json_decref(daemon_ask(recording, "track",
+					       json_pack("{ss s[] si sI}", "attribute", "vpid",
+							 "values", "late_pid", target->pid,
+							 "since_ns", (json_int_t)since_ns)));
+	}
 }

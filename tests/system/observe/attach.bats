@@ -27,6 +27,11 @@ tracks_more_than()
 	weft list --json | jq -e ".sessions[0].trackers.vpid | length > $1" >/dev/null
 }
 
+has_gap()
+{
+	weft list --json | jq -e '.sessions[0].gaps | length > 0' >/dev/null
+}
+
 has_instance()
 {
 	in_tracefs ls instances | grep -q "^weft-$1\."
@@ -104,6 +109,31 @@ has_no_instance()
 	touch tracked
 	finish
 	[ "$(members)" = '1:program 2:program' ]
+}
+
+@test "a program that cannot find its ancestors is recorded once it is noticed, and the time before is a gap" {
+	local hide vpids
+
+	need_user_namespaces
+	for hide in '--mount sh -c "mount -t tmpfs none /proc; exec \"\$0\" hang 1"' \
+		'--pid --fork --kill-child --mount-proc sh -c "\"\$0\" hang 1; true"'; do
+		rm -f ready* begin go done.1 last
+		start sh -c ': >ready; until [ -e begin ]; do sleep 0.01; done
+			unshare --map-root-user '"$hide"' "$0"; true' "$KIN"
+		eventually test -e ready
+		attach -p "$target"
+		vpids=$(weft list --json | jq '.sessions[0].trackers.vpid | length')
+		stop_process "$RECORDER"
+		touch begin
+		eventually test -e ready.1
+		kill -CONT "$RECORDER"
+		eventually tracks_more_than "$vpids"
+		eventually has_gap
+		run_families
+		finish
+		[ "$(trace_text trace | grep -c kin:job_begin)" -eq 1 ]
+		trace_text trace/gaps | grep -q 'cause = "tracked_late"'
+	done
 }
 
 @test "the workers of a server that has forked, and has no event of its own, are recorded" {

@@ -118,7 +118,7 @@ has_no_instance()
 	for hide in '--mount sh -c "mount -t tmpfs none /proc; exec \"\$0\" hang 1"' \
 		'--pid --fork --kill-child --mount-proc sh -c "\"\$0\" hang 1; true"'; do
 		rm -f ready* begin go done.1 last
-		start sh -c ': >ready; until [ -e begin ]; do sleep 0.01; done
+		start env LD_LIBRARY_PATH="$WEFT_BUILD/lib" sh -c ': >ready; until [ -e begin ]; do sleep 0.01; done
 			unshare --map-root-user '"$hide"' "$0"; true' "$KIN"
 		eventually test -e ready
 		attach -p "$target"

@@ -357,6 +357,19 @@ int daemon_join(struct recording *recording)
 	return 0;
 }
 
+/* A killed daemon's socket may close before its other files, which last as long as any thread. */
+static void daemon_await_end(pid_t pid)
+{
+	size_t count = 1;
+
+	for (int i = 0; pid && i < LEAVE_TRIES; i++) {
+		free(threads_read(pid, &count));
+		if (!count)
+			return;
+		usleep(LEAVE_PAUSE_US);
+	}
+}
+
 /* A new daemon takes away the rules and the probes that a killed one has left. */
 static void remains_remove(struct recording *recording)
 {
@@ -367,6 +380,7 @@ static void remains_remove(struct recording *recording)
 	connection_drop(recording);
 	if (!instance.start_flag || access(left, F_OK))
 		return;
+	daemon_await_end(recording->daemon_pid);
 	for (int i = 0; !instance.has_started_daemon && i < RESTART_TRIES; i++) {
 		if (!client_connect(&recording->client, &(struct error){ 0 }))
 			return;
@@ -380,7 +394,6 @@ static void remains_remove(struct recording *recording)
 void daemon_leave(struct recording *recording)
 {
 	AUTO_JSON *hello = NULL;
-	struct thread_facts facts;
 	bool ends;
 
 	if (!recording->client.connection)
@@ -397,10 +410,6 @@ void daemon_leave(struct recording *recording)
 			    &(struct error){ 0 });
 	ends = json_flag(hello, "last");
 	client_close(&recording->client);
-	for (int i = 0; ends && i < LEAVE_TRIES; i++) {
-		if (!thread_read(recording->daemon_pid, recording->daemon_pid, &facts) ||
-		    facts.has_ended)
-			break;
-		usleep(LEAVE_PAUSE_US);
-	}
+	if (ends)
+		daemon_await_end(recording->daemon_pid);
 }

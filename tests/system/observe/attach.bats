@@ -250,7 +250,8 @@ has_no_instance()
 	grep -q 'lacks the last events' summary
 	is_disabled
 	has_no_daemon
-	has_no_instance "$daemon"
+	# Any other daemon that starts may have taken it on itself to remove this.
+	eventually has_no_instance "$daemon"
 }
 
 @test "a target never waits for a daemon that is stopped, and its losses are counted" {

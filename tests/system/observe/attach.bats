@@ -225,7 +225,7 @@ has_no_instance()
 	touch go
 	eventually test -e emitted
 	daemon=$(own_daemon)
-	eventually grep -qs pipe_write /proc/"$daemon"/task/*/wchan
+	eventually grep -qs pipe_w /proc/"$daemon"/task/*/wchan
 	start weft regenerate statedump -s "record-$RECORDER"
 	kin all 1
 	touch last

@@ -54,7 +54,7 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 	[GAP_RING_DAMAGED] = { "ring_damaged",
 			       "Something wrote over a ring's head, so its events could not be counted." },
 	[GAP_UNWATCHED] = { "unwatched",
-			    "Its stacks and calls are missing. The kernel stops watching a process that executes a set-id program, and only root can watch it again." },
+			    "Stacks or calls may be missing, after a set-id program, a write to a probed file, or two quick forks before Linux 6.12." },
 	[GAP_SEMAPHORE_LATE] = { "semaphore_late",
 				 "It had loaded a binary from lld or mold, whose SDT probes fire only once Weft has noticed that." },
 	[GAP_TRACKED_LATE] = { "tracked_late",

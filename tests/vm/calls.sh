@@ -73,7 +73,7 @@ attached()
 	cat /sys/kernel/tracing/uprobe_events >left
 }
 
-export LD_LIBRARY_PATH=/lib/armhf-arm
+export CALLED_RESULT=i32 LD_LIBRARY_PATH=/lib/armhf-arm
 mount -t tracefs tracefs /sys/kernel/tracing 2>/dev/null || :
 if [ -e /bin/called ]; then
 	called=called

@@ -13,6 +13,11 @@ enum convention debug_info_convention(struct code_file *file, uint64_t start)
 	return CONVENTION_UNKNOWN;
 }
 
+const char *debug_info_result(struct code_file *file, uint64_t start)
+{
+	return NULL;
+}
+
 void debug_info_free(struct debug_info *info)
 {
 }
@@ -309,6 +314,47 @@ enum convention debug_info_convention(struct code_file *file, uint64_t start)
 	return parameters_count(&die, true) < parameters_count(&declared, false) ?
 		       CONVENTION_ALTERED :
 		       CONVENTION_KEPT;
+}
+
+/* Replaces @die with its type, less typedefs and qualifiers. */
+static bool type_follow(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), die) &&
+	       !dwarf_peel_type(die, die);
+}
+
+const char *debug_info_result(struct code_file *file, uint64_t start)
+{
+	static const char *const signeds[] = { [1] = "i8", [2] = "i16", [4] = "i32", [8] = "i64" };
+	static const char *const unsigneds[] = {
+		[1] = "u8", [2] = "u16", [4] = "u32", [8] = "u64"
+	};
+	Dwarf *dwarf = dwarf_get(file);
+	Dwarf_Attribute attribute;
+	Dwarf_Word encoding;
+	Dwarf_Die unit, die;
+	size_t size_bytes;
+
+	if (!dwarf || !unit_find(dwarf, start, &unit) || !function_find(&unit, start, &die) ||
+	    !type_follow(&die))
+		return NULL;
+	if (dwarf_tag(&die) == DW_TAG_enumeration_type && !type_follow(&die))
+		return NULL;
+	size_bytes = (size_t)dwarf_bytesize(&die);
+	if (dwarf_tag(&die) == DW_TAG_pointer_type || dwarf_tag(&die) == DW_TAG_reference_type ||
+	    dwarf_tag(&die) == DW_TAG_rvalue_reference_type)
+		return "ptr";
+	if (dwarf_tag(&die) != DW_TAG_base_type || size_bytes >= ARRAY_SIZE(signeds) ||
+	    dwarf_formudata(dwarf_attr(&die, DW_AT_encoding, &attribute), &encoding))
+		return NULL;
+	if (encoding == DW_ATE_signed || encoding == DW_ATE_signed_char)
+		return signeds[size_bytes];
+	if (encoding == DW_ATE_unsigned || encoding == DW_ATE_unsigned_char ||
+	    encoding == DW_ATE_UTF)
+		return unsigneds[size_bytes];
+	return encoding == DW_ATE_boolean ? "bool" : NULL;
 }
 
 #endif

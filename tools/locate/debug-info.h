@@ -20,6 +20,9 @@ enum convention {
 /* LLVM drops a static function's unused and constant parameters, and keeps its name. */
 enum convention debug_info_convention(struct code_file *file, uint64_t start);
 
+/* Returns the result's kind as --call spells it, or NULL if it is unknown or no whole number. */
+const char *debug_info_result(struct code_file *file, uint64_t start);
+
 void debug_info_free(struct debug_info *info);
 
 #endif

@@ -328,6 +328,15 @@ enum locate_result locate_import(struct code_file *file, const char *symbol,
 	return result;
 }
 
+const char *locate_result_kind(struct code_file *file, const struct located *function)
+{
+	for (size_t i = 0; i < function->nr_entries; i++) {
+		if (!function->entries[i].has_other_result)
+			return debug_info_result(file, function->entries[i].start);
+	}
+	return NULL;
+}
+
 char *locate_inlined(struct code_file *file, const struct located *function)
 {
 	AUTO_FREE char *inliners = NULL;

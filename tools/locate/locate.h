@@ -127,6 +127,9 @@ void located_free(struct located *function);
  */
 char *locate_inlined(struct code_file *file, const struct located *function);
 
+/* Returns the kind of the function's result, such as "i32", or NULL if DWARF shows no number. */
+const char *locate_result_kind(struct code_file *file, const struct located *function);
+
 /*
  * Gives the return addresses of the direct calls of @function in @file, also of those that reach it
  * by tail calls. If @is_own is false, another binary has the function, and these are the calls

@@ -25,6 +25,21 @@ static int image_compare(const void *left, const void *right)
 	return (a->inode > b->inode) - (a->inode < b->inode);
 }
 
+static void head_read(const struct image *image, uint8_t head[IMAGE_HEAD_BYTES])
+{
+	if (pread(image->contents_fd, memset(head, 0, IMAGE_HEAD_BYTES), IMAGE_HEAD_BYTES, 0) < 0)
+		*head = 0;
+}
+
+/* As by cp, which keeps the inode. The first page has the layout, and mostly the build id. */
+static bool was_rewritten(const struct image *image)
+{
+	uint8_t head[IMAGE_HEAD_BYTES];
+
+	head_read(image, head);
+	return memcmp(head, image->head, sizeof(head)) != 0;
+}
+
 static struct image *image_create(const struct image *model)
 {
 	struct image *image = NEW(struct image);
@@ -34,6 +49,7 @@ static struct image *image_create(const struct image *model)
 	image->path = must(strdup(model->path));
 	image->first_address = UINT64_MAX;
 	image->size_bytes = (uint64_t)MAX(lseek(image->contents_fd, 0, SEEK_END), 0);
+	head_read(image, image->head);
 	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(image->elf, i, &segment); i++) {
 		image->segments =
 			must(reallocarray(image->segments, (size_t)i + 1, sizeof(segment)));
@@ -54,8 +70,11 @@ struct image *image_of_mapping(pid_t pid, const struct mapping *mapping)
 			       .first_pid = pid };
 	struct image **found = tfind(&model, &images, image_compare), *image;
 
-	if (found)
+	if (found && !was_rewritten(*found))
 		return *found;
+	/* The old image stays, since regions and sites point to it. */
+	if (found)
+		tdelete(&model, &images, image_compare);
 	model.elf = elf_open_mapped(pid, mapping, &model.fd);
 	if (!model.elf) {
 		close_at(&model.fd);

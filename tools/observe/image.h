@@ -7,6 +7,8 @@
 
 #include "daemon/base/process.h"
 
+#define IMAGE_HEAD_BYTES 4096
+
 struct image {
 	char *path; /* as the first process that mapped it would name it */
 	dev_t device;
@@ -24,6 +26,7 @@ struct image {
 	uint64_t size_bytes;
 	uint16_t index; /* by which stacks name it; 0 until one has */
 	struct unwind_index *unwind_index;
+	uint8_t head[IMAGE_HEAD_BYTES]; /* as it was when the file was first seen */
 };
 
 /* One file is one image, in whichever process. Returns NULL if it is not a readable binary. */

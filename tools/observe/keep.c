@@ -4,12 +4,15 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "daemon/base/recording-files.h"
 #include "daemon/base/tree.h"
 #include "tools/locate/debug-files.h"
+
+#define MOST_SENT_BYTES (16 * MIB)
 
 struct copy {
 	struct copy *next;
@@ -30,6 +33,38 @@ void keep_start(const char *output)
 	keeper.folder = format_text("%s/" KEPT_BINARIES, output);
 }
 
+/*
+ * The file's owner may make it huge with holes, or let it grow for ever. So the copy has the same
+ * holes, and the size that the file has now.
+ */
+static int contents_copy(int fd, int shared_fd)
+{
+	struct stat status;
+	off_t offset = 0;
+
+	if (fstat(shared_fd, &status))
+		return -1;
+	while (offset < status.st_size) {
+		off_t data = lseek(shared_fd, offset, SEEK_DATA), end;
+		ssize_t sent;
+
+		if (data < 0 && errno == ENXIO)
+			break;
+		offset = MAX(offset, data);
+		end = lseek(shared_fd, offset, SEEK_HOLE);
+		end = end > offset ? MIN(end, status.st_size) : status.st_size;
+		if (end <= offset)
+			break;
+		if (lseek(fd, offset, SEEK_SET) < 0)
+			return -1;
+		sent = sendfile(fd, shared_fd, &offset,
+				(size_t)MIN(end - offset, (off_t)MOST_SENT_BYTES));
+		if (sent <= 0)
+			return (int)sent;
+	}
+	return ftruncate(fd, status.st_size);
+}
+
 /* A copy gets its name only when it is whole. */
 static void *copy_run(void *arg)
 {
@@ -37,12 +72,8 @@ static void *copy_run(void *arg)
 	AUTO_FREE char *draft = format_text("%s/.%s", keeper.folder, copy->name);
 	AUTO_FREE char *path = format_text("%s/%s", keeper.folder, copy->name);
 	AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0660);
-	ssize_t sent = -1;
-	off_t offset = 0;
 
-	while (fd >= 0 && (sent = sendfile(fd, copy->from_fd, &offset, 16 * MIB)) > 0)
-		continue;
-	if (sent < 0 || rename(draft, path)) {
+	if (fd < 0 || contents_copy(fd, copy->from_fd) || rename(draft, path)) {
 		copy->err = -errno;
 		unlink(draft);
 	}
@@ -55,6 +86,9 @@ static void copy_start(int from_fd, char *name)
 	struct copy *copy;
 
 	for (copy = keeper.copies; copy; copy = copy->next) {
+		/* A thread keeps its stack until it is joined. */
+		if (copy->has_thread && !pthread_tryjoin_np(copy->thread, NULL))
+			copy->has_thread = false;
 		if (!strcmp(copy->name, name)) {
 			free(name);
 			return;

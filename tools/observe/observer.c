@@ -71,8 +71,12 @@ static void record_take(const struct record *record)
 		return;
 	task = changes_task_of(record);
 	kind = task ? source_kind_of(record, task) : NULL;
-	if (!kind)
+	if (!kind || !kind->take)
 		return;
+	if (record->header.type == PERF_RECORD_SAMPLE &&
+	    (kind->attr.type == PERF_TYPE_TRACEPOINT ||
+	     (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER))
+		sources_note_outside_fork(task, record->at.ns);
 	kind->take(record, task, kind->arg);
 }
 
@@ -221,6 +225,7 @@ static void *observer_run(void *unused)
 		now_ns = sleepers_take(now_ns) ?: now_ns;
 		if (READ_ONCE(observer.end_ns))
 			break;
+		sources_review();
 		TAP_TELL(passed, now_ns);
 		writer_pass(now_ns);
 	}

@@ -230,7 +230,7 @@ static void next_decode(struct ring *ring)
  */
 static void ring_sync(struct ring *ring)
 {
-	uint64_t old_tail = ring->page->data_tail;
+	uint64_t old_tail = ring->page->data_tail, head;
 	bool was_empty = ring->head == ring->tail;
 
 	/* The first barrier keeps our reads before the kernel's next writes to that room. */
@@ -238,7 +238,9 @@ static void ring_sync(struct ring *ring)
 	WRITE_ONCE(ring->page->data_tail, ring->tail);
 	full_barrier();
 	/* Pairs with the barrier that the kernel has before it moves the head. */
-	ring->head = load_acquire(&ring->page->data_head);
+	head = load_acquire(&ring->page->data_head);
+	/* A 32-bit kernel's head wraps at 4 GiB, which is some minutes of stacks. */
+	ring->head = ring->tail + (uint32_t)(head - ring->tail);
 	if (ring->head - old_tail + sizes[ring->role].most_record_bytes > ring->size_bytes) {
 		ring->may_have_lost = true;
 		ring->full_head = ring->head;

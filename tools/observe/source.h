@@ -42,6 +42,15 @@ const struct source_kind *source_kind_of(const struct record *record, struct tas
 /* Opens every kind anew in a thread that lost them all at @ns. Returns whether that worked. */
 bool sources_reopen(struct task *task, uint64_t ns);
 
+/* Notes that at @ns the thread was in no fork, so that its later children inherit everything. */
+void sources_note_outside_fork(struct task *task, uint64_t ns);
+
+/* Looks for such a moment. Otherwise threads that each start the next would all be given events. */
+void sources_review(void);
+
+/* Closes the events of tracepoints, and opens no more of them. */
+void sources_close_taps(void);
+
 void sources_disable(void);
 void sources_close(void);
 

@@ -52,4 +52,7 @@ extern const struct tap_listener *tap_listeners[];
  */
 int tap_add(uint64_t tracepoint_id, void *tap_arg, struct error *error);
 
+/* Closes all taps for good, and notes a gap. It is for a listener's @passed. */
+void taps_abandon(uint64_t ns, const struct error *why);
+
 #endif

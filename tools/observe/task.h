@@ -19,6 +19,11 @@ struct task {
 	unsigned int nr_opened_kinds; /* the first so many need not be opened on it */
 	unsigned int first_fresh_kind; /* the kinds from this one on were opened at @opened_ns */
 	uint64_t opened_ns; /* 0 once a child of it can be trusted to inherit them */
+	uint64_t settled_ns; /* a fork whose record is later began after @opened_ns */
+	int *anchor_fds; /* these four belong to anchors.c */
+	unsigned int nr_anchors;
+	uint64_t anchored_ns;
+	bool may_swap;
 	bool has_switched; /* a record has shown its state */
 	struct sleep *sleep; /* see sleepers.h */
 	bool has_left; /* a stack has shown where it left its CPU */

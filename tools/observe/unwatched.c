@@ -10,8 +10,10 @@ static struct {
 	struct error why;
 } unwatched;
 
-static void gap_add(enum gap_cause cause, pid_t pid, uint64_t since_ns, bool lasts)
+static void gap_add(enum gap_cause cause, pid_t pid, uint64_t since_ns, uint64_t until_ns)
 {
+	AUTO_FREE char *who = pid ? format_text("process %d", pid) : format_text("the probes");
+	bool lasts = !until_ns;
 	struct gap *gap = &unwatched.gaps[unwatched.count];
 
 	if (unwatched.count == MAX_GAPS)
@@ -20,8 +22,8 @@ static void gap_add(enum gap_cause cause, pid_t pid, uint64_t since_ns, bool las
 			     .domain = DOMAIN_USER,
 			     .uid = GAP_ANY_USER,
 			     .begin_ns = since_ns,
-			     .end_ns = lasts ? since_ns + 1 : clock_now_ns() };
-	snprintf(gap->subject, sizeof(gap->subject), "process %d%s%s", pid,
+			     .end_ns = lasts ? since_ns + 1 : until_ns };
+	snprintf(gap->subject, sizeof(gap->subject), "%s%s%s", who,
 		 lasts ? " for the rest of the recording" : "",
 		 ++unwatched.count == MAX_GAPS ? ", and maybe of later ones" : "");
 }
@@ -34,12 +36,23 @@ void unwatched_note(const struct task *task, uint64_t since_ns, const struct err
 {
 	if (why)
 		unwatched.why = *why;
-	gap_add(GAP_UNWATCHED, task->pid, since_ns, why);
+	gap_add(GAP_UNWATCHED, task->pid, since_ns, why ? 0 : clock_now_ns());
+}
+
+void unwatched_note_until(pid_t pid, uint64_t since_ns, uint64_t until_ns)
+{
+	gap_add(GAP_UNWATCHED, pid, since_ns, until_ns);
+}
+
+void unwatched_note_taps(uint64_t since_ns, const struct error *why)
+{
+	unwatched.why = *why;
+	gap_add(GAP_UNWATCHED, 0, since_ns, 0);
 }
 
 void unwatched_note_semaphore(pid_t pid, uint64_t since_ns, bool is_raised)
 {
-	gap_add(GAP_SEMAPHORE_LATE, pid, since_ns, !is_raised);
+	gap_add(GAP_SEMAPHORE_LATE, pid, since_ns, is_raised ? clock_now_ns() : 0);
 }
 
 void unwatched_store(const struct observer_config *config, struct observer_totals *totals)

@@ -14,4 +14,10 @@ void unwatched_note_semaphore(pid_t pid, uint64_t since_ns, bool is_raised);
 /* Adds the gaps to the recording, which the daemon has finished, and to @totals. */
 void unwatched_store(const struct observer_config *config, struct observer_totals *totals);
 
+/* The process may have lacked its probes between those times. */
+void unwatched_note_until(pid_t pid, uint64_t since_ns, uint64_t until_ns);
+
+/* No process has any probe from then on. */
+void unwatched_note_taps(uint64_t since_ns, const struct error *why);
+
 #endif

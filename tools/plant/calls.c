@@ -131,7 +131,8 @@ static void entry_hit(void *arg, const struct hit *hit, const struct fetched *va
 			payload_add(&payload, field, abi_take(function->abi, field, &values));
 	}
 	pairing_begin(&at, &(struct beginning){ function, entry->id, &payload,
-						!entry->located->has_other_result });
+						function->result.name &&
+							!entry->located->has_other_result });
 	/* A return address is best probed before a tail call needs it. */
 	if (function->ends_at_callers && !exits_cover(&at, function, at.return_address) &&
 	    function->may_vanish)
@@ -168,6 +169,20 @@ static int entry_add(const struct request *request, const struct function *funct
 			error);
 }
 
+/* Without a type, the register could be half garbage, or hold no result. So it gets no field. */
+static struct field result_infer(const struct function *function)
+{
+	const char *kind = locate_result_kind(exits_file_of(function->image), &function->located);
+	AUTO_FREE char *list = kind ? format_text("(%s " RESULT_NAME ")", kind) : NULL;
+	struct arguments arguments;
+	struct error error;
+
+	if (!list || arguments_parse(list, &arguments, &error))
+		return (struct field){ 0 };
+	arguments.fields->name = RESULT_NAME;
+	return *arguments.fields;
+}
+
 static int function_add(const struct request *request, struct function *function,
 			const struct function *earlier, struct error *error)
 {
@@ -182,11 +197,9 @@ static int function_add(const struct request *request, struct function *function
 				"\"%s\" and \"%s\" are the same code in \"%s\".\nGive --call only one of them.",
 				earlier->located.name, request->name, function->image->path);
 	}
-	function->result =
-		request->result.name ?
-			request->result :
-			(struct field)SIGNED_FIELD(RESULT_NAME, function->abi->word_bytes);
-	function->end_id = pairing_declare(request->name, true, &function->result, 1);
+	function->result = request->result.name ? request->result : result_infer(function);
+	if (function->result.name)
+		function->end_id = pairing_declare(request->name, true, &function->result, 1);
 	function->bare_end_id = pairing_declare(request->name, true, NULL, 0);
 	for (size_t i = 0; i < function->located.nr_entries; i++) {
 		if (entry_add(request, function, &function->located.entries[i], error))

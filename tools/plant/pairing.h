@@ -14,7 +14,7 @@ struct function {
 	const struct image *image;
 	const struct abi *abi;
 	struct located located;
-	struct field result;
+	struct field result; /* its name is NULL if its kind is not known */
 	uint32_t end_id, bare_end_id; /* the second event has no result */
 	bool may_reenter; /* a tail call that no probe sees may lead back to it */
 	bool may_vanish; /* a tail call that no probe sees may lead to code with no probes */

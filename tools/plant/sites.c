@@ -11,6 +11,7 @@
 #include <sys/param.h>
 
 #include "tools/plant/group.h"
+#include "tools/plant/leases.h"
 #include "tools/plant/text.h"
 
 #define MAX_TEXTS 17
@@ -50,6 +51,7 @@ int site_add(const struct site *site, struct error *error)
 	    (site->semaphore && !image_offset_of(site->image, site->semaphore, &semaphore_offset)))
 		return fail(error, "the probe at %#" PRIx64 " lies outside the file \"%s\".",
 			    site->address, site->image->path);
+	lease_take(site->image);
 	kept = must(malloc(sizeof(*kept) + fetches_bytes));
 	*kept = (struct kept_site){ *site, offset, semaphore_offset, .order = pending.count };
 	if (fetches_bytes)
@@ -227,5 +229,6 @@ int sites_plant(struct error *error)
 
 void sites_remove(void)
 {
+	leases_release();
 	groups_remove();
 }

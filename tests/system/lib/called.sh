@@ -4,17 +4,19 @@
 # The flags that probe each function of the program "called". A guest's shell reads this too.
 
 # with_calls COMMAND ARGUMENT...: runs COMMAND with those flags before its arguments.
+# Where no debugging information is read, CALLED_RESULT gives the kind of the results.
 with_calls()
 {
 	called_command=$1
+	called_result=${CALLED_RESULT:+, $CALLED_RESULT ret}
 	shift
 	for called_name in plain recurses tails tails_far tails_pointer tails_unnamed chains chained \
 		throws cleans catches jumps passes_jump takes_jump vanishes loses_call signals owns_stack \
 		yields ends_thread exits forks executes holds stays floods; do
-		set -- --call "$called_name(i32 id)" "$@"
+		set -- --call "$called_name(i32 id$called_result)" "$@"
 	done
-	"$called_command" --call 'shop::cart::add[long](ptr _, i32 id)' \
-		--call 'cart::operator()(ptr _, i32 id)' "$@"
+	"$called_command" --call "shop::cart::add[long](ptr _, i32 id$called_result)" \
+		--call "cart::operator()(ptr _, i32 id$called_result)" "$@"
 }
 
 # with_arguments COMMAND ARGUMENT...: the same for the scene "arguments".

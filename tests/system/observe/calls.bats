@@ -255,7 +255,7 @@ is_polling()
 			printf("ret = %lu,\n", sum(1, "abc", 3));
 		}
 	EOF
-	record --call 'z:adler32(i64 _, string text)' -- ./program
+	record --call 'z:adler32(i64 _, string text, u64 ret)' -- ./program
 	events | grep -Fx 'adler32_begin: { text = "abc" }'
 	events | grep -F "adler32_end: { $(<out) unwound = 0 }"
 }

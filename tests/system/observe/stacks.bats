@@ -328,7 +328,7 @@ C
 		recorder=$!
 		until_true test -s trace/observed/metadata
 		kill $recorder
-		wait $recorder
+		wait $recorder || { cat summary && false; }
 		# A thread that was watched twice would leave its CPU twice in a row. One that was missed
 		# would take its successors with it, and leave fewer than four lines of them.
 		trace_text trace 2>/dev/null | sed -nE 's/.* weft_thread:(on|off|exit): .* vtid = ([0-9]+),.*/\2 \1/p' >turns

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/param.h>
 
 #include "daemon/base/elf-info.h"
@@ -95,7 +96,7 @@ struct image *image_of_vdso(void)
 	if (image || !header)
 		return image;
 	/* Its table of sections is its last part. */
-	model.contents_fd = memfd_create("vdso", MFD_CLOEXEC);
+	model.contents_fd = (int)syscall(SYS_memfd_create, "vdso", MFD_CLOEXEC);
 	elf_version(EV_CURRENT);
 	if (write(model.contents_fd, header,
 		  header->e_shoff + (size_t)header->e_shnum * header->e_shentsize) > 0)

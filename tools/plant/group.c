@@ -16,6 +16,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/utsname.h>
@@ -204,7 +205,7 @@ int groups_start(struct error *error)
 	if (groups.claim_fd < 0)
 		return tracefs_refuse(groups.claim_fd, error);
 	strays_remove(root);
-	groups.fuse_fd = memfd_create("weft-fuse", MFD_CLOEXEC);
+	groups.fuse_fd = (int)syscall(SYS_memfd_create, "weft-fuse", MFD_CLOEXEC);
 	err = groups.fuse_fd < 0 ? -errno : janitor_start(root);
 	return err ? fail(error, "cannot start the process that clears probes away: %s.",
 			  strerror(-err)) :

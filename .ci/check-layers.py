@@ -182,7 +182,8 @@ def draw(layers: Layers) -> str:
                 rows[height(layers, folder)].append(folder)
         lines = [rule]
         for _, folders in sorted(rows.items(), reverse=True):
-            lines += [*draw_row(layers, folders, program), rule]
+            for first in range(0, len(folders), 2):
+                lines += [*draw_row(layers, folders[first:first + 2], program), rule]
         stacks.append("\n".join(lines))
     return "\n\n".join(stacks)
 

@@ -55,6 +55,8 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 			       "Something wrote over a ring's head, so its events could not be counted." },
 	[GAP_UNWATCHED] = { "unwatched",
 			    "Stacks or calls may be missing, after a set-id program, a write to a probed file, or two quick forks before Linux 6.12." },
+	[GAP_THREADS_UNREAD] = { "threads_unread",
+				 "They came faster than weft could read of them." },
 	[GAP_SEMAPHORE_LATE] = { "semaphore_late",
 				 "It had loaded a binary from lld or mold, whose SDT probes fire only once Weft has noticed that." },
 	[GAP_TRACKED_LATE] = { "tracked_late",

@@ -203,6 +203,29 @@ struct task *changes_task_of(const struct record *record)
 	return task;
 }
 
+static void task_doubt(struct task *task, void *unused)
+{
+	task->is_gone = !thread_read(task->pid, task->tid, &(struct thread_facts){ 0 });
+}
+
+void changes_find_gone(void)
+{
+	tasks_for_each(task_doubt, NULL);
+}
+
+void changes_end_gone(struct moment at)
+{
+	size_t count;
+	AUTO_FREE pid_t *tids = tasks_list(&count);
+
+	for (size_t i = 0; i < count; i++) {
+		struct task *task = task_find(tids[i]);
+
+		if (task && task->is_gone)
+			task_exit(task, at);
+	}
+}
+
 void changes_catch_up(struct moment at)
 {
 	size_t count;

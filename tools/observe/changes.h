@@ -15,4 +15,11 @@ struct task *changes_task_of(const struct record *record);
 /* Learns from /proc what records may have failed to tell. */
 void changes_catch_up(struct moment at);
 
+/*
+ * The first notes which threads have gone. Once their records have been read, the second ends those
+ * whose ends were lost.
+ */
+void changes_find_gone(void);
+void changes_end_gone(struct moment at);
+
 #endif

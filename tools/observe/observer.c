@@ -31,6 +31,7 @@ static struct {
 	bool has_thread;
 	int wake_fd;
 	uint64_t end_ns; /* atomic; 0 until the recording ends */
+	uint64_t doubted_ns; /* when threads were last found gone, if they have yet to be ended */
 	bool is_behind; /* records of changes have been lost */
 } observer;
 
@@ -84,6 +85,8 @@ static void loss_take(enum ring_role role, uint64_t since_ns, struct moment at, 
 {
 	if (role == RING_CHANGES) {
 		observer.is_behind = true;
+		if (count)
+			unwatched_note_changes(since_ns ?: at.ns);
 		return;
 	}
 	if (role == RING_CALLS)
@@ -97,8 +100,16 @@ static bool records_read(uint64_t until_ns)
 	static const struct ring_reader reader = { record_take, loss_take };
 	bool any = rings_read(until_ns, &reader);
 
-	if (observer.is_behind)
+	if (observer.doubted_ns && until_ns > observer.doubted_ns) {
+		observer.doubted_ns = 0;
+		changes_end_gone((struct moment){
+			.ns = MIN(until_ns, READ_ONCE(observer.end_ns) ?: until_ns) });
+	}
+	if (observer.is_behind) {
 		changes_catch_up((struct moment){ .ns = until_ns });
+		changes_find_gone();
+		observer.doubted_ns = clock_now_ns();
+	}
 	observer.is_behind = false;
 	return any;
 }

@@ -26,6 +26,7 @@ struct task {
 	bool may_swap;
 	bool has_switched; /* a record has shown its state */
 	struct sleep *sleep; /* see sleepers.h */
+	bool is_gone; /* /proc no longer has it */
 	bool has_left; /* a stack has shown where it left its CPU */
 };
 

@@ -10,9 +10,8 @@ static struct {
 	struct error why;
 } unwatched;
 
-static void gap_add(enum gap_cause cause, pid_t pid, uint64_t since_ns, uint64_t until_ns)
+static void gap_add(enum gap_cause cause, const char *who, uint64_t since_ns, uint64_t until_ns)
 {
-	AUTO_FREE char *who = pid ? format_text("process %d", pid) : format_text("the probes");
 	bool lasts = !until_ns;
 	struct gap *gap = &unwatched.gaps[unwatched.count];
 
@@ -28,6 +27,13 @@ static void gap_add(enum gap_cause cause, pid_t pid, uint64_t since_ns, uint64_t
 		 ++unwatched.count == MAX_GAPS ? ", and maybe of later ones" : "");
 }
 
+static void process_gap_add(enum gap_cause cause, pid_t pid, uint64_t since_ns, uint64_t until_ns)
+{
+	AUTO_FREE char *who = format_text("process %d", pid);
+
+	gap_add(cause, who, since_ns, until_ns);
+}
+
 /*
  * A reader trusts nothing within a gap. So that of a thread which stays unwatched is short too, and
  * its subject tells the rest.
@@ -36,23 +42,35 @@ void unwatched_note(const struct task *task, uint64_t since_ns, const struct err
 {
 	if (why)
 		unwatched.why = *why;
-	gap_add(GAP_UNWATCHED, task->pid, since_ns, why ? 0 : clock_now_ns());
+	process_gap_add(GAP_UNWATCHED, task->pid, since_ns, why ? 0 : clock_now_ns());
 }
 
 void unwatched_note_until(pid_t pid, uint64_t since_ns, uint64_t until_ns)
 {
-	gap_add(GAP_UNWATCHED, pid, since_ns, until_ns);
+	process_gap_add(GAP_UNWATCHED, pid, since_ns, until_ns);
 }
 
 void unwatched_note_taps(uint64_t since_ns, const struct error *why)
 {
 	unwatched.why = *why;
-	gap_add(GAP_UNWATCHED, 0, since_ns, 0);
+	gap_add(GAP_UNWATCHED, "the probes", since_ns, 0);
+}
+
+/* The gap lasts until the threads whose ends were lost have been found. */
+void unwatched_note_changes(uint64_t since_ns)
+{
+	struct gap *last = unwatched.count ? &unwatched.gaps[unwatched.count - 1] : NULL;
+
+	if (last && last->cause == GAP_THREADS_UNREAD && since_ns <= last->end_ns)
+		last->end_ns = clock_now_ns();
+	else
+		gap_add(GAP_THREADS_UNREAD, "threads that began or ended", since_ns,
+			clock_now_ns());
 }
 
 void unwatched_note_semaphore(pid_t pid, uint64_t since_ns, bool is_raised)
 {
-	gap_add(GAP_SEMAPHORE_LATE, pid, since_ns, is_raised ? clock_now_ns() : 0);
+	process_gap_add(GAP_SEMAPHORE_LATE, pid, since_ns, is_raised ? clock_now_ns() : 0);
 }
 
 void unwatched_store(const struct observer_config *config, struct observer_totals *totals)

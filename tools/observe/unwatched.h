@@ -11,6 +11,9 @@ void unwatched_note(const struct task *task, uint64_t since_ns, const struct err
 /* The process has had an SDT probe whose semaphore was not raised, until now or for good. */
 void unwatched_note_semaphore(pid_t pid, uint64_t since_ns, bool is_raised);
 
+/* Records of threads and mappings have been lost since then. */
+void unwatched_note_changes(uint64_t since_ns);
+
 /* Adds the gaps to the recording, which the daemon has finished, and to @totals. */
 void unwatched_store(const struct observer_config *config, struct observer_totals *totals);
 

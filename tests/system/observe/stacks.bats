@@ -298,6 +298,36 @@ C
 	(($(grep -c ' weft_stack:leaving: ' text) + stacks >= switches))
 }
 
+@test "threads that come and go unread are a gap, and none of them is left running" {
+	program -O2 <<'C'
+static void *nothing(void *unused)
+{
+	return NULL;
+}
+
+int main(void)
+{
+	pthread_t thread;
+
+	kill(getppid(), SIGSTOP);
+	for (int i = 0; i < 8000; i++)
+		pthread_create(&thread, NULL, nothing, NULL) || pthread_join(thread, NULL);
+	kill(getppid(), SIGCONT);
+	getchar();
+}
+C
+	mkfifo input
+	exec 7<>input
+	taskset -c "$(awk '{ print $39 }' /proc/self/stat)" weft record -o trace --stacks -- ./program <input 2>summary 3>&- &
+	recorder=$!
+	all_have_exited() { (($(trace_text trace 2>/dev/null | grep -c ' weft_thread:exit: ') >= 8000)); }
+	until_true all_have_exited
+	echo >&7
+	wait $recorder
+	cat summary
+	trace_text trace 2>/dev/null | grep ' weft:gap: .* cause = "threads_unread"'
+}
+
 @test "threads that start during an attach are each watched once" {
 	program -O2 <<'C'
 static void *relay(void *unused)

@@ -328,10 +328,10 @@ class Host:
         thread.call_shown_ns = self.now if self.plan.kernel_contexts else thread.switches[-1].ns
         self._note(thread)
 
-    def leave(self, thread):
+    def leave(self, thread, result=0):
         name, entry = thread.call
         recorded = self.plan.syscalls and thread.process.traced
-        event = self.fire(thread.cpu, syscall_types(name)[1], (0,), recorded=recorded)
+        event = self.fire(thread.cpu, syscall_types(name)[1], (result,), recorded=recorded)
         self.syscalls.append(Interval(name, thread, entry, event))
         thread.call = None
         self._note(thread)
@@ -340,7 +340,9 @@ class Host:
         self.enter(thread, name)
         yield self.random.randrange(200, 3000)
         yield from steps
-        self.leave(thread)
+        # A poll that a device has woken has one descriptor to tell of.
+        self.leave(thread, int(any(isinstance(step, Nap) and step.interrupt is not TIMER
+                                   for step in steps)))
 
     def futex_wait(self, thread, timeout_ns=None):
         """Sleeps at once, so that no other thread can act between the caller's test and that."""
@@ -400,7 +402,7 @@ class Host:
 
     def _die_in_call(self, thread):
         if thread.call:
-            self.leave(thread)
+            self.leave(thread, 1)  # Its call has not timed out.
         yield 500
 
     def exec(self, thread, name):

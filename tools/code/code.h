@@ -21,6 +21,7 @@ enum code_state {
 struct code;
 struct code_log;
 struct code_excerpt;
+struct stack;
 
 struct code *code_new(void);
 
@@ -41,6 +42,9 @@ void code_log_settle(struct code_log *log, int64_t begin_ns, int64_t end_ns, enu
 
 /* Gives the settled time from @begin_ns on that had one cause another. */
 void code_log_rename(struct code_log *log, int64_t begin_ns, uint64_t cause, uint64_t new_cause);
+
+/* Returns the stack of the thread's present wait, or NULL. Equal stacks are at one address. */
+const struct stack *code_log_waiting(const struct code_log *log);
 
 /* Whether the log has samples that are later than its settled time. */
 bool code_log_is_behind(const struct code_log *log);
@@ -72,9 +76,10 @@ void code_excerpt_free(struct code_excerpt *excerpt);
 
 /*
  * Returns the member "code" for a cause in a report, or NULL if @excerpt is NULL or has no stack of
- * it. Several causes may be described as one.
+ * it. Several causes may be described as one. They took @ns, with or without stacks.
  */
-json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size_t nr_causes);
+json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size_t nr_causes,
+		      int64_t ns);
 
 /* Returns the flame graphs of the whole time and of at most @nr_spans names of span, or NULL. */
 json_t *code_flames_describe(struct code *code, unsigned int nr_spans);

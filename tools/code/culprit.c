@@ -126,17 +126,60 @@ static const struct suspect *heaviest_find(const struct study *study, const GPtr
 	return heaviest;
 }
 
+/* Returns the library's function by which the branch leaves the program from @caller, or NULL. */
+static const struct function *entry_find(const struct study *study, const struct branch *branch,
+					 const struct function *caller)
+{
+	unsigned int owner = owner_find(study, branch);
+
+	return owner + 1 < branch->program_depth && branch->frames[owner]->function == caller ?
+		       branch->frames[owner + 1]->function :
+		       NULL;
+}
+
+/* A call of libc's says less than the name of its caller does, if that has one. */
+static void callee_find(const struct study *study, struct culprit *culprit)
+{
+	const struct function *callee = NULL;
+	double most_ns = 0;
+
+	for (guint i = 0; i < study->branches->len; i++) {
+		const struct branch *branch = study->branches->pdata[i];
+		const struct function *entry = entry_find(study, branch, culprit->function);
+
+		if (entry && branch->weight.ns > most_ns) {
+			most_ns = branch->weight.ns;
+			callee = entry;
+		}
+	}
+	if (!callee || !callee->is_named ||
+	    (culprit->function->is_named && function_is_of_runtime(callee)))
+		return;
+	for (guint i = 0; i < study->branches->len; i++) {
+		const struct branch *branch = study->branches->pdata[i];
+
+		if (entry_find(study, branch, culprit->function) == callee)
+			weight_add(&culprit->callee_weight, &branch->weight);
+	}
+	if (culprit->callee_weight.ns >= 0.9 * culprit->weight.ns)
+		culprit->callee = callee;
+}
+
 /*
  * Chooses the innermost function that has three quarters of the blame, or else half. If that is
- * only where the stacks start, it chooses the one with the most blame of its own.
+ * only where the stacks start, it chooses the one with the most blame of its own. Any function
+ * may have had the time with no stacks, so that must be less than the chosen one's.
  */
 struct culprit culprit_find(const struct study *study)
 {
 	g_autoptr(GPtrArray) suspects = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GHashTable) by_function = g_hash_table_new(NULL, NULL);
 	const struct suspect *inner, *found;
+	double unseen_ns = MAX(study->cause_ns - study->total.ns, 0);
+	/* Samples stand for the time between them, and never add up to it exactly. */
+	double total = study_is_sampled(study) ? 0 : unseen_ns;
+	struct culprit culprit;
 	struct suspect chosen;
-	double total = 0;
 
 	for (guint i = 0; i < study->branches->len; i++) {
 		const struct branch *branch = study->branches->pdata[i];
@@ -155,6 +198,11 @@ struct culprit culprit_find(const struct study *study)
 	chosen.within = inner ? chosen.within : chosen.own;
 	if (study_is_sampled(study) && chosen.within.count < TELLING_SAMPLES)
 		return (struct culprit){ 0 };
-	return (struct culprit){ chosen.function, caller_find(study, suspects, &chosen),
-				 chosen.within };
+	if (unseen_ns > (study_is_sampled(study) ? study->total.ns : chosen.within.ns))
+		return (struct culprit){ 0 };
+	culprit = (struct culprit){ .function = chosen.function,
+				    .caller = caller_find(study, suspects, &chosen),
+				    .weight = chosen.within };
+	callee_find(study, &culprit);
+	return culprit;
 }

@@ -103,6 +103,12 @@ static json_t *culprit_describe(const struct study *study, const struct culprit 
 
 	if (culprit->caller)
 		json_object_set_new(row, "caller", wire_text(culprit->caller->short_name));
+	if (culprit->callee) {
+		json_t *callee = frame_describe(&(struct frame){ .function = culprit->callee });
+
+		json_object_set_new(row, "callee",
+				    weight_describe(study, &culprit->callee_weight, callee));
+	}
 	return row ? weight_describe(study, &culprit->weight, row) : NULL;
 }
 
@@ -130,7 +136,8 @@ static json_t *study_describe(struct study *study)
 					 "stack_count", nr_stacks, "fast_spans", fast));
 }
 
-json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size_t nr_causes)
+json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size_t nr_causes,
+		      int64_t ns)
 {
 	g_autoptr(GHashTable) wanted = g_hash_table_new(g_int64_hash, g_int64_equal);
 	g_autoptr(GArray) all = NULL, cells = cells_new();
@@ -148,7 +155,7 @@ json_t *code_describe(struct code_excerpt *excerpt, const uint64_t *causes, size
 	}
 	if (!cells->len)
 		return NULL;
-	study = (struct study){ .cells = cells };
+	study = (struct study){ .cells = cells, .cause_ns = (double)ns };
 	study.fast = cohort_fast(excerpt->code, excerpt->label, excerpt->span_ns);
 	study.root = root_find(excerpt->label, all, study.fast.cells);
 	if (!excerpt->code->has_short_waits && cell_at(cells, 0)->state != CODE_RUNNING) {

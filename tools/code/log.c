@@ -95,6 +95,11 @@ bool code_take(struct code *code, const struct event *event, const struct span_t
 	return log->unsettled->len >= MAX_UNSETTLED;
 }
 
+const struct stack *code_log_waiting(const struct code_log *log)
+{
+	return log->waiting;
+}
+
 bool code_log_is_behind(const struct code_log *log)
 {
 	return log->unsettled->len;

@@ -141,7 +141,7 @@ static struct root root_seek(const struct span_label *label, const GArray *cells
 	return (struct root){ function_at(trunk, depth - 1), trunk, depth - 1, NULL };
 }
 
-static bool is_of_runtime(const struct function *function)
+bool function_is_of_runtime(const struct function *function)
 {
 	const char *name = function->binary ? basename(function->binary) : "";
 
@@ -161,7 +161,7 @@ static const char *library_find(const struct path *path)
 
 		if (!function->is_library && depth > first)
 			return NULL;
-		if (!library && function->is_library && !is_of_runtime(function))
+		if (!library && function->is_library && !function_is_of_runtime(function))
 			library = function->binary;
 	}
 	return library;

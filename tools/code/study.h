@@ -31,6 +31,7 @@ struct study {
 	unsigned int states; /* a bit for each that the cause has */
 	GPtrArray *branches; /* those with the most blame first */
 	struct weight total;
+	double cause_ns; /* with the time that has no stacks */
 	bool goes_by_excess; /* over the fast spans */
 };
 
@@ -69,7 +70,8 @@ bool branch_has(const struct branch *branch, const struct function *function);
 struct culprit {
 	const struct function *function; /* NULL if none stands out */
 	const struct function *caller; /* that is worth naming with it; or NULL */
-	struct weight weight;
+	const struct function *callee; /* of a library, which has nearly all of its time; or NULL */
+	struct weight weight, callee_weight;
 };
 
 /* culprit.c */

@@ -104,6 +104,9 @@ struct root root_find(const struct span_label *label, const GArray *cells, const
 /* Returns the index of the first frame to show. Sets @is_cut if callers of that are missing. */
 unsigned int root_apply(const struct root *root, struct stack *stack, bool *is_cut);
 
+/* Whether the function is in the C or C++ runtime, or in no shared library at all. */
+bool function_is_of_runtime(const struct function *function);
+
 /* Whether the function counts as the program's own. */
 bool root_owns(const struct root *root, const struct function *function);
 

@@ -132,8 +132,9 @@ static const char *link_words(const struct entry *entry)
 	const json_t *link = entry->link;
 	const char *end = words_of(link, "end", FORMAT_TEXT);
 	const char *wait =
-		words("%s waited %s for %s", words_of(entry->waiter, "thread", FORMAT_THREAD),
+		words("%s waited %s%s for %s", words_of(entry->waiter, "thread", FORMAT_THREAD),
 		      words_of(link, "waited_ns", FORMAT_DURATION),
+		      number_of(link, "resumed_ns") ? ", over several sleeps," : "",
 		      words_of(link, "thread", FORMAT_THREAD));
 
 	if (!strcmp(end, "cycle"))

@@ -78,39 +78,44 @@ static const char *fast_words(const json_t *code, const json_t *function)
 		     spans, mean);
 }
 
-/* Samples may be lost, and a plain user gets none of the time in the kernel. */
-static const char *coverage_words(const json_t *code, json_int_t cause_ns)
+/* Stacks may be lost. A plain user gets none of short waits, and no samples in the kernel. */
+static const char *nameless_words(const json_t *code, json_int_t cause_ns)
 {
-	if (!is_sampled(code) || number_of(code, "duration_ns") >= cause_ns / 2)
-		return "";
-	return words("; the samples cover only %s of the time",
-		     share_words(number_of(code, "duration_ns"), cause_ns));
+	const char *all = count_words(number_of(code, "samples"), "sample");
+	json_int_t ns = number_of(code, "duration_ns");
+
+	if (!is_sampled(code))
+		return ns < cause_ns / 2 ? "most of this has no stack:" : "no function stands out:";
+	if (ns < cause_ns / 2)
+		return words("%s, for only %s of the time", all, share_words(ns, cause_ns));
+	return words("%s, %s", all,
+		     number_of(code, "samples") < MANY_SAMPLES ?
+			     "too few to single out a function" :
+			     "among which no function stands out");
 }
 
 static const char *title_words(const json_t *code, json_int_t cause_ns)
 {
 	const json_t *function = json_object_get(code, "function");
+	const json_t *callee = json_object_get(function, "callee");
+	const json_t *first = callee ? callee : function;
 	const char *line = words_of(function, "line", FORMAT_TEXT);
 	const char *caller = words_of(function, "caller", FORMAT_TEXT);
 	const char *all = count_words(number_of(code, "samples"), "sample");
 
 	if (is_queued(code))
 		return "where it stood meanwhile:";
-	if (!function && !is_sampled(code))
-		return "no function stands out:";
 	if (!function)
-		return words("%s, %s%s", all,
-			     number_of(code, "samples") < MANY_SAMPLES ?
-				     "too few to single out a function" :
-				     "among which no function stands out",
-			     coverage_words(code, cause_ns));
-	return words("in %s%s%s: %s%s%s", words_of(function, "name", FORMAT_TEXT),
-		     *line ? words(" (%s)", line) : "", *caller ? words(", under %s", caller) : "",
+		return nameless_words(code, cause_ns);
+	return words("in %s%s%s%s: %s%s",
+		     callee ? words("%s, called by ", words_of(callee, "name", FORMAT_TEXT)) : "",
+		     words_of(function, "name", FORMAT_TEXT), *line ? words(" (%s)", line) : "",
+		     *caller ? words(", under %s", caller) : "",
 		     is_sampled(code) ?
-			     words("%lld of %s", number_of(function, "samples"), all) :
-			     words("%s in %s", words_of(function, "duration_ns", FORMAT_DURATION),
-				   count_words(number_of(function, "waits"), "wait")),
-		     fast_words(code, function), coverage_words(code, cause_ns));
+			     words("%lld of %s", number_of(first, "samples"), all) :
+			     words("%s in %s", words_of(first, "duration_ns", FORMAT_DURATION),
+				   count_words(number_of(first, "waits"), "wait")),
+		     fast_words(code, first));
 }
 
 static void line_add(json_t *lines, const char *amount, const char *text)

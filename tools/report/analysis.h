@@ -53,6 +53,15 @@ struct lock_wait {
 	GList link;
 };
 
+/* The latest one of a thread that has ended. */
+struct sleep {
+	int64_t begin_ns, end_ns;
+	int64_t first_ns; /* when the wait began that it is a part of */
+	const struct stack *stack; /* or NULL */
+	bool needs_result; /* an interrupt ended it, and its call has yet to return */
+	bool was_in_vain; /* a time-out or a signal ended it */
+};
+
 struct task {
 	struct span_thread base;
 	bool traced; /* it has fired user events or made recorded system calls */
@@ -70,6 +79,7 @@ struct task {
 	bool is_summed; /* among the lives */
 	int64_t found_ns; /* when it was found asleep, until it enters or leaves a call; or 0 */
 	struct cause waker;
+	struct sleep sleep;
 	int64_t woken_ns;
 	bool has_woken_ns;
 	const char *syscall;
@@ -316,6 +326,12 @@ void sched_take_death(struct analysis *analysis, struct task *task);
 void sched_note_tracked(struct analysis *analysis, const struct event *event);
 void sched_report(struct analysis *analysis);
 
+/* syscalls.c: these are the details of a cause. */
+extern const char waker_timer[], waker_interrupt[];
+
+/* The blocked task is woken. Call it before the task's state changes. */
+void sleeps_take_wake(struct analysis *analysis, struct task *task, int64_t now_ns);
+
 /* observed.c: takes the observer's word on a thread, and a program's event that may tell more. */
 void observed_take(struct analysis *analysis, const struct event *event, struct task *task);
 
@@ -333,12 +349,18 @@ void stacks_report(struct analysis *analysis);
 void stacks_settle(const struct task *task, const struct segment *segment);
 void stacks_name_call(const struct task *task, int64_t begin_ns, const char *call);
 
+/* Gives the task's stacks from @begin_ns on that had one cause another. */
+void stacks_rename(const struct task *task, int64_t begin_ns, const struct cause *cause,
+		   const struct cause *new_cause);
+
 /* Returns the task's stacks in @periods, or NULL. @rest is from task_foresee(), or NULL. */
 struct code_excerpt *stacks_gather(const struct task *task, const GArray *periods,
 				   const struct segment *rest);
 
-/* Returns the function in which the task slept most, or NULL. The caller frees it. */
-char *stacks_sleep_place(const struct task *task, struct period period, const GArray *sums);
+/* Returns the function that has most of the sleeps in that call or lock, or NULL. The caller frees
+ * it. */
+char *stacks_sleep_place(const struct task *task, struct period period, const GArray *sums,
+			 const struct cause *sleep);
 
 /* Adds "code" to what window_explain() has made of @segments. @excerpt may be NULL. */
 void stacks_explain(struct code_excerpt *excerpt, const GArray *segments, int64_t begin_ns,

@@ -34,6 +34,13 @@ void stacks_settle(const struct task *task, const struct segment *segment)
 			state_of(task, &segment->cause), cause_number(&segment->cause));
 }
 
+void stacks_rename(const struct task *task, int64_t begin_ns, const struct cause *cause,
+		   const struct cause *new_cause)
+{
+	if (task->code)
+		code_log_rename(task->code, begin_ns, cause_number(cause), cause_number(new_cause));
+}
+
 void stacks_name_call(const struct task *task, int64_t begin_ns, const char *call)
 {
 	const GArray *segments = task->history.segments;
@@ -46,8 +53,7 @@ void stacks_name_call(const struct task *task, int64_t begin_ns, const char *cal
 			return;
 		unnamed.what = NULL;
 		if (segment->cause.kind == CAUSE_BLOCKED && segment->cause.what == call)
-			code_log_rename(task->code, begin_ns, cause_number(&unnamed),
-					cause_number(&segment->cause));
+			stacks_rename(task, begin_ns, &unnamed, &segment->cause);
 	}
 }
 
@@ -69,31 +75,38 @@ struct code_excerpt *stacks_gather(const struct task *task, const GArray *period
 	return excerpt;
 }
 
-char *stacks_sleep_place(const struct task *task, struct period period, const GArray *sums)
+char *stacks_sleep_place(const struct task *task, struct period period, const GArray *sums,
+			 const struct cause *sleep)
 {
 	g_autofree uint64_t *causes = g_new(uint64_t, sums->len + 1);
 	struct code_excerpt *excerpt = NULL;
 	AUTO_JSON *code = NULL;
-	const json_t *name;
+	const json_t *function;
+	int64_t ns = 0;
 	size_t count = 0;
 
 	for (guint i = 0; i < sums->len; i++) {
-		const struct cause *cause = &g_array_index(sums, struct segment, i).cause;
+		const struct segment *sum = &g_array_index(sums, struct segment, i);
 
-		if (cause->kind == CAUSE_BLOCKED || cause->kind == CAUSE_LOCK)
-			causes[count++] = cause_number(cause);
+		if (sum->cause.kind != sleep->kind || sum->cause.what != sleep->what)
+			continue;
+		causes[count++] = cause_number(&sum->cause);
+		ns += segment_ns(sum);
 	}
 	code_excerpt_add(&excerpt, task->code, period.begin_ns, period.end_ns);
-	code = code_describe(excerpt, causes, count);
+	code = code_describe(excerpt, causes, count, ns);
 	code_excerpt_free(excerpt);
-	name = json_object_get(json_object_get(code, "function"), "name");
-	return json_is_string(name) ? wire_bytes(name) : NULL;
+	function = json_object_get(code, "function");
+	if (json_integer_value(json_object_get(function, "duration_ns")) <= ns / 2)
+		return NULL;
+	return wire_bytes(json_object_get(function, "name"));
 }
 
 static void code_set(json_t *row, struct code_excerpt *excerpt, const uint64_t *causes,
 		     size_t nr_causes)
 {
-	json_t *code = code_describe(excerpt, causes, nr_causes);
+	json_t *code = code_describe(excerpt, causes, nr_causes,
+				     json_integer_value(json_object_get(row, "duration_ns")));
 
 	if (code)
 		json_object_set_new(row, "code", code);

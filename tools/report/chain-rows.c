@@ -115,15 +115,19 @@ static void inversion_describe(const struct telling *telling, const struct link 
 			  meanwhile));
 }
 
-static int64_t waited_ns(const GArray *segments, const struct link *link)
+/* Adds to @resumed_ns the part that is in sleeps which the link's thread did not end. */
+static int64_t waited_ns(const GArray *segments, const struct link *link, int64_t *resumed_ns)
 {
 	int64_t ns = 0;
 
 	for (guint i = 0; i < segments->len; i++) {
 		const struct segment *segment = SEGMENT(segments, i);
 
-		if (segment->cause.by == &link->task->base.thread && cause_is_wait(&segment->cause))
-			ns += segment_ns(segment);
+		if (segment_awaited(segment) != &link->task->base.thread)
+			continue;
+		ns += segment_ns(segment);
+		if (!segment->cause.by)
+			*resumed_ns += segment_ns(segment);
 	}
 	return ns;
 }
@@ -135,7 +139,7 @@ static json_t *links_describe(const struct telling *telling, const GPtrArray *li
 
 	for (guint i = 0; links && i < links->len; i++) {
 		const struct link *link = links->pdata[i];
-		int64_t ns = waited_ns(waiters_segments, link);
+		int64_t resumed_ns = 0, ns = waited_ns(waiters_segments, link, &resumed_ns);
 		g_autoptr(GArray) segments = NULL;
 		json_t *row;
 
@@ -144,6 +148,8 @@ static json_t *links_describe(const struct telling *telling, const GPtrArray *li
 		row = json_pack("{so sI}", "thread", thread_describe(&link->task->base.thread),
 				"waited_ns", (json_int_t)ns);
 		json_array_append_new(rows, row);
+		if (resumed_ns)
+			json_object_set_new(row, "resumed_ns", json_integer(resumed_ns));
 		if (!link->segments) {
 			json_object_set_new(row, "end", json_string("cycle"));
 			continue;

@@ -44,10 +44,12 @@ static void link_free(void *item)
 	g_free(link);
 }
 
-/* With no victim, the segments that count are the waits. */
-static bool segment_counts(const struct segment *segment, const struct victim *victim)
+/* Returns the thread to which that time was lost, or NULL. With no victim, only waits count. */
+static const struct thread *creditor_of(const struct segment *segment, const struct victim *victim)
 {
-	return victim ? segment_is_inverted(segment, *victim) : cause_is_wait(&segment->cause);
+	if (!victim)
+		return segment_awaited(segment);
+	return segment_is_inverted(segment, *victim) ? segment->cause.by : NULL;
 }
 
 static int debt_compare(const void *first, const void *second)
@@ -67,10 +69,10 @@ static GArray *debts_sum(const GArray *segments, const struct victim *victim)
 
 	for (guint i = 0; i < segments->len; i++) {
 		const struct segment *segment = SEGMENT(segments, i);
-		struct debt added = { .to = segment->cause.by };
+		struct debt added = { .to = creditor_of(segment, victim) };
 		guint place;
 
-		if (!segment_counts(segment, victim))
+		if (!added.to)
 			continue;
 		if (!debts) {
 			debts = g_array_new(false, false, sizeof(struct debt));
@@ -102,8 +104,7 @@ static struct link *link_new(const GArray *segments, const struct victim *victim
 			periods->len ? &g_array_index(periods, struct period, periods->len - 1) :
 				       NULL;
 
-		if (segment->cause.by != other || segment->blended ||
-		    !segment_counts(segment, victim))
+		if (creditor_of(segment, victim) != other || segment->blended)
 			continue;
 		if (last && last->end_ns == added.begin_ns)
 			last->end_ns = added.end_ns;
@@ -184,7 +185,7 @@ static struct victim victim_find(const struct step *step, const struct thread *o
 	for (guint i = 0; i < step->segments->len; i++) {
 		const struct segment *segment = SEGMENT(step->segments, i);
 
-		if (segment->cause.by != other || !cause_is_wait(&segment->cause))
+		if (segment_awaited(segment) != other)
 			continue;
 		if (!segment->priority)
 			return step->victim;
@@ -226,27 +227,50 @@ static GPtrArray *rivals_find(const struct chase *chase, const struct step *step
 
 /*
  * The time that the thread slept in the call from which @other woke it, or waited for that lock.
- * A time-out may have split one wait, or many threads may share it.
+ * A time-out may have split one wait, or many threads may share it. Stacks tell the first case.
  */
-static int64_t kindred_ns(const GArray *segments, const struct thread *other)
+static int64_t kindred_ns(const struct step *step, const struct thread *other)
 {
+	const GArray *segments = step->segments;
 	const struct segment *longest = NULL;
 	int64_t ns = 0;
 
 	for (guint i = 0; i < segments->len; i++) {
 		const struct segment *segment = SEGMENT(segments, i);
 
-		if (segment->cause.by == other && cause_is_wait(&segment->cause) &&
+		if (segment_awaited(segment) == other &&
 		    (!longest || segment_ns(segment) > segment_ns(longest)))
 			longest = segment;
 	}
 	for (guint i = 0; longest && i < segments->len; i++) {
 		const struct cause *cause = &SEGMENT(segments, i)->cause;
 
+		if (step->task->code && cause->detail == waker_timer &&
+		    !SEGMENT(segments, i)->awaited)
+			continue;
 		if (cause->kind == longest->cause.kind && cause->what == longest->cause.what)
 			ns += segment_ns(SEGMENT(segments, i));
 	}
 	return ns;
+}
+
+static struct period split_find(const GArray *segments, const struct thread *other)
+{
+	const struct segment *first = NULL;
+	struct period longest = { 0, 0 };
+
+	for (guint i = 0; i < segments->len; i++) {
+		const struct segment *segment = SEGMENT(segments, i);
+
+		if (!first && segment->awaited == other)
+			first = segment;
+		if (!first || !cause_is_wait(&segment->cause))
+			continue;
+		if (segment->end_ns - first->begin_ns > longest.end_ns - longest.begin_ns)
+			longest = (struct period){ first->begin_ns, segment->end_ns };
+		first = NULL;
+	}
+	return longest;
 }
 
 static GPtrArray *links_find(struct chase *chase, const struct step *step);
@@ -261,6 +285,7 @@ static struct link *link_follow(struct chase *chase, const struct step *from,
 			     .victim = victim_find(from, debt->to) };
 
 	chase->nr_links++;
+	link->split = split_find(from->segments, debt->to);
 	for (const struct step *earlier = from; earlier; earlier = earlier->before) {
 		if (earlier->task == link->task)
 			return link;
@@ -283,7 +308,7 @@ static GPtrArray *links_find(struct chase *chase, const struct step *step)
 		const struct debt *debt = &g_array_index(debts, struct debt, i);
 
 		if (debt_share(step, debt->ns) < TELLING_SHARE &&
-		    (i || debt_share(step, kindred_ns(step->segments, debt->to)) < 0.5))
+		    (i || debt_share(step, kindred_ns(step, debt->to)) < 0.5))
 			break;
 		if (!links)
 			links = g_ptr_array_new_with_free_func(link_free);

@@ -25,6 +25,8 @@ struct victim {
 struct link {
 	const struct task *task;
 	GArray *periods; /* in which it is explained */
+	struct period
+		split; /* the longest wait that took several sleeps, from the first to the last */
 	GArray *segments; /* of those periods; NULL if it is earlier in the chain too */
 	struct code_excerpt *code; /* of those periods; or NULL */
 	GPtrArray *citations; /* of the spans that it was in */

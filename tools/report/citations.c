@@ -211,9 +211,10 @@ static struct citation *open_cite(struct analysis *analysis, struct span *span)
 	return g_rc_box_acquire(citation);
 }
 
-static struct period longest_period(const GArray *periods)
+static struct period longest_period(const struct link *link)
 {
-	struct period longest = { 0, 0 };
+	const GArray *periods = link->periods;
+	struct period longest = link->split;
 
 	for (guint i = 0; i < periods->len; i++) {
 		struct period period = g_array_index(periods, struct period, i);
@@ -273,7 +274,7 @@ void citations_find(struct analysis *analysis, struct link *link)
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
 	int64_t whole_ns = periods_overlap_ns(link->periods, INT64_MIN, INT64_MAX);
 	const struct machine *machine = link->task->base.thread.machine;
-	const struct period longest = longest_period(link->periods);
+	const struct period longest = longest_period(link);
 	const struct past_spans *past = link->task->past_spans;
 
 	link->citations = g_ptr_array_new_with_free_func(citation_release);

@@ -34,6 +34,8 @@ static int segment_compare(const void *first, const void *second)
 {
 	const struct segment *a = first, *b = second;
 
+	if (a->awaited != b->awaited)
+		return ORDER((uintptr_t)a->awaited, (uintptr_t)b->awaited);
 	if (a->priority != b->priority)
 		return ORDER(a->priority, b->priority);
 	if (a->rival_priority != b->rival_priority)
@@ -47,7 +49,7 @@ ALWAYS_INLINE bool segments_match(const struct segment *a, const struct segment 
 	       a->cpu == b->cpu && a->cause.by == b->cause.by &&
 	       a->cause.has_others == b->cause.has_others && a->cause.detail == b->cause.detail &&
 	       a->cause.lacks_wake == b->cause.lacks_wake && a->priority == b->priority &&
-	       a->rival_priority == b->rival_priority;
+	       a->rival_priority == b->rival_priority && a->awaited == b->awaited;
 }
 
 bool history_add(struct history *history, const struct segment *segment)
@@ -124,6 +126,43 @@ static int64_t slice_edge(const GArray *segments, int64_t ns, bool later)
 	while (!later && at && SEGMENT(segments, at)->continues)
 		at--;
 	return later ? SEGMENT(segments, at)->end_ns : SEGMENT(segments, at)->begin_ns;
+}
+
+void history_name_awaited(struct history *history, int64_t begin_ns, const struct thread *thread)
+{
+	GArray *segments = history->segments;
+
+	if (!segments)
+		return;
+	begin_ns = slice_edge(segments, begin_ns, true);
+	for (guint i = segments->len; i-- && SEGMENT(segments, i)->begin_ns >= begin_ns;) {
+		if (SEGMENT(segments, i)->cause.kind == CAUSE_BLOCKED)
+			SEGMENT(segments, i)->awaited = thread;
+	}
+}
+
+bool history_is_idle(const struct history *history, int64_t begin_ns, int64_t most_ns)
+{
+	for (guint i = history->segments ? history->segments->len : 0; i-- && most_ns >= 0;) {
+		const struct segment *segment = SEGMENT(history->segments, i);
+
+		if (segment->end_ns <= begin_ns)
+			return true;
+		if (segment->cause.kind == CAUSE_UNKNOWN || segment->cause.kind == CAUSE_CALL)
+			return false;
+		if (!cause_is_queued(&segment->cause) && segment->cause.kind != CAUSE_INTERRUPTED)
+			most_ns -= segment_ns(segment);
+	}
+	return false;
+}
+
+struct segment *history_find(struct history *history, int64_t end_ns)
+{
+	GArray *segments = history->segments;
+	guint after = segments ? segment_search(segments, end_ns) : 0;
+	struct segment *segment = after ? SEGMENT(segments, after - 1) : NULL;
+
+	return segment && segment->end_ns == end_ns && !segment->blended ? segment : NULL;
 }
 
 /* Appends the part of @from that lies between the two times. */
@@ -361,6 +400,7 @@ GArray *segments_sum(const GArray *segments)
 
 	for (guint i = 0; i < sums->len; i++) {
 		SEGMENT(sums, i)->cpu = -1;
+		SEGMENT(sums, i)->awaited = NULL;
 		SEGMENT(sums, i)->priority = SEGMENT(sums, i)->rival_priority = 0;
 	}
 	tail_blend(sums, 0, 0);

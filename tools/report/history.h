@@ -38,6 +38,7 @@ struct cause {
 struct segment {
 	int64_t begin_ns, end_ns;
 	struct cause cause;
+	const struct thread *awaited; /* which ended a later sleep of the same wait; or NULL */
 	int cpu; /* on which it ran or waited to, or -1 */
 	bool blended;
 	bool continues; /* the slice of the one before it, so the edge between them means nothing */
@@ -69,6 +70,15 @@ void history_forget_priority(struct history *history);
 /* The thread has been in @call since @begin_ns, which only the return from it has shown. */
 void history_name_call(struct history *history, int64_t begin_ns, const char *call);
 
+/* The sleeps since @begin_ns were one wait, which @thread has now ended. */
+void history_name_awaited(struct history *history, int64_t begin_ns, const struct thread *thread);
+
+/* Whether the thread is known to have run for at most @most_ns since @begin_ns. */
+bool history_is_idle(const struct history *history, int64_t begin_ns, int64_t most_ns);
+
+/* Returns the segment that ends at @end_ns, or NULL if there is none or it is blended. */
+struct segment *history_find(struct history *history, int64_t end_ns);
+
 /*
  * Leaves about @nr_exact segments as they are. Of the rest it drops what precedes @from_ns, and
  * blends the remainder. No slice crosses the times in @edges, which are in order.
@@ -98,6 +108,12 @@ static inline bool cause_is_wait(const struct cause *cause)
 {
 	return cause->by && (cause->kind == CAUSE_BLOCKED || cause->kind == CAUSE_LOCK ||
 			     cause->kind == CAUSE_UNBORN);
+}
+
+/* Returns the thread that was waited for in that time, or NULL. */
+static inline const struct thread *segment_awaited(const struct segment *segment)
+{
+	return cause_is_wait(&segment->cause) ? segment->cause.by : segment->awaited;
 }
 
 static inline bool cause_is_queued(const struct cause *cause)

@@ -89,7 +89,7 @@ static char *mostly_words(const struct task *task, struct period life, const GAr
 		return format_text("running or ready");
 	sleep = main_sleep(sums);
 	text = cause_words(&sleep, "");
-	place = stacks_sleep_place(task, life, sums);
+	place = stacks_sleep_place(task, life, sums, &sleep);
 	return format_text("%s%s%s", text, place ? ", under " : "", place ? place : "");
 }
 

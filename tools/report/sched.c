@@ -14,8 +14,6 @@
 #define PRIORITY_BASE 100
 #define NR_PRIORITIES 140
 
-static const char timer_name[] = "a timer";
-
 ALWAYS_INLINE uint8_t priority_of(const struct event *event, int slot)
 {
 	int64_t priority = slot_integer(&event->type->slots[slot], event->payload, NR_PRIORITIES);
@@ -134,7 +132,7 @@ static struct cause waker_find(struct analysis *analysis, const struct event *ev
 	if (running && !event->type->contexts[CONTEXT_TID].member && task_may_hide_others(running))
 		running = NULL;
 	if (level > 0 || (running && !running->base.thread.tid))
-		return (struct cause){ .detail = "an interrupt" };
+		return (struct cause){ .detail = waker_interrupt };
 	if (running && (!level || shows_interrupts(event, running)))
 		return (struct cause){ .by = &running->base.thread };
 	analysis->lacked_waker |= running != NULL;
@@ -161,9 +159,8 @@ static void wake_take(struct analysis *analysis, const struct event *event, stru
 		task->has_woken_ns = task->state == TASK_BLOCKED ||
 				     event->type->meaning == MEANING_WAKING ||
 				     !events_declare(&analysis->events, "sched_waking");
-		if (task->state == TASK_BLOCKED && task->waker.by)
-			retention_note_wait(analysis, task, (struct task *)task->waker.by,
-					    (struct period){ task->since_ns, event->time_ns });
+		if (task->state == TASK_BLOCKED)
+			sleeps_take_wake(analysis, task, event->time_ns);
 		/* A thread that was found asleep has had no switch to tell its priority. */
 		if (task->found_ns && !task->priority)
 			task->priority = priority_of(event, WOKEN_PRIORITY);
@@ -216,7 +213,7 @@ static const char *interrupt_name(const struct event *event)
 
 	switch (event->type->meaning) {
 	case MEANING_TIMER_ENTRY:
-		return timer_name;
+		return waker_timer;
 	case MEANING_SOFTIRQ_ENTRY:
 		return number < ARRAY_SIZE(softirqs) ? softirqs[number] : "a softirq";
 	case MEANING_IRQ_ENTRY:
@@ -224,7 +221,7 @@ static const char *interrupt_name(const struct event *event)
 			  sizeof(name) - strlen("irq "));
 		return g_intern_string(name);
 	default:
-		return strstr(event->type->subject, "timer") ? timer_name : event->type->subject;
+		return strstr(event->type->subject, "timer") ? waker_timer : event->type->subject;
 	}
 }
 
@@ -250,11 +247,16 @@ static void interrupt_take(struct analysis *analysis, const struct event *event,
 
 static void fault_take(struct analysis *analysis, const struct event *event, struct task *task)
 {
+	static const struct cause running = { .kind = CAUSE_RUNNING };
+	static const struct cause faulting = { .kind = CAUSE_FAULTING };
+
 	if (task->nr_faults++ && event->time_ns - task->fault_ns < FAULT_GAP_NS &&
 	    task_runs_on(task, event->cpu) && task->history.segments &&
-	    event->time_ns > task->since_ns)
-		task_add_segment(analysis, task, event->time_ns,
-				 (struct cause){ .kind = CAUSE_FAULTING });
+	    event->time_ns > task->since_ns) {
+		task_add_segment(analysis, task, event->time_ns, faulting);
+		/* A sample's own interrupt has ended the time before it, with no fault in sight. */
+		stacks_rename(task, task->fault_ns, &running, &faulting);
+	}
 	task_advance(analysis, task, event->time_ns);
 	task->fault_ns = event->time_ns;
 }

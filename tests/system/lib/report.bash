@@ -66,7 +66,7 @@ planted()
 	case $1 in
 	sleep) filter='slowest("planted:sleep") | .fields == "ms=300" and (.causes[0] |
 		.text == "blocked in clock_nanosleep" and (.duration_ns | near(300e6; 0.9; 1.5)) and
-		(.detail | test("^woken by (a timer|an interrupt)$")))' ;;
+		.detail == "woken by a timer")' ;;
 	rival) filter='slowest("planted:rival") |
 		(spent(.kind == "preempted" and .by.tid == $out.rival and .by.name == "rival") |
 			near($out.rival_ns; 0.8; 1.5)) and $out.rival_ns > 50e6 and

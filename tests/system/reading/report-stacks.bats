@@ -112,7 +112,7 @@ traced()
 	END
 }
 
-@test "few samples name no function, and samples that cover little say so" {
+@test "few samples name no function, nor do samples that cover little" {
 	span 1000 5000
 	samples 1000 4 main loop serve hash
 	span 10000 110000 serve
@@ -121,7 +121,7 @@ traced()
 	section_is "Slowest spans" <<-END
 		app:serve  100.0 ms  at 0.010000s in app 7
 		running  100.0 ms 100%
-		in hash: 10 of 10 samples; the samples cover only 10% of the time
+		10 samples, for only 10% of the time
 		10 samples  serve > hash
 		app:job  4.000 ms  at 0.001000s in app 7
 		running  4.000 ms 100%
@@ -185,6 +185,113 @@ traced()
 	END
 	holds '.losses == [{ stream: "observed/c_0", events: 1, packets: 0, gaps: 1, only_stacks: true }] and
 		noted("stacks-lost") and (noted("lost") | not)'
+}
+
+@test "no function is named for sleeps that mostly have no stacks" {
+	waits 1000 31000 main serve flush
+	for ((time = 32000; time < 132000; time += 2500)); do
+		at $time weft_thread:off preempted=0
+		at $((time + 2000)) weft_thread:on
+	done
+	traced
+	holds '.threads[0].mostly == "blocked" and (.lives[0].causes[0].code | has("function") | not)'
+	grep -qx ' *most of this has no stack:' report.txt
+	rm -r trace
+	waits 140000 300000 main serve flush
+	traced
+	holds '.threads[0].mostly == "blocked, under flush"'
+}
+
+@test "a library's function comes first if the program only calls it" {
+	echo "0 0 weft_stack:binary $IDS index=2 path=/usr/lib/libpack.so.1 build_id=,1,2,3,4,5,6,7,8" >>stacks
+	mkdir -p root/usr/lib
+	cp "$BATS_FILE_TMPDIR/app" root/usr/lib/libpack.so.1
+	cp --parents "$BATS_FILE_TMPDIR/app" root
+	span 1000 21000 serve
+	samples 1000 19 main serve flush rebuild hash
+	sed -i 's/binaries=,1,1,/binaries=,2,2,/' stacks
+	samples 20000 1 main serve flush
+	traced --sysroot root
+	grep -qx ' *in rebuild, called by flush: 19 of 20 samples' report.txt
+}
+
+# kernel TIME CPU EVENT [FIELD]...: in the thread of the stacks.
+kernel()
+{
+	echo "$1 $2 $3 @tid=7 @interrupt=0 ${*:4}" >>own
+}
+
+# sleeps FROM UNTIL WAKER RESULT FRAME...: in a call of poll().
+sleeps()
+{
+	kernel $(($1 - 2)) 0 syscall_entry_poll n=1
+	stack $(($1 - 1)) leaving "${@:5}"
+	{
+		switch "$1" 0 app/7 1 swapper/0 | sed 's/ prev_comm/ @tid=7 @interrupt=0&/'
+		wake "$2" 1 app/7 0 | sed "s/ comm=/ @tid=20 @interrupt=$([ "$3" = peer ] && echo 0 || echo 2)&/"
+		switch $(($2 + 1)) 0 swapper/0 0 app/7 | sed 's/ prev_comm/ @tid=0 @interrupt=0&/'
+	} >>own
+	kernel $(($2 + 2)) 0 syscall_exit_poll "ret=$4"
+}
+
+with_kernel()
+{
+	rm -rf trace
+	{
+		switch 0 0 swapper/0 0 app/7
+		switch 0 1 swapper/0 0 peer/20
+		switch 900000 1 peer/20 1 swapper/0
+	} | sed 's/ prev_comm/ @tid=0 @interrupt=0&/; /=peer prev/s/@tid=0/@tid=20/' >own
+	sed -i '2,$d' stacks
+}
+
+@test "a wait reaches back over the sleeps at its stack that a time-out or a signal ended" {
+	with_kernel
+	span 1000 200000
+	sleeps 2000 12000 interrupt 0 main serve parse
+	sleeps 12100 62100 interrupt 0 main serve flush
+	sleeps 62200 162200 interrupt -4 main serve flush
+	sleeps 162300 163300 peer 1 main serve flush
+	echo "163000 1 db:commit_begin @vpid=20 @vtid=20 @procname=peer" >>own
+	echo "163400 1 db:commit_end @vpid=20 @vtid=20 @procname=peer" >>own
+	traced
+	holds 'slowest("app:job") | [.causes[] | select(.kind == "blocked") | [.detail, .duration_ns, .code.duration_ns]] ==
+		[["woken by a signal", 100e6, 100e6], ["woken by a timer", 60e6, 60e6], ["woken by peer 20", 1e6, 1e6]] and
+		(.waited_for[0] | [.waited_ns, .resumed_ns, .duration_ns, .spans[0].name] == [151e6, 150e6, 151e6, "db:commit"])'
+	grep -q 'app 7 waited 151.0 ms, over several sleeps, for peer 20, which was:' report.txt
+}
+
+@test "a wait does not reach back over a sleep that got its data, over work, or out of its span" {
+	local result next begin
+
+	while read -r result next begin; do
+		with_kernel
+		span "$begin" 200000
+		sleeps 2000 52000 interrupt "$result" main serve flush
+		sleeps "$next" $((next + 50000)) peer 1 main serve flush
+		traced
+		holds 'slowest("app:job").waited_for[0] | .waited_ns == 50e6 and (has("resumed_ns") | not)'
+	done <<-END
+		1 52100 1000
+		0 72000 1000
+		0 52100 52050
+	END
+}
+
+@test "a sample between two close page faults stands under the time amid them" {
+	with_kernel
+	span 1000 21000
+	samples 0 11 main serve parse
+	samples 11000 10 main serve hash
+	for ((time = 11050; time < 21000; time += 100)); do
+		kernel $time 0 x86_exceptions_page_fault_user address=0
+	done
+	for ((time = 1500; time < 21000; time += 1000)); do
+		kernel $((time - 1)) 0 timer_hrtimer_expire_entry now=0
+		kernel $((time + 1)) 0 timer_hrtimer_expire_exit now=0
+	done
+	traced
+	code_holds '.slowest[0] | [code("running", "faulting") | .samples, .function.name] == [10, "parse", 10, "hash"]'
 }
 
 @test "a long span has all its samples and waits, and none of its neighbours'" {

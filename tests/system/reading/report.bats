@@ -191,7 +191,7 @@ eventful()
 	report
 	section_is "Where the threads' time went" <<-END
 		app  1.000 ms  at 0.000100s in app 10
-		blocked in poll                 790.0 us  79%  woken by an interrupt
+		blocked in poll                 790.0 us  79%  woken by a timer
 		running                         210.0 us  21%
 		running, in no recorded call  200.0 us  20%
 		running in poll               10.00 us   1%

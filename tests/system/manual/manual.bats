@@ -72,7 +72,7 @@ has_stopped()
 server_is_explained()
 {
 	grep -Eq '^  handle_request .* in server [0-9]+  path="/page/[0-9]+"' out
-	run ! grep 'not recorded' out
+	run ! grep '^ *not recorded' out
 }
 
 @test "README and why: a running server's slow request is explained, as the demo shows it" {

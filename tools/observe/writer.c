@@ -4,12 +4,15 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "daemon/base/recording-files.h"
 #include "daemon/ctf/compressed.h"
 #include "daemon/ctf/event-header.h"
 #include "daemon/ctf/pipe.h"
 #include "daemon/ctf/stream.h"
+
+#define MARK OBSERVED_TRACE "/" UNFINISHED_MARK
 
 #define PACKET_BYTES (128 * KIB)
 #define CONTEXT_BYTES (2 * sizeof(int32_t) + WEFT_PROCNAME_BYTES + sizeof(uint32_t))
@@ -37,8 +40,26 @@ static struct {
 	struct outlet *outlets[NR_LANES][WEFT_MAX_CPUS];
 	unsigned int cpu_limit;
 	uint64_t flushed_ns;
+	int mark_fd; /* or -1 */
 	struct observer_totals totals;
 } writer;
+
+/* Until the trace is finished it has a locked mark, whose time says how far it is complete. */
+static void mark_date(uint64_t ns)
+{
+	uint64_t date_ns = ns + (uint64_t)writer.trace->identity.epoch_offset_ns;
+	struct timespec date = { (time_t)(date_ns / NS_PER_S), (long)(date_ns % NS_PER_S) };
+
+	if (writer.mark_fd >= 0)
+		futimens(writer.mark_fd, (struct timespec[]){ date, date });
+}
+
+static void mark_make(void)
+{
+	output_make_folder(&writer.output, OBSERVED_TRACE);
+	writer.mark_fd = output_open(&writer.output, MARK, O_WRONLY | O_CREAT);
+	fcntl(writer.mark_fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
+}
 
 int writer_open(const struct observer_config *config, struct error *error)
 {
@@ -74,6 +95,9 @@ int writer_open(const struct observer_config *config, struct error *error)
 		contexts_add(&contexts, context_find(names[i], DOMAIN_USER));
 	for (enum writer_lane lane = 0; lane < NR_LANES; lane++)
 		trace_declare_stream(writer.trace, &contexts);
+	writer.mark_fd = -1;
+	if (!config->pipe_fd)
+		mark_make();
 	return 0;
 }
 
@@ -198,6 +222,7 @@ void writer_pass(uint64_t ns)
 		return;
 	writer.flushed_ns = ns;
 	outlets_for_each(outlet_flush);
+	mark_date(ns);
 	if (writer.files.pipe)
 		pipe_pass(&writer.files, ns);
 }
@@ -224,6 +249,11 @@ void writer_close(struct observer_totals *totals)
 	pipe_end(&writer.files);
 	file_sink_end(&writer.files);
 	err = tree_sync(writer.output.fd, OBSERVED_TRACE);
+	if (writer.mark_fd >= 0) {
+		output_remove(&writer.output, MARK);
+		close(writer.mark_fd);
+		err = err ? err : folder_sync(writer.output.fd, OBSERVED_TRACE);
+	}
 	err = err ? err : folder_sync(writer.output.fd, ".");
 	totals->recorded = writer.totals.recorded;
 	totals->lost = writer.totals.lost;

@@ -7,6 +7,7 @@
 #include <uapi/event.h>
 
 #include "daemon/base/nearest.h"
+#include "daemon/base/recording-files.h"
 #include "tools/cli/text.h"
 #include "tools/decode/find.h"
 #include "tools/read/absences.h"
@@ -289,8 +290,9 @@ static int pass_open(struct pass *pass, const char *folder, bool shows_progress,
 {
 	__attribute__((cleanup(found_traces_free))) struct found_traces found;
 	struct events *events = pass->events;
-	int64_t started_ns;
-	bool is_unfinished;
+	AUTO_FREE char *observed = format_text("%s/" OBSERVED_TRACE, folder);
+	int64_t started_ns, observed_ns;
+	bool is_unfinished, lacks_observed;
 
 	g_array_set_size(pass->stored_losses, 0);
 	if (traces_find(folder, &found, error) ||
@@ -298,13 +300,21 @@ static int pass_open(struct pass *pass, const char *folder, bool shows_progress,
 	    stored_losses_read(pass->stored_losses, folder, found.gaps, &pass->hooks, error))
 		return -1;
 	is_unfinished = recording_is_unfinished(folder, &started_ns, &events->is_live);
+	lacks_observed = recording_is_unfinished(observed, &observed_ns, &(bool){ false });
 	events->reader = reader_open(folder, found.traces, &pass->hooks,
-				     shows_progress || is_unfinished, error);
+				     shows_progress || is_unfinished || lacks_observed, error);
 	if (!events->reader)
 		return -1;
 	if (is_unfinished)
 		stored_losses_add_unfinished(pass->stored_losses, folder, started_ns,
 					     reader_end_ns(events->reader));
+	if (lacks_observed) {
+		int64_t end_ns = reader_end_ns(events->reader);
+
+		stored_losses_add_unobserved(pass->stored_losses, end_ns == INT64_MIN ?
+									  observed_ns :
+									  MIN(observed_ns, end_ns));
+	}
 	absences_add(pass->stored_losses, pass->census.streams, folder);
 	for (guint i = 0; i < found.orphans->len; i++)
 		orphan_note(pass, found.orphans->pdata[i]);

@@ -159,6 +159,22 @@ void stored_losses_add_unfinished(GArray *losses, const char *folder, int64_t st
 	}
 }
 
+void stored_losses_add_unobserved(GArray *losses, int64_t from_ns)
+{
+	struct trace_loss added = {
+		.has_times = true,
+		.begin_ns = from_ns,
+		.end_ns = LOSS_OPEN,
+		.stream = "",
+		.cause = "unfinished",
+		.subject = "calls and stacks",
+		.detail =
+			"The trace was being recorded when \"weft record\" was killed, the power failed, or it was copied. It lacks its last events.",
+	};
+
+	g_array_append_val(losses, added);
+}
+
 static int latest_first(const void *left, const void *right)
 {
 	const struct trace_loss *a = left, *b = right;

@@ -23,6 +23,9 @@ bool recording_is_unfinished(const char *folder, int64_t *started_ns, bool *is_l
 void stored_losses_add_unfinished(GArray *losses, const char *folder, int64_t started_ns,
 				  int64_t end_ns);
 
+/* The same for the observer's trace, which has a mark of its own. */
+void stored_losses_add_unobserved(GArray *losses, int64_t from_ns);
+
 /* Puts the earliest last. */
 void stored_losses_sort(GArray *losses);
 

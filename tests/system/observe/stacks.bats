@@ -36,9 +36,11 @@ all_ways_give()
 
 until_true()
 {
-	for _ in {1..3000}; do
+	local end=$((SECONDS + 60))
+
+	while ((SECONDS < end)); do
 		! "$@" || return 0
-		sleep 0.01
+		sleep 0.05
 	done
 	return 1
 }
@@ -366,6 +368,19 @@ C
 		(($(grep -c exit turns) >= 8))
 		rm -r trace
 	done
+}
+
+@test "a killed recorder's last stacks are a gap, and what it had written is read" {
+	sh -c 'while :; do :; done' 3>&- &
+	target=$!
+	weft record -o trace --stacks -p $target 2>summary 3>&- &
+	recorder=$!
+	has_samples() { trace_text trace 2>/dev/null | grep weft_stack:running >/dev/null; }
+	until_true has_samples
+	kill -KILL $recorder
+	has_gap() { weft report --json trace | jq -e 'any(.gaps[]; .subject == "calls and stacks")'; }
+	until_true has_gap
+	run ! grep 'none lost' <(weft report trace)
 }
 
 @test "a compressed recording has the same stacks" {

@@ -80,7 +80,7 @@ static void enum_write(FILE *out, const struct field *field)
 	long start = ftell(out);
 
 	fwrite(&desc, sizeof(desc), 1, out);
-	text_write(out, field->enum_name);
+	text_write(out, field->enum_name ?: "");
 	for (unsigned int i = 0; i < field->nr_labels; i++) {
 		const struct label *label = &field->labels[i];
 		struct weft_label_desc item = { label->first, label->last, false };
@@ -125,7 +125,8 @@ struct bytes description_bytes(const struct description *event)
 /* Frees @made. */
 static void field_compare(const struct field *made, const struct field *found)
 {
-	REQUIRE(!strcmp(made->name, found->name) && !strcmp(made->enum_name, found->enum_name) &&
+	REQUIRE(!strcmp(made->name, found->name) &&
+			!strcmp(made->enum_name ?: "", found->enum_name) &&
 			made->type == found->type && made->shape == found->shape &&
 			made->size_bytes == found->size_bytes && made->flags == found->flags &&
 			made->length == found->length && made->nr_labels == found->nr_labels,

@@ -15,6 +15,13 @@ STACK = re.compile(
 )
 
 
+def is_right(frames, callers, whole):
+    if "--arm" not in sys.argv:
+        return whole and frames == callers
+    # There libgcc also takes the place of a signal for a return address. Instructions are even.
+    return [(at + 1) // 2 for at in frames[:-1]] == [(at + 1) // 2 for at in callers]
+
+
 def main():
     stacks = [
         (kind, int(tid), whole == "1", [int(at, 16) for at in re.findall("0x[0-9A-F]+", frames)])
@@ -28,7 +35,7 @@ def main():
                 if its_tid != int(tid) or callers[0] not in frames:
                     continue
                 outer = frames[frames.index(callers[0]):]
-                if outer[:-1] == callers if "--arm" in sys.argv else whole and outer == callers:
+                if is_right(outer, callers, whole):
                     found.add(kind)
                 elif not whole and outer == callers[: len(outer)]:
                     found.add(kind + "-cut")

@@ -38,13 +38,13 @@ plant_call()
 	echo '#include "daemon/session/session.h"' >daemon/ctf/planted.h
 	echo '#include <daemon/ctf/stream.h>' >daemon/arena/planted.h
 	echo '#include "lib/ring.h"' >daemon/base/planted.h
-	printf '#include "daemon/ctf/%s.h"\n' trim stream >tools/commands/planted.h
+	printf '#include "daemon/drain/%s.h"\n' salvage buffer >tools/commands/planted.h
 	echo '#include "daemon/base/util.h"' >daemon/session/planted.h
 	lint_fails
 	found 'daemon/ctf/planted.h:1: includes daemon/session/session.h, but daemon/ctf may not use daemon/session'
 	found 'daemon/arena/planted.h:1: includes daemon/ctf/stream.h, but daemon/arena may not use daemon/ctf'
 	found 'daemon/base/planted.h:1: includes lib/ring.h, but daemon/base may not use lib'
-	found 'tools/commands/planted.h:2: includes daemon/ctf/stream.h, but tools/commands may not use daemon/ctf'
+	found 'tools/commands/planted.h:2: includes daemon/drain/buffer.h, but tools/commands may not use daemon/drain'
 	[ "$(grep -c planted <<<"$output")" -eq 4 ]
 }
 

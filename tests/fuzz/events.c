@@ -111,7 +111,7 @@ struct bytes description_bytes(const struct description *event)
 
 		fwrite(&item, sizeof(item), 1, out);
 		text_write(out, field->name);
-		text_write(out, field->enum_name);
+		text_write(out, field->enum_name ?: "");
 	}
 	desc_finish(out, 0, desc);
 	for (const struct field *field = event->fields; field < end; field++) {

@@ -77,7 +77,7 @@ uint32_t context_group_offset(uint32_t mask, enum weft_context_group group);
 
 static inline uint32_t contexts_bytes(uint32_t mask)
 {
-	return context_group_offset(mask, WEFT_CONTEXT_COUNTERS_END);
+	return context_group_offset(mask, WEFT_CONTEXT_CALLSTACK);
 }
 
 #endif

@@ -40,7 +40,7 @@ static inline unsigned int weft_context_bytes(unsigned int group)
 		[WEFT_CONTEXT_CPU] = sizeof(uint32_t),
 	};
 
-	if (group >= WEFT_CONTEXT_COUNTERS && group < WEFT_CONTEXT_COUNTERS_END)
+	if (group >= WEFT_CONTEXT_COUNTERS && group <= WEFT_CONTEXT_SEAL)
 		return sizeof(uint64_t);
 	return group < sizeof(sizes) ? sizes[group] : 0;
 }

@@ -53,7 +53,10 @@ enum weft_side {
 #define WEFT_ZONE_BYTES (16ULL << 30)
 #define WEFT_ZONE_OFFSET(side) (0x2000000ULL + (side)*WEFT_ZONE_BYTES)
 
-/* The offsets from here on are reserved for a region of persistent memory. */
+/*
+ * The module's window on the persistent region (region.h), which is laid out as a zone is. It can
+ * be mapped only if the module has a region.
+ */
 #define WEFT_REGION_OFFSET WEFT_ZONE_OFFSET(WEFT_NR_SIDES)
 
 enum weft_channel_flag {
@@ -61,13 +64,14 @@ enum weft_channel_flag {
 	WEFT_CHANNEL_NO_WAKE = 1 << 1, /* the daemon polls: ring no doorbell */
 	WEFT_CHANNEL_PREFAULT = 1 << 2, /* programs map it, and fault it in, as they start */
 	WEFT_CHANNEL_URGENT = 1 << 7, /* ring the doorbell after each record */
-	/* Bit 8 is reserved for persistent rings, and bit 9 for records that end in a checksum. */
+	/* Its offsets count from WEFT_REGION_OFFSET, and its records have WEFT_CONTEXT_SEAL. */
+	WEFT_CHANNEL_PERSISTENT = 1 << 8,
 };
 
 /* No writer or reader touches the rings of a channel that has any other flag. */
 #define WEFT_CHANNEL_KNOWN_FLAGS                                                 \
 	(WEFT_CHANNEL_UNORDERED | WEFT_CHANNEL_NO_WAKE | WEFT_CHANNEL_PREFAULT | \
-	 WEFT_CHANNEL_URGENT)
+	 WEFT_CHANNEL_URGENT | WEFT_CHANNEL_PERSISTENT)
 
 /*
  * Written by the side's daemon, only while the generation is even.
@@ -96,13 +100,13 @@ struct weft_channel {
 	__u32 timeout_us; /* the longest wait for room; 0 for no bound */
 
 	/*
-	 * For a channel with a new flag. Libraries of the first release ignore flags, so its
-	 * @ring_bytes must be 0, which they refuse, and the real size goes here.
+	 * These are 0 unless the channel is persistent. Libraries of the first release ignore
+	 * flags, so in an arena its @ring_bytes is 0, which they refuse, and the real size goes
+	 * here.
 	 */
-	__u32 reserved_ring_bytes;
-	__u32 reserved_checksum_seed; /* of its records */
-	__aligned_u64
-		reserved_region_offset; /* of its heads and data, in WEFT_REGION_OFFSET's room */
+	__u32 persistent_ring_bytes;
+	__u32 catalog_bytes; /* a power of two; the catalog (seal.h) follows the rings */
+	__aligned_u64 seed; /* of its checksums; random, and never 0 */
 	__u8 reserved[32];
 };
 WEFT_ASSERT_SIZE(struct weft_channel, 128);

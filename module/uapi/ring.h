@@ -58,6 +58,9 @@ enum weft_context_group {
 	WEFT_CONTEXT_COUNTERS = 16,
 	WEFT_CONTEXT_COUNTERS_END = 30,
 
+	/* In a persistent channel: struct weft_seal. It is the last group of a fixed size. */
+	WEFT_CONTEXT_SEAL = 30,
+
 	/* After all groups of a fixed size: a __u64 count, then that many __u64 addresses. */
 	WEFT_CONTEXT_CALLSTACK = 31,
 };

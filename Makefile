@@ -29,7 +29,8 @@ MACHINE = $(shell $(CC) -dumpmachine)
 
 # BOARD=1 builds without libbabeltrace2, libdw and libpfm4, and defines WEFT_BOARD. The commands that
 # read traces are then left out, and tools/board/ stands in for them.
-HOST_FOLDERS := tools/decode tools/read tools/spans tools/code tools/view tools/present tools/report tools/export
+HOST_FOLDERS := tools/decode tools/read tools/spans tools/code tools/view tools/present tools/report tools/export \
+	tools/align tools/deadline tools/ending tools/system
 BOARD_FOLDERS := tools/board
 sources = $(filter-out $(addsuffix /%,$(if $(BOARD),$(HOST_FOLDERS),$(BOARD_FOLDERS))),$(wildcard $(1)))
 

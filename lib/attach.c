@@ -22,7 +22,7 @@ struct weft_view weft_view;
 static struct {
 	struct weft_instance instance;
 	bool module;
-	uint8_t *zones[WEFT_NR_SIDES]; /* the first granule of each, to grow from */
+	uint8_t *zones[WEFT_WINDOW_ZONE + 1]; /* the first granule of each, to grow from */
 } arena;
 
 /* A core dump leaves the arena out: it is large, and holds other programs' events. */
@@ -87,14 +87,14 @@ static void *map_past(void *anchor, uint64_t anchor_offset, uint64_t distance, u
 	return twin + distance;
 }
 
-void *weft_zone_map(enum weft_side side, uint64_t offset, uint64_t size_bytes)
+void *weft_zone_map(unsigned int zone, uint64_t offset, uint64_t size_bytes)
 {
 	uint8_t *address;
 
 	if (offset % WEFT_GRANULE || offset > WEFT_ZONE_BYTES || !size_bytes ||
 	    size_bytes > WEFT_ZONE_BYTES - offset)
 		return NULL;
-	address = map_past(arena.zones[side], WEFT_ZONE_OFFSET(side), offset, size_bytes);
+	address = map_past(arena.zones[zone], WEFT_ZONE_OFFSET(zone), offset, size_bytes);
 	if (address && !weft_touch(address + size_bytes - sizeof(uint32_t))) {
 		munmap(address, (size_t)size_bytes);
 		return NULL;
@@ -174,6 +174,10 @@ static bool arena_enter(int fd)
 	weft_view.map_chunk = map_chunk;
 	arena.zones[0] = maps[2].address;
 	arena.zones[1] = maps[3].address;
+	/* This fails unless the module has a region. */
+	if (arena.module)
+		arena.zones[WEFT_WINDOW_ZONE] =
+			map_fd(fd, WEFT_REGION_OFFSET, WEFT_GRANULE, PROT_READ | PROT_WRITE);
 	weft_lineage_read(&weft_view);
 	return true;
 }

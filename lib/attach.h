@@ -17,7 +17,10 @@ HIDDEN bool weft_attach(void);
 /* The folder of the instance that was joined. */
 HIDDEN const char *weft_attached_rundir(void);
 
-/* Maps part of a side's zone, or returns NULL. Safe in a probe. */
-HIDDEN void *weft_zone_map(enum weft_side side, uint64_t offset, uint64_t size_bytes);
+/* The module's window on the persistent region is mapped like a third side's zone. */
+#define WEFT_WINDOW_ZONE WEFT_NR_SIDES
+
+/* Maps part of a zone, or returns NULL. Safe in a probe. */
+HIDDEN void *weft_zone_map(unsigned int zone, uint64_t offset, uint64_t size_bytes);
 
 #endif

@@ -72,11 +72,12 @@ uint32_t weft_contexts_stage(unsigned int slot, const struct weft_channel *chann
 	uint64_t *count = &staged->words[fixed_bytes / sizeof(uint64_t)];
 	uint32_t nr_counters =
 		(uint32_t)__builtin_ctz(~((mask & WEFT_COUNTER_GROUPS) >> WEFT_CONTEXT_COUNTERS));
+	uint32_t nr_words = nr_counters + (mask >> WEFT_CONTEXT_SEAL & 1);
 
 	weft_subject_stage(&firing->subject, mask, fixed_bytes, (uint8_t *)staged->words);
-	/* They are the last of the groups that have a fixed size. */
-	if (nr_counters && nr_counters * sizeof(uint64_t) <= fixed_bytes)
-		weft_counters_read(slot, READ_ONCE(channel->generation), count - nr_counters,
+	/* Of the groups that have a fixed size, only a seal comes after them. */
+	if (nr_counters && nr_words * sizeof(uint64_t) <= fixed_bytes)
+		weft_counters_read(slot, READ_ONCE(channel->generation), count - nr_words,
 				   nr_counters);
 	if (!(mask & 1U << WEFT_CONTEXT_CALLSTACK))
 		return fixed_bytes;

@@ -8,6 +8,7 @@
 #include "binaries.h"
 #include "gate.h"
 #include "ring.h"
+#include "seal.h"
 
 /* No block holds a record of this size, and adding a header and contexts to it cannot wrap. */
 #define OVERSIZE_BYTES WEFT_MAX_RING_BYTES
@@ -95,7 +96,10 @@ static NOINLINE void emit_slowly(unsigned int slot, const struct weft_event *eve
 	} else if (result != WEFT_MAP_GONE && still_wanted(event, slot)) {
 		draft = draft_of(event, firing->subject.scalars, firing->subject.parts, parts_bytes,
 				 staged, weft_contexts_stage(slot, &map.channel, firing, staged));
-		weft_binaries_note_write(slot, weft_ring_write(&map, &draft));
+		if (weft_map_is_persistent(&map) && !weft_catalog_add(&map, event->id))
+			weft_count_loss(&map.state->lost[WEFT_LOSS_UNREGISTERED], map.generation);
+		else
+			weft_binaries_note_write(slot, weft_ring_write(&map, &draft));
 	}
 	if (result == WEFT_MAP_PRIVATE)
 		weft_map_drop(&map);

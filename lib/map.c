@@ -13,6 +13,9 @@
 struct weft_map weft_maps[WEFT_NR_SLOTS];
 uint32_t weft_unordered_slots;
 
+/* For each slot, the last map that was persistent if the present one is not, or the other way. */
+static struct weft_map idle_maps[WEFT_NR_SLOTS];
+
 static struct {
 	uint32_t generation;
 	uint32_t nr_events;
@@ -25,10 +28,17 @@ static bool ring_is_valid(uint32_t ring_bytes, uint32_t block_bytes)
 	       ring_bytes <= WEFT_MAX_RING_BYTES;
 }
 
-static bool channel_is_valid(const struct weft_channel *channel)
+/* It also gives a persistent channel its real ring_bytes. */
+static bool channel_is_valid(struct weft_channel *channel)
 {
-	return channel->checksum == weft_channel_checksum(channel) &&
-	       !(channel->flags & ~WEFT_CHANNEL_KNOWN_FLAGS) &&
+	if (channel->checksum != weft_channel_checksum(channel))
+		return false;
+	if (channel->flags & WEFT_CHANNEL_PERSISTENT) {
+		channel->ring_bytes = channel->persistent_ring_bytes;
+		if (!channel->context_bytes || channel->catalog_bytes < WEFT_MIN_BLOCK_BYTES)
+			return false;
+	}
+	return !(channel->flags & ~WEFT_CHANNEL_KNOWN_FLAGS) &&
 	       ring_is_valid(channel->ring_bytes, channel->block_bytes) &&
 	       ring_is_valid(channel->spare_bytes, channel->spare_block_bytes) &&
 	       channel->nr_cpus <= WEFT_MAX_CPUS && channel->nr_spares <= WEFT_MAX_SPARES &&
@@ -41,49 +51,50 @@ static bool channel_is_valid(const struct weft_channel *channel)
 		channel->clock_source == WEFT_ARCH_COUNTER);
 }
 
-static bool map_controls(enum weft_side side, struct weft_map *map)
+static NOINLINE uint64_t mapped_data_bytes(const struct weft_map *map)
 {
-	map->controls =
-		weft_zone_map(side, map->channel.control_offset, map->channel.control_bytes);
-	return map->controls;
+	return weft_channel_data_bytes(&map->channel) + map->channel.catalog_bytes;
 }
 
-static bool map_data(enum weft_side side, struct weft_map *map)
+static void data_unmap(const struct weft_map *map)
 {
-	map->data = weft_zone_map(side, map->channel.data_offset,
-				  weft_channel_data_bytes(&map->channel));
-	return map->data;
+	munmap(map->data, (size_t)mapped_data_bytes(map));
 }
 
-static bool map_privately(enum weft_side side, struct weft_map *map)
+/* Maps the rings, and the control words unless @map has them. */
+static bool map_anew(enum weft_side side, struct weft_map *map)
 {
-	if (!map_controls(side, map))
+	unsigned int zone = weft_map_is_persistent(map) ? WEFT_WINDOW_ZONE : side;
+
+	map->data = weft_zone_map(zone, map->channel.data_offset, mapped_data_bytes(map));
+	if (!map->data)
 		return false;
-	if (map_data(side, map))
-		return true;
-	munmap(map->controls, map->channel.control_bytes);
-	return false;
+	if (!map->controls)
+		map->controls = weft_zone_map(zone, map->channel.control_offset,
+					      map->channel.control_bytes);
+	if (!map->controls)
+		data_unmap(map);
+	return map->controls;
 }
 
 void weft_map_drop(const struct weft_map *map)
 {
-	munmap(map->data, (size_t)weft_channel_data_bytes(&map->channel));
+	data_unmap(map);
 	munmap(map->controls, map->channel.control_bytes);
 }
 
 /* Gives @map the memory of @old where the daemon has reused it, and new mappings elsewhere. */
 static bool map_reusing(enum weft_side side, struct weft_map *map, const struct weft_map *old)
 {
-	if (!old->controls)
-		return map_privately(side, map);
-
 	map->controls = old->controls;
+	if (!old->controls)
+		return map_anew(side, map);
 	if (old->channel.control_offset != map->channel.control_offset ||
 	    old->channel.control_bytes != map->channel.control_bytes)
 		return false;
 	if (old->channel.data_offset != map->channel.data_offset ||
-	    weft_channel_data_bytes(&old->channel) != weft_channel_data_bytes(&map->channel))
-		return map_data(side, map);
+	    mapped_data_bytes(old) != mapped_data_bytes(map))
+		return map_anew(side, map);
 	map->data = old->data;
 	return true;
 }
@@ -91,17 +102,19 @@ static bool map_reusing(enum weft_side side, struct weft_map *map, const struct 
 /* The caller has the slot's bit in mapping_slots. */
 static bool map_replace(unsigned int slot, struct weft_map *map)
 {
-	struct weft_map *shared = &weft_maps[slot], old = *shared;
+	struct weft_map *shared = &weft_maps[slot], old = *shared, *idle = &idle_maps[slot];
+	const struct weft_map *reused;
 
 	/* A fork may have caught another thread halfway through the stores below. */
 	if (!old.generation)
-		old = (struct weft_map){ 0 };
+		idle->controls = old.controls = NULL;
 	/* Meanwhile, another thread may have mapped this channel, or its successor. */
 	if (old.generation == map->generation) {
 		*map = old;
 		return true;
 	}
-	if (!weft_map_is_live(map) || !map_reusing(slot / WEFT_SIDE_SLOTS, map, &old))
+	reused = weft_map_is_persistent(map) == weft_map_is_persistent(&old) ? &old : idle;
+	if (!weft_map_is_live(map) || !map_reusing(slot / WEFT_SIDE_SLOTS, map, reused))
 		return false;
 
 	WRITE_ONCE(shared->rseq_cpus, 0);
@@ -109,6 +122,15 @@ static bool map_replace(unsigned int slot, struct weft_map *map)
 	WRITE_ONCE(shared->generation, 0);
 	/* Pairs with the read barrier in map_copy(), which could otherwise accept a mixed copy. */
 	write_barrier();
+	/*
+	 * No thread can still be writing there: the daemon reuses a slot only when every sequence
+	 * in flight has restarted and no spare ring is locked, and a later one fails on the
+	 * generation. But any thread may still be looking at a catalog, so that stays mapped.
+	 */
+	if (reused->controls && reused->data != map->data && !weft_map_is_persistent(map))
+		data_unmap(reused);
+	if (reused == idle)
+		*idle = old;
 	shared->live_generation = map->live_generation;
 	shared->controls = map->controls;
 	shared->data = map->data;
@@ -122,14 +144,6 @@ static bool map_replace(unsigned int slot, struct weft_map *map)
 	store_release(&shared->rseq_cpus, map->rseq_cpus);
 	store_release(&shared->direct_cpus, map->direct_cpus);
 	store_release(&shared->generation, map->generation);
-
-	/*
-	 * No thread can still be writing there: the daemon reuses a slot only when every sequence
-	 * in flight has restarted and no spare ring is locked, and a later one fails on the
-	 * generation.
-	 */
-	if (old.data && old.data != map->data)
-		munmap(old.data, (size_t)weft_channel_data_bytes(&old.channel));
 	return true;
 }
 
@@ -149,8 +163,7 @@ static COLD NOINLINE enum weft_map_result map_create(unsigned int slot, struct w
 
 	/* The thread that holds the bit may be the one that this signal handler has interrupted. */
 	if (__atomic_fetch_or(busy, bit, __ATOMIC_ACQUIRE) & bit)
-		return map_privately(slot / WEFT_SIDE_SLOTS, map) ? WEFT_MAP_PRIVATE :
-								    WEFT_MAP_FAILED;
+		return map_anew(slot / WEFT_SIDE_SLOTS, map) ? WEFT_MAP_PRIVATE : WEFT_MAP_FAILED;
 	mapped = map_replace(slot, map);
 	__atomic_fetch_and(busy, ~bit, __ATOMIC_RELEASE);
 	return mapped ? WEFT_MAP_SHARED : WEFT_MAP_FAILED;
@@ -179,7 +192,8 @@ enum weft_map_result weft_map_get(unsigned int slot, struct weft_map *map)
 	};
 	/* Keeps the compiler from reading the shared fields again, after they were checked. */
 	read_barrier();
-	map->rseq_cpus = map->channel.nr_cpus;
+	if (!weft_map_is_persistent(map))
+		map->rseq_cpus = map->channel.nr_cpus;
 	if (map->channel.clock_source != WEFT_CLOCK_MONOTONIC &&
 	    !(map->channel.flags & WEFT_CHANNEL_URGENT) && weft_contexts_are_cached(&map->channel))
 		map->direct_cpus = map->rseq_cpus;

@@ -16,13 +16,13 @@
  */
 struct weft_map {
 	uint32_t generation;
-	uint32_t rseq_cpus; /* 0 while there is no mapping */
+	uint32_t rseq_cpus; /* 0 while there is no mapping, and if records need a seal */
 	uint32_t direct_cpus; /* the same, or 0 if the channel cannot take the shortest path */
 	const uint32_t *live_generation;
 	struct weft_ring_control *controls;
 	uint8_t *data;
 	struct weft_channel_state *state;
-	struct weft_channel channel; /* a checked copy */
+	struct weft_channel channel; /* a checked copy, with its real ring_bytes */
 } __attribute__((aligned(64)));
 
 extern HIDDEN struct weft_map weft_maps[WEFT_NR_SLOTS];
@@ -40,6 +40,11 @@ enum weft_map_result {
 /* Copies the slot's map, after mapping the channel if it is new. Never waits. */
 HIDDEN enum weft_map_result weft_map_get(unsigned int slot, struct weft_map *map);
 HIDDEN COLD void weft_map_drop(const struct weft_map *map);
+
+ALWAYS_INLINE bool weft_map_is_persistent(const struct weft_map *map)
+{
+	return map->channel.flags & WEFT_CHANNEL_PERSISTENT;
+}
 
 ALWAYS_INLINE bool weft_map_is_live(const struct weft_map *map)
 {

@@ -34,7 +34,8 @@ static COLD void map_prefault(const struct weft_map *map)
 		if (!READ_ONCE(map->controls[cpu].absent))
 			pages_touch(map, ring, channel->ring_bytes);
 	}
-	pages_touch(map, ring, (size_t)channel->nr_spares * channel->spare_bytes);
+	pages_touch(map, ring,
+		    (size_t)channel->nr_spares * channel->spare_bytes + channel->catalog_bytes);
 }
 
 static COLD NOINLINE void slot_prepare(unsigned int slot, const struct weft_firing *firing)

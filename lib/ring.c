@@ -4,6 +4,8 @@
 #include <sched.h>
 #include <string.h>
 
+#include "seal.h"
+
 /* A debugger that steps, or a storm of signals, would otherwise restart a sequence for ever. */
 #define MAX_RESTARTS 8
 
@@ -118,6 +120,9 @@ static enum outcome ring_step(struct ring *ring, uint32_t cpu, const struct weft
 		commit.nr_records++;
 		commit.end_pos = commit.head_pos + draft->size_bytes;
 		commit.ticks = weft_map_ticks(map);
+		if (weft_map_is_persistent(map))
+			weft_seal(map, draft, &commit, ring->index,
+				  commit.head_pos & (ring->ring_bytes - 1));
 	} else {
 		commit.end_pos = (commit.head_pos | (ring->block_bytes - 1)) + 1;
 		/* Pairs with the daemon's release: it has read what we will overwrite. */
@@ -148,7 +153,7 @@ static enum outcome write_own_cpu(const struct weft_map *map, const struct weft_
 		uint32_t cpu = READ_ONCE(weft_thread.rseq->cpu);
 		enum outcome outcome;
 
-		if (cpu >= map->rseq_cpus || READ_ONCE(map->controls[cpu].absent))
+		if (cpu >= map->channel.nr_cpus || READ_ONCE(map->controls[cpu].absent))
 			break;
 		ring_init(ring, map, cpu);
 		outcome = ring_step(ring, cpu, draft);
@@ -160,16 +165,18 @@ static enum outcome write_own_cpu(const struct weft_map *map, const struct weft_
 	return NO_RING;
 }
 
-/* Returns the lock's new value, or 0. */
-static uint64_t spare_trylock(struct weft_ring_control *control)
+NOINLINE uint64_t weft_ring_trylock(struct weft_ring_control *control)
 {
 	__u64 old = READ_ONCE(control->lock);
 	uint64_t mine = (uint64_t)weft_process.pid_namespace << WEFT_LOCK_NS_SHIFT |
 			((old + WEFT_LOCK_COUNT_ONE) & WEFT_LOCK_COUNT_MASK) |
 			((uint32_t)weft_thread.ids.tid & WEFT_LOCK_TID_MASK);
 
-	return !(old & WEFT_LOCK_TID_MASK) && compare_and_swap(&control->lock, &old, mine) ? mine :
-											     0;
+	if (old & WEFT_LOCK_TID_MASK || !compare_and_swap(&control->lock, &old, mine))
+		return 0;
+	/* Pairs with the daemon's retirement: it sees our lock, or we its change. */
+	full_barrier();
+	return mine;
 }
 
 static enum outcome write_spare(const struct weft_map *map, const struct weft_draft *draft,
@@ -187,17 +194,15 @@ static enum outcome write_spare(const struct weft_map *map, const struct weft_dr
 		uint64_t lock;
 
 		ring_init(ring, map, map->channel.nr_cpus + spare);
-		lock = spare_trylock(ring->control);
+		lock = weft_ring_trylock(ring->control);
 		if (!lock) {
 			/* The owner may be dead, and only the daemon can tell. */
 			doorbell_ring(ring);
 			continue;
 		}
-		/* Pairs with the daemon's retirement: it sees our lock, or we its change. */
-		full_barrier();
 		while (outcome == ENTERED)
 			outcome = weft_map_is_live(map) ? ring_step(ring, cpu, draft) : NO_RING;
-		store_release(&ring->control->lock, lock & WEFT_LOCK_COUNT_MASK);
+		weft_ring_unlock(ring->control, lock);
 		weft_thread.spare = spare;
 		if (READ_ONCE(map->state->spares_stalled))
 			WRITE_ONCE(map->state->spares_stalled, 0);

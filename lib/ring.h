@@ -13,6 +13,17 @@ ALWAYS_INLINE bool weft_record_fits(uint32_t head_pos, uint32_t size_bytes, uint
 	return (last_pos ^ head_pos) < block_bytes;
 }
 
+/*
+ * Returns the lock's new value, or 0. The daemon frees no channel while one of its locks is held,
+ * so a caller that then finds the channel live may write to its memory.
+ */
+HIDDEN uint64_t weft_ring_trylock(struct weft_ring_control *control);
+
+ALWAYS_INLINE void weft_ring_unlock(struct weft_ring_control *control, uint64_t lock)
+{
+	store_release(&control->lock, lock & WEFT_LOCK_COUNT_MASK);
+}
+
 /* Adds one to a loss count, unless that now belongs to another channel than @generation. */
 HIDDEN void weft_count_loss(__u64 *count, uint32_t generation);
 

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Makes traces from the persistent region, or from a copy of it. Nothing in it is trusted. */
+#ifndef WEFT_RECOVER_RECOVER_H
+#define WEFT_RECOVER_RECOVER_H
+
+#include "daemon/base/util.h"
+
+struct recovery {
+	/* Each recording goes to FOLDER/SESSION. If this is NULL, a name is made from the date. */
+	char *folder;
+	bool takes_live; /* the recording that is still being made is read too */
+
+	unsigned int nr_traces; /* how many recordings were written; the folder is made for the first */
+	char **paths; /* of each of those */
+};
+
+/*
+ * Writes each recording that is left in the module's region, syncs it, prints its summary, and then
+ * discards it. After a failure nothing is discarded. A machine with no region is no failure.
+ */
+int recovery_take_region(struct recovery *recovery, struct error *error);
+
+/* The same for a copy of a region, which stays as it is. */
+int recovery_take_image(struct recovery *recovery, int fd, struct error *error);
+
+/* Frees the paths, but not the folder's name. */
+void recovery_free(struct recovery *recovery);
+
+#endif

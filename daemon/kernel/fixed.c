@@ -14,7 +14,7 @@
  */
 #define TASK " comm:c tid:i prio:i"
 #define PACKET " skbaddr:p len:u name:c network_header:h"
-#define MAX_FIXED_FIELDS 14
+#define MAX_FIXED_FIELDS (2 * MAX_SPELLED_FIELDS + 1) /* with padding */
 
 /* In the order of the structures in uapi/device.h. */
 static const struct {
@@ -111,7 +111,7 @@ static bool is_exit(uint32_t id)
 	return set_of(id) == WEFT_SYSCALL_EXIT || set_of(id) == WEFT_SYSCALL_COMPAT_EXIT;
 }
 
-static const char *text_of(uint32_t id)
+const char *fixed_event_text(uint32_t id)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
@@ -125,7 +125,7 @@ static const char *text_of(uint32_t id)
 
 bool syscall_is_known(uint32_t id)
 {
-	return is_syscall_id(id) && text_of(id);
+	return is_syscall_id(id) && fixed_event_text(id);
 }
 
 size_t syscall_prefix_length(uint32_t id)
@@ -139,9 +139,8 @@ const char *fixed_event_origin(uint32_t id)
 								      NULL;
 }
 
-bool fixed_event_name(uint32_t id, char name[WEFT_MAX_NAME + 1])
+static bool name_spell(uint32_t id, const char *text, char name[WEFT_MAX_NAME + 1])
 {
-	const char *text = text_of(id);
 	char *end = stpcpy(name, is_syscall_id(id) ? syscall_prefixes[set_of(id)] :
 				 id >= DUMP_START  ? "lttng_statedump_" :
 						     "");
@@ -153,9 +152,14 @@ bool fixed_event_name(uint32_t id, char name[WEFT_MAX_NAME + 1])
 	return text || is_syscall_id(id);
 }
 
+bool fixed_event_name(uint32_t id, char name[WEFT_MAX_NAME + 1])
+{
+	return name_spell(id, fixed_event_text(id), name);
+}
+
 unsigned int syscall_strings(uint32_t id)
 {
-	const char *text = is_exit(id) ? NULL : text_of(id);
+	const char *text = is_exit(id) ? NULL : fixed_event_text(id);
 	unsigned int strings = 0;
 
 	for (unsigned int i = 0; text && (text = strchr(text, ':')); i++)
@@ -180,19 +184,20 @@ static struct field field_of(const char *name, char kind, unsigned int long_byte
 	return field;
 }
 
-struct description *fixed_event_describe(uint32_t id)
+struct description *fixed_event_parse(uint32_t id, const char *spelling,
+				      unsigned int native_long_bytes)
 {
 	bool entry = is_syscall_id(id) && !is_exit(id);
-	const char *text = is_syscall_id(id) && !entry ? " ret:l" : text_of(id);
+	const char *text = is_syscall_id(id) && !entry ? " ret:l" : spelling;
 	unsigned int long_bytes = !entry			   ? 8 :
-				  set_of(id) == WEFT_SYSCALL_ENTRY ? kernel_long_bytes() :
+				  set_of(id) == WEFT_SYSCALL_ENTRY ? native_long_bytes :
 								     4;
 	unsigned int scalars_bytes = 0;
 	char name[WEFT_MAX_NAME + 1], *words, *word;
 	struct description *event;
 	struct field *field;
 
-	if (!fixed_event_name(id, name))
+	if (!name_spell(id, spelling, name))
 		return NULL;
 	text = strchrnul(text ? text : " arg0:p arg1:p arg2:p arg3:p arg4:p arg5:p", ' ');
 	event = zeros_alloc(sizeof(*event) + MAX_FIXED_FIELDS * sizeof(*field) + strlen(name) +
@@ -214,4 +219,9 @@ struct description *fixed_event_describe(uint32_t id)
 						       scalars_bytes);
 	event->nr_fields = (unsigned int)(field - event->fields);
 	return event;
+}
+
+struct description *fixed_event_describe(uint32_t id)
+{
+	return fixed_event_parse(id, fixed_event_text(id), kernel_long_bytes());
 }

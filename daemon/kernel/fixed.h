@@ -35,6 +35,19 @@ bool syscall_is_known(uint32_t id);
 /* Returns NULL for an id that stands for no event. The caller passes the result to free(). */
 struct description *fixed_event_describe(uint32_t id);
 
+/* Returns how this machine spells the event, as "NAME FIELD:KIND...", or NULL. */
+const char *fixed_event_text(uint32_t id);
+
+#define MAX_SPELLED_FIELDS 12
+#define MAX_SPELLED_NAME 128
+
+/*
+ * As fixed_event_describe(), for the @spelling of any machine, or NULL. It must be within those two
+ * limits, and each of its fields must be one blank, a name, one colon and one letter.
+ */
+struct description *fixed_event_parse(uint32_t id, const char *spelling,
+				      unsigned int native_long_bytes);
+
 /* The kernel's "system:event" for a direct probe's event, or NULL. */
 const char *fixed_event_origin(uint32_t id);
 

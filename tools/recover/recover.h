@@ -10,7 +10,8 @@ struct recovery {
 	char *folder;
 	bool takes_live; /* the recording that is still being made is read too */
 
-	unsigned int nr_traces; /* how many recordings were written; the folder is made for the first */
+	unsigned int
+		nr_traces; /* how many recordings were written; the folder is made for the first */
 	char **paths; /* of each of those */
 };
 

@@ -4,6 +4,7 @@
 
 #include "daemon/event/context.h"
 #include "tools/cli/control.h"
+#include "tools/cli/kernel-sets.h"
 #include "tools/cli/value.h"
 #include "tools/record/helpers.h"
 #include "tools/record/observing.h"
@@ -121,10 +122,9 @@ static int kernel_defaults_add(struct recording *recording)
 	json_t *name;
 	size_t i;
 
-	names_add(&names, "sched_switch,sched_waking,sched_wakeup*,sched_migrate_task,"
-			  "sched_process_f*,sched_process_ex*,irq_handler_*,irq_softirq_*,"
-			  "timer_hrtimer_expire_*,block_rq_issue,block_rq_complete,"
-			  "*_page_fault_user,lttng_statedump_*");
+	names_add(&names,
+		  KERNEL_SCHEDULER_EVENTS "," KERNEL_INTERRUPT_EVENTS "," KERNEL_SYSTEM_EVENTS
+					  ",*_page_fault_user,lttng_statedump_*");
 	json_array_foreach(names, i, name) {
 		if (!call(recording, "enable-event",
 			  json_pack("{sb s[O]}", "kernel", true, "names", name)) ||

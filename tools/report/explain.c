@@ -10,6 +10,7 @@ static const char *const kind_names[] = {
 	[CAUSE_PREEMPTED] = "preempted", [CAUSE_WOKEN] = "woken",
 	[CAUSE_BLOCKED] = "blocked",	 [CAUSE_LOCK] = "lock",
 	[CAUSE_CALL] = "call",		 [CAUSE_UNBORN] = "unborn",
+	[CAUSE_RECLAIM] = "reclaim",	 [CAUSE_THROTTLED] = "throttled",
 };
 
 const char *cause_kind_name(enum cause_kind kind)
@@ -37,6 +38,10 @@ char *cause_words(const struct cause *cause, const char *by)
 				   cause->what ? cause->what : "");
 	case CAUSE_FAULTING:
 		return format_text("running amid page faults");
+	case CAUSE_RECLAIM:
+		return format_text("running in %s", cause->what);
+	case CAUSE_THROTTLED:
+		return format_text("running on a throttled CPU");
 	case CAUSE_INTERRUPTED:
 		return format_text("interrupted by %s", cause->what);
 	case CAUSE_PREEMPTED:

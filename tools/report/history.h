@@ -12,7 +12,7 @@
 
 enum cause_kind {
 	CAUSE_UNKNOWN,
-	CAUSE_RUNNING, /* what: the system call, if any */
+	CAUSE_RUNNING, /* what: the system call, if any; detail: a frequency below the highest */
 	CAUSE_FAULTING,
 	CAUSE_INTERRUPTED, /* what */
 	CAUSE_PREEMPTED, /* by */
@@ -21,6 +21,8 @@ enum cause_kind {
 	CAUSE_LOCK, /* what: the lock; by: its holder; detail: where that took it */
 	CAUSE_CALL, /* what: a call, in a trace that does not say whether it blocked */
 	CAUSE_UNBORN, /* by: the thread that then started it */
+	CAUSE_RECLAIM, /* what: the kind of reclaim, in which it ran */
+	CAUSE_THROTTLED, /* it ran; detail: at which frequency, and what held the CPU there */
 };
 
 /* A priority is the kernel's plus this, so that 0 is an unknown one. The least is the highest. */

@@ -31,6 +31,8 @@ static enum activity activity_of(enum cause_kind kind)
 	case CAUSE_RUNNING:
 	case CAUSE_FAULTING:
 	case CAUSE_INTERRUPTED:
+	case CAUSE_RECLAIM:
+	case CAUSE_THROTTLED:
 		return ACTIVITY_RUNNING;
 	case CAUSE_PREEMPTED:
 	case CAUSE_WOKEN:

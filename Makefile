@@ -27,18 +27,18 @@ override PKG_CONFIG := PKG_CONFIG_SYSROOT_DIR=$(SYSROOT) PKG_CONFIG_PATH= \
 endif
 MACHINE = $(shell $(CC) -dumpmachine)
 
-# BOARD=1 builds without libbabeltrace2, libdw and libpfm4, and defines WEFT_BOARD. The commands that
-# read traces are then left out, and tools/board/ stands in for them.
-HOST_FOLDERS := tools/decode tools/read tools/spans tools/code tools/view tools/present tools/report tools/export \
-	tools/align tools/deadline tools/ending tools/system
-BOARD_FOLDERS := tools/board
-sources = $(filter-out $(addsuffix /%,$(if $(BOARD),$(HOST_FOLDERS),$(BOARD_FOLDERS))),$(wildcard $(1)))
+# BOARD=1 builds without libbabeltrace2 and libpfm4, and defines WEFT_BOARD. NO_READERS=1 also does without
+# GLib and libdw: it leaves out the commands that read traces, and tools/board/ stands in for them.
+READ_FOLDERS := $(addprefix tools/,decode read spans code view present report export align deadline ending system)
+LEFT_OUT := $(if $(NO_READERS),$(READ_FOLDERS:=/%),tools/board/%) $(if $(BOARD),tools/decode/babeltrace%)
+sources = $(filter-out $(LEFT_OUT),$(wildcard $(1)))
 
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat=2 -Wundef -Wvla -Wpointer-arith -Wwrite-strings -Wimplicit-fallthrough \
 	$(if $(WERROR),-Werror)
 ALL_CFLAGS = -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -D_TIME_BITS=64 -DWEFT_VERSION='"$(VERSION)"' \
-	-I. -Imodule -Ilib/include -I$(B) -pthread $(if $(BOARD),-DWEFT_BOARD) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+	-I. -Imodule -Ilib/include -I$(B) -pthread $(if $(BOARD),-DWEFT_BOARD) \
+	$(if $(NO_READERS),-DWEFT_NO_READERS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 # Everything that is installed has full RELRO: its relocations are done at load, then made read-only.
 ALL_LDFLAGS = $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS)
 
@@ -145,7 +145,7 @@ $(B)/bin/weftd: $(B)/obj/daemon/main.o $(B)/obj/daemon.a $(B)/lib/libweft.a
 $(B)/bin/weft: $(TOOL_OBJECTS) $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)
 	$(CC) $(ALL_LDFLAGS) -pthread -o $@ $(filter %.o,$^) $(filter %.a,$^) \
-		$(if $(BOARD),,$(READ_LIBS)) $(OBSERVE_LIBS) \
+		$(READ_LIBS) $(OBSERVE_LIBS) \
 		$(call libs,liburcu-cds liburcu-memb libelf jansson libzstd)
 
 # $(call install_filled,TEMPLATE,FOLDER-IN-LIBDIR)

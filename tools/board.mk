@@ -7,7 +7,7 @@ BOARD_PROGRAMS := $(addprefix $(B)/static/,weft weftd weft-bench)
 
 $(BOARD_PROGRAMS): LIBS_KIND := --static
 $(B)/static/weft: $(TOOL_OBJECTS)
-$(B)/static/weft: OWN_LIBS = $(OBSERVE_LIBS)
+$(B)/static/weft: OWN_LIBS = $(READ_LIBS) $(OBSERVE_LIBS)
 $(B)/static/weftd: $(B)/obj/daemon/main.o
 $(B)/static/weft-bench: $(B)/obj/tests/bench/weft-bench.o
 
@@ -24,10 +24,14 @@ board-emptied:
 	rm -rf $(addprefix $(BOARD_FOLDER)/,bin lib weft.ko)
 
 ifdef BOARD
-board: board-emptied $(BOARD_PROGRAMS) $(B)/lib/$(SONAME) $(if $(KDIR),module-built)
+# The helpers find libweft through links beside them. A copy that follows links, as scp's, works too.
+BOARD_LIBRARIES := $(addprefix $(B)/lib/,$(SONAME) $(UST_SONAME) $(CTL_SONAME)) $(HELPERS) \
+	$(addprefix $(LTTNG_PREFIX)/lib/,$(SONAME) $(UST_SONAME) $(CTL_SONAME)) $(if $(WITH_PYTHON),$(PYTHON_FILES))
+
+board: board-emptied $(BOARD_PROGRAMS) $(BOARD_LIBRARIES) $(if $(KDIR),module-built)
 	install -D -t $(BOARD_FOLDER)/bin $(BOARD_PROGRAMS)
-	install -D -m 644 -t $(BOARD_FOLDER)/lib $(B)/lib/$(SONAME)
-	$(STRIP) $(BOARD_FOLDER)/bin/* $(BOARD_FOLDER)/lib/$(SONAME)
+	tar -cC $(B) $(BOARD_LIBRARIES:$(B)/%=%) | tar -xmC $(BOARD_FOLDER)
+	$(STRIP) $(BOARD_FOLDER)/bin/* $$(find $(BOARD_FOLDER)/lib -type f -name '*.so*')
 	$(if $(KDIR),$(STRIP) --strip-debug -o $(BOARD_FOLDER)/weft.ko $(module_folder)/weft.ko)
 else
 board: ## gather static programs, the library and the module for a board; KDIR= omits the module

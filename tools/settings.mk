@@ -4,7 +4,7 @@
 # Whatever the compiler makes depends on that file, which is written again only when one differs.
 
 SETTINGS := $(B)/settings
-CHOICES := CC AR PKG_CONFIG CPPFLAGS CFLAGS LDFLAGS SYSROOT BOARD
+CHOICES := CC AR PKG_CONFIG CPPFLAGS CFLAGS LDFLAGS SYSROOT BOARD NO_READERS
 
 recorded = $(shell sed -n 's/^$(1)=//p' $(SETTINGS) 2>/dev/null)
 differs = $(if $(subst |$(strip $(1))|,,|$(strip $(2))|),yes)

@@ -1,7 +1,9 @@
 # SPDX-License-Identifier: MIT
 # The Python package. It is built where Python's headers are; WITH_PYTHON= leaves it out.
 
-WITH_PYTHON ?= $(if $(CROSS_COMPILE),,$(shell $(PKG_CONFIG) --exists 'python3 >= 3.10' && echo yes))
+# In a cross build with no sysroot, pkg-config may answer for this machine.
+asks_the_host = $(and $(CROSS_COMPILE),$(if $(SYSROOT)$(PKG_CONFIG_SYSROOT_DIR),,yes))
+WITH_PYTHON ?= $(if $(asks_the_host),,$(shell $(PKG_CONFIG) --exists 'python3 >= 3.10' && echo yes))
 PYTHON_CFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags python3))
 PYTHON_SOURCES := $(wildcard lib/python/*/*.py lib/python/*/*.pyi)
 PYTHON_OBJECTS := $(call objects,$(wildcard lib/python/*.c))

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A board's build cannot read traces. These commands stand in for the ones that do. */
+/* In a build with NO_READERS=1, these commands stand in for the ones that read traces. */
 #include <err.h>
 
 #include "tools/cli/flags.h"
@@ -7,7 +7,7 @@
 static int board_refuse(int argc, char **argv)
 {
 	errx(EXIT_FAILURE,
-	     "this build is for a board, and cannot read traces.\n"
+	     "this build cannot read traces, because it was made with NO_READERS=1.\n"
 	     "      Copy the trace's folder to a host, and run the same command there.");
 }
 
@@ -15,7 +15,7 @@ static int board_refuse(int argc, char **argv)
 	const struct command verb##_command = {                     \
 		.name = #verb,                                      \
 		.operands = "",                                     \
-		.summary = "Not on a board: read traces on a host", \
+		.summary = "Not in this build: read traces on a host", \
 		.ignores_flags = true,                              \
 		.run = board_refuse,                                \
 	}

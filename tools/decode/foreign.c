@@ -9,6 +9,21 @@
 #include "tools/decode/babeltrace.h"
 #include "tools/decode/pipe.h"
 
+#ifdef WEFT_BOARD
+
+struct cursor *foreign_open(struct reading *reading, const GPtrArray *folders, bool needs_end)
+{
+	AUTO_FREE char *shown = text_escape(folders->pdata[0]);
+
+	fail(reading->error,
+	     "the trace in \"%s\" is not Weft's, or its metadata is damaged, and a board's build has no libbabeltrace2 to read it.\n"
+	     "      Copy the trace to a host, and run the same command there.",
+	     shown);
+	return NULL;
+}
+
+#else
+
 struct foreign {
 	struct cursor cursor;
 	pid_t pid;
@@ -360,3 +375,5 @@ struct cursor *foreign_open(struct reading *reading, const GPtrArray *folders, b
 	foreign_free(&foreign->cursor);
 	return NULL;
 }
+
+#endif

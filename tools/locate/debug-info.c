@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/locate/debug-info.h"
 
-#ifdef WEFT_BOARD
+#ifdef WEFT_NO_READERS
 
 char *debug_info_inliners(struct code_file *file, const char *name, uint64_t start)
 {

@@ -12,7 +12,7 @@
 #include "tools/record/observing.h"
 #include "tools/record/record.h"
 
-#ifdef WEFT_BOARD
+#ifdef WEFT_NO_READERS
 #define HAS_REPORT false
 #else
 #define HAS_REPORT true
@@ -106,7 +106,7 @@ static int run(int argc, char **argv)
 		say("the trace is kept, %s. For the whole report: weft report %s",
 		    SIZE_TEXT(tree_bytes(recording.trace)), word);
 	else
-		say("this build is for a board, and cannot report. Copy the trace, %s, to a host, and run there:\nweft report %s",
+		say("this build cannot read traces. Copy the trace, %s, to a host, and run there:\nweft report %s",
 		    SIZE_TEXT(tree_bytes(recording.trace)), word);
 	return status;
 }

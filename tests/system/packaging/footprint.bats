@@ -89,5 +89,5 @@ setup_file()
 	run -1 grep -v AArch64 machines
 	readelf --program-headers root/usr/lib/libweft.so.1 | grep -q GNU_RELRO
 	[ -x root/usr/bin/weftd ]
-	run -1 grep -E 'babeltrace|libdw|libpfm|glib' <(readelf --dynamic root/usr/bin/*)
+	run -1 grep -E 'babeltrace|libpfm' <(readelf --dynamic root/usr/bin/*)
 }

@@ -101,7 +101,7 @@ module_shrink()
 	local board native
 
 	tree_enter
-	board=(BOARD=1 "CROSS_COMPILE=$CROSS" SYSROOT="$("$TOP/tests/vm/sysroot" arm64)" CFLAGS=-O0)
+	board=(BOARD=1 NO_READERS=1 "CROSS_COMPILE=$CROSS" SYSROOT="$("$TOP/tests/vm/sysroot" arm64)" CFLAGS=-O0)
 	native=$(machines "$WEFT_BUILD/bin")
 	# The suite's own build saves a first one.
 	mkdir build

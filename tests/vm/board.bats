@@ -102,10 +102,9 @@ daemon_idles()
 	daemon_idles arm64
 }
 
-@test "arm64: view says to read the trace on a host" {
-	results arm64
-	[ "$(cat view/status)" -eq 1 ]
-	grep -q "Copy the trace's folder to a host" view/summary
+@test "arm64: view reads the trace on the board" {
+	results arm64 view
+	[ "$(grep -c ' bench:' out)" -eq "$(bench_events 100)" ]
 }
 
 @test "Cortex-A9: all of that holds on a 32-bit board with no counter" {

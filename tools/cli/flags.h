@@ -7,6 +7,7 @@
 #include "tools/cli/command.h"
 
 #define EXIT_USAGE 2
+#define EXIT_SLOWER 3 /* than a baseline, or than a deadline */
 
 #define FLAGS_HELP (-1)
 

@@ -62,6 +62,26 @@ uint64_t duration_parse(const char *flag, const char *text)
 	usage_error("%s needs a time such as 500, 20ms or 2s, not \"%s\"", flag, text);
 }
 
+/* A span's name may have an "=" too, and a time has none. */
+void deadline_add(json_t **list, const char *text)
+{
+	const char *sign = strrchr(text, '='), *time = sign ? sign + 1 : text;
+	AUTO_FREE char *name = sign ? must(strndup(text, (size_t)(sign - text))) : NULL;
+	bool has_unit = isdigit((unsigned char)*time) && isalpha((unsigned char)time[strlen(time) - 1]);
+	uint64_t ns = has_unit ? duration_parse("--deadline", time) : 0;
+	json_t *span = name ? wire_text(name) : NULL, *other;
+	size_t i;
+
+	if (!ns || sign == text)
+		usage_error("--deadline needs a time with a unit, as in 1ms or SPAN=1ms, not \"%s\"", text);
+	json_array_foreach(*list, i, other) {
+		if (span ? json_equal(span, json_object_get(other, "span")) : !json_object_get(other, "span"))
+			usage_error("--deadline %s is a second deadline for the same spans", text);
+	}
+	*list = *list ? *list : json_array();
+	json_array_append_new(*list, json_pack("{so* sI}", "span", span, "ns", (json_int_t)ns));
+}
+
 bool clock_kind_is_fast(const char *text)
 {
 	if (strcmp(text, "fast") != 0 && strcmp(text, "ordered") != 0)

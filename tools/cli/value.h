@@ -20,6 +20,9 @@ uint64_t count_parse(const char *flag, const char *text);
 bool clock_kind_is_fast(const char *text);
 uint64_t duration_parse(const char *flag, const char *text); /* returns nanoseconds */
 
+/* Appends {span, ns} for "[SPAN=]TIME" to *@list, which it creates if that is NULL. */
+void deadline_add(json_t **list, const char *text);
+
 /* Returns the least power of two that is at least @value. @value must be at most 2^63. */
 static inline uint64_t power_of_2_from(uint64_t value)
 {

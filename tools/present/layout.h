@@ -31,6 +31,7 @@ struct column {
 
 enum shape {
 	SHAPE_TABLE,
+	SHAPE_WHOLE, /* a table with all its rows, whatever --top says */
 	SHAPE_SPANS, /* a table, which the page follows with charts */
 	SHAPE_TREE,
 	SHAPE_DEADLOCKS,

@@ -194,6 +194,9 @@ static void section_write(FILE *out, const struct table *table, const json_t *ro
 	case SHAPE_TREE:
 		tree_write(out, table, rows, nr_rows);
 		break;
+	case SHAPE_WHOLE:
+		table_write(out, table, rows, json_array_size(rows), 0);
+		break;
 	case SHAPE_DEADLOCKS:
 		json_array_foreach(rows, i, row)
 			deadlock_write(out, row);

@@ -158,7 +158,7 @@ static void section_print(const struct table *table, const json_t *rows, size_t 
 		return;
 	}
 	if (column_count(table)) {
-		table_print(table, rows, nr_rows);
+		table_print(table, rows, table->shape == SHAPE_WHOLE ? SIZE_MAX : nr_rows);
 		return;
 	}
 	json_array_foreach(rows, i, row) {

@@ -32,11 +32,14 @@ enum {
 	FLAG_DURATION,
 	FLAG_SLOWER_THAN,
 	FLAG_KEEP,
+	FLAG_DEADLINE,
 	FLAG_PROBES,
 	FLAG_LAST_PROBE = FLAG_PROBES + NR_PROBE_KINDS - 1,
 };
 
-const struct flag options_flags[] = {
+const struct flag options_why_flags[] = {
+	{ "deadline", FLAG_DEADLINE, "LIMIT...", "[SPAN=]TIME: list each span that took longer, and why" },
+	/* The rest are those of "weft record" too. */
 	{ "pid", 'p', "PID,...", "record these running processes, and what they start" },
 	{ "duration", FLAG_DURATION, "TIME", "stop after this time, such as 10s" },
 	{ "output", 'o', "DIR", "write the trace here (default: ./weft-trace-DATE-TIME)" },
@@ -182,6 +185,9 @@ void options_take_flag(int key, const char *value)
 		options.keep_bytes = size_parse("--keep", value);
 		if (options.keep_bytes < MIB)
 			usage_error("--keep is at least 1M, not %s", value);
+		break;
+	case FLAG_DEADLINE:
+		deadline_add(&options.deadlines, value);
 		break;
 	case FLAG_FLIGHT:
 		options.flight = true;

@@ -8,7 +8,7 @@
 struct record_options {
 	const char *output;
 	json_t *events, *kernel_events, *syscalls, *probes, *contexts, *filter, *realtime;
-	json_t *retained, *pids;
+	json_t *retained, *pids, *deadlines;
 	bool kernel, no_contexts, fast_clock, discard, flight, compress, stacks;
 	const char **calls, **sdts;
 	size_t nr_calls, nr_sdts;
@@ -20,7 +20,10 @@ struct record_options {
 };
 
 extern struct record_options options;
-extern const struct flag options_flags[];
+extern const struct flag options_why_flags[];
+
+/* Those of "weft record" are all but the first. */
+#define OPTIONS_RECORD_FLAGS (options_why_flags + 1)
 
 void options_take_flag(int key, const char *value);
 

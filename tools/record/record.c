@@ -91,7 +91,7 @@ const struct command record_command = {
 		"It exits with the command's status, or with 125 if the recording fails. With -p it ends\n"
 		"at Ctrl-C, or when the processes have exited, and they run on as before. At the end of\n"
 		"--duration, a command gets SIGTERM.",
-	.flags = options_flags,
+	.flags = OPTIONS_RECORD_FLAGS,
 	.runs_command = true,
 	.take_flag = options_take_flag,
 	.run = run,

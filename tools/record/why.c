@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* weft why: records all that a report can use with the rights that it has, and reports. */
+#include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -29,19 +30,38 @@ static void signals_release(void)
 	sigprocmask(SIG_UNBLOCK, &signals, NULL);
 }
 
-/* Returns whether the report was printed, or its reader has gone, as "head" does. */
-static bool report_run(char *trace, char **environment, bool to_errors)
+/* The words last until the command ends. */
+static char **report_words(char *trace)
+{
+	static char weft[] = "weft", report[] = "report", brief[] = "--brief", last[] = "--";
+	char **argv = must(calloc(json_array_size(options.deadlines) + 6, sizeof(*argv))), **next = argv;
+	json_t *deadline;
+	size_t i;
+
+	*next++ = weft;
+	*next++ = report;
+	*next++ = brief;
+	json_array_foreach(options.deadlines, i, deadline) {
+		const json_t *span = json_object_get(deadline, "span");
+		AUTO_FREE char *name = span ? wire_bytes(span) : NULL;
+
+		*next++ = format_text("--deadline=%s%s%" PRIu64 "ns", name ? name : "", name ? "=" : "",
+				      json_count(deadline, "ns"));
+	}
+	*next++ = last;
+	*next = trace;
+	return argv;
+}
+
+/* Returns the status to exit with. A report whose reader has gone, as "head" does, has not failed. */
+static int report_run(char *trace, char **environment, bool to_errors)
 {
 	AUTO_FREE char *self = realpath((const char *)getauxval(AT_EXECFN), NULL);
-	char *argv[] = { (char[]){ "weft" },
-			 (char[]){ "report" },
-			 (char[]){ "--brief" },
-			 (char[]){ "--" },
-			 trace,
-			 NULL };
+	static char **argv;
 	int status = -1;
 	pid_t pid;
 
+	argv = report_words(trace);
 	signals_release();
 	pid = fork();
 	if (!pid) {
@@ -56,7 +76,9 @@ static bool report_run(char *trace, char **environment, bool to_errors)
 		say("cannot run \"weft report\".");
 	else if (WIFSIGNALED(status) && WTERMSIG(status) != SIGPIPE)
 		say("the report was cut short: %s.", strsignal(WTERMSIG(status)));
-	return !status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE);
+	if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SLOWER)
+		return EXIT_SLOWER;
+	return !status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE) ? EXIT_SUCCESS : EXIT_WEFT_FAILED;
 }
 
 static void rights_explain(const struct recording *recording)
@@ -97,10 +119,11 @@ static int run(int argc, char **argv)
 		return status;
 	word = operand_quote(recording.trace);
 	/* A file that the command has written to is the command's, and may be of any format. */
-	if (HAS_REPORT &&
-	    !report_run(recording.trace, environment, argc && output_bytes() != before_bytes) &&
-	    !status)
-		status = EXIT_WEFT_FAILED;
+	if (HAS_REPORT) {
+		int verdict = report_run(recording.trace, environment, argc && output_bytes() != before_bytes);
+
+		status = status ? status : verdict;
+	}
 	rights_explain(&recording);
 	if (HAS_REPORT)
 		say("the trace is kept, %s. For the whole report: weft report %s",
@@ -119,8 +142,9 @@ const struct command why_command = {
 		"Records stacks, and as root the kernel's events too, and then prints a report and keeps\n"
 		"the trace. Name a span with --call. With --slower-than and no --duration, it ends at the\n"
 		"first slow span. A command that still runs then gets SIGTERM; a process of -p runs on.\n"
-		"It exits with the command's status, or with 125 if the recording or the report fails.",
-	.flags = options_flags,
+		"It exits with the command's status, or with 125 if the recording or the report fails,\n"
+		"or with 3 if a span missed its --deadline.",
+	.flags = options_why_flags,
 	.runs_command = true,
 	.take_flag = options_take_flag,
 	.run = run,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tools/cli/text.h"
+#include "tools/deadline/deadline.h"
 #include "tools/present/layout.h"
 #include "tools/report/lock-state.h"
 #include "tools/view/choice.h"
@@ -255,7 +256,7 @@ static struct analysis *analysis_new(const struct report_options *options, GHash
 					    .window = window_choice,
 					    .show_progress = true };
 	analysis->spans = (struct spans){ .opened = stats_opened,
-					  .closed = stats_closed,
+					  .closed = options->deadlines ? deadlines_closed : stats_closed,
 					  .data = analysis,
 					  .choice = &span_choice,
 					  .events = &analysis->events,
@@ -315,5 +316,10 @@ json_t *analysis_run(const char *folder, const struct report_options *options, G
 		err = analysis_read(analysis, folder, error);
 	}
 	g_ptr_array_add(readings, &analysis->events);
-	return err ? NULL : report_make(analysis, folder);
+	if (err)
+		return NULL;
+	report_make(analysis, folder);
+	if (options->deadlines && deadlines_report(analysis, error))
+		g_clear_pointer(&analysis->report, json_decref);
+	return analysis->report;
 }

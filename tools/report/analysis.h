@@ -19,6 +19,7 @@ struct report_options {
 	unsigned int nr_rows; /* shown of each table, and so the spans that are explained */
 	unsigned int nr_slowest; /* to explain of each span; 0 for the default */
 	json_t *pids; /* the processes to report on; or NULL for all */
+	json_t *deadlines; /* from deadline_add(); or NULL */
 	bool has_charts, has_all_paths;
 };
 
@@ -153,6 +154,8 @@ struct analysis {
 	struct retention retention;
 	GHashTable *citations; /* of the spans that are still open, by span; or NULL */
 	GHashTable *crews; /* of alike threads, in a trace with no spans; or NULL */
+	GHashTable *watches; /* of tools/deadline, by label; or NULL */
+	struct ending *ending; /* of tools/ending; NULL unless the trace was recovered */
 	bool is_finishing; /* all events have been taken */
 	guint locks_room;
 	const char *forked_lock, *orphaned_lock; /* that nothing can release; or NULL */
@@ -397,6 +400,9 @@ void losses_report(struct analysis *analysis);
 
 /* explain.c: adds "causes", "timeline" and "blended" to @row. Offsets are from @origin_ns. */
 void window_explain(const GArray *segments, int64_t origin_ns, json_t *row);
+
+/* Returns a member of "causes", for the sum of one cause. */
+json_t *cause_describe(const struct segment *sum);
 
 /* Returns the text of a cause, whose thread is @by. The caller frees it. */
 char *cause_words(const struct cause *cause, const char *by);

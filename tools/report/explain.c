@@ -75,7 +75,7 @@ static char *detail_words(const struct cause *cause, const char *by)
 	return NULL;
 }
 
-static json_t *cause_describe(const struct segment *sum)
+json_t *cause_describe(const struct segment *sum)
 {
 	const struct cause *cause = &sum->cause;
 	AUTO_FREE char *by = thread_words(cause->by);

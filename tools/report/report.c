@@ -6,13 +6,13 @@
 
 #include "tools/cli/text.h"
 #include "tools/cli/value.h"
+#include "tools/deadline/deadline.h"
 #include "tools/read/out-file.h"
 #include "tools/report/analysis.h"
 #include "tools/present/compare.h"
 #include "tools/present/layout.h"
 #include "tools/view/choice.h"
 
-#define EXIT_SLOWER 3
 #define MAX_SLOWEST 1000
 
 enum {
@@ -21,6 +21,7 @@ enum {
 	FLAG_TOP,
 	FLAG_SLOWEST,
 	FLAG_PID,
+	FLAG_DEADLINE,
 	FLAG_COMPARE,
 	FLAG_THRESHOLD,
 	FLAG_METRIC,
@@ -82,6 +83,9 @@ static void report_take_flag(int key, const char *value)
 	case FLAG_PID:
 		ids_add(&options.pids, "--pid", value);
 		break;
+	case FLAG_DEADLINE:
+		deadline_add(&options.deadlines, value);
+		break;
 	case FLAG_COMPARE:
 		compares = true;
 		break;
@@ -134,6 +138,8 @@ static int compare_run(int argc, char **argv)
 	operands_expect(argc, argv, 2, 2, "two traces to compare");
 	if (page_path)
 		usage_error("--compare prints text or --json, and makes no page");
+	if (options.deadlines)
+		usage_error("--deadline is for one trace, so it excludes --compare");
 	if (!threshold.metric)
 		threshold.metric = "median";
 	old = report_of_either(argv[0]);
@@ -170,7 +176,7 @@ static int single_run(int argc, char **argv)
 		json_print(report);
 	else if (!page)
 		report_print(report, options.nr_rows, is_brief);
-	return EXIT_SUCCESS;
+	return deadlines_were_missed(report) ? EXIT_SLOWER : EXIT_SUCCESS;
 }
 
 static int report_run(int argc, char **argv)
@@ -198,7 +204,7 @@ const struct command report_command = {
 		"Gives the durations of spans, and for the slowest, where the time went. The more the\n"
 		"trace has, the more it says: record with --kernel, --locks, --malloc or counters.\n"
 		"With --compare it takes two traces, or files from --json, and exits with 3 if a span\n"
-		"is slower by more than the threshold.",
+		"is slower by more than the threshold. With --deadline it exits with 3 if a span missed.",
 	.flags =
 		(const struct flag[]){
 			SPAN_FLAGS,
@@ -207,6 +213,7 @@ const struct command report_command = {
 			{ "brief", FLAG_BRIEF, NULL, "print only what was slow, and why" },
 			{ "top", FLAG_TOP, "N|all", "rows of each table (default: 12)" },
 			{ "slowest", FLAG_SLOWEST, "N", "explain this many of each span" },
+			{ "deadline", FLAG_DEADLINE, "LIMIT...", "[SPAN=]TIME: list each span that took longer, and why" },
 			JSON_FLAG,
 			{ "html", FLAG_HTML, "FILE", "write one page, with charts" },
 			{ "compare", FLAG_COMPARE, NULL, "compare the operands OLD and NEW" },

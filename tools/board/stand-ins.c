@@ -11,13 +11,13 @@ static int board_refuse(int argc, char **argv)
 	     "      Copy the trace's folder to a host, and run the same command there.");
 }
 
-#define HOST_COMMAND(verb)                                          \
-	const struct command verb##_command = {                     \
-		.name = #verb,                                      \
-		.operands = "",                                     \
+#define HOST_COMMAND(verb)                                             \
+	const struct command verb##_command = {                        \
+		.name = #verb,                                         \
+		.operands = "",                                        \
 		.summary = "Not in this build: read traces on a host", \
-		.ignores_flags = true,                              \
-		.run = board_refuse,                                \
+		.ignores_flags = true,                                 \
+		.run = board_refuse,                                   \
 	}
 
 HOST_COMMAND(view);

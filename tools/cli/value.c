@@ -67,15 +67,19 @@ void deadline_add(json_t **list, const char *text)
 {
 	const char *sign = strrchr(text, '='), *time = sign ? sign + 1 : text;
 	AUTO_FREE char *name = sign ? must(strndup(text, (size_t)(sign - text))) : NULL;
-	bool has_unit = isdigit((unsigned char)*time) && isalpha((unsigned char)time[strlen(time) - 1]);
+	bool has_unit =
+		isdigit((unsigned char)*time) && isalpha((unsigned char)time[strlen(time) - 1]);
 	uint64_t ns = has_unit ? duration_parse("--deadline", time) : 0;
 	json_t *span = name ? wire_text(name) : NULL, *other;
 	size_t i;
 
 	if (!ns || sign == text)
-		usage_error("--deadline needs a time with a unit, as in 1ms or SPAN=1ms, not \"%s\"", text);
+		usage_error(
+			"--deadline needs a time with a unit, as in 1ms or SPAN=1ms, not \"%s\"",
+			text);
 	json_array_foreach(*list, i, other) {
-		if (span ? json_equal(span, json_object_get(other, "span")) : !json_object_get(other, "span"))
+		if (span ? json_equal(span, json_object_get(other, "span")) :
+			   !json_object_get(other, "span"))
 			usage_error("--deadline %s is a second deadline for the same spans", text);
 	}
 	*list = *list ? *list : json_array();

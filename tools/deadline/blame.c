@@ -113,7 +113,8 @@ static GPtrArray *suspects_find(GHashTable *parts, const GArray *sums, const str
 
 		if (part->is_kind)
 			continue;
-		if (part->added_ns < (kind->ns - usual_ns(usual, kind, deadline_ns)) / NAMED_FRACTION)
+		if (part->added_ns <
+		    (kind->ns - usual_ns(usual, kind, deadline_ns)) / NAMED_FRACTION)
 			part->added_ns = 0;
 		part->added_ns = MAX(MIN(part->added_ns, kind->added_ns), 0);
 		kind->added_ns -= part->added_ns;

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* weft report --deadline: every span that took too long, and what made it longer than the others. */
+/* weft report --deadline: every span that took too long, and what made it longer than the others.
+ */
 #ifndef WEFT_DEADLINE_DEADLINE_H
 #define WEFT_DEADLINE_DEADLINE_H
 

@@ -226,10 +226,11 @@ static int fail_no_span(const struct analysis *analysis, const char *name, struc
 			nearest_consider(((struct span_label *)labels->pdata[i])->name, &nearest);
 	}
 	if (!nearest.count)
-		return fail(error,
-			    "%s has no spans to hold to --deadline.\n"
-			    "      Record a function with --call, or pair two events with --span A,B.",
-			    where);
+		return fail(
+			error,
+			"%s has no spans to hold to --deadline.\n"
+			"      Record a function with --call, or pair two events with --span A,B.",
+			where);
 	other = text_escape(nearest.names[0]);
 	return fail(error, "%s has no span \"%s\" to hold to --deadline. Did you mean \"%s\"?",
 		    where, shown, other);
@@ -276,14 +277,16 @@ static int deadline_describe(const struct tables *tables, const json_t *deadline
 	if (has_verdict)
 		return 0;
 	if (is_partial)
-		return fail(error,
-			    "--slower-than has left out spans that may have missed the deadline of %s.\n"
-			    "      Report with no --begin, --end, --pid or --by, or record with no --slower-than.",
-			    duration_words((double)deadline_ns));
-	return fail(error,
-		    "no span%s%s%s has both its ends in the trace, so none can be held to --deadline.\n"
-		    "      \"weft report\" with no --deadline says why.",
-		    name ? " \"" : "", shown, name ? "\"" : "");
+		return fail(
+			error,
+			"--slower-than has left out spans that may have missed the deadline of %s.\n"
+			"      Report with no --begin, --end, --pid or --by, or record with no --slower-than.",
+			duration_words((double)deadline_ns));
+	return fail(
+		error,
+		"no span%s%s%s has both its ends in the trace, so none can be held to --deadline.\n"
+		"      \"weft report\" with no --deadline says why.",
+		name ? " \"" : "", shown, name ? "\"" : "");
 }
 
 static int time_compare(const void *first, const void *second)
@@ -325,12 +328,14 @@ static void notes_add(struct analysis *analysis)
 	json_array_foreach(json_object_get(analysis->report, "deadlines"), i, row)
 		has_unlisted |= json_count(row, "unlisted") != 0;
 	if (has_unlisted && analysis->events.kept.is_sieved)
-		note_add(analysis, "misses-unlisted",
-			 "Some misses were counted and not kept, and their number is a lower bound. To list "
-			 "all, record with --slower-than at the deadline, and with enough room in --keep.");
+		note_add(
+			analysis, "misses-unlisted",
+			"Some misses were counted and not kept, and their number is a lower bound. To list "
+			"all, record with --slower-than at the deadline, and with enough room in --keep.");
 	if (analysis->events.nr_losses)
-		note_add(analysis, "misses-lost",
-			 "Events are missing, so more spans may have missed a deadline than are listed.");
+		note_add(
+			analysis, "misses-lost",
+			"Events are missing, so more spans may have missed a deadline than are listed.");
 }
 
 int deadlines_report(struct analysis *analysis, struct error *error)

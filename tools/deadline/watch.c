@@ -73,7 +73,8 @@ static struct watch *watch_get(struct analysis *analysis, const struct span_labe
 
 		/* A deadline for all spans yields to one that names this one already. */
 		if (!json_object_get(deadline, "span") && !label->is_function && !label->whole &&
-		    !label->long_name && deadline_find(analysis->options.deadlines, label) != deadline)
+		    !label->long_name &&
+		    deadline_find(analysis->options.deadlines, label) != deadline)
 			continue;
 		if (may_name(deadline, label) && (!watch->deadline_ns || ns < watch->deadline_ns))
 			watch->deadline_ns = ns;
@@ -170,7 +171,8 @@ static int64_t beat_period_ns(const struct beat *beat)
 		       -1;
 }
 
-/* The period is known only at the end, so this keeps each start that may turn out to be too late. */
+/* The period is known only at the end, so this keeps each start that may turn out to be too late.
+ */
 static bool may_be_late(const struct beat *beat, const struct span *span, int64_t deadline_ns)
 {
 	int64_t period_ns;

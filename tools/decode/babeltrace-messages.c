@@ -63,6 +63,17 @@ static void boot_id_put(FILE *out, const bt_clock_class *clock)
 	pipe_put_text(out, text->str);
 }
 
+static void epoch_offset_put(FILE *out, const bt_clock_class *clock)
+{
+	int64_t ns;
+
+	if (!clock || bt_clock_class_cycles_to_ns_from_origin(clock, 0, &ns))
+		return;
+	pipe_put_number(out, PIPE_SETTING_NUMBER);
+	pipe_put_text(out, EPOCH_OFFSET_KEY);
+	pipe_put_number(out, (uint64_t)ns);
+}
+
 static void channel_put(struct messages *messages, const bt_stream_class *class,
 			const bt_trace *trace)
 {
@@ -78,6 +89,7 @@ static void channel_put(struct messages *messages, const bt_stream_class *class,
 			     bt_stream_class_borrow_event_common_context_field_class_const(class));
 	settings_put(out, trace);
 	boot_id_put(out, bt_stream_class_borrow_default_clock_class_const(class));
+	epoch_offset_put(out, bt_stream_class_borrow_default_clock_class_const(class));
 	for (uint64_t i = 0; i < count; i++) {
 		const bt_event_class *event =
 			bt_stream_class_borrow_event_class_by_index_const(class, i);

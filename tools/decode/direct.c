@@ -120,6 +120,8 @@ static bool trace_add(struct grouping *grouping, const char *folder, GPtrArray *
 		else
 			stream_file_close(file);
 	}
+	if (metadata)
+		metadata->facts.epoch_offset_ns = metadata->epoch_offset_ns;
 	if (metadata && metadata->facts.is_snapshot)
 		coverage_find(metadata, files);
 	return metadata;

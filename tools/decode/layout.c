@@ -15,6 +15,7 @@ void trace_facts_set_text(struct trace_facts *facts, const char *key, const char
 		{ "kernel_release", &facts->kernel_release },
 		{ "kernel_version", &facts->kernel_version },
 		{ "weft_lockdown", &facts->lockdown },
+		{ "weft_ended", &facts->ended },
 		{ "trace_name", &facts->session },
 		{ "trace_creation_datetime", &facts->created },
 	};
@@ -40,6 +41,17 @@ void trace_facts_set_number(struct trace_facts *facts, const char *key, int64_t 
 		facts->nr_earlier_events = MAX(number, 0);
 	} else if (!strcmp(key, "weft_window_begin_ns")) {
 		facts->window_begin_ns = CLAMP(number, 0, -LEAST_TIME_NS - 1);
+	} else if (!strcmp(key, "weft_alive_ns")) {
+		facts->alive_ns = CLAMP(number, 0, -LEAST_TIME_NS - 1);
+	} else if (!strcmp(key, "weft_written_back_ns")) {
+		facts->written_back_ns = CLAMP(number, 0, -LEAST_TIME_NS - 1);
+	} else if (!strcmp(key, EPOCH_OFFSET_KEY)) {
+		facts->epoch_offset_ns = CLAMP(number, LEAST_TIME_NS, MOST_TIME_NS);
+		/* It follows the environment. The direct reader finds a closer bound for itself. */
+		facts->has_coverage = facts->ended && facts->is_snapshot;
+		facts->covered_begin_ns =
+			MIN(facts->window_begin_ns + facts->epoch_offset_ns, MOST_TIME_NS);
+		facts->covered_end_ns = MOST_TIME_NS;
 	} else if (!strcmp(key, "weft_window_end_ns")) {
 		facts->is_snapshot = true;
 		facts->window_end_ns = CLAMP(number, 0, -LEAST_TIME_NS - 1);

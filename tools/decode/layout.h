@@ -24,10 +24,16 @@ struct trace_facts {
 	/* The dates between which none of this trace's rings was overwritten, if they are known. */
 	bool has_coverage;
 	int64_t covered_begin_ns, covered_end_ns;
+
+	/* These are a recovered trace's. The times are in the machine's clock too. */
+	const char *ended;
+	int64_t alive_ns, written_back_ns;
+	int64_t epoch_offset_ns; /* turns that clock into dates */
 };
 
 /* The id of the boot is the UUID of the clock. No key of an environment is spelled like this. */
 #define BOOT_ID_KEY "clock uuid"
+#define EPOCH_OFFSET_KEY "clock offset"
 
 void trace_facts_set_text(struct trace_facts *facts, const char *key, const char *text);
 void trace_facts_set_number(struct trace_facts *facts, const char *key, int64_t number);

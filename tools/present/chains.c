@@ -146,15 +146,16 @@ static const char *link_words(const struct entry *entry)
 	return words("%s, which%s was:", wait, part_words(link, number_of(link, "waited_ns")));
 }
 
-static const char *party_words(const json_t *inversion, const char *key)
+const char *party_words(const json_t *party)
 {
-	const json_t *party = json_object_get(inversion, key);
 	const char *thread = words_of(party, "thread", FORMAT_THREAD);
 
 	if (json_flag(party, "deadline"))
 		return words("%s (deadline)", thread);
 	if (json_object_get(party, "nice"))
 		return words("%s (nice %lld)", thread, number_of(party, "nice"));
+	if (!json_object_get(party, "real_time"))
+		return thread;
 	return words("%s (real-time %lld)", thread, number_of(party, "real_time"));
 }
 
@@ -164,8 +165,9 @@ static void inversion_outline(json_t *paragraphs, const json_t *inversion)
 	const char *title =
 		words("Priority inversion for %s: %s waited for %s, which %s kept off its CPU.",
 		      words_of(inversion, "duration_ns", FORMAT_DURATION),
-		      party_words(inversion, "waiter"), party_words(inversion, "ready"),
-		      party_words(inversion, "running"));
+		      party_words(json_object_get(inversion, "waiter")),
+		      party_words(json_object_get(inversion, "ready")),
+		      party_words(json_object_get(inversion, "running")));
 
 	json_object_set_new(paragraph_add(paragraphs, title, NULL), "is_inversion", json_true());
 	if (has_causes(rival) || has_spans(rival))

@@ -15,6 +15,7 @@
 #define TEXT(key, title) COLUMN(key, title, TEXT)
 
 const struct table report_tables[] = {
+	{ "endings", "How it ended", SHAPE_ENDINGS, { { 0 } } },
 	{ "deadlocks", "Deadlocks", SHAPE_DEADLOCKS, { { 0 } } },
 	{ "deadlines", "Deadlines", SHAPE_TABLE,
 	  { TEXT("name", "span"), TIME("deadline", "deadline"), NUMBER("met", "met"),
@@ -152,7 +153,7 @@ const char *duration_words(double ns)
 }
 
 /* Rounds down to the four digits that are shown, so that the words are a lower bound too. */
-static const char *bound_words(json_int_t ns)
+const char *bound_words(json_int_t ns)
 {
 	json_int_t step_ns = 1;
 

@@ -9,6 +9,7 @@
 
 #define REPORT_FORMAT 1
 
+#define DEFAULT_ROWS 12
 #define MAX_COLUMNS 10
 
 enum format {
@@ -34,6 +35,7 @@ enum shape {
 	SHAPE_WHOLE, /* a table with all its rows, whatever --top says */
 	SHAPE_SPANS, /* a table, which the page follows with charts */
 	SHAPE_TREE,
+	SHAPE_ENDINGS,
 	SHAPE_DEADLOCKS,
 	SHAPE_EXPLANATIONS,
 	SHAPE_LATE_STARTS,
@@ -72,6 +74,8 @@ bool is_lower_bound(const json_t *row, const char *key);
 const char *words(const char *format, ...) PRINTF_LIKE(1);
 const char *words_of(const json_t *row, const char *key, enum format format);
 const char *duration_words(double ns);
+const char *bound_words(json_int_t ns); /* rounds down */
+const char *party_words(const json_t *party); /* a thread, with its priority if it has one */
 const char *share_words(json_int_t part, json_int_t whole);
 const char *trace_words(const json_t *report);
 
@@ -95,6 +99,14 @@ json_t *causes_outline(const json_t *row);
  */
 json_t *chain_outline(const json_t *row, const json_t *rows);
 
+/* endings.c: the lines of a member of "endings". Each has a "text" and an "indent". */
+json_t *ending_outline(const json_t *ending, size_t nr_threads);
+
+/* These are of its threads, of its CPUs, and of anything in it that has a duration. */
+const char *state_words(const json_t *thread);
+const char *interrupts_words(const json_t *cpu);
+const char *lasted_words(const json_t *row);
+
 /* The rows that show the @nr_paths heaviest paths of the call tree. */
 json_t *tree_outline(const json_t *tree, size_t nr_paths, size_t *nr_left_out);
 
@@ -109,6 +121,7 @@ void flames_write(FILE *out, const json_t *flames);
 /* print.c */
 void table_print(const struct table *table, const json_t *rows, size_t nr_rows);
 void notes_print(const json_t *notes);
+void report_print_section(const json_t *report, const char *key, size_t nr_rows);
 void report_print(const json_t *report, size_t nr_rows, bool is_brief);
 
 /* page.c */

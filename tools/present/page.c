@@ -122,6 +122,27 @@ static void deadlock_write(FILE *out, const json_t *deadlock)
 	fputs("</ul></div>\n", out);
 }
 
+static void ending_write(FILE *out, const json_t *ending, size_t nr_threads)
+{
+	AUTO_JSON *lines = ending_outline(ending, nr_threads);
+	json_t *line;
+	size_t i;
+
+	fputs("<div class=\"card\">\n", out);
+	json_array_foreach(lines, i, line) {
+		const char *text = json_string_value(json_object_get(line, "text"));
+
+		if (!*text)
+			fputs("<br>\n", out);
+		else if (json_flag(line, "is_finding"))
+			markup_print(out, "<h3 class=\"warn\">%s</h3>\n", text);
+		else
+			markup_print(out, "<p style=\"padding-left: %dem\">%s</p>\n",
+				     2 * (int)number_of(line, "indent"), text);
+	}
+	fputs("</div>\n", out);
+}
+
 /* The timeline's axis is @whole_ns long. */
 static void causes_write(FILE *out, const json_t *row, json_int_t whole_ns)
 {
@@ -196,6 +217,10 @@ static void section_write(FILE *out, const struct table *table, const json_t *ro
 		break;
 	case SHAPE_WHOLE:
 		table_write(out, table, rows, json_array_size(rows), 0);
+		break;
+	case SHAPE_ENDINGS:
+		json_array_foreach(rows, i, row)
+			ending_write(out, row, nr_rows);
 		break;
 	case SHAPE_DEADLOCKS:
 		json_array_foreach(rows, i, row)

@@ -94,6 +94,19 @@ static void deadlock_print(const json_t *deadlock)
 		printf("    %s\n", wait_words(wait));
 }
 
+static void ending_print(const json_t *ending, size_t nr_threads)
+{
+	AUTO_JSON *lines = ending_outline(ending, nr_threads);
+	json_t *line;
+	size_t i;
+
+	json_array_foreach(lines, i, line) {
+		const char *text = json_string_value(json_object_get(line, "text"));
+
+		printf("%*s%s\n", *text ? 2 + 2 * (int)number_of(line, "indent") : 0, "", text);
+	}
+}
+
 static void causes_print(const json_t *row, int indent)
 {
 	AUTO_JSON *causes = causes_outline(row);
@@ -165,8 +178,18 @@ static void section_print(const struct table *table, const json_t *rows, size_t 
 		fputs(i ? "\n" : "", stdout);
 		if (table->shape == SHAPE_DEADLOCKS)
 			deadlock_print(row);
+		else if (table->shape == SHAPE_ENDINGS)
+			ending_print(row, nr_rows);
 		else
 			explanation_print(row, rows, table->shape == SHAPE_LATE_STARTS);
+	}
+}
+
+void report_print_section(const json_t *report, const char *key, size_t nr_rows)
+{
+	for (const struct table *table = report_tables; table->key; table++) {
+		if (!strcmp(table->key, key) && json_array_size(json_object_get(report, key)))
+			section_print(table, json_object_get(report, key), nr_rows);
 	}
 }
 

@@ -93,7 +93,9 @@ static void process_review(struct threads *threads, struct process *process)
 
 static int64_t alive_limit_ns(const struct threads *threads, const struct thread *thread)
 {
-	return MIN(thread->gone_ns ? thread->gone_ns : INT64_MAX, threads->events->window.end_ns);
+	int64_t end_ns = MIN(threads->events->window.end_ns, machine_whole_ns(thread->machine));
+
+	return MIN(thread->gone_ns ? thread->gone_ns : INT64_MAX, end_ns);
 }
 
 int64_t thread_alive_ns(struct threads *threads, const struct thread *thread)

@@ -118,6 +118,12 @@ static void channel_declare(struct events *events, const struct stream_facts *st
 		*covered_ns = *covered_ns ? MIN(*covered_ns, trace->covered_begin_ns) :
 					    trace->covered_begin_ns;
 	}
+	if (trace->ended) {
+		machine->ended = trace->ended;
+		machine->alive_ns = MIN(trace->alive_ns + trace->epoch_offset_ns, MOST_TIME_NS);
+		machine->written_back_ns =
+			MIN(trace->written_back_ns + trace->epoch_offset_ns, MOST_TIME_NS);
+	}
 	if (trace->kernel && trace->has_coverage)
 		g_ptr_array_add(events->kernel_snapshots, (void *)trace);
 	if (trace->kernel) {

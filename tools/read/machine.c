@@ -45,11 +45,17 @@ bool loss_concerns(const struct trace_loss *loss, const GPtrArray *machines,
 
 bool loss_blinds(const struct trace_loss *loss)
 {
-	static const char *const harmless[] = { "unattached",	   "arena_unreachable",
-						"arena_refused",   "folder_removed",
-						"retained_full",   "dump_hung",
-						"cpu_unprobed",	   "module_loaded",
-						"rules_unapplied", NULL };
+	static const char *const harmless[] = { "unattached",
+						"arena_unreachable",
+						"arena_refused",
+						"folder_removed",
+						"retained_full",
+						"dump_hung",
+						"cpu_unprobed",
+						"module_loaded",
+						"rules_unapplied",
+						"not_written_back",
+						NULL };
 	static const char *const of_one_event[] = { "event_refused", "event_hidden", NULL };
 
 	if (loss->only_stacks)

@@ -28,6 +28,10 @@ struct machine {
 	struct blindness blind[2]; /* as above, for programs and for the kernel */
 	int64_t blind_until_ns; /* the later of the two, which is quicker to look at */
 
+	/* If its trace was recovered: how it ended, and two dates from that trace's facts. */
+	const char *ended;
+	int64_t alive_ns, written_back_ns;
+
 	/* These belong to threads.c. */
 	GHashTable *kernel_threads;
 	struct thread **running; /* by CPU; NULL where the trace has not said */
@@ -50,6 +54,14 @@ bool loss_concerns(const struct trace_loss *loss, const GPtrArray *machines,
  * that leaves out whole programs, or events that no analysis uses, has not.
  */
 bool loss_blinds(const struct trace_loss *loss);
+
+/* After a reset, any ring may lack its end from this time on. So nothing is known to last longer.
+ */
+static inline int64_t machine_whole_ns(const struct machine *machine)
+{
+	return machine->ended && !strcmp(machine->ended, "reset") ? machine->written_back_ns :
+								    INT64_MAX;
+}
 
 /* Whether only the observer tells when the machine's threads get and leave a CPU. */
 static inline bool machine_is_observed(const struct machine *machine)

@@ -38,7 +38,8 @@ enum {
 };
 
 const struct flag options_why_flags[] = {
-	{ "deadline", FLAG_DEADLINE, "LIMIT...", "[SPAN=]TIME: list each span that took longer, and why" },
+	{ "deadline", FLAG_DEADLINE, "LIMIT...",
+	  "[SPAN=]TIME: list each span that took longer, and why" },
 	/* The rest are those of "weft record" too. */
 	{ "pid", 'p', "PID,...", "record these running processes, and what they start" },
 	{ "duration", FLAG_DURATION, "TIME", "stop after this time, such as 10s" },

@@ -34,7 +34,8 @@ static void signals_release(void)
 static char **report_words(char *trace)
 {
 	static char weft[] = "weft", report[] = "report", brief[] = "--brief", last[] = "--";
-	char **argv = must(calloc(json_array_size(options.deadlines) + 6, sizeof(*argv))), **next = argv;
+	char **argv = must(calloc(json_array_size(options.deadlines) + 6, sizeof(*argv))),
+	     **next = argv;
 	json_t *deadline;
 	size_t i;
 
@@ -45,15 +46,16 @@ static char **report_words(char *trace)
 		const json_t *span = json_object_get(deadline, "span");
 		AUTO_FREE char *name = span ? wire_bytes(span) : NULL;
 
-		*next++ = format_text("--deadline=%s%s%" PRIu64 "ns", name ? name : "", name ? "=" : "",
-				      json_count(deadline, "ns"));
+		*next++ = format_text("--deadline=%s%s%" PRIu64 "ns", name ? name : "",
+				      name ? "=" : "", json_count(deadline, "ns"));
 	}
 	*next++ = last;
 	*next = trace;
 	return argv;
 }
 
-/* Returns the status to exit with. A report whose reader has gone, as "head" does, has not failed. */
+/* Returns the status to exit with. A report whose reader has gone, as "head" does, has not failed.
+ */
 static int report_run(char *trace, char **environment, bool to_errors)
 {
 	AUTO_FREE char *self = realpath((const char *)getauxval(AT_EXECFN), NULL);
@@ -78,7 +80,8 @@ static int report_run(char *trace, char **environment, bool to_errors)
 		say("the report was cut short: %s.", strsignal(WTERMSIG(status)));
 	if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SLOWER)
 		return EXIT_SLOWER;
-	return !status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE) ? EXIT_SUCCESS : EXIT_WEFT_FAILED;
+	return !status || (WIFSIGNALED(status) && WTERMSIG(status) == SIGPIPE) ? EXIT_SUCCESS :
+										 EXIT_WEFT_FAILED;
 }
 
 static void rights_explain(const struct recording *recording)
@@ -120,7 +123,8 @@ static int run(int argc, char **argv)
 	word = operand_quote(recording.trace);
 	/* A file that the command has written to is the command's, and may be of any format. */
 	if (HAS_REPORT) {
-		int verdict = report_run(recording.trace, environment, argc && output_bytes() != before_bytes);
+		int verdict = report_run(recording.trace, environment,
+					 argc && output_bytes() != before_bytes);
 
 		status = status ? status : verdict;
 	}

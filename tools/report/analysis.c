@@ -5,6 +5,7 @@
 
 #include "tools/cli/text.h"
 #include "tools/deadline/deadline.h"
+#include "tools/ending/opening.h"
 #include "tools/present/layout.h"
 #include "tools/report/lock-state.h"
 #include "tools/view/choice.h"
@@ -82,11 +83,13 @@ static NOINLINE bool any_event_take(const struct event *event, struct analysis *
 	    !is_expected(event, task_of(thread)))
 		meaning_take(analysis, event, thread);
 	spans_take(&analysis->spans, event, thread);
+	if (unlikely(type->machine->ended))
+		ending_take(analysis, event, thread);
 	if (unlikely(analysis->options.pids) &&
 	    !(thread && task_has_chosen_pid(analysis, task_of(thread))))
 		type->count--;
 	if (type->has_usual_ids && meaning_is_for_spans(type->meaning) &&
-	    type->span_uses->is_plain && !analysis->options.pids)
+	    type->span_uses->is_plain && !analysis->options.pids && !type->machine->ended)
 		type->only_use = type->span_uses->items;
 	return true;
 }
@@ -217,6 +220,7 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 				  (json_int_t)duration_ns, "events", (json_int_t)events->count);
 
 	analysis->report = json_pack("{si so}", "weft_report", REPORT_FORMAT, "trace", trace);
+	json_object_set_new(analysis->report, "endings", analysis->endings);
 	events_report(analysis,
 		      analysis->has_live_event ?
 			      kept_time_ns(analysis, analysis->first_live_ns, events->last_ns) :
@@ -255,14 +259,15 @@ static struct analysis *analysis_new(const struct report_options *options, GHash
 					    .naming_event = span_choice.naming_event,
 					    .window = window_choice,
 					    .show_progress = true };
-	analysis->spans = (struct spans){ .opened = stats_opened,
-					  .closed = options->deadlines ? deadlines_closed : stats_closed,
-					  .data = analysis,
-					  .choice = &span_choice,
-					  .events = &analysis->events,
-					  .maps = &analysis->maps,
-					  .threads = &analysis->threads,
-					  .distrusted = distrusted };
+	analysis->spans =
+		(struct spans){ .opened = stats_opened,
+				.closed = options->deadlines ? deadlines_closed : stats_closed,
+				.data = analysis,
+				.choice = &span_choice,
+				.events = &analysis->events,
+				.maps = &analysis->maps,
+				.threads = &analysis->threads,
+				.distrusted = distrusted };
 	analysis->losses = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
 	analysis->gaps = json_array();
 	analysis->syscalls = g_hash_table_new(NULL, NULL);
@@ -289,6 +294,7 @@ static int analysis_read(struct analysis *analysis, const char *folder, struct e
 	if (events_are_empty(&analysis->events) &&
 	    (!analysis->events.kept.facts || analysis->events.window.is_placed))
 		return events_fail_empty(&analysis->events, folder, error);
+	analysis->endings = endings_describe(analysis);
 	analysis->is_finishing = true;
 	processes_finish(&analysis->threads);
 	spans_finish(&analysis->spans);

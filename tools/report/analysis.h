@@ -126,6 +126,7 @@ struct processors {
 	bool is_lttngs; /* its switches are from LTTng, which records those of all threads */
 	bool has_ended; /* programs went on after the kernel's trace */
 	int64_t stray_fault_ns; /* of the latest page fault whose thread is not known */
+	struct ending *ending; /* of tools/ending; or NULL */
 	struct task *known[2];
 	GHashTable *superseded; /* tasks, by the keys that their events had; or NULL */
 	struct cpu cpus[MAX_CPUS];
@@ -155,7 +156,7 @@ struct analysis {
 	GHashTable *citations; /* of the spans that are still open, by span; or NULL */
 	GHashTable *crews; /* of alike threads, in a trace with no spans; or NULL */
 	GHashTable *watches; /* of tools/deadline, by label; or NULL */
-	struct ending *ending; /* of tools/ending; NULL unless the trace was recovered */
+	json_t *endings; /* the rows, from the last event until the report has them */
 	bool is_finishing; /* all events have been taken */
 	guint locks_room;
 	const char *forked_lock, *orphaned_lock; /* that nothing can release; or NULL */
@@ -175,6 +176,24 @@ json_t *analysis_run(const char *folder, const struct report_options *options, G
 static inline struct task *task_of(struct thread *thread)
 {
 	return (struct task *)thread;
+}
+
+/* LTTng takes this from the kernel's priorities. */
+#define PRIORITY_BASE 100
+#define NR_PRIORITIES 140
+
+/* Converts an event's priority. A task with a deadline has the kernel's -1. */
+ALWAYS_INLINE uint8_t priority_from(int64_t priority)
+{
+	return priority >= -1 - PRIORITY_BASE && priority < NR_PRIORITIES - PRIORITY_BASE ?
+		       (uint8_t)(priority + PRIORITY_BASE + PRIORITY_OFFSET) :
+		       0;
+}
+
+ALWAYS_INLINE uint8_t priority_of(const struct event *event, int slot)
+{
+	return priority_from(
+		slot_integer(&event->type->slots[slot], event->payload, NR_PRIORITIES));
 }
 
 /* A task has a history only if its tid is known, and is not that of an idle thread. */
@@ -323,6 +342,9 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 
 /* Forgets all that the kernel's events have said of the machine, as of @now_ns. */
 void sched_forget(struct analysis *analysis, const struct machine *machine, int64_t now_ns);
+
+/* Returns the name of the interrupt that the event enters. */
+const char *interrupt_name(const struct event *event);
 
 /* The task has left its CPU for good. */
 void sched_take_death(struct analysis *analysis, struct task *task);

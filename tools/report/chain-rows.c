@@ -69,7 +69,7 @@ static GArray *link_explain(const struct telling *telling, const struct link *li
 	return segments;
 }
 
-static json_t *party_describe(const struct thread *thread, uint8_t priority)
+json_t *party_describe(const struct thread *thread, uint8_t priority)
 {
 	int number = priority - PRIORITY_OFFSET;
 	json_t *row = json_pack("{so}", "thread", thread_describe(thread));

@@ -55,6 +55,9 @@ static inline bool segment_is_inverted(const struct segment *segment, struct vic
 void chain_describe(struct analysis *analysis, const GPtrArray *links, const GArray *segments,
 		    int64_t begin_ns, json_t *row);
 
+/* Returns the thread with its priority, which must be known. */
+json_t *party_describe(const struct thread *thread, uint8_t priority);
+
 /* citations.c: takes each span that closes, in a trace that can show a wait for a thread. */
 void citations_take(struct analysis *analysis, const struct span *span, struct thread *end_thread);
 

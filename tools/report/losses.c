@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The report's tables of losses and gaps. */
+#include "tools/ending/opening.h"
 #include "tools/report/analysis.h"
 
 static void loss_count(struct analysis *analysis, const struct trace_loss *loss)
@@ -34,6 +35,7 @@ bool losses_count(const struct trace_loss *loss, void *data)
 	/* In a trace with no event, times count from the first loss or gap. */
 	if (!analysis->events.count && !analysis->events.first_ns && loss->has_times)
 		analysis->events.first_ns = analysis->events.last_ns = loss->begin_ns;
+	ending_take_loss(analysis, loss);
 	if (loss->cause)
 		json_array_append_new(analysis->gaps, gap_row(loss));
 	else

@@ -27,7 +27,7 @@ enum {
 	FLAG_METRIC,
 };
 
-static struct report_options options = { .nr_rows = 12 };
+static struct report_options options = { .nr_rows = DEFAULT_ROWS };
 static struct threshold threshold;
 static const char *page_path;
 static bool compares, is_brief;
@@ -213,7 +213,8 @@ const struct command report_command = {
 			{ "brief", FLAG_BRIEF, NULL, "print only what was slow, and why" },
 			{ "top", FLAG_TOP, "N|all", "rows of each table (default: 12)" },
 			{ "slowest", FLAG_SLOWEST, "N", "explain this many of each span" },
-			{ "deadline", FLAG_DEADLINE, "LIMIT...", "[SPAN=]TIME: list each span that took longer, and why" },
+			{ "deadline", FLAG_DEADLINE, "LIMIT...",
+			  "[SPAN=]TIME: list each span that took longer, and why" },
 			JSON_FLAG,
 			{ "html", FLAG_HTML, "FILE", "write one page, with charts" },
 			{ "compare", FLAG_COMPARE, NULL, "compare the operands OLD and NEW" },

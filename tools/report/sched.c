@@ -10,20 +10,6 @@
  */
 #define FAULT_GAP_NS 200000
 
-/* LTTng takes this from the kernel's priorities. */
-#define PRIORITY_BASE 100
-#define NR_PRIORITIES 140
-
-ALWAYS_INLINE uint8_t priority_of(const struct event *event, int slot)
-{
-	int64_t priority = slot_integer(&event->type->slots[slot], event->payload, NR_PRIORITIES);
-
-	/* A task with a deadline has the kernel's -1. */
-	return priority >= -1 - PRIORITY_BASE && priority < NR_PRIORITIES - PRIORITY_BASE ?
-		       (uint8_t)(priority + PRIORITY_BASE + PRIORITY_OFFSET) :
-		       0;
-}
-
 static void switch_out(struct analysis *analysis, const struct event *event, struct task *task)
 {
 	int64_t state = event_integer(event, PREV_STATE);
@@ -201,7 +187,7 @@ static void fork_take(struct analysis *analysis, const struct event *event, stru
 					 .by = is_sure ? &parent->base.thread : NULL });
 }
 
-static const char *interrupt_name(const struct event *event)
+const char *interrupt_name(const struct event *event)
 {
 	static const char *const softirqs[] = {
 		"softirq HI",	   "softirq TIMER",    "softirq NET_TX",  "softirq NET_RX",

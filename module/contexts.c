@@ -64,8 +64,9 @@ static const u8 group_bytes[] = {
 
 int weft_contexts_bytes(u32 context_mask)
 {
-	unsigned long groups = context_mask & ~(BIT(WEFT_CONTEXT_CALLSTACK) | WEFT_COUNTER_GROUPS);
-	int group, total = hweight32(context_mask & WEFT_COUNTER_GROUPS) * sizeof(u64);
+	const u32 word_groups = WEFT_COUNTER_GROUPS | BIT(WEFT_CONTEXT_SEAL);
+	unsigned long groups = context_mask & ~(BIT(WEFT_CONTEXT_CALLSTACK) | word_groups);
+	int group, total = hweight32(context_mask & word_groups) * sizeof(u64);
 
 	if (context_mask & BIT(WEFT_CONTEXT_CALLSTACK) && !IS_ENABLED(CONFIG_STACKTRACE))
 		return -EINVAL;
@@ -109,6 +110,22 @@ void *weft_contexts_write(u32 context_mask, void *to)
 	if (interrupt)
 		*interrupt = weft_interrupt_level();
 	return to;
+}
+
+void weft_contexts_translate(u32 to_mask, void *to, u32 from_mask, const void *from)
+{
+	unsigned int group, i;
+
+	for (group = 0; group < ARRAY_SIZE(group_bytes); group++) {
+		const void *source = place(from_mask, group, (void **)&from);
+		void *target = place(to_mask, group, &to);
+
+		if (target)
+			memcpy_and_pad(target, group_bytes[group], source ?: from,
+				       source ? group_bytes[group] : 0, 0);
+	}
+	for (i = 0; i < hweight32(to_mask & WEFT_COUNTER_GROUPS); i++)
+		((u64 *)to)[i] = WEFT_COUNTER_UNREAD;
 }
 
 unsigned int weft_call_stack_take(unsigned long *frames, unsigned long ip)

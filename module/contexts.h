@@ -16,6 +16,10 @@ int weft_contexts_bytes(u32 context_mask);
 /* Writes the groups of a fixed size, and returns their end. */
 void *weft_contexts_write(u32 context_mask, void *to);
 
+/* Writes them from another record's. Counters are unread, and any other group that it lacks is 0.
+ */
+void weft_contexts_translate(u32 to_mask, void *to, u32 from_mask, const void *from);
+
 /* Returns how many frames it kept: those from @ip on, or else all but the module's own. */
 unsigned int weft_call_stack_take(unsigned long *frames, unsigned long ip);
 

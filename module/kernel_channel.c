@@ -6,6 +6,7 @@
 #include <linux/slab.h>
 #include <linux/workqueue.h>
 
+#include "early.h"
 #include "kernel_channel.h"
 #include "taps.h"
 
@@ -35,6 +36,8 @@ static const struct weft_probe *probe_at(unsigned int nr)
 		return &weft_syscall_exit_probe;
 	if (weft_sched_probes[nr].name)
 		return &weft_sched_probes[nr];
+	if (weft_init_probes[nr].name)
+		return &weft_init_probes[nr];
 	return weft_irq_probes[nr].name ? &weft_irq_probes[nr] : &weft_net_probes[nr];
 }
 
@@ -95,8 +98,8 @@ static int add_probes(struct weft_kernel_channel *channel, u64 probes)
 	return 0;
 }
 
-static int channel_select(struct weft_kernel_channel *channel,
-			  const struct weft_event_selection *selection)
+int weft_channel_select(struct weft_kernel_channel *channel,
+			const struct weft_event_selection *selection)
 {
 	bool must_wait =
 		channel->attached_probes || !bitmap_empty(channel->syscalls, WEFT_NR_SYSCALL_IDS);
@@ -112,6 +115,7 @@ static int channel_select(struct weft_kernel_channel *channel,
 	BUILD_BUG_ON(sizeof(channel->syscalls) != sizeof(selection->syscalls));
 	memcpy(channel->syscalls, selection->syscalls, sizeof(channel->syscalls));
 	weft_taps_commit(channel);
+	channel->has_selected = true;
 	if (must_wait)
 		keep_probes(channel, probes);
 	return 0;
@@ -182,7 +186,11 @@ static int channel_change(struct weft_kernel_channel *channel, unsigned int comm
 		mutex_lock(&kept_lock);
 		channel->paused_ns = 0;
 		mutex_unlock(&kept_lock);
-		return channel_select(channel, &argument->selection);
+		return weft_channel_select(channel, &argument->selection);
+	case WEFT_IOC_EARLY:
+		return weft_early_began(channel, &argument->pair);
+	case WEFT_IOC_SUCCEED:
+		return weft_early_succeed(channel, &argument->succession);
 	case WEFT_IOC_TRACK:
 		return weft_tracked_change(&channel->tracked, &argument->track);
 	case WEFT_IOC_TAP:
@@ -237,7 +245,7 @@ static __poll_t channel_poll(struct weft_role *role, struct file *file, poll_tab
 }
 
 /* A mapping holds the file, so none is left. Once the probes have gone, nobody uses the rings. */
-static void channel_free(struct weft_kernel_channel *channel)
+void weft_channel_free(struct weft_kernel_channel *channel)
 {
 	weft_follower_destroy(&channel->follower);
 	if (channel->attached_probes)
@@ -269,7 +277,7 @@ static void channel_release(struct weft_role *role)
 		schedule_delayed_work(&tending, HZ / 2);
 	mutex_unlock(&kept_lock);
 	if (!kept)
-		channel_free(channel);
+		weft_channel_free(channel);
 }
 
 /* Returns whether a kept channel with no descriptor is to stop recording. It may be dropped too. */
@@ -311,7 +319,7 @@ static void tend_orphans(struct work_struct *work)
 
 	while ((channel = open_due_orphan())) {
 		mutex_lock(&channel->lock);
-		channel_select(channel, &nothing);
+		weft_channel_select(channel, &nothing);
 		mutex_unlock(&channel->lock);
 		channel_release(&channel->role);
 	}
@@ -324,13 +332,11 @@ static const struct weft_role_ops channel_ops = {
 	.release = channel_release,
 };
 
-struct weft_role *weft_channel_open(struct weft_channel_request *request)
+struct weft_kernel_channel *weft_channel_create(struct weft_channel_request *request)
 {
 	struct weft_kernel_channel *channel;
 	int err;
 
-	if (!weft_caller_is_root())
-		return ERR_PTR(-EPERM);
 	channel = kzalloc(sizeof(*channel), GFP_KERNEL);
 	if (!channel)
 		return ERR_PTR(-ENOMEM);
@@ -349,7 +355,17 @@ struct weft_role *weft_channel_open(struct weft_channel_request *request)
 	request->nr_rings = nr_cpu_ids;
 	request->control_bytes = channel->rings.control_bytes;
 	channel->request = *request;
-	return &channel->role;
+	return channel;
+}
+
+struct weft_role *weft_channel_open(struct weft_channel_request *request)
+{
+	struct weft_kernel_channel *channel;
+
+	if (!weft_caller_is_root())
+		return ERR_PTR(-EPERM);
+	channel = weft_channel_create(request);
+	return IS_ERR(channel) ? ERR_CAST(channel) : &channel->role;
 }
 
 struct weft_role *weft_channel_reopen(struct weft_reopen_request *request)
@@ -388,7 +404,7 @@ int weft_channel_drop(u64 key)
 		list_del_init(&channel->kept_link);
 	mutex_unlock(&kept_lock);
 	if (unused)
-		channel_free(channel);
+		weft_channel_free(channel);
 	return channel ? 0 : -ENOENT;
 }
 
@@ -406,7 +422,21 @@ int weft_channels_init(void)
 		return err;
 	err = weft_arrivals_init();
 	if (err)
-		weft_rings_hotplug_exit();
+		goto err_hotplug;
+	err = weft_module_inits_init();
+	if (err)
+		goto err_arrivals;
+	err = weft_early_init();
+	if (err)
+		goto err_inits;
+	return 0;
+
+err_inits:
+	weft_module_inits_exit();
+err_arrivals:
+	weft_arrivals_exit();
+err_hotplug:
+	weft_rings_hotplug_exit();
 	return err;
 }
 
@@ -416,7 +446,9 @@ void weft_channels_exit(void)
 
 	cancel_delayed_work_sync(&tending);
 	list_for_each_entry_safe(channel, next, &kept_channels, kept_link)
-		channel_free(channel);
+		weft_channel_free(channel);
+	weft_early_exit();
+	weft_module_inits_exit();
 	weft_arrivals_exit();
 	weft_rings_hotplug_exit();
 }

@@ -23,6 +23,7 @@ struct weft_kernel_channel {
 	struct weft_channel_request request;
 	struct mutex lock; /* for changes to what is selected and tracked */
 	u64 attached_probes; /* as WEFT_IOC_PROBES has them */
+	bool has_selected;
 	struct list_head taps;
 	struct weft_follower follower;
 
@@ -40,7 +41,17 @@ struct weft_kernel_channel {
 extern const struct weft_probe weft_sched_probes[WEFT_NR_KERNEL_EVENTS];
 extern const struct weft_probe weft_irq_probes[WEFT_NR_KERNEL_EVENTS];
 extern const struct weft_probe weft_net_probes[WEFT_NR_KERNEL_EVENTS];
+extern const struct weft_probe weft_init_probes[WEFT_NR_KERNEL_EVENTS];
 extern const struct weft_probe weft_syscall_entry_probe, weft_syscall_exit_probe;
+
+/* A channel with no descriptor, for the module's own use. */
+struct weft_kernel_channel *weft_channel_create(struct weft_channel_request *request);
+int weft_channel_select(struct weft_kernel_channel *channel,
+			const struct weft_event_selection *selection);
+void weft_channel_free(struct weft_kernel_channel *channel);
+
+int weft_module_inits_init(void);
+void weft_module_inits_exit(void);
 
 void weft_syscall_from_tap(struct weft_kernel_channel *channel, bool exit, const long *words);
 

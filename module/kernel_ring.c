@@ -9,6 +9,7 @@
 #include "compat/compat.h"
 #include "kernel_ring.h"
 #include "pages.h"
+#include "uapi/seal.h"
 
 static int hotplug_state;
 
@@ -27,11 +28,21 @@ static bool needs_draining(const struct weft_rings *rings, const struct weft_rin
 	       !may_enter(rings, (head_pos | (rings->block_bytes - 1)) + 1, tail_pos);
 }
 
+bool weft_ring_is_crowded(const struct weft_ring *ring)
+{
+	u32 tail_pos = READ_ONCE(ring->control->tail_pos);
+
+	return ring->head_pos - tail_pos > ring->rings->ring_bytes / 2 ||
+	       !may_enter(ring->rings, ring->block_end_pos, tail_pos);
+}
+
 static void enter_next_block(struct weft_rings *rings, struct weft_ring *ring)
 {
 	struct weft_record *end_mark = ring->data + (ring->head_pos & rings->pos_mask);
 
 	end_mark->size_bytes = 0;
+	if (rings->before_block)
+		rings->before_block(ring);
 	ring->head_pos = ring->block_end_pos;
 	ring->block_end_pos += rings->block_bytes;
 	weft_ring_publish(ring);
@@ -47,10 +58,26 @@ static void enter_next_block(struct weft_rings *rings, struct weft_ring *ring)
 }
 
 /* Atomic since some counters are shared by all CPUs, and so that no 32-bit reader sees a half. */
+static void add_losses(u64 *counter, u64 count)
+{
+	atomic64_add(count, (atomic64_t *)counter);
+}
+
 static bool count_loss(u64 *counter)
 {
-	atomic64_inc((atomic64_t *)counter);
+	add_losses(counter, 1);
 	return false;
+}
+
+void weft_rings_add_losses(struct weft_rings *rings, const struct weft_rings *others)
+{
+	int cause, cpu;
+
+	for (cause = 0; cause < WEFT_NR_LOSSES; cause++)
+		add_losses(&rings->state->lost[cause], others->state->lost[cause]);
+	for_each_possible_cpu(cpu)
+		add_losses(&per_cpu_ptr(rings->cpus, cpu)->control->lost_full,
+			   per_cpu_ptr(others->cpus, cpu)->control->lost_full);
 }
 
 notrace void weft_rings_count_skipped(struct weft_rings *rings, u64 count)
@@ -79,17 +106,78 @@ static void *head_of(const struct weft_ring *ring)
 	return ring->data + (ring->head_pos & ring->rings->pos_mask);
 }
 
+struct weft_record *weft_ring_reserve(struct weft_ring *ring, u32 size_bytes)
+{
+	if (ring->data)
+		return make_room(ring, size_bytes) ? head_of(ring) : NULL;
+	count_loss(&ring->rings->state->lost[WEFT_LOSS_NO_RING]);
+	return NULL;
+}
+
+void weft_ring_count_missed(struct weft_ring *ring, u32 count)
+{
+	if (!count)
+		return;
+	if (!ring->data) {
+		add_losses(&ring->rings->state->lost[WEFT_LOSS_NO_RING], count);
+	} else if (ring->nr_records != ring->control->nr_earlier) {
+		add_losses(&ring->control->lost_full, count);
+	} else {
+		/* The reader sees both numbers when the head next moves. */
+		ring->nr_records += count;
+		WRITE_ONCE(ring->control->nr_earlier, ring->nr_records);
+	}
+}
+
+void weft_ring_open(struct weft_ring *ring)
+{
+	if (ring->nr_records && ring->nr_records == ring->control->nr_earlier)
+		enter_next_block(ring->rings, ring);
+	ring->depth &= ~WEFT_DEPTH_SHUT;
+}
+
+static void seal_head(const struct weft_ring *ring, u32 size_bytes)
+{
+	const struct weft_rings *rings = ring->rings;
+	struct weft_record *record = head_of(ring);
+	struct weft_seal *seal = (void *)record + rings->header_bytes - sizeof(*seal);
+	u32 number = ring->nr_records + 1;
+	u64 body;
+
+	*seal = (struct weft_seal){};
+	body = weft_sum_bytes(rings->seed, record + 1, size_bytes - sizeof(*record));
+	seal->number = number;
+	seal->sum =
+		weft_seal_sum(body, record, ring->cpu, ring->head_pos & rings->pos_mask, number);
+}
+
+void weft_ring_append(struct weft_ring *ring, u32 size_bytes)
+{
+	if (ring->depth & WEFT_DEPTH_SEALED)
+		seal_head(ring, size_bytes);
+	weft_ring_commit(ring, size_bytes);
+}
+
+/* A record in the side buffer is sealed when it moves, since only then has it a place. */
+void weft_ring_commit_slowly(struct weft_ring *ring, u32 size_bytes)
+{
+	if (weft_ring_depth(ring) == 1)
+		weft_ring_append(ring, size_bytes);
+	else
+		WRITE_ONCE(ring->side_bytes, ring->side_bytes + size_bytes);
+}
+
 static struct weft_record *place_record(struct weft_ring *ring, u32 size_bytes)
 {
-	if (ring->depth == 1)
-		return make_room(ring, size_bytes) ? head_of(ring) : NULL;
+	if (weft_ring_depth(ring) == 1)
+		return weft_ring_reserve(ring, size_bytes);
 	if (size_bytes <= WEFT_SIDE_BYTES - ring->side_bytes)
 		return (void *)ring->side->records + ring->side_bytes;
 	count_loss(&ring->control->lost_full);
 	return NULL;
 }
 
-/* For a record that needs a new block, has a call stack, or interrupts another. */
+/* For a record that needs a new block, has a call stack or a seal, or interrupts another. */
 struct weft_record *weft_ring_begin_slowly(struct weft_ring *ring, u32 id, u32 fields_bytes,
 					   unsigned long ip)
 {
@@ -99,20 +187,23 @@ struct weft_record *weft_ring_begin_slowly(struct weft_ring *ring, u32 id, u32 f
 	struct weft_record *record;
 	u64 *stack;
 
-	if (!ring->data || ring->depth > 2) {
+	if (ring->depth & WEFT_DEPTH_SHUT)
+		return NULL;
+	if (!ring->data || weft_ring_depth(ring) > 2) {
 		count_loss(ring->data ? &ring->control->lost_full :
 					&rings->state->lost[WEFT_LOSS_NO_RING]);
 		return NULL;
 	}
 	if (rings->context_mask & BIT(WEFT_CONTEXT_CALLSTACK)) {
-		frames = ring->side->frames[ring->depth - 1];
+		frames = ring->side->frames[weft_ring_depth(ring) - 1];
 		nr_frames = weft_call_stack_take(frames, ip);
 		size_bytes += (1 + nr_frames) * sizeof(*stack);
 	}
 	record = place_record(ring, size_bytes);
 	if (!record)
 		return NULL;
-	stack = weft_record_start(rings, record, id, size_bytes);
+	weft_record_start(rings, record, id, size_bytes);
+	stack = (void *)record + rings->header_bytes;
 	if (frames)
 		*stack++ = nr_frames;
 	for (i = 0; i < nr_frames; i++)
@@ -133,7 +224,7 @@ void weft_ring_empty_side(struct weft_ring *ring)
 			if (make_room(ring, record->size_bytes)) {
 				memcpy(head_of(ring), ring->side->records + done,
 				       record->size_bytes);
-				weft_ring_commit(ring, record->size_bytes);
+				weft_ring_append(ring, record->size_bytes);
 			}
 			done += record->size_bytes;
 		}
@@ -217,6 +308,9 @@ static bool request_is_valid(const struct weft_channel_request *request)
 		return false;
 	if (weft_contexts_bytes(request->context_mask) < 0)
 		return false;
+	if (!(request->flags & WEFT_CHANNEL_PERSISTENT) !=
+	    !(request->context_mask & BIT(WEFT_CONTEXT_SEAL)))
+		return false;
 	return request->clock_source == weft_clock_refresh() ||
 	       request->clock_source == WEFT_CLOCK_MONOTONIC;
 }
@@ -258,8 +352,7 @@ static int equip_cpu(unsigned int cpu, struct hlist_node *link)
 	ring->data = ring->side ? vzalloc_node(rings->ring_bytes, cpu_to_node(cpu)) : NULL;
 	if (!ring->data)
 		return 0;
-	/* One block below 2^32, so that nearly every run crosses the wrap. */
-	ring->head_pos = -rings->block_bytes;
+	ring->head_pos = weft_rings_first_pos(rings);
 	ring->block_end_pos = ring->head_pos + rings->block_bytes;
 	WRITE_ONCE(ring->control->head_pos, ring->head_pos);
 	WRITE_ONCE(ring->control->tail_pos, ring->head_pos);
@@ -280,6 +373,8 @@ static int allocate_data(struct weft_rings *rings)
 
 		ring->control = &controls[cpu];
 		ring->rings = rings;
+		ring->cpu = cpu;
+		ring->depth = rings->context_mask & BIT(WEFT_CONTEXT_SEAL) ? WEFT_DEPTH_SEALED : 0;
 		init_irq_work(&ring->wake_work, wake_readers);
 	}
 	err = cpuhp_state_add_instance(hotplug_state, &rings->hotplug_link);

@@ -27,14 +27,23 @@ struct weft_side_buffer {
 	u8 records[WEFT_SIDE_BYTES] __aligned(WEFT_RECORD_ALIGN);
 };
 
+/*
+ * A ring's depth counts the writes in progress, under these flags. Either flag keeps writers off
+ * the fast path, at no cost to the rings that have neither.
+ */
+#define WEFT_DEPTH_MASK 0xff
+#define WEFT_DEPTH_SEALED BIT(8)
+#define WEFT_DEPTH_SHUT BIT(9) /* events are passed over, and not counted */
+
 struct weft_ring {
 	void *data; /* NULL until the CPU has been online */
 	struct weft_ring_control *control;
 	u32 head_pos;
 	u32 nr_records;
 	u32 block_end_pos; /* equal to the head where there is no data, so that nothing fits */
-	u32 depth; /* of the writes in progress */
+	u32 depth;
 	u32 side_bytes;
+	u32 cpu;
 	struct weft_side_buffer *side;
 	struct weft_rings *rings;
 
@@ -64,6 +73,10 @@ struct weft_rings {
 	struct weft_cpu_counters __percpu *counters;
 	wait_queue_head_t readers;
 	struct hlist_node hotplug_link;
+
+	u64 seed; /* of the seals, if the records have them */
+	/* Or NULL. It is called with interrupts off, just before the ring enters a block. */
+	void (*before_block)(struct weft_ring *ring);
 };
 
 /* A record that is being written. */
@@ -82,12 +95,44 @@ int weft_rings_mmap(struct weft_rings *rings, struct vm_area_struct *vma);
 __poll_t weft_rings_poll(struct weft_rings *rings, struct file *file, poll_table *table);
 int weft_rings_set_tail(struct weft_rings *rings, const struct weft_tail_request *request);
 
+/* Adds the losses that the writers of @others have counted. */
+void weft_rings_add_losses(struct weft_rings *rings, const struct weft_rings *others);
+
+/* One block below 2^32, so that nearly every run crosses the wrap. */
+static inline u32 weft_rings_first_pos(const struct weft_rings *rings)
+{
+	return -rings->block_bytes;
+}
+
 /* Counts events that the kernel did not pass on, in this CPU's ring. */
 void weft_rings_count_skipped(struct weft_rings *rings, u64 count);
 
 struct weft_record *weft_ring_begin_slowly(struct weft_ring *ring, u32 id, u32 fields_bytes,
 					   unsigned long ip);
+void weft_ring_commit_slowly(struct weft_ring *ring, u32 size_bytes);
 void weft_ring_empty_side(struct weft_ring *ring);
+
+/*
+ * For a ring's only writer, with interrupts off. The first returns the place at the head, or NULL
+ * once it has counted a loss. The second seals the record there, if need be, and shows it.
+ */
+struct weft_record *weft_ring_reserve(struct weft_ring *ring, u32 size_bytes);
+void weft_ring_append(struct weft_ring *ring, u32 size_bytes);
+
+/* For the same writer: counts records that another ring has overwritten before it could copy them.
+ */
+void weft_ring_count_missed(struct weft_ring *ring, u32 count);
+
+/* Lets probes into a ring that was shut. If all of its records were missed, that is shown now. */
+void weft_ring_open(struct weft_ring *ring);
+
+/* Whether the ring is more than half full, or its writers can enter no other block. */
+bool weft_ring_is_crowded(const struct weft_ring *ring);
+
+static __always_inline u32 weft_ring_depth(const struct weft_ring *ring)
+{
+	return READ_ONCE(ring->depth) & WEFT_DEPTH_MASK;
+}
 
 static __always_inline u64 weft_rings_now(const struct weft_rings *rings)
 {
@@ -98,7 +143,7 @@ static __always_inline u64 weft_rings_now(const struct weft_rings *rings)
 	return ktime_get_mono_fast_ns();
 }
 
-/* Returns the end of the contexts of a fixed size. */
+/* Returns the end of the contexts of a fixed size, short of a seal. */
 static __always_inline void *weft_record_start(const struct weft_rings *rings,
 					       struct weft_record *record, u32 id, u32 size_bytes)
 {
@@ -126,7 +171,9 @@ static __always_inline u32 weft_ring_step_depth(struct weft_ring *ring, int step
 
 static __always_inline void weft_write_end(struct weft_write *write)
 {
-	if (!weft_ring_step_depth(write->ring, -1) && unlikely(READ_ONCE(write->ring->side_bytes)))
+	u32 depth = weft_ring_step_depth(write->ring, -1);
+
+	if (unlikely(READ_ONCE(write->ring->side_bytes)) && !(depth & WEFT_DEPTH_MASK))
 		weft_ring_empty_side(write->ring);
 	local_irq_restore(write->irq_flags);
 }
@@ -199,7 +246,7 @@ static __always_inline void weft_write_commit(struct weft_write *write)
 	if (likely(ring->depth == 1))
 		weft_ring_commit(ring, write->record->size_bytes);
 	else
-		WRITE_ONCE(ring->side_bytes, ring->side_bytes + write->record->size_bytes);
+		weft_ring_commit_slowly(ring, write->record->size_bytes);
 	weft_write_end(write);
 }
 

@@ -16,6 +16,7 @@ union weft_argument {
 	struct weft_arena_request arena;
 	struct weft_arena_status arena_status;
 	struct weft_channel_request channel;
+	struct weft_clock_pair pair;
 	struct weft_clock_sample sample;
 	struct weft_event_selection selection;
 	struct weft_follow_request follow;
@@ -24,6 +25,7 @@ union weft_argument {
 	struct weft_reopen_request reopen;
 	struct weft_review_request review;
 	struct weft_strings_request strings;
+	struct weft_succession succession;
 	struct weft_counter_set counters;
 	struct weft_tap_request tap;
 	struct weft_tail_request tail;

@@ -94,7 +94,7 @@ notrace void weft_taps_skip(const struct weft_tapped *event)
 		struct weft_rings *rings = &tap->channel->rings;
 
 		if (READ_ONCE(tap->recording) && tap_covers_now(tap) &&
-		    !READ_ONCE(raw_cpu_ptr(rings->cpus)->depth))
+		    !weft_ring_depth(raw_cpu_ptr(rings->cpus)))
 			weft_rings_count_skipped(rings, 1);
 	}
 }

@@ -284,6 +284,25 @@ COLD void clock_import(const struct weft_clock_page *page)
 	}
 }
 
+COLD void clock_reach_back(struct weft_clock_pair first)
+{
+	struct weft_clock_pair *pairs;
+	size_t nr_pairs;
+
+	pthread_mutex_lock(&timebase.lock);
+	pairs = timebase.pairs;
+	nr_pairs = timebase.nr_pairs;
+	if (!nr_pairs || (first.ticks < pairs->ticks && first.ns < pairs->ns)) {
+		timebase.pairs = NULL;
+		timebase.nr_pairs = timebase.capacity = own_page.nr_pairs = 0;
+		pair_add(first);
+		for (size_t i = 0; i < nr_pairs; i++)
+			pair_add(pairs[i]);
+		free(pairs);
+	}
+	pthread_mutex_unlock(&timebase.lock);
+}
+
 COLD void clock_freeze(void)
 {
 	struct weft_clock_pair first = { 0 }, last = { 0 };

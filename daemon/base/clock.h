@@ -74,6 +74,9 @@ uint64_t clock_ticks_at(enum weft_clock_source source, uint64_t ns);
 /* Replaces all pairs with the pairs of @page, which may be torn or damaged. */
 void clock_import(const struct weft_clock_page *page);
 
+/* Makes ticks convertible from @first on, if that is earlier than any pair so far. */
+void clock_reach_back(struct weft_clock_pair first);
+
 /*
  * Stops taking pairs, and extends the conversion at the rate of the known pairs. This serves to
  * read rings that were written at another time.

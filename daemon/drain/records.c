@@ -89,7 +89,7 @@ void records_copy(struct records *records, const struct ring *ring, struct ring_
 		stale_bytes = bytes_take(records, ring, pos, head.pos - pos);
 	} while (stale_bytes == head.pos - pos && ++tries < MAX_TRIES);
 
-	records->lapped |= stale_bytes != 0;
+	records->lapped |= stale_bytes || (!mark->nr_records && ring_nr_earlier(ring));
 	records->first = records->end = records->memory + stale_bytes;
 	records_pack(records, ring->block_bytes, pos + stale_bytes, &head, until_ticks);
 	if (head.nr_records - mark->nr_records > records->count)

@@ -23,6 +23,7 @@ struct ring {
 	uint32_t block_bytes;
 	unsigned int index;
 	bool spare;
+	bool is_modules; /* so its control words can be believed */
 
 	pthread_mutex_t lock; /* held to drain the ring, and guards what follows */
 	uint32_t tail_pos; /* we only write the tail in the control words, and never read it */
@@ -56,6 +57,12 @@ static inline struct ring_mark ring_head(const struct ring *ring)
 	uint64_t head = load_acquire(words) & -(uint64_t)WEFT_RECORD_ALIGN;
 
 	return (struct ring_mark){ (uint32_t)head, (uint32_t)(head >> 32) };
+}
+
+/* Returns how many records the module's early channel overwrote before this ring got the rest. */
+static inline uint32_t ring_nr_earlier(const struct ring *ring)
+{
+	return ring->is_modules ? READ_ONCE(ring->control->nr_earlier) : 0;
 }
 
 static inline struct ring_mark ring_tail(const struct ring *ring)

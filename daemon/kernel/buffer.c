@@ -136,7 +136,8 @@ static void event_choose(const struct kernel_event *event, void *arg)
 		return;
 	if (id == GENERIC_EVENT ||
 	    (id < WEFT_NR_KERNEL_EVENTS && !(kernel->direct_events >> id & 1))) {
-		format = kernel_buffer_format(kernel, event->origin, event->name);
+		if (event->origin)
+			format = kernel_buffer_format(kernel, event->origin, event->name);
 		if (!format)
 			return;
 		id = format->id;

@@ -45,6 +45,9 @@ static const struct {
 	[WEFT_KERNEL_SOFTIRQ_RAISE] = { "irq:softirq_raise", "irq_softirq_raise vec:u" },
 	[WEFT_KERNEL_NET_DEV_QUEUE] = { "net:net_dev_queue", "net_dev_queue" PACKET },
 	[WEFT_KERNEL_NET_RECEIVE] = { "net:netif_receive_skb", "net_if_receive_skb" PACKET },
+	/* Only the module has these. */
+	[WEFT_KERNEL_MODULE_INIT_BEGIN] = { "", "module_init_begin name:s" },
+	[WEFT_KERNEL_MODULE_INIT_END] = { "", "module_init_end name:s ret:i" },
 	/* clang-format on */
 };
 
@@ -135,8 +138,8 @@ size_t syscall_prefix_length(uint32_t id)
 
 const char *fixed_event_origin(uint32_t id)
 {
-	return id < WEFT_NR_KERNEL_EVENTS && direct_events[id].text ? direct_events[id].origin :
-								      NULL;
+	return id < WEFT_NR_KERNEL_EVENTS && *direct_events[id].origin ? direct_events[id].origin :
+									 NULL;
 }
 
 static bool name_spell(uint32_t id, const char *text, char name[WEFT_MAX_NAME + 1])

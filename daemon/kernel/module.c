@@ -17,6 +17,9 @@
 #define REOPEN_TRIES 1000
 #define REOPEN_PAUSE_US 10000
 
+/* How long the drain threads may take to make room for the early channel's events. */
+#define SUCCESSION_WAIT_MS 3000
+
 struct module_buffer {
 	struct kernel_buffer kernel;
 	int fd;
@@ -76,9 +79,41 @@ static int controls_map(struct module_buffer *module)
 	buffer->state = (const void *)module->controls;
 	controls = (const void *)(buffer->state + 1);
 	kernel_buffer_prepare(&module->kernel, module->request.nr_rings);
-	for (unsigned int i = 0; i < buffer->nr_rings; i++)
+	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
 		buffer->rings[i].control = &controls[i];
+		buffer->rings[i].is_modules = true;
+	}
 	return 0;
+}
+
+/* Until its first selection, a channel that may succeed the early one can get events from then. */
+static void early_expect(struct module_buffer *module)
+{
+	struct buffer *buffer = &module->kernel.buffer;
+	struct weft_clock_pair began;
+
+	if (buffer->config->internal || ioctl(module->fd, WEFT_IOC_EARLY, &began))
+		return;
+	if (buffer->config->clock_source != WEFT_CLOCK_MONOTONIC)
+		clock_reach_back(began);
+	state_note_clock(buffer->config->clock_source);
+	buffer->settled_ticks = began.ticks;
+	for (unsigned int i = 0; i < buffer->nr_rings; i++)
+		buffer->rings[i].clean_ns = began.ns;
+}
+
+static int selection_apply(struct module_buffer *module,
+			   const struct weft_event_selection *selection)
+{
+	struct buffer *buffer = &module->kernel.buffer;
+	struct weft_succession succession = {
+		.selection = *selection, .wait_ms = buffer->config->drained ? SUCCESSION_WAIT_MS : 0
+	};
+	int result = buffer->settled_ticks ? ioctl(module->fd, WEFT_IOC_SUCCEED, &succession) : -1;
+
+	/* Pairs with buffer_settled_ticks(). */
+	store_release(&buffer->settled_ticks, 0);
+	return result ? ioctl(module->fd, WEFT_IOC_SELECT, selection) : 0;
 }
 
 /* Edge-triggered, so that a thread does not spin on a ring that is another's to drain. */
@@ -201,8 +236,10 @@ static int module_open(struct buffer *buffer, struct error *error)
 		.context_mask = contexts_mask(&config->contexts),
 	};
 	if (!channel_make(module) && !controls_map(module) && !rings_map(module) &&
-	    !polls_create(module))
+	    !polls_create(module)) {
+		early_expect(module);
 		return counters_install(module->fd, &config->contexts, error);
+	}
 	if (errno == EPERM)
 		return fail_as(error, "no-kernel",
 			       "kernel events need CAP_SYS_ADMIN outside any container.");
@@ -370,7 +407,7 @@ static int module_select(struct kernel_buffer *kernel, const struct weft_event_s
 	     stand_in(module, WEFT_PROBE_SYSCALL_EXIT, "raw_syscalls:sys_exit",
 		      WEFT_TAP_SYSCALL_EXIT)))
 		cause = errno;
-	if (ioctl(module->fd, WEFT_IOC_SELECT, selection))
+	if (selection_apply(module, selection))
 		cause = errno;
 	formats_review(module, true);
 	if (module->paused_ns)

@@ -171,6 +171,8 @@ enum weft_kernel_event {
 	WEFT_KERNEL_SOFTIRQ_RAISE, /* weft_irq */
 	WEFT_KERNEL_NET_DEV_QUEUE, /* weft_packet, then its headers as a part */
 	WEFT_KERNEL_NET_RECEIVE, /* the same */
+	WEFT_KERNEL_MODULE_INIT_BEGIN, /* only the module's name, as a part */
+	WEFT_KERNEL_MODULE_INIT_END, /* weft_module_init, then the name as a part */
 	WEFT_NR_KERNEL_EVENTS,
 
 	/* Plus WEFT_MAX_SYSCALLS times enum weft_syscall_set, plus the call's number. */
@@ -202,6 +204,29 @@ struct weft_event_selection {
 };
 WEFT_ASSERT_SIZE(struct weft_event_selection, 520);
 #define WEFT_IOC_SELECT _IOW(WEFT_IOC_TYPE, 0x88, struct weft_event_selection)
+
+/*
+ * The early channel records from the moment that the module is loaded, until a channel succeeds it.
+ * This tells a channel when it began, by the channel's own clock. It gives ENOENT if there is
+ * none that this channel may succeed.
+ */
+#define WEFT_IOC_EARLY _IOR(WEFT_IOC_TYPE, 0x95, struct weft_clock_pair)
+
+/*
+ * As WEFT_IOC_SELECT, for a channel that has never selected. Its rings first get the early
+ * channel's records of the selected events and of modules' inits, and the early channel ends. If
+ * the selection has none of the early channel's events, it gives ENOENT and nothing changes.
+ *
+ * While a ring is more than half full, the call waits for its tail to move, for at most @wait_ms in
+ * all. Records that the early channel has overwritten are in the ring's count, and in @nr_earlier.
+ */
+struct weft_succession {
+	struct weft_event_selection selection;
+	__u32 wait_ms;
+	__u32 reserved;
+};
+WEFT_ASSERT_SIZE(struct weft_succession, 528);
+#define WEFT_IOC_SUCCEED _IOW(WEFT_IOC_TYPE, 0x96, struct weft_succession)
 
 /*
  * Adds a process, by its id in the caller's namespace, to the channel's tracked set. From the first
@@ -463,6 +488,12 @@ struct weft_sched_exec {
 	__s32 old_tid;
 };
 WEFT_ASSERT_SIZE(struct weft_sched_exec, 8);
+
+struct weft_module_init {
+	__s32 result;
+	__u32 reserved;
+};
+WEFT_ASSERT_SIZE(struct weft_module_init, 8);
 
 struct weft_syscall_entry {
 	__u64 args[6];

@@ -129,7 +129,7 @@ struct weft_ring_control {
 	__u32 tail_pos; /* the daemon, through the module for kernel rings; a futex */
 	__u32 waiters; /* writers alone: how many wait on tail_pos, or were killed doing so */
 	__u32 absent; /* whoever made the channel: this CPU was offline, and has no memory */
-	__u32 reserved2;
+	__u32 nr_earlier; /* the module: counted records that the early channel had overwritten */
 	__aligned_u64 lost_full; /* writers; a loss count */
 	__aligned_u64 lost_skipped; /* the module: the kernel did not pass the events on */
 	__u8 reserved3[32];

@@ -16,6 +16,7 @@
 	"block_rq_insert,block_rq_issue,block_rq_requeue,block_rq_complete,"               \
 	"power_cpu_frequency*,thermal_temperature,thermal_zone_trip,thermal_cdev_update,"  \
 	"*_pressure_update,cpuhp_enter,mm_vmscan_*_reclaim_begin,mm_vmscan_*_reclaim_end," \
+	"module_init_*,"                                                                   \
 	"mm_vmscan_kswapd_wake,mm_vmscan_kswapd_sleep,compaction_begin,compaction_end"
 
 #endif

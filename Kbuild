@@ -4,6 +4,8 @@ obj-m := weft.o
 weft-y := anchor.o arenas.o clock_page.o contexts.o counters.o device.o irq.o kernel_channel.o \
 	kernel_ring.o net.o pages.o sched.o syscalls.o tracepoints.o tracked.o watch.o
 weft-y += early.o module_inits.o
+weft-y += $(addprefix region/,cache.o calls.o channels.o directory.o ending.o find.o log.o \
+	memory.o progress.o recording.o timers.o window.o write_back.o)
 weft-$(CONFIG_EVENT_TRACING) += arrivals.o tap_instance.o tapped.o taps.o
 weft-$(and $(CONFIG_EVENT_TRACING),$(CONFIG_PERF_EVENTS)) += tap_faults.o tap_perf.o
 weft-y := $(addprefix module/,$(weft-y))

@@ -3,7 +3,8 @@
  * Arenas, and the quota on them.
  *
  * An arena is three shmem files, and a mapping of /dev/weft becomes a mapping of one of them. So
- * futex() and mremap() work as they do on an arena in tmpfs. The module never reads the contents.
+ * futex() and mremap() work as they do on an arena in tmpfs. The module reads only loss counts
+ * there.
  *
  * A program can fill any hole below a file's size, and reach nothing past it. Hence the size is
  * what the quota counts. It never shrinks, or a late writer would get SIGBUS.
@@ -23,6 +24,7 @@
 #include "clock_page.h"
 #include "compat/compat.h"
 #include "pages.h"
+#include "region/region.h"
 #include "role.h"
 
 static unsigned int user_arenas = 64;
@@ -58,6 +60,7 @@ struct arena {
 	u64 serial;
 	struct file *files[NR_AREAS]; /* fixed while a descriptor is open */
 	struct mutex zone_locks[WEFT_NR_SIDES]; /* two, so that a user cannot hold root up */
+	struct weft_window *window; /* NULL if the module has no region */
 
 	/* Under arenas_lock. */
 	struct list_head node;
@@ -97,6 +100,7 @@ static void arena_free(struct arena *arena)
 	if (arena->served_base)
 		fput(arena->served_base);
 	weft_anchor_put(arena->anchor);
+	weft_window_put(arena->window);
 	kfree(arena);
 }
 
@@ -302,6 +306,16 @@ static int arena_serve(struct handle *handle, struct weft_arena_status *status)
 	return 0;
 }
 
+static int arena_add_extent(struct arena *arena, struct weft_extent_request *request)
+{
+	if (!weft_caller_is_root())
+		return -EPERM;
+	if (!arena->window)
+		return -ENODEV;
+	return weft_region_allocate(request, arena->window, arena->files[AREA_BASE],
+				    from_kuid(&init_user_ns, arena->uid));
+}
+
 static int arena_ioctl(struct weft_role *role, unsigned int command, union weft_argument *argument)
 {
 	struct handle *handle = container_of(role, struct handle, role);
@@ -314,6 +328,8 @@ static int arena_ioctl(struct weft_role *role, unsigned int command, union weft_
 		return arena_change_range(arena, &argument->range, true);
 	case WEFT_IOC_FREE:
 		return arena_change_range(arena, &argument->range, false);
+	case WEFT_IOC_REGION_ALLOCATE:
+		return arena_add_extent(arena, &argument->extent);
 	case WEFT_IOC_REMOVE:
 		mutex_lock(&arenas_lock);
 		arena->removed = true;
@@ -332,6 +348,9 @@ static int arena_mmap(struct weft_role *role, struct vm_area_struct *vma)
 
 	if (weft_vma_offset(vma) == WEFT_CLOCK_OFFSET)
 		return weft_clock_mmap(vma);
+	if (weft_vma_offset(vma) - WEFT_REGION_OFFSET < WEFT_ZONE_BYTES)
+		return handle->arena->window ? weft_window_mmap(handle->arena->window, vma) :
+					       -ENODEV;
 	if (area < 0)
 		return area;
 
@@ -427,6 +446,10 @@ static struct arena *arena_alloc(const struct weft_arena_filter *key)
 		mutex_init(&arena->zone_locks[zone]);
 
 	err = create_files(arena);
+	if (!err && weft_region_bytes()) {
+		arena->window = weft_window_create();
+		err = arena->window ? 0 : -ENOMEM;
+	}
 	if (err) {
 		arena_free(arena);
 		return ERR_PTR(err);

@@ -91,7 +91,7 @@ static enum weft_clock_source trusted_source(void)
 }
 
 /* An interrupt or a hypervisor can part the two readings, so the tightest attempt is kept. */
-static struct weft_clock_pair take_counter_pair(void)
+static struct weft_clock_pair take_counter_pair(u64 (*read_ns)(void))
 {
 	struct weft_clock_pair pair = {};
 	u64 least_width = U64_MAX;
@@ -99,7 +99,7 @@ static struct weft_clock_pair take_counter_pair(void)
 
 	for (i = 0; i < PAIR_ATTEMPTS; i++) {
 		u64 before = weft_counter_read();
-		u64 ns = ktime_get_ns();
+		u64 ns = read_ns();
 		u64 width = weft_counter_read() - before;
 
 		if (width <= least_width) {
@@ -116,9 +116,20 @@ static struct weft_clock_pair take_pair(enum weft_clock_source source)
 	u64 ns;
 
 	if (source != WEFT_CLOCK_MONOTONIC)
-		return take_counter_pair();
+		return take_counter_pair(ktime_get_ns);
 	ns = ktime_get_ns();
 	return (struct weft_clock_pair){ .ticks = ns, .ns = ns };
+}
+
+/* Works in any context. It reads the counter if there is one, since any channel may be using it. */
+enum weft_clock_source weft_clock_take_pair(struct weft_clock_pair *pair)
+{
+	if (WEFT_CLOCK_COUNTER != WEFT_CLOCK_MONOTONIC && counter_exists()) {
+		*pair = take_counter_pair(ktime_get_mono_fast_ns);
+		return WEFT_CLOCK_COUNTER;
+	}
+	pair->ticks = pair->ns = ktime_get_mono_fast_ns();
+	return WEFT_CLOCK_MONOTONIC;
 }
 
 static void publish(enum weft_clock_source source, struct weft_clock_pair pair)

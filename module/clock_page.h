@@ -56,6 +56,7 @@ static __always_inline u64 weft_counter_read(void)
 int weft_clock_init(void);
 void weft_clock_exit(void);
 enum weft_clock_source weft_clock_refresh(void);
+enum weft_clock_source weft_clock_take_pair(struct weft_clock_pair *pair);
 int weft_clock_sample(struct weft_clock_sample *sample);
 int weft_clock_mmap(struct vm_area_struct *vma);
 

@@ -9,6 +9,7 @@
 #include "arenas.h"
 #include "clock_page.h"
 #include "compat/compat.h"
+#include "region/region.h"
 #include "role.h"
 
 static struct weft_role *file_role(struct file *file)
@@ -61,6 +62,13 @@ static int run_command(struct file *file, unsigned int command, union weft_argum
 		return role ? -EBUSY : take_role(file, weft_channel_open(&argument->channel));
 	case WEFT_IOC_REOPEN:
 		return role ? -EBUSY : take_role(file, weft_channel_reopen(&argument->reopen));
+	case WEFT_IOC_REGION_HOLD:
+	case WEFT_IOC_REGION_READ:
+		return role ? -EBUSY : take_role(file, weft_region_open(command, argument));
+	case WEFT_IOC_REGION_STATUS:
+	case WEFT_IOC_REGION_DISCARD:
+	case WEFT_IOC_REGION_FREE:
+		return weft_region_ioctl(command, argument);
 	case WEFT_IOC_DROP:
 		return weft_channel_drop(argument->word);
 	case WEFT_IOC_PROBES:
@@ -142,9 +150,12 @@ static int __init weft_init(void)
 	err = weft_clock_init();
 	if (err)
 		return err;
-	err = weft_channels_init();
+	err = weft_region_init();
 	if (err)
 		goto err_clock;
+	err = weft_channels_init();
+	if (err)
+		goto err_region;
 	err = misc_register(&device);
 	if (err)
 		goto err_channels;
@@ -152,6 +163,8 @@ static int __init weft_init(void)
 
 err_channels:
 	weft_channels_exit();
+err_region:
+	weft_region_exit();
 err_clock:
 	weft_clock_exit();
 	return err;
@@ -162,7 +175,9 @@ module_init(weft_init);
 static void __exit weft_exit(void)
 {
 	misc_deregister(&device);
+	weft_region_leave();
 	weft_channels_exit();
+	weft_region_exit();
 	weft_arenas_exit();
 	weft_anchors_exit();
 	weft_clock_exit();

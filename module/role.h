@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What a descriptor of /dev/weft has become: an arena, a watch or a kernel channel. */
+/* What a descriptor of /dev/weft has become: an arena, a watch, a kernel channel and so on. */
 #ifndef WEFT_ROLE_H
 #define WEFT_ROLE_H
 
@@ -8,7 +8,7 @@
 #include <linux/poll.h>
 #include <linux/user_namespace.h>
 
-#include "uapi/device.h"
+#include "uapi/region.h"
 
 /* The kernel's copy of an ioctl's argument. */
 union weft_argument {
@@ -19,8 +19,11 @@ union weft_argument {
 	struct weft_clock_pair pair;
 	struct weft_clock_sample sample;
 	struct weft_event_selection selection;
+	struct weft_extent_request extent;
 	struct weft_follow_request follow;
+	struct weft_note_request note;
 	struct weft_range range;
+	struct weft_region_status region_status;
 	struct weft_removed_request removed;
 	struct weft_reopen_request reopen;
 	struct weft_review_request review;

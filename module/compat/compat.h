@@ -9,6 +9,7 @@
 #include <linux/compat.h>
 #include <linux/file.h>
 #include <linux/fs.h>
+#include <linux/kmsg_dump.h>
 #include <linux/mm.h>
 #include <linux/ns_common.h>
 #include <linux/sched.h>
@@ -145,6 +146,49 @@ static __always_inline bool weft_perf_is_busy(void)
 #else
 #define weft_sample_address(sample) ((sample)->addr)
 #endif
+
+#if WEFT_HAS_PANIC_NOTIFIER_HEADER
+#include <linux/panic_notifier.h>
+#endif
+
+#if !WEFT_HAS_RESERVE_MEM
+#define reserve_mem_find_by_name(name, address, size_bytes) (*(address) = *(size_bytes) = 0)
+#endif
+
+#if !WEFT_HAS_HRTIMER_SETUP
+#define hrtimer_setup(timer, callback, clock, mode) \
+	(hrtimer_init(timer, clock, mode), (void)((timer)->function = (callback)))
+#endif
+
+#if WEFT_HAS_PLAIN_PFNS
+#define weft_insert_mixed vmf_insert_mixed
+#else
+#include <linux/pfn_t.h>
+#define weft_insert_mixed(vma, address, pfn) vmf_insert_mixed(vma, address, pfn_to_pfn_t(pfn))
+#endif
+
+#if WEFT_HAS_KMSG_DUMP_DETAIL
+#define weft_dump_detail struct kmsg_dump_detail *
+#define weft_dump_reason(detail) ((detail)->reason)
+#else
+#define weft_dump_detail enum kmsg_dump_reason
+#define weft_dump_reason(detail) (detail)
+#endif
+
+/* An old kernel gives its log only to a @dumper that it has called. */
+static inline void weft_kmsg_tail(struct kmsg_dumper *dumper, char *text, size_t room_bytes,
+				  size_t *size_bytes)
+{
+#if WEFT_HAS_KMSG_DUMP_ITER
+	struct kmsg_dump_iter iter;
+
+	kmsg_dump_rewind(&iter);
+	kmsg_dump_get_buffer(&iter, false, text, room_bytes, size_bytes);
+#else
+	if (dumper)
+		kmsg_dump_get_buffer(dumper, false, text, room_bytes, size_bytes);
+#endif
+}
 
 #ifndef CAP_PERFMON
 #define CAP_PERFMON CAP_SYS_ADMIN

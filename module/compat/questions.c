@@ -16,6 +16,8 @@
 /* With no question, every header below is compiled, and becomes a dependency of the answers. */
 #ifndef ASKING
 #include <linux/fs.h>
+#include <linux/hrtimer.h>
+#include <linux/kmsg_dump.h>
 #include <linux/ktime.h>
 #include <linux/mm.h>
 #include <linux/nsproxy.h>
@@ -66,6 +68,15 @@ HAS_MEMBER(struct user_namespace, count);
 DECLARES(vma_set_file);
 #endif
 
+#ifdef ASK_KMSG_DUMP_ITER /* 5.13 */
+#include <linux/kmsg_dump.h>
+DECLARES(struct kmsg_dump_iter);
+#endif
+
+#ifdef ASK_PANIC_NOTIFIER_HEADER /* 5.14 */
+#include <linux/panic_notifier.h>
+#endif
+
 #ifdef ASK_DYNAMIC_EVENT_REFS /* 5.15 */
 #include <linux/trace_events.h>
 DECLARES(trace_event_try_get_ref);
@@ -97,6 +108,21 @@ HAS_TYPE(trace_array_get_by_name, struct trace_array *(const char *, const char 
 HAS_MEMBER(struct task_struct, perf_recursion);
 #endif
 
+#ifdef ASK_RESERVE_MEM /* 6.11 */
+#include <linux/mm.h>
+DECLARES(reserve_mem_find_by_name);
+#endif
+
+#ifdef ASK_KMSG_DUMP_DETAIL /* 6.12 */
+#include <linux/kmsg_dump.h>
+DECLARES(struct kmsg_dump_detail);
+#endif
+
+#ifdef ASK_HRTIMER_SETUP /* 6.13 */
+#include <linux/hrtimer.h>
+DECLARES(hrtimer_setup);
+#endif
+
 #ifdef ASK_EXIT_GROUP_DEAD /* 6.16 */
 #include <trace/events/sched.h>
 PASSES(sched_process_exit, struct task_struct *, bool);
@@ -105,6 +131,11 @@ PASSES(sched_process_exit, struct task_struct *, bool);
 #ifdef ASK_VFS_MMAP /* 6.17 */
 #include <linux/fs.h>
 DECLARES(vfs_mmap);
+#endif
+
+#ifdef ASK_PLAIN_PFNS /* 6.17 */
+#include <linux/mm.h>
+HAS_TYPE(vmf_insert_mixed, vm_fault_t(struct vm_area_struct *, unsigned long, unsigned long));
 #endif
 
 #ifdef ASK_SHMEM_VMA_FLAGS /* 7.0 */

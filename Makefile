@@ -56,38 +56,35 @@ $(B)/obj/%.o: %.c Makefile $(SETTINGS)
 	@mkdir -p $(@D)
 	$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
 
+include tools/near.mk
+
 # The library. Its calls bind at load time, whatever LDFLAGS says, so that a probe never enters the loader.
 
 LIB_OBJECTS := $(call objects,$(wildcard lib/*.c lib/shared/*.c))
 SONAME := libweft.so.1
 
-$(LIB_OBJECTS): ALL_CFLAGS += -Wcast-align -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections
+$(call and_near,$(LIB_OBJECTS)): ALL_CFLAGS += -Wcast-align -fPIC -fvisibility=hidden -fno-plt \
+	-ffunction-sections -fdata-sections
 # With -O2, only the debugging information has the tables for unwinding these. They run as a program,
 # a thread or a channel starts.
 NO_UNWINDING = $(if $(filter -O2,$(CFLAGS)),-fno-asynchronous-unwind-tables -fno-unwind-tables)
 START_SOURCES := adoption attach binaries counter-ask early elf-file identity lineage loaded map prepare register rseq \
 	stack $(addprefix shared/,beacon dump filter-bind fingerprint instance namespace registry rules screen spent)
-$(START_SOURCES:%=$(B)/obj/lib/%.o): ALL_CFLAGS += $(NO_UNWINDING)
+$(call and_near,$(START_SOURCES:%=$(B)/obj/lib/%.o)): ALL_CFLAGS += $(NO_UNWINDING)
 # Even with -Os, GCC moves constants out of loops, into registers that it then has to save.
 SMALL_CODE := -Os -fomit-frame-pointer $(call if_accepted,-fno-move-loop-invariants)
 # Only these files run for each event. With -O2, the rest is compiled for size.
 PROBE_SOURCES := callstack context counter-thread counters emit format gate map printf ring span state \
 	$(addprefix shared/,counter-perf filter-run glob subject)
-$(filter-out $(PROBE_SOURCES:%=$(B)/obj/lib/%.o),$(LIB_OBJECTS)): \
+$(call and_near,$(filter-out $(PROBE_SOURCES:%=$(B)/obj/lib/%.o),$(LIB_OBJECTS))): \
 	ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),$(SMALL_CODE))
 
 lib: $(B)/lib/libweft.so $(B)/lib/libweft.a $(B)/lib/pkgconfig/weft.pc ## build only the library
 
-# For an erratum of the Cortex-A53, GNU ld may add a page of stubs, by the chance of where an instruction
-# lies. Its other remedy takes no room, and serves a file that spans less than 1 MiB.
-no_stubs := -Wl,--fix-cortex-a53-843419=adr
-NO_STUBS = $(if $(filter aarch64,$(TARGET_CPU)),$(shell \
-	$(CC) $(LDFLAGS) $(no_stubs) -shared -nostdlib -o /dev/null -xc /dev/null 2>/dev/null && echo $(no_stubs)))
-
-$(B)/lib/$(SONAME): $(LIB_OBJECTS) lib/libweft.map
+$(B)/lib/$(SONAME): $(call near,$(LIB_OBJECTS)) lib/libweft.map
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(LIB_OBJECTS) -Wl,-soname,$(SONAME) $(NO_STUBS) \
-		-Wl,--version-script=lib/libweft.map,--gc-sections,-z,now,-z,nodelete
+	$(CC) $(ALL_LDFLAGS) -shared -pthread -o $@ $(filter %.o,$^) -Wl,-soname,$(SONAME) $(NEAR_LDFLAGS) \
+		-nostartfiles -Wl,--version-script=lib/libweft.map,--gc-sections,-z,now,-z,nodelete
 
 $(B)/lib/libweft.so: $(B)/lib/$(SONAME)
 	ln -sf $(SONAME) $@
@@ -109,38 +106,38 @@ $(B)/lib/pkgconfig/weft.pc: lib/weft.pc.in $(SETTINGS)
 # The daemon and the command. Archives give each of them only the shared files that it calls.
 
 DAEMON_OBJECTS := $(call objects,$(filter-out daemon/main.c,$(call sources,daemon/*.c daemon/*/*.c)))
-DAEMON_LIBS = $(B)/obj/daemon.a $(B)/lib/libweft.a $(call libs,liburcu-cds liburcu-memb jansson libelf libtraceevent libzstd)
-DAEMON_LIBS += $(if $(BOARD),,-lpfm)
+WEFTD_OBJECTS := $(B)/obj/daemon/main.o $(DAEMON_OBJECTS)
+WEFTD_LIBS = $(call libs,liburcu-cds liburcu-memb jansson libelf libtraceevent libzstd) $(if $(BOARD),,-lpfm)
+DAEMON_LIBS = $(B)/obj/daemon.a $(B)/lib/libweft.a $(WEFTD_LIBS)
 TOOL_OBJECTS := $(call objects,$(filter-out tools/ctl/%,$(call sources,tools/*.c tools/*/*.c)))
 
-$(DAEMON_OBJECTS): ALL_CFLAGS += -ffunction-sections -fdata-sections
+$(call and_near,$(DAEMON_OBJECTS)): ALL_CFLAGS += -ffunction-sections -fdata-sections
 # Nothing unwinds the daemon's stack at run time. With -O2, only the debugging information has the
 # tables for that, which would otherwise take an eighth of the program.
-$(DAEMON_OBJECTS) $(B)/obj/daemon/main.o: ALL_CFLAGS += $(NO_UNWINDING)
+$(call and_near,$(WEFTD_OBJECTS)): ALL_CFLAGS += $(NO_UNWINDING)
 # Only these files handle each event. With -O2, the rest is compiled for size.
 PER_EVENT := ctf/encode ctf/event-class drain/copy drain/packets drain/records drain/retained \
 	$(addprefix kernel/,convert filter pump pump-lane pump-ring task) trigger/condition trigger/open-spans
 # For a board, GCC also optimises across files. The objects still have their code, for a linker that cannot.
 FOR_SIZE := $(SMALL_CODE) $(if $(BOARD),$(call if_accepted,-flto=auto -ffat-lto-objects \
 	-fno-caller-saves -fno-thread-jumps -fno-tree-tail-merge -fno-shrink-wrap))
-$(filter-out $(PER_EVENT:%=$(B)/obj/daemon/%.o),$(DAEMON_OBJECTS)) $(B)/obj/daemon/main.o: \
+$(call and_near,$(filter-out $(PER_EVENT:%=$(B)/obj/daemon/%.o),$(WEFTD_OBJECTS))): \
 	ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),$(FOR_SIZE))
 
 $(B)/obj/daemon.a: $(DAEMON_OBJECTS)
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(B)/obj/daemon/kernel/fixed.o: $(B)/syscall-table.h
+$(call and_near,$(B)/obj/daemon/kernel/fixed.o): $(B)/syscall-table.h
 $(B)/syscall-table.h: daemon/kernel/syscall-table.sh daemon/kernel/syscalls.tbl $(SETTINGS)
 	@mkdir -p $(@D)
 	$< $(CC) $(CPPFLAGS) >$@
 
-DAEMON_IS_SMALL = $(and $(BOARD),$(if $(filter -static% -fsanitize%,$(ALL_LDFLAGS)),,1))
 # When GCC optimises across files, the flags of the link decide whether it pads strings.
-$(B)/bin/weftd: $(B)/obj/daemon/main.o $(B)/obj/daemon.a $(B)/lib/libweft.a
+$(B)/bin/weftd: $(call near,$(WEFTD_OBJECTS) $(filter $(B)/obj/lib/shared/%,$(LIB_OBJECTS)))
 	@mkdir -p $(@D)
-	$(CC) $(ALL_LDFLAGS) $(if $(filter -O2,$(CFLAGS)),-Os $(if $(DAEMON_IS_SMALL),$(NO_STUBS))) \
-		-pthread -Wl,--gc-sections -o $@ $< $(DAEMON_LIBS)
+	$(CC) $(ALL_LDFLAGS) $(if $(filter -O2,$(CFLAGS)),-Os) $(NEAR_LDFLAGS) \
+		-pthread -Wl,--gc-sections -o $@ $^ $(WEFTD_LIBS)
 
 $(B)/bin/weft: $(TOOL_OBJECTS) $(B)/obj/daemon.a $(B)/lib/libweft.a
 	@mkdir -p $(@D)

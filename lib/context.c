@@ -11,7 +11,7 @@
 #include "lib/shared/namespace.h"
 
 /* Each is read at the first event of a thread that needs it. */
-static NOINLINE void group_read(unsigned int group)
+static COLD NOINLINE void group_read(unsigned int group)
 {
 	struct weft_context_credentials *ids = &weft_thread.credentials;
 	int saved_errno = errno;

@@ -50,7 +50,7 @@ static uint64_t cpu_time_read(void)
 	return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
 }
 
-static NOINLINE void trouble_tell(unsigned int slot, uint32_t generation, uint64_t bit)
+static COLD NOINLINE void trouble_tell(unsigned int slot, uint32_t generation, uint64_t bit)
 {
 	__u64 *word = &weft_view.state->channels[slot].lost[WEFT_COUNTER_TROUBLE_WORD];
 	__u64 old = READ_ONCE(*word);

@@ -147,7 +147,7 @@ static void put_pointer(struct output *out, struct spec *spec, const void *point
 		put_string(out, spec, "(nil)");
 }
 
-static double narrow(long double value)
+static COLD NOINLINE double narrow(long double value)
 {
 #if LDBL_MANT_DIG == 113 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
 	return weft_quad_narrow(&value);

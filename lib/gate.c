@@ -37,7 +37,7 @@ static uint16_t slots_untracked(const struct weft_view *view, enum weft_side sid
 	return (uint16_t)known;
 }
 
-static NOINLINE const struct weft_gate *gate_map(struct weft_view *view, uint64_t binding)
+static COLD NOINLINE const struct weft_gate *gate_map(struct weft_view *view, uint64_t binding)
 {
 	int saved_errno = errno;
 	uint32_t size_bytes;

@@ -28,7 +28,7 @@ static const struct __attribute__((packed)) printf_layout {
 
 struct weft_event weft_printf_event = { .enabled = &weft_never_enabled };
 
-static void printf_register(void)
+static COLD void printf_register(void)
 {
 	const struct weft_desc *const no_enums[] = { NULL };
 

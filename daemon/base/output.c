@@ -32,8 +32,8 @@ static int folder_claim(const struct output *output, bool resumes, int *fd, stru
 {
 	IN_FOLDER(output);
 	const char *path = output->path;
-	static const char *const signs[] = { "ust",	 "kernel", "archives",
-					     "metadata", "gaps",   OBSERVED_TRACE };
+	static const char signs[][16] = { "ust",      "kernel", "archives",
+					  "metadata", "gaps",	OBSERVED_TRACE };
 	int err = folders_make(AT_FDCWD, path);
 	struct stat st;
 
@@ -220,7 +220,7 @@ int output_replace(struct output *output, const char *folder, const char *name, 
 int output_sync(struct output *output, const char *path)
 {
 	/* With the dot, a link is followed that the user has put in place of one of these. */
-	static const char *const traces[] = { "kernel/.", "ust/.", "gaps/.", LIVES_FILE };
+	static const char traces[][16] = { "kernel/.", "ust/.", "gaps/.", LIVES_FILE };
 	IN_FOLDER(output);
 	AUTO_CLOSE int fd = path_find(output->fd, path);
 	int first_err = 0, err;

@@ -43,7 +43,7 @@ int fail(struct error *error, const char *format, ...)
 
 const char *size_text(char text[16], uint64_t bytes)
 {
-	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB" };
+	static const char units[][4] = { "B", "KiB", "MiB", "GiB", "TiB" };
 	double value = (double)bytes;
 	size_t unit = 0;
 

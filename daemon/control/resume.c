@@ -245,9 +245,9 @@ static json_t *folder_glob(struct session *session, const char *pattern)
 /* The folder may have been moved or removed since it was claimed, and its name used again. */
 static bool folder_is_anothers(struct session *session)
 {
-	static const char *const patterns[] = { "kernel/metadata", "ust/uid/*/*/metadata",
-						"archives/*/kernel/metadata",
-						"archives/*/ust/uid/*/*/metadata" };
+	static const char patterns[][32] = { "kernel/metadata", "ust/uid/*/*/metadata",
+					     "archives/*/kernel/metadata",
+					     "archives/*/ust/uid/*/*/metadata" };
 	bool anothers = false;
 	size_t count = 0;
 

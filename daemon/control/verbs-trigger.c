@@ -31,7 +31,7 @@
 #define RULE_MEMBERS \
 	"kernel:b exclusions:S filter:s level:n level_only:b syscall:b probe:s userspace_probe:s"
 
-static const char *const action_names[NR_ACTION_KINDS] = {
+static const char action_names[NR_ACTION_KINDS][20] = {
 	[ACTION_START] = "start-session",
 	[ACTION_STOP] = "stop-session",
 	[ACTION_ROTATE] = "rotate-session",

@@ -44,7 +44,7 @@ struct parser {
 
 /* Longer spellings come first. Unlike in C, bit operators bind tighter than comparisons. */
 static const struct binary {
-	const char *text;
+	char text[3];
 	uint8_t precedence;
 	uint8_t code;
 	uint8_t outcomes;

@@ -10,7 +10,7 @@
 
 #define MEMORY_DIVISOR 32
 
-static const char *const mode_names[] = {
+static const char mode_names[][12] = {
 	[WEFT_MODE_DISCARD] = "discard",
 	[WEFT_MODE_OVERWRITE] = "overwrite",
 	[WEFT_MODE_BLOCK] = "block",
@@ -21,8 +21,8 @@ static const char *const mode_names[] = {
 /* clang-format on */
 
 static const struct setting {
-	const char *name;
-	size_t offset;
+	char name[22];
+	uint16_t offset;
 	uint64_t most; /* 1 for a truth value */
 } table[] = {
 	SETTING(timeout_us, UINT32_MAX),

@@ -62,7 +62,7 @@ static const char *const dump_events[] = {
 	"end",
 };
 
-static const char *const syscall_prefixes[WEFT_NR_SYSCALL_SETS] = {
+static const char syscall_prefixes[WEFT_NR_SYSCALL_SETS][24] = {
 	[WEFT_SYSCALL_ENTRY] = "syscall_entry_",
 	[WEFT_SYSCALL_EXIT] = "syscall_exit_",
 	[WEFT_SYSCALL_COMPAT_ENTRY] = "compat_syscall_entry_",
@@ -98,8 +98,11 @@ static void syscalls_index(void)
 
 	for (size_t row = 0; row < ARRAY_SIZE(syscall_numbers); row++, text += strlen(text) + 1) {
 		for (unsigned int abi = narrow; abi < 2; abi++) {
-			if ((unsigned int)syscall_numbers[row][abi] < WEFT_MAX_SYSCALLS)
-				syscalls[abi - narrow][syscall_numbers[row][abi]] = text;
+			const uint8_t *bytes = syscall_numbers[row];
+			unsigned int number = bytes[abi] | (bytes[2] >> 4 * abi & 15) << 8;
+
+			if (number < WEFT_MAX_SYSCALLS)
+				syscalls[abi - narrow][number] = text;
 		}
 	}
 }

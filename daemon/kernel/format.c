@@ -108,7 +108,7 @@ static void labels_take(struct field *field, const struct tep_print_arg *printin
 
 static bool is_address(const struct tep_format_field *from)
 {
-	static const char *const endings[] = { "addr", "address", "_ip", "call_site", "func" };
+	static const char endings[][12] = { "addr", "address", "_ip", "call_site", "func" };
 	bool found = from->flags & TEP_FIELD_IS_POINTER || !strcmp(from->name, "ip");
 
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)

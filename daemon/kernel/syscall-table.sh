@@ -3,6 +3,7 @@
 # Usage: syscall-table.sh COMPILER [FLAG]...
 # Prints the system calls of the target's family: their numbers in its 64-bit and its 32-bit ABI,
 # and their names and arguments. A family that syscalls.tbl lacks gets those of its kernel headers.
+# A row of syscall_numbers has the low byte of each number, then their high 4 bits. 4095 means none.
 # In syscall_texts, a byte from 128 up and the byte after it stand for text that came earlier. Below
 # their top bit, 4 bits have its length less 3, and 11 bits its distance.
 set -eu
@@ -32,7 +33,10 @@ x86_64-* | i?86-*) from_table 1 ;;
 aarch64-* | arm*) from_table 3 ;;
 *) from_headers "$@" ;;
 esac | awk '{
-	numbers = numbers sprintf("\t{ %d, %d },\n", $1 == "-" ? -1 : $1, $2 == "-" ? -1 : $2)
+	wide = $1 == "-" || $1 > 4095 ? 4095 : $1
+	narrow = $2 == "-" || $2 > 4095 ? 4095 : $2
+	numbers = numbers sprintf("\t{ %d, %d, %d },\n", wide % 256, narrow % 256,
+		int(wide / 256) + 16 * int(narrow / 256))
 	$1 = $2 = ""
 	plain = plain substr($0, 3) ";"
 } END {
@@ -52,7 +56,7 @@ esac | awk '{
 			texts = texts (piece == ";" ? "\\0\"\n\t\"" : piece)
 		}
 	}
-	printf "static const int16_t syscall_numbers[][2] = {\n%s};\n", numbers
+	printf "static const uint8_t syscall_numbers[][3] = {\n%s};\n", numbers
 	printf "static const unsigned char syscall_texts[] =\n\t\"%s\";\n", texts
 	printf "#define SYSCALL_TEXTS_BYTES %d\n", length(plain)
 }'

@@ -15,7 +15,7 @@
 #define DATE_GLOB DIGITS2 DIGITS2 DIGITS2 DIGITS2 "T" DIGITS2 DIGITS2 DIGITS2 "[-+]" DIGITS2 DIGITS2
 #define REMOVED ".removed"
 
-static const char *const chunk_parts[] = { "kernel", "ust", GAP_TRACE, LIVES_FILE };
+static const char chunk_parts[][16] = { "kernel", "ust", GAP_TRACE, LIVES_FILE };
 
 char *archive_name(time_t began, uint64_t number)
 {

@@ -18,7 +18,7 @@
 #include "daemon/session/channel.h"
 #include "daemon/session/chores.h"
 
-static const char *const loss_names[NR_LOSSES] = {
+static const char loss_names[NR_LOSSES][16] = {
 	[WEFT_LOSS_TOO_LARGE] = "too_large",
 	[WEFT_LOSS_NO_RING] = "no_ring",
 	[WEFT_LOSS_UNMAPPED] = "unmapped",

@@ -47,8 +47,9 @@ setup_file()
 	need_no_sanitizer "sanitizers are not for boards"
 	sizes_hold "$WEFT_BUILD/arm64" aarch64-linux-gnu-strip
 	sizes_hold "$WEFT_BUILD/armhf" arm-linux-gnueabihf-strip
-	# This machine's daemon has all that a board's has, and calls libpfm4 besides.
-	sizes_hold "$WEFT_BUILD" strip
+	[ "$(uname -m)" = x86_64 ] || return 0
+	"$TOP/tests/vm/cross" x86 bin/weftd lib/libweft.so.1
+	sizes_hold "$WEFT_BUILD/x86" strip
 }
 
 @test "every program and library that is installed has full RELRO, on each machine" {

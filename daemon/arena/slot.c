@@ -103,9 +103,9 @@ struct slot *slot_claim(struct arena *arena, uint64_t data_bytes)
 	return NULL;
 }
 
-static void channel_complete(const struct slot *slot, struct weft_channel *channel)
+void slot_describe(const struct slot *slot, struct weft_channel *channel)
 {
-	channel->generation = slot->generation;
+	channel->generation = slot->generation | 1;
 	channel->control_offset = (uint64_t)slot->index * control_bytes();
 	channel->control_bytes = control_bytes();
 	channel->data_offset = slot->data_offset;
@@ -114,7 +114,7 @@ static void channel_complete(const struct slot *slot, struct weft_channel *chann
 
 void slot_republish(struct slot *slot, struct weft_channel *channel)
 {
-	channel_complete(slot, channel);
+	slot_describe(slot, channel);
 	slot->arena->table->channels[slot->index] = *channel;
 }
 
@@ -136,7 +136,7 @@ void slot_publish(struct slot *slot, struct weft_channel *channel)
 	WRITE_ONCE(state->stalled, 0);
 	WRITE_ONCE(state->spares_stalled, 0);
 
-	channel_complete(slot, channel);
+	slot_describe(slot, channel);
 
 	channel->generation--;
 	*shared = *channel;

@@ -37,6 +37,9 @@ struct slot *slot_claim(struct arena *arena, uint64_t data_bytes);
 uint64_t slot_data_start(const struct slot *slot);
 struct weft_channel_state *slot_state(const struct slot *slot);
 
+/* Fills in the slot's part of @channel. */
+void slot_describe(const struct slot *slot, struct weft_channel *channel);
+
 /* Fills in the slot's part of @channel, resets its counts, and lets programs write. */
 void slot_publish(struct slot *slot, struct weft_channel *channel);
 

@@ -61,6 +61,10 @@ const struct gap_cause_text gap_causes[NR_GAP_CAUSES] = {
 				 "It had loaded a binary from lld or mold, whose SDT probes fire only once Weft has noticed that." },
 	[GAP_TRACKED_LATE] = { "tracked_late",
 			       "It could not find its ancestors in /proc, so it was recorded only once Weft had noticed it." },
+	[GAP_NOT_PERSISTENT] = { "not_persistent",
+				 "A reset loses the events of a file arena. Start programs after the module, without WEFT_BACKEND=shm." },
+	[GAP_REGION_FULL] = { "region_full",
+			      "The persistent region had no room. Choose smaller buffers." },
 	[GAP_DUMP_HUNG] = { "dump_hung",
 			    "Reading the process's mappings or binaries hung. Once it runs again, use \"weft regenerate statedump\"." },
 };

@@ -37,6 +37,8 @@ enum gap_cause {
 	GAP_SEMAPHORE_LATE,
 	GAP_TRACKED_LATE,
 	GAP_THREADS_UNREAD,
+	GAP_NOT_PERSISTENT, /* this one and the next are in no snapshot */
+	GAP_REGION_FULL,
 	NR_GAP_CAUSES
 };
 

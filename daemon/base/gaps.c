@@ -230,6 +230,15 @@ void gap_list_keep_newer(struct gap_list *list, uint64_t serial)
 	}
 }
 
+void gap_list_keep_live(struct gap_list *list)
+{
+	for (size_t i = list->count; i--;) {
+		if (list->items[i].cause == GAP_NOT_PERSISTENT ||
+		    list->items[i].cause == GAP_REGION_FULL)
+			gap_remove(list, &list->items[i]);
+	}
+}
+
 static json_t *gap_json(const struct gap *gap, int64_t offset_ns)
 {
 	return json_pack(

@@ -78,6 +78,9 @@ void gaps_backdate(struct notes *notes, enum gap_cause cause, uint64_t end_ns, u
 /* Drops the gaps, also open ones, that have not changed since @serial. */
 void gap_list_keep_newer(struct gap_list *list, uint64_t serial);
 
+/* Drops the gaps that only a recovery from the persistent region has. */
+void gap_list_keep_live(struct gap_list *list);
+
 /* Returns the gaps as a status lists them, with times that count from 1970. */
 json_t *gap_list_json(const struct gap_list *list, int64_t epoch_offset_ns);
 

@@ -21,7 +21,6 @@ enum note_topic {
 	 *   since_ns    when the first start, or the latest clear, had taken effect; or 0
 	 *   gaps        as gaps_save() gives them. Its "began_ns" is the session's beginning, and
 	 *               its "stopped_ns" is -1 while the session records
-	 *   unkept      the same, for gaps that only a recovered trace has
 	 *   channels    [{ name, retain, contexts, buffers }]
 	 *     contexts  [[field name, enum weft_context_group]], in the trace's order. A group from
 	 *               WEFT_CONTEXT_COUNTERS on is a counter; known_contexts has the others
@@ -35,7 +34,7 @@ enum note_topic {
 
 	/*
 	 * With no seed. The file of lives (lives-format.h). Its "until" is the time of the note,
-	 * which is stored again some seconds after threads have come or gone.
+	 * which is stored again some seconds after threads have come or gone. It may be cut short.
 	 */
 	NOTE_LIVES,
 
@@ -54,7 +53,7 @@ enum note_topic {
 
 	/*
 	 * With the seed of a kernel channel. The records of the latest state dump, side by side.
-	 * They have nanoseconds for ticks, and the channel's contexts with a seal of zeroes.
+	 * They have nanoseconds for ticks, and the channel's contexts, whose seal means nothing.
 	 */
 	NOTE_KERNEL_STATE,
 
@@ -68,8 +67,8 @@ enum note_topic {
 };
 
 /*
- * The record's ticks are nanoseconds, and its id includes its CPU. A record that the daemon has
- * made has a seal of zeroes, and a ring past the last.
+ * The rest of the record follows an entry. The record's ticks are nanoseconds, and its id includes
+ * its CPU. A record that the daemon has made has a ring past the last, and its seal means nothing.
  */
 struct retained_entry {
 	__u32 ring;

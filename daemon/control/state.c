@@ -102,10 +102,11 @@ static json_t *session_state(struct session *session)
 	cds_list_for_each_entry(trace, &session->traces, link)
 		nr_streams = trace->nr_stream_classes > nr_streams ? trace->nr_stream_classes :
 								     nr_streams;
-	state = json_pack("{so sI si sI sI si so so so so}", "requests", session_requests(session),
-			  "created", (json_int_t)session->created, "clock",
-			  (int)session->clock_source, "epoch_offset_ns",
-			  (json_int_t)session->epoch_offset_ns, "began_ns",
+	state = json_pack("{so sI sI si sI sI si so so so so}", "requests",
+			  session_requests(session), "recording",
+			  (json_int_t)session->persistence.recording, "created",
+			  (json_int_t)session->created, "clock", (int)session->clock_source,
+			  "epoch_offset_ns", (json_int_t)session->epoch_offset_ns, "began_ns",
 			  (json_int_t)session->began_ns, "streams", (int)nr_streams, "notes",
 			  notes_json(&session->notes), "gaps", gaps_save(&session->notes),
 			  "current", current_choices(session), "channels", channels);

@@ -2,7 +2,9 @@
 /* The requests that are about channels and their contexts. */
 #include <string.h>
 
+#include "daemon/base/cpus.h"
 #include "daemon/control/request.h"
+#include "daemon/drain/region.h"
 #include "daemon/event/counter.h"
 #include "daemon/session/lives.h"
 #include "daemon/session/publish.h"
@@ -58,6 +60,18 @@ static int channel_name_check(struct request *request, const char *name, bool is
 	return 0;
 }
 
+static int persistent_check(const char *name, const struct channel_settings *settings,
+			    struct error *error)
+{
+	uint64_t ring_bytes = settings->block_bytes * settings->blocks;
+
+	if (settings->mode != (settings->retain ? WEFT_MODE_DISCARD : WEFT_MODE_OVERWRITE))
+		return region_fail("region-mode", error);
+	if (settings->sized && ring_bytes * cpus_possible() > region_status().free_bytes)
+		return region_refuse(name, (uint32_t)ring_bytes, error);
+	return 0;
+}
+
 static struct channel *channel_make(struct request *request, const char *name,
 				    struct channel_settings *settings)
 {
@@ -74,6 +88,10 @@ static struct channel *channel_make(struct request *request, const char *name,
 		return NULL;
 	}
 	if (channel_name_check(request, name, settings->file_bytes))
+		return NULL;
+	/* The channels of a killed daemon have their room already. */
+	if (request->session->persistence.recording && !request->inheritance &&
+	    persistent_check(name, settings, &request->error))
 		return NULL;
 	return channel_create(request->session, name, member_domain(request), settings,
 			      &request->error);

@@ -7,6 +7,7 @@
 #include "daemon/base/tracefs.h"
 #include "daemon/control/event-list.h"
 #include "daemon/control/request.h"
+#include "daemon/drain/region.h"
 #include "daemon/event/filter.h"
 #include "daemon/kernel/buffer.h"
 #include "daemon/kernel/probe.h"
@@ -192,6 +193,10 @@ static int rules_add(struct request *request, struct change *change, struct chan
 	json_t *item;
 	size_t i;
 
+	/* The daemon runs those filters as it reads a ring, and a recovery has no daemon. */
+	if (channel->config->persistent && channel->config->domain == DOMAIN_KERNEL &&
+	    member(request, "filter"))
+		return region_fail("region-filter", &request->error);
 	json_for_each(member(request, "names"), i, item) {
 		AUTO_FREE char *glob = wire_bytes(item);
 		struct rule *rule = rule_create(glob, &request->error);

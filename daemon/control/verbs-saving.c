@@ -105,8 +105,10 @@ json_t *session_requests(struct session *session)
 	const struct channel *channel;
 
 	request_add(requests, "create", NULL,
-		    json_pack("{so so* so* so? so? so* so*}", "session", wire_text(session->name),
-			      "snapshot", session->snapshots.mode ? json_true() : NULL, "compress",
+		    json_pack("{so so* so* so* so? so? so* so*}", "session",
+			      wire_text(session->name), "persistent",
+			      session->persistence.recording ? json_true() : NULL, "snapshot",
+			      session->snapshots.mode ? json_true() : NULL, "compress",
 			      session->compresses ? json_true() : NULL,
 			      session->output_parent ? "output_parent" : "output",
 			      folder ? wire_text(folder) : NULL, "url",

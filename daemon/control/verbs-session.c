@@ -6,6 +6,7 @@
 #include "daemon/arena/missed.h"
 #include "daemon/base/clock.h"
 #include "daemon/control/request.h"
+#include "daemon/drain/region.h"
 #include "daemon/session/chores.h"
 #include "daemon/session/current.h"
 #include "daemon/session/dump.h"
@@ -124,6 +125,20 @@ static int folder_set(struct request *request, struct session *session, const ch
 		       output_claim(&session->output, &request->error);
 }
 
+static int persistence_set(struct request *request, struct session *session)
+{
+	uint64_t recording = json_count(request->inheritance, "recording");
+
+	if (!member_is_true(request, "persistent"))
+		return 0;
+	if (!session->snapshots.mode)
+		return region_fail("region-snapshot", &request->error);
+	if (region_hold(&recording, &request->error))
+		return -1;
+	session->persistence.recording = recording;
+	return 0;
+}
+
 static int run_create(struct request *request)
 {
 	AUTO_FREE char *name = member_text(request, "session");
@@ -152,7 +167,8 @@ static int run_create(struct request *request)
 	session->compresses = member_is_true(request, "compress");
 	session->pipe_path = member_text(request, "pipe");
 	session->output_parent = parent ? must(strdup(parent)) : NULL;
-	if (relay_set(request, session, path || parent) || folder_set(request, session, path)) {
+	if (persistence_set(request, session) || relay_set(request, session, path || parent) ||
+	    folder_set(request, session, path)) {
 		session_destroy(session);
 		session_end_turn(session);
 		return -1;
@@ -342,7 +358,7 @@ const struct verb session_verbs[] = {
 	{ "hello", VERB_QUERY, "", run_hello },
 	{ "missed", VERB_QUERY, "", run_missed },
 	{ "create", VERB_LOADABLE,
-	  "output:s output_parent:s url:s live_us:n current:b snapshot:b compress:b tied:b pipe:s",
+	  "output:s output_parent:s url:s live_us:n current:b snapshot:b compress:b tied:b pipe:s persistent:b",
 	  run_create },
 	{ "set-session", VERB_SESSION | VERB_NO_TURN, "", run_set_session },
 	{ "start", VERB_SESSION | VERB_LOADABLE, "", run_start },

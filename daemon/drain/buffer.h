@@ -56,7 +56,8 @@ struct buffer_ops {
 	void (*note_gaps)(struct buffer *buffer);
 	/*
 	 * It waits. Writes the state of the machine to the detached ring @to, dated @ns, as far as
-	 * the rules ask for it. Returns whether they ask for any.
+	 * the rules ask for it. Returns whether they ask for any. If @to is NULL, the state becomes
+	 * a note in the persistent region, and always has the threads.
 	 */
 	bool (*dump_state)(struct buffer *buffer, struct ring *to, uint64_t ns);
 };
@@ -97,6 +98,7 @@ struct buffer {
 	void *consumer_data;
 	struct arena *arena; /* NULL unless programs write to it */
 	uint64_t memory_bytes; /* updated atomically */
+	uint64_t seed; /* if its rings lie in the persistent region; otherwise 0 */
 
 	const struct weft_channel_state *state;
 	struct ring *rings;

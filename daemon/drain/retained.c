@@ -12,6 +12,7 @@
 #include "daemon/base/survey.h"
 #include "daemon/drain/drain.h"
 #include "daemon/drain/packets.h"
+#include "daemon/drain/region.h"
 #include "daemon/drain/state-folder.h"
 #include "daemon/event/binary-map.h"
 
@@ -20,19 +21,12 @@
 #define ENDED_OTHERS_BYTES MIB
 #define SWEEP_STEP_BYTES (512 * KIB)
 
+/* In the persistent region, each of the three sizes above is at most this part of it. */
+#define REGION_DIVISOR 128
+
 #define NR_PIDS (1U << 22)
 
-/*
- * The rest of the record follows an entry. The record's ticks are nanoseconds, and its id includes
- * its CPU.
- */
-struct entry {
-	uint32_t ring;
-	uint32_t number; /* by the ring's count of records */
-	struct weft_record record;
-};
-
-#define ENTRY_PREFIX_BYTES offsetof(struct entry, record)
+#define ENTRY_PREFIX_BYTES offsetof(struct retained_entry, record)
 
 struct retained {
 	pthread_mutex_t lock; /* taken after a ring's lock */
@@ -40,25 +34,26 @@ struct retained {
 	size_t size_bytes;
 	size_t capacity;
 	size_t sweep_at_bytes;
+	size_t slack_bytes; /* a limit on each of the three sizes above */
 	bool has_forgotten; /* some events of running programs did not fit */
 	struct state_file *mark; /* it exists if so, for the next daemon */
 	struct state_file *copy;
 };
 
-static size_t entry_bytes(const struct entry *entry)
+static size_t entry_bytes(const struct retained_entry *entry)
 {
 	return ENTRY_PREFIX_BYTES + entry->record.size_bytes;
 }
 
 /* Lists the whole entries, oldest first and then NULL. The caller frees the list. */
-static struct entry **entries_list(const struct retained *retained, size_t *count)
+static struct retained_entry **entries_list(const struct retained *retained, size_t *count)
 {
-	struct entry **entries =
-		must(calloc(retained->size_bytes / sizeof(struct entry) + 1, sizeof(*entries)));
+	struct retained_entry **entries = must(
+		calloc(retained->size_bytes / sizeof(struct retained_entry) + 1, sizeof(*entries)));
 	size_t used = 0;
 
-	for (*count = 0; retained->size_bytes - used >= sizeof(struct entry); ++*count) {
-		struct entry *entry = (void *)(retained->bytes + used);
+	for (*count = 0; retained->size_bytes - used >= sizeof(struct retained_entry); ++*count) {
+		struct retained_entry *entry = (void *)(retained->bytes + used);
 
 		if (entry->record.size_bytes < sizeof(entry->record) ||
 		    entry_bytes(entry) > retained->size_bytes - used)
@@ -76,7 +71,7 @@ static void capacity_set(struct retained *retained, size_t size_bytes)
 }
 
 /* Keeps only the entries whose pointers are not NULL, and moves those entries together. */
-static void entries_keep(struct retained *retained, struct entry **entries, size_t count)
+static void entries_keep(struct retained *retained, struct retained_entry **entries, size_t count)
 {
 	retained->size_bytes = 0;
 	for (size_t i = 0; i < count; i++) {
@@ -88,7 +83,8 @@ static void entries_keep(struct retained *retained, struct entry **entries, size
 	}
 	capacity_set(retained, retained->size_bytes);
 	retained->sweep_at_bytes =
-		retained->size_bytes + MAX(retained->size_bytes / 2, SWEEP_STEP_BYTES);
+		retained->size_bytes +
+		MAX(retained->size_bytes / 2, MIN(SWEEP_STEP_BYTES, retained->slack_bytes));
 	state_file_replace(retained->copy, retained->bytes, retained->size_bytes);
 }
 
@@ -107,10 +103,12 @@ static COLD void retained_open(struct buffer *buffer)
 	AUTO_FREE char *mark_name = format_text("%" PRIu64 ".forgotten", buffer->id);
 	AUTO_FREE char *mark =
 		buffer->inherited ? output_read(state_folder, mark_name, &(size_t){ 0 }) : NULL;
-	AUTO_FREE struct entry **entries = NULL;
+	AUTO_FREE struct retained_entry **entries = NULL;
 	size_t count;
 
 	pthread_mutex_init(&retained->lock, NULL);
+	retained->slack_bytes =
+		buffer->seed ? (size_t)(region_status().size_bytes / REGION_DIVISOR) : SIZE_MAX;
 	retained->copy = state_file_create(name);
 	retained->mark = state_file_create(mark_name);
 	if (mark)
@@ -139,7 +137,7 @@ static COLD void retained_close(struct buffer *buffer)
 }
 
 /* The channel's first context is vpid. */
-static uint32_t entry_pid(const struct entry *entry)
+static uint32_t entry_pid(const struct retained_entry *entry)
 {
 	const struct weft_context_ids *ids = (const void *)(entry + 1);
 
@@ -164,8 +162,10 @@ static void programs_mark(const struct arena *arena, uint8_t *running)
 static void sweep(struct buffer *buffer, size_t ended_binaries_bytes)
 {
 	struct retained *retained = buffer->consumer_data;
-	size_t room[] = { MAX_RETAINED_BYTES, ENDED_OTHERS_BYTES, ended_binaries_bytes }, count;
-	AUTO_FREE struct entry **entries = entries_list(retained, &count);
+	size_t room[] = { MAX_RETAINED_BYTES, MIN(ENDED_OTHERS_BYTES, retained->slack_bytes),
+			  MIN(ended_binaries_bytes, retained->slack_bytes) },
+	       count;
+	AUTO_FREE struct retained_entry **entries = entries_list(retained, &count);
 	AUTO_FREE uint8_t *running = must(calloc(2, NR_PIDS / NBBY));
 	uint8_t *dumped = running + NR_PIDS / NBBY;
 	bool searched = false;
@@ -216,7 +216,7 @@ static void entries_add(struct buffer *buffer, const struct ring *ring,
 	if (retained->capacity < start + most_bytes)
 		capacity_set(retained, start + most_bytes);
 	records_for_each(record, records) {
-		struct entry *entry = (void *)(retained->bytes + retained->size_bytes);
+		struct retained_entry *entry = (void *)(retained->bytes + retained->size_bytes);
 
 		memcpy((uint8_t *)entry + ENTRY_PREFIX_BYTES, record, record->size_bytes);
 		entry->ring = ring->index;
@@ -231,6 +231,11 @@ static void entries_add(struct buffer *buffer, const struct ring *ring,
 			  retained->size_bytes - start);
 	if (retained->size_bytes > retained->sweep_at_bytes)
 		sweep(buffer, ENDED_BINARIES_BYTES);
+	/* The ring's tail moves only after this, so a reset finds each event in one or the other.
+	 */
+	if (buffer->seed)
+		region_note(buffer->config->notes, NOTE_RETAINED, buffer->seed, retained->bytes,
+			    retained->size_bytes);
 	pthread_mutex_unlock(&retained->lock);
 }
 
@@ -264,7 +269,8 @@ void retained_sweep(struct buffer *buffer)
 
 static int entry_compare(const void *left, const void *right)
 {
-	const struct entry *a = *(struct entry *const *)left, *b = *(struct entry *const *)right;
+	const struct retained_entry *a = *(struct retained_entry *const *)left,
+				    *b = *(struct retained_entry *const *)right;
 
 	if (a->record.ticks != b->record.ticks)
 		return a->record.ticks < b->record.ticks ? -1 : 1;
@@ -274,7 +280,7 @@ static int entry_compare(const void *left, const void *right)
 static COLD void retained_replay(struct buffer *buffer, struct ring *ring, uint64_t earliest_ns)
 {
 	struct retained *retained = buffer->consumer_data;
-	AUTO_FREE struct entry **entries = NULL;
+	AUTO_FREE struct retained_entry **entries = NULL;
 	struct records records = { 0 };
 	size_t count;
 

@@ -23,6 +23,7 @@ struct channel_config {
 	bool urgent; /* each event wakes the drain threads */
 	bool internal; /* the channel serves a trigger, and its events belong in no trace */
 	bool mortal; /* no later daemon takes the channel over */
+	bool persistent; /* its records have seals, and its rings lie in the region if they can */
 	struct contexts contexts; /* fixed once a buffer is open */
 	struct cds_list_head rules;
 

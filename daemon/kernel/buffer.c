@@ -10,6 +10,7 @@
 #include "daemon/base/tracefs.h"
 #include "daemon/base/wake.h"
 #include "daemon/drain/drain.h"
+#include "daemon/drain/region.h"
 #include "daemon/kernel/filter.h"
 #include "daemon/kernel/hotplug.h"
 #include "daemon/kernel/missing.h"
@@ -30,6 +31,7 @@ void kernel_buffer_init(struct kernel_buffer *kernel, const struct kernel_source
 {
 	CDS_INIT_LIST_HEAD(&kernel->formats);
 	pthread_mutex_init(&kernel->formats_lock, NULL);
+	kernel->noted = config->persistent ? json_object() : NULL;
 	kernel->made_in_lockdown = kernel_events_are_restricted();
 	buffer_init(&kernel->buffer, &source->ops, config);
 }
@@ -41,6 +43,7 @@ void kernel_buffer_fini(struct kernel_buffer *kernel)
 	cds_list_for_each_entry_safe(format, next, &kernel->formats, link)
 		kernel_format_free(format);
 	gates_free(kernel->gates);
+	json_decref(kernel->noted);
 	tracker_reset(&kernel->pids, true);
 	free(kernel->described);
 }
@@ -113,6 +116,40 @@ static bool record_passes(void *buffer, const struct weft_record *record, uint32
 	return gates_pass(kernel->gates, kernel->context_mask, record, size_bytes, cpu);
 }
 
+static json_t *description_json(const struct description *event)
+{
+	json_t *list = json_pack("[o]", wire_text(event->name));
+
+	for (const struct field *field = event->fields; field < event->fields + event->nr_fields;
+	     field++)
+		json_array_append_new(list, json_pack("[oiiiii]", wire_text(field->name),
+						      field->type, field->shape, field->size_bytes,
+						      field->flags, field->length));
+	return list;
+}
+
+static void event_note(struct kernel_buffer *kernel, uint32_t id,
+		       const struct kernel_format *format)
+{
+	AUTO_FREE char *key = format_text("%u", syscall_entry_of(id));
+
+	/* A system call with no name has no text, and is left out. */
+	json_object_set_new(kernel->noted, key,
+			    format ? description_json(format->description) :
+				     json_string(fixed_event_text(id)));
+}
+
+static void events_store(struct kernel_buffer *kernel)
+{
+	AUTO_FREE char *text = NULL;
+
+	for (uint32_t id = DUMP_START; id <= DUMP_END; id++)
+		event_note(kernel, id, NULL);
+	text = wire_encode(kernel->noted);
+	region_note(kernel->buffer.config->notes, NOTE_KERNEL_EVENTS, kernel->buffer.seed, text,
+		    strlen(text));
+}
+
 struct choice {
 	struct kernel_buffer *kernel;
 	struct rule *rule;
@@ -148,6 +185,8 @@ static void event_choose(const struct kernel_event *event, void *arg)
 	    !gates_draft(kernel->gates, id, filter, format ? format->description : fixed))
 		return;
 
+	if (kernel->noted)
+		event_note(kernel, id, format);
 	if (event->id < WEFT_NR_KERNEL_EVENTS) {
 		choice->declared[event->id] = id;
 		choice->declared_mask |= 1ULL << event->id;
@@ -435,6 +474,8 @@ int kernel_buffer_select(struct buffer *buffer, bool recording, struct error *er
 		if (choice.declared_mask >> i & 1)
 			event_class_get(&buffer->classes, choice.declared[i]);
 	}
+	if (!result && recording && kernel->noted)
+		events_store(kernel);
 	if (!result)
 		result = source_select(&choice, error);
 	late_ns = modules_settle(kernel, result ? kernel->recording : recording, late_ns);

@@ -7,6 +7,7 @@
 
 #include "daemon/base/tracefs.h"
 #include "daemon/drain/drain.h"
+#include "daemon/drain/region.h"
 #include "daemon/kernel/events.h"
 #include "daemon/kernel/source.h"
 #include "daemon/kernel/task.h"
@@ -14,9 +15,15 @@
 
 #define BATCH_BYTES (128 * KIB)
 
+#define DUMP_BIT(event) (1U << ((event)-DUMP_START))
+#define THREAD_EVENTS                                                                   \
+	(DUMP_BIT(DUMP_START) | DUMP_BIT(DUMP_PROCESS) | DUMP_BIT(DUMP_PID_NAMESPACE) | \
+	 DUMP_BIT(DUMP_END))
+
 struct dump {
 	struct kernel_buffer *kernel;
 	struct ring *to;
+	FILE *note; /* it takes the records if @to is NULL */
 	struct tracker pids; /* a copy, since a command may change the buffer's tracker meanwhile */
 	uint64_t ns;
 	unsigned int wanted; /* a bit for each enum kernel_dump_event, from DUMP_START */
@@ -52,12 +59,16 @@ enum {
 
 static bool wants(const struct dump *dump, enum kernel_dump_event event)
 {
-	return dump->wanted >> (event - DUMP_START) & 1;
+	return dump->wanted & DUMP_BIT(event);
 }
 
 static void batch_flush(struct dump *dump)
 {
-	drain_inject(&dump->kernel->buffer, dump->to, dump->records, (uint32_t)dump->used_bytes);
+	if (dump->to)
+		drain_inject(&dump->kernel->buffer, dump->to, dump->records,
+			     (uint32_t)dump->used_bytes);
+	else
+		fwrite(dump->records, 1, dump->used_bytes, dump->note);
 	dump->used_bytes = 0;
 }
 
@@ -227,7 +238,7 @@ static void event_want(const struct kernel_event *event, void *arg)
 	struct dump *dump = arg;
 
 	if (event->id >= DUMP_START && event->id <= DUMP_END)
-		dump->wanted |= 1U << (event->id - DUMP_START);
+		dump->wanted |= DUMP_BIT(event->id);
 }
 
 static void machine_dump(struct dump *dump)
@@ -252,7 +263,9 @@ static void machine_dump(struct dump *dump)
 bool kernel_buffer_dump(struct buffer *buffer, struct ring *to, uint64_t ns)
 {
 	AUTO_FREE struct dump *dump = NEW(struct dump);
+	AUTO_FREE char *records = NULL;
 	const struct rule *rule;
+	size_t size_bytes;
 
 	dump->kernel = kernel_of(buffer);
 	dump->to = to;
@@ -261,11 +274,19 @@ bool kernel_buffer_dump(struct buffer *buffer, struct ring *to, uint64_t ns)
 		if (rule->enabled && !rule->syscall)
 			kernel_rule_for_each(rule, event_want, dump);
 	}
+	if (!to) {
+		/* Descriptors change too often for a note to be right about them. */
+		dump->wanted = (dump->wanted | THREAD_EVENTS) & ~DUMP_BIT(DUMP_DESCRIPTOR);
+		dump->note = must(open_memstream(&records, &size_bytes));
+	}
 	if (!dump->wanted)
 		return false;
 
 	tracker_copy(&dump->pids, &dump->kernel->pids);
 	machine_dump(dump);
 	tracker_reset(&dump->pids, true);
+	if (!to && !fclose(dump->note))
+		region_note(buffer->config->notes, NOTE_KERNEL_STATE, buffer->seed, records,
+			    size_bytes);
 	return true;
 }

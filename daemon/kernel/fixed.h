@@ -25,6 +25,14 @@ static inline bool is_syscall_id(uint32_t id)
 	return id >= WEFT_KERNEL_SYSCALLS && id < DUMP_START;
 }
 
+/* Returns the id of the entry, for that of a system call's exit; and any other id as it is. */
+static inline uint32_t syscall_entry_of(uint32_t id)
+{
+	_Static_assert(WEFT_SYSCALL_EXIT == 1 && WEFT_SYSCALL_COMPAT_EXIT == 3, "exits are odd");
+
+	return is_syscall_id(id) ? id - ((id - WEFT_KERNEL_SYSCALLS) & WEFT_MAX_SYSCALLS) : id;
+}
+
 /*
  * Both functions return false for an id that stands for no event. A system call that the table
  * lacks is not known, but still has a name.

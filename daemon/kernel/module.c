@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 
 #include "daemon/arena/arenas.h"
+#include "daemon/base/cpus.h"
+#include "daemon/drain/region.h"
 #include "daemon/drain/state-folder.h"
 #include "daemon/kernel/filter.h"
 #include "daemon/kernel/kprobe-misses.h"
@@ -170,8 +172,24 @@ static uint64_t channel_anchor(const struct module_buffer *module)
 	return request.paused_ns;
 }
 
+static void rings_size(struct module_buffer *module, uint32_t ring_bytes, uint32_t block_bytes)
+{
+	struct channel_settings *settings = &module->kernel.buffer.config->settings;
+
+	module->request.ring_bytes = ring_bytes;
+	settings->block_bytes = module->request.block_bytes = block_bytes;
+	settings->blocks = ring_bytes / block_bytes;
+}
+
 static int channel_create(struct module_buffer *module)
 {
+	const struct channel_config *config = module->kernel.buffer.config;
+	struct weft_channel layout;
+
+	if (config->persistent && !config->settings.sized) {
+		region_fit(&layout, config, cpus_possible());
+		rings_size(module, layout.ring_bytes, layout.block_bytes);
+	}
 	/* The kernel allocates and clears the rings. */
 	MAY_WAIT;
 
@@ -189,6 +207,8 @@ static int channel_make(struct module_buffer *module)
 
 	if (module->kernel.buffer.inherited && !channel_reopen(module, &kept)) {
 		module->paused_ns = channel_anchor(module);
+		if (module->kernel.buffer.config->persistent)
+			rings_size(module, kept.channel.ring_bytes, kept.channel.block_bytes);
 		module->request.nr_rings = kept.channel.nr_rings;
 		module->request.control_bytes = kept.channel.control_bytes;
 		errno = EEXIST;
@@ -232,14 +252,17 @@ static int module_open(struct buffer *buffer, struct error *error)
 		.block_bytes = (uint32_t)config->settings.block_bytes,
 		.mode = config->settings.mode,
 		.clock_source = config->clock_source,
-		.flags = channel_flags(config),
+		.flags = channel_flags(config) | (config->persistent ? WEFT_CHANNEL_PERSISTENT : 0),
 		.context_mask = contexts_mask(&config->contexts),
 	};
-	if (!channel_make(module) && !controls_map(module) && !rings_map(module) &&
-	    !polls_create(module)) {
+	if (!channel_make(module) &&
+	    (!config->persistent || !ioctl(module->fd, WEFT_IOC_REGION_SEED, &buffer->seed)) &&
+	    !controls_map(module) && !rings_map(module) && !polls_create(module)) {
 		early_expect(module);
 		return counters_install(module->fd, &config->contexts, error);
 	}
+	if (errno == ENOSPC && config->persistent)
+		return region_refuse(config->name, module->request.ring_bytes, error);
 	if (errno == EPERM)
 		return fail_as(error, "no-kernel",
 			       "kernel events need CAP_SYS_ADMIN outside any container.");

@@ -37,6 +37,7 @@ struct kernel_buffer {
 	struct tracker pids;
 	bool has_kept_pids; /* the kernel still tracks the processes that the last daemon did */
 	struct gates *gates;
+	json_t *noted; /* NOTE_KERNEL_EVENTS if the channel is persistent, or else NULL */
 
 	bool is_watched; /* the source wants to be reviewed and synced from time to time */
 	uint64_t checked_ns; /* when that was last done */

@@ -80,9 +80,13 @@ static int buffer_start(struct channel *channel, struct buffer *buffer, struct e
 static int arena_extend(struct channel *channel, struct arena *arena, bool must_have_rings,
 			struct error *error)
 {
-	struct buffer *buffer =
-		user_buffer_create(channel->config, arena, buffer_saved(channel, arena), error);
+	const json_t *saved = buffer_saved(channel, arena);
+	struct buffer *buffer;
 
+	/* The region's directory has the channel's contexts, so those must be fixed first. */
+	if (channel->config->persistent && !channel->opened && !saved)
+		return 0;
+	buffer = user_buffer_create(channel->config, arena, saved, error);
 	if (!buffer && must_have_rings)
 		return -1;
 	if (!buffer) {
@@ -133,18 +137,46 @@ static int kernel_buffer_add(struct channel *channel, struct error *error)
 	return 0;
 }
 
+static bool channel_is_in(const struct channel *channel, const struct arena *arena)
+{
+	const struct buffer *buffer;
+
+	cds_list_for_each_entry(buffer, &channel->buffers, link) {
+		if (buffer->arena == arena)
+			return true;
+	}
+	return false;
+}
+
 static int user_buffers_add(struct channel *channel, struct error *error)
 {
 	struct arena *arena;
 
 	cds_list_for_each_entry(arena, &arenas, link) {
-		/* Another user or a container can spoil its arena. That must not stop the session.
+		/*
+		 * Another user or a container can spoil its arena, or take the region's room. That
+		 * must not stop the session.
 		 */
-		if (arena_extend(channel, arena, arena->own, error))
+		bool must_have_rings = arena->own && (!channel->config->persistent ||
+						      cds_list_empty(&channel->buffers));
+
+		if (!channel_is_in(channel, arena) &&
+		    arena_extend(channel, arena, must_have_rings, error))
 			return -1;
 	}
 	session_note_open_gaps(channel->session);
 	return 0;
+}
+
+/* Nobody can record a crash again with more contexts, so each event tells its thread. */
+static void config_persist(struct channel_config *config)
+{
+	bool is_kernels = config->domain == DOMAIN_KERNEL;
+
+	config->persistent = true;
+	config->contexts.unshown_mask = 1U << WEFT_CONTEXT_SEAL;
+	contexts_add(&config->contexts, context_find(is_kernels ? "pid" : "vpid", config->domain));
+	contexts_add(&config->contexts, context_find(is_kernels ? "tid" : "vtid", config->domain));
 }
 
 struct channel *channel_create(struct session *session, const char *name, enum domain domain,
@@ -160,6 +192,8 @@ struct channel *channel_create(struct session *session, const char *name, enum d
 	config->session_name = session->name;
 	config->session_created = session->created;
 	config->notes = &session->notes;
+	if (session->persistence.recording)
+		config_persist(config);
 	if (settings->per_pid)
 		contexts_add(&config->contexts, context_find("vpid", domain));
 
@@ -263,6 +297,14 @@ int channel_open(struct channel *channel, struct error *error)
 {
 	struct buffer *buffer;
 
+	if (channel->config->persistent && channel->config->domain == DOMAIN_USER &&
+	    !channel->opened) {
+		channel->opened = true;
+		if (user_buffers_add(channel, error)) {
+			channel->opened = !cds_list_empty(&channel->buffers);
+			return -1;
+		}
+	}
 	cds_list_for_each_entry(buffer, &channel->buffers, link) {
 		if (buffer_start(channel, buffer, error))
 			return -1;

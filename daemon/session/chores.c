@@ -12,6 +12,7 @@
 #include "daemon/session/channel.h"
 #include "daemon/session/gap-store.h"
 #include "daemon/session/rotation.h"
+#include "daemon/session/thread-notes.h"
 
 #define THREAD_RETRY_NS (100 * NS_PER_MS)
 
@@ -82,7 +83,9 @@ static void chores_do(struct session *session)
 	}
 	session->chores_in_hand = 0;
 	control_notify();
-	if (chores & CHORE_FINISH_BUFFERS)
+	if (chores & CHORE_THREADS)
+		thread_notes_store(session);
+	if (chores & (CHORE_FINISH_BUFFERS | CHORE_THREADS))
 		sessions_save();
 	gap_store_update_if_due(session);
 	rotation_run_if_due(session);
@@ -107,7 +110,8 @@ static void chores_run(void *arg)
 static uint64_t session_consider(struct session *session, uint64_t now_ns)
 {
 	uint64_t rotation_ns = rotation_due_ns(session), gaps_ns = gap_store_due_ns(session);
-	uint64_t due_ns = session->chores ? now_ns : MIN(rotation_ns, gaps_ns);
+	uint64_t watch_ns = thread_notes_watch(session, now_ns);
+	uint64_t due_ns = session->chores ? now_ns : MIN(MIN(rotation_ns, gaps_ns), watch_ns);
 	const struct channel *channel;
 
 	if (session->has_chore_worker)

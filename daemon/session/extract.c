@@ -304,6 +304,7 @@ static void gaps_take(struct extract *extract)
 				    0);
 	if (follows)
 		gap_list_keep_newer(&extract->gaps, serial);
+	gap_list_keep_live(&extract->gaps);
 }
 
 bool extract_copy(struct extract *extract, uint64_t most_bytes)

@@ -9,6 +9,7 @@
 #include "daemon/base/worker.h"
 #include "daemon/ctf/repair.h"
 #include "daemon/ctf/pipe.h"
+#include "daemon/drain/region.h"
 #include "daemon/session/coverage.h"
 #include "daemon/session/current.h"
 #include "daemon/session/dump.h"
@@ -17,6 +18,7 @@
 #include "daemon/session/lives.h"
 #include "daemon/session/publish.h"
 #include "daemon/session/rotation.h"
+#include "daemon/session/thread-notes.h"
 
 int session_check_start(struct session *session, struct error *error)
 {
@@ -50,6 +52,7 @@ static void recording_end(struct session *session)
 	gap_store_update(session);
 	sink_flush_end(session->sink, false);
 	lives_store(session);
+	thread_notes_store(session);
 	session->shown_recording = false;
 	/* The trace has been delivered, and is now its user's to move or remove. */
 	WRITE_ONCE(session->files.is_watched, false);
@@ -95,6 +98,7 @@ int session_start(struct session *session, struct error *error)
 	session->lives.boot_offset_ns = clock_boot_offset_ns();
 	lives_set_paused(session, false);
 	lives_store(session);
+	thread_notes_store(session);
 	session->shown_recording = true;
 	return 0;
 }
@@ -134,6 +138,7 @@ int session_clear(struct session *session, struct error *error)
 	gap_store_update(session);
 	lives_forget(session);
 	lives_store(session);
+	thread_notes_store(session);
 	if (session->recording)
 		session_dump_state(session);
 	return 0;
@@ -191,6 +196,7 @@ void session_finish(struct session *session)
 
 void session_destroy(struct session *session)
 {
+	const struct persistence *persistence = &session->persistence;
 	struct trace *trace, *next;
 
 	session_finish(session);
@@ -200,8 +206,13 @@ void session_destroy(struct session *session)
 	current_replace(session, NULL);
 	cds_list_del(&session->link);
 
+	/* Or else each channel would take its part of the recording with it. */
+	if (persistence->leaves)
+		region_leave();
 	while (!cds_list_empty(&session->channels))
 		channel_destroy(cds_list_first_entry(&session->channels, struct channel, link));
+	if (persistence->recording)
+		region_release(persistence->leaves ? 0 : persistence->recording);
 	pipe_end(&session->files);
 	file_sink_end(&session->files);
 	cds_list_for_each_entry_safe(trace, next, &session->traces, link)
@@ -231,9 +242,12 @@ static void unconfirmed_report(const struct session *session)
 			     total.lost[LOSS_UNCONFIRMED]);
 }
 
-static void destroy_run(void *session)
+static void destroy_run(void *arg)
 {
+	struct session *session = arg;
+
 	if (session_take_turn(session)) {
+		session->persistence.leaves = session->persistence.recording && session->began_ns;
 		session_finish(session);
 		unconfirmed_report(session);
 		session_destroy(session);

@@ -47,12 +47,14 @@ void lives_note_narrowing(struct session *session)
 		return;
 	lives_set_paused(session, true);
 	lives_set_paused(session, !session->recording);
+	session->persistence.threads_mark = 0;
 }
 
 void lives_note_widening(struct session *session)
 {
 	if (session->recording && session->phase != SESSION_RESUMING)
 		session->lives.widened_ns = clock_now_ns();
+	session->persistence.threads_mark = 0;
 	/* This may be the first channel whose programs have to be followed. */
 	wake_main_thread();
 }
@@ -193,12 +195,11 @@ static void survey_await(const struct session_lives *lives)
 		control_await(end_ns - now_ns);
 }
 
-void lives_write(struct session *session, struct output *output, int64_t epoch_offset_ns,
-		 uint64_t until_ns)
+char *lives_text(struct session *session, int64_t epoch_offset_ns, uint64_t until_ns)
 {
 	const struct session_lives *lives = &session->lives;
 	size_t size_bytes, nr_times, i;
-	AUTO_FREE char *text = NULL;
+	char *text = NULL;
 	struct machine machine;
 	FILE *out = must(open_memstream(&text, &size_bytes));
 
@@ -217,9 +218,16 @@ void lives_write(struct session *session, struct output *output, int64_t epoch_o
 		until_ns = MIN(until_ns, time_at(lives->pause_times, i));
 	fprintf(out, "until %" PRIu64 "\n%s", until_ns, lives->threads ? lives->threads : "");
 	fclose(out);
+	return must(text);
+}
 
+void lives_write(struct session *session, struct output *output, int64_t epoch_offset_ns,
+		 uint64_t until_ns)
+{
+	AUTO_FREE char *text = lives_text(session, epoch_offset_ns, until_ns);
 	ON_FILES_OF(&output->rights);
-	if (output_replace(output, ".", LIVES_FILE, text, size_bytes))
+
+	if (output_replace(output, ".", LIVES_FILE, text, strlen(text)))
 		output_remove(output, LIVES_FILE);
 	/* A session's own folder is synced later, as a whole. */
 	else if (output != &session->output && !tree_sync(output->fd, LIVES_FILE))

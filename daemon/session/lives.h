@@ -28,9 +28,12 @@ void lives_forget(struct session *session);
 void lives_survey(struct session *session);
 
 /*
- * It waits. Writes the file in @output, for traces whose events end at @until_ns and whose clock
- * has that offset. A survey that is under way gets a short time to end.
+ * It waits. Returns the file's text, for traces whose events end at @until_ns and whose clock has
+ * that offset. A survey that is under way gets a short time to end. The caller frees the text.
  */
+char *lives_text(struct session *session, int64_t epoch_offset_ns, uint64_t until_ns);
+
+/* It waits. Writes that text in @output. */
 void lives_write(struct session *session, struct output *output, int64_t epoch_offset_ns,
 		 uint64_t until_ns);
 

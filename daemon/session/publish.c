@@ -213,10 +213,15 @@ static int channels_open(struct session *session, struct error *error)
 	struct channel *channel;
 
 	retained_channel_prepare(session);
-	cds_list_for_each_entry(channel, &session->channels, link) {
-		if (!cds_list_empty(&channel->config->rules) &&
-		    (channel_store_traces(channel, error) || channel_open(channel, error)))
-			return -1;
+	/* In the persistent region the kernel takes its share first, whatever the order of
+	 * channels. */
+	for (int is_first = !!session->persistence.recording; is_first >= 0; is_first--) {
+		cds_list_for_each_entry(channel, &session->channels, link) {
+			if (!cds_list_empty(&channel->config->rules) &&
+			    (!is_first || channel->config->domain == DOMAIN_KERNEL) &&
+			    (channel_store_traces(channel, error) || channel_open(channel, error)))
+				return -1;
+		}
 	}
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include "daemon/ctf/pipe.h"
 #include "daemon/ctf/repair.h"
 #include "daemon/drain/drain.h"
+#include "daemon/session/persistence.h"
 
 /* The offset is two readings of clocks, between which the daemon may be preempted. */
 #define DATE_NOISE_NS 250000000
@@ -23,7 +24,11 @@ void (*sessions_save_hook)(void);
 
 void sessions_save(void)
 {
+	struct session *session;
+
 	ASSERT_CONTROL_HELD();
+	cds_list_for_each_entry(session, &sessions, link)
+		persistence_save(session);
 	if (sessions_save_hook)
 		sessions_save_hook();
 }
@@ -102,6 +107,7 @@ void session_put(struct session *session)
 	json_decref(session->snapshots.unfinished);
 	json_decref(session->inheritance);
 	json_decref(session->lives.pause_times);
+	free(session->persistence.stored);
 	free(session->lives.threads);
 	notes_free(&session->notes);
 	free(session->output.path);

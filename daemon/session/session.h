@@ -89,11 +89,21 @@ struct session_lives {
 	uint64_t asked_ns;
 };
 
+/* See persistence.h and thread-notes.h. */
+struct persistence {
+	uint64_t recording; /* in the region; 0 unless the session is persistent */
+	bool leaves; /* the recording is to outlast the session */
+	char *stored; /* the session's note */
+	uint64_t threads_mark;
+	uint64_t watch_ns;
+};
+
 /* What a session has to do with no client asking. See chores.h. */
 enum chore {
 	CHORE_FINISH_BUFFERS = 1 << 0, /* that are abandoned */
 	CHORE_CPUS = 1 << 1,
 	CHORE_MODULES = 1 << 2,
+	CHORE_THREADS = 1 << 3, /* store them in the persistent region */
 };
 
 enum session_phase {
@@ -150,6 +160,7 @@ struct session {
 	struct notes notes;
 	struct gap_store gap_store;
 	struct session_lives lives;
+	struct persistence persistence;
 };
 
 extern struct cds_list_head sessions;

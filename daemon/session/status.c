@@ -11,6 +11,7 @@
 #include "daemon/ctf/compressor.h"
 #include "daemon/drain/buffer.h"
 #include "daemon/drain/counter-troubles.h"
+#include "daemon/drain/region.h"
 #include "daemon/drain/retained.h"
 #include "daemon/event/filter.h"
 #include "daemon/kernel/events.h"
@@ -279,6 +280,16 @@ static json_t *compression_json(const struct session *session)
 			 count_json(compressor ? compressor_waiting_bytes(compressor) : 0));
 }
 
+static json_t *persistence_json(const struct session *session)
+{
+	struct weft_region_status region = region_status();
+
+	if (!session->persistence.recording)
+		return json_null();
+	return json_pack("{sI sI si}", "size_bytes", (json_int_t)region.size_bytes, "free_bytes",
+			 (json_int_t)region.free_bytes, "interval_ms", (int)region.interval_ms);
+}
+
 static json_t *gaps_json(struct session *session)
 {
 	struct gap_list gaps = gaps_select(&session->notes, 0, 0);
@@ -332,5 +343,6 @@ json_t *session_status(struct session *session)
 	json_object_set_new(status, "relay", relay_status(session->relay));
 	json_object_set_new(status, "rotation", rotation_json(session));
 	json_object_set_new(status, "compression", compression_json(session));
+	json_object_set_new(status, "persistence", persistence_json(session));
 	return status;
 }

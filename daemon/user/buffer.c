@@ -2,6 +2,7 @@
 #include "daemon/user/buffer.h"
 
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
@@ -13,6 +14,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/cpus.h"
 #include "daemon/drain/drain.h"
+#include "daemon/drain/region.h"
 #include "daemon/user/counter-channel.h"
 #include "daemon/user/label.h"
 
@@ -24,6 +26,16 @@
 /* Defaults shrink until they take no more than this part of the room, and their share of memory. */
 #define ROOM_DIVISOR 3
 
+/* In the persistent region, spare rings are few, and each has this part of a CPU's ring. */
+#define NR_REGION_SPARES 4
+#define NR_RETAINED_SPARES 2
+#define REGION_SPARE_DIVISOR 16
+
+/* A catalog has an eighth of a CPU's ring, within these limits. 64 KiB hold some 500 events. */
+#define MIN_CATALOG_BYTES (64 * KIB)
+#define MAX_CATALOG_BYTES MIB
+#define MIN_RETAINED_CATALOG_BYTES (16 * KIB)
+
 /* A new ring starts this close below 2^32, so that every run crosses the wrap. */
 #define LAPS_BEFORE_WRAP 2
 
@@ -32,9 +44,12 @@ struct user_buffer {
 	struct slot *slot;
 	struct weft_channel layout;
 	uint8_t *data;
-	struct weft_label *label;
+	struct weft_label *label; /* NULL in the persistent region */
+	struct weft_ring_control
+		*zone_controls; /* the slot's own, while it has those of the region */
 	struct lock_sighting sightings[NR_SPARES];
 	uint64_t clock_published_ns;
+	uint32_t described; /* a bit for each of the daemon's own events that the catalog has */
 };
 
 static struct user_buffer *user_of(struct buffer *buffer)
@@ -45,6 +60,29 @@ static struct user_buffer *user_of(struct buffer *buffer)
 unsigned int user_buffer_slot(struct buffer *buffer)
 {
 	return user_of(buffer)->slot->index;
+}
+
+/* Only the daemon's own events need this, and only once, so the catalog's index is left alone. */
+void user_buffer_describe_own(struct buffer *buffer, unsigned int number, uint32_t id,
+			      const struct description *event)
+{
+	struct user_buffer *user = user_of(buffer);
+	uint32_t catalog_bytes = user->layout.catalog_bytes;
+	struct weft_catalog *catalog =
+		(void *)(user->data + weft_channel_data_bytes(&user->layout));
+	struct weft_catalog_item item = { id, (uint32_t)event->raw_bytes, 0 };
+	uint32_t item_bytes = (uint32_t)ALIGN_UP(sizeof(item) + item.size_bytes, sizeof(uint64_t));
+	uint64_t offset;
+
+	if (!buffer->seed || user->described >> number & 1)
+		return;
+	user->described |= 1U << number;
+	offset = (uint64_t)weft_catalog_first_item(catalog_bytes) +
+		 __atomic_fetch_add(&catalog->used_bytes, item_bytes, __ATOMIC_RELAXED);
+	item.sum = weft_catalog_sum(buffer->seed, id, event->raw, item.size_bytes);
+	if (offset + item_bytes <= catalog_bytes)
+		memcpy(mempcpy((uint8_t *)catalog + offset, &item, sizeof(item)), event->raw,
+		       item.size_bytes);
 }
 
 static uint64_t memory_bytes(const struct weft_channel *layout, const struct cpus *cpus)
@@ -95,12 +133,83 @@ static void layout_choose(struct weft_channel *layout, const struct channel_conf
 		;
 }
 
+/* A CPU that comes online later has its ring too. */
+static void layout_choose_in_region(struct weft_channel *layout,
+				    const struct channel_config *config, struct cpus *cpus)
+{
+	bool retain = config->settings.retain;
+
+	layout->nr_cpus = cpus->nr_online = cpus_possible();
+	layout->nr_spares = retain ? NR_RETAINED_SPARES : NR_REGION_SPARES;
+	layout->block_bytes = (uint32_t)config->settings.block_bytes;
+	layout->ring_bytes = channel_ring_bytes(config);
+	if (!config->settings.sized)
+		region_fit(layout, config, layout->nr_cpus);
+	spares_size(layout, (uint32_t)MIN(MAX(layout->ring_bytes / REGION_SPARE_DIVISOR / 2,
+					      WEFT_MIN_BLOCK_BYTES),
+					  MAX_SPARE_BLOCK_BYTES));
+	layout->catalog_bytes =
+		(uint32_t)MIN(MAX(layout->ring_bytes / 8,
+				  retain ? MIN_RETAINED_CATALOG_BYTES : MIN_CATALOG_BYTES),
+			      MAX_CATALOG_BYTES);
+}
+
+static void layout_complete(struct user_buffer *user)
+{
+	const struct channel_config *config = user->buffer.config;
+	struct weft_channel *layout = &user->layout;
+
+	layout->mode = config->settings.mode;
+	layout->flags = channel_flags(config) |
+			(config->settings.realtime ? WEFT_CHANNEL_PREFAULT : 0) |
+			(layout->catalog_bytes ? WEFT_CHANNEL_PERSISTENT : 0);
+	layout->clock_source = config->clock_source;
+	layout->context_mask = contexts_mask(&config->contexts);
+	layout->context_bytes = contexts_bytes(layout->context_mask);
+	layout->nr_doorbells = user->buffer.nr_threads;
+	layout->timeout_us = (uint32_t)config->settings.timeout_us;
+	slot_describe(user->slot, layout);
+}
+
+static int rings_allocate_in_region(struct user_buffer *user)
+{
+	struct weft_channel *layout = &user->layout;
+	struct buffer *buffer = &user->buffer;
+	struct arena *arena = buffer->arena;
+	struct slot *slot = user->slot;
+	struct weft_extent_request request = { .slot = arena->side * WEFT_SIDE_SLOTS +
+						       slot->index };
+	struct weft_ring_control *controls;
+
+	layout_complete(user);
+	request.channel = *layout;
+	if (!layout->seed && ioctl(arena->fd, WEFT_IOC_REGION_ALLOCATE, &request))
+		return -errno;
+	buffer->seed = layout->seed = request.channel.seed;
+	user->data = arena_map(arena, WEFT_REGION_OFFSET + slot->data_offset, slot->data_bytes);
+	controls = arena_map(arena, WEFT_REGION_OFFSET + layout->control_offset,
+			     layout->control_bytes);
+	if (controls) {
+		user->zone_controls = slot->controls;
+		slot->controls = controls;
+	}
+	if (!controls || !user->data)
+		return -ENOMEM;
+	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
+		buffer->rings[i].control = &controls[i];
+		buffer->rings[i].data = user->data + layout_ring_offset(layout, i);
+	}
+	return 0;
+}
+
 static int rings_allocate(struct user_buffer *user, const struct cpus *cpus)
 {
 	const struct weft_channel *layout = &user->layout;
 	struct buffer *buffer = &user->buffer;
 	uint64_t start = slot_data_start(user->slot);
 
+	if (layout->catalog_bytes)
+		return rings_allocate_in_region(user);
 	user->data = arena_map(buffer->arena, start, user->slot->data_bytes);
 	if (!user->data)
 		return -errno;
@@ -145,29 +254,27 @@ static int user_open(struct buffer *buffer, struct error *error)
 {
 	const struct channel_config *config = buffer->config;
 	struct user_buffer *user = user_of(buffer);
-	struct weft_channel *layout = &user->layout;
+	struct weft_channel layout;
 
 	if (counters_publish(user->slot, &config->contexts, error))
 		return -1;
-	layout->mode = config->settings.mode;
-	layout->flags =
-		channel_flags(config) | (config->settings.realtime ? WEFT_CHANNEL_PREFAULT : 0);
-	layout->clock_source = config->clock_source;
-	layout->context_mask = contexts_mask(&config->contexts);
-	layout->context_bytes = contexts_bytes(layout->context_mask);
-	layout->nr_doorbells = buffer->nr_threads;
-	layout->timeout_us = (uint32_t)config->settings.timeout_us;
+	layout_complete(user);
+	layout = user->layout;
+	if (buffer->seed) {
+		layout.persistent_ring_bytes = layout.ring_bytes;
+		layout.ring_bytes = 0;
+	}
 	buffer->state = slot_state(user->slot);
 	label_write(user->label, buffer, user->slot->generation | 1);
 	if (buffer->inherited) {
-		slot_republish(user->slot, layout);
+		slot_republish(user->slot, &layout);
 		return 0;
 	}
 	for (unsigned int i = 0; i < buffer->nr_rings; i++) {
 		ring_reset(&buffer->rings[i], &user->slot->controls[i]);
 		label_note_ring(user->label, buffer, &buffer->rings[i], true);
 	}
-	slot_publish(user->slot, layout);
+	slot_publish(user->slot, &layout);
 	return 0;
 }
 
@@ -180,11 +287,12 @@ static json_t *user_save(struct buffer *buffer)
 		if (!buffer->rings[i].data)
 			json_array_append_new(absent, json_integer(i));
 	}
-	json_object_update_new(object,
-			       json_pack("{si si si si si so}", "cpus", layout->nr_cpus, "spares",
-					 layout->nr_spares, "ring_bytes", layout->ring_bytes,
-					 "block_bytes", layout->block_bytes, "spare_block_bytes",
-					 layout->spare_block_bytes, "absent", absent));
+	json_object_update_new(
+		object, json_pack("{sI si si si si si si so}", "seed", (json_int_t)layout->seed,
+				  "catalog_bytes", layout->catalog_bytes, "cpus", layout->nr_cpus,
+				  "spares", layout->nr_spares, "ring_bytes", layout->ring_bytes,
+				  "block_bytes", layout->block_bytes, "spare_block_bytes",
+				  layout->spare_block_bytes, "absent", absent));
 	return object;
 }
 
@@ -192,6 +300,8 @@ static void layout_inherit(struct weft_channel *layout, struct cpus *cpus, const
 {
 	const json_t *absent = json_object_get(object, "absent");
 
+	layout->seed = json_count(object, "seed");
+	layout->catalog_bytes = (uint32_t)json_count(object, "catalog_bytes");
 	layout->nr_cpus = (uint32_t)json_count(object, "cpus");
 	layout->nr_spares = (uint32_t)json_count(object, "spares");
 	layout->ring_bytes = (uint32_t)json_count(object, "ring_bytes");
@@ -214,6 +324,12 @@ static void user_free(struct buffer *buffer)
 
 	if (user->data)
 		munmap(user->data, (size_t)user->slot->data_bytes);
+	if (user->zone_controls) {
+		munmap(user->slot->controls, user->layout.control_bytes);
+		user->slot->controls = user->zone_controls;
+	}
+	if (buffer->seed)
+		ioctl(buffer->arena->fd, WEFT_IOC_REGION_FREE, &buffer->seed);
 	counters_withdraw(user->slot);
 	if (user->slot)
 		slot_retire(user->slot);
@@ -291,7 +407,8 @@ static void user_note_ring(const struct buffer *buffer, const struct ring *ring,
 
 static void user_note_gaps(struct buffer *buffer)
 {
-	label_note_gaps(user_of(buffer)->label, buffer);
+	if (!buffer->seed)
+		label_note_gaps(user_of(buffer)->label, buffer);
 }
 
 static const struct buffer_ops user_ops = {
@@ -316,6 +433,10 @@ static void failure_explain(const struct user_buffer *user, const struct cpus *c
 		fail(error,
 		     "channel \"%s\" would be more than the %d user channels that one daemon can have.\nDestroy a session, or remove a trigger, first.",
 		     buffer->config->name, WEFT_SIDE_SLOTS);
+		return;
+	}
+	if (err == -ENOSPC && user->layout.catalog_bytes) {
+		region_refuse(buffer->config->name, user->layout.ring_bytes, error);
 		return;
 	}
 	if (err == -ENOSPC && room_bytes != UINT64_MAX)
@@ -362,6 +483,9 @@ static struct buffer *buffer_make(struct channel_config *config, struct arena *a
 		layout_inherit(&user->layout, &cpus, buffer->inherited = saved);
 	else if (empty)
 		layout_empty(&user->layout, &cpus);
+	/* A buffer that replaces a killed daemon's is made before the channel has its contexts. */
+	else if (config->persistent && arena_is_on_device(arena) && !saved)
+		layout_choose_in_region(&user->layout, config, &cpus);
 	else
 		layout_choose(&user->layout, config, &cpus, room_bytes);
 	buffer_init(buffer, &user_ops, config);
@@ -372,8 +496,9 @@ static struct buffer *buffer_make(struct channel_config *config, struct arena *a
 
 	if (user->slot || buffer->memory_bytes <= room_bytes) {
 		if (!user->slot)
-			user->slot =
-				slot_claim(arena, weft_label_offset(&user->layout) + WEFT_GRANULE);
+			user->slot = slot_claim(
+				arena, weft_label_offset(&user->layout) +
+					       MAX(WEFT_GRANULE, user->layout.catalog_bytes));
 		err = user->slot ? rings_allocate(user, &cpus) : -errno;
 	}
 	if (!err)

@@ -18,4 +18,11 @@ struct buffer *user_buffer_create_empty(struct channel_config *config, struct ar
 
 unsigned int user_buffer_slot(struct buffer *buffer);
 
+/*
+ * If the buffer has a catalog, describes there an event that the daemon makes itself. Each such
+ * event has a @number below 32. The caller has the turn of the buffer's session.
+ */
+void user_buffer_describe_own(struct buffer *buffer, unsigned int number, uint32_t id,
+			      const struct description *event);
+
 #endif

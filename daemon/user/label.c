@@ -13,6 +13,8 @@ _Static_assert(MAX_GAPS <= WEFT_LABEL_GAPS, "and for all gaps");
 
 void label_refresh(struct weft_label *label)
 {
+	if (!label)
+		return;
 	label->epoch_offset_ns = (uint64_t)clock_epoch_offset_ns();
 	clock_publish(&label->clock);
 }
@@ -36,7 +38,7 @@ void label_note_ring(struct weft_label *label, const struct buffer *buffer, cons
 	uint64_t nr_cleared = ring->cleared_losses - counts_lost(&ring->counts);
 	struct weft_label_ring *noted;
 
-	if (ring->index >= WEFT_LABEL_RINGS)
+	if (!label || ring->index >= WEFT_LABEL_RINGS)
 		return;
 	noted = &history_of(label)->rings[ring->index];
 	/* Retained events outlast a clearing. */
@@ -76,6 +78,8 @@ void label_write(struct weft_label *label, const struct buffer *buffer, uint32_t
 	const struct channel_config *config = buffer->config;
 	struct machine machine;
 
+	if (!label)
+		return;
 	machine_read(&machine);
 	label->generation = generation;
 	/* Only the daemon that made the rings can tell where they started. */

@@ -6,6 +6,7 @@
 #include "daemon/arena/arena.h"
 #include "daemon/drain/drain.h"
 #include "daemon/event/record-subject.h"
+#include "daemon/user/buffer.h"
 #include "lib/shared/registry.h"
 
 /* One program's dump, as it is being made. */
@@ -97,12 +98,15 @@ static void event_take(enum weft_dump_event event, void *scalars, struct weft_pa
 	const struct description *description = dump->statedump->descriptions[event];
 	struct weft_piece piece = { description->raw, (uint32_t)description->raw_bytes };
 	struct record_shape shape = record_shape_of(description);
+	uint32_t id;
 
 	dump->subject = (struct weft_subject){ scalars, shape.scalars_bytes, parts, shape.nr_parts,
 					       context_get };
-	if (dump->statedump->wants(dump->statedump->arg, description, &dump->subject))
-		record_write(dump, weft_registry_intern(&dump->buffer->arena->view, &piece, 1) /
-					   WEFT_ENTRY_ALIGN);
+	if (!dump->statedump->wants(dump->statedump->arg, description, &dump->subject))
+		return;
+	id = weft_registry_intern(&dump->buffer->arena->view, &piece, 1) / WEFT_ENTRY_ALIGN;
+	user_buffer_describe_own(dump->buffer, event, id, description);
+	record_write(dump, id);
 }
 
 void statedump_write(const struct statedump *statedump, struct buffer *buffer,

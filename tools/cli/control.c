@@ -8,6 +8,7 @@
 #include <sys/auxv.h>
 
 #include "lib/shared/instance.h"
+#include "tools/cli/region.h"
 #include "tools/cli/text.h"
 
 /* How long to wait for a daemon that another command has started, and that is not yet listening. */
@@ -139,6 +140,8 @@ json_t *control_try(json_t *request)
 		fputc('\n', stderr);
 	}
 	reply = client_call(&control.client, request, &control.error);
+	if (!reply)
+		region_explain(&control.error);
 	answer = reply ? reply : control.client.refusal;
 	session_pin(answer);
 	json_array_foreach(json_object_get(answer, "warnings"), i, warning)

@@ -6,16 +6,19 @@ enum {
 	FLAG_NO_OUTPUT = FLAG_OWN,
 	FLAG_SNAPSHOT,
 	FLAG_COMPRESS,
+	FLAG_PERSISTENT,
 };
 
 static char *output;
-static bool no_output, snapshot, compress;
+static bool no_output, snapshot, compress, persistent;
 
 static void take_flag(int key, const char *value)
 {
 	snapshot |= key == FLAG_SNAPSHOT;
 	compress |= key == FLAG_COMPRESS;
-	if (key == FLAG_SNAPSHOT || key == FLAG_COMPRESS || streaming_take_flag(key, value))
+	persistent |= key == FLAG_PERSISTENT;
+	if (key == FLAG_SNAPSHOT || key == FLAG_COMPRESS || key == FLAG_PERSISTENT ||
+	    streaming_take_flag(key, value))
 		return;
 	if (output || no_output)
 		usage_error("a session takes one of --output, --set-url and --no-output");
@@ -39,6 +42,9 @@ static int run(int argc, char **argv)
 		usage_error("a relay takes only plain packets, so it excludes --compress");
 	if (compress && no_output && !snapshot)
 		usage_error("--no-output leaves nothing for --compress to compress");
+	if (persistent && !snapshot)
+		usage_error(
+			"a persistent session keeps only its newest events, so --persistent needs --snapshot");
 	snprintf(name, sizeof(name), "auto-%s", DATE_STAMP());
 	control.session = argc ? argv[0] : name;
 	if (streaming)
@@ -50,12 +56,16 @@ static int run(int argc, char **argv)
 		json_object_set_new(members, "snapshot", json_true());
 	if (compress)
 		json_object_set_new(members, "compress", json_true());
+	if (persistent)
+		json_object_set_new(members, "persistent", json_true());
 	control_need_daemon();
 	reply = control_call(control_request("create", members));
 	tell("Session %s created.", control.session);
 	if (!no_output)
 		tell("Its %s to %s", snapshot ? "snapshots go" : "trace goes",
 		     text_of(reply, "output"));
+	if (persistent)
+		tell("It outlasts a reset. In the next boot, run \"weft recover -o DIR\".");
 	return EXIT_SUCCESS;
 }
 
@@ -72,6 +82,8 @@ const struct command create_command = {
 			{ "no-output", FLAG_NO_OUTPUT, NULL, "write nothing" },
 			{ "snapshot", FLAG_SNAPSHOT, NULL,
 			  "keep the newest events, and write only snapshots" },
+			{ "persistent", FLAG_PERSISTENT, NULL,
+			  "with --snapshot: record in reserved memory, which outlasts a reset" },
 			{ "compress", FLAG_COMPRESS, NULL,
 			  "compress the trace, or the snapshots, with zstd" },
 			{ 0 },

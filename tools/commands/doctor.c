@@ -21,6 +21,7 @@
 #include "tools/cli/real-lttng.h"
 #include "tools/commands/strays.h"
 #include "daemon/base/tracefs-refusal.h"
+#include "tools/cli/region.h"
 
 /* With less free room than this, the default buffers shrink too far to hold a burst. */
 #define COMFORTABLE_ROOM_BYTES (8 * MIB)
@@ -57,6 +58,32 @@ static enum verdict module_check(struct error *finding)
 	return LIMITED_BY(finding, "%s, so buffers are in shared memory\n%s", module_trouble(cause),
 			  cause == EACCES ? "Run \"chmod 666 " WEFT_DEVICE_PATH "\" as root." :
 					    module_cure());
+}
+
+static enum verdict region_check(struct error *finding)
+{
+	struct weft_region_status region;
+	int cause = region_ask(&region);
+
+	if (cause)
+		return FINE_WITH(finding, "%s; only \"create --persistent\" needs one",
+				 cause == EPERM || cause == EACCES ?
+					 "only root can see whether there is one" :
+					 "none");
+	if (region.left_bytes)
+		return LIMITED_BY(
+			finding,
+			"of its %s, a recording that is left takes %s, so no persistent session can be made\n%s",
+			SIZE_TEXT(region.size_bytes), SIZE_TEXT(region.left_bytes),
+			REGION_LEFT_CURE);
+	if (region.recording && !(region.flags & (WEFT_REGION_HELD | WEFT_REGION_ONLY_EARLY)))
+		return LIMITED_BY(
+			finding,
+			"it is recording, but its daemon was killed, so new threads get no names\n\"weft list\" starts a daemon that resumes the session.");
+	return FINE_WITH(finding, "%s, with %s free and %s; written back every %u ms",
+			 SIZE_TEXT(region.size_bytes), SIZE_TEXT(region.free_bytes),
+			 region.flags & WEFT_REGION_HELD ? "a session" : "no session",
+			 region.interval_ms);
 }
 
 static enum verdict rseq_check(struct error *finding)
@@ -270,7 +297,8 @@ static const struct {
 	{ "kprobes", kprobes_check },	  { "uprobes", uprobes_check },
 	{ "lockdown", lockdown_check },	  { "CPU hotplug", hotplug_check },
 	{ "daemon", daemon_check },	  { "arenas", arenas_check },
-	{ "leftovers", leftovers_check }, { "programs", programs_check },
+	{ "leftovers", leftovers_check }, { "region", region_check },
+	{ "programs", programs_check },
 };
 
 static int run(int argc, char **argv)

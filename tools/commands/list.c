@@ -7,6 +7,7 @@
 #include "tools/cli/control.h"
 #include "tools/cli/level.h"
 #include "tools/cli/list-file.h"
+#include "tools/cli/region.h"
 #include "tools/cli/text.h"
 #include "tools/commands/status.h"
 
@@ -177,22 +178,31 @@ static int offered_list(void)
 static int sessions_list(void)
 {
 	AUTO_JSON *list = control_sessions();
+	struct weft_region_status region;
 	json_t *status;
 	size_t i;
 
+	region_ask(&region);
+	if (region.left_bytes)
+		json_object_set_new(list, "left_bytes",
+				    json_integer((json_int_t)region.left_bytes));
 	if (control.json) {
 		json_print(list);
 		return EXIT_SUCCESS;
 	}
 	json_array_foreach(json_object_get(list, "sessions"), i, status)
-		tell("%s [%s]%s %s", text_of(status, "name"),
+		tell("%s [%s]%s%s %s", text_of(status, "name"),
 		     json_flag(status, "recording") ? "active" : "inactive",
+		     json_is_object(json_object_get(status, "persistence")) ? " (persistent)" : "",
 		     json_equal(json_object_get(status, "name"), json_object_get(list, "current")) ?
 			     " (current)" :
 			     "",
 		     text_of(status, "output"));
 	if (!i)
 		tell("There is no session.");
+	if (region.left_bytes)
+		tell("A recording of %s is left in the persistent region. \"weft recover -o DIR\" reads it.",
+		     SIZE_TEXT(region.left_bytes));
 	return EXIT_SUCCESS;
 }
 

@@ -134,6 +134,16 @@ static void compression_print(const json_t *compression)
 		tell("  Compression: zstd");
 }
 
+static void persistence_print(const json_t *region)
+{
+	if (json_is_object(region))
+		tell("  Persistent: a region of %s, with %s free; written back every %" PRIu64
+		     " ms",
+		     SIZE_TEXT(json_count(region, "size_bytes")),
+		     SIZE_TEXT(json_count(region, "free_bytes")),
+		     json_count(region, "interval_ms"));
+}
+
 static void status_print(const json_t *status)
 {
 	const char *attribute;
@@ -147,6 +157,7 @@ static void status_print(const json_t *status)
 	if (json_is_object(json_object_get(status, "relay")))
 		relay_print(status);
 	compression_print(json_object_get(status, "compression"));
+	persistence_print(json_object_get(status, "persistence"));
 	flight_print(json_object_get(status, "snapshots"), json_object_get(status, "rotation"));
 	if (*text_of(status, "write_error"))
 		tell("  Writing failed: %s", text_of(status, "write_error"));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The state of the machine, from /proc and /sys: threads, descriptors, interrupts and disks. */
+/* The state of the machine, from /proc and /sys: threads, descriptors and devices. */
 #include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
@@ -219,6 +219,36 @@ static void disk_dump(struct dump *dump, const char *folder, const char *name)
 	emit(dump, DUMP_BLOCK_DEVICE, &device, sizeof(device), name, NULL);
 }
 
+static uint32_t number_read(const char *folder, const char *name, const char *file)
+{
+	AUTO_FREE char *text = line_read(folder, name, file);
+
+	return text ? (uint32_t)strtoul(text, NULL, 10) : 0;
+}
+
+/* Only a driver with a table of frequencies is sure to tell of each change. */
+static void policy_dump(struct dump *dump, const char *folder, const char *name)
+{
+	AUTO_FREE char *table = line_read(folder, name, "scaling_available_frequencies");
+	AUTO_FREE char *cpus = table ? line_read(folder, name, "related_cpus") : NULL;
+
+	if (cpus)
+		emit(dump, DUMP_CPUFREQ,
+		     (uint32_t[]){ number_read(folder, name, "cpuinfo_cur_freq"),
+				   number_read(folder, name, "scaling_max_freq") },
+		     2 * sizeof(uint32_t), cpus, table);
+}
+
+/* To read the state of another kind of device may take the firmware long. */
+static void cooling_dump(struct dump *dump, const char *folder, const char *name)
+{
+	AUTO_FREE char *type = line_read(folder, name, "type");
+
+	if (type && strstr(type, "cpufreq"))
+		emit(dump, DUMP_COOLING, &(uint32_t){ number_read(folder, name, "cur_state") },
+		     sizeof(uint32_t), type, NULL);
+}
+
 static void folder_dump(struct dump *dump, const char *path,
 			void (*visit)(struct dump *dump, const char *folder, const char *name))
 {
@@ -237,7 +267,7 @@ static void event_want(const struct kernel_event *event, void *arg)
 {
 	struct dump *dump = arg;
 
-	if (event->id >= DUMP_START && event->id <= DUMP_END)
+	if (event->id >= DUMP_START && event->id <= DUMP_LAST)
 		dump->wanted |= DUMP_BIT(event->id);
 }
 
@@ -246,6 +276,11 @@ static void machine_dump(struct dump *dump)
 	MAY_WAIT;
 
 	emit(dump, DUMP_START, "", 0, NULL, NULL);
+	/* These come first, since they change soonest. */
+	if (wants(dump, DUMP_CPUFREQ))
+		folder_dump(dump, "/sys/devices/system/cpu/cpufreq", policy_dump);
+	if (wants(dump, DUMP_COOLING))
+		folder_dump(dump, "/sys/class/thermal", cooling_dump);
 	/* Within a container, /proc has other ids than the events do. */
 	if (in_first_pid_namespace() &&
 	    (wants(dump, DUMP_PROCESS) || wants(dump, DUMP_PID_NAMESPACE) ||

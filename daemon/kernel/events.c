@@ -151,7 +151,7 @@ static void tracepoints_for_each(kernel_event_fn *visit, void *arg)
 	struct origins *origins = origins_get();
 	char name[WEFT_MAX_NAME + 1];
 
-	for (uint32_t id = 0; id <= DUMP_END;
+	for (uint32_t id = 0; id <= DUMP_LAST;
 	     id = id == WEFT_NR_KERNEL_EVENTS ? DUMP_START : id + 1) {
 		if (is_offered(id) && fixed_event_name(id, name))
 			visit(&(struct kernel_event){ name, fixed_event_origin(id), id }, arg);

@@ -60,6 +60,8 @@ static const char *const dump_events[] = {
 	"interrupt irq:u name:s action:s",
 	"block_device dev:u diskname:s",
 	"end",
+	"cpufreq khz:u limit_khz:u cpus:s frequencies:s",
+	"cooling state:u type:s",
 };
 
 static const char syscall_prefixes[WEFT_NR_SYSCALL_SETS][24] = {
@@ -124,7 +126,7 @@ const char *fixed_event_text(uint32_t id)
 	if (id < WEFT_NR_KERNEL_EVENTS)
 		return direct_events[id].text;
 	if (!is_syscall_id(id))
-		return id >= DUMP_START && id <= DUMP_END ? dump_events[id - DUMP_START] : NULL;
+		return id >= DUMP_START && id <= DUMP_LAST ? dump_events[id - DUMP_START] : NULL;
 	pthread_once(&once, syscalls_index);
 	return syscalls[set_of(id) >= WEFT_SYSCALL_COMPAT_ENTRY][id % WEFT_MAX_SYSCALLS];
 }

@@ -16,6 +16,9 @@ enum kernel_dump_event {
 	DUMP_INTERRUPT,
 	DUMP_BLOCK_DEVICE,
 	DUMP_END,
+	DUMP_CPUFREQ,
+	DUMP_COOLING,
+	DUMP_LAST = DUMP_COOLING
 };
 
 #define SYSCALL_ID(set, number) (WEFT_KERNEL_SYSCALLS + (set)*WEFT_MAX_SYSCALLS + (number))

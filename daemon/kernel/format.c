@@ -266,7 +266,12 @@ struct kernel_format *kernel_format_load(const char *origin, const char *name)
 		format->tap.event = (uint32_t)event->id;
 		format->tap.record_id = WEFT_KERNEL_TAPS + format->tap.event;
 		snprintf(format->tap.origin, sizeof(format->tap.origin), "%s", origin);
-		if (is_in(format, "sched:") || is_in(format, "irq:"))
+		format->is_of_hardware = is_in(format, "block:block_rq_") ||
+					 is_in(format, "power:cpu_frequency") ||
+					 is_in(format, "thermal:") || is_in(format, "hw_pressure:");
+		/* To insert a request, and to issue it, are acts of a process. */
+		if (is_in(format, "sched:") || is_in(format, "irq:") ||
+		    (format->is_of_hardware && !is_in(format, "block:block_rq_i")))
 			format->tap.flags = WEFT_TAP_UNTRACKED;
 		else if (is_in(format, PROBE_SYSTEM_PREFIX))
 			format->tap.flags = WEFT_TAP_OWN;

@@ -211,21 +211,44 @@ static void routes_set(struct switches *switches, struct pump *pump,
 	pump_uprobes_remove(pump, &stopped);
 }
 
+/*
+ * Whether interrupts or kernel threads fire an event that tracked threads depend on. An instance
+ * misses those, and perf does not. But the kernel takes some 60 ms to remove each event from perf.
+ */
+static bool fires_elsewhere(const struct kernel_format *format)
+{
+	const char *origin = format->origin;
+
+	if (!format->is_of_hardware)
+		return false;
+	if (strstr(origin, "block:"))
+		return strstr(origin, "_issue") || strstr(origin, "_complete");
+	return !access(strstr(origin, "thermal:") ? "/sys/class/thermal/thermal_zone0" :
+						    "/sys/devices/system/cpu/cpufreq/policy0",
+		       F_OK);
+}
+
 static void format_switch(struct switches *switches, struct pump *pump,
 			  struct kernel_format *format, unsigned int helpers)
 {
 	unsigned int helper = pump->routes[format->tap.event].helper;
 	bool helps = helper && lane_of(helper - 1) == LANE_CHANNEL && helpers >> (helper - 1) & 1;
+	bool needs_planting = format->wanted &&
+			      (format->tap.flags & WEFT_TAP_FAULTS || is_own_uprobe(pump, format));
 	int err = 0;
 
-	if (format->wanted &&
-	    (format->tap.flags & WEFT_TAP_FAULTS || is_own_uprobe(pump, format))) {
+	format->needs_perf = format->wanted && (format->needs_perf ||
+						(pump->pids.narrowed && fires_elsewhere(format)));
+	if (format->needs_perf)
+		event_switch(switches, pump, LANE_CHANNEL, format, false);
+	if (needs_planting || format->needs_perf) {
 		pthread_mutex_lock(&pump->lock);
 		err = pump_uprobe_plant(pump, format);
 		pthread_mutex_unlock(&pump->lock);
-	} else if (!format->gone) {
-		err = event_switch(switches, pump, LANE_CHANNEL, format, format->wanted || helps);
 	}
+	format->needs_perf &= !err;
+	if (!needs_planting && !format->needs_perf && !format->gone)
+		err = event_switch(switches, pump, LANE_CHANNEL, format, format->wanted || helps);
 	format->enabled = format->wanted && !err;
 	if (err)
 		kernel_format_note_refusal(&pump->kernel, format, -err);

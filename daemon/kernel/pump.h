@@ -37,9 +37,9 @@ enum helper {
 
 /* What comes from perf, in the words of a gap. x86 has a tracepoint for page faults. */
 #if defined(__x86_64__) || defined(__i386__)
-#define PERF_SUBJECT "the uprobes of "
+#define PERF_SUBJECT "the uprobes and hardware events of "
 #else
-#define PERF_SUBJECT "the uprobes and page faults of "
+#define PERF_SUBJECT "the uprobes, page faults and hardware events of "
 #endif
 
 #define FEED_UPROBES NR_LANES

@@ -100,7 +100,7 @@ every_kind_is_recorded()
 @test "confidentiality, with the module: --kernel and the report say what is left out" {
 	loaded
 	has_events secret-kernel ' sched_switch: ' ' irq_softirq_entry: ' ' syscall_entry_getppid: ' "$USER_EVENT"
-	grep 'leaves out timer_hrtimer_expire_\*, block_rq_issue, block_rq_complete, \*_page_fault_user' summary
+	grep 'leaves out timer_hrtimer_expire_\*, block_rq_insert, .*, \*_page_fault_user' summary
 	grep -F "$SECRET" summary
 	weft report --json trace >report.json
 	jq -e '[.notes[].code] | index("lockdown") and (index("no-scheduler") | not)' report.json

@@ -12,11 +12,11 @@
 #define KERNEL_INTERRUPT_EVENTS "irq_handler_*,irq_softirq_*,timer_hrtimer_expire_*"
 
 /* These fire a few times for each block request, change of frequency, or round of reclaim. */
-#define KERNEL_SYSTEM_EVENTS                                                               \
-	"block_rq_insert,block_rq_issue,block_rq_requeue,block_rq_complete,"               \
-	"power_cpu_frequency*,thermal_temperature,thermal_zone_trip,thermal_cdev_update,"  \
-	"*_pressure_update,cpuhp_enter,mm_vmscan_*_reclaim_begin,mm_vmscan_*_reclaim_end," \
-	"module_init_*,"                                                                   \
+#define KERNEL_SYSTEM_EVENTS                                                                \
+	"block_rq_insert,block_rq_issue,block_rq_requeue,block_rq_complete,"                \
+	"power_cpu_frequency*,thermal_temperature,thermal_zone_trip,thermal_cdev_update,"   \
+	"hw_pressure_update,cpuhp_enter,mm_vmscan_*_reclaim_begin,mm_vmscan_*_reclaim_end," \
+	"module_init_*,"                                                                    \
 	"mm_vmscan_kswapd_wake,mm_vmscan_kswapd_sleep,compaction_begin,compaction_end"
 
 #endif

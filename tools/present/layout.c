@@ -63,6 +63,44 @@ const struct table report_tables[] = {
 	{ "wakeups", "Wake-up latency", SHAPE_TABLE,
 	  { COLUMN("thread", "thread", THREAD), NUMBER("count", "count"),
 	    TIME("median", "median"), TIME("p99", "p99"), TIME("max", "max") } },
+	{ "cpus", "CPUs", SHAPE_TABLE,
+	  { TEXT("name", "CPU"), COLUMN("busy_percent", "busy", PERCENT), TIME("threads", "threads"),
+	    OPTIONAL("irq_ns", "irqs", DURATION), OPTIONAL("softirq_ns", "softirqs", DURATION),
+	    TIME("idle", "idle"), OPTIONAL("unknown_ns", "not recorded", DURATION),
+	    OPTIONAL("busiest_ns", "longest busy", DURATION), OPTIONAL("busiest_at_ns", "from", MOMENT),
+	    TEXT("mostly", "mostly") } },
+	{ "interrupts", "Longest interrupts", SHAPE_TABLE,
+	  { TEXT("name", "interrupt"), NUMBER("count", "count"), TIME("mean", "mean"),
+	    TIME("max", "max"), TIME("total", "total"), COLUMN("max_at_ns", "max at", MOMENT),
+	    NUMBER("max_cpu", "CPU"), COLUMN("max_thread", "in", THREAD) } },
+	{ "frequencies", "CPU frequencies", SHAPE_TABLE,
+	  { TEXT("name", "CPUs"), COLUMN("highest_khz", "highest", KHZ), NUMBER("changes", "changes"),
+	    OPTIONAL("unknown_ns", "not recorded", DURATION), TEXT("mostly", "mostly") } },
+	{ "throttling", "Limits on frequency", SHAPE_TABLE,
+	  { TEXT("name", "CPUs"), COLUMN("at_ns", "from", MOMENT), TIME("duration", "for"),
+	    COLUMN("limit_khz", "down to", KHZ), OPTIONAL("cooled_ns", "for cooling", DURATION),
+	    TEXT("by", "by") } },
+	{ "thermal_zones", "Temperatures", SHAPE_TABLE,
+	  { TEXT("name", "zone"), NUMBER("count", "readings"),
+	    COLUMN("min_millicelsius", "min", MILLICELSIUS), COLUMN("max_millicelsius", "max", MILLICELSIUS),
+	    COLUMN("max_at_ns", "max at", MOMENT), TEXT("trip", "worst trip point") } },
+	{ "cooling", "Cooling devices", SHAPE_TABLE,
+	  { TEXT("name", "device"), NUMBER("count", "settings"), NUMBER("max_state", "deepest state"),
+	    COLUMN("max_at_ns", "from", MOMENT) } },
+	{ "reclaim", "Memory reclaim", SHAPE_TABLE,
+	  { COLUMN("thread", "thread", THREAD), TEXT("what", "in"), NUMBER("count", "count"),
+	    TIME("max", "max"), TIME("total", "total"), COLUMN("max_at_ns", "max at", MOMENT),
+	    OPTIONAL("pages", "pages freed", NUMBER) } },
+	{ "disks", "Block devices", SHAPE_TABLE,
+	  { TEXT("device", "device"), TEXT("kind", "kind"), NUMBER("count", "count"),
+	    COLUMN("bytes", "size", BYTES), TIME("mean", "mean"), TIME("max", "max"),
+	    OPTIONAL("untimed", "untimed", NUMBER) } },
+	{ "requests", "Slowest block requests", SHAPE_TABLE,
+	  { TEXT("device", "device"), TEXT("kind", "kind"), COLUMN("bytes", "size", BYTES),
+	    NUMBER("sector", "sector"), COLUMN("at_ns", "at", MOMENT), TIME("queued", "queued"),
+	    TIME("device", "in device"), OPTIONAL("requeues", "requeues", NUMBER),
+	    OPTIONAL("errno", "errno", NUMBER), COLUMN("issuer", "issued by", THREAD),
+	    COLUMN("woke", "woke", THREAD) } },
 	{ "unfreed", "Allocations never freed", SHAPE_TABLE,
 	  { TEXT("site", "made at"), NUMBER("count", "blocks"), COLUMN("bytes", "size", BYTES),
 	    OPTIONAL("unsure_count", "unsure blocks", NUMBER),
@@ -171,6 +209,11 @@ static const char *thread_words(const json_t *thread)
 		     *host ? " on " : "", host);
 }
 
+const char *frequency_words(double khz)
+{
+	return khz < 1e6 ? words("%.4g MHz", khz / 1e3) : words("%.4g GHz", khz / 1e6);
+}
+
 const char *share_words(json_int_t part, json_int_t whole)
 {
 	double percent = whole ? 100 * (double)part / (double)whole : 100;
@@ -200,6 +243,12 @@ const char *words_of(const json_t *row, const char *key, enum format format)
 		return words("%.6fs", floor(number / 1e3) / 1e6);
 	case FORMAT_BYTES:
 		return g_intern_string(SIZE_TEXT((uint64_t)number));
+	case FORMAT_PERCENT:
+		return words("%.1f%%", number);
+	case FORMAT_KHZ:
+		return frequency_words(number);
+	case FORMAT_MILLICELSIUS:
+		return words("%.1f C", number / 1000);
 	case FORMAT_CHANGE:
 		if (is_lower_bound(row, "new_ns"))
 			return words(">= %+.1f%%", floor(number * 10) / 10);

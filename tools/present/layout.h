@@ -10,7 +10,7 @@
 #define REPORT_FORMAT 1
 
 #define DEFAULT_ROWS 12
-#define MAX_COLUMNS 10
+#define MAX_COLUMNS 11
 
 enum format {
 	/* These three are set to the left, and the rest to the right. */
@@ -22,6 +22,9 @@ enum format {
 	FORMAT_MOMENT,
 	FORMAT_BYTES,
 	FORMAT_CHANGE,
+	FORMAT_PERCENT,
+	FORMAT_KHZ,
+	FORMAT_MILLICELSIUS,
 };
 
 struct column {
@@ -76,6 +79,7 @@ const char *words_of(const json_t *row, const char *key, enum format format);
 const char *duration_words(double ns);
 const char *bound_words(json_int_t ns); /* rounds down */
 const char *party_words(const json_t *party); /* a thread, with its priority if it has one */
+const char *frequency_words(double khz);
 const char *share_words(json_int_t part, json_int_t whole);
 const char *trace_words(const json_t *report);
 

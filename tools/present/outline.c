@@ -33,6 +33,7 @@ static json_t *group_title(const json_t *row, const char *kind)
 		{ "woken", "woken, not yet running" },
 		{ "lock", "waiting for locks" },
 		{ "call", "in calls" },
+		{ "reclaim", "running in reclaim" },
 		{ "unborn", "not yet started" },
 		{ "unknown", "not recorded" },
 	};

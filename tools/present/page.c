@@ -45,6 +45,7 @@ static const char head[] =
 	".running { --c: #21875a } .faulting { --c: #7f8a1c } .interrupted { --c: #c2409a }\n"
 	".preempted { --c: #d2452f } .woken { --c: #c47a0a } .blocked { --c: #3d72d1 }\n"
 	".lock { --c: #7d4fd1 } .call { --c: #1d8799 } .unborn { --c: #8a6d4f }\n"
+	".reclaim { --c: #a3641f } .throttled { --c: #b3261e }\n"
 	".link { margin-top: 10px; padding-top: 8px; border-top: 1px solid var(--rule) }\n"
 	".link h4 { font-size: 13px; margin: 0 } .link code { white-space: pre-wrap }\n"
 	".plot { display: grid; grid-template-columns: 60px 1fr }\n"

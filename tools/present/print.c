@@ -213,8 +213,10 @@ void notes_print(const json_t *notes)
 }
 
 /* These sections tell of something other than what was slow, and why. */
-static const char *const background[] = { "tree",     "periodic", "late_starts", "counters",
-					  "syscalls", "wakeups",  "events",	 NULL };
+static const char *const background[] = { "tree",    "periodic",   "late_starts", "counters",
+					  "cpus",    "interrupts", "frequencies", "thermal_zones",
+					  "cooling", "disks",	   "requests",	  "syscalls",
+					  "wakeups", "events",	   NULL };
 
 void report_print(const json_t *report, size_t nr_rows, bool is_brief)
 {

@@ -32,9 +32,9 @@ static enum recall recall_choose(const struct events *events, const char *name,
 	if (meaning_is_stack(meaning))
 		return RECALL_NONE;
 	if (meaning_is_dump(meaning) || meaning_is_of_process(meaning) ||
-	    meaning == MEANING_SHARED_LOCK || meaning == MEANING_FORK ||
-	    meaning == MEANING_TASK_STATE || meaning == MEANING_TASK_IDS ||
-	    !g_strcmp0(name, events->naming_event))
+	    meaning_is_of_hardware(meaning) || meaning == MEANING_SHARED_LOCK ||
+	    meaning == MEANING_FORK || meaning == MEANING_TASK_STATE ||
+	    meaning == MEANING_TASK_IDS || !g_strcmp0(name, events->naming_event))
 		return RECALL_ALL;
 	return meaning == MEANING_SWITCH ? RECALL_LATEST : RECALL_NONE;
 }

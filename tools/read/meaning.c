@@ -8,6 +8,7 @@
 
 #define PTHREAD "lttng_ust_pthread:pthread_"
 #define STACK "whole", "kernel", "binaries", "offsets"
+#define REQUEST "dev", "sector", "nr_sector", "rwbs"
 #define WOKEN "tid", "comm", "?prio", "?target_cpu"
 
 static const struct meaning_pattern kernel_patterns[] = {
@@ -40,6 +41,27 @@ static const struct meaning_pattern kernel_patterns[] = {
 	{ "timer_hrtimer_expire_exit", MEANING_TIMER_EXIT, { NULL } },
 	{ "*page_fault_user", MEANING_PAGE_FAULT, { NULL } },
 	{ "power_cpu_frequency", MEANING_CPU_FREQUENCY, { "state", "cpu_id" } },
+	{ "power_cpu_frequency_limits", MEANING_FREQUENCY_LIMITS, { "max_freq", "cpu_id" } },
+	{ "hw_pressure_update", MEANING_PRESSURE, { "hw_pressure", "cpu" } },
+	{ "thermal_temperature", MEANING_TEMPERATURE, { "thermal_zone", "temp", "id" } },
+	{ "thermal_zone_trip", MEANING_TRIP, { "thermal_zone", "trip_type", "id" } },
+	{ "thermal_cdev_update", MEANING_COOLING, { "type", "target" } },
+	{ "cpuhp_enter", MEANING_HOTPLUG, { "cpu", "target", "idx" } },
+	{ "block_rq_insert", MEANING_REQUEST_INSERT, { REQUEST } },
+	{ "block_rq_issue", MEANING_REQUEST_ISSUE, { REQUEST } },
+	{ "block_rq_requeue", MEANING_REQUEST_REQUEUE, { REQUEST } },
+	{ "block_rq_complete", MEANING_REQUEST_COMPLETE, { REQUEST, "?error" } },
+	{ "lttng_statedump_block_device", MEANING_DISK_STATE, { "dev", "diskname" } },
+	{ "lttng_statedump_cpufreq",
+	  MEANING_POLICY_STATE,
+	  { "khz", "limit_khz", "cpus", "frequencies" } },
+	{ "lttng_statedump_cooling", MEANING_COOLING_STATE, { "type", "state" } },
+	{ "mm_vmscan_*_reclaim_begin", MEANING_RECLAIM_BEGIN, { NULL } },
+	{ "mm_vmscan_*_reclaim_end", MEANING_RECLAIM_END, { "?nr_reclaimed" } },
+	{ "mm_vmscan_kswapd_wake", MEANING_RECLAIM_BEGIN, { NULL } },
+	{ "mm_vmscan_kswapd_sleep", MEANING_RECLAIM_END, { NULL } },
+	{ "compaction_begin", MEANING_RECLAIM_BEGIN, { NULL } },
+	{ "compaction_end", MEANING_RECLAIM_END, { NULL } },
 	{ "power_cpu_idle", MEANING_CPU_IDLE, { "state", "cpu_id" } },
 	{ "*", MEANING_NONE, { NULL } },
 };

@@ -28,8 +28,23 @@ enum meaning {
 	MEANING_TIMER_ENTRY,
 	MEANING_TIMER_EXIT,
 	MEANING_PAGE_FAULT,
-	MEANING_CPU_FREQUENCY, /* state, CPU */
 	MEANING_CPU_IDLE, /* state, CPU */
+	MEANING_CPU_FREQUENCY, /* state, CPU */
+	MEANING_FREQUENCY_LIMITS, /* the upper one, CPU */
+	MEANING_PRESSURE, /* the capacity that the hardware withholds, CPU */
+	MEANING_TEMPERATURE, /* the zone's name, the reading, the zone's number */
+	MEANING_TRIP, /* the zone's name, the kind of trip point, the zone's number */
+	MEANING_COOLING, /* the device's name, its state */
+	MEANING_HOTPLUG, /* CPU, the state that it is bound for, the one that it is in */
+	MEANING_REQUEST_INSERT, /* see enum request_slot */
+	MEANING_REQUEST_ISSUE,
+	MEANING_REQUEST_REQUEUE,
+	MEANING_REQUEST_COMPLETE,
+	MEANING_DISK_STATE, /* number, name */
+	MEANING_POLICY_STATE, /* frequency, upper limit, CPUs, all frequencies */
+	MEANING_COOLING_STATE, /* as MEANING_COOLING */
+	MEANING_RECLAIM_BEGIN,
+	MEANING_RECLAIM_END, /* pages */
 	MEANING_LOCK_REQUEST, /* lock; here and below, the subject of a reader is "rd" */
 	MEANING_LOCK_RESULT, /* lock, status */
 	MEANING_LOCK_TIMED, /* the lock of the next request, which has a time-out */
@@ -90,6 +105,14 @@ enum wake_slot {
 	WOKEN_CPU
 };
 
+enum request_slot {
+	REQUEST_DISK,
+	REQUEST_SECTOR,
+	REQUEST_NR_SECTORS,
+	REQUEST_FLAGS,
+	REQUEST_ERROR
+};
+
 enum allocate_slot {
 	NEW_ADDRESS,
 	NEW_SIZE,
@@ -130,6 +153,23 @@ const struct meaning_pattern *meaning_find(const char *name, bool kernel, const 
 static inline bool meaning_is_for_spans(enum meaning meaning)
 {
 	return !meaning || (meaning >= MEANING_FUNCTION_ENTRY && meaning <= MEANING_SPAN_LEFT);
+}
+
+/* Whether the event is for tools/system/ alone. */
+static inline bool meaning_is_of_system(enum meaning meaning)
+{
+	return meaning >= MEANING_CPU_FREQUENCY && meaning <= MEANING_RECLAIM_END;
+}
+
+static inline bool meaning_is_of_reclaim(enum meaning meaning)
+{
+	return meaning == MEANING_RECLAIM_BEGIN || meaning == MEANING_RECLAIM_END;
+}
+
+/* Whether the event is of a state dump, and tells of something that does not change. */
+static inline bool meaning_is_of_hardware(enum meaning meaning)
+{
+	return meaning == MEANING_DISK_STATE || meaning == MEANING_POLICY_STATE;
 }
 
 /* Whether the event is the observer's word on a thread's state. */

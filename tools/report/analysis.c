@@ -118,6 +118,8 @@ static void event_recall(const struct event *event, void *data)
 		sched_note_tracked(analysis, event);
 	if (meaning_is_dump(event->type->meaning))
 		maps_take(&analysis->maps, event);
+	if (meaning_is_of_hardware(event->type->meaning))
+		system_take(system_of(analysis, event->type->machine), event, NULL, false);
 	if (meaning_is_stack_name(event->type->meaning))
 		stacks_take(analysis, event, NULL);
 	spans_recall(&analysis->spans, event);

@@ -11,6 +11,7 @@
 #include "tools/report/call-tree.h"
 #include "tools/report/histogram.h"
 #include "tools/report/history.h"
+#include "tools/system/system.h"
 
 /* Past this many live blocks of memory, further ones are only counted. */
 #define MAX_BLOCKS 5000000
@@ -95,6 +96,7 @@ struct task {
 	bool was_sought; /* among the lives, for its process id */
 	bool is_tracked; /* a state dump or a fork has named it */
 	bool was_interrupted; /* the trace has an interrupt that landed on it */
+	struct stall stall;
 	uint64_t nr_faults;
 	int64_t fault_ns;
 	struct history history;
@@ -116,6 +118,8 @@ struct cpu {
 	GQueue queue; /* of the traced tasks that wait for it, and a few others */
 	unsigned int depth;
 	GPtrArray *interrupts; /* the names of the first @depth, the outermost first */
+	const char *taker; /* the one of those that has the CPU; or NULL if that is not known */
+	struct speed speed;
 };
 
 /* What is kept for a machine. */
@@ -129,6 +133,7 @@ struct processors {
 	struct ending *ending; /* of tools/ending; or NULL */
 	struct task *known[2];
 	GHashTable *superseded; /* tasks, by the keys that their events had; or NULL */
+	struct system *system; /* NULL until the kernel has had an event */
 	struct cpu cpus[MAX_CPUS];
 };
 
@@ -165,6 +170,7 @@ struct analysis {
 	uint64_t nr_blocks; /* of memory, that are being followed */
 	uint64_t nr_untracked_blocks;
 	bool lacked_time, lacked_waker, lacked_lock_site, lacked_block_site, lacked_pid, has_chosen;
+	bool lacked_request; /* an interrupt has ended a wait that may have been for a disk */
 	bool lacked_watch; /* a chain of waits has led to a thread whose time is not recorded */
 	json_t *report;
 };
@@ -350,6 +356,16 @@ const char *interrupt_name(const struct event *event);
 void sched_take_death(struct analysis *analysis, struct task *task);
 void sched_note_tracked(struct analysis *analysis, const struct event *event);
 void sched_report(struct analysis *analysis);
+
+/* Returns what is known of the system around the machine's programs. */
+struct system *sched_system_new(struct analysis *analysis, const struct machine *machine);
+
+static inline struct system *system_of(struct analysis *analysis, const struct machine *machine)
+{
+	struct system *system = processors_of(machine)->system;
+
+	return likely(system) ? system : sched_system_new(analysis, machine);
+}
 
 /* syscalls.c: these are the details of a cause. */
 extern const char waker_timer[], waker_interrupt[];

@@ -67,6 +67,8 @@ static char *detail_words(const struct cause *cause, const char *by)
 		return format_text("woken by %s", cause->by ? by : cause->detail);
 	if (cause->kind == CAUSE_BLOCKED && cause->lacks_wake)
 		return format_text("until it ran again");
+	if ((cause->kind == CAUSE_RUNNING || cause->kind == CAUSE_THROTTLED) && cause->detail)
+		return format_text("%s", cause->detail);
 	if (cause->kind == CAUSE_UNBORN && cause->by)
 		return format_text("then started by %s", by);
 	if (cause->kind == CAUSE_LOCK)
@@ -81,12 +83,16 @@ json_t *cause_describe(const struct segment *sum)
 	AUTO_FREE char *by = thread_words(cause->by);
 	AUTO_FREE char *text = cause_words(cause, by);
 	AUTO_FREE char *detail = detail_words(cause, by);
+	json_t *members = system_cause_members(cause->detail);
+	json_t *row = json_pack("{ss so so* so* so* sI}", "kind", kind_names[cause->kind], "text",
+				wire_text(text), "detail", detail ? wire_text(detail) : NULL,
+				"what", cause->what ? wire_text(cause->what) : NULL, "by",
+				cause->by ? thread_describe(cause->by) : NULL, "duration_ns",
+				(json_int_t)segment_ns(sum));
 
-	return json_pack("{ss so so* so* so* sI}", "kind", kind_names[cause->kind], "text",
-			 wire_text(text), "detail", detail ? wire_text(detail) : NULL, "what",
-			 cause->what ? wire_text(cause->what) : NULL, "by",
-			 cause->by ? thread_describe(cause->by) : NULL, "duration_ns",
-			 (json_int_t)segment_ns(sum));
+	if (members)
+		json_object_update(row, members);
+	return row;
 }
 
 /* The subtotal of each kind among @sums, the longest first. */

@@ -203,6 +203,45 @@ static void kernel_note(struct analysis *analysis)
 		     "for every task and for as long as the program, as --kernel does.");
 }
 
+static bool load_is_partial(const struct analysis *analysis)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(analysis->report, "cpus"), i, row) {
+		if (json_is_null(json_object_get(row, "idle_ns")))
+			return true;
+	}
+	return false;
+}
+
+static void system_note(struct analysis *analysis)
+{
+	const bool *has = analysis->events.declared_meanings;
+
+	if (!has[MEANING_SWITCH] || analysis->events.lockdown)
+		return;
+	if (load_is_partial(analysis))
+		note(analysis, "no-load",
+		     "The trace has only some switches, so the CPUs' load and interrupts are those of the "
+		     "recorded threads. For all, load the module, or record in a session that tracks no process.");
+	if (analysis->lacked_request && cause_tells(analysis, CAUSE_BLOCKED, NULL))
+		note(analysis, "no-requests",
+		     "Some waits may be for a disk. To see for which request, record with -k 'block_rq_*'.");
+	if (!cause_tells(analysis, CAUSE_RUNNING, NULL))
+		return;
+	if (!has[MEANING_RECLAIM_BEGIN])
+		note(analysis, "no-reclaim",
+		     "Time in memory reclaim counts as running. Record with -k 'mm_vmscan_*_reclaim_*'.");
+	if (!has[MEANING_CPU_FREQUENCY])
+		note(analysis, "no-frequency",
+		     "The trace does not say how fast the CPUs ran. Record with -k 'power_cpu_frequency*'.");
+	else if (row_count(analysis, "frequencies") && !has[MEANING_COOLING])
+		note(analysis, "no-cooling",
+		     "The trace does not say whether heat slowed a CPU. If the kernel has them, record with "
+		     "-k 'thermal_*,power_cpu_frequency_limits'.");
+}
+
 static bool lacked_ids(const struct analysis *analysis)
 {
 	const bool *has = analysis->events.declared_meanings;
@@ -216,6 +255,7 @@ static bool lacked_ids(const struct analysis *analysis)
 static void stacks_note(struct analysis *analysis)
 {
 	bool runs = cause_tells(analysis, CAUSE_RUNNING, NULL) ||
+		    cause_tells(analysis, CAUSE_THROTTLED, NULL) ||
 		    cause_tells(analysis, CAUSE_FAULTING, NULL);
 	bool waits = cause_tells(analysis, CAUSE_BLOCKED, NULL) ||
 		     cause_tells(analysis, CAUSE_LOCK, NULL);
@@ -405,6 +445,7 @@ void notes_report(struct analysis *analysis)
 	spans_note(analysis);
 	limits_note(analysis);
 	kernel_note(analysis);
+	system_note(analysis);
 	binaries_for_each_lacking(binary_note, analysis);
 	holders_note(analysis);
 	helpers_note(analysis);

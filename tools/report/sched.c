@@ -20,6 +20,9 @@ static void switch_out(struct analysis *analysis, const struct event *event, str
 		task_doubt(task);
 	task_change(analysis, task, state & STATE_ASLEEP ? TASK_BLOCKED : TASK_PREEMPTED,
 		    event->cpu, event->time_ns);
+	if (unlikely(task->stall.what))
+		reclaim_take_switch(system_of(analysis, event->type->machine), event,
+				    &task->base.thread, &task->stall);
 	task->uninterruptible = state & STATE_UNINTERRUPTIBLE;
 	task->priority = priority_of(event, PREV_PRIORITY);
 }
@@ -85,6 +88,8 @@ static void switch_take(struct analysis *analysis, const struct event *event, st
 		switch_in(analysis, event, next);
 	cpu->current = next;
 	cpu->depth = 0;
+	load_take_switch(system_of(analysis, event->type->machine), event,
+			 (struct thread *)previous, (struct thread *)next);
 }
 
 /*
@@ -125,6 +130,31 @@ static struct cause waker_find(struct analysis *analysis, const struct event *ev
 	return (struct cause){ 0 };
 }
 
+/* Returns the block request whose end has woken the task, or NULL. */
+static const char *request_find(struct analysis *analysis, const struct event *event,
+				const struct task *task)
+{
+	const struct sleeper sleeper = { &task->base.thread, task->syscall, task->uninterruptible };
+
+	if (task->state != TASK_BLOCKED ||
+	    !event->type->machine->declared_meanings[MEANING_REQUEST_COMPLETE])
+		return NULL;
+	return requests_find_waker(system_of(analysis, event->type->machine), event, &sleeper);
+}
+
+static void waker_take(struct analysis *analysis, const struct event *event, struct task *task,
+		       const struct task *running)
+{
+	const char *request = request_find(analysis, event, task);
+
+	task->waker = request ? (struct cause){ .detail = request } :
+				waker_find(analysis, event, running);
+	analysis->lacked_request |=
+		task->uninterruptible && task->traced && task->waker.detail &&
+		task->state == TASK_BLOCKED &&
+		!event->type->machine->declared_meanings[MEANING_REQUEST_COMPLETE];
+}
+
 /*
  * sched_waking names the waker, and may come just before the task has left its CPU. sched_wakeup
  * always comes after that, but perhaps on another CPU than the waker's.
@@ -139,7 +169,7 @@ static void wake_take(struct analysis *analysis, const struct event *event, stru
 	if (!task_is_followed(task) || cpu < 0 || cpu >= MAX_CPUS)
 		return;
 	if (event->type->meaning == MEANING_WAKING)
-		task->waker = waker_find(analysis, event, running);
+		waker_take(analysis, event, task, running);
 	if (task->state == TASK_BLOCKED || task->state == TASK_UNKNOWN) {
 		/* The latency counts from sched_waking, which a loss may have hidden. */
 		task->has_woken_ns = task->state == TASK_BLOCKED ||
@@ -214,7 +244,9 @@ const char *interrupt_name(const struct event *event)
 static void interrupt_take(struct analysis *analysis, const struct event *event, struct task *task,
 			   bool entry)
 {
+	struct system *system = system_of(analysis, event->type->machine);
 	struct cpu *cpu = cpu_of(event->type->machine, event->cpu);
+	const char *name;
 
 	if (cpu->current && task_runs_on(cpu->current, event->cpu))
 		task_advance(analysis, cpu->current, event->time_ns);
@@ -222,19 +254,64 @@ static void interrupt_take(struct analysis *analysis, const struct event *event,
 		task->was_interrupted = true;
 	if (!entry) {
 		cpu->depth -= cpu->depth > 0;
+		cpu->taker = interrupts_take_exit(system, event);
 		return;
 	}
 	if (!cpu->interrupts)
 		cpu->interrupts = g_ptr_array_new();
 	if (cpu->depth == cpu->interrupts->len)
 		g_ptr_array_add(cpu->interrupts, NULL);
-	cpu->interrupts->pdata[cpu->depth++] = (void *)interrupt_name(event);
+	name = interrupt_name(event);
+	cpu->interrupts->pdata[cpu->depth++] = (void *)name;
+	cpu->taker = interrupts_take_entry(system, event, (struct thread *)task, name);
+}
+
+static void speed_changed(const struct machine *machine, int number, struct speed speed, void *data)
+{
+	struct analysis *analysis = data;
+	struct cpu *cpu = cpu_of(machine, number);
+
+	if (!analysis->is_finishing && cpu->current && task_runs_on(cpu->current, number))
+		task_advance(analysis, cpu->current, analysis->events.last_ns);
+	cpu->speed = speed;
+}
+
+static bool is_always_watched(const struct thread *thread)
+{
+	const struct task *task = (const struct task *)thread;
+
+	return task->traced || task->is_tracked;
+}
+
+struct system *sched_system_new(struct analysis *analysis, const struct machine *machine)
+{
+	const struct system_hooks hooks = { thread_describe, is_always_watched, speed_changed,
+					    analysis };
+
+	return processors_of(machine)->system = system_new(machine, &analysis->events, &hooks);
+}
+
+static NOINLINE void system_event_take(struct analysis *analysis, const struct event *event,
+				       struct task *task, bool is_seen)
+{
+	struct system *system = system_of(analysis, event->type->machine);
+
+	if (!meaning_is_of_reclaim(event->type->meaning)) {
+		system_take(system, event, (struct thread *)task, is_seen);
+	} else if (is_seen && task_is_followed(task)) {
+		task_advance(analysis, task, event->time_ns);
+		reclaim_take(system, event, &task->base.thread, &task->stall);
+		task_note_known(task, true);
+	}
 }
 
 static void fault_take(struct analysis *analysis, const struct event *event, struct task *task)
 {
-	static const struct cause running = { .kind = CAUSE_RUNNING };
 	static const struct cause faulting = { .kind = CAUSE_FAULTING };
+	const struct cause running = {
+		.kind = CAUSE_RUNNING,
+		.detail = cpu_of(event->type->machine, task->cpu)->speed.words
+	};
 
 	if (task->nr_faults++ && event->time_ns - task->fault_ns < FAULT_GAP_NS &&
 	    task_runs_on(task, event->cpu) && task->history.segments &&
@@ -279,9 +356,11 @@ void sched_forget(struct analysis *analysis, const struct machine *machine, int6
 	for (struct task *task; (task = known_task_take(machine, true));) {
 		task->found_ns = 0;
 		task->is_live &= !task->is_observed;
-		if (!task->state && !task->syscall && !task->was_runnable)
+		if (!task->state && !task->syscall && !task->was_runnable && !task->stall.what)
 			continue;
 		task_advance(analysis, task, now_ns);
+		if (task->stall.what)
+			reclaim_cut(processors->system, &task->base.thread, &task->stall, now_ns);
 		task_doubt(task);
 		task->syscall = NULL;
 		task->waker = (struct cause){ 0 };
@@ -291,6 +370,8 @@ void sched_forget(struct analysis *analysis, const struct machine *machine, int6
 		cpu->current = NULL;
 		cpu->depth = 0;
 	}
+	if (processors->system)
+		system_forget(processors->system, now_ns);
 }
 
 /* Returns whether the kernel's events say what the machine's threads do at the time of @event. */
@@ -375,8 +456,15 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 		fault_take(analysis, event, task);
 	else if (meaning == MEANING_PAGE_FAULT)
 		processors_of(event->type->machine)->stray_fault_ns = event->time_ns;
-	if (event->cpu < 0 || !event->type->machine->declared_meanings[MEANING_SWITCH])
+	else if (unlikely(meaning_is_of_system(meaning)))
+		system_event_take(analysis, event, task, is_seen);
+	if (event->cpu < 0)
 		return;
+	if (!event->type->machine->declared_meanings[MEANING_SWITCH]) {
+		if (is_seen && meaning >= MEANING_IRQ_ENTRY && meaning <= MEANING_TIMER_EXIT)
+			state_take(analysis, event, task);
+		return;
+	}
 	cpu_of(event->type->machine, event->cpu)->covered |= event->type->kernel;
 	if (unlikely(meaning_is_of_thread(meaning))) {
 		if (meaning == MEANING_THREAD_FOUND && is_seen && task_is_followed(task) &&
@@ -390,6 +478,29 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 		state_take(analysis, event, task);
 	if (meaning == MEANING_SWITCH && task && task->base.thread.is_dead)
 		sched_take_death(analysis, task);
+}
+
+static void systems_report(struct analysis *analysis)
+{
+	for (guint i = 0; i < analysis->threads.all->len; i++) {
+		struct task *task = task_of(analysis->threads.all->pdata[i]);
+		const struct machine *machine = task->base.thread.machine;
+
+		if (task->stall.what)
+			reclaim_cut(system_of(analysis, machine), &task->base.thread, &task->stall,
+				    machine->kernel_last_ns);
+	}
+	for (guint i = 0; i < analysis->events.machines->len; i++) {
+		const struct processors *processors =
+			processors_of(analysis->events.machines->pdata[i]);
+
+		if (processors->system)
+			system_report(processors->system,
+				      processors->has_dump && !processors->dump_is_whole &&
+					      !processors->is_lttngs,
+				      analysis->report);
+	}
+	system_report_finish(analysis->report);
 }
 
 /* The scheduler's events cover the whole machine. If any thread was traced, list only those. */
@@ -418,4 +529,5 @@ void sched_report(struct analysis *analysis)
 							     thread_describe(all->pdata[i]))));
 	}
 	report_add_rows(analysis, "wakeups", rows, "max_ns");
+	systems_report(analysis);
 }

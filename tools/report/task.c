@@ -69,14 +69,26 @@ static struct cause cause_now(struct analysis *analysis, struct task *task)
 {
 	const struct cpu *cpu = cpu_of(task->base.thread.machine, task->cpu);
 	const char *call = task->in_condition ? "pthread_cond_wait" : task->syscall;
-	struct cause cause = { .what = call };
+	struct cause cause;
+
+	if (unlikely(task->stall.what))
+		call = task->stall.what;
+	cause = (struct cause){ .what = call };
 
 	switch (task->state) {
 	case TASK_RUNNING:
 		if (cpu->depth)
 			return (struct cause){ .kind = CAUSE_INTERRUPTED,
-					       .what = cpu->interrupts->pdata[0] };
-		return (struct cause){ .kind = CAUSE_RUNNING, .what = task->syscall };
+					       .what = cpu->taker ? cpu->taker :
+								    cpu->interrupts->pdata[0] };
+		if (unlikely(task->stall.what))
+			return (struct cause){ .kind = CAUSE_RECLAIM, .what = call };
+		if (unlikely(cpu->speed.is_throttled))
+			return (struct cause){ .kind = CAUSE_THROTTLED,
+					       .detail = cpu->speed.words };
+		return (struct cause){ .kind = CAUSE_RUNNING,
+				       .what = task->syscall,
+				       .detail = cpu->speed.words };
 	case TASK_PREEMPTED:
 	case TASK_WOKEN:
 		cause.kind = task->state == TASK_WOKEN ? CAUSE_WOKEN : CAUSE_PREEMPTED;

@@ -19,11 +19,11 @@ guest_once()
 	grep -qx "PASS $2" "$GUEST.log"
 }
 
-# test_modules_build FLAVOUR FOLDER: builds the kernel modules of late/ in that new folder.
+# test_modules_build FLAVOUR FOLDER [PART]: builds the kernel modules of late/PART in that new folder.
 test_modules_build()
 (
 	eval "$("$VM/kernel" "${WEFT_GUEST_KERNEL:-$1}")"
-	cp -r "$VM/late" "$2"
+	cp -r "$VM/late/${3-}" "$2"
 	make -s -C "$KDIR" M="$2" ARCH="$ARCH" CROSS_COMPILE="$CROSS_COMPILE" KCFLAGS=-Werror \
 		CONFIG_DEBUG_INFO_BTF_MODULES= modules >&2
 )

@@ -87,6 +87,7 @@ void load_take_switch(struct system *system, const struct event *event,
 	} else {
 		system->lacks_switches |=
 			load->current && load->has_switched && event->type->layout->trace->is_wefts;
+		system->live_ns = system->live_ns ? system->live_ns : event->time_ns;
 		load->is_busy = false;
 	}
 	load_begin(core, next);

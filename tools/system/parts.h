@@ -75,6 +75,7 @@ struct system {
 	const struct machine *machine;
 	const struct events *events;
 	struct system_hooks hooks;
+	int64_t live_ns; /* of the first switch, or 0 */
 	bool lacks_switches; /* a switch has contradicted the one before it */
 	GHashTable *interrupts, *stalls, *zones, *coolers;
 	struct interrupt *last_interrupt;

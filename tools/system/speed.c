@@ -161,8 +161,9 @@ static void stretch_update(struct system *system, struct policy *policy, int64_t
 			(typeof(*stretch)){ .least_khz = policy->limit_khz,
 					    .begin_ns = now_ns,
 					    .lacks_beginning = is_edge || policy->limit_is_first };
+	stretch->begin_ns = MAX(stretch->begin_ns, system->live_ns);
 	if (stretch->is_cooled)
-		stretch->cooled_ns += MAX(now_ns - stretch->since_ns, 0);
+		stretch->cooled_ns += MAX(now_ns - MAX(stretch->since_ns, stretch->begin_ns), 0);
 	stretch->since_ns = now_ns;
 	stretch->is_cooled = limit_is_coolings(policy);
 	stretch->cooler = stretch->is_cooled ? policy->cooler : stretch->cooler;
@@ -235,7 +236,8 @@ static void policy_update(struct system *system, struct policy *policy, int64_t 
 	}
 }
 
-static void pace_set(struct pace *pace, uint32_t khz, int64_t now_ns)
+/* A dump is dated before the recording began, and its values hold only from then on. */
+static void pace_set(const struct system *system, struct pace *pace, uint32_t khz, int64_t now_ns)
 {
 	struct level *level = g_hash_table_lookup(pace->levels, GUINT_TO_POINTER(khz));
 
@@ -245,7 +247,7 @@ static void pace_set(struct pace *pace, uint32_t khz, int64_t now_ns)
 		g_hash_table_insert(pace->levels, GUINT_TO_POINTER(khz), level);
 	}
 	if (pace->level)
-		pace->level->ns += MAX(now_ns - pace->since_ns, 0);
+		pace->level->ns += MAX(now_ns - MAX(pace->since_ns, system->live_ns), 0);
 	pace->level = level;
 	pace->since_ns = now_ns;
 	pace->policy->highest_khz = MAX(pace->policy->highest_khz, khz);
@@ -290,7 +292,8 @@ static struct policy *dump_take(struct system *system, const struct event *event
 		policy = policy ? policy : policy_of(system, core);
 		policy_join(policy, core);
 		if (is_current && has[MEANING_CPU_FREQUENCY] && !core->pace->level)
-			pace_set(core->pace, (uint32_t)event_integer(event, 0), event->time_ns);
+			pace_set(system, core->pace, (uint32_t)event_integer(event, 0),
+				 event->time_ns);
 	}
 	if (!policy)
 		return NULL;
@@ -371,7 +374,7 @@ static struct policy *change_take(struct system *system, const struct event *eve
 		pressure_set(system, policy, value, event->time_ns, false);
 	} else {
 		core->pace->nr_changes += !core->pace->level || core->pace->level->khz != value;
-		pace_set(core->pace, value, event->time_ns);
+		pace_set(system, core->pace, value, event->time_ns);
 	}
 	return policy;
 }
@@ -402,7 +405,7 @@ void speed_forget(struct system *system, int64_t now_ns)
 		struct policy *policy = system->policies->pdata[i];
 
 		for (guint j = 0; j < policy->cores->len; j++)
-			pace_set(((struct core *)policy->cores->pdata[j])->pace, 0, now_ns);
+			pace_set(system, ((struct core *)policy->cores->pdata[j])->pace, 0, now_ns);
 		policy->limit_khz = 0;
 		policy->cooler = NULL;
 		policy->cooling_state = 0;

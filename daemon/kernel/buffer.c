@@ -143,7 +143,7 @@ static void events_store(struct kernel_buffer *kernel)
 {
 	AUTO_FREE char *text = NULL;
 
-	for (uint32_t id = DUMP_START; id <= DUMP_END; id++)
+	for (uint32_t id = DUMP_START; id <= DUMP_LAST; id++)
 		event_note(kernel, id, NULL);
 	text = wire_encode(kernel->noted);
 	region_note(kernel->buffer.config->notes, NOTE_KERNEL_EVENTS, kernel->buffer.seed, text,

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* The report's tables of deadlines, misses and their causes. */
+#include "tools/deadline/rows.h"
+
 #include "daemon/base/nearest.h"
 #include "tools/cli/text.h"
-#include "tools/deadline/deadline.h"
+#include "tools/deadline/judge.h"
 #include "tools/deadline/watch.h"
 #include "tools/present/layout.h"
 

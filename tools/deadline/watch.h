@@ -26,9 +26,6 @@ struct watch {
 	GHashTable *beats; /* by thread */
 };
 
-/* watch.c: returns the deadline for a label whose name is settled, or NULL. */
-const json_t *deadline_find(const json_t *deadlines, const struct span_label *label);
-
 /* blame.c */
 void usual_add(struct usual *usual, const GArray *segments);
 

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-/* The rows that say how a machine ended, and what its CPUs and threads were doing. */
 #include "tools/ending/opening.h"
 
 #include "tools/ending/last-state.h"

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "tools/cli/text.h"
-#include "tools/deadline/deadline.h"
+#include "tools/deadline/judge.h"
+#include "tools/deadline/rows.h"
+#include "tools/ending/follow.h"
 #include "tools/ending/opening.h"
 #include "tools/present/layout.h"
 #include "tools/report/lock-state.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The report's tables of losses and gaps. */
-#include "tools/ending/opening.h"
+#include "tools/ending/follow.h"
 #include "tools/report/analysis.h"
 
 static void loss_count(struct analysis *analysis, const struct trace_loss *loss)

@@ -6,7 +6,7 @@
 
 #include "tools/cli/text.h"
 #include "tools/cli/value.h"
-#include "tools/deadline/deadline.h"
+#include "tools/deadline/rows.h"
 #include "tools/read/out-file.h"
 #include "tools/report/analysis.h"
 #include "tools/present/compare.h"

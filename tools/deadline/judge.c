@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Holds each span to its deadline as it closes. One that met it only adds to a few sums. */
-#include "tools/deadline/watch.h"
+/* A span that has met its deadline only adds to a few sums. */
+#include "tools/deadline/judge.h"
 
-#include "tools/deadline/deadline.h"
+#include "tools/deadline/watch.h"
 
 #define MAX_EXPLAINED 256
 

@@ -64,6 +64,18 @@ ALWAYS_INLINE struct weft_draft draft_of(const struct weft_event *event, const v
 	};
 }
 
+int weft_event_persists(const struct weft_event *event)
+{
+	uint32_t slots = slots_of(event_binding(event, WEFT_SIDE_OWNER),
+				  event_binding(event, WEFT_SIDE_SYSTEM));
+
+	for (; slots; slots &= slots - 1) {
+		if (weft_map_is_persistent(&weft_maps[__builtin_ctz(slots)]))
+			return true;
+	}
+	return false;
+}
+
 static void slot_count_loss(unsigned int slot, enum weft_loss cause)
 {
 	weft_count_loss(&weft_view.state->channels[slot].lost[cause],

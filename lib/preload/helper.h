@@ -72,6 +72,7 @@ ALWAYS_INLINE void helper_start(void)
 WEFT_API void weft_process_announce(void) __attribute__((weak));
 
 /* A program may bring a libweft that is older than the helper. */
+#pragma weak weft_event_persists
 #pragma weak weft_renew_identity
 
 /* Has the calling thread's next event do all that its first event did. */

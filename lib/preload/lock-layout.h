@@ -33,6 +33,17 @@ ALWAYS_INLINE bool rwlock_may_be_shared(const void *rwlock)
 	return READ_ONCE(((const pthread_rwlock_t *)rwlock)->__data.__shared);
 }
 
+ALWAYS_INLINE bool mutex_is_held(const void *mutex)
+{
+	return MUTEX_FIELD(mutex, __lock);
+}
+
+/* Returns the id of the thread that holds @mutex, or 0 if that is not known. */
+ALWAYS_INLINE int mutex_owner(const void *mutex)
+{
+	return MUTEX_FIELD(mutex, __owner);
+}
+
 /* Returns whether only its holder may unlock @mutex, and then gives that thread's id, or 0. */
 ALWAYS_INLINE bool mutex_checks_holder(const void *mutex, int *tid)
 {
@@ -70,6 +81,18 @@ ALWAYS_INLINE bool mutex_checks_holder(const void *mutex, int *tid)
 {
 	*tid = LOCK_WORD(mutex, MUTEX_WORD_LOCK) & FUTEX_TID_MASK;
 	return LOCK_WORD(mutex, MUTEX_WORD_TYPE) & MUTEX_CHECKED;
+}
+
+ALWAYS_INLINE bool mutex_is_held(const void *mutex)
+{
+	return LOCK_WORD(mutex, MUTEX_WORD_LOCK);
+}
+
+ALWAYS_INLINE int mutex_owner(const void *mutex)
+{
+	int tid;
+
+	return mutex_checks_holder(mutex, &tid) ? tid : 0;
 }
 
 #endif

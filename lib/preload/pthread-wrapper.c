@@ -5,6 +5,7 @@
  */
 #include <dlfcn.h>
 #include <string.h>
+#include <time.h>
 
 #include "cond-versions.h"
 #include "helper.h"
@@ -27,6 +28,9 @@ HELPER_EVENT(lttng_ust_pthread, pthread_cond_wait_acq, (ptr, cond), (ptr, mutex)
 HELPER_EVENT(lttng_ust_pthread, pthread_cond_signal, (ptr, cond));
 HELPER_EVENT(lttng_ust_pthread, pthread_cond_broadcast, (ptr, cond));
 HELPER_EVENT(lttng_ust_pthread, weft_timed, (ptr, lock));
+HELPER_EVENT(lttng_ust_pthread, weft_waiting, (ptr, mutex), (i32, owner), (u64, waited_ns));
+
+#define REMINDER_NS 100000000
 
 #define TEXT_OF(macro) TEXT_OF_(macro)
 #define TEXT_OF_(word) #word
@@ -205,7 +209,6 @@ static NOINLINE void *next_find(const char *name, enum version version)
 	__asm__(".symver old_" #name ", " #name "@" TEXT_OF(OLD_VERSION) "\n" \
 		".symver " #name ", " #name "@@@" TEXT_OF(NEW_VERSION));
 
-LOCK(pthread_mutex_lock, mutex, pthread_mutex_lock, false, (void *lock), (lock))
 LOCK(pthread_rwlock_rdlock, rwlock, pthread_rwlock_rdlock, false, (void *lock), (lock))
 LOCK(pthread_rwlock_wrlock, rwlock, pthread_rwlock_wrlock, false, (void *lock), (lock))
 TRY(pthread_mutex_trylock, mutex)
@@ -239,3 +242,60 @@ TIMED_LOCKS(__pthread, _time64)
 TIMED_WAIT(__pthread_cond_timedwait_time64, VERSION_ONLY)
 #endif
 /* clang-format on */
+
+static bool waits_are_repeated(void)
+{
+	const struct weft_event *event = &weft_event_lttng_ust_pthread__weft_waiting;
+
+	return weft_is_set(load_acquire(&event->enabled)) && weft_event_persists &&
+	       weft_event_persists(event) && !READ_ONCE(helper_is_confined);
+}
+
+static uint64_t monotonic_ns(void)
+{
+	struct timespec now = { 0 };
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+/*
+ * A watchdog may take a minute to end a hang, and other threads overwrite the request meanwhile.
+ * So for a persistent channel, a thread waits in steps, and says after each whom it waits for.
+ * Returns ETIMEDOUT if the caller is to go on with a plain wait.
+ */
+static NOINLINE int mutex_wait_aloud(void *mutex, const void *ip)
+{
+	uint64_t begin_ns = monotonic_ns();
+	struct timespec now;
+
+	while (waits_are_repeated() && !clock_gettime(CLOCK_REALTIME, &now)) {
+		long ns = now.tv_nsec + REMINDER_NS;
+		/* The function of this name takes two longs, whatever the width of time_t. */
+		const long until[2] = { (long)(now.tv_sec + ns / 1000000000), ns % 1000000000 };
+		int status;
+
+		if (until[0] < now.tv_sec)
+			break;
+		status = pthread_mutex_timedlock_get()(mutex, until);
+		if (status != ETIMEDOUT)
+			return status;
+		weft_waiting_fire(mutex, mutex_owner(mutex), monotonic_ns() - begin_ns, ip);
+	}
+	return ETIMEDOUT;
+}
+
+WRAP(pthread_mutex_lock, VERSION_ONLY, (void *lock))
+{
+	int (*call)(void *) = pthread_mutex_lock_get(), status = ETIMEDOUT;
+
+	ANNOUNCE(mutex, lock);
+	pthread_mutex_lock_req_fire(lock, CALL_SITE);
+	if (unlikely(mutex_is_held(lock)) && waits_are_repeated())
+		status = mutex_wait_aloud(lock, CALL_SITE);
+	if (likely(status == ETIMEDOUT))
+		status = call(lock);
+	ANNOUNCE(mutex, lock);
+	pthread_mutex_lock_acq_fire(lock, status, CALL_SITE);
+	return status;
+}

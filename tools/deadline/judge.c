@@ -16,6 +16,7 @@ struct beat {
 	int64_t begin_ns, end_ns;
 	int64_t intervals_ns[NR_INTERVALS];
 	uint64_t count;
+	bool has_met;
 };
 
 static bool deadline_names(const json_t *deadline, const char *name)
@@ -177,7 +178,7 @@ static bool may_be_late(const struct beat *beat, const struct span *span, int64_
 {
 	int64_t period_ns;
 
-	if (!beat->count || span->end_ns - beat->end_ns <= deadline_ns)
+	if (!beat->has_met || span->end_ns - beat->end_ns <= deadline_ns)
 		return false;
 	if (beat->count <= NR_INTERVALS)
 		return true;
@@ -203,11 +204,14 @@ static void beat_take(struct analysis *analysis, struct watch *watch, const stru
 		late.before = history_window(&task->history, beat->end_ns, span->begin_ns);
 		late.previous_begin_ns = beat->begin_ns;
 		late.previous_end_ns = beat->end_ns;
+		if (beat->count > 1)
+			late.previous_interval_ns = beat->intervals_ns[(beat->count - 1) % NR_INTERVALS];
 		g_array_append_val(watch->late_starts, late);
 	}
 	beat->intervals_ns[beat->count++ % NR_INTERVALS] = span->begin_ns - beat->begin_ns;
 	beat->begin_ns = span->begin_ns;
 	beat->end_ns = span->end_ns;
+	beat->has_met = has_met;
 }
 
 static void span_judge(struct analysis *analysis, struct watch *watch, const struct span *span,

@@ -115,7 +115,7 @@ static int64_t period_find(const struct analysis *analysis, const json_t *name)
 	return 0;
 }
 
-/* A start that is late because the span before it overran is that span's doing. */
+/* A start is due one period after the start before it, if that one was on the beat. */
 static void late_starts_describe(const struct tables *tables, const struct watch *watch,
 				 const char *name, int64_t deadline_ns, json_t *summary)
 {
@@ -131,7 +131,8 @@ static void late_starts_describe(const struct tables *tables, const struct watch
 		json_t *row;
 
 		if (over_ns <= 0 || wait.begin_ns < miss->previous_end_ns ||
-		    outlier_ns(&wait) <= period_ns / 10)
+		    outlier_ns(&wait) <= period_ns / 10 ||
+		    (miss->previous_interval_ns + period_ns / 10) % period_ns > period_ns / 5)
 			continue;
 		segments = history_window(&(struct history){ .segments = miss->before },
 					  wait.begin_ns, wait.end_ns);

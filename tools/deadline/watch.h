@@ -15,6 +15,7 @@ struct miss {
 	struct outlier span; /* its segments have one sum for each cause, and it has no links */
 	GArray *before; /* of a late start: the segments since the span before it; or NULL */
 	int64_t previous_begin_ns, previous_end_ns; /* of that span */
+	int64_t previous_interval_ns; /* between its start and the one before; or 0 */
 };
 
 struct watch {

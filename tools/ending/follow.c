@@ -6,19 +6,47 @@
 /* An idle kernel thread sleeps uninterruptibly too, and then has this bit of prev_state. */
 #define STATE_NO_LOAD 0x400
 
+#define TAIL_NS (250 * (int64_t)NS_PER_MS)
+
+/* Returns the CPU of the stream that has the loss, or -1. */
+static int loss_cpu(const struct trace_loss *loss)
+{
+	const char *suffix = loss->stream ? strrchr(loss->stream, '_') : NULL;
+	guint64 cpu;
+
+	return suffix && g_ascii_string_to_unsigned(suffix + 1, 10, 0, MAX_CPUS - 1, &cpu, NULL) ?
+		       (int)cpu :
+		       -1;
+}
+
+static void loss_take(struct ending *ending, const struct trace_loss *loss)
+{
+	int64_t end_ns = loss->has_times ? loss->end_ns : INT64_MAX;
+	int64_t *until_ns = &ending->lost_until_ns[loss->kernel];
+
+	/* A reset drops cache lines from the last records. That only makes the doubtful end longer. */
+	if (loss->has_times && ending->whole_ns != INT64_MAX &&
+	    loss->begin_ns >= ending->machine->written_back_ns - TAIL_NS) {
+		ending->whole_ns = MIN(ending->whole_ns, loss->begin_ns);
+		return;
+	}
+	*until_ns = MAX(*until_ns, end_ns);
+	if (!loss->kernel)
+		return;
+	until_ns = loss_cpu(loss) < 0 ? &ending->all_lost_until_ns :
+					&last_cpu_get(ending, loss_cpu(loss))->lost_until_ns;
+	*until_ns = MAX(*until_ns, end_ns);
+}
+
 void ending_take_loss(struct analysis *analysis, const struct trace_loss *loss)
 {
 	const GPtrArray *machines = analysis->events.machines;
 
 	for (guint i = 0; i < machines->len; i++) {
 		const struct machine *machine = machines->pdata[i];
-		int64_t *until_ns;
 
-		if (!machine->ended || !loss_blinds(loss) ||
-		    !loss_concerns(loss, machines, machine))
-			continue;
-		until_ns = &ending_get(analysis, machine)->lost_until_ns[loss->kernel];
-		*until_ns = MAX(*until_ns, loss->has_times ? loss->end_ns : INT64_MAX);
+		if (machine->ended && loss_blinds(loss) && loss_concerns(loss, machines, machine))
+			loss_take(ending_get(analysis, machine), loss);
 	}
 }
 
@@ -28,7 +56,7 @@ static void state_change(struct ending *ending, struct last_thread *thread, enum
 	bool was_awake = thread->state != TASK_UNKNOWN && thread->state != TASK_BLOCKED;
 
 	thread->has_moved |= thread->ran_ns && thread->cpu != cpu;
-	if (!was_awake || thread->since_ns <= ending->lost_until_ns[true]) {
+	if (!was_awake || !last_cpu_covers(ending, thread->cpu, thread->since_ns)) {
 		thread->awake_ns = now_ns;
 		thread->ran_ns = 0;
 		thread->has_moved = false;
@@ -52,7 +80,7 @@ static void presence_take(struct ending *ending, struct last_cpu *cpu, const str
 	struct last_thread *other = cpu->current;
 
 	if (thread && other == thread && thread->state == TASK_RUNNING &&
-	    thread->cpu == event->cpu && thread->since_ns > ending->lost_until_ns[true])
+	    thread->cpu == event->cpu && last_cpu_covers(ending, event->cpu, thread->since_ns))
 		return;
 	if (other && other->state == TASK_RUNNING && other->cpu == event->cpu) {
 		other->state = TASK_UNKNOWN;
@@ -207,9 +235,7 @@ void ending_take(struct analysis *analysis, const struct event *event, struct th
 	if (event->cpu < 0 || event_is_replayed(event) ||
 	    event->type->meaning == MEANING_TASK_STATE || event->type->meaning == MEANING_TASK_IDS)
 		return;
-	if ((guint)event->cpu >= ending->cpus->len)
-		g_array_set_size(ending->cpus, (guint)event->cpu + 1);
-	cpu = &g_array_index(ending->cpus, struct last_cpu, event->cpu);
+	cpu = last_cpu_get(ending, event->cpu);
 	cpu->event_ns = event->time_ns;
 	ending->last_ns = MAX(ending->last_ns, event->time_ns);
 	if (event->type->kernel) {

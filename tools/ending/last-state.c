@@ -14,7 +14,9 @@ struct ending *ending_get(struct analysis *analysis, const struct machine *machi
 				    .threads_by_task = g_hash_table_new(NULL, NULL),
 				    .threads = g_ptr_array_new(),
 				    .lost_until_ns = { INT64_MIN, INT64_MIN },
-				    .last_ns = machine->alive_ns };
+				    .all_lost_until_ns = INT64_MIN,
+				    .last_ns = machine->alive_ns,
+				    .whole_ns = machine_whole_ns(machine) };
 	return *ending;
 }
 
@@ -29,6 +31,20 @@ struct last_thread *last_thread_get(struct ending *ending, struct thread *thread
 		g_ptr_array_add(ending->threads, last);
 	}
 	return last;
+}
+
+struct last_cpu *last_cpu_get(struct ending *ending, int number)
+{
+	if ((guint)number >= ending->cpus->len)
+		g_array_set_size(ending->cpus, (guint)number + 1);
+	return &g_array_index(ending->cpus, struct last_cpu, number);
+}
+
+bool last_cpu_covers(const struct ending *ending, int number, int64_t ns)
+{
+	return ns > ending->all_lost_until_ns &&
+	       ((guint)number >= ending->cpus->len ||
+		ns > g_array_index(ending->cpus, struct last_cpu, number).lost_until_ns);
 }
 
 bool ending_covers(const struct ending *ending, const struct trace_facts *trace, int64_t ns)

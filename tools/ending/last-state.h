@@ -67,6 +67,7 @@ struct last_cpu {
 	struct last_thread *current; /* or NULL */
 	int64_t event_ns; /* of its last event, or 0 */
 	bool has_kernel_event;
+	int64_t lost_until_ns; /* of the kernel's events in its ring, or 0 */
 	unsigned int depth;
 	const char *interrupts[MAX_NESTED_INTERRUPTS];
 	int64_t interrupt_ns; /* when the outermost began */
@@ -80,6 +81,7 @@ struct ending {
 	GHashTable *threads_by_task, *locks;
 	GPtrArray *threads;
 	int64_t lost_until_ns[2]; /* of programs' events, and of the kernel's */
+	int64_t all_lost_until_ns; /* the same, of the kernel's losses that name no CPU */
 	const struct trace_facts *kernel_trace; /* or NULL */
 	json_t *panic; /* or NULL */
 	int64_t last_ns; /* at which the kernel is known to have run */
@@ -89,6 +91,11 @@ struct ending {
 /* last-state.c */
 struct ending *ending_get(struct analysis *analysis, const struct machine *machine);
 struct last_thread *last_thread_get(struct ending *ending, struct thread *thread);
+
+struct last_cpu *last_cpu_get(struct ending *ending, int number);
+
+/* Whether none of the kernel's events on that CPU that follow @ns, which it still has, is lost. */
+bool last_cpu_covers(const struct ending *ending, int number, int64_t ns);
 
 /* Whether none of the events that follow @ns in @trace, which may be NULL, can be missing. */
 bool ending_covers(const struct ending *ending, const struct trace_facts *trace, int64_t ns);

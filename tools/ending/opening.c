@@ -165,7 +165,7 @@ static struct last_cpu *last_cpu_of(const struct ending *ending, int cpu)
 static bool state_is_sure(const struct ending *ending, const struct last_thread *thread)
 {
 	if (thread->state == TASK_RUNNING)
-		return thread->since_ns > ending->lost_until_ns[true];
+		return last_cpu_covers(ending, thread->cpu, thread->since_ns);
 	return ending_covers(ending, ending->kernel_trace, thread->since_ns);
 }
 
@@ -313,7 +313,7 @@ static json_t *cpus_describe(const struct ending *ending)
 			json_object_set_new(
 				row, "interrupt",
 				time_describe(ending, cpu->interrupt_ns,
-					      cpu->interrupt_ns > ending->lost_until_ns[true],
+					      last_cpu_covers(ending, number, cpu->interrupt_ns),
 					      json_object()));
 		json_array_append_new(rows, row);
 	}
@@ -326,7 +326,7 @@ static json_t *ending_describe(struct ending *ending)
 	const bool *has = machine->declared_meanings;
 	json_t *threads, *cpus;
 
-	ending->whole_ns = MIN(machine_whole_ns(machine), ending->last_ns);
+	ending->whole_ns = MIN(ending->whole_ns, ending->last_ns);
 	threads = threads_describe(ending);
 	cpus = cpus_describe(ending);
 	return json_pack(

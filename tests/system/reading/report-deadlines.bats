@@ -73,7 +73,7 @@ judge()
 	[ "$(grep -c '>n=[2456]</td>' page.html)" -eq 4 ]
 	judge 0 --deadline 2655us
 	holds '.misses == [] and .deadlines[0].met == 6'
-	judge 3 --deadline 1ms --begin 0.0079 --end 0.011
+	judge 3 --deadline 1ms --begin 0.0079s --end 0.011s
 	holds '[.misses[] | [.fields, .causes[0].text]] == [["n=4", "blocked in read"]]'
 }
 
@@ -180,7 +180,7 @@ judge()
 	}
 
 	need /usr/bin/time
-	need_no_sanitizer "a sanitizer keeps freed memory"
+	need_no_sanitizer "a sanitizer holds freed memory back"
 	spans 50000
 	spans 250000
 	(($(tail -n 1 kib250000) < $(tail -n 1 kib50000) + 20000))

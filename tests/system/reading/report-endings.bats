@@ -65,7 +65,7 @@ hang()
 	[ "$(sed -n 3p report.txt)" = "How it ended" ]
 	weft report --html page.html trace
 	grep -q '<h3 class="warn">control 11 (real-time 50) kept CPU 0' page.html
-	report --end 0.0025
+	report --end 0.0025s
 	holds '.endings == []'
 }
 
@@ -117,6 +117,16 @@ hang()
 	{ hang && echo '5000 0 lost 3' && echo '5000 0 lost: 3'; } | write
 	ended reset 5000 4900
 	holds '.endings[0] | .findings == [] and all(.threads[]; .sure | not) and (.cpus[0].sure | not)'
+}
+
+@test "a loss on another CPU, or among the very last events, leaves the answer" {
+	{ hang && echo '5000 1 lost 3'; } | write
+	ended reset 5000 4900
+	holds '.endings[0] | [.cpus[].sure] == [true, false] and .findings[0].kind == "hog"'
+
+	{ hang && takes 4890000 1 "$BUSY" 0x20 && echo '4950000 1 lost: 3'; } | write
+	ended reset 5000 4900
+	holds '.endings[0] | .whole_ns == 4890e6 and (.findings[0].text | test("and held lock 0x10.*waited 4.887 s"))'
 }
 
 @test "a panic comes with its message, its thread, and an interrupt that never ended" {

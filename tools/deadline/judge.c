@@ -205,7 +205,8 @@ static void beat_take(struct analysis *analysis, struct watch *watch, const stru
 		late.previous_begin_ns = beat->begin_ns;
 		late.previous_end_ns = beat->end_ns;
 		if (beat->count > 1)
-			late.previous_interval_ns = beat->intervals_ns[(beat->count - 1) % NR_INTERVALS];
+			late.previous_interval_ns =
+				beat->intervals_ns[(beat->count - 1) % NR_INTERVALS];
 		g_array_append_val(watch->late_starts, late);
 	}
 	beat->intervals_ns[beat->count++ % NR_INTERVALS] = span->begin_ns - beat->begin_ns;

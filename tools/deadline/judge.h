@@ -6,7 +6,8 @@
 #include "tools/report/analysis.h"
 
 /* Stands in for stats_closed(), and calls it. */
-void deadlines_closed(struct span *span, const struct event *end, struct thread *thread, void *data);
+void deadlines_closed(struct span *span, const struct event *end, struct thread *thread,
+		      void *data);
 
 /* Returns the deadline for a label whose name is settled, or NULL. */
 const json_t *deadline_find(const json_t *deadlines, const struct span_label *label);

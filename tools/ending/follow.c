@@ -24,7 +24,8 @@ static void loss_take(struct ending *ending, const struct trace_loss *loss)
 	int64_t end_ns = loss->has_times ? loss->end_ns : INT64_MAX;
 	int64_t *until_ns = &ending->lost_until_ns[loss->kernel];
 
-	/* A reset drops cache lines from the last records. That only makes the doubtful end longer. */
+	/* A reset drops cache lines from the last records. That only makes the doubtful end longer.
+	 */
 	if (loss->has_times && ending->whole_ns != INT64_MAX &&
 	    loss->begin_ns >= ending->machine->written_back_ns - TAIL_NS) {
 		ending->whole_ns = MIN(ending->whole_ns, loss->begin_ns);

@@ -57,7 +57,8 @@ WEFT_API void weft_prepare_vfork(void);
  */
 WEFT_API void weft_renew_identity(uintptr_t thread);
 
-/* For the preload helpers: whether a persistent channel records the event, which must be enabled. */
+/* For the preload helpers: whether a persistent channel records the event, which must be enabled.
+ */
 WEFT_API int weft_event_persists(const struct weft_event *event);
 
 WEFT_API extern struct weft_event weft_printf_event;

@@ -148,6 +148,8 @@ elsewhere()
 	elsewhere developing 'tests/vm/run' tests/vm/device.bats
 	elsewhere fault-testing 'fuzz-programs' tests/fuzz/sanitized.bats
 	elsewhere locating 'check-exits' tests/system/observe/locate.bats
+	elsewhere deadlines './looper' tests/vm/deadlines.bats
+	elsewhere deadlines '--span' tests/system/reading/report-deadlines.bats
 	elsewhere reading '--folded' tests/system/observe/code.bats
 	none_are_printed examples_left_out
 }

@@ -31,8 +31,8 @@ static const struct plant {
 	enum trouble trouble;
 	long ns;
 } plants[] = {
-	{ 40, RIVAL, 2000 * US }, { 85, LOCK, 3000 * US },  { 130, READ, 1500 * US },
-	{ 175, RIVAL, 380 * US }, { 220, LOCK, 1200 * US }, { 290, READ, 4000 * US },
+	{ 40, RIVAL, 2000 * US },  { 85, LOCK, 3000 * US },  { 130, READ, 1500 * US },
+	{ 175, RIVAL, 380 * US },  { 220, LOCK, 1200 * US }, { 290, READ, 4000 * US },
 	{ 350, RIVAL, 5000 * US },
 };
 
@@ -57,7 +57,8 @@ static int64_t now_ns(void)
 static void sleep_until(int64_t ns)
 {
 	clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME,
-			&(struct timespec){ (time_t)(ns / 1000000000), (long)(ns % 1000000000) }, NULL);
+			&(struct timespec){ (time_t)(ns / 1000000000), (long)(ns % 1000000000) },
+			NULL);
 }
 
 static void priority_set(int priority)

@@ -169,6 +169,21 @@ judge()
 	run -2 weft record --deadline 1ms -- true
 }
 
+@test "a miss that --slower-than has only counted is a miss" {
+	weft record -o trace --slower-than 200ms -- "$PROGRAMS/requests" fast=5000 idle=1200 fast=5 sleep=400 >out
+	judge 3 --deadline 200ms
+	holds 'any(.misses[]; .fields == "id=5005") and .deadlines[0].unlisted == 0'
+	judge 3 --deadline 1ns
+	holds '.deadlines[0] | .missed + .unlisted == 5006 and .met == null'
+	judge 0 --deadline 1h
+	holds '.deadlines[0].met == 5006'
+
+	rm -r trace
+	weft record -o trace --slower-than 1h -- "$PROGRAMS/requests" fast=5 sleep=20 >out
+	judge 3 --deadline 10ms
+	holds '.misses == [] and .deadlines[0].unlisted >= 1 and noted("misses-unlisted")'
+}
+
 @test "all of many misses are listed, and spans in time take no memory" {
 	spans()
 	{
@@ -179,7 +194,6 @@ judge()
 		[ "$(grep -c 'n=.*not known' <<<"$output")" -eq 300 ]
 	}
 
-	need /usr/bin/time
 	need_no_sanitizer "a sanitizer holds freed memory back"
 	spans 50000
 	spans 250000

@@ -203,7 +203,7 @@ static void kernel_event_take(struct ending *ending, struct last_cpu *cpu,
 	    !ending_covers(ending, ending->kernel_trace, cpu->current->since_ns))
 		presence_take(ending, cpu, event, NULL);
 	cpu->has_kernel_event = true;
-	if (meaning == MEANING_SWITCH) {
+	if (meaning == MEANING_SWITCH && thread) {
 		switch_take(ending, cpu, event, thread);
 		return;
 	}

@@ -165,6 +165,7 @@ static json_t *part_describe(const struct part *part)
 			      part->ns - (double)segment_ns(&sum) > part->added_ns / 2)) {
 		json_object_del(row, "detail");
 		json_object_del(row, "by");
+		json_object_del(row, "request");
 	}
 	json_object_update_new(row, json_pack("{sI sI}", "duration_ns", llround(part->ns),
 					      "added_ns", llround(part->added_ns)));

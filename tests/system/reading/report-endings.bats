@@ -146,3 +146,36 @@ hang()
 	weft report --html page.html trace
 	run -1 grep -F '<b>hard' page.html
 }
+
+@test "events in any order give an ending, and deadlines" {
+	for seed in {1..6}; do
+		awk -v seed="$seed" -v mutex=$MUTEX 'function any(n) { return int(rand() * n) } BEGIN {
+			srand(seed)
+			for (i = 0; i < 400; i++) {
+				now += any(30000); tid = 10 + any(4); kind = any(15)
+				user = " @vpid=" (tid < 13 ? 10 : 13) " @vtid=" tid " @procname=t @ip=0x5 "
+				kernel = " @tid=" tid * any(2) " @prio=" any(200) - 120 " "
+				lock = "mutex=0x" any(3) " "
+				line[0] = "a:x_begin" user "n=1"
+				line[1] = "a:x_end" user
+				line[2] = mutex "_lock_req" user lock
+				line[3] = mutex "_lock_acq" user lock "status=0"
+				line[4] = mutex "_unlock" user lock "status=0"
+				line[5] = "lttng_ust_pthread:weft_waiting" user lock "owner=" 9 + any(5) " waited_ns=" any(3) - 1 "000000000000000000"
+				line[6] = "lttng_ust_pthread:pthread_rwlock_rdlock_acq" user "rwlock=0x" any(3) " status=0"
+				line[7] = line[8] = "sched_switch" kernel "prev_comm=t prev_tid=" tid " prev_prio=-5 prev_state=" \
+					(any(20) ? any(3) : 16) " next_comm=t next_tid=" (10 + any(4)) * any(2) " next_prio=-5"
+				line[9] = "sched_waking" kernel "comm=t tid=" 10 + any(4) " prio=1 target_cpu=" any(9) - 1
+				line[10] = "irq_handler_entry" kernel "irq=1 name=x"
+				line[11] = "sched_process_exec" kernel
+				line[12] = "weft_panic" kernel "message=m comm=t tid=" any(20) - 2 " console=c"
+				line[13] = any(9) ? line[0] : any(2) ? "lost 1" : "lost: 1"
+				line[14] = "lttng_ust_pthread:pthread_cond_wait_req" user "cond=0x9 " lock
+				print now, any(3), line[kind]
+			} }' | write
+		ended reset 9000 8000 $((seed % 3 * 2500)) >/dev/null
+		holds '.endings[0].cpus | length == 3'
+		run weft report --deadline 1ms trace
+		((status == 0 || status == 1 || status == 3)) || { echo "$output" | tail -n 40 && false; }
+	done
+}

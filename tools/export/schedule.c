@@ -131,8 +131,10 @@ static void presence_take(struct exporter *exporter, const struct event *event, 
 	cpu->left = NULL;
 	if (cpu->shown && cpu->shown != actor)
 		cpu_contradict(exporter, event->cpu);
-	/* Tracking keeps no other events of an untracked thread than its switches and wake-ups. */
-	if (meaning != MEANING_WAKING && meaning != MEANING_WAKEUP) {
+	/* Of an untracked thread, tracking keeps only switches, wake-ups and the hardware's events.
+	 */
+	if (meaning != MEANING_WAKING && meaning != MEANING_WAKEUP &&
+	    !meaning_is_of_system(meaning)) {
 		actor->is_tracked = true;
 		sched->is_partial &= tid_of(actor) != 0;
 	}

@@ -297,6 +297,10 @@ static NOINLINE void system_event_take(struct analysis *analysis, const struct e
 	struct system *system = system_of(analysis, event->type->machine);
 
 	if (!meaning_is_of_reclaim(event->type->meaning)) {
+		/* Without its id, the event may be from any task that the trace leaves out. */
+		if (task && !event->type->contexts[CONTEXT_TID].member &&
+		    task_may_hide_others(task))
+			task = NULL;
 		system_take(system, event, (struct thread *)task, is_seen);
 	} else if (is_seen && task_is_followed(task)) {
 		task_advance(analysis, task, event->time_ns);

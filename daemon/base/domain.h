@@ -8,6 +8,8 @@ enum domain {
 	DOMAIN_KERNEL,
 };
 
+#define NR_DOMAINS (DOMAIN_KERNEL + 1)
+
 static inline const char *domain_name(enum domain domain)
 {
 	return domain == DOMAIN_KERNEL ? "kernel" : "user";

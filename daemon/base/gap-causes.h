@@ -39,6 +39,8 @@ enum gap_cause {
 	GAP_THREADS_UNREAD,
 	GAP_NOT_PERSISTENT, /* this one and the next are in no snapshot */
 	GAP_REGION_FULL,
+	GAP_NOT_WRITTEN_BACK,
+	GAP_REGION_DAMAGED,
 	NR_GAP_CAUSES
 };
 

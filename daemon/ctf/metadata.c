@@ -49,11 +49,12 @@ static void write_environment(FILE *out, const struct trace_identity *identity,
 			      const struct machine *machine)
 {
 	bool kernel = identity->domain == DOMAIN_KERNEL;
-	struct utsname system;
+	struct utsname here;
+	const struct utsname *system = machine->system ? machine->system : &here;
 	char date[32];
 	struct tm tm;
 
-	uname(&system);
+	uname(&here);
 	strftime(date, sizeof(date), "%Y%m%dT%H%M%S%z", localtime_r(&identity->created, &tm));
 	fputs("env {\n", out);
 	if (identity->holds_gaps) {
@@ -73,16 +74,18 @@ static void write_environment(FILE *out, const struct trace_identity *identity,
 			identity->window_ns[i]);
 	if (identity->nr_earlier)
 		fprintf(out, "\tweft_earlier_events = %" PRIu64 ";\n", identity->nr_earlier);
+	if (machine->settings)
+		fputs(machine->settings, out);
 	write_setting(out, "hostname", machine->hostname);
 	write_setting(out, "trace_name", identity->name);
 	write_setting(out, "trace_creation_datetime", date);
 	if (kernel) {
 		fputs("\ttracer_patchlevel = 0;\n", out);
-		write_setting(out, "sysname", system.sysname);
-		write_setting(out, "kernel_release", system.release);
-		write_setting(out, "kernel_version", system.version);
+		write_setting(out, "sysname", system->sysname);
+		write_setting(out, "kernel_release", system->release);
+		write_setting(out, "kernel_version", system->version);
 		write_setting(out, "trace_buffering_scheme", "global");
-		if (lockdown_level_seen() == LOCKDOWN_CONFIDENTIALITY)
+		if (!machine->system && lockdown_level_seen() == LOCKDOWN_CONFIDENTIALITY)
 			write_setting(out, "weft_lockdown",
 				      lockdown_name(LOCKDOWN_CONFIDENTIALITY));
 	} else if (!identity->holds_gaps) {

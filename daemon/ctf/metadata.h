@@ -31,6 +31,9 @@ struct trace_identity {
 struct machine {
 	char hostname[72];
 	char boot_id[40]; /* may be empty */
+	/* These two are NULL, except for a recovery of another boot. */
+	const struct utsname *system;
+	const char *settings; /* further lines of the environment */
 };
 
 void machine_read(struct machine *machine);

@@ -29,7 +29,7 @@ static int gap_store(struct output *output, const char *metadata, struct gap *ga
 {
 	AUTO_FREE struct gap_record *record = NEW(struct gap_record);
 	AUTO_JSON *stored = NULL;
-	struct machine machine;
+	struct machine machine = { 0 };
 	char name[256];
 	struct trace_identity identity = { .name = name, .machine = &machine };
 	struct tm tm = { 0 };

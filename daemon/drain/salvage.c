@@ -19,8 +19,7 @@
 
 #define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
 #define UUID_GLOB HEX4 HEX4 "-" HEX4 "-" HEX4 "-" HEX4 "-" HEX4 HEX4 HEX4
-#define MAX_OFFSET_NS (1ULL << 62)
-#define MAX_TIME_NS (MAX_OFFSET_NS / 4)
+#define MAX_OFFSET_NS (4 * SALVAGE_MAX_TIME_NS)
 #define COPY_CURE "Copy all of it, as with \"cp --sparse=always\" or \"tar -S\"."
 
 /* One user's events of one session in one boot. */
@@ -37,6 +36,7 @@ struct salvaged_trace {
 /* One channel, as it is being read. */
 struct reading {
 	struct buffer buffer;
+	struct buffer_ops ops;
 	struct salvage *salvage;
 	int fd;
 	uid_t owner;
@@ -69,13 +69,18 @@ static bool geometry_is_sound(uint32_t ring_bytes, uint32_t block_bytes)
 	       ring_bytes <= WEFT_MAX_RING_BYTES;
 }
 
+bool layout_is_sound(const struct weft_channel *layout)
+{
+	return layout->nr_cpus <= WEFT_MAX_CPUS && layout->nr_spares <= WEFT_MAX_SPARES &&
+	       geometry_is_sound(layout->ring_bytes, layout->block_bytes) &&
+	       (!layout->nr_spares ||
+		geometry_is_sound(layout->spare_bytes, layout->spare_block_bytes));
+}
+
 static bool channel_is_sound(const struct weft_channel *channel)
 {
 	return channel->checksum == weft_channel_checksum(channel) &&
-	       !(channel->flags & ~WEFT_CHANNEL_KNOWN_FLAGS) && channel->nr_cpus <= WEFT_MAX_CPUS &&
-	       channel->nr_spares <= WEFT_MAX_SPARES &&
-	       geometry_is_sound(channel->ring_bytes, channel->block_bytes) &&
-	       geometry_is_sound(channel->spare_bytes, channel->spare_block_bytes) &&
+	       !(channel->flags & ~WEFT_CHANNEL_KNOWN_FLAGS) && layout_is_sound(channel) &&
 	       channel->control_bytes / sizeof(struct weft_ring_control) >=
 		       channel->nr_cpus + channel->nr_spares &&
 	       (channel->control_offset | channel->data_offset) < WEFT_ZONE_BYTES &&
@@ -83,13 +88,24 @@ static bool channel_is_sound(const struct weft_channel *channel)
 	       channel->context_bytes == contexts_bytes(channel->context_mask);
 }
 
-static void file_name_make(char *name, size_t size_bytes)
+void file_name_make(char *name, size_t size_bytes)
 {
 	name[size_bytes - 1] = '\0';
 	for (char *c = name; *c; c++)
 		*c = *c == '/' || (c == name && *c == '.') ? '_' : *c;
 	if (!*name)
 		memcpy(name, "_", 2);
+}
+
+void boot_id_check(char *boot_id)
+{
+	if (fnmatch(UUID_GLOB, boot_id, 0))
+		*boot_id = '\0';
+}
+
+int64_t salvage_offset_bound(uint64_t offset_ns)
+{
+	return offset_ns + MAX_OFFSET_NS > 2 * MAX_OFFSET_NS ? 0 : (int64_t)offset_ns;
 }
 
 /* An arena with no label still has the clock, and tells which groups of contexts there are. */
@@ -173,12 +189,9 @@ static void label_read(struct reading *reading, const uint8_t *data)
 	file_name_make(label->session, sizeof(label->session));
 	file_name_make(label->channel, sizeof(label->channel));
 	label->hostname[sizeof(label->hostname) - 1] = '\0';
-	/* Readers refuse a clock whose id is no UUID, and a date that they cannot count. */
 	label->boot_id[sizeof(label->boot_id) - 1] = '\0';
-	if (fnmatch(UUID_GLOB, label->boot_id, 0))
-		*label->boot_id = '\0';
-	if (label->epoch_offset_ns + MAX_OFFSET_NS > 2 * MAX_OFFSET_NS)
-		label->epoch_offset_ns = 0;
+	boot_id_check(label->boot_id);
+	label->epoch_offset_ns = (uint64_t)salvage_offset_bound(label->epoch_offset_ns);
 	label->created_s %= MAX_OFFSET_NS / NS_PER_S;
 }
 
@@ -250,13 +263,15 @@ static void remains_leave(struct buffer *buffer)
 {
 }
 
-/* The rings are mapped read-only, and nothing that we do reaches their writers. */
-static const struct buffer_ops remains_ops = {
-	.open = remains_open,
-	.shut = remains_leave,
-	.free = remains_leave,
-	.describe = remains_describe,
-};
+struct buffer_ops remains_ops(const struct description *(*describe)(void *buffer, uint32_t id))
+{
+	return (struct buffer_ops){
+		.open = remains_open,
+		.shut = remains_leave,
+		.free = remains_leave,
+		.describe = describe,
+	};
+}
 
 static void clock_set(const struct reading *reading)
 {
@@ -297,7 +312,8 @@ static void buffer_make(struct reading *reading, const struct weft_ring_control 
 
 	config->clock_source = layout->clock_source;
 	config->contexts = reading->contexts;
-	buffer_init(buffer, &remains_ops, config);
+	reading->ops = remains_ops(remains_describe);
+	buffer_init(buffer, &reading->ops, config);
 	channel_config_put(config);
 	buffer->state = &state->channels[reading->slot];
 	buffer_rings_lay_out(buffer, layout);
@@ -327,7 +343,8 @@ static void buffer_make(struct reading *reading, const struct weft_ring_control 
 /* Returns the time to give a channel's losses if none of its events is left. */
 static uint64_t label_latest_ns(const struct weft_label *label)
 {
-	return label->clock.pairs[(label->clock.nr_pairs - 1) % WEFT_CLOCK_PAIRS].ns % MAX_TIME_NS;
+	return label->clock.pairs[(label->clock.nr_pairs - 1) % WEFT_CLOCK_PAIRS].ns %
+	       SALVAGE_MAX_TIME_NS;
 }
 
 /* Decides which of the records that a copy lacks are lost. Returns false if it cannot count them.
@@ -356,8 +373,8 @@ static void gaps_read(struct reading *reading, struct notes *notes)
 			.cause = GAP_UNRECOVERED,
 			.domain = DOMAIN_USER,
 			.uid = reading->label.uid,
-			.begin_ns = noted->begin_ns % MAX_TIME_NS,
-			.end_ns = noted->end_ns < MAX_TIME_NS ? noted->end_ns : GAP_OPEN,
+			.begin_ns = noted->begin_ns % SALVAGE_MAX_TIME_NS,
+			.end_ns = noted->end_ns < SALVAGE_MAX_TIME_NS ? noted->end_ns : GAP_OPEN,
 		};
 
 		for (enum gap_cause cause = 0; cause < NR_GAP_CAUSES; cause++) {
@@ -378,7 +395,7 @@ static void uncounted_note(const struct reading *reading, struct notes *notes)
 		 &(struct gap){ .cause = GAP_UNRECOVERED,
 				.domain = DOMAIN_USER,
 				.uid = label->uid,
-				.begin_ns = created_ns < MAX_TIME_NS ? created_ns : 0,
+				.begin_ns = created_ns < SALVAGE_MAX_TIME_NS ? created_ns : 0,
 				.end_ns = GAP_OPEN },
 		 "channel \"%s\"", label->channel);
 }
@@ -476,6 +493,12 @@ static int channel_salvage(struct reading *reading, struct error *error)
 	return result;
 }
 
+static bool channel_is_persistent(const struct weft_channel *channel)
+{
+	return channel->flags & WEFT_CHANNEL_PERSISTENT &&
+	       channel->checksum == weft_channel_checksum(channel);
+}
+
 /* If one channel fails, the other channels are still recovered. */
 static int channels_salvage(struct reading *reading, struct error *error)
 {
@@ -493,7 +516,8 @@ static int channels_salvage(struct reading *reading, struct error *error)
 	for (reading->slot = 0; reading->slot < WEFT_NR_SLOTS; reading->slot++) {
 		reading->channel = *weft_view_channel(&view, reading->slot);
 		read_barrier();
-		if (reading->channel.generation & 1)
+		/* A persistent channel's rings lie in the module's region. */
+		if (reading->channel.generation & 1 && !channel_is_persistent(&reading->channel))
 			result |= channel_salvage(reading, error);
 	}
 	registry_destroy(reading->registry);

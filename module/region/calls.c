@@ -14,9 +14,9 @@
 /* Rights are checked at each use, so a descriptor that leaks to a child gives it nothing. */
 static int check_caller(void)
 {
-	if (!weft_caller_is_root())
-		return -EPERM;
-	return weft_region.base ? 0 : -ENODEV;
+	if (!weft_region.base)
+		return -ENODEV;
+	return weft_caller_is_root() ? 0 : -EPERM;
 }
 
 static struct weft_extent *find_channel(u64 seed)

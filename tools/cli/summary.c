@@ -150,11 +150,10 @@ size_t status_nr_gaps(const json_t *status, const char *domain)
 }
 
 /* Formats a member that holds a date in nanoseconds. The text lasts until the block ends. */
-#define DATE_TEXT(object, key) date_text((char[48]){ 0 }, object, key)
+#define DATE_TEXT(object, key) DATE_NS_TEXT(json_count(object, key))
 
-static const char *date_text(char text[48], const json_t *object, const char *key)
+const char *date_ns_text(char text[48], uint64_t ns)
 {
-	uint64_t ns = json_count(object, key);
 	time_t seconds = (time_t)(ns / NS_PER_S);
 	size_t length = strftime(text, 32, "%F %T", localtime(&seconds));
 

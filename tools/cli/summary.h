@@ -43,4 +43,8 @@ void gaps_print(const json_t *status, const char *lead, void (*print)(const char
 #define MISSING_TEXT(nr_lost, nr_gaps) missing_text((char[80]){ 0 }, nr_lost, nr_gaps)
 const char *missing_text(char text[80], uint64_t nr_lost, size_t nr_gaps);
 
+/* Formats a date in nanoseconds as local time. The text lasts until the block ends. */
+#define DATE_NS_TEXT(ns) date_ns_text((char[48]){ 0 }, (uint64_t)(ns))
+const char *date_ns_text(char text[48], uint64_t ns);
+
 #endif

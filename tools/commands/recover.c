@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* weft recover: salvages the arenas that a crash has left, and trims unfinished traces. */
+/* weft recover: reads the region and the arenas that a crash has left, and trims traces. */
 #include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -13,8 +13,15 @@
 #include "lib/shared/instance.h"
 #include "tools/cli/control.h"
 #include "tools/cli/summary.h"
+#include "tools/ending/ending.h"
+#include "tools/recover/recover.h"
+
+#define FLAG_UNWRITTEN FLAG_OWN
+#define FLAG_DISCARD (FLAG_OWN + 1)
 
 static struct salvage salvage;
+static struct recovery recovery = { .takes_live = true };
+static bool discards;
 static bool failed;
 
 static void take_flag(int key, const char *value)
@@ -23,6 +30,8 @@ static void take_flag(int key, const char *value)
 		usage_error("-o needs the name of a folder");
 	if (key == 'o')
 		salvage.folder = must(strdup(value));
+	else if (key == FLAG_DISCARD)
+		discards = true;
 	else
 		salvage.only_unwritten = true;
 }
@@ -125,13 +134,50 @@ static bool traces_mend(const char *path)
 	return trim.nr_traces;
 }
 
+/* Reads the module's region, or with a @path the image at @fd. Arenas use the same folder. */
+static void region_take(int fd, const char *path)
+{
+	struct error error = { 0 };
+	int result;
+
+	recovery.folder = salvage.folder;
+	result = path ? recovery_take_image(&recovery, fd, &error) :
+			recovery_take_region(&recovery, &error);
+	salvage.folder = recovery.folder;
+	if (result && path)
+		say("cannot recover \"%s\": %s", path, error.text);
+	else if (result)
+		say("%s", error.text);
+	/* Other users still have their arenas. */
+	failed |= result && !error.code;
+}
+
+static bool may_be_image(int fd)
+{
+	uint64_t magic;
+
+	return pread(fd, &magic, sizeof(magic), 0) == sizeof(magic) && magic != WEFT_ARENA_MAGIC;
+}
+
+static void named_file_take(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd < 0 || !may_be_image(fd)) {
+		file_take(fd, path);
+		return;
+	}
+	region_take(fd, path);
+	close(fd);
+}
+
 static void operand_take(const char *path)
 {
 	unsigned int nr_before = salvage.nr_arenas;
 	struct stat st;
 
 	if (stat(path, &st) || !S_ISDIR(st.st_mode)) {
-		file_take(open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC), path);
+		named_file_take(path);
 		return;
 	}
 	instance_take(strcmp(path, WEFT_DEFAULT_RUNDIR) != 0 ? path : NULL);
@@ -141,47 +187,106 @@ static void operand_take(const char *path)
 	}
 }
 
-static int run(int argc, char **argv)
+static int discard(int argc)
 {
-	const char *rundir = getenv("WEFT_RUNDIR");
+	struct error error;
+	uint64_t freed_bytes;
+
+	if (argc || salvage.folder || salvage.only_unwritten)
+		usage_error(
+			"--discard reads and writes nothing, so it takes no other flag or operand");
+	if (recovery_discard(&freed_bytes, &error)) {
+		say("%s", error.text);
+		return EXIT_FAILURE;
+	}
+	if (freed_bytes)
+		tell("Discarded the recording in the persistent region (%s).",
+		     SIZE_TEXT(freed_bytes));
+	else
+		tell("The persistent region has no recording to discard.");
+	return EXIT_SUCCESS;
+}
+
+static void nothing_explain(int argc)
+{
+	if (recovery.nr_empty)
+		say("the persistent session had no channel yet, so there are no events to recover.");
+	else if (recovery.has_region)
+		say("the persistent region holds no recording.\nNone was made, or it was recovered or discarded, or the machine lost power.");
+	if (!argc && !salvage.nr_arenas && !recovery.has_region)
+		say("there is no arena in %s.\nName an arena file, or set WEFT_RUNDIR as the programs had it.",
+		    client_rundir());
+	else if (salvage.nr_arenas)
+		say("no session was recording, so there are no events to recover.");
+}
+
+static void arenas_finish(void)
+{
 	AUTO_JSON *result = json_pack("{s[]}", "gaps");
 	int err;
 
 	salvage.gaps = json_object_get(result, "gaps");
-	for (int i = 0; i < argc; i++)
-		operand_take(argv[i]);
-	if (!argc)
-		instance_take(rundir && *rundir ? rundir : NULL);
-	if (!argc && !salvage.nr_arenas && !failed)
-		say("there is no arena in %s.\nName an arena file, or set WEFT_RUNDIR as the programs had it.",
-		    client_rundir());
-	else if (salvage.nr_arenas && !salvage.nr_channels && !failed)
-		say("no session was recording, so there are no events to recover.");
 	err = salvage_finish(&salvage);
 	if (err) {
 		say("writing to \"%s\" failed: %s.", salvage.folder, strerror(-err));
-		return EXIT_FAILURE;
+		failed = true;
 	}
-	if (!salvage.nr_channels)
-		return failed || !argc || salvage.nr_arenas;
+	if (err || !salvage.nr_channels)
+		return;
 	tell("Recovered %" PRIu64 " events into %s", salvage.nr_events, salvage.folder);
 	if (salvage.nr_lost)
 		say("warning: %" PRIu64 " events were lost or damaged", salvage.nr_lost);
 	gaps_print(result, "gap: ", say);
-	return failed;
+}
+
+static void openings_print(void)
+{
+	struct error error;
+
+	for (unsigned int i = 0; i < recovery.nr_traces && !control.quiet; i++) {
+		putchar('\n');
+		if (ending_print(recovery.paths[i], &error))
+			say("the trace is written, but its report failed: %s", error.text);
+	}
+}
+
+static int run(int argc, char **argv)
+{
+	const char *rundir = getenv("WEFT_RUNDIR");
+	bool found;
+
+	if (discards)
+		return discard(argc);
+	for (int i = 0; i < argc; i++)
+		operand_take(argv[i]);
+	if (!argc)
+		instance_take(rundir && *rundir ? rundir : NULL);
+	arenas_finish();
+	if (!argc)
+		region_take(-1, NULL);
+	found = salvage.nr_channels || recovery.nr_traces;
+	if (!found && !failed)
+		nothing_explain(argc);
+	openings_print();
+	recovery_free(&recovery);
+	return failed || (!found && (!argc || salvage.nr_arenas || recovery.nr_empty));
 }
 
 const struct command recover_command = {
 	.name = "recover",
-	.operands = "[ARENA-FILE | RUN-FOLDER | TRACE-FOLDER]...",
-	.summary = "Make a trace from arenas alone, or mend one that ends inside a packet",
-	.details = "With no operand it reads this instance's arenas. It never changes an arena.",
+	.operands = "[REGION-IMAGE | ARENA-FILE | RUN-FOLDER | TRACE-FOLDER]...",
+	.summary = "Make a trace from what a crash or a reset has left, or mend a trace",
+	.details =
+		"With no operand it reads this instance's arenas, and as root the persistent region.\n"
+		"It discards a recording in the region once that is safely written, and changes nothing else.",
 	.flags =
 		(const struct flag[]){
 			{ "output", 'o', "DIR",
 			  "write here (default: ./weft-recovered-DATE-TIME)" },
-			{ "unwritten", FLAG_LONG_ONLY, NULL,
+			{ "unwritten", FLAG_UNWRITTEN, NULL,
 			  "leave out the events that a daemon has written" },
+			{ "discard", FLAG_DISCARD, NULL,
+			  "free the persistent region, without reading what is left there" },
 			{ 0 },
 		},
 	.take_flag = take_flag,

@@ -10,7 +10,10 @@
 
 #define AND_OTHERS ", and others"
 
-_Static_assert(2 * NR_GAP_CAUSES <= MAX_GAPS, "a list that overflows must have two gaps of a kind");
+/* A kind is a cause in one domain. Those from GAP_LOCKDOWN to GAP_CPU_UNREAD are the kernel's
+ * alone. */
+#define NR_GAP_KINDS (2 * NR_GAP_CAUSES - (GAP_CPU_UNREAD - GAP_LOCKDOWN + 1))
+_Static_assert(NR_GAP_KINDS <= MAX_GAPS, "a list that overflows must have two gaps of a kind");
 
 #define for_each_gap(gap, list) \
 	for (struct gap *gap = (list)->items; gap && gap < (list)->items + (list)->count; gap++)

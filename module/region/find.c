@@ -112,18 +112,46 @@ static int visit_nodes(struct weft_region_place *place, bool by_name)
 #endif
 
 #ifdef CONFIG_X86
-#include <asm/e820/api.h>
+#define FIRMWARE_MAP "/sys/firmware/memmap"
 
-/* The firmware's own table is the one that memmap= does not change. */
+static const char *read_map(char *text, size_t room_bytes, unsigned int nr, const char *name)
+{
+	struct file *file;
+	ssize_t size_bytes;
+	loff_t pos = 0;
+
+	snprintf(text, room_bytes, FIRMWARE_MAP "/%u/%s", nr, name);
+	file = filp_open(text, O_RDONLY, 0);
+	if (IS_ERR(file))
+		return "";
+	size_bytes = kernel_read(file, text, room_bytes - 1, &pos);
+	fput(file);
+	text[max_t(ssize_t, size_bytes, 0)] = '\0';
+	return text;
+}
+
+/*
+ * memmap= makes any range look reserved, as the firmware's own are. The firmware's map tells them
+ * apart, and new kernels let a module have it only from sysfs.
+ */
 static bool is_ram(const struct weft_region_place *place)
 {
-	u64 address, end = place->address + place->size_bytes;
+	u64 first, last, end = place->address + place->size_bytes, ram_bytes = 0;
+	unsigned int nr;
+	char text[64];
 
-	for (address = place->address; address < end; address += PAGE_SIZE) {
-		if (!e820__mapped_raw_any(address, address + PAGE_SIZE, E820_TYPE_RAM))
+	for (nr = 0; !kstrtou64(read_map(text, sizeof(text), nr, "start"), 0, &first) &&
+		     !kstrtou64(read_map(text, sizeof(text), nr, "end"), 0, &last);
+	     nr++) {
+		if (first >= end || last < place->address)
+			continue;
+		if (strcmp(read_map(text, sizeof(text), nr, "type"), "System RAM\n"))
 			return false;
+		ram_bytes += min(last + 1, end) - max(first, place->address);
 	}
-	return true;
+	if (!nr && !place->is_reserved)
+		pr_err("weft: cannot read " FIRMWARE_MAP ". Mount sysfs first.\n");
+	return place->is_reserved || ram_bytes >= place->size_bytes;
 }
 #else
 /* Memory that mem= keeps from the kernel is still in the memory nodes. */

@@ -19,6 +19,7 @@ struct request {
 	struct follower **follower; /* the connection's; NULL in the daemon's own requests */
 	bool loading; /* it is part of a load, so its session is hidden, and the load has the turn
 		       */
+	const struct request *load; /* the client's "load" that it is a step of; or NULL */
 	const json_t *inheritance; /* if a new daemon replays it: the saved session or trigger */
 };
 
@@ -86,6 +87,12 @@ int snapshot_folder_vet(const char *path, const struct rights *rights, struct er
 
 /* Returns what the next daemon needs to add the triggers again. */
 json_t *triggers_json(void);
+
+/* Appends the requests that would add the client's triggers that act on the request's session. */
+void triggers_save(struct request *request, json_t *requests);
+
+/* It waits. Lets the triggers that a load has added take their places and act, or removes them. */
+void triggers_end_load(struct request *load, bool succeeded);
 
 /*
  * The channel that the request names, or else the default one. If @made is not NULL and there is no

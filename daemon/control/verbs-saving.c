@@ -126,7 +126,10 @@ json_t *session_requests(struct session *session)
 
 static int run_save(struct request *request)
 {
-	reply_set(request, "requests", session_requests(request->session));
+	json_t *requests = session_requests(request->session);
+
+	triggers_save(request, requests);
+	reply_set(request, "requests", requests);
 	return 0;
 }
 
@@ -189,6 +192,7 @@ static int load_step(struct load *load, json_t *message)
 	struct request step = request_step(load->request, message, loaded->session, reply);
 
 	step.loading = true;
+	step.load = load->request;
 	if (!creates && !loaded->session)
 		return fail(&load->request->error, "a saved session starts with \"create\".");
 	if (request_dispatch(&step)) {
@@ -288,6 +292,7 @@ static int run_load(struct request *request)
 		reply_set(request, "index", json_integer((json_int_t)load.index));
 		while (load.count)
 			loaded_undo(&all[--load.count]);
+		triggers_end_load(request, false);
 		return -1;
 	}
 
@@ -296,6 +301,7 @@ static int run_load(struct request *request)
 		json_array_append_new(names, wire_text(loaded->session->name));
 		loaded_show(loaded);
 	}
+	triggers_end_load(request, true);
 	reply_set(request, "sessions", names);
 	return 0;
 }

@@ -266,7 +266,8 @@ static int session_build(struct request *request, struct trigger *trigger)
 
 static bool trigger_is_visible(const struct trigger *trigger, const struct rights *client)
 {
-	return trigger->message && (!client->uid || client->uid == trigger->owner.uid);
+	return trigger->message && !trigger->load &&
+	       (!client->uid || client->uid == trigger->owner.uid);
 }
 
 /* Prefers the client's own trigger. With @only_own it also finds one that is being added. */
@@ -296,10 +297,14 @@ static int name_choose(struct request *request, struct trigger *trigger)
 			    "the daemon has %d triggers, which is its limit.\nRemove some first.",
 			    MAX_TRIGGERS);
 	trigger->name = member_text(request, "trigger");
-	if (trigger->name && trigger_find(trigger->name, request->client, true))
+	other = trigger->name ? trigger_find(trigger->name, request->client, true) : NULL;
+	if (other && !(request->load && member_is_true(request->load, "force") &&
+		       trigger_is_visible(other, request->client)))
 		return fail_as(&request->error, "trigger-exists",
-			       "there is already a trigger \"%s\".", trigger->name);
-	for (count = 0; !trigger->name || trigger_find(trigger->name, request->client, true);) {
+			       "there is already a trigger \"%s\".%s", trigger->name,
+			       request->load ? "\nReplace it with --force." : "");
+	for (count = 0;
+	     !other && (!trigger->name || trigger_find(trigger->name, request->client, true));) {
 		free(trigger->name);
 		trigger->name = format_text("trigger%u", count++);
 	}
@@ -356,10 +361,44 @@ static void lost_trigger_insert(const struct request *request)
 	trigger_insert(trigger, request->inheritance);
 }
 
+/* Returns the trigger's request, as it would be with this name or with none. */
+static json_t *message_named(const struct trigger *trigger, json_t *name)
+{
+	json_t *message = json_copy(trigger->message);
+
+	json_object_del(message, "home");
+	json_object_del(message, "trigger");
+	json_object_set(message, "trigger", name);
+	return message;
+}
+
+/* A trigger outlives its sessions, and may be saved with several, so a load often finds it there.
+ */
+static bool is_loaded_already(const struct request *request)
+{
+	json_t *name = member(request, "trigger");
+	const struct trigger *trigger;
+
+	cds_list_for_each_entry(trigger, &triggers, link) {
+		AUTO_JSON *message = message_named(
+			trigger, name ? json_object_get(trigger->message, "trigger") : NULL);
+
+		if (trigger->owner.uid == request->client->uid && !trigger->lost &&
+		    (!trigger->load || trigger->load == request->load) &&
+		    json_equal(message, request->message))
+			return true;
+	}
+	return false;
+}
+
 static int run_add_trigger(struct request *request)
 {
-	struct trigger *trigger = NEW(struct trigger);
+	struct trigger *trigger;
 
+	if (request->load && is_loaded_already(request))
+		return 0;
+	trigger = NEW(struct trigger);
+	trigger->load = request->load;
 	CDS_INIT_LIST_HEAD(&trigger->link);
 	trigger->owner = *request->client;
 	if (name_choose(request, trigger)) {
@@ -369,7 +408,8 @@ static int run_add_trigger(struct request *request)
 	/* The name is taken from here on, though building the session may wait. */
 	trigger_insert(trigger, request->inheritance);
 	if (actions_parse(request, trigger) || condition_parse(request, &trigger->condition) ||
-	    session_build(request, trigger) || trigger_start(trigger, &request->error)) {
+	    session_build(request, trigger) ||
+	    (!trigger->load && trigger_start(trigger, &request->error))) {
 		trigger_destroy(trigger);
 		if (request->inheritance)
 			lost_trigger_insert(request);
@@ -382,6 +422,65 @@ static int run_add_trigger(struct request *request)
 	json_object_set_new(trigger->message, "trigger", wire_text(trigger->name));
 	reply_set(request, "trigger", wire_text(trigger->name));
 	return 0;
+}
+
+static struct trigger *loaded_find(const struct request *load)
+{
+	struct trigger *trigger;
+
+	cds_list_for_each_entry(trigger, &triggers, link) {
+		if (trigger->load == load)
+			return trigger;
+	}
+	return NULL;
+}
+
+void triggers_end_load(struct request *load, bool succeeded)
+{
+	struct trigger *trigger, *replaced;
+
+	while ((trigger = loaded_find(load))) {
+		replaced = succeeded ? trigger_find(trigger->name, load->client, false) : trigger;
+		if (succeeded) {
+			trigger->load = NULL;
+			trigger_start(trigger, &trigger->failure);
+		}
+		if (replaced && replaced->owner.uid == load->client->uid)
+			trigger_destroy(replaced);
+	}
+}
+
+static bool acts_on(const struct trigger *trigger, const struct session *session)
+{
+	json_t *action;
+	size_t i;
+
+	json_for_each(json_object_get(trigger->message, "actions"), i, action) {
+		AUTO_FREE char *name = wire_bytes(json_object_get(action, "session"));
+
+		if (session_find_for(name, &trigger->owner) == session)
+			return true;
+	}
+	return false;
+}
+
+/* Whoever loads a trigger owns it, so another user's would come back with other rights. */
+void triggers_save(struct request *request, json_t *requests)
+{
+	const struct trigger *trigger;
+
+	cds_list_for_each_entry(trigger, &triggers, link) {
+		if (!trigger_is_visible(trigger, request->client) ||
+		    !acts_on(trigger, request->session))
+			continue;
+		if (trigger->owner.uid == request->client->uid)
+			json_array_append_new(
+				requests, message_named(trigger, json_object_get(trigger->message,
+										 "trigger")));
+		else
+			reply_warn(request, "trigger \"%s\" is user %u's, so it is not saved.",
+				   trigger->name, (unsigned int)trigger->owner.uid);
+	}
 }
 
 static int run_remove_trigger(struct request *request)
@@ -480,7 +579,7 @@ json_t *triggers_json(void)
 	json_t *list = json_array();
 
 	cds_list_for_each_entry(trigger, &triggers, link) {
-		if (trigger->message)
+		if (trigger->message && !trigger->load)
 			json_array_append_new(list, trigger->lost ? json_incref(trigger->lost) :
 								    trigger_save(trigger));
 	}
@@ -488,7 +587,7 @@ json_t *triggers_json(void)
 }
 
 const struct verb trigger_verbs[] = {
-	{ "add-trigger", 0,
+	{ "add-trigger", VERB_LOADABLE,
 	  "trigger:s event:s end:s key:s limit_ns:n direction:s actions:O " RULE_MEMBERS,
 	  run_add_trigger },
 	{ "remove-trigger", 0, "trigger:s", run_remove_trigger },

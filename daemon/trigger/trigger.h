@@ -17,6 +17,7 @@ struct trigger {
 	struct rights owner;
 	json_t *message; /* that would add it again; NULL while it is still being added */
 	json_t *lost; /* if this daemon could not add it again, the last one's account; else NULL */
+	const void *load; /* that is adding it; until that ends, it is hidden and does not act */
 	struct condition condition;
 	struct session *session;
 	struct action actions[MAX_ACTIONS];

@@ -10,7 +10,7 @@
 
 #define VERSION_KEY "weft_session"
 #define END_KEY "end"
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2 /* 1 had no triggers and no persistent sessions */
 #define MAX_FILE_BYTES MAX_REQUEST_BYTES
 #define FRAME_BYTES 64 /* room for the version line and the end line */
 
@@ -62,10 +62,10 @@ static int version_check(const json_t *object, const char *place, struct error *
 	if (!json_is_integer(version))
 		return fail(error, "%s: a saved session starts with {\"" VERSION_KEY "\": %d}.",
 			    place, FORMAT_VERSION);
-	if (json_integer_value(version) != FORMAT_VERSION)
+	if (json_integer_value(version) < 1 || json_integer_value(version) > FORMAT_VERSION)
 		return fail(error,
 			    "%s: the format has version %" JSON_INTEGER_FORMAT
-			    ", and this release reads version %d.",
+			    ", and this release reads versions 1 to %d.",
 			    place, json_integer_value(version), FORMAT_VERSION);
 	return 0;
 }
@@ -91,6 +91,12 @@ static json_t *line_parse(const char *line, size_t length, const char *place, st
 	return NULL;
 }
 
+/* A trigger's request has a member of the same name. */
+static bool is_end_mark(const json_t *object)
+{
+	return json_object_get(object, END_KEY) && !json_object_get(object, "verb");
+}
+
 static int lines_read(FILE *file, const char *path, json_t *requests, json_t *places,
 		      struct error *error)
 {
@@ -112,12 +118,12 @@ static int lines_read(FILE *file, const char *path, json_t *requests, json_t *pl
 		object = line_parse(line, (size_t)(buffer + length - line), place, error);
 		if (!object || ((!begun || ended) && version_check(object, place, error)))
 			return -1;
-		if (begun && !ended && !json_object_get(object, END_KEY)) {
+		if (begun && !ended && !is_end_mark(object)) {
 			json_array_append(requests, object);
 			json_array_append_new(places, wire_text(place));
 		}
 		begun = true;
-		ended = json_object_get(object, END_KEY);
+		ended = is_end_mark(object);
 	}
 	if (!ended)
 		return fail(error, "%s:%u: the file %s.", path, number ? number : 1,

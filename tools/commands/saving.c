@@ -1,23 +1,24 @@
 // SPDX-License-Identifier: MIT
 /* weft save and load. */
-#include <dirent.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <sys/stat.h>
 
 #include "daemon/base/output.h"
 #include "tools/cli/control.h"
 #include "tools/cli/streaming.h"
+#include "tools/commands/loading.h"
 #include "tools/commands/saved-file.h"
 
 enum {
 	FLAG_OVERRIDE_NAME = FLAG_OWN,
 	FLAG_OVERRIDE_URL,
+	FLAG_NO_TRIGGERS,
 };
 
 static struct {
 	const char *path;
 	bool force;
+	bool no_triggers;
 	const char *name;
 	char *output;
 } options;
@@ -25,6 +26,7 @@ static struct {
 static void take_flag(int key, const char *value)
 {
 	options.force |= key == 'f';
+	options.no_triggers |= key == FLAG_NO_TRIGGERS;
 	if (key == 'o' || key == 'i')
 		options.path = value;
 	else if (key == FLAG_OVERRIDE_NAME)
@@ -43,6 +45,33 @@ static char *path_chosen(void)
 			      format_text("%s/.weft/sessions", client_home());
 }
 
+/* @places may be NULL. */
+static void triggers_remove(json_t *requests, json_t *places)
+{
+	for (size_t i = json_array_size(requests); i--;) {
+		if (strcmp(text_of(json_array_get(requests, i), "verb"), "add-trigger") != 0)
+			continue;
+		json_array_remove(requests, i);
+		json_array_remove(places, i);
+	}
+}
+
+/* A name that the daemon chose may be any other trigger's by the time of the load. */
+static void chosen_names_remove(json_t *requests)
+{
+	json_t *request;
+	size_t i;
+
+	json_array_foreach(requests, i, request) {
+		const char *name = text_of(request, "trigger");
+		int length = 0;
+
+		(void)sscanf(name, "trigger%*[0-9]%n", &length);
+		if (length && !name[length])
+			json_object_del(request, "trigger");
+	}
+}
+
 static void session_save(const char *folder)
 {
 	AUTO_JSON *reply = control_call(control_request("save", NULL));
@@ -50,6 +79,9 @@ static void session_save(const char *folder)
 					   runs_as_lttng() ? "lttng" : "weft");
 	int err = folders_make(AT_FDCWD, folder);
 
+	if (options.no_triggers)
+		triggers_remove(json_object_get(reply, "requests"), NULL);
+	chosen_names_remove(json_object_get(reply, "requests"));
 	if (err)
 		fail(&control.error, "cannot make the folder %s: %s.", folder, strerror(-err));
 	if (err || saved_file_write(path, json_object_get(reply, "requests"), options.force,
@@ -86,65 +118,23 @@ static int save_run(int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
-struct loading {
-	const char *wanted; /* a session's name, or NULL for all */
-	json_t *requests;
-	json_t *places;
-	size_t nr_sessions;
-};
-
-static void file_load(struct loading *loading, const char *path)
-{
-	AUTO_JSON *requests = json_array();
-	AUTO_JSON *places = json_array();
-	bool taking = true;
-	json_t *request;
-	size_t i;
-
-	if (saved_file_read(path, requests, places, &control.error))
-		control_fail();
-	json_array_foreach(requests, i, request) {
-		bool creates = !strcmp(text_of(request, "verb"), "create");
-
-		if (!i && !creates) {
-			fail(&control.error, "%s: a saved session starts with \"create\".",
-			     item_text(json_array_get(places, 0)));
-			control_fail();
-		}
-		if (creates)
-			taking = !loading->wanted ||
-				 !strcmp(text_of(request, "session"), loading->wanted);
-		loading->nr_sessions += creates && taking;
-		if (taking) {
-			json_array_append(loading->requests, request);
-			json_array_append(loading->places, json_array_get(places, i));
-		}
-	}
-}
-
-static int is_saved(const struct dirent *entry)
-{
-	return !fnmatch("*.weft", entry->d_name, FNM_PERIOD) ||
-	       !fnmatch("*.lttng", entry->d_name, FNM_PERIOD);
-}
-
-/*
- * Reads the file that is named after the wanted session first. The other files are read only if
- * that fails to yield the session, so damage to them usually does not matter.
+/* The session's triggers go with it. They lose their names, which those of the original may have.
  */
-static void folder_load(struct loading *loading, const char *folder, struct dirent **entries,
-			int count)
+static void session_rename(const struct loading *loading, const char *name)
 {
-	for (int by_name = loading->wanted != NULL; by_name >= 0 && !loading->nr_sessions;
-	     by_name--) {
-		for (int i = 0; i < count && !(loading->wanted && loading->nr_sessions); i++) {
-			const char *name = entries[i]->d_name;
-			AUTO_FREE char *stem =
-				must(strndup(name, (size_t)(strrchr(name, '.') - name)));
-			AUTO_FREE char *path = format_text("%s/%s", folder, name);
+	json_t *create = json_array_get(loading->requests, 0), *request, *action;
+	AUTO_JSON *new_name = wire_text(name);
+	AUTO_JSON *old_name = json_incref(json_object_get(create, "session"));
+	size_t i, j;
 
-			if (!by_name || (loading->wanted && !strcmp(stem, loading->wanted)))
-				file_load(loading, path);
+	if (json_equal(old_name, new_name))
+		return;
+	json_object_set(create, "session", new_name);
+	json_array_foreach(loading->requests, i, request) {
+		json_object_del(request, "trigger");
+		json_array_foreach(json_object_get(request, "actions"), j, action) {
+			if (json_equal(json_object_get(action, "session"), old_name))
+				json_object_set(action, "session", new_name);
 		}
 	}
 }
@@ -156,7 +146,7 @@ static void overrides_apply(const struct loading *loading)
 	if ((options.name || options.output) && loading->nr_sessions > 1)
 		usage_error("--override-name and --override-url are for one session; name it");
 	if (options.name)
-		json_object_set_new(create, "session", wire_text(options.name));
+		session_rename(loading, options.name);
 	if (options.output) {
 		bool remote = url_is_remote(options.output);
 
@@ -168,68 +158,40 @@ static void overrides_apply(const struct loading *loading)
 	}
 }
 
-static void refusal_place(const struct loading *loading)
-{
-	const json_t *index = json_object_get(control.client.refusal, "index");
-	struct error cause = control.error;
-
-	if (index)
-		fail(&control.error, "%s: %s\nNothing was loaded.",
-		     item_text(json_array_get(loading->places, (size_t)json_integer_value(index))),
-		     cause.text);
-}
-
 static int load_run(int argc, char **argv)
 {
 	AUTO_JSON *requests = json_array();
 	AUTO_JSON *places = json_array();
 	struct loading loading = { argc ? argv[0] : NULL, requests, places, 0 };
 	AUTO_FREE char *path = path_chosen();
-	AUTO_FREE struct dirent **entries = NULL;
-	int count = scandir(path, &entries, is_saved, alphasort);
-	AUTO_JSON *reply = NULL;
-	json_t *name;
-	size_t i;
 
 	operands_expect(argc, argv, 0, !control.all,
 			control.all ? "no name with --all" : "one session");
-	if (count >= 0)
-		folder_load(&loading, path, entries, count);
-	else if (options.path)
-		file_load(&loading, path);
-	while (count > 0)
-		free(entries[--count]);
+	if (loading_read(&loading, path, options.path))
+		control_fail();
 	if (!loading.nr_sessions) {
 		fail(&control.error, "%s holds no saved session%s%s.", path, argc ? " named " : "",
 		     argc ? argv[0] : "");
 		control_fail();
 	}
+	if (options.no_triggers)
+		triggers_remove(requests, places);
 	overrides_apply(&loading);
-	control_need_daemon();
-	reply = control_try(control_request(
-		"load", json_pack("{sO sb}", "requests", requests, "force", options.force)));
-	if (!reply) {
-		refusal_place(&loading);
+	if (loading_run(&loading, options.force))
 		control_fail();
-	}
-	json_array_foreach(json_object_get(reply, "sessions"), i, name) {
-		control.session = item_text(name);
-		tell("Session %s is loaded.", control.session);
-	}
-	if (i == 1)
-		json_decref(control_call(control_request("set-session", NULL)));
 	return EXIT_SUCCESS;
 }
 
 const struct command save_command = {
 	.name = "save",
 	.operands = "[SESSION]",
-	.summary = "Save sessions' channels, contexts, rules and tracking to files",
+	.summary = "Save sessions' channels, contexts, rules, tracking and triggers to files",
 	.flags =
 		(const struct flag[]){
 			{ "all", 'a', NULL, "all of your sessions (the default)" },
 			{ "output-path", 'o', "DIR", "save here (default: ~/.weft/sessions)" },
 			{ "force", 'f', NULL, "replace a file that exists" },
+			{ "no-triggers", FLAG_NO_TRIGGERS, NULL, "leave out their triggers" },
 			{ 0 },
 		},
 	.take_flag = take_flag,
@@ -246,10 +208,11 @@ const struct command load_command = {
 			{ "all", 'a', NULL, "all that are there (the default)" },
 			{ "input-path", 'i', "PATH",
 			  "a file or a folder (default: ~/.weft/sessions)" },
-			{ "force", 'f', NULL, "replace a session of the same name" },
+			{ "force", 'f', NULL, "replace a session or a trigger of the same name" },
 			{ "override-name", FLAG_OVERRIDE_NAME, "NAME", "give it this name" },
 			{ "override-url", FLAG_OVERRIDE_URL, "URL",
 			  "give it this output folder, or relay" },
+			{ "no-triggers", FLAG_NO_TRIGGERS, NULL, "leave out their triggers" },
 			{ 0 },
 		},
 	.take_flag = take_flag,

@@ -80,7 +80,7 @@ refused_at()
 	sed '4s/vtid/nothing/' "$SAVED" >bad && refused_at 4 'no context "nothing"'
 	sed '6s/"blocks"/"blocs"/' "$SAVED" >bad && refused_at 6 'no member "blocs"'
 	sed '5s/enable-event/destroy/' "$SAVED" >bad && refused_at 5 'cannot hold "destroy"'
-	sed '1s/1/2/' "$SAVED" >bad && refused_at 1 "version 2"
+	sed '1s/2/3/' "$SAVED" >bad && refused_at 1 "version 3"
 	head -6 "$SAVED" >bad && refused_at 6 "cut short"
 	: >bad && refused_at 1 empty
 	echo '<?xml version="1.0"?>' >bad && refused_at 1 "XML"

@@ -12,6 +12,7 @@
 #include <linux/log2.h>
 #include <linux/math64.h>
 #include <linux/module.h>
+#include <linux/sizes.h>
 
 #include "early.h"
 #include "kernel_channel.h"
@@ -159,6 +160,8 @@ static bool ring_step(const struct handover *handover, struct weft_ring *from, s
 	struct backlog *backlog = per_cpu_ptr(&backlogs, handover->cpu);
 	const struct weft_record *record;
 
+	if (READ_ONCE(to->rings->stopped))
+		return false;
 	weft_ring_count_missed(to, overwritten_take(backlog, handover->events));
 	if (!from->data || backlog->tail_pos == from->head_pos) {
 		from->depth |= WEFT_DEPTH_SHUT;
@@ -219,7 +222,11 @@ static void hand_over(struct weft_kernel_channel *heir, const struct weft_succes
 			ring_hand_over(&handover);
 	}
 	cpus_read_unlock();
-	weft_rings_add_losses(&heir->rings, &early->rings);
+	if (!READ_ONCE(heir->rings.stopped))
+		weft_rings_add_losses(&heir->rings, &early->rings);
+	/* The copies must be safe from a reset before the early channel's extent is freed. */
+	if (heir->rings.extent.data)
+		weft_region_write_back();
 }
 
 static void early_end(void)
@@ -229,11 +236,28 @@ static void early_end(void)
 	early = NULL;
 }
 
+static void end_stopped(struct work_struct *work)
+{
+	mutex_lock(&early_lock);
+	early_end();
+	mutex_unlock(&early_lock);
+}
+
+static DECLARE_WORK(ending, end_stopped);
+
+static void end_soon(void)
+{
+	schedule_work(&ending);
+}
+
+static const struct weft_early_hooks hooks = { .before_block = count_overwritten,
+					       .stopped = end_soon };
+
 /* A channel that nobody asked for belongs to the black box, and would surprise any other session.
  */
 static bool may_succeed(const struct weft_kernel_channel *heir)
 {
-	return early && !heir->has_selected &&
+	return early && !READ_ONCE(early->rings.stopped) && !heir->has_selected &&
 	       (early_kib > 0 || heir->request.flags & WEFT_CHANNEL_PERSISTENT);
 }
 
@@ -271,10 +295,10 @@ out:
 	return err;
 }
 
-static int early_start(u32 ring_bytes)
+/* The region may be too small, or be taken by recordings that are left. */
+static struct weft_kernel_channel *channel_create(u32 ring_bytes)
 {
-	static struct weft_event_selection selection;
-	struct weft_channel_request request = {
+	struct weft_channel_request plain = {
 		.ring_bytes = max(ring_bytes, MIN_RING_BYTES),
 		.block_bytes = BLOCK_BYTES,
 		.mode = WEFT_MODE_OVERWRITE,
@@ -282,18 +306,51 @@ static int early_start(u32 ring_bytes)
 		.flags = WEFT_CHANNEL_NO_WAKE,
 		.context_mask = CONTEXTS,
 	};
-	struct weft_kernel_channel *channel = weft_channel_create(&request);
+	struct weft_channel_request persistent = plain;
+	struct weft_kernel_channel *channel;
+	struct weft_channel layout;
+
+	/* A session must still find room beside it. */
+	if ((u64)plain.ring_bytes * nr_cpu_ids <= weft_region_bytes() / 4) {
+		persistent.flags |= WEFT_CHANNEL_PERSISTENT;
+		persistent.context_mask |= BIT(WEFT_CONTEXT_SEAL);
+		layout = weft_rings_layout(&persistent);
+		weft_region_keep_room(&layout);
+		channel = weft_channel_create(&persistent, &hooks);
+		if (!IS_ERR(channel))
+			return channel;
+	}
+	if (weft_region_bytes())
+		pr_notice(
+			"weft: the region has no room for the early channel, so a reset will lose it\n");
+	return weft_channel_create(&plain, &hooks);
+}
+
+static int early_start(u32 ring_bytes)
+{
+	static struct weft_event_selection selection;
+	struct weft_kernel_channel *channel;
 	int cpu;
 
+	began = pair_take();
+	channel = channel_create(ring_bytes);
 	if (IS_ERR(channel))
 		return PTR_ERR(channel);
 	for_each_possible_cpu(cpu)
 		per_cpu(backlogs, cpu).tail_pos = weft_rings_first_pos(&channel->rings);
-	channel->rings.before_block = count_overwritten;
-	began = pair_take();
 	early = channel;
 	selection.events = (SCHED_EVENTS | INIT_EVENTS) & weft_usable_probes();
 	return weft_channel_select(channel, &selection);
+}
+
+/* Returns 0 for no early channel. */
+static u32 ring_bytes_choose(void)
+{
+	u32 share_bytes = min_t(u64, div_u64(weft_region_bytes() / 8, nr_cpu_ids), SZ_1M);
+
+	if (early_kib >= 0)
+		return early_kib ? roundup_pow_of_two(early_kib) << 10 : 0;
+	return share_bytes < MIN_RING_BYTES ? 0 : rounddown_pow_of_two(share_bytes);
 }
 
 int weft_early_init(void)
@@ -305,18 +362,16 @@ int weft_early_init(void)
 		       WEFT_MAX_RING_BYTES >> 10);
 		return -EINVAL;
 	}
-	if (early_kib <= 0)
-		return 0;
-	err = early_start(roundup_pow_of_two(early_kib) << 10);
+	err = ring_bytes_choose() ? early_start(ring_bytes_choose()) : 0;
 	if (err) {
-		pr_err("weft: cannot record with early_kib=%d (error %d); try less\n", early_kib,
-		       err);
-		early_end();
+		pr_err("weft: cannot start the early channel (error %d); lower early_kib\n", err);
+		weft_early_exit();
 	}
 	return err;
 }
 
 void weft_early_exit(void)
 {
-	early_end();
+	end_stopped(&ending);
+	cancel_work_sync(&ending);
 }

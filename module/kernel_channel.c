@@ -203,6 +203,9 @@ static int channel_change(struct weft_kernel_channel *channel, unsigned int comm
 		return channel_set_strings(channel, &argument->strings);
 	case WEFT_IOC_COUNTERS:
 		return weft_counters_create(&channel->rings, &argument->counters);
+	case WEFT_IOC_REGION_SEED:
+		argument->word = channel->rings.extent.seed;
+		return argument->word ? 0 : -ENODEV;
 	case WEFT_IOC_KEEP:
 		return channel_keep(channel, argument->word);
 	}
@@ -332,7 +335,8 @@ static const struct weft_role_ops channel_ops = {
 	.release = channel_release,
 };
 
-struct weft_kernel_channel *weft_channel_create(struct weft_channel_request *request)
+struct weft_kernel_channel *weft_channel_create(struct weft_channel_request *request,
+						const struct weft_early_hooks *early)
 {
 	struct weft_kernel_channel *channel;
 	int err;
@@ -340,7 +344,7 @@ struct weft_kernel_channel *weft_channel_create(struct weft_channel_request *req
 	channel = kzalloc(sizeof(*channel), GFP_KERNEL);
 	if (!channel)
 		return ERR_PTR(-ENOMEM);
-	err = weft_rings_init(&channel->rings, request);
+	err = weft_rings_init(&channel->rings, request, early);
 	if (err) {
 		kfree(channel);
 		return ERR_PTR(err);
@@ -364,7 +368,7 @@ struct weft_role *weft_channel_open(struct weft_channel_request *request)
 
 	if (!weft_caller_is_root())
 		return ERR_PTR(-EPERM);
-	channel = weft_channel_create(request);
+	channel = weft_channel_create(request, NULL);
 	return IS_ERR(channel) ? ERR_CAST(channel) : &channel->role;
 }
 

@@ -45,7 +45,8 @@ extern const struct weft_probe weft_init_probes[WEFT_NR_KERNEL_EVENTS];
 extern const struct weft_probe weft_syscall_entry_probe, weft_syscall_exit_probe;
 
 /* A channel with no descriptor, for the module's own use. */
-struct weft_kernel_channel *weft_channel_create(struct weft_channel_request *request);
+struct weft_kernel_channel *weft_channel_create(struct weft_channel_request *request,
+						const struct weft_early_hooks *early);
 int weft_channel_select(struct weft_kernel_channel *channel,
 			const struct weft_event_selection *selection);
 void weft_channel_free(struct weft_kernel_channel *channel);

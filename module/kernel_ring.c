@@ -41,8 +41,8 @@ static void enter_next_block(struct weft_rings *rings, struct weft_ring *ring)
 	struct weft_record *end_mark = ring->data + (ring->head_pos & rings->pos_mask);
 
 	end_mark->size_bytes = 0;
-	if (rings->before_block)
-		rings->before_block(ring);
+	if (rings->early)
+		rings->early->before_block(ring);
 	ring->head_pos = ring->block_end_pos;
 	ring->block_end_pos += rings->block_bytes;
 	weft_ring_publish(ring);
@@ -82,7 +82,8 @@ void weft_rings_add_losses(struct weft_rings *rings, const struct weft_rings *ot
 
 notrace void weft_rings_count_skipped(struct weft_rings *rings, u64 count)
 {
-	atomic64_add(count, (atomic64_t *)&raw_cpu_ptr(rings->cpus)->control->lost_skipped);
+	if (!READ_ONCE(rings->stopped))
+		atomic64_add(count, (atomic64_t *)&raw_cpu_ptr(rings->cpus)->control->lost_skipped);
 }
 
 /* Returns whether a record now fits at the head. Interrupts are off. */
@@ -145,7 +146,7 @@ static void seal_head(const struct weft_ring *ring, u32 size_bytes)
 	u64 body;
 
 	*seal = (struct weft_seal){};
-	body = weft_sum_bytes(rings->seed, record + 1, size_bytes - sizeof(*record));
+	body = weft_sum_bytes(rings->extent.seed, record + 1, size_bytes - sizeof(*record));
 	seal->number = number;
 	seal->sum =
 		weft_seal_sum(body, record, ring->cpu, ring->head_pos & rings->pos_mask, number);
@@ -187,7 +188,7 @@ struct weft_record *weft_ring_begin_slowly(struct weft_ring *ring, u32 id, u32 f
 	struct weft_record *record;
 	u64 *stack;
 
-	if (ring->depth & WEFT_DEPTH_SHUT)
+	if (ring->depth & WEFT_DEPTH_SHUT || READ_ONCE(rings->stopped))
 		return NULL;
 	if (!ring->data || weft_ring_depth(ring) > 2) {
 		count_loss(ring->data ? &ring->control->lost_full :
@@ -271,6 +272,8 @@ int weft_rings_set_tail(struct weft_rings *rings, const struct weft_tail_request
 		return -ENXIO;
 	if (!IS_ALIGNED(request->tail_pos, WEFT_RECORD_ALIGN))
 		return -EINVAL;
+	if (READ_ONCE(rings->stopped))
+		return 0;
 	do {
 		/* The tail first, as in needs_draining(). */
 		old_pos = smp_load_acquire(&ring->control->tail_pos);
@@ -280,19 +283,26 @@ int weft_rings_set_tail(struct weft_rings *rings, const struct weft_tail_request
 	return 0;
 }
 
+static int map_readonly(const struct weft_rings *rings, struct vm_area_struct *vma, void *memory,
+			size_t size_bytes)
+{
+	return rings->extent.data ? weft_region_map_readonly(vma, memory, size_bytes) :
+				    weft_pages_map_readonly(vma, memory, size_bytes);
+}
+
 int weft_rings_mmap(struct weft_rings *rings, struct vm_area_struct *vma)
 {
 	u64 offset = weft_vma_offset(vma);
 	struct weft_ring *ring;
 
 	if (!offset)
-		return weft_pages_map_readonly(vma, rings->state, rings->control_bytes);
+		return map_readonly(rings, vma, rings->state, rings->control_bytes);
 	if (offset < rings->control_bytes || ((offset - rings->control_bytes) & rings->pos_mask))
 		return -EINVAL;
 	ring = find_ring(rings, (offset - rings->control_bytes) >> ilog2(rings->ring_bytes));
 	if (!ring)
 		return -ENXIO;
-	return weft_pages_map_readonly(vma, ring->data, rings->ring_bytes);
+	return map_readonly(rings, vma, ring->data, rings->ring_bytes);
 }
 
 static bool request_is_valid(const struct weft_channel_request *request)
@@ -304,7 +314,8 @@ static bool request_is_valid(const struct weft_channel_request *request)
 		return false;
 	if (request->mode != WEFT_MODE_DISCARD && request->mode != WEFT_MODE_OVERWRITE)
 		return false;
-	if (request->flags & ~(WEFT_CHANNEL_UNORDERED | WEFT_CHANNEL_NO_WAKE))
+	if (request->flags &
+	    ~(WEFT_CHANNEL_UNORDERED | WEFT_CHANNEL_NO_WAKE | WEFT_CHANNEL_PERSISTENT))
 		return false;
 	if (weft_contexts_bytes(request->context_mask) < 0)
 		return false;
@@ -337,6 +348,15 @@ static void configure(struct weft_rings *rings, const struct weft_channel_reques
 		sizeof(struct weft_record) + weft_contexts_bytes(request->context_mask);
 }
 
+static void *data_for(const struct weft_rings *rings, unsigned int cpu)
+{
+	if (rings->extent.data)
+		return rings->extent.data + (size_t)cpu * rings->ring_bytes;
+	if (!weft_pages_available(rings->ring_bytes))
+		return NULL;
+	return vzalloc_node(rings->ring_bytes, cpu_to_node(cpu));
+}
+
 /*
  * No probe runs on the CPU yet: either it is on its way up, or the channel is new. A CPU is not
  * kept down for want of memory; its events are then counted as lost.
@@ -346,10 +366,10 @@ static int equip_cpu(unsigned int cpu, struct hlist_node *link)
 	struct weft_rings *rings = container_of(link, struct weft_rings, hotplug_link);
 	struct weft_ring *ring = per_cpu_ptr(rings->cpus, cpu);
 
-	if (ring->data || !weft_pages_available(rings->ring_bytes))
+	if (ring->data || READ_ONCE(rings->stopped))
 		return 0;
 	ring->side = ring->side ?: kmalloc_node(sizeof(*ring->side), GFP_KERNEL, cpu_to_node(cpu));
-	ring->data = ring->side ? vzalloc_node(rings->ring_bytes, cpu_to_node(cpu)) : NULL;
+	ring->data = ring->side ? data_for(rings, cpu) : NULL;
 	if (!ring->data)
 		return 0;
 	ring->head_pos = weft_rings_first_pos(rings);
@@ -397,25 +417,71 @@ void weft_rings_hotplug_exit(void)
 	cpuhp_remove_multi_state(hotplug_state);
 }
 
-/* @rings is zeroed. */
-int weft_rings_init(struct weft_rings *rings, const struct weft_channel_request *request)
+struct weft_channel weft_rings_layout(const struct weft_channel_request *request)
 {
+	return (struct weft_channel){
+		.nr_cpus = nr_cpu_ids,
+		.ring_bytes = request->ring_bytes,
+		.block_bytes = request->block_bytes,
+		.mode = request->mode,
+		.flags = request->flags,
+		.clock_source = request->clock_source,
+		.context_mask = request->context_mask,
+		.context_bytes = weft_contexts_bytes(request->context_mask),
+	};
+}
+
+/* A sealed record never takes the fast path, and is written with interrupts off. */
+static void rings_stop(struct weft_kernel_extent *extent)
+{
+	struct weft_rings *rings = container_of(extent, struct weft_rings, extent);
+
+	WRITE_ONCE(rings->stopped, true);
+	synchronize_rcu();
+	if (rings->early)
+		rings->early->stopped();
+}
+
+static int allocate_state(struct weft_rings *rings, const struct weft_channel_request *request)
+{
+	struct weft_channel layout = weft_rings_layout(request);
+	int err;
+
+	if (!(request->flags & WEFT_CHANNEL_PERSISTENT)) {
+		if (weft_pages_available((u64)request->ring_bytes * num_online_cpus()))
+			rings->state = vmalloc_user(rings->control_bytes);
+		return rings->state ? 0 : -ENOMEM;
+	}
+	rings->extent.stop = rings_stop;
+	err = weft_extent_get(&rings->extent, &layout, rings->early ? WEFT_EXTENT_EARLY : 0);
+	rings->state = rings->extent.state;
+	return err;
+}
+
+/* @rings is zeroed. */
+int weft_rings_init(struct weft_rings *rings, const struct weft_channel_request *request,
+		    const struct weft_early_hooks *early)
+{
+	int err;
+
 	if (!request_is_valid(request))
 		return -EINVAL;
-	if (!weft_pages_available((u64)request->ring_bytes * num_online_cpus()))
-		return -ENOMEM;
 
 	configure(rings, request);
+	rings->early = early;
 	init_waitqueue_head(&rings->readers);
 	rings->cpus = alloc_percpu(struct weft_ring);
 	if (!rings->cpus)
 		return -ENOMEM;
-	rings->state = vmalloc_user(rings->control_bytes);
-	if (!rings->state || allocate_data(rings)) {
-		weft_rings_destroy(rings);
-		return -ENOMEM;
+	err = allocate_state(rings, request);
+	if (err) {
+		free_percpu(rings->cpus);
+		return err;
 	}
-	return 0;
+	err = allocate_data(rings);
+	if (err)
+		weft_rings_destroy(rings);
+	return err;
 }
 
 /* No probe is running any more, but the last one may have left a wake-up pending. */
@@ -430,10 +496,14 @@ void weft_rings_destroy(struct weft_rings *rings)
 
 		if (ring->data)
 			irq_work_sync(&ring->wake_work);
-		vfree(ring->data);
+		if (!rings->extent.data)
+			vfree(ring->data);
 		kfree(ring->side);
 	}
 	weft_counters_destroy(rings);
-	vfree(rings->state);
+	if (rings->extent.data)
+		weft_extent_put(&rings->extent);
+	else
+		vfree(rings->state);
 	free_percpu(rings->cpus);
 }

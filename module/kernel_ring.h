@@ -19,6 +19,7 @@
 #include "clock_page.h"
 #include "contexts.h"
 #include "counters.h"
+#include "region/region.h"
 
 #define WEFT_SIDE_BYTES 6144
 
@@ -57,6 +58,13 @@ enum weft_stamp {
 	WEFT_STAMP_MONOTONIC,
 };
 
+struct weft_early_hooks {
+	/* With interrupts off, just before the ring enters a block. */
+	void (*before_block)(struct weft_ring *ring);
+	/* With the region's lock, once the rings have stopped. */
+	void (*stopped)(void);
+};
+
 struct weft_rings {
 	struct weft_ring __percpu *cpus;
 	u32 header_bytes; /* struct weft_record and the contexts of a fixed size */
@@ -74,9 +82,9 @@ struct weft_rings {
 	wait_queue_head_t readers;
 	struct hlist_node hotplug_link;
 
-	u64 seed; /* of the seals, if the records have them */
-	/* Or NULL. It is called with interrupts off, just before the ring enters a block. */
-	void (*before_block)(struct weft_ring *ring);
+	struct weft_kernel_extent extent; /* zeroes unless the rings are persistent */
+	bool stopped; /* their recording is left, so nothing may write to them */
+	const struct weft_early_hooks *early; /* NULL for any other channel */
 };
 
 /* A record that is being written. */
@@ -86,10 +94,14 @@ struct weft_write {
 	const struct weft_record *record;
 };
 
+/* Describes persistent rings to the region. */
+struct weft_channel weft_rings_layout(const struct weft_channel_request *request);
+
 int weft_rings_hotplug_init(void);
 void weft_rings_hotplug_exit(void);
 
-int weft_rings_init(struct weft_rings *rings, const struct weft_channel_request *request);
+int weft_rings_init(struct weft_rings *rings, const struct weft_channel_request *request,
+		    const struct weft_early_hooks *early);
 void weft_rings_destroy(struct weft_rings *rings);
 int weft_rings_mmap(struct weft_rings *rings, struct vm_area_struct *vma);
 __poll_t weft_rings_poll(struct weft_rings *rings, struct file *file, poll_table *table);

@@ -29,7 +29,7 @@ snapshots_are()
 	weft add-trigger --condition span-exceeds --name frame --limit 5ms --action stop-session s
 	on unrelated sal_other stop-session elsewhere
 	weft remove-trigger unrelated
-	weft list-triggers --json >before
+	weft list-triggers --json | jq -S . >before
 	on unrelated sal_other stop-session elsewhere
 	weft save
 	weft destroy
@@ -38,7 +38,7 @@ snapshots_are()
 	done
 
 	weft load
-	weft list-triggers --json | diff before -
+	weft list-triggers --json | jq -S . | diff before -
 	"$PUPPET" other x
 	eventually snapshots_are shots 1
 }

@@ -98,7 +98,9 @@ static const char *how_words(const json_t *ending)
 			"The recording ended at %s, with its daemon or its module. The machine ran on.",
 			moment);
 	return words(
-		"The machine was reset with no warning, or lost its power. Its kernel ran until %s or later, and %s.",
+		"%s. Its kernel ran until %s or later, and %s.",
+		!strcmp(how, "reset") ? "The machine was reset with no warning, or lost its power" :
+					"The record of how the machine ended is damaged",
 		moment,
 		tail_ns ? words("events may be missing from %s before that",
 				duration_words((double)tail_ns)) :

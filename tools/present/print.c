@@ -94,7 +94,7 @@ static void deadlock_print(const json_t *deadlock)
 		printf("    %s\n", wait_words(wait));
 }
 
-static void ending_print(const json_t *ending, size_t nr_threads)
+static void opening_print(const json_t *ending, size_t nr_threads)
 {
 	AUTO_JSON *lines = ending_outline(ending, nr_threads);
 	json_t *line;
@@ -179,7 +179,7 @@ static void section_print(const struct table *table, const json_t *rows, size_t 
 		if (table->shape == SHAPE_DEADLOCKS)
 			deadlock_print(row);
 		else if (table->shape == SHAPE_ENDINGS)
-			ending_print(row, nr_rows);
+			opening_print(row, nr_rows);
 		else
 			explanation_print(row, rows, table->shape == SHAPE_LATE_STARTS);
 	}

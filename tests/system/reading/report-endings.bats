@@ -149,8 +149,9 @@ hang()
 
 @test "events in any order give an ending, and deadlines" {
 	for seed in {1..6}; do
-		awk -v seed="$seed" -v mutex=$MUTEX 'function any(n) { return int(rand() * n) } BEGIN {
-			srand(seed)
+		awk -v seed="$seed" -v mutex=$MUTEX '
+			function any(n) { seed = seed * 16807 % 2147483647; return seed % n }
+			BEGIN {
 			for (i = 0; i < 400; i++) {
 				now += any(30000); tid = 10 + any(4); kind = any(15)
 				user = " @vpid=" (tid < 13 ? 10 : 13) " @vtid=" tid " @procname=t @ip=0x5 "
@@ -169,7 +170,7 @@ hang()
 				line[10] = "irq_handler_entry" kernel "irq=1 name=x"
 				line[11] = "sched_process_exec" kernel
 				line[12] = "weft_panic" kernel "message=m comm=t tid=" any(20) - 2 " console=c"
-				line[13] = any(9) ? line[0] : any(2) ? "lost 1" : "lost: 1"
+				line[13] = i < 100 || i % 7 ? line[0] : any(2) ? "lost 1" : "lost: 1"
 				line[14] = "lttng_ust_pthread:pthread_cond_wait_req" user "cond=0x9 " lock
 				print now, any(3), line[kind]
 			} }' | write

@@ -187,7 +187,8 @@ static void no_user_sees_anothers_bytes(void)
 	CHECK(!region_call(WEFT_IOC_REGION_FREE, first.seed));
 	allocate(&second);
 	CHECK(find_entry(region, WEFT_EXTENT_USER, second.seed)->offset == offset);
-	CHECK(is_filled(around, 8 * WEFT_GRANULE, 0) && is_filled(second.controls, WEFT_GRANULE, 0));
+	CHECK(is_filled(around, 8 * WEFT_GRANULE, 0) &&
+	      is_filled(second.controls, WEFT_GRANULE, 0));
 
 	memset(second.data, 't', DATA_BYTES);
 	CHECK(!memchr(first.data, 't', DATA_BYTES));

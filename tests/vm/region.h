@@ -178,19 +178,20 @@ static inline const struct weft_region_entry *find_entry(const uint8_t *region, 
 static inline void read_newer(void *to, const void *first, size_t distance, size_t size_bytes,
 			      uint64_t seed)
 {
-	const volatile uint64_t *serials[] = { first, (const void *)((const char *)first + distance) };
+	const volatile uint64_t *serials[] = { first,
+					       (const void *)((const char *)first + distance) };
 
 	do {
 		memcpy(to, (const void *)serials[*serials[1] > *serials[0]], size_bytes);
 	} while (!is_whole(to, size_bytes, seed));
 }
 
-#define READ_LOG(region, member, to)                                                            \
-	({                                                                                      \
+#define READ_LOG(region, member, to)                                                             \
+	({                                                                                       \
 		const struct weft_region_entry *entry_ = find_entry(region, WEFT_EXTENT_LOG, 0); \
-		const struct weft_region_log *log_ = (const void *)((region) + entry_->offset); \
-                                                                                                \
-		read_newer(to, log_->member, sizeof(*(to)), sizeof(*(to)), entry_->recording);  \
+		const struct weft_region_log *log_ = (const void *)((region) + entry_->offset);  \
+                                                                                                 \
+		read_newer(to, log_->member, sizeof(*(to)), sizeof(*(to)), entry_->recording);   \
 	})
 
 /* Returns once a write-back has ended that began after the call. */
@@ -215,7 +216,8 @@ static inline struct progress read_progress(const uint8_t *region, uint64_t seed
 	const struct weft_region_entry *entry = find_entry(region, WEFT_EXTENT_USER, seed);
 	struct progress progress;
 
-	read_newer(&progress, region + entry->offset, entry->progress_bytes, sizeof(progress), seed);
+	read_newer(&progress, region + entry->offset, entry->progress_bytes, sizeof(progress),
+		   seed);
 	return progress;
 }
 

@@ -465,8 +465,10 @@ void sched_take(struct analysis *analysis, const struct event *event, struct tas
 	if (event->cpu < 0)
 		return;
 	if (!event->type->machine->declared_meanings[MEANING_SWITCH]) {
+		/* The meanings of interrupts come in pairs, each entry before its exit. */
 		if (is_seen && meaning >= MEANING_IRQ_ENTRY && meaning <= MEANING_TIMER_EXIT)
-			state_take(analysis, event, task);
+			interrupt_take(analysis, event, task,
+				       (meaning - MEANING_IRQ_ENTRY) % 2 == 0);
 		return;
 	}
 	cpu_of(event->type->machine, event->cpu)->covered |= event->type->kernel;

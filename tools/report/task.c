@@ -65,30 +65,32 @@ bool task_may_hide_others(const struct task *current)
 	       (processors->has_dump || processors->lacks_switches);
 }
 
-static struct cause cause_now(struct analysis *analysis, struct task *task)
+ALWAYS_INLINE struct cause running_cause(const struct task *task, const struct cpu *cpu)
+{
+	if (cpu->depth)
+		return (struct cause){ .kind = CAUSE_INTERRUPTED,
+				       .what = cpu->taker ? cpu->taker :
+							    cpu->interrupts->pdata[0] };
+	if (unlikely(task->stall.what))
+		return (struct cause){ .kind = CAUSE_RECLAIM, .what = task->stall.what };
+	if (unlikely(cpu->speed.is_throttled))
+		return (struct cause){ .kind = CAUSE_THROTTLED, .detail = cpu->speed.words };
+	return (struct cause){ .kind = CAUSE_RUNNING,
+			       .what = task->syscall,
+			       .detail = cpu->speed.words };
+}
+
+ALWAYS_INLINE struct cause cause_now(struct analysis *analysis, struct task *task)
 {
 	const struct cpu *cpu = cpu_of(task->base.thread.machine, task->cpu);
-	const char *call = task->in_condition ? "pthread_cond_wait" : task->syscall;
-	struct cause cause;
+	struct cause cause = { 0 };
+	const char *call;
 
-	if (unlikely(task->stall.what))
-		call = task->stall.what;
-	cause = (struct cause){ .what = call };
-
+	if (task->state == TASK_RUNNING)
+		return running_cause(task, cpu);
+	call = task->in_condition ? "pthread_cond_wait" : task->syscall;
+	cause.what = call = unlikely(task->stall.what) ? task->stall.what : call;
 	switch (task->state) {
-	case TASK_RUNNING:
-		if (cpu->depth)
-			return (struct cause){ .kind = CAUSE_INTERRUPTED,
-					       .what = cpu->taker ? cpu->taker :
-								    cpu->interrupts->pdata[0] };
-		if (unlikely(task->stall.what))
-			return (struct cause){ .kind = CAUSE_RECLAIM, .what = call };
-		if (unlikely(cpu->speed.is_throttled))
-			return (struct cause){ .kind = CAUSE_THROTTLED,
-					       .detail = cpu->speed.words };
-		return (struct cause){ .kind = CAUSE_RUNNING,
-				       .what = task->syscall,
-				       .detail = cpu->speed.words };
 	case TASK_PREEMPTED:
 	case TASK_WOKEN:
 		cause.kind = task->state == TASK_WOKEN ? CAUSE_WOKEN : CAUSE_PREEMPTED;

@@ -122,7 +122,7 @@ static bool is_covered(const struct passage *passage)
 	       tracker_has(pids, (uint32_t)task->is.ids.pid);
 }
 
-/* Perf has the hits of all threads. */
+/* Perf has the hits of all threads, and the hardware's lane their events. */
 static bool hit_is_tracked(const struct pump *pump, pid_t tid)
 {
 	const struct pump_task *task = pump_task_find(pump, tid);
@@ -138,8 +138,8 @@ static bool format_is_covered(const struct passage *passage, const struct kernel
 	unsigned int offset = 0;
 	pid_t tid;
 
-	/* Perf has these of all threads. They are kept as the module would keep them. */
-	if (unlikely(format->is_of_hardware && passage->event->feed->kind == FEED_UPROBES))
+	/* That lane has all threads. Its events are kept as the module would keep them. */
+	if (unlikely(passage->event->feed->kind == LANE_HARDWARE))
 		return format->tap.flags & WEFT_TAP_UNTRACKED || passage->level != WEFT_IN_TASK ||
 		       passage->task->is.in_kernel ||
 		       hit_is_tracked(passage->pump, passage->task->is.ids.tid);
@@ -419,8 +419,7 @@ void pump_convert(struct pump *pump, const struct raw_event *event)
 	route = &pump->routes[header.id];
 	if (route->helper && event->size_bytes >= pump->helpers[route->helper - 1]->tap.plan.end)
 		helper = route->helper - 1U;
-	if (event->feed->kind == FEED_UPROBES &&
-	    !(route->format && route->format->is_of_hardware) && !hit_is_tracked(pump, header.tid))
+	if (event->feed->kind == FEED_UPROBES && !hit_is_tracked(pump, header.tid))
 		return;
 	passage.task = task_get(&passage, header.tid);
 	passage.level = header.flags & RAW_NMI	   ? WEFT_IN_NMI :

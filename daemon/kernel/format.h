@@ -25,7 +25,6 @@ struct kernel_format {
 	bool gone; /* tracefs now has no such event, or another one of that name */
 	bool wanted; /* by the selection that is being made */
 	bool is_of_hardware; /* it tells of a disk or of a CPU's speed, which all processes share */
-	bool needs_perf; /* it takes the route of uprobes, without the module */
 	bool enabled;
 	bool doubted; /* the kernel may have disabled the event since it was enabled */
 	bool starts; /* the latest selection wanted it, and found it not enabled */

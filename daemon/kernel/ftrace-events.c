@@ -139,7 +139,11 @@ static bool tracks_nobody(const struct pump *pump)
 
 static void lane_switch(struct pump *pump, enum lane lane, bool on)
 {
-	LANE_SET(&pump->instance, lane, "tracing_on", "%d", on && !tracks_nobody(pump));
+	int state = on && !tracks_nobody(pump);
+
+	LANE_SET(&pump->instance, lane, "tracing_on", "%d", state);
+	if (lane == LANE_CHANNEL && pump->has_hardware_lane)
+		LANE_SET(&pump->instance, LANE_HARDWARE, "tracing_on", "%d", state);
 }
 
 /*
@@ -198,7 +202,7 @@ static void routes_set(struct switches *switches, struct pump *pump,
 		struct route *route = &pump->routes[format->tap.event];
 
 		if (format->doubted && (format->wanted || format->gone))
-			switches->enabled[format->tap.event] &= (uint8_t) ~(1U << LANE_CHANNEL);
+			switches->enabled[format->tap.event] &= 1U << LANE_HELPERS;
 		format->doubted = false;
 		if (route->format == format)
 			route->format = NULL;
@@ -211,44 +215,24 @@ static void routes_set(struct switches *switches, struct pump *pump,
 	pump_uprobes_remove(pump, &stopped);
 }
 
-/*
- * Whether interrupts or kernel threads fire an event that tracked threads depend on. An instance
- * misses those, and perf does not. But the kernel takes some 60 ms to remove each event from perf.
- */
-static bool fires_elsewhere(const struct kernel_format *format)
-{
-	const char *origin = format->origin;
-
-	if (!format->is_of_hardware)
-		return false;
-	if (strstr(origin, "block:"))
-		return strstr(origin, "_issue") || strstr(origin, "_complete");
-	return !access(strstr(origin, "thermal:") ? "/sys/class/thermal/thermal_zone0" :
-						    "/sys/devices/system/cpu/cpufreq/policy0",
-		       F_OK);
-}
-
 static void format_switch(struct switches *switches, struct pump *pump,
 			  struct kernel_format *format, unsigned int helpers)
 {
 	unsigned int helper = pump->routes[format->tap.event].helper;
 	bool helps = helper && lane_of(helper - 1) == LANE_CHANNEL && helpers >> (helper - 1) & 1;
-	bool needs_planting = format->wanted &&
-			      (format->tap.flags & WEFT_TAP_FAULTS || is_own_uprobe(pump, format));
 	int err = 0;
 
-	format->needs_perf = format->wanted && (format->needs_perf ||
-						(pump->pids.narrowed && fires_elsewhere(format)));
-	if (format->needs_perf)
-		event_switch(switches, pump, LANE_CHANNEL, format, false);
-	if (needs_planting || format->needs_perf) {
+	if (format->wanted &&
+	    (format->tap.flags & WEFT_TAP_FAULTS || is_own_uprobe(pump, format))) {
 		pthread_mutex_lock(&pump->lock);
 		err = pump_uprobe_plant(pump, format);
 		pthread_mutex_unlock(&pump->lock);
-	}
-	format->needs_perf &= !err;
-	if (!needs_planting && !format->needs_perf && !format->gone)
+	} else if (format->is_of_hardware && pump->has_hardware_lane) {
+		event_switch(switches, pump, LANE_CHANNEL, format, false);
+		err = event_switch(switches, pump, LANE_HARDWARE, format, format->wanted);
+	} else if (!format->gone) {
 		err = event_switch(switches, pump, LANE_CHANNEL, format, format->wanted || helps);
+	}
 	format->enabled = format->wanted && !err;
 	if (err)
 		kernel_format_note_refusal(&pump->kernel, format, -err);
@@ -298,7 +282,7 @@ int switches_track(struct switches *switches, struct pump *pump, const struct tr
 	err = pump_track(pump, pids, recording);
 	event_switch(switches, pump, LANE_CHANNEL, exit, was_enabled);
 	/* The selection that follows turns on what has been off. */
-	for (enum lane lane = 0; tracks_nobody(pump) && lane < NR_LANES; lane++)
+	for (enum lane lane = 0; tracks_nobody(pump) && lane < NR_TRACKING_LANES; lane++)
 		lane_switch(pump, lane, false);
 	return err;
 }
@@ -324,7 +308,7 @@ void switches_read(struct switches *switches, struct pump *pump)
 					(uint8_t)(1U << lane);
 		}
 		cds_list_for_each_entry(format, &pump->kernel.formats, link) {
-			if (lane != LANE_CHANNEL || !list_has(list, format))
+			if (lane == LANE_HELPERS || !list_has(list, format))
 				continue;
 			switches->enabled[format->tap.event] |= (uint8_t)(1U << lane);
 			pump->routes[format->tap.event].format = format;

@@ -30,7 +30,7 @@ static struct ftrace *ftrace_of(struct buffer *buffer)
 static int options_set(struct pump *pump, enum lane lane)
 {
 	const struct channel_config *config = pump->kernel.buffer.config;
-	bool stacks = lane == LANE_CHANNEL &&
+	bool stacks = lane != LANE_HELPERS &&
 		      contexts_mask(&config->contexts) & 1U << WEFT_CONTEXT_CALLSTACK;
 	const char *const options[] = { "nooverwrite",	"event-fork",
 					"markers",	"nouserstacktrace",
@@ -43,22 +43,47 @@ static int options_set(struct pump *pump, enum lane lane)
 	return err;
 }
 
-static int lanes_set_up(struct pump *pump, struct error *error)
+static int lane_set_up(struct pump *pump, enum lane lane, struct error *error)
 {
-	for (enum lane lane = 0; lane < NR_LANES; lane++) {
-		int err = options_set(pump, lane);
+	int err = options_set(pump, lane);
 
-		if (err)
-			return tracefs_refuse(err, error);
-		err = LANE_SET(&pump->instance, lane, "buffer_size_kb", "%u",
-			       (unsigned int)(pump->lane_bytes[lane] / KIB));
-		if (err)
-			return fail(
-				error,
-				"the kernel cannot give channel \"%s\" %s for each CPU: %s.\nChoose smaller buffers.",
-				pump->kernel.buffer.config->name, SIZE_TEXT(pump->lane_bytes[lane]),
-				strerror(-err));
+	if (err)
+		return tracefs_refuse(err, error);
+	err = LANE_SET(&pump->instance, lane, "buffer_size_kb", "%u",
+		       (unsigned int)(pump->lane_bytes[lane] / KIB));
+	if (err)
+		return fail(
+			error,
+			"the kernel cannot give channel \"%s\" %s for each CPU: %s.\nChoose smaller buffers.",
+			pump->kernel.buffer.config->name, SIZE_TEXT(pump->lane_bytes[lane]),
+			strerror(-err));
+	return 0;
+}
+
+static int hardware_lane_add(struct pump *pump, struct error *error)
+{
+	bool is_needed = false;
+	int err;
+
+	for_each_kernel_format(format, &pump->kernel)
+		is_needed |= format->wanted && format->is_of_hardware;
+	if (!is_needed || !pump->pids.narrowed || pump->has_hardware_lane)
+		return 0;
+	close_at(&pump->instance.folder_fds[LANE_HARDWARE]);
+	err = instance_add(&pump->instance, LANE_HARDWARE);
+	if (!err && pump->progress_fd < 0)
+		err = instance_guard(&pump->instance);
+	if (err)
+		return tracefs_refuse(err, error);
+	if (lane_set_up(pump, LANE_HARDWARE, error))
+		return -1;
+	pthread_mutex_lock(&pump->lock);
+	pump->has_hardware_lane = true;
+	for_each_pump_cpu(cpu, pump) {
+		if (cpu->data)
+			pump_lanes_open(pump, cpu);
 	}
+	pthread_mutex_unlock(&pump->lock);
 	return 0;
 }
 
@@ -173,7 +198,8 @@ static int ftrace_prepare(struct ftrace *ftrace, struct error *error)
 	bool is_remade = buffer->inherited && pump->progress->is_remade;
 	int err;
 
-	if ((!buffer->inherited || is_remade) && lanes_set_up(pump, error))
+	if ((!buffer->inherited || is_remade) &&
+	    (lane_set_up(pump, LANE_HELPERS, error) || lane_set_up(pump, LANE_CHANNEL, error)))
 		return -1;
 	/* The probes' definitions went with the instance, and their records' ids with them. */
 	if (is_remade && has_probes(buffer->config)) {
@@ -212,6 +238,7 @@ static int ftrace_open(struct buffer *buffer, struct error *error)
 			    config->name, module_cure());
 	pump->lane_bytes[LANE_CHANNEL] =
 		MIN(MAX(2ULL * channel_ring_bytes(config), MIN_KERNEL_BYTES), MAX_KERNEL_BYTES);
+	pump->lane_bytes[LANE_HARDWARE] = MAX(pump->lane_bytes[LANE_CHANNEL] / 8, MIN_KERNEL_BYTES);
 	/* The pump learns priorities from every switch. */
 	pump->lane_bytes[LANE_HELPERS] = contexts & 1U << WEFT_CONTEXT_PRIORITY ?
 						 pump->lane_bytes[LANE_CHANNEL] :
@@ -331,6 +358,8 @@ static int ftrace_select(struct kernel_buffer *kernel, const struct weft_event_s
 	int err;
 
 	WRITE_ONCE(pump->is_held, false);
+	if (hardware_lane_add(pump, error))
+		return -1;
 	pthread_mutex_lock(&ftrace->misses_lock);
 	misses_count(pump);
 	err = switches_select(&ftrace->switches, pump, selection);
@@ -396,6 +425,7 @@ static bool ftrace_inherit(struct ftrace *ftrace, const json_t *saved)
 		return false;
 	}
 	pump->progress->is_remade |= is_remade;
+	pump->has_hardware_lane = instance_has(&pump->instance, LANE_HARDWARE);
 	return true;
 }
 

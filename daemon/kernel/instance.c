@@ -11,11 +11,16 @@
 
 #define NAME_FORMAT "weft-%d.%" PRIu64
 #define NAME_GLOB "weft-[0-9]*.[0-9]*"
-#define HELPERS_SUFFIX "-helpers"
+
+/* Each but the channel's starts with SUFFIX_START. */
+#define SUFFIX_START "-h"
+static const char suffixes[NR_LANES][10] = {
+	[LANE_HELPERS] = "-helpers", [LANE_HARDWARE] = "-hardware"
+};
 
 static char *lane_path(const char *name, enum lane lane)
 {
-	return format_text("instances/%s%s", name, lane == LANE_HELPERS ? HELPERS_SUFFIX : "");
+	return format_text("instances/%s%s", name, suffixes[lane]);
 }
 
 /* The kernel refuses to remove an instance that has an open file. */
@@ -40,17 +45,13 @@ static bool lane_exists(const char *name, enum lane lane)
 	return !faccessat(tracefs_root(), path, F_OK, 0);
 }
 
-static int lanes_open(struct instance *instance)
+static int lane_open(struct instance *instance, enum lane lane)
 {
-	for (enum lane lane = 0; lane < NR_LANES; lane++) {
-		AUTO_FREE char *path = lane_path(instance->name, lane);
+	AUTO_FREE char *path = lane_path(instance->name, lane);
 
-		instance->folder_fds[lane] =
-			openat(tracefs_root(), path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-		if (instance->folder_fds[lane] < 0)
-			return -errno;
-	}
-	return 0;
+	instance->folder_fds[lane] =
+		openat(tracefs_root(), path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return instance_has(instance, lane) ? 0 : -errno;
 }
 
 /*
@@ -80,17 +81,24 @@ static int name_take(struct instance *instance)
 	return 0;
 }
 
+int instance_add(struct instance *instance, enum lane lane)
+{
+	MAY_WAIT;
+	int err;
+
+	lane_remove(instance->name, lane);
+	err = lane_make(instance->name, lane);
+	err = err ? err : lane_open(instance, lane);
+	return err ? err : LANE_SET(instance, lane, "tracing_on", "0");
+}
+
 /* The channel's lane is there already. */
 static int lanes_complete(struct instance *instance)
 {
-	int err;
+	int err = lane_open(instance, LANE_CHANNEL);
 
-	lane_remove(instance->name, LANE_HELPERS);
-	err = lane_make(instance->name, LANE_HELPERS);
-	err = err ? err : lanes_open(instance);
-	for (enum lane lane = 0; !err && lane < NR_LANES; lane++)
-		err = LANE_SET(instance, lane, "tracing_on", "0");
-	return err;
+	err = err ? err : LANE_SET(instance, LANE_CHANNEL, "tracing_on", "0");
+	return err ? err : instance_add(instance, LANE_HELPERS);
 }
 
 int instance_make(struct instance *instance)
@@ -114,9 +122,13 @@ int instance_adopt(struct instance *instance, const char *name, bool *is_remade)
 		return instance->claim_fd;
 	instance->name = must(strdup(name));
 	*is_remade = !lane_exists(name, LANE_HELPERS) || !lane_exists(name, LANE_CHANNEL);
-	if (!*is_remade)
-		return lanes_open(instance);
+	if (!*is_remade) {
+		lane_open(instance, LANE_HARDWARE);
+		err = lane_open(instance, LANE_HELPERS);
+		return err ? err : lane_open(instance, LANE_CHANNEL);
+	}
 	/* A sweep leaves a lane whose files the dying daemon has yet to close. */
+	lane_remove(name, LANE_HARDWARE);
 	lane_remove(name, LANE_CHANNEL);
 	err = lane_make(name, LANE_CHANNEL);
 	return err ? err : lanes_complete(instance);
@@ -127,7 +139,7 @@ int instance_guard(struct instance *instance)
 	MAY_WAIT;
 	int err = 0;
 
-	for (enum lane lane = 0; !err && lane < NR_LANES; lane++) {
+	for (enum lane lane = 0; !err && lane < NR_LANES && instance_has(instance, lane); lane++) {
 		int *fd = &instance->guard_fds[lane];
 
 		if (*fd < 0)
@@ -156,7 +168,7 @@ void instance_remove(struct instance *instance)
 
 static void lanes_sweep(const char *entry)
 {
-	const char *suffix = strstr(entry, HELPERS_SUFFIX);
+	const char *suffix = strstr(entry, SUFFIX_START);
 	AUTO_FREE char *name = must(strndup(entry, suffix ? (size_t)(suffix - entry) : NAME_MAX));
 	AUTO_CLOSE int seizure_fd = tracefs_seize(name);
 

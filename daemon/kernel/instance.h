@@ -1,8 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The two tracefs instances of a kernel channel without the module. The kernel counts the records
+ * The tracefs instances of a kernel channel without the module. The kernel counts the records
  * that it drops, but not by event. So the records that the daemon reads only for itself have an
  * instance of their own, and stay out of the channel's count of losses.
+ *
+ * While processes are tracked, those two have only what happens in the tracked threads. The events
+ * of the hardware fire elsewhere, so they then get a third instance.
  */
 #ifndef WEFTD_KERNEL_INSTANCE_H
 #define WEFTD_KERNEL_INSTANCE_H
@@ -13,6 +16,8 @@
 enum lane {
 	LANE_HELPERS,
 	LANE_CHANNEL,
+	NR_TRACKING_LANES,
+	LANE_HARDWARE = NR_TRACKING_LANES, /* it is made only when it is needed */
 	NR_LANES
 };
 
@@ -23,14 +28,22 @@ struct instance {
 	int guard_fds[NR_LANES];
 };
 
-#define NO_INSTANCE ((struct instance){ NULL, -1, { -1, -1 }, { -1, -1 } })
+#define NO_INSTANCE ((struct instance){ NULL, -1, { -1, -1, -1 }, { -1, -1, -1 } })
 
 #define LANE_SET(instance, lane, file, ...) \
 	kernel_file_write((instance)->folder_fds[lane], file, __VA_ARGS__)
 
+static inline bool instance_has(const struct instance *instance, enum lane lane)
+{
+	return instance->folder_fds[lane] >= 0;
+}
+
 /* All of these wait. Those that can fail return a negative errno. */
 
 int instance_make(struct instance *instance);
+
+/* Adds a lane that does not record yet. */
+int instance_add(struct instance *instance, enum lane lane);
 
 /* Takes over the instance that a killed daemon left under @name, or makes it anew. */
 int instance_adopt(struct instance *instance, const char *name, bool *is_remade);

@@ -95,19 +95,23 @@ COLD void pump_lanes_open(struct pump *pump, struct pump_cpu *cpu)
 	for (enum lane lane = 0; lane < NR_LANES; lane++) {
 		struct feed *feed = &cpu->feeds[lane];
 
-		feed->fd = openat(pump->instance.folder_fds[lane], path,
-				  O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-		if (feed->fd < 0) {
+		if (feed->fd < 0 && (lane < NR_TRACKING_LANES || pump->has_hardware_lane))
+			feed->fd = openat(pump->instance.folder_fds[lane], path,
+					  O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		if (feed->fd < 0 && lane < NR_TRACKING_LANES) {
 			pump_lanes_close(cpu);
 			return;
 		}
 	}
-	pump_memory_equip(pump, cpu);
-	for (enum lane lane = 0; lane < NR_LANES; lane++) {
-		cpu->feeds[lane].reader = must(
+	if (!cpu->data)
+		pump_memory_equip(pump, cpu);
+	for (struct feed *feed = cpu->feeds; feed < cpu->feeds + NR_LANES; feed++) {
+		if (feed->fd < 0 || feed->reader)
+			continue;
+		feed->reader = must(
 			kbuffer_alloc(pump->long_bytes == 8 ? KBUFFER_LSIZE_8 : KBUFFER_LSIZE_4,
 				      KBUFFER_ENDIAN_LITTLE));
-		lane_resume(&cpu->feeds[lane]);
+		lane_resume(feed);
 	}
 }
 
@@ -158,7 +162,7 @@ static void stack_take(struct pump *pump, struct feed *feed, struct raw_event *e
 
 void pump_lane_take(struct pump *pump, struct feed *feed)
 {
-	bool stacks = feed->kind == LANE_CHANNEL &&
+	bool stacks = feed->kind != LANE_HELPERS &&
 		      pump->kernel.context_mask & 1U << WEFT_CONTEXT_CALLSTACK;
 	struct raw_event event;
 

@@ -139,7 +139,7 @@ struct pump_task *pump_task_load(struct pump *pump, pid_t tid)
 		return NULL;
 	pump_task_find_abi(pump, &task, NULL);
 	if (task.is.state == 'Z' || task.is.state == 'X') {
-		task.exits = (1U << NR_LANES) - 1;
+		task.exits = (1U << NR_TRACKING_LANES) - 1;
 		task.is_followed = false;
 	}
 	if (known && !known->exits) {

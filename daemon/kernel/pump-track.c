@@ -75,7 +75,7 @@ static unsigned int lanes_lacking(const struct change *change, const struct pump
 	if (!task || task->standing != STANDING_TRACKED ||
 	    (task->exits && !(task->is_newborn && change->recording)))
 		return 0;
-	for (enum lane lane = 0; lane < NR_LANES; lane++)
+	for (enum lane lane = 0; lane < NR_TRACKING_LANES; lane++)
 		lanes |= (unsigned int)!tids_have(&lists[lane], task->is.ids.tid) << lane;
 	return lanes & ~(unsigned int)task->exits;
 }
@@ -88,7 +88,7 @@ static unsigned int forgotten_find(struct change *change, struct tids *missing)
 {
 	struct pump *pump = change->pump;
 	AUTO_TIDS suspects = { 0 };
-	struct tids lists[NR_LANES];
+	struct tids lists[NR_TRACKING_LANES];
 	unsigned int found = 0;
 
 	lists[LANE_CHANNEL] = list_read(pump, LANE_CHANNEL, TRACKED_LIST);
@@ -118,7 +118,7 @@ static unsigned int forgotten_find(struct change *change, struct tids *missing)
 		if (!tids_have(&lists[LANE_HELPERS], tid) && thread_exists(tid))
 			tids_add(tid, missing);
 	}
-	for (enum lane lane = 0; lane < NR_LANES; lane++)
+	for (enum lane lane = 0; lane < NR_TRACKING_LANES; lane++)
 		tids_free(&lists[lane]);
 	return found;
 }
@@ -146,7 +146,7 @@ static int lists_complete(struct change *change, bool *any_listed)
 		/* Such a thread was recorded with all others until the lists were made. */
 		if (tries && !pump->pids.narrowed)
 			lanes |= 1U << LANE_CHANNEL;
-		for (enum lane lane = 0; !err && lane < NR_LANES; lane++)
+		for (enum lane lane = 0; !err && lane < NR_TRACKING_LANES; lane++)
 			err = list_append(pump, lane, TRACKED_LIST, &missing);
 		*any_listed |= !err;
 	}

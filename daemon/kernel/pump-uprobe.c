@@ -8,8 +8,6 @@
  * and the pump picks the tracked ones.
  *
  * Where the kernel has no tracepoint for page faults, perf's software event takes the same route.
- * So do the events of disks and of CPUs' speeds while processes are tracked, since interrupts
- * and kernel threads fire those.
  */
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>

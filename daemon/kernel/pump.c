@@ -35,7 +35,7 @@ static size_t feeds_list(struct pump *pump, uint64_t until)
 static bool may_have_overflowed(const struct pump *pump, const struct feed *feed)
 {
 	return feed->nr_pages * (uint64_t)getpagesize() >
-	       pump->lane_bytes[feed->kind == LANE_HELPERS ? LANE_HELPERS : LANE_CHANNEL] / 2;
+	       pump->lane_bytes[feed->kind == FEED_UPROBES ? LANE_CHANNEL : feed->kind] / 2;
 }
 
 static void lane_count(struct pump *pump, struct feed *feed)
@@ -112,6 +112,8 @@ static void losses_count(struct pump *pump)
 		if (pump_lane_count(pump, &cpu->feeds[LANE_HELPERS], &helpers_are_missing))
 			helpers_are_missing = true;
 		lane_count(pump, &cpu->feeds[LANE_CHANNEL]);
+		if (cpu->feeds[LANE_HARDWARE].fd >= 0)
+			lane_count(pump, &cpu->feeds[LANE_HARDWARE]);
 	}
 	if (pump->was_emptied)
 		pump_gap(pump, GAP_KERNEL_EMPTIED, progress->counted_ns, "");

@@ -37,9 +37,9 @@ enum helper {
 
 /* What comes from perf, in the words of a gap. x86 has a tracepoint for page faults. */
 #if defined(__x86_64__) || defined(__i386__)
-#define PERF_SUBJECT "the uprobes and hardware events of "
+#define PERF_SUBJECT "the uprobes of "
 #else
-#define PERF_SUBJECT "the uprobes, page faults and hardware events of "
+#define PERF_SUBJECT "the uprobes and page faults of "
 #endif
 
 #define FEED_UPROBES NR_LANES
@@ -153,6 +153,7 @@ struct pump {
 	struct cds_list_head uprobes;
 	struct tracker pids;
 	struct pump_task **tasks;
+	bool has_hardware_lane; /* and that is set up */
 	bool lists_are_changing;
 	bool was_emptied; /* a lane was, and the gap has yet to be stored */
 	uint8_t nr_strings[WEFT_NR_SYSCALL_SETS * WEFT_MAX_SYSCALLS];
@@ -211,7 +212,8 @@ void pump_memory_equip(struct pump *pump, struct pump_cpu *cpu);
 
 /* pump-lane.c: the feeds from tracefs. */
 
-/* Opens a CPU's feeds, at the record where the last daemon was killed if there was one. */
+/* Opens those that the CPU lacks, at the record where the last daemon was killed if there was one.
+ */
 void pump_lanes_open(struct pump *pump, struct pump_cpu *cpu);
 void pump_lanes_close(struct pump_cpu *cpu);
 

@@ -97,14 +97,14 @@ static const char *how_words(const json_t *ending)
 		return words(
 			"The recording ended at %s, with its daemon or its module. The machine ran on.",
 			moment);
-	return words(
-		"%s. Its kernel ran until %s or later, and %s.",
-		!strcmp(how, "reset") ? "The machine was reset with no warning, or lost its power" :
-					"The record of how the machine ended is damaged",
-		moment,
-		tail_ns ? words("events may be missing from %s before that",
-				duration_words((double)tail_ns)) :
-			  "events after that may be missing");
+	return words("%s. Its kernel ran until %s or later, and %s.",
+		     !strcmp(how, "reset") ?
+			     "The machine was reset with no warning, or lost its power" :
+			     "The record of how the machine ended is damaged",
+		     moment,
+		     tail_ns ? words("events may be missing from %s before that",
+				     duration_words((double)tail_ns)) :
+			       "events after that may be missing");
 }
 
 static void console_outline(json_t *lines, const json_t *panic)

@@ -59,8 +59,10 @@ bool loss_blinds(const struct trace_loss *loss);
  */
 static inline int64_t machine_whole_ns(const struct machine *machine)
 {
-	return machine->ended && (!strcmp(machine->ended, "reset") || !strcmp(machine->ended, "unknown")) ? machine->written_back_ns :
-								    INT64_MAX;
+	return machine->ended && (!strcmp(machine->ended, "reset") ||
+				  !strcmp(machine->ended, "unknown")) ?
+		       machine->written_back_ns :
+		       INT64_MAX;
 }
 
 /* Whether only the observer tells when the machine's threads get and leave a CPU. */

@@ -297,6 +297,7 @@ static void completion_take(struct system *system, const struct event *event,
 	struct requests *all = system->requests;
 	struct request *request = issued_take(all, told);
 	bool is_sure = request && !request->is_unsure;
+	struct request unseen = *told;
 
 	core->completion = (struct completion){
 		.disk = told->disk,
@@ -307,6 +308,9 @@ static void completion_take(struct system *system, const struct event *event,
 		.level = event_context_integer(event, CONTEXT_INTERRUPT, -1),
 		.depth = core->depth,
 	};
+	/* Tracking has hidden its issue, if an untracked thread ran the queue. */
+	if (!request && all->nr_queued)
+		queued_absorb(all, &unseen);
 	if (is_sure && !request->error)
 		request->error = event_integer(event, REQUEST_ERROR);
 	if (is_sure && told->nr_sectors < request->nr_sectors) {

@@ -137,16 +137,18 @@ causes_are()
 		$(rq 2150 1 issue 208 8 $WRITE; rq 2300 0 complete 208 8 $WRITE)
 		$(rq 3000 1 issue 0 0 $FLUSH; rq 3200 0 complete -1 0 $FLUSH; rq 3201 0 complete 0 0 $WRITE)
 		$(rq 4000 0 issue 300 8; rq 4100 1 issue 300 8; rq 4200 0 complete 300 8; rq 9000 0 complete 300 8)
-		$(rq 9100 0 complete 700 8; rq 9200 0 issue 500 8)
+		$(rq 9050 0 insert 700 8; rq 9100 0 complete 700 8; rq 9150 0 issue 700 8; rq 9160 0 complete 700 8)
+		$(rq 9200 0 issue 500 8)
 		9300 0 lost 2
 		$(rq 19000 0 complete 500 8)
 	END
 	report
 	rows_are requests '[.kind, .sector, .bytes, .queued_ns, .device_ns, .requeues, .errno, .issuer.tid]' '[
 		["read", 900, 4096, 1160, 110, 1, 5, 20], ["read", 100, 12288, 40, 1000, 0, 0, 10],
-		["write", 200, 8192, 40, 260, 1, 0, 10], ["flush", null, null, null, 200, 0, 0, null]]'
+		["write", 200, 8192, 40, 260, 1, 0, 10], ["flush", null, null, null, 200, 0, 0, null],
+		["read", 700, 4096, null, 10, 0, 0, 10]]'
 	rows_are disks '[.device, .kind, .count, .untimed]' \
-		'[["<sda>", "read", 2, 4], ["<sda>", "write", 1, 0], ["<sda>", "flush", 1, 0]]'
+		'[["<sda>", "read", 3, 4], ["<sda>", "write", 1, 0], ["<sda>", "flush", 1, 0]]'
 	weft report --html page.html trace
 	grep -q '&lt;sda&gt;' page.html
 	run -1 grep '<sda>' page.html

@@ -54,7 +54,7 @@ all: lib $(B)/bin/weft $(B)/bin/weftd ## build the library, the daemon and the c
 
 $(B)/obj/%.o: %.c Makefile $(SETTINGS)
 	@mkdir -p $(@D)
-	$(CC) $(ALL_CFLAGS) -MD -MP -c -o $@ $<
+	$(CC) $(ALL_CFLAGS) -MD -MP -MT $@ -c -o $@ $<
 
 include tools/near.mk
 

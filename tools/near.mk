@@ -26,4 +26,4 @@ and_near = $(sort $(1) $(call near,$(1)))
 
 $(B)/obj/near/%.o: %.c Makefile $(SETTINGS)
 	@mkdir -p $(@D)
-	$(CC) $(filter-out -ffat-lto-objects,$(ALL_CFLAGS)) $(near_cflags) -MD -MP -c -o $@ $<
+	$(CC) $(filter-out -ffat-lto-objects,$(ALL_CFLAGS)) $(near_cflags) -MD -MP -MT $@ -c -o $@ $<

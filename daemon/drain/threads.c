@@ -17,6 +17,9 @@
  */
 #define IDLE_PERIOD_NS (2 * NS_PER_S)
 
+/* The sleep of a thread that has nothing to do at any time. */
+#define UNTIMED_NS (24 * 3600 * NS_PER_S)
+
 /* This signal ends a thread's sleep. The doorbell would do, but a program can spoil that. */
 #define STOP_SIGNAL SIGURG
 
@@ -58,15 +61,24 @@ static void programs_tell(const struct buffer *buffer, uint32_t *nr_told)
 	*nr_told = count;
 }
 
+/* The kernel's rings of a snapshot session need only pairs, and only if they hold a counter's
+ * ticks. */
+static bool needs_timer(const struct drain_thread *thread)
+{
+	const struct buffer *buffer = thread->buffer;
+
+	return buffer->consumer->serve || buffer->arena ||
+	       (!thread->index && buffer->config->clock_source != WEFT_CLOCK_MONOTONIC);
+}
+
 static void *thread_run(void *arg)
 {
 	const struct drain_thread *self = arg;
 	struct buffer *buffer = self->buffer;
 	AUTO_FREE uint8_t *memory = packet_memory(buffer);
 	const struct channel_settings *settings = &buffer->config->settings;
-	uint32_t live_us = buffer_sink(buffer)->live_us;
-	uint64_t period_ns =
-		MIN(timer_period_ns(settings->switch_timer_us), timer_period_ns(live_us));
+	uint64_t period_ns = MIN(timer_period_ns(settings->switch_timer_us),
+				 timer_period_ns(buffer_sink(buffer)->live_us));
 	uint64_t due_ns = weft_now_ns() + period_ns;
 	uint32_t nr_programs = 0;
 
@@ -77,9 +89,10 @@ static void *thread_run(void *arg)
 		uint64_t now_ns = weft_now_ns(), sleep_ns = UINT64_MAX;
 		struct round round = { self->index, now_ns >= due_ns, memory };
 
-		/* Live readers wait for the last of a session's threads, so those keep in step. */
+		/* In step, the threads wake an idle machine once. Live readers also wait for the
+		 * last. */
 		if (round.timer_expired)
-			due_ns = now_ns + period_ns - (live_us ? now_ns % period_ns : 0);
+			due_ns = now_ns + period_ns - now_ns % period_ns;
 		/* Rings that are read much later still need pairs from the time of their events. */
 		if (round.timer_expired && !self->index) {
 			state_note_clock(buffer->config->clock_source);
@@ -89,7 +102,8 @@ static void *thread_run(void *arg)
 		if (buffer->consumer->serve)
 			sleep_ns = buffer->consumer->serve(buffer, &round);
 		sleep_ns = MIN(sleep_ns, timer_period_ns(settings->read_timer_us));
-		buffer->ops->sleep(buffer, self->index, MIN(sleep_ns, due_ns - now_ns));
+		buffer->ops->sleep(buffer, self->index,
+				   needs_timer(self) ? MIN(sleep_ns, due_ns - now_ns) : UNTIMED_NS);
 	}
 	registry_thread_leave();
 	return NULL;

@@ -1,12 +1,70 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/event/counter-pfm.h"
 
-/* A board's build has no libpfm4, and takes the stand-ins in the header. */
-#ifndef WEFT_BOARD
+#include "daemon/base/util.h"
+
+#ifdef WEFT_BOARD
+
+#include <glob.h>
+#include <linux/perf_event.h>
+#include <string.h>
+
+/* ARM's drivers list the events that the CPU has. The names are libpfm4's, in lower case. */
+#define EVENT_FILES "/sys/bus/event_source/devices/armv*/events/*"
+
+/* An event has the same number on every kind of core, so any of their files will do. */
+const char *pfm_name_resolve(const char *name, struct weft_counter *counter)
+{
+	size_t length = strcspn(name, ":");
+	const char *mode = name + length;
+	bool user = !strcmp(mode, ":u"), kernel = !strcmp(mode, ":k");
+	char text[32] = "";
+	glob_t files = { 0 };
+
+	glob(EVENT_FILES, 0, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		const char *known = strrchr(files.gl_pathv[i], '/') + 1;
+		AUTO_CLOSE int fd = strncasecmp(known, name, length) || known[length] ?
+					    -1 :
+					    open(files.gl_pathv[i], O_RDONLY | O_CLOEXEC);
+
+		if (fd >= 0 && read(fd, text, sizeof(text) - 1) > 0)
+			break;
+	}
+	globfree(&files);
+	if (strncmp(text, "event=", strlen("event=")) != 0)
+		return "the kernel does not list it for this CPU";
+	if (*mode && !user && !kernel)
+		return "only :u or :k may follow the name";
+	*counter = (struct weft_counter){
+		.source = WEFT_COUNTER_PERF,
+		.flags = (kernel ? WEFT_COUNTER_NO_USER : 0) | (user ? WEFT_COUNTER_NO_KERNEL : 0),
+		.type = PERF_TYPE_RAW,
+		.config = strtoull(text + strlen("event="), NULL, 0),
+	};
+	return NULL;
+}
+
+void pfm_names_for_each(void (*visit)(const char *name, void *arg), void *arg)
+{
+	glob_t files = { 0 };
+
+	glob(EVENT_FILES, 0, NULL, &files);
+	for (size_t i = 0; i < files.gl_pathc; i++) {
+		const char *name = strrchr(files.gl_pathv[i], '/');
+		size_t earlier = 0;
+
+		while (strcmp(strrchr(files.gl_pathv[earlier], '/'), name) != 0)
+			earlier++;
+		if (earlier == i)
+			visit(name + 1, arg);
+	}
+	globfree(&files);
+}
+
+#else
 
 #include <perfmon/pfmlib_perf_event.h>
-
-#include "daemon/base/util.h"
 
 /* The counter counts in every mode, unless its name has a suffix such as ":u". */
 const char *pfm_name_resolve(const char *name, struct weft_counter *counter)

@@ -2,6 +2,7 @@
 #include "daemon/session/sightings.h"
 
 #include <dirent.h>
+#include <poll.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/inotify.h>
@@ -13,6 +14,15 @@
 #include "daemon/session/channel.h"
 
 #define PERIOD_NS (100 * NS_PER_MS)
+
+/*
+ * A life tells how long a thread outlived its last event. While no program fires any, a round is
+ * therefore due only after this part of the time since the last one. The watcher still looks for
+ * new events, which costs next to nothing.
+ */
+#define QUIET_PARTS 16
+#define MAX_QUIET_ROUND_NS (60 * NS_PER_S)
+#define MAX_QUIET_SLEEP_NS NS_PER_S
 
 /* The rounds take at most one part in this many of a CPU, beyond what they have saved up. */
 #define CPU_PARTS 50
@@ -479,28 +489,67 @@ static bool is_wanted(void)
 	return false;
 }
 
+static void heads_add(struct buffer *buffer, void *sum)
+{
+	for (unsigned int i = 0; buffer->arena && buffer->threads && i < buffer->nr_rings; i++)
+		*(uint64_t *)sum += READ_ONCE(buffer->rings[i].control->head_pos);
+}
+
+/* Returns a number that changes when a program starts or fires an event. */
+static uint64_t activity_mark(void)
+{
+	uint64_t sum = arenas_sum() + served_count_programs();
+	struct session *session;
+
+	cds_list_for_each_entry(session, &sessions, link)
+		session_for_each_buffer(session, heads_add, &sum);
+	return sum;
+}
+
+/* It waits until @due_ns. With a longer @patience_ns it waits for that, or for the bell. */
+static void watcher_sleep(uint64_t due_ns, uint64_t patience_ns)
+{
+	MAY_WAIT;
+	uint64_t now_ns = clock_now_ns();
+
+	if (patience_ns > PERIOD_NS && due_ns <= now_ns + PERIOD_NS) {
+		/* The longest sleep ends on a whole second, as those of the drain threads do. */
+		if (patience_ns == MAX_QUIET_SLEEP_NS)
+			patience_ns -= weft_now_ns() % patience_ns;
+		poll(&(struct pollfd){ watch.bell_fd, POLLIN, 0 }, 1,
+		     (int)(patience_ns / NS_PER_MS) + 1);
+		return;
+	}
+	for (; now_ns < due_ns; now_ns = clock_now_ns())
+		usleep((useconds_t)(MIN(due_ns - now_ns, NS_PER_S / 2) / NS_PER_US));
+}
+
 static void *watcher_run(void *unused)
 {
-	uint64_t rung_ns = clock_now_ns(), used_ns = 0;
+	uint64_t rung_ns = clock_now_ns(), active_ns = rung_ns, round_ns = 0, used_ns = 0, mark = 0;
 	char events[sizeof(struct inotify_event) + NAME_MAX + 1];
 
 	pthread_setname_np(pthread_self(), "weftd-lives");
 	control_lock();
 	while (is_wanted() && (has_work() || clock_now_ns() < rung_ns + LINGER_NS)) {
-		uint64_t due_ns = clock_now_ns() + PERIOD_NS, cost_ns, now_ns;
+		uint64_t now_ns = clock_now_ns(), old_mark = mark, pause_ns, cost_ns;
 
 		arenas_learn();
 		if (read(watch.bell_fd, events, sizeof(events)) > 0)
-			rung_ns = clock_now_ns();
-		round_run();
+			active_ns = rung_ns = now_ns;
+		mark = activity_mark();
+		if (mark != old_mark)
+			active_ns = now_ns;
+		pause_ns = MIN((now_ns - active_ns) / QUIET_PARTS, MAX_QUIET_ROUND_NS);
+		if (pause_ns <= MAX_QUIET_SLEEP_NS || now_ns - round_ns >= pause_ns) {
+			round_ns = now_ns;
+			round_run();
+		}
 		cost_ns = clock_thread_cpu_ns() - used_ns;
 		used_ns += cost_ns;
 		watch.paid_ns = account_charge(watch.paid_ns, cost_ns * CPU_PARTS, MAX_SAVED_NS);
-		due_ns = MAX(due_ns, watch.paid_ns);
-		MAY_WAIT;
-
-		while ((now_ns = clock_now_ns()) < due_ns)
-			usleep((useconds_t)(MIN(due_ns - now_ns, NS_PER_S / 2) / NS_PER_US));
+		watcher_sleep(MAX(now_ns + PERIOD_NS, watch.paid_ns),
+			      MIN(pause_ns, MAX_QUIET_SLEEP_NS));
 	}
 	watch.is_running = false;
 	wake_main_thread();

@@ -64,7 +64,8 @@ uint64_t thread_notes_watch(struct session *session, uint64_t now_ns)
 		if (mark != persistence->threads_mark)
 			session->chores |= CHORE_THREADS;
 		persistence->threads_mark = mark;
-		persistence->watch_ns = now_ns + WATCH_PERIOD_NS;
+		/* In step with the drain threads. */
+		persistence->watch_ns = now_ns + WATCH_PERIOD_NS - now_ns % WATCH_PERIOD_NS;
 	}
 	return persistence->watch_ns;
 }

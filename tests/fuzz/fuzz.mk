@@ -13,9 +13,9 @@ guided_make = $(MAKE) -s --no-print-directory B=$(B)/guided CC=clang \
 tsan_make = $(MAKE) -s --no-print-directory B=$(B)/tsan CC=clang CFLAGS='-O1 -g -fsanitize=thread'
 
 $(B)/obj/fuzz.a: $(call objects,$(filter-out %/seeded.c,$(wildcard tests/fuzz/*.c)) \
-		tools/commands/saved-file.c tools/cli/text.c $(wildcard tools/decode/*.c))
+		tools/commands/saved-file.c $(wildcard $(patsubst %,tools/%/*.c,cli client decode recover)))
 	rm -f $@
-	$(AR) rcs $@ $^
+	$(AR) qcs $@ $^
 
 $(B)/obj/tests/fuzz/%.o: ALL_CFLAGS += $(READ_CFLAGS)
 

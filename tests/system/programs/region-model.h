@@ -206,7 +206,7 @@ static inline struct weft_record *model_write(struct model *model, struct model_
 					      bool commits)
 {
 	const struct weft_channel *layout = &channel->entry.channel;
-	struct weft_ring_control *control = &channel->controls[index];
+	struct weft_ring_control *words = &channel->controls[index];
 	uint8_t *ring = channel->rings + (size_t)index * layout->ring_bytes, *to, *body;
 	uint32_t size_bytes = 16 + layout->context_bytes + event->scalars_bytes, offset;
 	struct weft_record *record;
@@ -217,11 +217,11 @@ static inline struct weft_record *model_write(struct model *model, struct model_
 		size_bytes += 4 + (event->parts[i].size_bytes + 3) / 4 * 4;
 	size_bytes = (size_bytes + 7) / 8 * 8;
 	CHECK(size_bytes < layout->block_bytes);
-	if (control->head_pos % layout->block_bytes + size_bytes >= layout->block_bytes) {
-		memset(ring + control->head_pos % layout->ring_bytes, 0, 4);
-		control->head_pos = (control->head_pos | (layout->block_bytes - 1)) + 1;
+	if (words->head_pos % layout->block_bytes + size_bytes >= layout->block_bytes) {
+		memset(ring + words->head_pos % layout->ring_bytes, 0, 4);
+		words->head_pos = (words->head_pos | (layout->block_bytes - 1)) + 1;
 	}
-	offset = control->head_pos % layout->ring_bytes;
+	offset = words->head_pos % layout->ring_bytes;
 	record = (void *)(ring + offset);
 	*record = (struct weft_record){
 		size_bytes,
@@ -246,31 +246,31 @@ static inline struct weft_record *model_write(struct model *model, struct model_
 	}
 	if (model_is_kernel(channel))
 		sum = weft_sum_bytes(layout->seed, body, size_bytes - sizeof(*record));
-	seal->number = control->nr_records + 1;
+	seal->number = words->nr_records + 1;
 	if (model->forge)
 		model->forge(&seal->number, sizeof(seal->number));
 	seal->sum = weft_seal_sum(sum, record, index, offset, seal->number);
-	control->head_pos += commits ? size_bytes : 0;
-	control->nr_records += commits;
+	words->head_pos += commits ? size_bytes : 0;
+	words->nr_records += commits;
 	return record;
 }
 
 /* A write-back is this for each channel, and then a beat. */
 static inline void model_progress(struct model *model, struct model_channel *channel)
 {
-	uint64_t words[64] = { 0 };
-	struct weft_region_progress *progress = (void *)words;
+	uint64_t room[64] = { 0 };
+	struct weft_region_progress *progress = (void *)room;
 	unsigned int nr_rings = model_nr_rings(channel);
 
 	progress->serial = ++channel->nr_write_backs;
 	progress->ns = model->now_ns;
 	memcpy(progress->lost, channel->lost, sizeof(channel->lost));
 	for (unsigned int i = 0; i < nr_rings; i++) {
-		const struct weft_ring_control *control = &channel->controls[i];
+		const struct weft_ring_control *words = &channel->controls[i];
 
 		progress->rings[i] =
-			(struct weft_ring_progress){ control->head_pos, control->nr_records,
-						     control->lost_full, control->lost_skipped };
+			(struct weft_ring_progress){ words->head_pos, words->nr_records,
+						     words->lost_full, words->lost_skipped };
 	}
 	model_store(model,
 		    model->bytes + channel->entry.offset +

@@ -87,6 +87,7 @@ void weft_log_ending(enum weft_ending_cause cause, const char *message)
 		strscpy_pad(ending.comm, current->comm, sizeof(ending.comm));
 		strscpy_pad(ending.message, message, sizeof(ending.message));
 	}
+	ending.serial = 2 * beat.serial - 1;
 	/* Both, so that damage to one does not turn a panic into a reset. */
 	store_next(stored->endings, ending);
 	store_next(stored->endings, ending);

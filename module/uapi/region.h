@@ -124,7 +124,10 @@ enum weft_ending_cause {
 	WEFT_ENDING_LEFT, /* the daemon ended, or the module was removed */
 };
 
-/* It is written after a last write-back. A reset with no warning leaves none. */
+/*
+ * It is written after a last write-back. A reset with no warning leaves none. Half of its serial is
+ * that of the last beat, which shows if old lines hide that write-back.
+ */
 struct weft_region_ending {
 	__aligned_u64 serial;
 	__aligned_u64 sum;

@@ -33,6 +33,10 @@ holds()
 	holds arenas 250
 }
 
+@test "recover gives no event of a damaged region that was not written, and accounts for the rest" {
+	holds regions 300
+}
+
 @test "a stream that a crash has cut keeps each whole packet, and mending harms no damaged one" {
 	holds trimming 400
 }

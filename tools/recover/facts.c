@@ -125,6 +125,7 @@ struct recording *recording_create(struct image *image, const struct weft_region
 				   unsigned int nr_entries, bool is_live)
 {
 	struct recording *recording = NEW(struct recording);
+	const struct log *log = &recording->log;
 	bool is_damaged = false;
 
 	recording->image = image;
@@ -141,12 +142,14 @@ struct recording *recording_create(struct image *image, const struct weft_region
 	gaps_read(recording);
 	/* While a recording is live, its notes and entries may change as they are read. */
 	if (is_damaged && (!is_live || !recording->session))
-		recording_note_damage(recording, "the session's note");
+		recording_note_damage(recording, "the session's note", 0);
 	else if (!is_live &&
 		 (image_lacks_entry(image, entries->recording) || lacks_extent(recording)))
-		recording_note_damage(recording, "the directory");
-	if (!recording->log.beat || recording->ended == ENDED_UNKNOWN)
-		recording_note_damage(recording, recording->log.beat ? "the ending" : "the date");
+		recording_note_damage(recording, "the directory", 0);
+	if (!log->beat || recording->ended == ENDED_UNKNOWN)
+		recording_note_damage(recording, log->beat ? "the ending" : "the date", 0);
+	if (log->beat && log->ending && log->beat->serial < log->ending->serial / 2)
+		recording_note_damage(recording, "the last write-back", recording->written_back_ns);
 	return recording;
 }
 

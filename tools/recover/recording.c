@@ -40,13 +40,14 @@ json_t *recording_json_note(struct recording *recording, enum note_topic topic, 
 	return object;
 }
 
-void recording_note_damage(struct recording *recording, const char *what)
+void recording_note_damage(struct recording *recording, const char *what, uint64_t begin_ns)
 {
 	for (enum domain domain = 0; domain < NR_DOMAINS; domain++)
 		gap_note(&recording->notes,
 			 &(struct gap){ .cause = GAP_REGION_DAMAGED,
 					.domain = domain,
 					.uid = GAP_ANY_USER,
+					.begin_ns = begin_ns,
 					.end_ns = GAP_OPEN },
 			 "any %s channel, since %s is damaged", domain_name(domain), what);
 }

@@ -74,8 +74,9 @@ struct gap_list recording_gaps(struct recording *recording);
 /* Returns the trace of the kernel, or of that user. It is made at the first call. */
 struct trace *recording_trace(struct recording *recording, enum domain domain, uid_t uid);
 
-/* Notes that damage may hide events of any channel, at any time, because @what is not whole. */
-void recording_note_damage(struct recording *recording, const char *what);
+/* Notes that damage may hide events of any channel, from that time on, because @what is not whole.
+ */
+void recording_note_damage(struct recording *recording, const char *what, uint64_t begin_ns);
 
 /*
  * Returns the latest whole note of that topic and seed, with a word of zeroes after it, or NULL.

@@ -34,7 +34,7 @@ static void channels_write(struct recording *recording)
 		if (entry->kind != WEFT_EXTENT_KERNEL && entry->kind != WEFT_EXTENT_USER)
 			continue;
 		if (!channel_entry_is_sound(entry)) {
-			recording_note_damage(recording, "the directory");
+			recording_note_damage(recording, "the directory", 0);
 		} else if (!is_replaced(recording, entry)) {
 			channels[count] = channel_open(recording, entry);
 			recording->has_channels[channels[count]->catalog.domain] = true;

@@ -31,7 +31,7 @@
 struct truth {
 	uint64_t ns;
 	uint64_t aborted_ns; /* of a first try that left a whole record; or 0 */
-	size_t aborted_at; /* in the image */
+	size_t aborted_at; /* the place of that time in the image */
 	unsigned int channel;
 	unsigned int ring;
 	uint32_t pos;
@@ -50,6 +50,7 @@ static struct world {
 	uint64_t accounted_at_write_back;
 	uint64_t written_back_ns;
 	uint64_t random;
+	bool wraps; /* the first kernel ring counts from just below 2^32 */
 	bool has_ending;
 	bool has_panic;
 } world;
@@ -112,10 +113,14 @@ static void event_emit(const struct geometry *geometry, bool commits)
 	channel = &world.channels[truth->channel];
 	if (truth->channel && !draw(10)) {
 		record = event_write(serial, draw(geometry->nr_cpus), false);
-		truth->aborted_at = (size_t)((const uint8_t *)record - world.model.bytes);
+		truth->aborted_at = (size_t)((const uint8_t *)&record->ticks - world.model.bytes);
 		truth->aborted_ns = world.model.now_ns;
 	}
 	truth->ring = draw(4) ? draw(geometry->nr_cpus) : draw(model_nr_rings(channel));
+	if (world.wraps && !truth->channel && !truth->ring) {
+		world.nr_counted += channel->controls[0].nr_records = -(200 + draw(200));
+		world.wraps = false;
+	}
 	record = event_write(serial, truth->ring, commits);
 	truth->ns = world.model.now_ns;
 	truth->pos = channel->controls[truth->ring].head_pos - record->size_bytes;
@@ -183,7 +188,7 @@ static void notes_put(void)
 	model_note(&world.model, NOTE_KERNEL_STATE, (uint64_t)seeds[0], entry + 2, 56);
 }
 
-static void channels_open(const struct geometry *geometry, bool wraps)
+static void channels_open(const struct geometry *geometry)
 {
 	for (unsigned int i = 0; i < NR_CHANNELS; i++) {
 		struct model_channel *channel = &world.channels[i];
@@ -199,10 +204,6 @@ static void channels_open(const struct geometry *geometry, bool wraps)
 	}
 	model_describe(&world.model, &world.channels[1], 3, "e", "iis",
 		       (const char *const[]){ "boot", "serial", "text" });
-	if (wraps) {
-		world.channels[0].controls[0].nr_records = -(200 + draw(200));
-		world.nr_counted += world.channels[0].controls[0].nr_records;
-	}
 }
 
 static void sometimes_scribble(void *data, size_t size_bytes)
@@ -224,8 +225,11 @@ static void boot_run(uint8_t *bytes, const struct geometry *geometry, uint64_t i
 				      .forge = forges ? sometimes_scribble : NULL };
 	world.random = mix(choose(UINT32_MAX));
 	model_begin(&world.model);
-	channels_open(geometry, one_in(4));
+	world.wraps = !forges && one_in(4);
+	channels_open(geometry);
 	notes_put();
+	while (world.wraps)
+		event_emit(geometry, true);
 	write_back();
 	for (unsigned int moment = 0; moment < NR_MOMENTS; moment++) {
 		memcpy(moments[moment], bytes, world.model.used_bytes);
@@ -243,8 +247,8 @@ static void boot_run(uint8_t *bytes, const struct geometry *geometry, uint64_t i
 		return;
 	write_back();
 	model_end(&world.model,
-		  (struct weft_region_ending){
-			  .cause = world.has_panic ? WEFT_ENDING_PANIC : WEFT_ENDING_SHUTDOWN });
+		  (struct weft_region_ending){ .cause = world.has_panic ? WEFT_ENDING_PANIC :
+									  WEFT_ENDING_SHUTDOWN });
 }
 
 /* Returns a line that is not blank, if it can find one. */
@@ -380,8 +384,8 @@ static void event_judge(const char *line, struct findings *findings)
 		findings->has_panic = true;
 		return;
 	}
-	REQUIRE(sscanf(line, "%" SCNx64 " %" SCNx64 " 1\"e\" 7 8 %" SCNx64 " %" SCNx64 " %u\"%n", &ns,
-		       &cpu, &boot, &serial, &text_bytes, &length) == 5,
+	REQUIRE(sscanf(line, "%" SCNx64 " %" SCNx64 " 1\"e\" 7 8 %" SCNx64 " %" SCNx64 " %u\"%n",
+		       &ns, &cpu, &boot, &serial, &text_bytes, &length) == 5,
 		"invented: %s", line);
 	REQUIRE((boot == world.model.recording) == findings->is_ours, "another boot's: %s", line);
 	if (!findings->is_ours)
@@ -449,8 +453,8 @@ static bool is_held(const struct truth *truth)
 
 static void account_judge(const struct findings *findings, bool is_harmed)
 {
-	uint32_t accounted = (uint32_t)(findings->nr_events + findings->nr_lost +
-					findings->nr_earlier);
+	uint32_t accounted =
+		(uint32_t)(findings->nr_events + findings->nr_lost + findings->nr_earlier);
 	uint32_t emitted = (uint32_t)(world.nr_counted + world.nr_refused);
 	uint64_t nr_missing = 0;
 
@@ -480,7 +484,8 @@ static void account_judge(const struct findings *findings, bool is_harmed)
 	/* In a whole window, the only events that may be missing are those that count as lost. */
 	REQUIRE(nr_missing <= findings->nr_lost, "%" PRIu64 " are missing, and %" PRIu64 " lost",
 		nr_missing, findings->nr_lost);
-	REACHED(is_harmed && nr_missing && !findings->has_cache_gap, "damaged, and counted exactly");
+	REACHED(is_harmed && nr_missing && !findings->has_cache_gap,
+		"damaged, and counted exactly");
 }
 
 /* Each trace has the id of its recording in each event, so one look tells whose it is. */
@@ -507,7 +512,11 @@ void harness_run(void)
 	static const uint32_t texts[] = { 0, 20, 200, MAX_TEXT };
 	const struct geometry geometry = { 1 + choose(2), BLOCK_BYTES << (1 + choose(3)),
 					   CHOOSE(texts) };
-	enum { WHOLE, FORGED, HARMED } kind = MIN(choose(6), HARMED);
+	enum {
+		WHOLE,
+		FORGED,
+		HARMED
+	} kind = MIN(choose(6), HARMED);
 	AUTO_FREE char *folder = format_text("%s/out", scratch_folder());
 	struct recovery recovery = { .folder = folder };
 	AUTO_CLOSE int fd = memfd_create("image", 0);
@@ -531,7 +540,7 @@ void harness_run(void)
 		struct findings findings = { .is_ours = !i && is_ours(recovery.paths[i]) };
 
 		traces_read(recovery.paths[i], &findings, kind != FORGED);
-		if (kind != FORGED && findings.is_ours)
+		if (kind == WHOLE || (kind == HARMED && findings.is_ours && findings.nr_events))
 			account_judge(&findings, kind == HARMED);
 		REACHED(kind == WHOLE && findings.nr_earlier, "whole, and lapped");
 		REACHED(kind == HARMED && findings.has_damage_gap, "damaged, with a gap");

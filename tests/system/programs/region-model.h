@@ -285,7 +285,7 @@ static inline void model_end(struct model *model, struct weft_region_ending endi
 
 	ending.pair = model_pair(model);
 	for (unsigned int i = 0; i < 2; i++) {
-		ending.serial = i + 1;
+		ending.serial = 2 * model->nr_beats + i;
 		model_store(model, &model->log->endings[i], &ending, sizeof(ending),
 			    model->recording);
 	}

@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: MIT
 # The folder that is copied to a board. Its programs need nothing that the board might lack.
 
+include tools/boot/boot.mk
+
 BOARD_FOLDER ?= $(B)/board
 STRIP ?= $(CROSS_COMPILE)strip
 BOARD_PROGRAMS := $(addprefix $(B)/static/,weft weftd weft-bench)

@@ -2,13 +2,14 @@
 /* weft: the table of commands, in the order in which --help lists them. */
 #include "tools/cli/dispatch.h"
 
-extern const struct command add_context_command, add_trigger_command, clear_command, create_command,
-	destroy_command, disable_channel_command, disable_event_command, disable_rotation_command,
-	doctor_command, enable_channel_command, enable_event_command, enable_rotation_command,
-	export_command, list_command, list_triggers_command, load_command, record_command,
-	recover_command, regenerate_command, remove_trigger_command, report_command, rotate_command,
-	save_command, set_session_command, share_command, snapshot_command, start_command,
-	status_command, stop_command, track_command, untrack_command, view_command, why_command;
+extern const struct command add_context_command, add_trigger_command, boot_command, clear_command,
+	create_command, destroy_command, disable_channel_command, disable_event_command,
+	disable_rotation_command, doctor_command, enable_channel_command, enable_event_command,
+	enable_rotation_command, export_command, list_command, list_triggers_command, load_command,
+	record_command, recover_command, regenerate_command, remove_trigger_command, report_command,
+	rotate_command, save_command, set_session_command, share_command, snapshot_command,
+	start_command, status_command, stop_command, track_command, untrack_command, view_command,
+	why_command;
 
 static const struct command *const commands[] = {
 	&why_command,
@@ -44,6 +45,7 @@ static const struct command *const commands[] = {
 	&remove_trigger_command,
 	&share_command,
 	&recover_command,
+	&boot_command,
 	NULL,
 };
 

@@ -16,9 +16,10 @@ row()
 	shift 4
 	bare=$(kernel-cost "$scenario" $bursts $count)
 
-	weft create bench --snapshot -o "/out/$name-weft"
+	weft create bench --snapshot ${persistent:+--persistent} -o "/out/$name-weft"
 	weft enable-channel -k channel0 --subbuf-size=1M --num-subbuf=8
 	weft enable-event -k -c channel0 "$@"
+	[ -z "${ids-}" ] || weft add-context -k -c channel0 -t pid -t tid
 	weft start
 	weft=$(kernel-cost "$scenario" $bursts $count)
 	weft stop
@@ -37,6 +38,9 @@ uname -r >version
 echo 8192 >$tracefs/buffer_size_kb
 row calls calls 2 "sys_enter_getppid sys_exit_getppid" --syscall getppid
 row switches switches 1 sched_switch sched_switch
+# A persistent channel always has the thread's ids, so the difference of these two is the seal.
+ids=yes row named switches 1 sched_switch sched_switch
+persistent=yes row sealed switches 1 sched_switch sched_switch
 row tap renames 1 task_rename task_rename
 echo 'p:probed __set_task_comm' >$tracefs/kprobe_events
 row kprobe renames 1 probed probed --probe=__set_task_comm

@@ -41,4 +41,19 @@ weft view booted | grep shop | tee events
 # Only the module gives a system call its strings.
 [ "$(grep -c 'syscall_entry_execve.*"\./shop"' events)" = 2 ]
 rmmod weft
+
+# The black box is off until it is enabled. Stopping its daemon leaves a recording, as a reboot would.
+systemd-analyze verify --man=no weft-boot.service 2>&1 | diff /dev/null -
+[ "$(systemctl is-enabled weft-boot)" = disabled ]
+echo 'options weft persistent=16M@0x28000000' >/etc/modprobe.d/weft.conf
+systemctl enable --now weft-boot
+as_user ./shop
+systemctl stop weftd
+rmmod weft
+systemctl start weft-boot
+weft view /var/lib/weft/last >events
+[ "$(grep -c 'shop:order' events)" = 1 ]
+grep -q 'sched_process_exec.*/usr/bin/weftd' events
+systemctl stop weftd
+rmmod weft
 echo 'all is well'

@@ -137,7 +137,7 @@ works_in()
 	timeout 1200 qemu-system-x86_64 -accel tcg,thread=single -cpu max -m 1024 -nodefaults -display none \
 		-no-reboot -nic none -serial file:console -serial file:said \
 		-drive file=disk,format=raw,if=virtio,cache=unsafe -kernel root/boot/vmlinuz-* -initrd root/boot/initrd.img-* \
-		-append 'root=/dev/vda rw console=ttyS0 panic=-1 systemd.wants=test.service' </dev/null || tail -40 console
+		-append 'root=/dev/vda rw console=ttyS0 panic=-1 systemd.wants=test.service memmap=16M$0x28000000' </dev/null || tail -40 console
 	cat said
 	grep -q '^all is well' said
 }

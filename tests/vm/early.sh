@@ -1,15 +1,87 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=dash
 #
-# Loads the module several times with an early channel, and makes the traces that early.bats judges.
+# Makes the traces that early.bats judges. It runs under busybox init, which has run "weft boot".
+# The boot before panicked with no daemon.
 
 TRACING=/sys/kernel/tracing
+
+# unload: as a reboot would, but it leaves the region as it is.
+unload()
+{
+	kill "$(cat /dev/shm/weft-1-0.pid)" 2>/dev/null || :
+	while [ -e /dev/weft ] && ! rmmod weft 2>/dev/null; do
+		sleep 0.1
+	done
+}
+
+first_boot()
+{
+	[ "$(cat /proc/1/comm)" = init ]
+	cp -RL /var/lib/weft/last crash
+	weft save -o .
+	weft boot >again
+	puppet emit 3
+	unload
+	weft boot
+	cp -RL /var/lib/weft/last trace
+	ls /var/lib/weft >folders
+}
+
+# With counters, call stacks, a CPU that comes later, and records that interrupt others.
+sealed()
+{
+	unload
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	insmod /weft.ko "persistent=$WEFT_REGION"
+	weft recover --discard
+	weft create s --snapshot --persistent -o snapshots
+	weft enable-event -k sched_process_exec
+	weft enable-event -k nested --probe=weft:weft_contexts_write
+	weft add-context -k -t tid -t callstack-kernel -t perf:cpu:cpu-clock
+	weft start
+	echo 1 >/sys/devices/system/cpu/cpu1/online
+	taskset -c 1 /bin/true
+	weft stop
+	weft snapshot record
+	unload
+	insmod /weft.ko "persistent=$WEFT_REGION"
+	weft recover -o trace
+}
+
+full_disk()
+{
+	sh -e /saving
+	weft start
+	puppet emit 4
+	unload
+	mkdir disk
+	mount -t tmpfs -o size=8m tmpfs disk
+	cat /dev/zero >disk/filler || :
+	weft boot -o disk 2>full || echo $? >>statuses
+	weft save -o fallback
+	unload
+	rm disk/filler
+	mount -o remount,ro disk
+	weft boot -o disk 2>read-only || echo $? >>statuses
+	unload
+	mount -o remount,rw disk
+	weft boot -o disk
+	weft save -o .
+	puppet other x
+	until ls -d disk/boot-*/sessions/mine/*; do
+		sleep 0.1
+	done
+	cp -R disk kept
+	cp -R disk/boot-*/recovered/mine evidence
+	unload
+	umount disk
+}
 
 # reload [PARAMETER]...: from here until "witness_end", ftrace too records each program that is run.
 reload()
 {
-	daemon_end
-	[ ! -e /dev/weft ] || rmmod weft
+	unload
 	insmod /weft.ko "$@"
 	: >$TRACING/instances/witness/trace
 	echo 1 >$TRACING/instances/witness/events/sched/sched_process_exec/enable
@@ -104,8 +176,7 @@ unasked()
 	weft enable-event -k 'sched_*,module_init_*'
 	weft start
 	weft stop
-	daemon_end
-	rmmod weft
+	unload
 	insmod /weft.ko early_kib=-2 || echo $? >negative
 	insmod /weft.ko early_kib=1048576 || echo $? >huge
 	# Nothing takes this one over.
@@ -113,9 +184,8 @@ unasked()
 }
 
 export HOME=/out
-grep -q tracefs /proc/mounts || mount -t tracefs nodev $TRACING
 mkdir $TRACING/instances/witness
-for name in seamless overwritten snapshot recorded unasked; do
+for name in first_boot sealed full_disk seamless overwritten ${LONG:+snapshot recorded unasked}; do
 	part $name $name
 done
 rmdir $TRACING/instances/witness

@@ -25,12 +25,12 @@ snapshots_are()
 
 @test "a session's triggers are saved with it, and act after a load" {
 	flight_session
-	on shot sal_other snapshot-session s --path "$PWD/shots" --keep-count 7
+	on shot sql:other snapshot-session s --path "$PWD/shots" --keep-count 7
 	weft add-trigger --condition span-exceeds --name frame --limit 5ms --action stop-session s
-	on unrelated sal_other stop-session elsewhere
+	on unrelated sql:other stop-session elsewhere
 	weft remove-trigger unrelated
 	weft list-triggers --json | jq -S . >before
-	on unrelated sal_other stop-session elsewhere
+	on unrelated sql:other stop-session elsewhere
 	weft save
 	weft destroy
 	for name in shot trigger0 unrelated; do
@@ -46,7 +46,7 @@ snapshots_are()
 @test "a second load adds no trigger twice, even if two sessions share it" {
 	weft create t --snapshot -o t
 	flight_session
-	on both sal_other stop-session s --action stop-session t
+	on both sql:other stop-session s --action stop-session t
 	on '' sal_third stop-session s --action stop-session t
 	weft save
 	weft load --force
@@ -57,13 +57,13 @@ snapshots_are()
 	# This one has the name that the saved one had.
 	on '' sal_else stop-session elsewhere
 	weft load --force
-	[ "$(triggers '.trigger + ":" + .event')" = "both:sal_other trigger0:sal_else trigger1:sal_third" ]
+	[ "$(triggers '.trigger + ":" + .event')" = "both:sql:other trigger0:sal_else trigger1:sal_third" ]
 }
 
 @test "another trigger of the same name fails the whole load, unless it is to be replaced" {
 	flight_session
-	on first sal_other stop-session s
-	on second sal_other stop-session s
+	on first sql:other stop-session s
+	on second sql:other stop-session s
 	weft save
 	weft destroy
 	weft remove-trigger first
@@ -80,12 +80,12 @@ snapshots_are()
 	[ "$(triggers .event)" = sal_else ]
 
 	weft load --force
-	[ "$(triggers '.trigger + ":" + .event')" = "first:sal_other second:sal_other" ]
+	[ "$(triggers '.trigger + ":" + .event')" = "first:sql:other second:sql:other" ]
 }
 
 @test "a renamed session gets triggers of its own, and --no-triggers leaves them out" {
 	flight_session
-	on halt sal_other stop-session s
+	on halt sql:other stop-session s
 	weft save
 	weft save --no-triggers -o bare
 	[ "$(grep -c add-trigger bare/s.weft)" -eq 0 ]

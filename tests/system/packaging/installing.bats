@@ -57,6 +57,11 @@ mapped()
 	fi
 	ls moved/share/{man/man1/weft-record.1,man/man3/weft_trace.3,man/man8/weftd.8,doc/weft/guide/recording.md} \
 		moved/share/bash-completion/completions/weft{,d}
+
+	need systemd-analyze
+	grep -qx 'ExecStart=/opt/weft/bin/weft boot' moved/lib/systemd/system/weft-boot.service
+	sed -i "s|/opt/weft|$PWD/moved|" moved/lib/systemd/system/*
+	systemd-analyze verify --man=no moved/lib/systemd/system/* 2>&1 | diff /dev/null -
 }
 
 @test "CMake finds an install that was moved, and links either library" {

@@ -244,7 +244,6 @@ static void openings_print(void)
 	struct error error;
 
 	for (unsigned int i = 0; i < recovery.nr_traces && !control.quiet; i++) {
-		putchar('\n');
 		if (ending_print(recovery.paths[i], &error))
 			say("the trace is written, but its report failed: %s", error.text);
 	}

@@ -68,6 +68,10 @@ static void state_change(struct ending *ending, struct last_thread *thread, enum
 	if (thread->state != TASK_RUNNING &&
 	    !ending_covers(ending, ending->kernel_trace, thread->since_ns))
 		thread->syscall = NULL;
+	if (state == TASK_RUNNING && (!thread->home_ns || thread->home_cpu != cpu)) {
+		thread->home_cpu = cpu;
+		thread->home_ns = now_ns;
+	}
 	thread->state = state;
 	thread->cpu = cpu;
 	thread->since_ns = now_ns;

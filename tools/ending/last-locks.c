@@ -101,7 +101,7 @@ static void hold_begin(struct ending *ending, struct last_lock *lock, const stru
 
 	if (shared != lock->shared || (!shared && !own))
 		g_array_set_size(lock->holds, 0);
-	else if (own && !ending_covers(ending, thread->trace, own->since_ns))
+	else if (own && !last_thread_covers(ending, thread, own->since_ns))
 		g_array_remove_index(lock->holds,
 				     (guint)(own - (struct last_hold *)lock->holds->data));
 	lock->shared = shared;
@@ -130,7 +130,7 @@ static void reminder_take(struct ending *ending, const struct event *event,
 	int64_t since_ns = event->time_ns - CLAMP(waited_ns, 0, -LEAST_TIME_NS / 2);
 	struct last_lock *lock;
 
-	if (thread->wait.lock && ending_covers(ending, thread->trace, thread->wait.seen_ns))
+	if (thread->wait.lock && last_thread_covers(ending, thread, thread->wait.seen_ns))
 		since_ns = MIN(since_ns, thread->wait.since_ns);
 	wait_end(ending, thread);
 	lock = last_lock_get(ending, thread->task->base.thread.process,
@@ -158,7 +158,7 @@ void last_locks_take(struct ending *ending, const struct event *event, struct la
 	if (meaning < MEANING_LOCK_REQUEST || meaning > MEANING_CONDITION_WOKEN) {
 		/* Only a signal handler fires an event amid a wait. More likely, its end is
 		 * missing. */
-		if (!ending_covers(ending, thread->trace, thread->wait.seen_ns)) {
+		if (!last_thread_covers(ending, thread, thread->wait.seen_ns)) {
 			wait_end(ending, thread);
 			thread->in_condition = false;
 		}

@@ -52,3 +52,17 @@ bool ending_covers(const struct ending *ending, const struct trace_facts *trace,
 	return trace && ns > ending->lost_until_ns[trace->kernel] &&
 	       !(trace->nr_earlier_events && trace->has_coverage && ns < trace->covered_begin_ns);
 }
+
+/* A ring that still has the event has all later ones. So it is enough that the thread never moved.
+ */
+bool last_thread_covers(const struct ending *ending, const struct last_thread *thread, int64_t ns)
+{
+	if (ending_covers(ending, thread->trace, ns))
+		return true;
+	if (!thread->trace || ns <= ending->lost_until_ns[false] || !thread->home_ns ||
+	    ns < thread->home_ns || !thread_is_joined(&thread->task->base.thread))
+		return false;
+	return ending_covers(ending, ending->kernel_trace, ns) ||
+	       (thread->state == TASK_RUNNING && !thread->began_earlier && thread->since_ns <= ns &&
+		last_cpu_covers(ending, thread->cpu, ns));
+}

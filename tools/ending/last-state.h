@@ -56,6 +56,9 @@ struct last_thread {
 	int64_t awake_ns, ran_ns;
 	bool has_moved; /* to another CPU, since that time */
 
+	int home_cpu; /* the only one on which it was seen to run since the next time */
+	int64_t home_ns; /* or 0 */
+
 	const struct trace_facts *trace; /* of its own events; or NULL */
 	struct last_wait wait;
 	bool next_is_timed, in_condition;
@@ -99,6 +102,9 @@ bool last_cpu_covers(const struct ending *ending, int number, int64_t ns);
 
 /* Whether none of the events that follow @ns in @trace, which may be NULL, can be missing. */
 bool ending_covers(const struct ending *ending, const struct trace_facts *trace, int64_t ns);
+
+/* Whether the trace has all the thread's own events that follow one of them at @ns. */
+bool last_thread_covers(const struct ending *ending, const struct last_thread *thread, int64_t ns);
 
 /* last-locks.c: takes a program's event, and at the end gives each thread its locks. */
 void last_locks_take(struct ending *ending, const struct event *event, struct last_thread *thread);

@@ -33,6 +33,16 @@ static json_t *party_of(const struct last_thread *thread)
 					       json_pack("{so}", "thread", thread_describe(base));
 }
 
+/* Any thread may end a span that is on no stack. */
+static bool span_is_sure(const struct ending *ending, const struct span *span)
+{
+	const struct last_thread *owner = g_hash_table_lookup(ending->threads_by_task, span->owner);
+
+	return ending_covers(ending, span->begin.type->layout->trace, span->begin.time_ns) ||
+	       (owner && span->place == PLACE_STACK && !span->begin.type->kernel &&
+		last_thread_covers(ending, owner, span->begin.time_ns));
+}
+
 static void span_describe(const struct ending *ending, const struct span *span, json_t *rows)
 {
 	g_autoptr(GString) fields = g_string_new("");
@@ -48,11 +58,10 @@ static void span_describe(const struct ending *ending, const struct span *span, 
 	g_free(kept.symbols.items);
 	json_array_insert_new(
 		rows, 0,
-		time_describe(
-			ending, span->begin_ns,
-			ending_covers(ending, span->begin.type->layout->trace, span->begin.time_ns),
-			json_pack("{so so sb}", "name", wire_text(span->label->name), "fields",
-				  wire_text(fields->str), "on_stack", span->place == PLACE_STACK)));
+		time_describe(ending, span->begin_ns, span_is_sure(ending, span),
+			      json_pack("{so so sb}", "name", wire_text(span->label->name),
+					"fields", wire_text(fields->str), "on_stack",
+					span->place == PLACE_STACK)));
 }
 
 /* The outermost comes first, and the thread's innermost last. */
@@ -86,7 +95,10 @@ static json_t *site_words(const struct ending *ending, struct holder holder)
 static json_t *hold_describe(const struct ending *ending, const struct last_lock *lock,
 			     const struct last_hold *hold)
 {
-	const struct trace_facts *trace = hold->thread->trace;
+	const struct last_thread *witness = lock->owner_vtid > 0 ? lock->witness : hold->thread;
+	/* A waiter's own events do not show that the holder has kept the lock. */
+	bool is_sure = ending_covers(ending, witness->trace, hold->seen_ns) ||
+		       (hold->since_ns && last_thread_covers(ending, hold->thread, hold->since_ns));
 	json_t *waiters = json_array();
 	json_t *row = json_pack("{so so sb so}", "name", lock_words(ending, lock), "taken_at",
 				site_words(ending, hold->holder), "shared", lock->shared, "waiters",
@@ -100,12 +112,11 @@ static json_t *hold_describe(const struct ending *ending, const struct last_lock
 			json_array_append_new(waiters, thread_describe(&thread->task->base.thread));
 	}
 	time_describe(ending, hold->since_ns,
-		      hold->since_ns && ending_covers(ending, trace, hold->since_ns), row);
+		      hold->since_ns && last_thread_covers(ending, hold->thread, hold->since_ns),
+		      row);
 	if (!hold->since_ns)
 		json_object_set_new(row, "at_ns", json_null());
-	if (lock->owner_vtid > 0)
-		trace = lock->witness->trace;
-	json_object_set_new(row, "sure", json_boolean(ending_covers(ending, trace, hold->seen_ns)));
+	json_object_set_new(row, "sure", json_boolean(is_sure));
 	return row;
 }
 
@@ -150,7 +161,7 @@ static json_t *wait_describe(const struct ending *ending, const struct last_thre
 					      thread_describe(&hold->thread->task->base.thread));
 	}
 	return time_describe(
-		ending, wait->since_ns, ending_covers(ending, thread->trace, wait->seen_ns),
+		ending, wait->since_ns, last_thread_covers(ending, thread, wait->seen_ns),
 		json_pack("{so so so sb}", "name", lock_words(ending, wait->lock), "asked_at",
 			  site_words(ending, waiter), "holders", holders, "timed", wait->is_timed));
 }

@@ -74,7 +74,7 @@ static void *chores_run(void *unused)
 		pthread_mutex_lock(&chore_lock);
 		pthread_mutex_unlock(&chore_lock);
 		if (n % 16 == 0)
-			usleep(100);
+			usleep(10000);
 	}
 	return NULL;
 }

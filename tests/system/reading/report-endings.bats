@@ -92,6 +92,17 @@ hang()
 	holds '.endings[0].cpus[0].began_earlier'
 }
 
+@test "a thread that never left its CPU can have fired nothing into a ring that was overwritten" {
+	{ hang && takes 4000000 1 "$BUSY" 0x20; } | write
+	ended reset 5000 4900 4000
+	holds '.endings[0].threads[0] | .spans[0].sure and .locks[0].sure and .locks[0].duration_ns == 4898e6'
+
+	{ hang && moves 5000 0 control/11 0 logger/30 && moves 6000 0 logger/30 1 control/11 &&
+		takes 4000000 1 "$BUSY" 0x20; } | write
+	ended reset 5000 4900 4000
+	holds '.endings[0].threads[0] | [.spans[0].sure, .locks[0].sure] == [false, false]'
+}
+
 @test "a waiter's reminders stand in for its request, and for the holder's events" {
 	write <<-END
 		$(takes 2000 0 "$FEEDER" 0x20)

@@ -41,7 +41,7 @@ void account_print(struct recording *recording, const char *path)
 		"{sI sI sI sI sI so}", "events", (json_int_t)recording->nr_events, "earlier",
 		(json_int_t)recording->nr_earlier, "lost", (json_int_t)recording->nr_lost,
 		"window_begin_ns", (json_int_t)recording->window_begin_ns + offset_ns,
-		"window_end_ns", (json_int_t)recording->alive_ns + offset_ns, "gaps",
+		"window_end_ns", (json_int_t)recording_window_end_ns(recording) + offset_ns, "gaps",
 		gap_list_json(&gaps, offset_ns));
 
 	free(gaps.items);

@@ -68,6 +68,13 @@ struct trace *recording_trace(struct recording *recording, enum domain domain, u
 	return trace;
 }
 
+uint64_t recording_window_end_ns(const struct recording *recording)
+{
+	uint64_t paused_ns = json_count(recording->session, "paused_ns");
+
+	return paused_ns ? MIN(paused_ns, recording->alive_ns) : recording->alive_ns;
+}
+
 struct gap_list recording_gaps(struct recording *recording)
 {
 	uint64_t from_ns = MIN(recording->window_begin_ns, recording->earliest_ns);

@@ -68,6 +68,9 @@ struct recording {
 	for (const struct weft_region_entry *entry = (recording)->entries; \
 	     entry < (recording)->entries + (recording)->nr_entries; entry++)
 
+/* Returns when its window ends: when the session was stopped, or else as late as can be known. */
+uint64_t recording_window_end_ns(const struct recording *recording);
+
 /* Returns the gaps that the traces have. The caller frees the items. */
 struct gap_list recording_gaps(struct recording *recording);
 

@@ -117,7 +117,7 @@ static int traces_complete(struct recording *recording)
 	recording->machine.settings = settings;
 	cds_list_for_each_entry(trace, &recording->traces, link) {
 		trace->identity.window_ns[0] = recording->window_begin_ns;
-		trace->identity.window_ns[1] = recording->alive_ns;
+		trace->identity.window_ns[1] = recording_window_end_ns(recording);
 		trace->identity.nr_earlier = recording->nr_earlier;
 		err = err ? err : trace_redate(trace, recording->identity.epoch_offset_ns);
 	}

@@ -5,7 +5,7 @@
 #include "tools/present/layout.h"
 
 #define MAX_SPANS_SHOWN 8
-#define CONSOLE_LINES 12
+#define CONSOLE_LINES 40
 
 const char *lasted_words(const json_t *row)
 {
@@ -18,8 +18,8 @@ static const char *since_words(const json_t *row)
 
 	if (!json_flag(row, "sure"))
 		return words(" at %s", moment);
-	return words(" since %s%s, for %s", moment,
-		     json_flag(row, "began_earlier") ? " or earlier" : "", lasted_words(row));
+	return words(" since %s%s%s", moment, json_flag(row, "began_earlier") ? " or earlier" : "",
+		     number_of(row, "duration_ns") ? words(", for %s", lasted_words(row)) : "");
 }
 
 static const char *call_words(const json_t *row)
@@ -107,18 +107,31 @@ static const char *how_words(const json_t *ending)
 			       "events after that may be missing");
 }
 
+/* Dumps of registers and of the stack would crowd out the rest. */
+static bool is_dump(const char *line)
+{
+	return !strstr(line, "+0x") &&
+	       g_regex_match_simple("[ :][0-9a-f]{8,16}\\b.*[ :][0-9a-f]{8,16}\\b", line,
+				    G_REGEX_RAW, 0);
+}
+
 static void console_outline(json_t *lines, const json_t *panic)
 {
 	AUTO_FREE char *text = wire_bytes(json_object_get(panic, "console"));
 	g_auto(GStrv) all = g_strsplit(g_strchomp(text), "\n", 0);
-	guint count = g_strv_length(all);
+	guint first = g_strv_length(all);
 
-	if (count)
-		line_add(lines, 0, "The kernel's last messages");
-	for (guint i = count - MIN(count, CONSOLE_LINES); i < count; i++) {
-		AUTO_JSON *row = json_pack("{so}", "text", wire_text(all[i]));
+	if (!first)
+		return;
+	for (int left = CONSOLE_LINES; first && left;)
+		left -= !is_dump(all[--first]);
+	line_add(lines, 0, "");
+	line_add(lines, 0, "The kernel's last messages, without its registers");
+	for (char **line = all + first; *line; line++) {
+		AUTO_JSON *row = json_pack("{so}", "text", wire_text(*line));
 
-		line_add(lines, 1, words_of(row, "text", FORMAT_TEXT));
+		if (!is_dump(*line))
+			line_add(lines, 1, words_of(row, "text", FORMAT_TEXT));
 	}
 }
 
@@ -268,9 +281,7 @@ json_t *ending_outline(const json_t *ending, size_t nr_threads)
 			 words("and %zu more threads, which \"weft report --top all\" shows",
 			       json_array_size(threads) - nr_threads));
 	lacks_outline(lines, ending);
-	if (json_object_get(ending, "panic")) {
-		line_add(lines, 0, "");
+	if (json_object_get(ending, "panic"))
 		console_outline(lines, json_object_get(ending, "panic"));
-	}
 	return lines;
 }

@@ -98,6 +98,9 @@ def halves_recovered(text, number):
             half = 2 * n
         elif name == "syscall_entry_dup3":
             old, new, n = map(int, CALL.search(fields).groups())
+            # On arm64 the shell makes this call too.
+            if old < 256 and new < 256:
+                continue
             its_round, thread, half = old - 1000000, new - 2000000, 2 * n + 1
         else:
             continue

@@ -86,3 +86,11 @@ check-system: ## record programs on this machine, without the module
 
 check-vm: ## test the module, in QEMU guests
 	$(call run_suites,vm)
+
+KILLS ?= 70
+
+.PHONY: check-kills
+check-kills: vm-programs ## kill each of three guests KILLS times at random, and judge what the next boot recovers
+	@set -e; work=$$(mktemp -d); for flavour in x86-6.1 arm64 armhf; do \
+		WEFT_BUILD='$(abspath $(B))' tests/vm/kills.py $$flavour $$work/$$flavour panic \
+			$$(seq $(KILLS) | sed 's/.*0$$/early/; s/[0-9].*/kill/'); done; rm -r $$work

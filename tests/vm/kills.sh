@@ -12,6 +12,8 @@ done
 echo "now: recovered"
 [ "$ENDING" != none ] || sleep 100
 
+# On a busy host the daemon may be late for a new user's first program, which then counts losses.
+su user -c steps || :
 weft create box --snapshot --persistent -o /tmp/box
 weft enable-channel -k k --subbuf-size 4k --num-subbuf 32
 weft enable-channel -u u --subbuf-size 4k --num-subbuf 32

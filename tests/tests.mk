@@ -23,7 +23,7 @@ include tests/system/programs/locate/locate.mk
 include tests/system/programs/threads/threads.mk
 
 .PHONY: check check-debug-kernel check-long check-unit check-model check-system check-vm
-.PHONY: check-reports check-reports-planted
+.PHONY: check-reports check-reports-planted check-clocks
 .PHONY: check-distributions check-packages unit-programs model-programs system-programs vm-programs
 
 unit-programs: $(call test_programs,unit)
@@ -71,6 +71,9 @@ FIRST ?= 1
 
 check-reports: $(B)/bin/weft ## judge the reports of SEEDS simulated worlds, from the seed FIRST
 	@tests/simulator/simulate.py --weft $< --first $(FIRST) --seeds $(SEEDS)
+
+check-clocks: $(B)/bin/weft ## align SEEDS made-up sets of machines, from the seed FIRST
+	@tests/simulator/clocks.py --weft $< --first $(FIRST) --seeds $(SEEDS)
 
 check-reports-planted: $(B)/bin/weft ## plant faults in the report, and see the simulator find them
 	@tests/simulator/plant.py $(B)

@@ -13,7 +13,7 @@
  * are those of LTTng.
  */
 #define TASK " comm:c tid:i prio:i"
-#define PACKET " skbaddr:p len:u name:c network_header:h"
+#define PACKET " skbaddr:p len:u name:c digest:u network_header:h"
 #define MAX_FIXED_FIELDS (2 * MAX_SPELLED_FIELDS + 1) /* with padding */
 
 /* In the order of the structures in uapi/device.h. */

@@ -466,7 +466,7 @@ struct weft_packet {
 	__aligned_u64 address;
 	__u32 length;
 	char device[16];
-	__u32 reserved;
+	__u32 digest; /* tells packets with the same headers apart, alike at both ends; or 0 */
 };
 WEFT_ASSERT_SIZE(struct weft_packet, 32);
 

@@ -148,9 +148,10 @@ class SpanJudge:
             return (self.plan.nr_cpus == 1 and not any(span.thread.host.losses.values()) and
                     all(seen(other.begin) and seen(other.end) for other in others) and
                     all(a.end.ns < b.begin.ns for a, b in zip(others, others[1:])))
-        # After any loss, an end's beginning may have been a lost one of its own machine.
-        if span.kind == "keyed" and span.end and span.end.thread.host is not span.thread.host:
-            return self.world.is_whole(span.end.thread.host, "user", 0, span.end.ns)
+        # The clocks are not aligned, so a span that may have ended on another machine has no time.
+        if span.kind == "keyed" and len(self.world.hosts) > 1 and not (
+                seen(span.end) and span.end.thread.host is span.thread.host):
+            return False
         # A fiber that waits looks like a signal handler that has jumped off its own stack.
         if span.kind == "fiber":
             return seen(span.end) and not self.lacks_frame(span)

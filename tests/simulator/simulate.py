@@ -47,7 +47,7 @@ KINDS = (
 
 def report_on(options, world, folder, slowest, verdict):
     command = [options.weft, "report", "--json", "--top", "all", "--slowest", str(slowest),
-               *world.flags, str(folder)]
+               "--no-align", *world.flags, str(folder)]
     run = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     if run.returncode or run.stderr:
         verdict.complain("report", f"status {run.returncode}", " ".join(command), run.stderr)

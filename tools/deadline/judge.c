@@ -89,11 +89,19 @@ static struct watch *watch_get(struct analysis *analysis, const struct span_labe
 	return watch;
 }
 
+static bool span_crossed(const struct span *span, const struct event *end)
+{
+	return end && end->type->machine != span->thread->machine;
+}
+
 static void outlier_mark(struct analysis *analysis, struct outlier *outlier,
 			 const struct span *span, const struct event *end)
 {
 	outlier->first_thread = span->thread;
 	outlier->outcome = span->outcome;
+	if (span_crossed(span, end))
+		outlier->range = align_duration(span->thread->machine, span->begin.time_ns,
+						end->type->machine, span->end_ns);
 	outlier->is_task = span->is_task;
 	outlier_keep_fields(analysis, outlier, span, end);
 }
@@ -236,6 +244,21 @@ static void span_judge(struct analysis *analysis, struct watch *watch, const str
 		beat_take(analysis, watch, span, end, task, has_met);
 }
 
+/* A span across machines is judged by the part that it surely took, if its range allows a verdict.
+ */
+static void crossing_judge(struct analysis *analysis, struct watch *watch, const struct span *span,
+			   const struct event *end, struct task *task)
+{
+	struct range range = range_round(span_range(span, end));
+	struct span sure = *span;
+
+	sure.begin_ns = span->end_ns - range.least_ns;
+	if (range.least_ns <= watch->deadline_ns && range.most_ns > watch->deadline_ns)
+		watch->nr_untimed++;
+	else
+		span_judge(analysis, watch, &sure, end, task);
+}
+
 void deadlines_closed(struct span *span, const struct event *end, struct thread *thread, void *data)
 {
 	struct analysis *analysis = data;
@@ -245,5 +268,7 @@ void deadlines_closed(struct span *span, const struct event *end, struct thread 
 	stats_closed(span, end, thread, data);
 	if (watch->deadline_ns &&
 	    (task_is_chosen(analysis, task_of(span->thread)) || task_is_chosen(analysis, task)))
-		span_judge(analysis, watch, span, end, task);
+		(span->outcome == SPAN_FINISHED && span_crossed(span, end) ?
+			 crossing_judge :
+			 span_judge)(analysis, watch, span, end, task);
 }

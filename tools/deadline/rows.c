@@ -47,6 +47,8 @@ static void group_finish(const struct tables *tables, const struct watch *watch,
 	const struct outlier *worst = &group->worst->span;
 
 	json_object_set_new(group->row, "max_ns", json_integer(outlier_ns(worst)));
+	if (worst->range.most_ns)
+		range_describe(group->row, "max_ns", worst->range);
 	if (worst->outcome != SPAN_FINISHED)
 		json_object_set_new(group->row, "at_least", json_pack("[s]", "max"));
 	json_array_append_new(tables->groups, group->row);
@@ -84,6 +86,8 @@ static void misses_describe(const struct tables *tables, const struct watch *wat
 		}
 		count_add(summary, "missed", 1);
 		row = miss_describe(tables->analysis, name, &miss->span);
+		if (miss->span.range.most_ns)
+			range_describe(row, "duration_ns", miss->span.range);
 		cause = blame_describe(tables->analysis, &watch->usual, &miss->span, over_ns, row);
 		json_object_set_new(row, "group", wire_text(cause));
 		json_array_append_new(tables->misses, row);
@@ -180,7 +184,10 @@ static json_t *label_describe(const struct tables *tables, const struct span_lab
 				"unlisted", 0, "untimed",
 				(json_int_t)(is_watched ? watch->nr_untimed : stats->nr_unpaired),
 				"started_late", 0, "max_ns", json_object_get(stats->row, "max_ns"));
+	struct range longest;
 
+	if (range_get(stats->row, "max_ns", &longest))
+		range_describe(row, "max_ns", longest);
 	if (is_lower_bound(stats->row, "max_ns"))
 		json_object_set_new(row, "at_least", json_pack("[s]", "max"));
 	if (is_watched) {

@@ -7,6 +7,7 @@
 #include "tools/decode/find.h"
 #include "tools/decode/listing.h"
 #include "tools/decode/overlap.h"
+#include "tools/decode/retime.h"
 
 static struct metadata *metadata_read(const char *folder, const char *name, GPtrArray *pool)
 {
@@ -72,6 +73,7 @@ static void file_group(struct grouping *grouping, struct stream_file *file)
 static void coverage_find(struct metadata *metadata, const GPtrArray *files)
 {
 	struct trace_facts *facts = &metadata->facts;
+	const struct clock_map *map = clock_map_of(facts);
 	int64_t latest_ns = LEAST_TIME_NS;
 
 	for (guint i = 0; i < files->len; i++) {
@@ -81,9 +83,10 @@ static void coverage_find(struct metadata *metadata, const GPtrArray *files)
 			latest_ns = MAX(latest_ns, file->first.begin_ns);
 	}
 	facts->has_coverage = true;
-	facts->covered_begin_ns =
-		MIN(facts->window_begin_ns + metadata->epoch_offset_ns, latest_ns);
-	facts->covered_end_ns = MAX(facts->window_end_ns + metadata->epoch_offset_ns, latest_ns);
+	facts->covered_begin_ns = clock_to_common(
+		map, MIN(facts->window_begin_ns + metadata->epoch_offset_ns, latest_ns));
+	facts->covered_end_ns = clock_to_common(
+		map, MAX(facts->window_end_ns + metadata->epoch_offset_ns, latest_ns));
 }
 
 /* The folders of one trace share its streams, so they must share its date too. */
@@ -91,11 +94,16 @@ static void date_share(struct grouping *grouping, struct metadata *metadata)
 {
 	g_autofree char *uuid = uuid_text(metadata);
 	const struct metadata *first = g_hash_table_lookup(grouping->by_uuid, uuid);
+	const struct clock_map *map = clock_map_of(&metadata->facts);
 
+	metadata->facts.is_direct = true;
 	if (first)
-		metadata->epoch_offset_ns = first->epoch_offset_ns;
+		metadata->epoch_offset_ns = first->facts.epoch_offset_ns;
 	else
 		g_hash_table_insert(grouping->by_uuid, g_steal_pointer(&uuid), metadata);
+	metadata->facts.epoch_offset_ns = metadata->epoch_offset_ns;
+	/* So do all traces of a machine that is aligned. */
+	metadata->epoch_offset_ns += clock_redating_ns(map, metadata->epoch_offset_ns);
 }
 
 /* Returns false if the trace is not in Weft's form. */
@@ -120,8 +128,6 @@ static bool trace_add(struct grouping *grouping, const char *folder, GPtrArray *
 		else
 			stream_file_close(file);
 	}
-	if (metadata)
-		metadata->facts.epoch_offset_ns = metadata->epoch_offset_ns;
 	if (metadata && metadata->facts.is_snapshot)
 		coverage_find(metadata, files);
 	return metadata;
@@ -205,7 +211,8 @@ bool direct_open(struct reading *reading, const GPtrArray *folders, GPtrArray *c
 		if (is_whole)
 			stream_declare(stream);
 		g_ptr_array_add(streams, stream);
-		g_ptr_array_add(cursors, &stream->cursor);
+		g_ptr_array_add(cursors, cursor_retime(&stream->cursor,
+						       clock_map_of(stream->facts.channel->trace)));
 	}
 	reading->earliest_ns = earliest_ns == INT64_MAX ? 0 : earliest_ns;
 	overlaps_remove((struct direct_stream **)streams->pdata, streams->len);

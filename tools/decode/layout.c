@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "daemon/base/gaps.h"
+#include "tools/decode/clock-map.h"
 
 void trace_facts_set_text(struct trace_facts *facts, const char *key, const char *text)
 {
@@ -49,8 +50,8 @@ void trace_facts_set_number(struct trace_facts *facts, const char *key, int64_t 
 		facts->epoch_offset_ns = CLAMP(number, LEAST_TIME_NS, MOST_TIME_NS);
 		/* It follows the environment. The direct reader finds a closer bound for itself. */
 		facts->has_coverage = facts->ended && facts->is_snapshot;
-		facts->covered_begin_ns =
-			MIN(facts->window_begin_ns + facts->epoch_offset_ns, MOST_TIME_NS);
+		facts->covered_begin_ns = clock_date(clock_map_of(facts), facts->window_begin_ns,
+						     facts->epoch_offset_ns);
 		facts->covered_end_ns = MOST_TIME_NS;
 	} else if (!strcmp(key, "weft_window_end_ns")) {
 		facts->is_snapshot = true;

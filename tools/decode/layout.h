@@ -17,6 +17,7 @@ struct trace_facts {
 	const char *host, *boot_id, *kernel_release, *kernel_version, *lockdown;
 	const char *session, *created;
 	bool is_wefts, holds_gaps, has_uid, is_snapshot;
+	bool is_direct; /* it is read without libbabeltrace2 */
 	int64_t uid;
 
 	/* These are a snapshot's. The window is in the machine's clock, and not in dates. */

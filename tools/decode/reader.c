@@ -4,6 +4,7 @@
 #include "tools/decode/direct.h"
 #include "tools/decode/find.h"
 #include "tools/decode/foreign.h"
+#include "tools/decode/retime.h"
 
 struct reader {
 	struct reading reading;
@@ -15,12 +16,46 @@ static void cursor_free(void *cursor)
 	((struct cursor *)cursor)->ops->free(cursor);
 }
 
+static const struct clock_map *folder_map(const char *folder)
+{
+	g_autofree char *path = realpath(folder, NULL);
+
+	for (guint i = 0; path && clock_maps && i < clock_maps->len; i++) {
+		const struct clock_map *map = clock_maps->pdata[i];
+
+		if (map->knots->len && g_hash_table_contains(map->folders, path))
+			return map;
+	}
+	return NULL;
+}
+
+/* libbabeltrace2 merges by the dates, so each machine whose times are converted has its own. */
+static bool foreign_add(struct reader *reader, GPtrArray *folders, bool needs_end)
+{
+	while (folders->len) {
+		const struct clock_map *map = folder_map(folders->pdata[0]);
+		g_autoptr(GPtrArray) own = g_ptr_array_new();
+		struct cursor *cursor;
+
+		for (guint i = 0; i < folders->len;) {
+			if (!own->len || folder_map(folders->pdata[i]) == map)
+				g_ptr_array_add(own, g_ptr_array_remove_index(folders, i));
+			else
+				i++;
+		}
+		cursor = foreign_open(&reader->reading, own, needs_end);
+		if (!cursor)
+			return false;
+		g_ptr_array_add(reader->cursors, cursor_retime(cursor, map));
+	}
+	return true;
+}
+
 struct reader *reader_open(const char *root, const GPtrArray *folders,
 			   const struct reader_hooks *hooks, bool needs_end, struct error *error)
 {
 	g_autoptr(GPtrArray) foreign = g_ptr_array_new();
 	struct reader *reader = NEW(struct reader);
-	struct cursor *cursor;
 
 	reader->reading = (struct reading){
 		.root = root, .hooks = hooks, .pool = pool_new(), .error = error
@@ -36,15 +71,10 @@ struct reader *reader_open(const char *root, const GPtrArray *folders,
 		reader_close(reader);
 		return NULL;
 	}
-	if (!foreign->len)
+	if (foreign_add(reader, foreign, needs_end))
 		return reader;
-	cursor = foreign_open(&reader->reading, foreign, needs_end);
-	if (!cursor) {
-		reader_close(reader);
-		return NULL;
-	}
-	g_ptr_array_add(reader->cursors, cursor);
-	return reader;
+	reader_close(reader);
+	return NULL;
 }
 
 void reader_close(struct reader *reader)

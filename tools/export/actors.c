@@ -7,7 +7,7 @@
 
 static int64_t actor_tid(const struct actor *actor)
 {
-	return actor->base.thread.tid > 0 ? actor->base.thread.tid : STAND_IN_ID + actor->track;
+	return actor->base.thread.tid > 0 ? tid_of(actor) : STAND_IN_ID + actor->track;
 }
 
 static void actor_state(struct exporter *exporter, struct actor *actor)
@@ -17,7 +17,7 @@ static void actor_state(struct exporter *exporter, struct actor *actor)
 
 	/* Perfetto refuses a second description with other ids, and any without a process. */
 	if (!actor->stated_pid)
-		actor->stated_pid = thread->pid > 0 ? thread->pid : tid;
+		actor->stated_pid = thread->pid > 0 ? id_shown(thread, thread->pid) : tid;
 	memcpy(actor->stated_name, thread->name, sizeof(thread->name));
 	perfetto_thread(&exporter->perfetto, actor->track, actor->stated_pid, tid, thread->name);
 }
@@ -54,6 +54,17 @@ struct origin origin_of(struct exporter *exporter, const struct event *event, st
 	return (struct origin){ event->cpu, event->time_ns, tid };
 }
 
+static void process_state(struct exporter *exporter, const struct thread *thread)
+{
+	g_autofree char *name =
+		thread->machine->has_others ?
+			g_strdup_printf("%s on %s", thread->name, thread->machine->name) :
+			NULL;
+
+	perfetto_process(&exporter->perfetto, id_shown(thread, thread->pid),
+			 name ? name : thread->name);
+}
+
 /* A thread may have got its lasting name, by exec, only after its first event. */
 void actors_finish(struct exporter *exporter)
 {
@@ -68,6 +79,6 @@ void actors_finish(struct exporter *exporter)
 		if (!actor->stated_pid || strcmp(actor->stated_name, thread->name) != 0)
 			actor_state(exporter, actor);
 		if (thread->pid > 0 && thread->pid == thread->tid && *thread->name)
-			perfetto_process(&exporter->perfetto, thread->pid, thread->name);
+			process_state(exporter, thread);
 	}
 }

@@ -34,7 +34,13 @@ static bool event_take(const struct event *event, void *data)
 	struct exporter *exporter = data;
 	const struct events *events = &exporter->events;
 	struct actor *actor = (struct actor *)threads_take(&exporter->threads, event);
+	struct event renumbered;
 
+	if (unlikely(event->type->machine->has_others)) {
+		renumbered = *event;
+		renumbered.cpu = (int)cpu_shown(event, event->cpu);
+		event = &renumbered;
+	}
 	/* Without the release, Perfetto reads a task's state as Linux 4.4 had it. */
 	if (events->kernel_release && !exporter->has_system) {
 		perfetto_system(&exporter->perfetto, events->kernel_release,
@@ -71,6 +77,7 @@ static void exporter_init(struct exporter *exporter, FILE *out)
 					    .take_loss = losses_take,
 					    .take_left_out = left_out_take,
 					    .recall = event_recall,
+					    .align = choice_align_aloud,
 					    .naming_event = span_choice.naming_event,
 					    .window = window_choice,
 					    .data = exporter,
@@ -154,6 +161,7 @@ const struct command export_command = {
 			{ "output", 'o', "FILE", "write it here (default: standard output)" },
 			SPAN_FLAGS,
 			WINDOW_FLAGS,
+			ALIGN_FLAGS,
 			SYMBOL_FLAGS,
 			{ 0 },
 		},

@@ -105,6 +105,17 @@ struct exporter {
 	bool has_system;
 };
 
+/* Perfetto has one set of CPUs and ids, so those of several machines are renumbered. */
+#define MACHINE_IDS 10000000
+#define MAX_NUMBERED_MACHINES 200
+
+static inline int64_t id_shown(const struct thread *thread, int64_t id)
+{
+	return id > 0 ? id + (int64_t)(thread->machine->index % MAX_NUMBERED_MACHINES) *
+					MACHINE_IDS :
+			id;
+}
+
 /* actors.c */
 uint32_t actor_track_new(struct exporter *exporter, struct actor *actor);
 

@@ -153,6 +153,17 @@ const struct proto *fields_annotate(struct fields *fields, const struct event *e
 	return &fields->encoded;
 }
 
+void fields_add_number(struct fields *fields, const char *name, int64_t number)
+{
+	uint32_t id = perfetto_name(fields->perfetto, INTERN_FIELD_NAME, name);
+	uint8_t *annotation =
+		proto_open(proto_reserve(&fields->encoded, MEMBER_ROOM), EVENT_ANNOTATION);
+	uint8_t *at = proto_put_integer(annotation, ANNOTATION_NAME, id);
+
+	fields->encoded.at =
+		proto_close(annotation, proto_put_integer(at, ANNOTATION_INT, (uint64_t)number));
+}
+
 /* A generic event has no form for a real number, and gives an enum as its number. */
 static void generic_field_append(struct fields *fields, struct field_ref field,
 				 const struct proto *label)

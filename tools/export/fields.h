@@ -60,4 +60,7 @@ static inline const struct shape *fields_shape(struct fields *fields, const stru
 const struct proto *fields_annotate(struct fields *fields, const struct event *event);
 const struct proto *fields_generic(struct fields *fields, const struct event *event);
 
+/* Adds an annotation to those that fields_annotate() has just made. */
+void fields_add_number(struct fields *fields, const char *name, int64_t number);
+
 #endif

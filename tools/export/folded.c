@@ -183,6 +183,7 @@ int folded_export(const char *folder, FILE *out, bool of_waits)
 	folding.events = (struct events){ .take = event_take,
 					  .take_loss = loss_take,
 					  .recall = event_recall,
+					  .align = choice_align,
 					  .blinded = machine_blinded,
 					  .window = window_choice,
 					  .data = &folding,

@@ -123,6 +123,9 @@ void ftrace_event(struct ftrace *ftrace, const struct origin *origin, const stru
 	at = proto_put_integer(draft.message, 1, (uint64_t)event_integer(event, 0));
 	if (name)
 		at = proto_put_text(at, 2, name, name_bytes);
+	else if (translation->nr_slots > 1 && event->type->machine->has_others &&
+		 event->type->meaning != MEANING_IRQ_EXIT)
+		at = proto_put_integer(at, 2, (uint64_t)cpu_shown(event, event_integer(event, 1)));
 	else if (translation->nr_slots > 1 && event->type->slots[1].member)
 		at = proto_put_integer(at, 2, (uint64_t)event_integer(event, 1));
 	draft_close(ftrace, draft, at);

@@ -25,6 +25,16 @@ struct party {
 	int64_t priority; /* the kernel's */
 };
 
+/* Perfetto's number for a CPU of the event's machine. Several machines take turns. */
+static inline int64_t cpu_shown(const struct event *event, int64_t cpu)
+{
+	const struct machine *machine = event->type->machine;
+
+	if (!machine->has_others || !clock_maps || cpu < 0 || cpu >= MAX_CPUS)
+		return cpu;
+	return (cpu * clock_maps->len + machine->index) % MAX_CPUS;
+}
+
 void ftrace_switch(struct ftrace *ftrace, const struct origin *origin, const struct party *from,
 		   int64_t state, const struct party *to);
 

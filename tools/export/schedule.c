@@ -76,7 +76,9 @@ static void cpu_contradict(struct exporter *exporter, int number)
 
 static void switch_take(struct exporter *exporter, const struct event *event, struct actor *prev)
 {
-	struct actor *next = (struct actor *)event->type->machine->running[event->cpu];
+	struct actor *next =
+		(struct actor *)event->type->machine
+			->running[(unsigned int)event->cpu / exporter->events.machines->len];
 	struct sched *sched = &exporter->sched;
 	struct sched_cpu *cpu = &sched->cpus[event->cpu];
 	int64_t state = event_integer(event, PREV_STATE), now_ns = event->time_ns;
@@ -352,6 +354,14 @@ void schedule_observe(struct exporter *exporter, const struct event *event, stru
 	sched->last_ns = event->time_ns;
 }
 
+/* The trace of one machine may end long before that of another. */
+static int64_t recorded_until_ns(const struct machine *machine, int64_t time_ns)
+{
+	return machine->has_others && machine->has_kernel && !machine->nr_kernel_streams ?
+		       MIN(machine->kernel_last_ns, time_ns) :
+		       time_ns;
+}
+
 static void cpu_forget(struct exporter *exporter, int number, int64_t time_ns)
 {
 	struct sched_cpu *cpu = &exporter->sched.cpus[number];
@@ -362,7 +372,8 @@ static void cpu_forget(struct exporter *exporter, int number, int64_t time_ns)
 	for (; cpu->nr_softirqs; cpu->nr_softirqs--)
 		ftrace_exit(&exporter->ftrace, &origin, MEANING_SOFTIRQ_EXIT);
 	if (cpu->shown && is_followed(&exporter->sched, cpu->shown, time_ns))
-		cpu->seen_ns = time_ns;
+		cpu->seen_ns = MAX(cpu->seen_ns,
+				   recorded_until_ns(cpu->shown->base.thread.machine, time_ns));
 	cpu_vacate(exporter, number);
 	cpu->left = NULL;
 	cpu->depth = 0;

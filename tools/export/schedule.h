@@ -16,7 +16,7 @@
 
 static inline int64_t tid_of(const struct actor *actor)
 {
-	return actor->base.thread.tid;
+	return id_shown(&actor->base.thread, actor->base.thread.tid);
 }
 
 /* A NULL @actor is the stand-in. */

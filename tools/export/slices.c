@@ -182,12 +182,30 @@ static void keyed_open(struct exporter *exporter, struct span *span)
 		    &span->begin);
 }
 
+/* Perfetto draws one length, so the slice has the limits of the true one beside its fields. */
+static void crossing_end_write(struct exporter *exporter, uint32_t track, const struct span *span,
+			       const struct event *end)
+{
+	struct range range = range_round(span_range(span, end));
+
+	fields_annotate(&exporter->fields, end);
+	fields_add_number(&exporter->fields, "weft_least_ns", range.least_ns);
+	fields_add_number(&exporter->fields, "weft_most_ns", range.most_ns);
+	perfetto_slice(&exporter->perfetto, &(struct slice){ .track = track,
+							     .edge = SLICE_END,
+							     .time_ns = exporter->events.last_ns,
+							     .fields = &exporter->fields.encoded });
+}
+
 static void keyed_close(struct exporter *exporter, const struct span *span, const struct event *end)
 {
 	struct flow_end head = { span->mark, true };
 	uint32_t track = (uint32_t)span->mark;
 
-	end_write(exporter, track, end);
+	if (end && span->outcome == SPAN_FINISHED && end->type->machine != span->thread->machine)
+		crossing_end_write(exporter, track, span, end);
+	else
+		end_write(exporter, track, end);
 	g_array_append_val(free_tracks_of(exporter, span->kind), track);
 	if (end)
 		g_array_append_val(exporter->slices.flows, head);
@@ -204,6 +222,8 @@ static void span_opened(struct span *span, void *data)
 {
 	struct exporter *exporter = data;
 
+	if (span->is_unaligned)
+		return;
 	exporter->slices.in_span = true;
 	if (span->sort >= SORT_TASK)
 		keyed_open(exporter, span);
@@ -228,7 +248,7 @@ static void span_closed(struct span *span, const struct event *end, struct threa
 {
 	struct exporter *exporter = data;
 
-	if (span->lacks_beginning)
+	if (span->lacks_beginning || span->is_unaligned)
 		return;
 	exporter->slices.in_span |= end != NULL;
 	if (span->sort >= SORT_TASK) {

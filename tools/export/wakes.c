@@ -65,7 +65,8 @@ static void wake_write(struct exporter *exporter, const struct event *event, enu
 	struct origin origin = waker_origin(exporter, event, waker);
 	struct party party = party_of(woken, event->cpu);
 
-	ftrace_wake(&exporter->ftrace, &origin, meaning, &party, event_integer(event, WOKEN_CPU));
+	ftrace_wake(&exporter->ftrace, &origin, meaning, &party,
+		    cpu_shown(event, event_integer(event, WOKEN_CPU)));
 	if (meaning == MEANING_WAKING && woken->state != SHOWN_RUNNING)
 		state_set(&exporter->sched, woken, SHOWN_RUNNABLE, event->cpu);
 }

@@ -11,15 +11,29 @@
 struct figure {
 	bool known, at_least;
 	json_int_t ns;
+	bool is_range; /* it is then not known as one number */
+	struct range range;
 };
 
 static struct figure figure_of(const json_t *span, const char *name)
 {
 	AUTO_FREE char *key = format_text("%s_ns", name);
+	struct figure figure = { .at_least = is_lower_bound(span, key),
+				 .ns = number_of(span, key) };
 
-	return (struct figure){ .known = json_is_integer(json_object_get(span, key)),
-				.at_least = is_lower_bound(span, key),
-				.ns = number_of(span, key) };
+	figure.is_range = range_get(span, key, &figure.range);
+	figure.known = !figure.is_range && json_is_integer(json_object_get(span, key));
+	return figure;
+}
+
+/* The most that the figure may be, or the least. */
+static struct figure limit_of(struct figure figure, bool is_most)
+{
+	if (!figure.is_range)
+		return figure;
+	return (struct figure){ .known = true,
+				.at_least = figure.at_least,
+				.ns = is_most ? figure.range.most_ns : figure.range.least_ns };
 }
 
 static double change_percent(struct figure old, struct figure new)
@@ -46,11 +60,22 @@ static const char *verdict_of(struct figure old, struct figure new,
 	return new.at_least ? "unknown" : "faster";
 }
 
+/* Ranges have a verdict only if all their values have that one. */
+static const char *ranges_judge(struct figure old, struct figure new,
+				const struct threshold *threshold)
+{
+	const char *best = verdict_of(limit_of(old, true), limit_of(new, false), threshold);
+	const char *worst = verdict_of(limit_of(old, false), limit_of(new, true), threshold);
+
+	return strcmp(best, worst) != 0 ? "unknown" : best;
+}
+
 /* One hang among many spans moves no median, so it is held against the longest old span. */
 static const char *hang_judge(json_t *row, const json_t *old, const json_t *new,
 			      const struct threshold *threshold)
 {
-	struct figure longest = figure_of(old, "max"), open = figure_of(new, "open_max");
+	struct figure longest = limit_of(figure_of(old, "max"), true),
+		      open = figure_of(new, "open_max");
 
 	if (!open.known || !longest.known || open.ns <= longest.ns ||
 	    !passes(longest, open, threshold))
@@ -68,8 +93,8 @@ static const char *row_judge(json_t *row, const json_t *old, const json_t *new,
 		return old ? "gone" : "new";
 	if (!threshold->given)
 		return "";
-	verdict = verdict_of(figure_of(old, threshold->metric), figure_of(new, threshold->metric),
-			     threshold);
+	verdict = ranges_judge(figure_of(old, threshold->metric), figure_of(new, threshold->metric),
+			       threshold);
 	hang = hang_judge(row, old, new, threshold);
 	return hang && strcmp(verdict, "slower") != 0 ? hang : verdict;
 }
@@ -89,6 +114,10 @@ static json_t *span_compare(const json_t *old, const json_t *new, const struct t
 			  "old_at_least", before.at_least ? json_true() : NULL, "new_at_least",
 			  after.at_least ? json_true() : NULL);
 
+	if (before.is_range)
+		range_describe(row, "old_ns", before.range);
+	if (after.is_range)
+		range_describe(row, "new_ns", after.range);
 	json_object_set_new(row, "verdict", json_string(row_judge(row, old, new, threshold)));
 	return row;
 }
@@ -106,6 +135,8 @@ static void notes_carry(json_t *notes, const json_t *report)
 					       "no-map",
 					       "unpaired",
 					       "unsure",
+					       "unaligned-spans",
+					       "aligned",
 					       "live",
 					       "too-many-open",
 					       "no-namespaces",
@@ -211,7 +242,7 @@ void comparison_print(const json_t *comparison, size_t nr_rows)
 	table_print(&table, rows, MAX(nr_rows, nr_slower));
 	notes_print(json_object_get(comparison, "notes"));
 	if (nr_unknown)
-		printf("\n%zu span%s cannot be judged: a figure is missing, or is only a lower bound.\n",
+		printf("\n%zu span%s cannot be judged: a figure is missing, or is only a lower bound or a range.\n",
 		       nr_unknown, nr_unknown == 1 ? "" : "s");
 	if (nr_slower)
 		printf("\n%zu span%s slower by more than the threshold.\n", nr_slower,

@@ -16,6 +16,7 @@
 
 const struct table report_tables[] = {
 	{ "endings", "How it ended", SHAPE_ENDINGS, { { 0 } } },
+	{ "clocks", "Clocks", SHAPE_SENTENCES, { { 0 } } },
 	{ "deadlocks", "Deadlocks", SHAPE_DEADLOCKS, { { 0 } } },
 	{ "deadlines", "Deadlines", SHAPE_TABLE,
 	  { TEXT("name", "span"), TIME("deadline", "deadline"), NUMBER("met", "met"),
@@ -203,7 +204,8 @@ const char *bound_words(json_int_t ns)
 static const char *thread_words(const json_t *thread)
 {
 	const char *name = text_words(json_object_get(thread, "name"));
-	const char *host = text_words(json_object_get(thread, "host"));
+	const char *host = text_words(
+		json_object_get(thread, json_object_get(thread, "machine") ? "machine" : "host"));
 
 	return words("%s %lld%s%s", *name ? name : "thread", number_of(thread, "tid"),
 		     *host ? " on " : "", host);
@@ -221,11 +223,33 @@ const char *share_words(json_int_t part, json_int_t whole)
 	return percent < 0.5 ? "<1%" : words("%.0f%%", percent);
 }
 
+bool range_get(const json_t *row, const char *key, struct range *range)
+{
+	const json_t *limits = json_object_get(json_object_get(row, "ranges"), key);
+
+	range->least_ns = CLAMP(json_integer_value(json_array_get(limits, 0)), 0, MOST_TIME_NS);
+	range->most_ns =
+		CLAMP(json_integer_value(json_array_get(limits, 1)), range->least_ns, MOST_TIME_NS);
+	return limits;
+}
+
+static const char *range_words(struct range range, bool is_open)
+{
+	g_autofree char *text =
+		is_open ? grained_text(range_round(range).least_ns, range_grain_ns(range)) :
+			  range_text(range);
+
+	return words("%s%s", is_open ? ">= " : "", text);
+}
+
 const char *words_of(const json_t *row, const char *key, enum format format)
 {
 	const json_t *value = json_object_get(row, key);
 	double number = json_number_value(value);
+	struct range range;
 
+	if (format == FORMAT_DURATION && range_get(row, key, &range))
+		return range_words(range, is_lower_bound(row, key));
 	/* The line that stands for several levels of the tree has no figures at all. */
 	if (!value || json_is_null(value))
 		return format == FORMAT_TEXT || json_flag(row, "elided") ? "" : "-";
@@ -352,6 +376,8 @@ const char *counter_words(const json_t *row)
 
 const char *task_words(const json_t *row)
 {
+	if (json_object_get(row, "ranges") && number_of(row, "duration_ns"))
+		return "The causes describe the last part of the span, which is as much as it surely took.";
 	if (!json_flag(row, "as_seen_by_thread"))
 		return "";
 	return "The causes describe the thread, which may have run other tasks in this time.";

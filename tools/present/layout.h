@@ -6,6 +6,7 @@
 #include <glib.h>
 
 #include "daemon/base/wire.h"
+#include "tools/align/align.h"
 
 #define REPORT_FORMAT 1
 
@@ -39,6 +40,7 @@ enum shape {
 	SHAPE_SPANS, /* a table, which the page follows with charts */
 	SHAPE_TREE,
 	SHAPE_ENDINGS,
+	SHAPE_SENTENCES, /* each row has a "text" */
 	SHAPE_DEADLOCKS,
 	SHAPE_EXPLANATIONS,
 	SHAPE_LATE_STARTS,
@@ -72,6 +74,9 @@ struct table table_for_rows(const struct table *table, const json_t *rows, size_
 
 /* Whether the duration @key of @row is only a lower bound. */
 bool is_lower_bound(const json_t *row, const char *key);
+
+/* Whether it is known only as a range, as a time between two machines is. */
+bool range_get(const json_t *row, const char *key, struct range *range);
 
 /* These texts hold nothing that controls a terminal, and last until the command ends. */
 const char *words(const char *format, ...) PRINTF_LIKE(1);

@@ -223,6 +223,12 @@ static void section_write(FILE *out, const struct table *table, const json_t *ro
 		json_array_foreach(rows, i, row)
 			ending_write(out, row, nr_rows);
 		break;
+	case SHAPE_SENTENCES:
+		fputs("<div class=\"card\">", out);
+		json_array_foreach(rows, i, row)
+			markup_print(out, "<p>%s</p>\n", words_of(row, "text", FORMAT_TEXT));
+		fputs("</div>\n", out);
+		break;
 	case SHAPE_DEADLOCKS:
 		json_array_foreach(rows, i, row)
 			deadlock_write(out, row);

@@ -175,6 +175,10 @@ static void section_print(const struct table *table, const json_t *rows, size_t 
 		return;
 	}
 	json_array_foreach(rows, i, row) {
+		if (table->shape == SHAPE_SENTENCES) {
+			printf("  %s\n", words_of(row, "text", FORMAT_TEXT));
+			continue;
+		}
 		fputs(i ? "\n" : "", stdout);
 		if (table->shape == SHAPE_DEADLOCKS)
 			deadlock_print(row);

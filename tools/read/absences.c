@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "tools/decode/clock-map.h"
+
 #define ARCHIVES "/archives/"
 
 /* A time that the folder covers: a chunk, or a snapshot. */
@@ -102,11 +104,11 @@ static struct series *series_get(GHashTable *all, char *key, const struct trace_
 
 static void snapshot_note(GHashTable *all, const struct trace_facts *trace)
 {
-	struct series *series =
-		series_get(all,
-			   g_strdup_printf("%d %p %p %p %" PRId64, trace->kernel, trace->host,
-					   trace->session, trace->created, trace->uid),
-			   trace);
+	struct series *series = series_get(
+		all,
+		g_strdup_printf("%d %p %p %p %p %" PRId64, trace->kernel, trace->host,
+				trace->boot_id, trace->session, trace->created, trace->uid),
+		trace);
 	struct part part = { 0, trace->covered_begin_ns, trace->covered_end_ns };
 
 	series->gap.cause = "between_snapshots";
@@ -156,6 +158,10 @@ static void series_check(GArray *losses, struct series *series)
 				 gap.end_ns > gap.begin_ns) {
 			gap.end_ns = MAX(gap.end_ns, gap.begin_ns);
 			g_array_append_val(losses, gap);
+			/* Snapshots say what they cover on the timeline already. */
+			if (are_chunks)
+				clock_convert_loss(
+					&g_array_index(losses, struct trace_loss, losses->len - 1));
 		}
 	}
 }

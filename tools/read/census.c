@@ -100,6 +100,21 @@ void census_finish(struct census *census)
 	}
 }
 
+/* Notes what a map of the machine's clock will need. */
+static void dating_note(struct machine *machine, const struct stream_facts *stream)
+{
+	const struct trace_facts *trace = stream->channel->trace;
+	g_autofree char *folder = g_path_get_dirname(stream->path);
+	char *real = trace->is_direct ? NULL : realpath(folder, NULL);
+
+	if (real)
+		g_hash_table_add(machine->folders, real);
+	if (trace->is_direct &&
+	    (!machine->has_epoch || trace->epoch_offset_ns > machine->epoch_offset_ns))
+		machine->epoch_offset_ns = trace->epoch_offset_ns;
+	machine->has_epoch |= trace->is_direct;
+}
+
 static void channel_declare(struct events *events, const struct stream_facts *stream)
 {
 	const struct channel_layout *channel = stream->channel;
@@ -120,9 +135,10 @@ static void channel_declare(struct events *events, const struct stream_facts *st
 	}
 	if (trace->ended) {
 		machine->ended = trace->ended;
-		machine->alive_ns = MIN(trace->alive_ns + trace->epoch_offset_ns, MOST_TIME_NS);
+		machine->alive_ns =
+			clock_date(machine->clock, trace->alive_ns, trace->epoch_offset_ns);
 		machine->written_back_ns =
-			MIN(trace->written_back_ns + trace->epoch_offset_ns, MOST_TIME_NS);
+			clock_date(machine->clock, trace->written_back_ns, trace->epoch_offset_ns);
 	}
 	if (trace->kernel && trace->has_coverage)
 		g_ptr_array_add(events->kernel_snapshots, (void *)trace);
@@ -150,16 +166,17 @@ static void channel_declare(struct events *events, const struct stream_facts *st
 }
 
 /*
- * Returns a key such as "host/ust/uid/0/64-bit/channel0_1", which is the same for this stream in
- * each snapshot of a session. Returns NULL if the stream has no such key.
+ * Returns a key of the machine and a path such as "/ust/uid/0/64-bit/channel0_1", which is the same
+ * for this stream in each snapshot of a session. Returns NULL if the stream has no such key.
  */
 static char *source_key(const struct stream_facts *stream)
 {
 	const struct trace_facts *trace = stream->channel->trace;
 	const char *path = g_strrstr(stream->path, trace->kernel ? "/kernel/" : "/ust/");
 
-	return path && !stream->is_dump ? g_strconcat(trace->host ? trace->host : "", path, NULL) :
-					  NULL;
+	return path && !stream->is_dump ?
+		       g_strdup_printf("%p %p %s", trace->host, trace->boot_id, path) :
+		       NULL;
 }
 
 void census_take(struct census *census, const struct stream_facts *stream, enum stream_stage stage)
@@ -172,6 +189,7 @@ void census_take(struct census *census, const struct stream_facts *stream, enum 
 	if (stage == STREAM_DECLARED || stage == STREAM_EXTENDED) {
 		bool adds = stream->channel->trace->kernel && stage == STREAM_DECLARED;
 
+		dating_note(machine, stream);
 		events->nr_kernel_streams += adds;
 		machine->nr_kernel_streams += adds;
 		if (!stream->channel->is_announced)

@@ -172,10 +172,13 @@ static bool stored_losses_announce(struct pass *pass, int64_t ns)
 	return true;
 }
 
-static bool loss_take(const struct trace_loss *loss, void *data)
+static bool loss_take(const struct trace_loss *own, void *data)
 {
-	return (!loss->has_times || stored_losses_announce(data, loss->begin_ns)) &&
-	       loss_hand_over(data, loss);
+	struct trace_loss loss = *own;
+
+	clock_convert_loss(&loss);
+	return (!loss.has_times || stored_losses_announce(data, loss.begin_ns)) &&
+	       loss_hand_over(data, &loss);
 }
 
 static NOINLINE struct event_type *type_add(struct events *events, struct event_layout *layout)
@@ -299,6 +302,8 @@ static int pass_open(struct pass *pass, const char *folder, bool shows_progress,
 	    kept_read(&events->kept, pass->stored_losses, &found, error) ||
 	    stored_losses_read(pass->stored_losses, folder, found.gaps, &pass->hooks, error))
 		return -1;
+	for (guint i = 0; i < pass->stored_losses->len; i++)
+		clock_convert_loss(&g_array_index(pass->stored_losses, struct trace_loss, i));
 	is_unfinished = recording_is_unfinished(folder, &started_ns, &events->is_live);
 	lacks_observed = recording_is_unfinished(observed, &observed_ns, &(bool){ false });
 	events->reader = reader_open(folder, found.traces, &pass->hooks,
@@ -321,6 +326,36 @@ static int pass_open(struct pass *pass, const char *folder, bool shows_progress,
 	return 0;
 }
 
+static int pass_open_settled(struct pass *pass, const char *folder, bool shows_progress,
+			     struct error *error)
+{
+	error->code = NULL;
+	for (int tries = 1; pass_open(pass, folder, shows_progress, error); tries++) {
+		if (g_strcmp0(error->code, READER_MOVED) || tries == MAX_OPENINGS)
+			return -1;
+		error->code = NULL;
+	}
+	return 0;
+}
+
+/* Aligns the machines that the opening has found, and forgets all that it has dated. */
+static void pass_align(struct pass *pass, const char *folder)
+{
+	struct events *events = pass->events;
+
+	g_clear_pointer(&events->reader, reader_close);
+	events->align(folder, events);
+	for (guint i = 0; i < events->machines->len; i++) {
+		struct machine *machine = events->machines->pdata[i];
+
+		machine->clock = clock_map_find(machine->host, machine->boot_id);
+		machine->covered_from_ns[0] = machine->covered_from_ns[1] = 0;
+	}
+	events_forget_damage(events);
+	census_free(&pass->census);
+	census_init(&pass->census, events);
+}
+
 static int pass_run(struct pass *pass, const char *folder, struct error *error)
 {
 	struct events *events = pass->events;
@@ -328,11 +363,14 @@ static int pass_run(struct pass *pass, const char *folder, struct error *error)
 	int err;
 
 	pass->hooks = (struct reader_hooks){ run_take, loss_take, stream_take, damage_take, pass };
-	error->code = NULL;
-	for (int tries = 1; pass_open(pass, folder, shows_progress, error); tries++) {
-		if (g_strcmp0(error->code, READER_MOVED) || tries == MAX_OPENINGS)
+	if (events->align)
+		clock_maps = NULL;
+	if (pass_open_settled(pass, folder, shows_progress, error))
+		return -1;
+	if (events->align && events->machines->len > 1) {
+		pass_align(pass, folder);
+		if (pass_open_settled(pass, folder, shows_progress, error))
 			return -1;
-		error->code = NULL;
 	}
 	if (events->map_hooks.maps)
 		events->map_hooks.begin(events->map_hooks.maps, folder);

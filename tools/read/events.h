@@ -32,6 +32,9 @@ struct events {
 	void (*blinded)(struct machine *machine, bool kernel, int64_t begin_ns, void *data);
 	/* Takes a time that --slower-than has left out, once for each domain. It may be NULL. */
 	bool (*take_left_out)(const struct trace_loss *time, void *data);
+	/* Sets clock_maps, if the folder has several machines. With NULL, those stay as they are.
+	 */
+	void (*align)(const char *folder, const struct events *events);
 	void *data;
 	struct map_hooks map_hooks;
 	const char *naming_event; /* is recalled too; or NULL */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "daemon/base/recording-files.h"
+#include "tools/decode/clock-map.h"
 
 /* A gap is looked for among this many before it, which is more than a few sessions can have. */
 #define MAX_COMPARED 1024
@@ -54,14 +55,16 @@ static bool event_take(struct event_run *run, int64_t until_ns, void *data)
 	struct field_ref context = { layout->context, run->bytes + mark->offset };
 	struct field_ref payload = { layout->payload, field_end(context) };
 	int64_t end_ns = time_member(payload, "end_ns");
+	int64_t shift_ns =
+		clock_redating_ns(clock_map_of(layout->trace), layout->trace->epoch_offset_ns);
 	struct trace_loss added = {
 		.kernel = !strcmp(text_member(payload, "domain"), "kernel"),
 		.host = layout->trace->host,
 		.boot_id = layout->trace->boot_id,
 		.count = (uint64_t)field_integer(field_member(payload, "count"), 0),
 		.has_times = true,
-		.begin_ns = time_member(payload, "begin_ns"),
-		.end_ns = end_ns ? end_ns : LOSS_OPEN,
+		.begin_ns = time_add(time_member(payload, "begin_ns"), shift_ns, 0),
+		.end_ns = end_ns ? time_add(end_ns, shift_ns, 0) : LOSS_OPEN,
 		.stream = text_member(payload, "channel"),
 	};
 

@@ -6,6 +6,7 @@
 
 #include "daemon/base/wire.h"
 #include "tools/cli/text.h"
+#include "tools/decode/clock-map.h"
 #include "tools/sieve/kept-format.h"
 
 /* The file lies beside kernel/ and ust/, and a user's trace is ust/uid/UID/64-bit. */
@@ -142,15 +143,18 @@ static void left_out_add(GArray *losses, const json_t *facts, int64_t from_ns, i
 	const json_t *maps_until = json_object_get(facts, "maps_until_ns");
 	bool has_maps = !json_is_integer(maps_until) || json_integer_value(maps_until) > to_ns;
 	const char *boot_id = json_string_value(json_object_get(facts, "boot_id"));
+	const char *host = g_intern_string(json_string_value(json_object_get(facts, "host")));
 
+	boot_id = boot_id && *boot_id ? g_intern_string(boot_id) : NULL;
+	offset_ns += clock_redating_ns(clock_map_find(host, boot_id), offset_ns);
 	for (int kernel = 0; kernel <= 1 && from_ns <= to_ns; kernel++) {
 		const struct trace_loss added = {
 			.kernel = kernel,
-			.host = g_intern_string(json_string_value(json_object_get(facts, "host"))),
-			.boot_id = boot_id && *boot_id ? g_intern_string(boot_id) : NULL,
+			.host = host,
+			.boot_id = boot_id,
 			.has_times = true,
-			.begin_ns = from_ns + offset_ns,
-			.end_ns = to_ns == LOSS_OPEN ? LOSS_OPEN : to_ns + offset_ns,
+			.begin_ns = time_add(from_ns, offset_ns, 0),
+			.end_ns = to_ns == LOSS_OPEN ? LOSS_OPEN : time_add(to_ns, offset_ns, 0),
 			.stream = "",
 			.cause = has_maps ? cause_left_out : cause_maps_left_out,
 		};

@@ -8,7 +8,7 @@
 
 #include "daemon/base/lives-format.h"
 #include "daemon/base/util.h"
-#include "tools/decode/layout.h"
+#include "tools/decode/clock-map.h"
 
 /* What the lines so far have said of those that follow. */
 struct parser {
@@ -34,8 +34,11 @@ static bool date_take(const struct parser *parser, char **line, int64_t *date_ns
 {
 	if (!parser->has_clock || !number_take(line, 0, MOST_TIME_NS, date_ns))
 		return false;
-	*date_ns += parser->offset_ns;
-	return *date_ns <= MOST_TIME_NS;
+	if (parser->offset_ns > MOST_TIME_NS - *date_ns)
+		return false;
+	*date_ns = clock_date(clock_map_find(parser->host, parser->boot_id), *date_ns,
+			      parser->offset_ns);
+	return true;
 }
 
 static void clock_take(struct parser *parser, char *line)

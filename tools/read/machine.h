@@ -6,7 +6,7 @@
 #ifndef WEFT_READ_MACHINE_H
 #define WEFT_READ_MACHINE_H
 
-#include "tools/decode/layout.h"
+#include "tools/decode/clock-map.h"
 #include "tools/read/meaning.h"
 
 /* No process or thread has a greater id. */
@@ -21,6 +21,12 @@ struct blindness {
 
 struct machine {
 	const char *host, *boot_id; /* interned, or NULL */
+	const char *name; /* the host's, with the start of the boot's id if another has that name */
+	unsigned int index; /* among the machines of the reading */
+	struct clock_map *clock; /* NULL unless the folder has several machines */
+	GHashTable *folders; /* these three are for that map */
+	bool has_epoch;
+	int64_t epoch_offset_ns; /* the latest date that any of its traces gives the boot */
 	bool declared_meanings[NR_MEANINGS];
 	bool has_kernel, has_others; /* the second is set if the folder has several machines */
 	unsigned int nr_kernel_streams; /* that have not ended yet */

@@ -18,6 +18,7 @@
 
 enum {
 	FLAG_KERNEL = FLAG_LONG_ONLY,
+	FLAG_PACKETS,
 	FLAG_SYSCALL,
 	FLAG_STACKS,
 	FLAG_CALL,
@@ -50,6 +51,7 @@ const struct flag options_why_flags[] = {
 	{ "filter", 'f', "EXPRESSION", "and only when this is true, as in 'size > 4096'" },
 	{ "kernel", FLAG_KERNEL, NULL, "add scheduling, and the command's system calls" },
 	{ "kernel-event", 'k', "GLOB,...", "add these kernel events" },
+	{ "packets", FLAG_PACKETS, NULL, "add the packets by which several machines are aligned" },
 	{ "syscall", FLAG_SYSCALL, "GLOB,...",
 	  "add these system calls of the command, and no others" },
 	{ "stacks", FLAG_STACKS, NULL, "add the stacks at which threads run and block" },
@@ -175,6 +177,9 @@ void options_take_flag(int key, const char *value)
 		break;
 	case 'k':
 		names_add(&options.kernel_events, value);
+		break;
+	case FLAG_PACKETS:
+		names_add(&options.kernel_events, "net_dev_queue,net_if_receive_skb");
 		break;
 	case FLAG_RETAIN:
 		names_add(&options.retained, value);

@@ -237,6 +237,8 @@ static json_t *report_make(struct analysis *analysis, const char *folder)
 		count_add(trace, "earlier_events", events->nr_earlier_events);
 	if (events->nr_earlier_chunks)
 		count_add(trace, "earlier_chunks", events->nr_earlier_chunks);
+	if (events->machines->len > 1)
+		json_object_set_new(analysis->report, "clocks", align_describe());
 	kept_report(analysis);
 	stats_report(analysis);
 	lives_report(analysis);
@@ -258,6 +260,7 @@ static struct analysis *analysis_new(const struct report_options *options, GHash
 					    .take_loss = losses_count,
 					    .recall = event_recall,
 					    .blinded = machine_blinded,
+					    .align = choice_align,
 					    .map_hooks = maps_hooks(&analysis->maps),
 					    .data = analysis,
 					    .naming_event = span_choice.naming_event,

@@ -384,6 +384,11 @@ static void kind_note(struct analysis *analysis, const struct span_kind *kind)
 		     "%s: %" PRIu64
 		     " ended where no probe was yet, as after a tail call through a pointer. They have no time.",
 		     kind->name, counts[UNPAIRED_UNSEEN]);
+	if (counts[UNPAIRED_UNALIGNED])
+		note(analysis, "unaligned-spans",
+		     "%s: %" PRIu64
+		     " have no time, since another machine's clock or trace does not show when they ended.",
+		     kind->name, counts[UNPAIRED_UNALIGNED]);
 	if (counts[UNPAIRED_UNSURE])
 		note(analysis, "unsure",
 		     "%s: %" PRIu64 " cannot be paired for sure, and have no time. %s", kind->name,
@@ -442,6 +447,7 @@ void notes_report(struct analysis *analysis)
 	losses_note(analysis);
 	if (!analysis->events.count)
 		return;
+	align_note(json_object_get(analysis->report, "notes"));
 	spans_note(analysis);
 	limits_note(analysis);
 	kernel_note(analysis);

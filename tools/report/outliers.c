@@ -120,17 +120,27 @@ static void details_describe(const struct outlier *outlier, json_t *row)
 	rises_describe(outlier->rises ? outlier->rises : &(struct rises){ 0 }, row);
 }
 
-json_t *outlier_describe(struct analysis *analysis, const char *name, const struct outlier *outlier,
-			 int64_t begin_ns)
+/* Of a span that crossed machines, only the time that surely lay inside it is explained. */
+static int64_t explained_from_ns(const struct outlier *outlier, int64_t at_ns)
 {
+	return outlier->range.most_ns ? outlier->end_ns - range_round(outlier->range).least_ns :
+					at_ns;
+}
+
+json_t *outlier_describe(struct analysis *analysis, const char *name, const struct outlier *outlier,
+			 int64_t at_ns)
+{
+	int64_t begin_ns = explained_from_ns(outlier, at_ns);
 	g_autoptr(GArray) segments = history_window(
 		&(struct history){ .segments = outlier->segments }, begin_ns, outlier->end_ns);
-	json_t *row = json_pack("{so so sI sI sb}", "name", wire_text(name), "thread",
-				thread_describe(outlier->thread), "at_ns",
-				(json_int_t)(begin_ns - events_origin_ns(&analysis->events)),
-				"duration_ns", (json_int_t)(outlier->end_ns - begin_ns), "lost",
-				outlier->lost);
+	json_t *row =
+		json_pack("{so so sI sI sb}", "name", wire_text(name), "thread",
+			  thread_describe(outlier->thread), "at_ns",
+			  (json_int_t)(at_ns - events_origin_ns(&analysis->events)), "duration_ns",
+			  (json_int_t)(outlier->end_ns - begin_ns), "lost", outlier->lost);
 
+	if (outlier->range.most_ns)
+		range_describe(row, "duration_ns", outlier->range);
 	if (outlier->first_thread && outlier->first_thread != outlier->thread)
 		json_object_set_new(row, "first_thread", thread_describe(outlier->first_thread));
 	if (outlier->outcome != SPAN_FINISHED)

@@ -209,6 +209,7 @@ const struct command report_command = {
 		(const struct flag[]){
 			SPAN_FLAGS,
 			WINDOW_FLAGS,
+			ALIGN_FLAGS,
 			{ "pid", FLAG_PID, "PID,...", "only these processes" },
 			{ "brief", FLAG_BRIEF, NULL, "print only what was slow, and why" },
 			{ "top", FLAG_TOP, "N|all", "rows of each table (default: 12)" },

@@ -6,11 +6,15 @@ json_t *thread_describe(const struct thread *thread)
 {
 	if (!thread || thread->tid < 0)
 		return json_null();
-	return json_pack("{so sI so* so*}", "name", wire_text(thread->name), "tid",
+	return json_pack("{so sI so* so* so*}", "name", wire_text(thread->name), "tid",
 			 (json_int_t)thread->tid, "pid",
 			 thread->pid ? json_integer(thread->pid) : NULL, "host",
 			 thread->machine->has_others && thread->machine->host ?
 				 wire_text(thread->machine->host) :
+				 NULL,
+			 "machine",
+			 thread->machine->host && thread->machine->name != thread->machine->host ?
+				 wire_text(thread->machine->name) :
 				 NULL);
 }
 

@@ -69,6 +69,8 @@ static NOINLINE void details_take(struct analysis *analysis, struct stats *stats
 	if (slow) {
 		slow->first_thread = span->thread;
 		slow->outcome = span->outcome;
+		if (end && end->type->machine != span->thread->machine)
+			slow->range = span_range(span, end);
 		slow->is_task = span->is_task;
 		slow->rises = rises.count ? g_memdup2(&rises, sizeof(rises)) : NULL;
 		code_excerpt_set_span(slow->code, span);
@@ -107,6 +109,13 @@ static NOINLINE void unfinished_take(struct analysis *analysis, struct stats *st
 		details_take(analysis, stats, span, end, task);
 }
 
+static void range_add(struct stats *stats, struct range range)
+{
+	if (!stats->ranges)
+		stats->ranges = g_array_new(false, false, sizeof(range));
+	g_array_append_val(stats->ranges, range);
+}
+
 static NOINLINE void any_span_take(struct span *span, const struct event *end,
 				   struct thread *thread, struct analysis *analysis)
 {
@@ -125,6 +134,8 @@ static NOINLINE void any_span_take(struct span *span, const struct event *end,
 	if (unlikely(span->is_provisional))
 		rhythm_add(analysis, stats, span);
 	histogram_add(&stats->durations, ns);
+	if (span->sort == SORT_KEYED && span->thread->machine->has_others)
+		range_add(stats, span_range(span, end));
 	if (unlikely(span->lacks_stays)) {
 		/* Any span of its name that has ended so far may have been inside it. */
 		stats->total_ns = MAX(stats->total_ns, (double)ns);
@@ -185,6 +196,8 @@ static int64_t bounds_admit(const struct analysis *analysis, struct stats *stats
 		if (bound->duration_ns <= finished_ns)
 			continue;
 		histogram_add(&stats->durations, bound->duration_ns);
+		if (stats->ranges)
+			range_add(stats, (struct range){ bound->duration_ns, bound->duration_ns });
 		stats->total_ns += (double)MAX(bound->own_ns, 0);
 		stats->self_ns += (double)bound->self_ns;
 		stats->lacks_self |= bound->self_ns < 0;
@@ -293,6 +306,8 @@ void stats_report(struct analysis *analysis)
 		if (i < analysis->options.nr_rows && stats->over_time)
 			json_object_set_new(stats->row, "over_time",
 					    over_time_describe(stats->over_time));
+		if (stats->ranges)
+			ranges_amend_row(stats->row, stats->ranges);
 		json_array_append_new(spans, stats->row);
 		totals_describe(stats->counters, stats->label->name, counters);
 		period_describe(analysis, stats, periodic, late);

@@ -17,6 +17,7 @@ struct outlier {
 	const struct thread *thread, *first_thread;
 	enum span_outcome outcome;
 	bool lost, is_task;
+	struct range range; /* of a span that crossed machines; or zeroes */
 	int64_t weight_ns; /* by which it is ranked */
 	GArray *segments;
 	struct code_excerpt *code; /* or NULL */
@@ -56,6 +57,7 @@ struct stats {
 	struct over_time *over_time; /* or NULL */
 	uint64_t nr_unpaired, nr_near_loss, nr_unwound;
 	GArray *bounds; /* of the open spans; or NULL */
+	GArray *ranges; /* of all its spans, if they have keys and may cross machines; or NULL */
 	GArray *slowest; /* of outliers, the longest first */
 	GArray *counters;
 	json_t *row; /* in the report */

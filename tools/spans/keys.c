@@ -37,6 +37,7 @@ static struct span *keyed_open(struct spans *spans, struct span_kind *kind,
 		span_unpair(spans, old, UNPAIRED_LEFT);
 	}
 	span_loosen(spans, span, PLACE_FREE, event->time_ns);
+	span->is_unaligned = kind->pair && align_doubts(kind->pair, event);
 	span->extra->key = key;
 	span->extra->namesake = g_hash_table_lookup(spans->by_key, key);
 	g_hash_table_replace(spans->by_key, key, span);
@@ -78,6 +79,12 @@ void keyed_end(struct spans *spans, struct span_use *use, const struct event *ev
 	struct span *first = key ? g_hash_table_lookup(spans->by_key, key) : NULL;
 	struct span *span = machines_span(first, event->type->machine);
 
+	/* The beginning on the other machine is counted, wherever its date has put it. */
+	if (!span && align_doubts(pair, event))
+		return;
+	while (!span && first &&
+	       !machines_are_aligned(first->thread->machine, event->type->machine))
+		first = first->extra->namesake;
 	/* After a loss, the beginning that it lacks may have been its own machine's. */
 	if (!span && event->type->machine->blind[event->type->kernel].lost_until_ns == INT64_MIN)
 		span = first;

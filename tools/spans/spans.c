@@ -56,6 +56,8 @@ static bool any_was_blind(const struct spans *spans, const struct span *span)
 /* Any thread may end a task, and any process a span with a key. */
 static int64_t open_until_ns(struct spans *spans, const struct span *span, bool crosses)
 {
+	if (crosses && span->thread->machine->clock)
+		return align_open_until_ns(span->kind->pair, span->thread->machine, span->begin_ns);
 	if (crosses)
 		return spans->events->last_ns;
 	return (span->sort == SORT_TASK ? process_alive_ns : thread_alive_ns)(spans->threads,
@@ -81,14 +83,19 @@ static void span_outlive(struct spans *spans, struct span *span)
 	if (span->sort == SORT_PAIR && span->begin_ns <= span->kind->suspect_ns &&
 	    !span_was_blind(span, NULL))
 		spans_distrust(spans, span->kind->name);
-	if ((span->place == PLACE_PARKED && !span->is_suspended) || span->is_doubted ||
-	    (!is_probed(span) && (((fate >= FATE_EXECED || thread->has_execed) && !crosses) ||
-				  lacks_all_ends(spans, span)))) {
+	if (span->is_unaligned) {
+		span_unpair(spans, span, UNPAIRED_UNALIGNED);
+	} else if ((span->place == PLACE_PARKED && !span->is_suspended) || span->is_doubted ||
+		   (!is_probed(span) &&
+		    (((fate >= FATE_EXECED || thread->has_execed) && !crosses) ||
+		     lacks_all_ends(spans, span)))) {
 		span_unpair(spans, span, UNPAIRED_LEFT);
 	} else if ((spans->events->is_live && !spans->events->is_over) ||
 		   (crosses && any_was_blind(spans, span))) {
 		/* Its end may be lost, or in a ring that has yet to be written. */
 		span_unpair(spans, span, UNPAIRED_LOSS);
+	} else if (crosses && open_until_ns(spans, span, crosses) == INT64_MIN) {
+		span_unpair(spans, span, UNPAIRED_UNALIGNED);
 	} else {
 		span->end_ns = MAX(open_until_ns(spans, span, crosses), span->begin_ns);
 		span_close(spans, span, SPAN_OPEN, NULL, NULL);

@@ -3,17 +3,13 @@
 #ifndef WEFT_SPANS_SPANS_H
 #define WEFT_SPANS_SPANS_H
 
+#include "tools/align/align.h"
 #include "tools/read/maps.h"
 #include "tools/read/threads.h"
 
 /* Past these, a thread's oldest open spans count as unpaired, and new values share one name. */
 #define MAX_OPEN_SPANS 500000
 #define MAX_SPLIT_LABELS 10000
-
-struct span_pair {
-	const char *begin, *end;
-	const char *begin_key, *end_key; /* or NULL */
-};
 
 /* The values of --span, --by and --names. */
 struct span_choice {
@@ -28,6 +24,7 @@ enum unpairing {
 	UNPAIRED_UNBEGUN,
 	UNPAIRED_LOSS,
 	UNPAIRED_UNSURE, /* the trace contradicts the pairing by position */
+	UNPAIRED_UNALIGNED, /* it crossed machines, whose clocks do not say enough */
 	UNPAIRED_UNWOUND, /* a call that an exception, a jump or an exec was seen to leave */
 	UNPAIRED_UNSEEN, /* a call whose end no probe saw */
 	NR_UNPAIRINGS
@@ -127,6 +124,8 @@ struct span {
 	bool is_left; /* a parked call that the thread has landed above */
 	bool is_doubted; /* a jump may have left it, so it has no time unless it ends */
 	bool has_other_value; /* than its beginning has in a shared field; @key is that value */
+	bool is_unaligned; /* it is to end on another machine, and the clocks do not say at which
+			      end */
 	bool is_task; /* its thread may do other work meanwhile */
 	bool is_folded, is_cited; /* these five are the caller's */
 	uint64_t mark;
@@ -235,6 +234,16 @@ ALWAYS_INLINE void spans_take(struct spans *spans, const struct event *event, st
 		uses->items->take(spans, uses->items, event, (struct span_thread *)thread);
 	else if (!uses || uses->count || uses->names_values)
 		spans_take_any(spans, event, thread);
+}
+
+/* How long a span took. Only one that ended on another machine has more than one value. */
+static inline struct range span_range(const struct span *span, const struct event *end)
+{
+	const struct machine *machine = span->thread->machine;
+
+	return align_duration(machine, span->begin_ns,
+			      end && span->sort == SORT_KEYED ? end->type->machine : machine,
+			      span->end_ns);
 }
 
 /* Returns the nearest span with the same label around @span, or NULL. */

@@ -278,9 +278,9 @@ static void outcome_judge(struct spans *spans, struct span *span, const struct e
 	} else if (was_blind && !(is_identified && end)) {
 		span->outcome = SPAN_UNPAIRED;
 		span->unpairing = UNPAIRED_LOSS;
-	} else if (span->is_unsure) {
+	} else if (span->is_unsure || span->is_unaligned) {
 		span->outcome = SPAN_UNPAIRED;
-		span->unpairing = UNPAIRED_UNSURE;
+		span->unpairing = span->is_unaligned ? UNPAIRED_UNALIGNED : UNPAIRED_UNSURE;
 	} else if (span->is_early && end) {
 		span->outcome = SPAN_EARLY;
 	}

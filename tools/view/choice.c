@@ -11,6 +11,7 @@
 
 struct span_choice span_choice;
 struct window window_choice;
+static struct align_choice align_choice = { .wander_ppm = DEFAULT_WANDER_PPM };
 
 /* Splits @value at its commas. The array ends with NULL, and is never freed. */
 static char **words_parse(const char *value, guint least, guint most, const char *usage)
@@ -79,6 +80,44 @@ static const char *folder_check(const char *flag, const char *path)
 	return path;
 }
 
+static double wander_parse(const char *value)
+{
+	char *end;
+	double ppm = g_ascii_strtod(value, &end);
+
+	if (!g_ascii_isdigit(*value) || (*end && strcmp(end, "ppm") != 0) || !(ppm > 0) ||
+	    ppm > MAX_WANDER_PPM)
+		usage_error(
+			"--wander needs parts per million, more than 0 and at most %d, not \"%s\"",
+			MAX_WANDER_PPM, value);
+	return ppm;
+}
+
+void choice_align(const char *folder, const struct events *events)
+{
+	align_choice.pairs = span_choice.pairs;
+	align_folder(folder, events, &align_choice);
+}
+
+void choice_align_aloud(const char *folder, const struct events *events)
+{
+	AUTO_JSON *rows = NULL, *notes = json_array();
+	json_t *item;
+	size_t i;
+
+	choice_align(folder, events);
+	rows = align_describe();
+	align_note(notes);
+	json_array_extend(rows, notes);
+	json_array_foreach(rows, i, item) {
+		AUTO_FREE char *text = wire_bytes(json_object_get(item, "text"));
+
+		fprintf(stderr, "%s: ", program_invocation_short_name);
+		text_print_message(stderr, text);
+		fputc('\n', stderr);
+	}
+}
+
 void choice_take_flag(int key, const char *value)
 {
 	char **words;
@@ -98,6 +137,12 @@ void choice_take_flag(int key, const char *value)
 		break;
 	case FLAG_END:
 		window_choice.end = time_parse("--end", value);
+		break;
+	case FLAG_NO_ALIGN:
+		align_choice.is_off = true;
+		break;
+	case FLAG_WANDER:
+		align_choice.wander_ppm = wander_parse(value);
 		break;
 	case FLAG_SPAN:
 		pair_add(value);

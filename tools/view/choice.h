@@ -11,6 +11,8 @@ enum {
 	FLAG_DEBUG_DIR,
 	FLAG_BEGIN,
 	FLAG_END,
+	FLAG_NO_ALIGN,
+	FLAG_WANDER,
 	FLAG_SPAN,
 	FLAG_BY,
 	FLAG_NAMES,
@@ -24,6 +26,9 @@ enum {
 #define WINDOW_FLAGS \
 	{ "begin", FLAG_BEGIN, "TIME", "from 1.5s after the first event, or 14:03:07.25" }, \
 	{ "end", FLAG_END, "TIME", "up to this time" }
+#define ALIGN_FLAGS \
+	{ "no-align", FLAG_NO_ALIGN, NULL, "leave the dates of several machines as they are" }, \
+	{ "wander", FLAG_WANDER, "PPM", "their drift varies by at most this (default: 1000)" }
 #define SPAN_FLAGS \
 	{ "span", FLAG_SPAN, "A,B[,KEY[,KEY]]...", \
 	  "pair these events; by a field, across threads" }, \
@@ -37,6 +42,12 @@ extern struct window window_choice;
 
 /* Handles the flags above, and passes any other to control_take_flag(). */
 void choice_take_flag(int key, const char *value);
+
+/* The hook of struct events, which aligns as the flags have asked. */
+void choice_align(const char *folder, const struct events *events);
+
+/* The same, and it says how on standard error. */
+void choice_align_aloud(const char *folder, const struct events *events);
 
 /* Adds the ids in the value of a flag such as --pid to @ids, which starts as NULL. */
 void ids_add(json_t **ids, const char *flag, const char *value);

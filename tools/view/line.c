@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/view/line.h"
 
+#include "tools/align/align.h"
 #include "tools/cli/text.h"
 
 #define COPY_BYTES 32
@@ -364,6 +365,23 @@ static NOINLINE void stack_print_json(struct lines *lines, const struct event *e
 	out->str[out->len - 1] = ']';
 }
 
+static NOINLINE void machine_print(struct lines *lines, const struct machine *machine)
+{
+	column_end(lines->style.out, &lines->machine_width,
+		   append_escaped(lines->style.out, machine->name, strlen(machine->name)));
+}
+
+static NOINLINE void machine_print_json(GString *out, const struct event *event)
+{
+	int64_t error_ns =
+		event->has_time ? align_error_ns(event->type->machine, event->time_ns) : -1;
+
+	append_text(out, ",\"machine\":");
+	append_json_text(out, event->type->machine->name);
+	if (error_ns >= 0)
+		number_print(out, ",\"error_ns\":", error_ns);
+}
+
 static void event_print(struct lines *lines, const struct plan *plan, const struct event *event)
 {
 	GString *out = lines->style.out;
@@ -371,6 +389,8 @@ static void event_print(struct lines *lines, const struct plan *plan, const stru
 	paint(&lines->style, "2");
 	if (event->has_time)
 		times_print(lines, event->time_ns);
+	if (unlikely(event->type->machine->has_others))
+		machine_print(lines, event->type->machine);
 	column_end(out, &lines->cpu_width,
 		   event->cpu < 0 ? 0 : number_print(out, "cpu", event->cpu));
 	paint(&lines->style, "");
@@ -422,6 +442,8 @@ static void event_print_json(struct lines *lines, const struct plan *plan,
 	append_end(out, planned_put(out, plan->texts, plan->head_bytes));
 	if (event->has_time)
 		number_print(out, ",\"time_ns\":", event->time_ns);
+	if (unlikely(event->type->machine->has_others))
+		machine_print_json(out, event);
 	if (event->cpu >= 0)
 		number_print(out, ",\"cpu\":", event->cpu);
 	pieces_print(&lines->style, plan, event);

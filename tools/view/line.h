@@ -14,6 +14,7 @@ struct lines {
 	uint64_t nr_events;
 	int64_t previous_ns;
 	/* Columns are as wide as their widest value so far, since the trace is read only once. */
+	size_t machine_width;
 	size_t cpu_width;
 	size_t task_width;
 	/* localtime_r() costs more than the rest of a line, so it is called once a second. */

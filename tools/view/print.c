@@ -147,6 +147,7 @@ struct view *view_new(const struct view_options *options)
 					.take_loss = loss_take,
 					.take_left_out = left_out_take,
 					.recall = event_recall,
+					.align = choice_align_aloud,
 					.data = view,
 					.map_hooks = maps_hooks(&view->maps),
 					.window = options->window,

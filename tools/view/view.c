@@ -64,6 +64,11 @@ static void options_settle(void)
 	if (viewer && has_own_flags)
 		usage_error("--viewer hands over the whole trace, so it takes no other flag");
 	choice_check();
+	for (guint i = 0; span_choice.pairs && i < span_choice.pairs->len; i++) {
+		if (!g_array_index(span_choice.pairs, struct span_pair, i).begin_key)
+			usage_error(
+				"\"view\" takes --span only to align machines, which needs a key, as in app:sent,app:got,id");
+	}
 	options.window = window_choice;
 	options.json = control.json;
 	options.colour = !strcmp(colour_when, "always") ||
@@ -143,6 +148,9 @@ const struct command view_command = {
 			{ "pid", FLAG_PID, "PID,...", "only the events of these processes" },
 			{ "tid", FLAG_TID, "TID,...", "or of these threads" },
 			WINDOW_FLAGS,
+			{ "span", FLAG_SPAN, "A,B,KEY[,KEY]...",
+			  "align machines by these messages too" },
+			ALIGN_FLAGS,
 			{ "json", FLAG_JSON, NULL, "print a JSON object on each line" },
 			{ "color", FLAG_COLOR, "WHEN", "auto, always or never" },
 			{ "no-symbols", FLAG_NO_SYMBOLS, NULL, "leave addresses as they are" },

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Usage: talker client|server tcp|udp MEMORY
+ * Usage: talker client|server tcp|udp MEMORY PAUSE_US
  *
  * One of two guests that exchange messages, and that share the file MEMORY. The server slews its
  * clock. Both print what their time-stamp counters show around some events, and how far the other's
@@ -25,7 +25,6 @@ WEFT_EVENT(talk, mark, (u32, number));
 #define NR_ROUNDS 200
 #define NR_MARKS 20
 #define NR_LOOKS 300000
-#define PAUSE_US 5000
 #define LONG_BYTES 20000
 #define PPM 65536L
 
@@ -35,6 +34,7 @@ struct side {
 
 static volatile struct side *own, *other;
 static bool is_server, is_tcp;
+static useconds_t pause_us;
 
 static uint64_t ticks_read(void)
 {
@@ -134,7 +134,7 @@ static void round_play(int fd, uint32_t id)
 	message_pass(fd, id, true);
 	message_pass(fd, id, false);
 	weft_trace(talk, told, id);
-	usleep(PAUSE_US);
+	usleep(pause_us);
 }
 
 int main(int argc, char **argv)
@@ -142,7 +142,8 @@ int main(int argc, char **argv)
 	struct side *sides;
 	int fd;
 
-	CHECK(argc == 4);
+	CHECK(argc == 5);
+	pause_us = (useconds_t)number(argv[4]);
 	is_server = !strcmp(argv[1], "server");
 	is_tcp = !strcmp(argv[2], "tcp");
 	sides = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED, open(argv[3], O_RDWR), 0);

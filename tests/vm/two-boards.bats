@@ -12,9 +12,11 @@ SPANS=(--span 'talk:asked,talk:heard,id' --span 'talk:answered,talk:told,id')
 board_run()
 {
 	local wire="local.type=unix,local.path=$SOCKETS/$1,remote.type=unix,remote.path=$SOCKETS/$3"
+	local pause_us=3000
 
+	[ -z "$WEFT_MANY" ] || pause_us=100000
 	"$VM/run" --add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" --add "$WEFT_BUILD/tests/vm/talker" \
-		--cpus 1 --memory 256M --append "role=$1" \
+		--cpus 1 --memory 256M --append "role=$1 pause=$pause_us" \
 		--qemu "-netdev dgram,id=wire,$wire -device virtio-net-pci,netdev=wire,romfile=,mac=52:54:00:00:00:0$2" \
 		--qemu "-object memory-backend-file,id=both,size=1M,share=on,mem-path=$SOCKETS/memory" \
 		--qemu "-device ivshmem-plain,memdev=both" \

@@ -5,6 +5,8 @@
 Holds the aligned times of talker.c's events against its time-stamp counters."""
 
 import json
+import pathlib
+import re
 import sys
 from collections import defaultdict
 
@@ -14,10 +16,10 @@ def truth_read(path):
     leads, phases = [], defaultdict(list)
     with open(path, encoding="ascii") as lines:
         for word, *rest in map(str.split, lines):
-            if word == "lead":
-                leads.append(int(rest[0]))
-            else:
+            if word == "mark":
                 phases[rest[0]].append(tuple(map(int, rest[1:])))
+    for recording in pathlib.Path(path).parent.glob("*.truth"):
+        leads += map(int, re.findall(r"^lead (\S+)", recording.read_text(), re.M))
     return max(leads), {phase: min(marks, key=lambda mark: mark[2] - mark[1])
                         for phase, marks in phases.items()}
 

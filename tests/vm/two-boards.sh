@@ -4,6 +4,7 @@
 # One of the two guests of two-boards.bats. They have the same name.
 
 role=$(sed 's/.*role=\([a-z]*\).*/\1/' /proc/cmdline)
+pause=$(sed 's/.*pause=\([0-9]*\).*/\1/' /proc/cmdline)
 card=$(dirname "$(grep -l 0x1110 /sys/bus/pci/devices/*/device)")
 echo 1 >"$card/enable"
 modprobe virtio_net
@@ -15,5 +16,6 @@ else
 fi
 ip link set eth0 up
 for transport in tcp udp; do
-	weft record -o $transport --packets -- talker "$role" $transport "$card/resource2" >$transport.truth
+	weft record -o $transport --packets -- \
+		talker "$role" $transport "$card/resource2" "$pause" >$transport.truth
 done

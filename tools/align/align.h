@@ -48,9 +48,10 @@ int64_t align_error_ns(const struct machine *machine, int64_t ns);
 /* Whether the clocks leave it open which event on another machine has this one's key. */
 bool align_doubts(const struct span_pair *pair, const struct event *event);
 
-/* Until when a span with a key is known not to have ended on any machine, or INT64_MIN. */
+/* Until when a span with a key is known not to have ended on any machine, or INT64_MIN. Nothing
+ * after @limit_ns has been read. */
 int64_t align_open_until_ns(const struct span_pair *pair, const struct machine *machine,
-			    int64_t begin_ns);
+			    int64_t begin_ns, int64_t limit_ns);
 
 /* describe.c: the report's "clocks", or NULL for one machine. */
 json_t *align_describe(void);

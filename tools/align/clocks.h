@@ -44,7 +44,12 @@ struct sighting {
 	uint32_t series; /* the index of its pair of events, or a number for its flow */
 	uint32_t digest; /* of a TCP segment, or 0 */
 	uint16_t device; /* a number for its name */
-	bool is_send : 1, is_unsure : 1, is_datagram : 1, has_ip_id : 1, is_local : 1;
+	bool is_send : 1;
+	bool is_unsure : 1; /* the same may have been sent before, unseen */
+	bool is_datagram : 1;
+	bool has_ip_id : 1; /* the trace has no digest, so @digest is the IP id or 0 */
+	bool is_numbered : 1; /* no other transmission has its digest */
+	bool is_local : 1; /* it pairs with another event of its own machine */
 };
 
 /* What one machine has of one pair of events. */

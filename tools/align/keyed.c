@@ -216,7 +216,7 @@ bool align_doubts(const struct span_pair *pair, const struct event *event)
 }
 
 int64_t align_open_until_ns(const struct span_pair *pair, const struct machine *machine,
-			    int64_t begin_ns)
+			    int64_t begin_ns, int64_t limit_ns)
 {
 	struct clock *own = clock_of(machine);
 	int64_t until_ns = own->last_ns;
@@ -232,9 +232,12 @@ int64_t align_open_until_ns(const struct span_pair *pair, const struct machine *
 		    clock_transfer(other, other->first_ns, own).most_ns >
 			    clock_to_own(&own->map, begin_ns))
 			return INT64_MIN;
-		last_ns = clock_transfer(other, other->last_ns, own).least_ns;
+		last_ns = clock_transfer(other,
+					 MIN(other->last_ns, clock_to_own(&other->map, limit_ns)),
+					 own)
+				  .least_ns;
 		until_ns = MIN(until_ns, last_ns);
 	}
-	until_ns = clock_to_common(&own->map, until_ns);
+	until_ns = MIN(clock_to_common(&own->map, until_ns), limit_ns);
 	return until_ns < begin_ns ? INT64_MIN : until_ns;
 }

@@ -15,7 +15,10 @@
 #define TCP_FIN 0x1
 #define TCP_SYN 0x2
 #define TCP_RST 0x4
+#define STAMPED_WORDS 8 /* the least size of a TCP header with a time stamp */
 #define ETHERNET_BYTES 14
+#define IPV4_BYTES 20
+#define IPV6_BYTES 40
 
 /* One direction of a TCP connection, as one machine queues it on one device. */
 struct flow {
@@ -75,8 +78,8 @@ static uint32_t address_hash(uint64_t *hash, struct field_ref address)
 		*hash = hash_add(*hash, (uint64_t)last);
 	}
 	if (count == 4)
-		return first == 127 ? 0 : 20;
-	return count == 8 && !(last == 1 && sum == 1) ? 40 : 0;
+		return first == 127 ? 0 : IPV4_BYTES;
+	return count == 8 && !(last == 1 && sum == 1) ? IPV6_BYTES : 0;
 }
 
 /*
@@ -167,7 +170,30 @@ void packet_log_take(struct packet_log *log, const struct event *event)
 		seen.is_send &&
 		!segment_is_new(log, event, hash_add(hash_add(flow, seen.clock), seen.device),
 				transport, ip_bytes);
+	/* Linux gives each segment a new IP id, but for an answer to a SYN, whose time stamp is
+	 * new. */
+	seen.is_numbered = ip_bytes == IPV4_BYTES && !seen.has_ip_id &&
+			   (number_get(transport, "data_offset") >= STAMPED_WORDS ||
+			    !(number_get(transport, "flags") & TCP_SYN));
 	sighting_add(log, &seen);
+}
+
+/* Where all machines recorded digests, each transmission of a segment is a message of its own. */
+static void transmissions_tell_apart(GArray *sightings)
+{
+	g_autoptr(GHashTable) lacking = g_hash_table_new(NULL, NULL);
+	struct sighting *all = (void *)sightings->data;
+
+	for (guint i = 0; i < sightings->len; i++) {
+		if (all[i].has_ip_id)
+			g_hash_table_add(lacking, GUINT_TO_POINTER(all[i].series));
+	}
+	for (guint i = 0; i < sightings->len; i++) {
+		if (g_hash_table_contains(lacking, GUINT_TO_POINTER(all[i].series)))
+			continue;
+		all[i].identity = hash_add(all[i].identity, all[i].digest);
+		all[i].is_unsure &= !all[i].is_numbered;
+	}
 }
 
 /*
@@ -243,6 +269,7 @@ void packet_log_match(struct packet_log *log)
 	struct sighting *all = (void *)log->sightings->data, *next;
 	guint count = log->sightings->len;
 
+	transmissions_tell_apart(log->sightings);
 	sightings_sort(log->sightings);
 	for (struct sighting *first = all; count && first < all + count; first = next) {
 		struct tally *tally = first->is_datagram ? tally_get(tallies, first->series) : NULL;

@@ -132,6 +132,7 @@ static int search_folder(struct search *search, const char *folder)
 	AUTO_FREE char *root = must(strdup(folder));
 	AUTO_FREE char *shown = text_escape(folder);
 	FTS *walk = fts_open((char *[]){ root, NULL }, FTS_LOGICAL, compare_names);
+	guint nr_earlier = search->found->traces->len + search->found->gaps->len;
 	int err = 0;
 
 	if (!walk)
@@ -139,7 +140,7 @@ static int search_folder(struct search *search, const char *folder)
 	for (FTSENT *entry; !err && (entry = fts_read(walk));)
 		err = visit(search, walk, entry);
 	fts_close(walk);
-	if (err || search->found->traces->len || search->found->gaps->len)
+	if (err || search->found->traces->len + search->found->gaps->len > nr_earlier)
 		return err;
 	return fail(search->error,
 		    "\"%s\" holds no trace: %s.\n"
@@ -148,12 +149,18 @@ static int search_folder(struct search *search, const char *folder)
 		    search->saw_file ? "no file under it is called \"metadata\"" : "it is empty");
 }
 
+char *const *further_roots = (char *const[]){ NULL };
+
 static int found_fill(const char *root, struct found_traces *found, struct error *error)
 {
 	*found = (struct found_traces){ g_ptr_array_new_with_free_func(g_free),
 					g_ptr_array_new_with_free_func(g_free),
 					g_ptr_array_new_with_free_func(g_free) };
-	return search_folder(&(struct search){ .found = found, .error = error }, root);
+	for (char *const *next = further_roots; root; root = *next++) {
+		if (search_folder(&(struct search){ .found = found, .error = error }, root))
+			return -1;
+	}
+	return 0;
 }
 
 void found_traces_free(struct found_traces *found)

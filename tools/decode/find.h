@@ -21,6 +21,9 @@ struct found_traces {
 	GPtrArray *orphans; /* they have streams, and no metadata */
 };
 
+/* Further operands, which are read with any root as if they lay under it. NULL ends them. */
+extern char *const *further_roots;
+
 /* Returns -1 if there is no trace under @root, or if one may not be read. Even so it fills @found.
  */
 int traces_find(const char *root, struct found_traces *found, struct error *error);

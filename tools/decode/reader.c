@@ -139,6 +139,23 @@ int64_t reader_end_ns(struct reader *reader)
 	return end_ns;
 }
 
+int64_t reader_machine_end_ns(struct reader *reader, const struct trace_facts *trace)
+{
+	int64_t end_ns = INT64_MIN;
+
+	for (guint i = 0; i < reader->cursors->len; i++) {
+		struct cursor *cursor = reader->cursors->pdata[i];
+		const struct trace_facts *own =
+			cursor->run.stream ? cursor->run.stream->channel->trace : NULL;
+		int64_t ns = own && own->host == trace->host && own->boot_id == trace->boot_id ?
+				     cursor->ops->end_ns(cursor) :
+				     INT64_MIN;
+
+		end_ns = MAX(end_ns, ns);
+	}
+	return end_ns;
+}
+
 /* Moves the heap's first cursor down to its place. */
 ALWAYS_INLINE void heap_settle(struct cursor **heap, size_t count)
 {

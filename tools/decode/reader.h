@@ -64,6 +64,9 @@ int64_t reader_first_ns(struct reader *reader);
 /* When the last packet ends, or INT64_MIN if the traces do not say. */
 int64_t reader_end_ns(struct reader *reader);
 
+/* The same for Weft's own traces of the machine that recorded @trace. */
+int64_t reader_machine_end_ns(struct reader *reader, const struct trace_facts *trace);
+
 /*
  * Calls the hooks, once for each reader. It may leave out what is earlier than @begin_ns, but for
  * the events whose layouts ask to be recalled. Returns 0, or -1, which may follow some events.

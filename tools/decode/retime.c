@@ -87,7 +87,10 @@ struct cursor *cursor_retime(struct cursor *inner, const struct clock_map *map)
 		return inner;
 	retimed = NEW(struct retimed);
 	*retimed = (struct retimed){
-		.cursor = { .time_ns = INT64_MIN, .ops = &ops, .reading = inner->reading },
+		.cursor = { .time_ns = INT64_MIN,
+			    .run.stream = inner->run.stream,
+			    .ops = &ops,
+			    .reading = inner->reading },
 		.inner = inner,
 		.map = map,
 		.marks = g_array_new(false, false, sizeof(struct event_mark)),

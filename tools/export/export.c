@@ -126,7 +126,6 @@ static int export_run(int argc, char **argv)
 	const char *folder;
 	struct error error;
 
-	operands_expect(argc, argv, 0, 1, "one folder");
 	choice_check();
 	if (wants_perfetto == wants_folded)
 		usage_error("\"export\" needs one format: --perfetto or --folded");
@@ -134,7 +133,7 @@ static int export_run(int argc, char **argv)
 		usage_error("--waiting goes with --folded");
 	if (wants_perfetto && (!output_path || !strcmp(output_path, "-")) && isatty(STDOUT_FILENO))
 		usage_error("the export is binary, so name a file with -o");
-	folder = choice_folder(argc ? argv[0] : NULL);
+	folder = choice_folders(argc, argv);
 	if (wants_folded)
 		return folded_export(folder, out_file_open(output_path ? output_path : "-"),
 				     wants_waits);
@@ -149,7 +148,7 @@ static int export_run(int argc, char **argv)
 
 const struct command export_command = {
 	.name = "export",
-	.operands = "--perfetto|--folded [DIR|SESSION]",
+	.operands = "--perfetto|--folded [DIR...|SESSION]",
 	.summary = "Convert a trace for Perfetto's timeline, or for flame graphs",
 	.flags =
 		(const struct flag[]){

@@ -202,7 +202,7 @@ static void keyed_close(struct exporter *exporter, const struct span *span, cons
 	struct flow_end head = { span->mark, true };
 	uint32_t track = (uint32_t)span->mark;
 
-	if (end && span->outcome == SPAN_FINISHED && end->type->machine != span->thread->machine)
+	if (end && end->type->machine != span->thread->machine)
 		crossing_end_write(exporter, track, span, end);
 	else
 		end_write(exporter, track, end);

@@ -287,6 +287,36 @@ static void orphan_note(struct pass *pass, const struct trace_folder *folder)
 	g_array_append_val(pass->stored_losses, gap);
 }
 
+/* Among several recordings, each has its own mark, which concerns its own machine. */
+static void unfinished_parts_add(struct pass *pass, const char *folder)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	GArray *losses = pass->stored_losses;
+
+	if (!*further_roots)
+		g_hash_table_add(seen, g_canonicalize_filename(folder, NULL));
+	for (guint i = 0; i < pass->census.streams->len; i++) {
+		const struct stream_facts *stream = pass->census.streams->pdata[i];
+		const struct trace_facts *trace = stream->channel->trace;
+		const char *end = g_strrstr(stream->path, trace->kernel ? "/kernel/" : "/ust/");
+		char *root = end ? g_strndup(stream->path, (size_t)(end - stream->path)) : NULL;
+		guint first = losses->len;
+		bool is_live = false;
+		int64_t started_ns;
+
+		if (root && g_hash_table_add(seen, root) &&
+		    recording_is_unfinished(root, &started_ns, &is_live))
+			stored_losses_add_unfinished(
+				losses, root, clock_to_common(clock_map_of(trace), started_ns),
+				reader_machine_end_ns(pass->events->reader, trace));
+		pass->events->is_live |= is_live;
+		for (guint j = first; j < losses->len; j++) {
+			g_array_index(losses, struct trace_loss, j).host = trace->host;
+			g_array_index(losses, struct trace_loss, j).boot_id = trace->boot_id;
+		}
+	}
+}
+
 /* Opens the reader, and collects all that is known to be missing before it runs. */
 static int pass_open(struct pass *pass, const char *folder, bool shows_progress,
 		     struct error *error)
@@ -304,7 +334,8 @@ static int pass_open(struct pass *pass, const char *folder, bool shows_progress,
 		return -1;
 	for (guint i = 0; i < pass->stored_losses->len; i++)
 		clock_convert_loss(&g_array_index(pass->stored_losses, struct trace_loss, i));
-	is_unfinished = recording_is_unfinished(folder, &started_ns, &events->is_live);
+	is_unfinished =
+		!*further_roots && recording_is_unfinished(folder, &started_ns, &events->is_live);
 	lacks_observed = recording_is_unfinished(observed, &observed_ns, &(bool){ false });
 	events->reader = reader_open(folder, found.traces, &pass->hooks,
 				     shows_progress || is_unfinished || lacks_observed, error);
@@ -320,6 +351,8 @@ static int pass_open(struct pass *pass, const char *folder, bool shows_progress,
 									  observed_ns :
 									  MIN(observed_ns, end_ns));
 	}
+	if (events->machines->len > 1 || *further_roots)
+		unfinished_parts_add(pass, folder);
 	absences_add(pass->stored_losses, pass->census.streams, folder);
 	for (guint i = 0; i < found.orphans->len; i++)
 		orphan_note(pass, found.orphans->pdata[i]);

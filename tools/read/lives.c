@@ -9,6 +9,7 @@
 #include "daemon/base/lives-format.h"
 #include "daemon/base/util.h"
 #include "tools/decode/clock-map.h"
+#include "tools/decode/find.h"
 
 /* What the lines so far have said of those that follow. */
 struct parser {
@@ -203,13 +204,11 @@ static int name_compare(const FTSENT **a, const FTSENT **b)
 	return strverscmp((*a)->fts_name, (*b)->fts_name);
 }
 
-void lives_read(struct lives *lives, const char *folder)
+static void tree_read(struct lives *lives, const char *folder)
 {
 	g_autofree char *root = g_strdup(folder);
 	FTS *walk = fts_open((char *[]){ root, NULL }, FTS_LOGICAL | FTS_NOSTAT, name_compare);
 
-	lives->threads = g_array_new(false, false, sizeof(struct thread_life));
-	lives->pauses = g_array_new(false, false, sizeof(struct pause));
 	if (!walk)
 		return;
 	for (const FTSENT *entry; (entry = fts_read(walk));) {
@@ -217,5 +216,13 @@ void lives_read(struct lives *lives, const char *folder)
 			file_read(lives, entry->fts_path);
 	}
 	fts_close(walk);
+}
+
+void lives_read(struct lives *lives, const char *folder)
+{
+	lives->threads = g_array_new(false, false, sizeof(struct thread_life));
+	lives->pauses = g_array_new(false, false, sizeof(struct pause));
+	for (char *const *next = further_roots; folder; folder = *next++)
+		tree_read(lives, folder);
 	pauses_sort(lives->pauses);
 }

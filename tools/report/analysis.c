@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "tools/cli/text.h"
+#include "tools/decode/find.h"
 #include "tools/deadline/judge.h"
 #include "tools/deadline/rows.h"
 #include "tools/ending/follow.h"
@@ -214,11 +215,20 @@ static json_t *hosts_describe(const GPtrArray *machines)
 	return names->len ? wire_text(names->str) : NULL;
 }
 
+static json_t *path_describe(const char *folder)
+{
+	g_autoptr(GString) paths = g_string_new(folder);
+
+	for (char *const *next = further_roots; *next; next++)
+		g_string_append_printf(paths, ", %s", *next);
+	return wire_text(paths->str);
+}
+
 static json_t *report_make(struct analysis *analysis, const char *folder)
 {
 	const struct events *events = &analysis->events;
 	int64_t duration_ns = events->last_ns - events->first_ns;
-	json_t *trace = json_pack("{so so? sI sI sI}", "path", wire_text(folder), "host",
+	json_t *trace = json_pack("{so so? sI sI sI}", "path", path_describe(folder), "host",
 				  hosts_describe(events->machines), "begin_ns",
 				  (json_int_t)events_origin_ns(events), "duration_ns",
 				  (json_int_t)duration_ns, "events", (json_int_t)events->count);

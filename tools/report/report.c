@@ -103,10 +103,10 @@ static void report_take_flag(int key, const char *value)
 	}
 }
 
-static json_t *report_of_trace(const char *name)
+static json_t *report_of_trace(const char *folder)
 {
 	struct error error;
-	json_t *report = analysis_run(choice_folder(name), &options, readings, &error);
+	json_t *report = analysis_run(folder, &options, readings, &error);
 
 	if (!report)
 		errx(EXIT_FAILURE, "%s", error.text);
@@ -120,7 +120,7 @@ static json_t *report_of_either(const char *name)
 	json_t *report;
 
 	if (access(name, F_OK) || g_file_test(name, G_FILE_TEST_IS_DIR))
-		return report_of_trace(name);
+		return report_of_trace(choice_folder(name));
 	report = json_load_file(name, 0, NULL);
 	if (number_of(report, "weft_report") != REPORT_FORMAT)
 		errx(EXIT_FAILURE,
@@ -161,13 +161,12 @@ static int single_run(int argc, char **argv)
 
 	if (threshold.given || threshold.metric)
 		usage_error("--threshold and --metric go with --compare");
-	operands_expect(argc, argv, 0, 1, "one folder");
 	/* A file that cannot be made should not be found out at the end of a long trace. */
 	if (page_path)
 		page = out_file_open(page_path);
 	options.has_charts = page || control.json;
 	options.has_all_paths = control.json || options.nr_rows == UINT_MAX;
-	report = report_of_trace(argc ? argv[0] : NULL);
+	report = report_of_trace(choice_folders(argc, argv));
 	if (page) {
 		page_write(page, report, options.nr_rows);
 		out_file_close(page);
@@ -198,7 +197,7 @@ static int report_run(int argc, char **argv)
 
 const struct command report_command = {
 	.name = "report",
-	.operands = "[DIR|SESSION]",
+	.operands = "[DIR...|SESSION]",
 	.summary = "Say what was slow in a trace, and why",
 	.details =
 		"Gives the durations of spans, and for the slowest, where the time went. The more the\n"

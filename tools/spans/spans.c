@@ -57,7 +57,8 @@ static bool any_was_blind(const struct spans *spans, const struct span *span)
 static int64_t open_until_ns(struct spans *spans, const struct span *span, bool crosses)
 {
 	if (crosses && span->thread->machine->clock)
-		return align_open_until_ns(span->kind->pair, span->thread->machine, span->begin_ns);
+		return align_open_until_ns(span->kind->pair, span->thread->machine, span->begin_ns,
+					   spans->events->last_ns);
 	if (crosses)
 		return spans->events->last_ns;
 	return (span->sort == SORT_TASK ? process_alive_ns : thread_alive_ns)(spans->threads,
@@ -83,12 +84,9 @@ static void span_outlive(struct spans *spans, struct span *span)
 	if (span->sort == SORT_PAIR && span->begin_ns <= span->kind->suspect_ns &&
 	    !span_was_blind(span, NULL))
 		spans_distrust(spans, span->kind->name);
-	if (span->is_unaligned) {
-		span_unpair(spans, span, UNPAIRED_UNALIGNED);
-	} else if ((span->place == PLACE_PARKED && !span->is_suspended) || span->is_doubted ||
-		   (!is_probed(span) &&
-		    (((fate >= FATE_EXECED || thread->has_execed) && !crosses) ||
-		     lacks_all_ends(spans, span)))) {
+	if ((span->place == PLACE_PARKED && !span->is_suspended) || span->is_doubted ||
+	    (!is_probed(span) && (((fate >= FATE_EXECED || thread->has_execed) && !crosses) ||
+				  lacks_all_ends(spans, span)))) {
 		span_unpair(spans, span, UNPAIRED_LEFT);
 	} else if ((spans->events->is_live && !spans->events->is_over) ||
 		   (crosses && any_was_blind(spans, span))) {

@@ -275,6 +275,8 @@ static void outcome_judge(struct spans *spans, struct span *span, const struct e
 	if (span->outcome == SPAN_UNPAIRED) {
 		if (was_blind && span->unpairing == UNPAIRED_LEFT)
 			span->unpairing = UNPAIRED_LOSS;
+		else if (span->is_unaligned)
+			span->unpairing = UNPAIRED_UNALIGNED;
 	} else if (was_blind && !(is_identified && end)) {
 		span->outcome = SPAN_UNPAIRED;
 		span->unpairing = UNPAIRED_LOSS;

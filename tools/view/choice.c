@@ -216,6 +216,22 @@ const char *choice_folder(const char *name)
 	return folder;
 }
 
+const char *choice_folders(int argc, char **argv)
+{
+	static char **others;
+
+	if (argc < 2)
+		return choice_folder(argc ? argv[0] : NULL);
+	for (int i = 0; i < argc; i++) {
+		if (!g_file_test(argv[i], G_FILE_TEST_IS_DIR))
+			usage_error("several operands must all be folders, and \"%s\" is not one",
+				    argv[i]);
+	}
+	others = g_new0(char *, (size_t)argc);
+	further_roots = memcpy(others, argv + 1, (size_t)(argc - 1) * sizeof(*argv));
+	return argv[0];
+}
+
 void ids_add(json_t **ids, const char *flag, const char *value)
 {
 	AUTO_JSON *words = NULL;

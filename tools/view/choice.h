@@ -62,4 +62,7 @@ void choice_check(void);
  */
 const char *choice_folder(const char *name);
 
+/* The same for all operands. If there are several, each must be a folder. */
+const char *choice_folders(int argc, char **argv);
+
 #endif

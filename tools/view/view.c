@@ -120,7 +120,7 @@ static int view_chosen(const char *folder)
 
 static int view_run(int argc, char **argv)
 {
-	if (argc + !!trace_path > 1)
+	if (argc + !!trace_path > 1 && (trace_path || follows || viewer || runs_as_lttng()))
 		usage_error("\"view\" takes one folder, and was given %d", argc + !!trace_path);
 	options_settle();
 	if (follows && trace_path)
@@ -128,12 +128,12 @@ static int view_run(int argc, char **argv)
 	options.show_progress &= !follows;
 	if (follows)
 		return view_follow(argc ? argv[0] : NULL, &options);
-	return view_chosen(trace_path ? trace_path : choice_folder(argc ? argv[0] : NULL));
+	return view_chosen(trace_path ? trace_path : choice_folders(argc, argv));
 }
 
 const struct command view_command = {
 	.name = "view",
-	.operands = "[DIR|SESSION]",
+	.operands = "[DIR...|SESSION]",
 	.summary = "Print a trace, one event to a line",
 	.details =
 		"Reads every trace under DIR, Weft's or LTTng's, in time order. The default is the\n"

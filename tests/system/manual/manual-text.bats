@@ -151,6 +151,8 @@ elsewhere()
 	elsewhere developing 'tests/vm/run' tests/vm/device.bats
 	elsewhere fault-testing 'fuzz-programs' tests/fuzz/sanitized.bats
 	elsewhere locating 'check-exits' tests/system/observe/locate.bats
+	elsewhere several-boards '--packets' tests/vm/two-boards.sh
+	elsewhere several-boards '--span' tests/system/reading/clocks.bats
 	elsewhere deadlines './looper' tests/vm/deadlines.bats
 	elsewhere deadlines '--span' tests/system/reading/report-deadlines.bats
 	elsewhere reading '--folded' tests/system/observe/code.bats

@@ -16,6 +16,7 @@ import uuid
 from collections import Counter, namedtuple
 
 import ctf
+from world import GAP
 
 US, MS, S = 10**3, 10**6, 10**9
 EPOCH_NS = 1_800_000_000 * S
@@ -86,6 +87,7 @@ class Board:
             begin = pick.randrange(self.from_ns, self.to_ns)
             self.hole = (begin, min(begin + pick.randrange(world.length_ns // 8), self.to_ns))
         self.events = {"kernel": [], "ust": []}
+        self.edges = ()  # the serial numbers of two events, between which it has gaps
 
     def uptime(self, ns):
         at = bisect.bisect_right(self.changes, ns) - 1
@@ -112,6 +114,24 @@ class Board:
         if packets:
             trace.write_stream("channel0_0", 0, packets)
         trace.write_metadata(self.is_wefts)
+
+    def write_gaps(self, folder, pick, ticks):
+        """Two snapshots and a gap, which were dated before the board's date was set."""
+        self.clock_offset_ns, latest_ns = self.clock_offset_ns // 3, self.clock_offset_ns
+        for number, tick in enumerate(ticks):
+            trace = ctf.Trace(folder / f"snapshot-{number}/ust/uid/0/64-bit", self, "ust",
+                              "i32:vpid i32:vtid comm:procname", pick.getrandbits(128))
+            trace.write_stream("other_0", 0, [(tick.ns, tick.ns, [tick], 0)])
+            trace.write_metadata(True)
+            path = trace.folder / "metadata"
+            path.write_text(path.read_text().replace("env {\n", (
+                f"env {{\n\tweft_window_begin_ns = {tick.ns};\n\tweft_window_end_ns = {tick.ns};\n")))
+        dates = [tick.ns + self.clock_offset_ns for tick in ticks]
+        gap = Event(GAP, ticks[0].ns, (), ("user", -1, *dates, "daemon_killed", self.label, ""))
+        trace = ctf.Trace(folder / "gaps", self, "gaps", "", pick.getrandbits(128))
+        trace.write_stream("gaps", 0, [(gap.ns, gap.ns, [gap], 0)])
+        trace.write_metadata(True)
+        self.clock_offset_ns = latest_ns
 
 
 class World:
@@ -246,6 +266,10 @@ class World:
         for number, board in enumerate(self.boards):
             for domain in board.events:
                 board.write_domain(folder / str(number), domain, self.random.getrandbits(128))
+            if self.is_ragged and board.is_wefts:
+                board.edges = [self.fire(board, board.from_ns + step * MS, APP["tick"], 0)
+                               for step in (1, 5)]
+                board.write_gaps(folder / str(number), self.random, board.events["ust"][-2:])
 
 
 def weft_run(options, *words):
@@ -280,6 +304,15 @@ def judge_times(world, clocks, lines, counts):
             counts["messages in order"] += 1
 
 
+def judge_gaps(world, lines, counts):
+    times = {serial_of(line): line["time_ns"] for line in lines if "event" in line}
+    gaps = [(line["gap"], line["time_ns"], line.get("end_ns")) for line in lines if "gap" in line]
+    wanted = [(cause, *map(times.get, board.edges)) for board in world.boards if board.edges
+              for cause in ("between_snapshots", "daemon_killed")]
+    assert sorted(gaps) == sorted(wanted), (gaps, wanted)
+    counts["gaps in their places"] += len(gaps)
+
+
 def judge_spans(world, report, counts):
     """A duration is in the reference's seconds, and the clocks differ by up to 0.5%."""
     for row in report["slowest"]:
@@ -307,8 +340,9 @@ def judge(options, seed, folder, counts):
     world = World(seed)
     world.write(folder)
     report = json.loads(weft_run(options, "report", "--json", "--slowest", 200, *SPANS, folder))
-    lines = [line for line in map(json.loads, weft_run(options, "view", "--json", *SPANS,
-                                                       folder).splitlines()) if "event" in line]
+    lines = list(map(json.loads, weft_run(options, "view", "--json", *SPANS, folder).splitlines()))
+    judge_gaps(world, lines, counts)
+    lines = [line for line in lines if "event" in line]
     clocks = {clock["machine"]: clock for clock in report["clocks"]}
     statuses = Counter(clock["status"] for clock in clocks.values())
     assert not any(note["code"] == "contradicted" for note in report["notes"]), report["notes"]

@@ -2,6 +2,8 @@
 /* Sightings, and the messages that are made of them. */
 #include "tools/align/clocks.h"
 
+struct alignment *alignment;
+
 struct link *link_find(const struct clock *a, const struct clock *b)
 {
 	for (guint i = 0; i < a->links->len; i++) {

@@ -2,8 +2,6 @@
 /* Reads the traces once by their own dates, for the messages in them. */
 #include "tools/align/clocks.h"
 
-struct alignment *alignment;
-
 static bool event_take(const struct event *event, void *log)
 {
 	struct clock *clock = clock_of(event->type->machine);

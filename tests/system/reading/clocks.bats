@@ -137,6 +137,14 @@ has_no_times()
 	holds '[.gaps[] | select(.cause == "unfinished")] | length == 1'
 }
 
+@test "a thread that hangs on an aligned machine lives as long as its file of lives says" {
+	talk
+	{ rounds heard 5001100 && rounds answered 5001200 && echo "5395000 0 app:job_begin $APP"; } | on_host right
+	printf '%s\n' 'weft-lives 1' 'clock 3600000000000  right' 'thread 7 7 0 5000000000 5695000000 app' >trace/right/.lives
+	report "${SPANS[@]}"
+	holds 'slowest("app:job") | .open == "end" and .duration_ns == 300e6'
+}
+
 @test "the export gives a slice across machines its limits, and keeps their threads and CPUs apart" {
 	need_perfetto
 	talk

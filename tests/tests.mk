@@ -20,6 +20,7 @@ include tests/system/programs/observed/observed.mk
 include tests/system/programs/called/called.mk
 include tests/system/programs/disk/disk.mk
 include tests/system/programs/locate/locate.mk
+include tests/system/programs/region/region.mk
 include tests/system/programs/threads/threads.mk
 
 .PHONY: check check-debug-kernel check-long check-unit check-model check-system check-vm

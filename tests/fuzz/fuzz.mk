@@ -41,7 +41,7 @@ $(B)/linked/%: $(B)/obj/tests/system/programs/%.o $(B)/lib/libweft.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^
 
-.PHONY: fuzz fuzz-programs tsan-programs check-fuzz check-sanitized check-threads
+.PHONY: fuzz fuzz-programs tsan-programs check-fuzz check-regions check-sanitized check-threads
 
 fuzz-programs: system-programs
 	@+$(sanitized_make) $(addprefix $(B)/sanitized/,bin/weft bin/weftd linked/tour linked/stress \
@@ -52,6 +52,12 @@ tsan-programs: system-programs
 
 check-fuzz: ## run the seeded property tests, and a few system tests, with sanitizers
 	$(call run_suites,fuzz)
+
+IMAGES ?= 1000
+
+check-regions: fuzz-programs ## recover IMAGES damaged regions of each architecture, and ten times as many built ones
+	$(B)/sanitized/seeded/regions $(IMAGES)0
+	ASAN_OPTIONS=detect_leaks=0 setarch -R tests/fuzz/regions.py $(B)/sanitized/bin/weft $${WEFT_SEED:-1} $(IMAGES)
 
 check-sanitized: fuzz-programs ## run the unit and system tests with ASan and UBSan
 	@+$(sanitized_make) unit-programs

@@ -34,7 +34,9 @@ holds()
 }
 
 @test "recover gives no event of a damaged region that was not written, and accounts for the rest" {
-	holds regions 300
+	holds regions 200
+	ASAN_OPTIONS=detect_leaks=0 setarch -R "$TOP/tests/fuzz/regions.py" \
+		"$WEFT_BUILD/sanitized/bin/weft" "${WEFT_SEED:-1}" 4
 }
 
 @test "a stream that a crash has cut keeps each whole packet, and mending harms no damaged one" {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "daemon/base/gap-causes.h"
 #include "daemon/event/binary-map.h"
 #include "tools/cli/control.h"
 #include "tools/cli/streaming.h"
@@ -266,11 +267,32 @@ void warnings_print(const json_t *status)
 	}
 }
 
+/* A reset may have cost no event at all. */
+static bool gaps_are_only_possible(const json_t *snapshot)
+{
+	json_t *gap;
+	size_t i;
+
+	json_array_foreach(json_object_get(snapshot, "gaps"), i, gap) {
+		if (strcmp(text_of(gap, "cause"), gap_causes[GAP_NOT_WRITTEN_BACK].token) != 0)
+			return false;
+	}
+	return i;
+}
+
 void snapshot_describe(const json_t *snapshot, void (*print)(const char *format, ...))
 {
-	print("events:  %" PRIu64 " written, %" PRIu64 " earlier ones gone, %s",
+	uint64_t nr_lost = json_count(snapshot, "lost");
+	bool is_possible = gaps_are_only_possible(snapshot);
+
+	print("events:  %" PRIu64 " written, %" PRIu64 " earlier ones gone, %s%s",
 	      json_count(snapshot, "events"), json_count(snapshot, "earlier"),
-	      MISSING_TEXT(json_count(snapshot, "lost"), status_nr_gaps(snapshot, NULL)));
+	      is_possible && !nr_lost ?
+		      "" :
+		      MISSING_TEXT(nr_lost, is_possible ? 0 : status_nr_gaps(snapshot, NULL)),
+	      !is_possible ? "" :
+	      nr_lost	   ? ", and the last may be missing" :
+			     "and the last may be missing");
 	gaps_print(snapshot, "gap:     ", print);
 	if (json_count(snapshot, "window_begin_ns") > json_count(snapshot, "window_end_ns"))
 		print("window:  there is no time that all CPUs cover");

@@ -209,7 +209,9 @@ static int discard(int argc)
 
 static void nothing_explain(int argc)
 {
-	if (recovery.nr_empty)
+	if (recovery.has_ruins)
+		say("the persistent region had a recording, but damage has left nothing of its channels.");
+	else if (recovery.nr_empty)
 		say("the persistent session had no channel yet, so there are no events to recover.");
 	else if (recovery.has_region)
 		say("the persistent region holds no recording.\nNone was made, or it was recovered or discarded, or the machine lost power.");

@@ -118,7 +118,7 @@ static bool lacks_extent(const struct recording *recording)
 				return true;
 		}
 	}
-	return !recording->session && !has_only_early(recording);
+	return !recording->session && recording->nr_entries > 1 && !has_only_early(recording);
 }
 
 struct recording *recording_create(struct image *image, const struct weft_region_entry *entries,

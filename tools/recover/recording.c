@@ -42,6 +42,7 @@ json_t *recording_json_note(struct recording *recording, enum note_topic topic, 
 
 void recording_note_damage(struct recording *recording, const char *what, uint64_t begin_ns)
 {
+	recording->is_damaged = true;
 	for (enum domain domain = 0; domain < NR_DOMAINS; domain++)
 		gap_note(&recording->notes,
 			 &(struct gap){ .cause = GAP_REGION_DAMAGED,

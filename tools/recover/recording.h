@@ -35,6 +35,7 @@ struct recording {
 	const struct weft_region_entry *entries;
 	unsigned int nr_entries;
 	bool is_live;
+	bool is_damaged; /* in a part that concerns all channels */
 
 	struct log log;
 	enum ended ended;

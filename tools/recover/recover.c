@@ -67,6 +67,12 @@ static unsigned int entries_count(const struct image *image, unsigned int first)
 	return end - first;
 }
 
+static void empty_count(struct recovery *recovery, const struct recording *recording)
+{
+	recovery->nr_empty++;
+	recovery->has_ruins |= recording->is_damaged;
+}
+
 static int recordings_take(struct recovery *recovery, struct image *image, uint64_t live,
 			   struct error *error)
 {
@@ -83,7 +89,7 @@ static int recordings_take(struct recovery *recovery, struct image *image, uint6
 		if (recording_has_content(recording))
 			result = recording_take(recovery, recording, error);
 		else if (!is_live)
-			recovery->nr_empty++;
+			empty_count(recovery, recording);
 		recording_destroy(recording);
 	}
 	return result;

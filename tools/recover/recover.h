@@ -12,6 +12,7 @@ struct recovery {
 
 	bool has_region;
 	unsigned int nr_empty; /* recordings with nothing to write */
+	bool has_ruins; /* one of those had more, which damage has taken */
 	unsigned int nr_traces; /* those that were written; the folder is made for the first */
 	char **paths; /* of each of those */
 };

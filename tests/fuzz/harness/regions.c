@@ -16,7 +16,7 @@
 #include "tools/recover/recover.h"
 
 #undef ARRAY_SIZE
-#include "tests/system/programs/region-model.h"
+#include "tests/system/programs/region/region-model.h"
 
 #define IMAGE_BYTES (512 << 10)
 #define LINE_BYTES 64

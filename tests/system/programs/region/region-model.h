@@ -8,7 +8,7 @@
 
 #include <uapi/region.h>
 
-#include "testing.h"
+#include "tests/system/programs/testing.h"
 
 #define MODEL_PAGE 4096
 #define MODEL_RINGS 8

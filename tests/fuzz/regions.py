@@ -28,6 +28,7 @@ MOST_BEND_NS = 1000000
 EVENT = re.compile(r"^\[(\d+)\] (\S+): \{ cpu_id = (\d+) \}.*?(\{[^{]*\})$", re.M)
 STEP = re.compile(r'\{ round = (\d+), thread = (\d+), n = (\d+), text = "(.*)" \}')
 CALL = re.compile(r"\{ oldfd = (\d+), newfd = (\d+), flags = (\d+) \}")
+NOT_BLANK = re.compile(b"[^\0]")
 COUNTS = re.compile(r"events:  (\d+) written, (\d+) earlier ones gone, (?:(\d+) lost)?")
 
 Found = namedtuple("Found", "events earlier lost gaps window_ns")
@@ -79,7 +80,8 @@ def steps_of(found, copies):
             step, written = (number, thread, 2 * n), words.encode()
         elif name == "syscall_entry_dup3":
             old, new, n = map(int, CALL.fullmatch(fields).groups())
-            step, written = (old - 1000000, new - 2000000, 2 * n + 1), struct.pack("<3Q", old, new, n)
+            step = (old - 1000000, new - 2000000, 2 * n + 1)
+            written = struct.pack("<3Q", old, new, n)
         else:
             continue
         demand(step not in steps, f"twice: {fields}")
@@ -99,15 +101,17 @@ def nr_missing(steps, window_ns):
 
 def harm(rng, final, older):
     image = bytearray(final)
-    used = [at for at in range(0, len(final), LINE) if any(final[at : at + LINE])]
+    used = [at for at in range(0, len(final), LINE) if NOT_BLANK.search(final, at, at + LINE)]
     kinds = rng.sample(["bit", "noise", "old", "old"], rng.randint(1, 3))
     for _ in range(rng.choice([1, 3, 10, 50, 300])):
         at, kind = rng.choice(used), rng.choice(kinds)
         end = min(at + LINE * rng.choice([1] * 12 + [4, 64]), len(final))
         if kind == "bit":
             image[at + rng.randrange(LINE)] ^= 1 << rng.randrange(8)
+        elif kind == "noise":
+            image[at:end] = rng.randbytes(end - at)
         else:
-            image[at:end] = rng.randbytes(end - at) if kind == "noise" else rng.choice(older)[at:end]
+            image[at:end] = rng.choice(older)[at:end]
     return image
 
 
@@ -115,7 +119,7 @@ class Region:
     def __init__(self, weft, folder, path):
         copies = subprocess.run(["zstd", "-dc", path], check=True, capture_output=True).stdout
         size = len(copies) // 3
-        *self.older, self.final = (copies[at : at + size] for at in range(0, len(copies), size))
+        *self.older, self.final = (copies[at:][:size] for at in range(0, len(copies), size))
         self.written = re.sub(b"\0{64,}", b"\0" * 64, copies)
         self.times = {}
         for image in (*self.older, self.final):
@@ -124,9 +128,9 @@ class Region:
                 self.times.setdefault((name, cpu, fields), []).append(ns)
         steps, names = steps_of(self.whole, self.written), [e[1] for e in self.whole.events]
         demand(not self.whole.gaps and not self.whole.lost, f"{path} is not whole")
-        demand(len(steps) > 200 and not nr_missing(steps, self.whole.window_ns), "steps are missing")
+        demand(len(steps) > 200 and not nr_missing(steps, self.whole.window_ns), "it lacks steps")
         demand({number for number, _, _ in steps} == {ROUND}, "it has an earlier recording")
-        demand("sysrq triggered crash" in self.whole.events[-1][3], "it does not end with the panic")
+        demand("sysrq triggered crash" in self.whole.events[-1][3], "it lacks the panic")
         for name in ("lttng_statedump_start", "lttng_ust_statedump:start"):
             demand(names.count(name) == 1, f"it has {names.count(name)} of {name}")
 

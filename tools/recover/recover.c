@@ -184,7 +184,13 @@ int recovery_take_region(struct recovery *recovery, struct error *error)
 		recovery->takes_live = false;
 	result = recordings_take(recovery, image, status.recording, error);
 	munmap(mapping, (size_t)status.size_bytes);
-	return result ? result : left_discard(fd, image, status.recording, error);
+	if (result || left_discard(fd, image, status.recording, error))
+		return -1;
+	if (image->has_other_version && status.left_bytes)
+		return fail(
+			error,
+			"the persistent region has a recording that needs a later Weft.\nRecover it with that, or run \"weft recover --discard\".");
+	return 0;
 }
 
 int recovery_discard(uint64_t *freed_bytes, struct error *error)

@@ -49,11 +49,9 @@ ticks_are()
 
 setting_is()
 {
-	local metadata
-
-	for metadata in $(find out -name metadata); do
-		grep -qx "	$1 = $2;" "$metadata"
-	done
+	find out -name metadata >all
+	[ -s all ]
+	[ -z "$(xargs grep -Lx "	$1 = $2;" <all)" ]
 }
 
 # The summary, the trace and the report have the same counts: EVENTS EARLIER LOST GAPS

@@ -38,7 +38,7 @@ static void clean_lines(const void *memory, size_t size_bytes)
 #define clean_lines(memory, size_bytes) ((void)0)
 #endif
 
-/* tests/vm/late/shadow.c puts a kprobe here, to learn what a reset would have kept. */
+/* tests/vm/late/shadow puts a kprobe here, to learn what a reset would have kept. */
 noinline void weft_write_back(const void *memory, size_t size_bytes)
 {
 	preempt_disable();

@@ -117,7 +117,7 @@ static bool arena_is_used(const struct arena *arena)
 /* Returns whether a mapping remains. With no descriptor, only a mapping can make another. */
 static bool drop_unmapped_files(struct arena *arena)
 {
-	bool mapped = false;
+	bool mapped = weft_window_is_mapped(arena->window);
 	int area;
 
 	/* The base goes only with both of its files, so all of the arena stays until then. */

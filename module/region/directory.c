@@ -200,12 +200,17 @@ void weft_directory_release(unsigned int index, const struct weft_region_entry *
 	bitmap_clear(own_pages, PFN_DOWN(entry->offset), PFN_DOWN(entry->size_bytes));
 }
 
-void weft_directory_erase(unsigned int index, const struct weft_region_entry *entry)
+void weft_directory_withdraw(unsigned int index)
 {
 	unsigned int nr;
 
 	for (nr = index; nr < NR_STORED; nr += WEFT_REGION_ENTRIES)
 		erase_entry(nr);
+}
+
+void weft_directory_erase(unsigned int index, const struct weft_region_entry *entry)
+{
+	weft_directory_withdraw(index);
 	weft_region_erase(weft_region.base + entry->offset, entry->size_bytes);
 }
 

@@ -17,7 +17,9 @@ u64 weft_directory_left_bytes(void);
 int weft_directory_take(struct weft_region_entry *entry, bool is_early);
 void weft_directory_publish(unsigned int index, struct weft_region_entry *entry);
 
-/* Erases the entry and the extent. */
+void weft_directory_withdraw(unsigned int index);
+
+/* Withdraws the entry, and erases the extent. */
 void weft_directory_erase(unsigned int index, const struct weft_region_entry *entry);
 
 /* From now on, only a discard erases them. They stay taken until weft_directory_release(). */

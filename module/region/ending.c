@@ -7,6 +7,7 @@
 #include <linux/reboot.h>
 
 #include "../compat/compat.h"
+#include "recording.h"
 #include "write_back.h"
 
 #define PANIC_PREFIX "Kernel panic - not syncing: "
@@ -34,7 +35,7 @@ static struct notifier_block panic_block = { .notifier_call = on_panic, .priorit
 /* The timers go on after this, as the drivers shut down. kexec gives no later warning. */
 static int on_reboot(struct notifier_block *block, unsigned long action, void *command)
 {
-	weft_write_back_all(WEFT_ENDING_SHUTDOWN);
+	weft_recording_shut_down();
 	return NOTIFY_DONE;
 }
 
@@ -66,7 +67,7 @@ static const char *find_message(void)
 	while ((next = strstr(next, PANIC_PREFIX)))
 		found = next += strlen(PANIC_PREFIX);
 	if (!found)
-		return "Fatal exception";
+		return "";
 	strscpy(message, found, min(sizeof(message), strcspn(found, "\n") + 1));
 	return message;
 }

@@ -66,9 +66,10 @@ static bool read_control(struct weft_progress *progress, u32 nr, long *budget_by
 	/* The count shows a head that has gone all the way round 2^32. */
 	if (nr_new > ring_bytes / sizeof(struct weft_record) || new_bytes > ring_bytes)
 		new_bytes = ring_bytes;
-	/* A head that moves with no record yet was only being set up, but for one end mark. */
-	if (!new.nr_records && !nr_new)
-		new_bytes = 0;
+	/* Whoever sets a ring up may put its head anywhere, so the first records may be anywhere.
+	 */
+	if (!old->nr_records)
+		new_bytes = nr_new ? ring_bytes : 0;
 
 	/* A backlog remains only after a panic, which may have caught it half changed. */
 	new_bytes = backlog->size_bytes ? ring_bytes : new_bytes;

@@ -191,6 +191,25 @@ void weft_recording_drop(void)
 	forget_recording();
 }
 
+/*
+ * An early channel that nobody has taken over is there in case the boot fails. If it were left at
+ * each clean shutdown too, it would stand in the way of the next boot's session.
+ */
+void weft_recording_shut_down(void)
+{
+	struct weft_extent *extent;
+
+	weft_write_back_all(WEFT_ENDING_SHUTDOWN);
+	/* A shutdown must not wait for a call that may be stuck. */
+	if (!mutex_trylock(&weft_region_lock))
+		return;
+	if (!weft_live.was_held) {
+		list_for_each_entry(extent, &weft_live.extents, link)
+			weft_directory_withdraw(extent->index);
+	}
+	mutex_unlock(&weft_region_lock);
+}
+
 void weft_region_write_back(void)
 {
 	weft_write_back_all(0);

@@ -45,6 +45,9 @@ int weft_recording_begin(bool is_early);
 void weft_recording_leave(void);
 void weft_recording_drop(void);
 
+/* This one takes the lock itself. */
+void weft_recording_shut_down(void);
+
 /* Returns an extent that has its memory, but is not yet in the directory. */
 struct weft_extent *weft_extent_create(const struct weft_region_entry *entry, bool is_early);
 void weft_extent_publish(struct weft_extent *extent);

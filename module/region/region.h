@@ -63,6 +63,7 @@ int weft_region_ioctl(unsigned int command, union weft_argument *argument);
 /* For arenas. @base is the shmem file that has the loss counts. */
 struct weft_window *weft_window_create(void);
 void weft_window_put(struct weft_window *window);
+bool weft_window_is_mapped(const struct weft_window *window);
 int weft_window_mmap(struct weft_window *window, struct vm_area_struct *vma);
 int weft_region_allocate(struct weft_extent_request *request, struct weft_window *window,
 			 struct file *base, u32 uid);

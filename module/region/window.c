@@ -17,6 +17,7 @@
 
 struct weft_window {
 	struct kref refs; /* the arena, each extent and each file */
+	atomic_t nr_files;
 	struct address_space mapping;
 	struct page *blank;
 	struct rw_semaphore lock; /* a fault reads under it until its pages are mapped */
@@ -31,7 +32,8 @@ struct weft_window *weft_window_create(void)
 
 	if (!window)
 		return NULL;
-	window->blank = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	/* Not charged to a cgroup, or a 32-bit Linux 5.10 would refuse to map it. */
+	window->blank = alloc_page(GFP_KERNEL | __GFP_ZERO);
 	if (!window->blank) {
 		kfree(window);
 		return NULL;
@@ -62,6 +64,11 @@ void weft_window_put(struct weft_window *window)
 {
 	if (window)
 		kref_put(&window->refs, window_free);
+}
+
+bool weft_window_is_mapped(const struct weft_window *window)
+{
+	return window && atomic_read(&window->nr_files);
 }
 
 static struct weft_pane *find_pane(struct weft_window *window, pgoff_t first, unsigned long nr)
@@ -140,7 +147,10 @@ static int file_mmap(struct file *file, struct vm_area_struct *vma)
 
 static int file_release(struct inode *inode, struct file *file)
 {
-	weft_window_put(file->private_data);
+	struct weft_window *window = file->private_data;
+
+	atomic_dec(&window->nr_files);
+	weft_window_put(window);
 	return 0;
 }
 
@@ -159,6 +169,7 @@ int weft_window_mmap(struct weft_window *window, struct vm_area_struct *vma)
 	if (IS_ERR(file))
 		return PTR_ERR(file);
 	weft_window_get(window);
+	atomic_inc(&window->nr_files);
 	/* All such files have one inode, which lasts as long as the kernel. */
 	WRITE_ONCE(window->mapping.host, file_inode(file));
 	file->f_mapping = &window->mapping;

@@ -76,6 +76,7 @@ static void every_committed_line_is_written_back(void)
 	CHECK(!store_note(fd, 0, 1, "a note", 6));
 	for (int ring = 0; ring < NR_RINGS; ring++)
 		set_head(&channel.controls[ring], -4096U, 0);
+	commit(&channel, 0, 5000, 'f');
 	for (int round = 1; round <= 24; round++) {
 		for (int i = 0; i < 4; i++)
 			commit(&channel, (int)(lrand48() % NR_RINGS),
@@ -374,6 +375,41 @@ static int show_image(const char *path)
 	return 0;
 }
 
+/* Returns the time that a fixed loop takes, and the longest that it is kept from running. */
+static uint64_t time_loop(struct channel *channel, uint32_t nr_records, uint64_t *longest_ns)
+{
+	uint64_t begin_ns = now_ns(), last_ns = begin_ns;
+
+	*longest_ns = 0;
+	for (uint32_t i = 1; i < 1000000; i++) {
+		uint64_t ns = now_ns();
+
+		*longest_ns = ns - last_ns > *longest_ns ? ns - last_ns : *longest_ns;
+		last_ns = ns;
+		set_head(channel->controls, 0, i * nr_records);
+	}
+	return last_ns - begin_ns;
+}
+
+/* For a guest with --icount, and write_back_ms=1. */
+static int show_cost(void)
+{
+	struct channel channel = map_window(USER);
+	uint64_t longest_ns, bare_ns = time_loop(&channel, 0, &longest_ns), ns;
+	static const char *const names[] = { "no channel", "an idle channel", "64 KiB new" };
+
+	begin_recording();
+	for (int i = 0; i < 3; i++) {
+		if (i == 1)
+			allocate(&channel);
+		ns = time_loop(&channel, i == 2 ? 4099 : 0, &longest_ns);
+		printf("%s: %.0f instructions for each write-back; longest interruption %d\n",
+		       names[i], 1e6 * (double)(int64_t)(ns - bare_ns) / (double)ns,
+		       (int)longest_ns);
+	}
+	return 0;
+}
+
 #ifndef SYS_kexec_file_load
 #define SYS_kexec_file_load (-1)
 #endif
@@ -406,6 +442,8 @@ int main(int argc, char **argv)
 		return show_image(argv[2]);
 	if (argc == 3 && !strcmp(argv[1], "--kdump") && getenv("WEFT_GUEST"))
 		return load_crash_kernel(argv[2]);
+	if (argc == 2 && !strcmp(argv[1], "--cost"))
+		return show_cost();
 	if (argc == 2 && !strcmp(argv[1], "--last-words"))
 		return wait_status(spawn(commit_last_words)) != 0;
 	return run_cases(cases, sizeof(cases) / sizeof(*cases), argv);

@@ -45,6 +45,7 @@ check: ## run all tests
 check-long: vm-programs ## run the tests of volume with ten million events each
 	@WEFT_BUILD='$(abspath $(B))' WEFT_MANY=10000000 tests/run tests/vm/record.bats \
 		tests/vm/arm.bats tests/vm/two-boards.bats tests/vm/board.bats tests/vm/device.bats tests/vm/early.bats tests/system/library/record.bats \
+		tests/vm/region.bats \
 		tests/system/library/stress.bats tests/system/daemon/channels.bats tests/system/manual/manual.bats
 	@WEFT_BUILD='$(abspath $(B))' WEFT_PROGRAMS=100000 tests/run tests/system/daemon/memory.bats
 	@WEFT_BUILD='$(abspath $(B))' WEFT_MANY=10000000 tests/run tests/vm/long/dax.bats tests/vm/long/relay.bats \

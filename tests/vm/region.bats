@@ -28,15 +28,21 @@ guest()
 	test_modules_build "$1" "$PWD/shadow" shadow
 	mkdir -p overlay
 	cp shadow/shadow.ko overlay/
-	{ echo "ENDING='$2' DEVICE=$device NAMES='${NAMES-}'" && cat "$VM/region.sh"; } >script
+	{ echo "ENDING='$2' DEVICE=$device NAMES='${NAMES-}' BRIEF=${BRIEF-}" && cat "$VM/region.sh"; } >script
 	truncate -s 4M image
 	"$VM/run" --add "$programs/region" --add "$programs/write-back" --overlay overlay --no-insmod \
-		--region image --ends-at 'the last line' "${@:3}" "$1" script out
+		--append nokaslr --region image --ends-at 'the last line' "${@:3}" "$1" script out
 	cat out/console.log
+
+	"$programs/write-back" --show image "${HALF:-shadow}" >ending
+	cat ending
+	grep -q '^whole range: ok' out/console.log
+	grep -q '^ok every_committed_line' out/console.log
+	[ "$(grep -c '^not ok' out/console.log)" -eq 0 ]
+	[ -z "${BRIEF-}" ] || return 0
 
 	nr_cases=$(cat "$VM"/{region,write-back}.c | grep -c '^		CASE(')
 	[ "$(grep -c '^ok ' out/console.log)" -eq "$nr_cases" ]
-	grep -q '^whole range: ok' out/console.log
 	refused small 'Give it from 1 MiB'
 	refused misaligned 'is misaligned'
 	refused garbled 'not SIZE@ADDRESS'
@@ -45,7 +51,6 @@ guest()
 	refused wrapping 'as usable RAM'
 	refused device 'as usable RAM'
 	refused unreserved 'it is not reserved'
-	"$programs/write-back" --show image | tee ending
 }
 
 refused()
@@ -76,12 +81,12 @@ arm_guest()
 }
 
 @test "arm64: a region with no-map works, and a reboot is written back" {
-	arm_guest arm64 'reboot -f'
-	refused claimed 'another driver has claimed'
+	BRIEF=yes arm_guest arm64 'reboot -f'
 	ended "$SHUT_DOWN"
 }
 
 @test "armhf: a region in high memory works, and an emergency restart is written back with no ending" {
+	only_in_long_runs
 	arm_guest armhf 'echo b >/proc/sysrq-trigger' --region-mapped
 	[ ! -s ending ]
 }
@@ -95,6 +100,7 @@ arm_guest()
 @test "armhf: a region with no-map works in 128 MiB" {
 	only_in_long_runs
 	guest armhf "$PANIC" --memory 128M
+	refused claimed 'another driver has claimed'
 	ended "$PANICKED"
 }
 
@@ -103,7 +109,8 @@ arm_guest()
 	eval "$("$VM/kernel" "${WEFT_GUEST_KERNEL:-x86-6.12}")"
 	mkdir "$BATS_TEST_TMPDIR/overlay"
 	cp "$GUEST_FILES/vmlinuz" "$BATS_TEST_TMPDIR/overlay/"
-	NAMES=box guest x86-6.12 "write-back --kdump /vmlinuz; $PANIC" \
+	# The shadow's kprobe does not fire inside the one that sees kdump begin.
+	HALF=memory NAMES=box guest x86-6.12 "write-back --kdump /vmlinuz; $PANIC" \
 		--append 'reserve_mem=2M:4096:box crashkernel=192M'
 	grep -q '^box taken, and ok' out/console.log
 	sed -n '/Kernel panic/,$p' out/console.log | grep -q 'Unable to mount root'

@@ -2,7 +2,8 @@
 # shellcheck shell=dash
 #
 # For region.bats, which reads the console. weft.ko gets one half of the reserved memory, and
-# shadow.ko the other. $ENDING is the command that ends the guest.
+# shadow.ko the other. $ENDING is the command that ends the guest, and $BRIEF
+# leaves out most of what is the same on each machine.
 
 address=${WEFT_REGION#*@}
 half=$((${WEFT_REGION%@*} / 2))
@@ -36,15 +37,17 @@ rmmod weft
 
 insmod /shadow.ko address="$address" half_bytes=$half
 dmesg -n 3
-try small "512K@$address"
-try misaligned "1M@$((address + 8))"
-try garbled 1M@
-try unknown no-such-name
-try kernel "$(first_mib 'Kernel code')"
-try wrapping 2M@0xfffffffffff00000
-try device "1M@$DEVICE"
-try unreserved "1M@$((address - 0x100000))"
-try claimed "1M@$((address + half))"
+if [ -z "$BRIEF" ]; then
+	try small "512K@$address"
+	try misaligned "1M@$((address + 8))"
+	try garbled 1M@
+	try unknown no-such-name
+	try kernel "$(first_mib 'Kernel code')"
+	try wrapping 2M@0xfffffffffff00000
+	try device "1M@$DEVICE"
+	try unreserved "1M@$((address - 0x1000000))"
+	try claimed "1M@$((address + half))"
+fi
 for name in $NAMES; do
 	try "$name" "$name"
 done
@@ -54,7 +57,7 @@ export WEFT_INSMOD="persistent=$half@$address early_kib=0 write_back_ms=10"
 # shellcheck disable=SC2086
 insmod /weft.ko $WEFT_INSMOD
 region || :
-write-back || :
+write-back ${BRIEF:+every_committed_line_is_written_back} || :
 
 echo 0 >/sys/module/shadow/parameters/watch
 rmmod weft

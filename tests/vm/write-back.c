@@ -349,8 +349,8 @@ static void commit_last_words(void)
 	commit(&channel, 0, RING_BYTES, 'z');
 }
 
-/* On the host: prints what the shadow in an image has of the ending, and of those words. */
-static int show_image(const char *path)
+/* On the host: prints what that half of an image has of the ending, and of those words. */
+static int show_image(const char *path, int half)
 {
 	int fd = open(path, O_RDONLY);
 	const struct weft_region_entry *user, *entry;
@@ -358,7 +358,7 @@ static int show_image(const char *path)
 	const struct weft_region_ending *ending;
 
 	region_bytes = (size_t)lseek(fd, 0, SEEK_END) / 2;
-	region = map(fd, region_bytes, region_bytes, PROT_READ);
+	region = map(fd, half * region_bytes, region_bytes, PROT_READ);
 	user = find_entry(region, WEFT_EXTENT_USER, 0);
 	entry = find_entry(region, WEFT_EXTENT_LOG, 0);
 	CHECK(user && entry);
@@ -375,38 +375,48 @@ static int show_image(const char *path)
 	return 0;
 }
 
-/* Returns the time that a fixed loop takes, and the longest that it is kept from running. */
-static uint64_t time_loop(struct channel *channel, uint32_t nr_records, uint64_t *longest_ns)
+static int compare_words(const void *a, const void *b)
 {
-	uint64_t begin_ns = now_ns(), last_ns = begin_ns;
+	return *(const int *)a - *(const int *)b;
+}
 
-	*longest_ns = 0;
-	for (uint32_t i = 1; i < 1000000; i++) {
+/* Prints for how long a loop is kept from running in the median millisecond, which has no tick. */
+static void measure(const char *name, struct channel *channel, uint32_t nr_records)
+{
+	int totals[101] = {}, longest[101] = {}, least = 1000000;
+	uint64_t last_ns = now_ns(), first_ms = (last_ns + 100000) / 1000000, ms;
+
+	for (uint32_t i = 1;; i++) {
 		uint64_t ns = now_ns();
+		int gap = (int)(ns - last_ns);
 
-		*longest_ns = ns - last_ns > *longest_ns ? ns - last_ns : *longest_ns;
+		ms = (last_ns + 100000) / 1000000 - first_ms;
+		if (ms > 100)
+			break;
+		least = i > 1 && gap < least ? gap : least;
+		if (gap > least + 200) {
+			totals[ms] += gap - least;
+			longest[ms] = gap - least > longest[ms] ? gap - least : longest[ms];
+		}
 		last_ns = ns;
 		set_head(channel->controls, 0, i * nr_records);
 	}
-	return last_ns - begin_ns;
+	qsort(totals, 101, sizeof(int), compare_words);
+	qsort(longest, 101, sizeof(int), compare_words);
+	printf("%s: %d instructions, and %d in the longest step\n", name, totals[50], longest[50]);
 }
 
 /* For a guest with --icount, and write_back_ms=1. */
 static int show_cost(void)
 {
 	struct channel channel = map_window(USER);
-	uint64_t longest_ns, bare_ns = time_loop(&channel, 0, &longest_ns), ns;
-	static const char *const names[] = { "no channel", "an idle channel", "64 KiB new" };
 
+	measure("no recording", &channel, 0);
 	begin_recording();
-	for (int i = 0; i < 3; i++) {
-		if (i == 1)
-			allocate(&channel);
-		ns = time_loop(&channel, i == 2 ? 4099 : 0, &longest_ns);
-		printf("%s: %.0f instructions for each write-back; longest interruption %d\n",
-		       names[i], 1e6 * (double)(int64_t)(ns - bare_ns) / (double)ns,
-		       (int)longest_ns);
-	}
+	measure("no channel", &channel, 0);
+	allocate(&channel);
+	measure("an idle channel", &channel, 0);
+	measure("64 KiB new", &channel, 4099);
 	return 0;
 }
 
@@ -438,8 +448,8 @@ int main(int argc, char **argv)
 		CASE(a_later_version_has_the_whole_region),
 	};
 
-	if (argc == 3 && !strcmp(argv[1], "--show"))
-		return show_image(argv[2]);
+	if (argc == 4 && !strcmp(argv[1], "--show"))
+		return show_image(argv[2], !strcmp(argv[3], "shadow"));
 	if (argc == 3 && !strcmp(argv[1], "--kdump") && getenv("WEFT_GUEST"))
 		return load_crash_kernel(argv[2]);
 	if (argc == 2 && !strcmp(argv[1], "--cost"))

@@ -2,7 +2,9 @@
 #include "daemon/session/thread-notes.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <sys/sysinfo.h>
+#include <time.h>
 
 #include "daemon/arena/arenas.h"
 #include "daemon/drain/region.h"
@@ -11,8 +13,8 @@
 
 #define WATCH_PERIOD_NS (2 * NS_PER_S)
 
-/* Storing the threads takes at most one part in this many of the time. */
-#define TIME_PARTS 100
+/* Storing the threads takes at most one part in this many of a CPU. */
+#define CPU_PARTS 50
 
 /* One thread may take another's place and leave the count as it was. This is about two minutes. */
 #define STALE_NS_SHIFT 37
@@ -32,6 +34,8 @@ static uint64_t threads_mark(uint64_t now_ns)
 void thread_notes_store(struct session *session)
 {
 	uint64_t began_ns = clock_now_ns();
+	/* A survey has a thread of its own, and the daemon of such a session does little else. */
+	unsigned long used = (unsigned long)clock();
 	AUTO_FREE char *text = NULL;
 	struct channel *channel;
 	size_t most_bytes;
@@ -48,8 +52,9 @@ void thread_notes_store(struct session *session)
 		if (channel->config->domain == DOMAIN_KERNEL && buffer->open)
 			buffer->ops->dump_state(buffer, NULL, began_ns);
 	}
+	used = (unsigned long)clock() - used;
 	session->persistence.watch_ns =
-		began_ns + WATCH_PERIOD_NS + (clock_now_ns() - began_ns) * TIME_PARTS;
+		began_ns + MAX(WATCH_PERIOD_NS, used * (NS_PER_S / CLOCKS_PER_SEC) * CPU_PARTS);
 }
 
 uint64_t thread_notes_watch(struct session *session, uint64_t now_ns)

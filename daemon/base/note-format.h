@@ -19,6 +19,7 @@ enum note_topic {
 	 *   name, created (seconds since 1970), boot_id
 	 *   long_bytes  of the kernel
 	 *   since_ns    when the first start, or the latest clear, had taken effect; or 0
+	 *   paused_ns   only if the session is stopped: it recorded everything until this time
 	 *   gaps        as gaps_save() gives them. Its "began_ns" is the session's beginning, and
 	 *               its "stopped_ns" is -1 while the session records
 	 *   channels    [{ name, retain, contexts, buffers }]

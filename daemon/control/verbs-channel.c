@@ -67,7 +67,7 @@ static int persistent_check(const char *name, const struct channel_settings *set
 
 	if (settings->mode != (settings->retain ? WEFT_MODE_DISCARD : WEFT_MODE_OVERWRITE))
 		return region_fail("region-mode", error);
-	if (settings->sized && ring_bytes * cpus_possible() > region_status().free_bytes)
+	if (settings->sized && !region_has_room(ring_bytes * cpus_possible()))
 		return region_refuse(name, (uint32_t)ring_bytes, error);
 	return 0;
 }

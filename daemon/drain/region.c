@@ -15,16 +15,15 @@
 /* No other note may take the room that the session's own needs to tell of a gap. */
 #define SESSION_NOTE_BYTES (16 * KIB)
 
-/* Default rings leave this much for notes, and one part in so many of the region. */
+/* Rings leave this much for notes. Default ones also leave one part in so many of the region. */
 #define NOTES_BYTES (64 * KIB)
 #define NOTES_DIVISOR 32
 
-/* The kernel's leave this much too, in which two users can have their smallest buffers. */
-#define FIRST_USERS_BYTES (384 * KIB)
+/* A user's smallest buffers, with their catalogs. Defaults leave room for two, if they can. */
+#define LEAST_USER_BYTES ((int64_t)(176 * KIB))
 
 /* A ring that is full loses a block at a time, and no event is larger than a block. */
 #define DEFAULT_RING_BLOCKS 8
-#define MAX_DEFAULT_BLOCK_BYTES (512 * KIB)
 #define MAX_RETAINED_RING_BYTES MIB
 
 static int region_fd = -1;
@@ -80,8 +79,7 @@ struct weft_region_status region_status(void)
 }
 
 /*
- * Rings are powers of two, so with these shares the kernel has about half of the region, and each
- * of the first two users an eighth.
+ * Rings are powers of two, so with these shares the kernel has about half of the region.
  */
 void region_fit(struct weft_channel *layout, const struct channel_config *config,
 		unsigned int nr_rings)
@@ -89,23 +87,30 @@ void region_fit(struct weft_channel *layout, const struct channel_config *config
 	struct weft_region_status status = region_status();
 	int64_t share_bytes =
 		(int64_t)(status.free_bytes - status.size_bytes / NOTES_DIVISOR - NOTES_BYTES);
+	/* A user channel's settings stay as they are, and they size the memory for its packets. */
+	uint64_t most_block_bytes = config->settings.block_bytes;
 	uint32_t ring_bytes = WEFT_MAX_RING_BYTES;
 
 	if (config->domain == DOMAIN_KERNEL) {
-		share_bytes = (share_bytes - (int64_t)FIRST_USERS_BYTES) * 2 / 3;
+		share_bytes -= MAX(share_bytes / 5, 2 * LEAST_USER_BYTES);
+		most_block_bytes = DEFAULT_KERNEL_BLOCK_BYTES;
 	} else if (config->settings.retain) {
-		share_bytes /= 8;
+		share_bytes = (share_bytes - LEAST_USER_BYTES) / 8;
 		ring_bytes = MAX_RETAINED_RING_BYTES;
 	} else {
-		share_bytes /= 2;
+		share_bytes = (share_bytes - 2 * LEAST_USER_BYTES) / 2;
 	}
 	while (ring_bytes > 2 * WEFT_MIN_BLOCK_BYTES &&
 	       (int64_t)ring_bytes * nr_rings > share_bytes)
 		ring_bytes /= 2;
 	layout->ring_bytes = ring_bytes;
-	layout->block_bytes =
-		(uint32_t)MIN(MAX(ring_bytes / DEFAULT_RING_BLOCKS, WEFT_MIN_BLOCK_BYTES),
-			      MAX_DEFAULT_BLOCK_BYTES);
+	layout->block_bytes = (uint32_t)MIN(
+		MAX(ring_bytes / DEFAULT_RING_BLOCKS, WEFT_MIN_BLOCK_BYTES), most_block_bytes);
+}
+
+bool region_has_room(uint64_t size_bytes)
+{
+	return size_bytes + NOTES_BYTES <= region_status().free_bytes;
 }
 
 int region_refuse(const char *channel, uint32_t ring_bytes, struct error *error)

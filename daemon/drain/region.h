@@ -33,6 +33,9 @@ struct weft_region_status region_status(void);
 void region_fit(struct weft_channel *layout, const struct channel_config *config,
 		unsigned int nr_rings);
 
+/* Whether a channel of that size would leave the room that notes need. */
+bool region_has_room(uint64_t size_bytes);
+
 /* Fails, with the numbers, as a channel does that cannot have @ring_bytes for each CPU. */
 int region_refuse(const char *channel, uint32_t ring_bytes, struct error *error);
 

@@ -137,31 +137,24 @@ static int kernel_buffer_add(struct channel *channel, struct error *error)
 	return 0;
 }
 
-static bool channel_is_in(const struct channel *channel, const struct arena *arena)
-{
-	const struct buffer *buffer;
-
-	cds_list_for_each_entry(buffer, &channel->buffers, link) {
-		if (buffer->arena == arena)
-			return true;
-	}
-	return false;
-}
-
+/* Gives the channel a buffer in each arena where it has none. */
 static int user_buffers_add(struct channel *channel, struct error *error)
 {
 	struct arena *arena;
 
 	cds_list_for_each_entry(arena, &arenas, link) {
 		/*
-		 * Another user or a container can spoil its arena, or take the region's room. That
+		 * Another user or a container can spoil its arena, or be first in the region. That
 		 * must not stop the session.
 		 */
-		bool must_have_rings = arena->own && (!channel->config->persistent ||
-						      cds_list_empty(&channel->buffers));
+		bool must_have_rings = arena->own, has_buffer = false;
+		const struct buffer *buffer;
 
-		if (!channel_is_in(channel, arena) &&
-		    arena_extend(channel, arena, must_have_rings, error))
+		cds_list_for_each_entry(buffer, &channel->buffers, link) {
+			has_buffer |= buffer->arena == arena;
+			must_have_rings &= !buffer->seed;
+		}
+		if (!has_buffer && arena_extend(channel, arena, must_have_rings, error))
 			return -1;
 	}
 	session_note_open_gaps(channel->session);
@@ -297,8 +290,7 @@ int channel_open(struct channel *channel, struct error *error)
 {
 	struct buffer *buffer;
 
-	if (channel->config->persistent && channel->config->domain == DOMAIN_USER &&
-	    !channel->opened) {
+	if (channel->config->persistent && channel->config->domain == DOMAIN_USER) {
 		channel->opened = true;
 		if (user_buffers_add(channel, error)) {
 			channel->opened = !cds_list_empty(&channel->buffers);

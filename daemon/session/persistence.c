@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/session/persistence.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -24,12 +25,24 @@ static json_t *buffer_json(const struct buffer *buffer)
 	return json_pack("{sI so}", "seed", (json_int_t)buffer->seed, "starts", starts);
 }
 
+/* A file arena outlasts its programs, each of which has a lock on it while it runs. */
+static bool is_used(const struct buffer *buffer)
+{
+	struct flock lock = { .l_type = F_WRLCK };
+	bool used = buffer->arena->module || fcntl(buffer->arena->fd, F_OFD_GETLK, &lock) ||
+		    lock.l_type != F_UNLCK;
+
+	for (unsigned int i = 0; i < buffer->nr_rings; i++)
+		used |= ring_head(&buffer->rings[i]).nr_records != 0;
+	return used && READ_ONCE(buffer->arena->view.state->nr_programs);
+}
+
 /* The gap stays open, since the buffer never moves into the region. */
 static void outsider_note(const struct buffer *buffer)
 {
 	const struct arena *arena = buffer->arena;
 
-	if (READ_ONCE(arena->view.state->nr_programs))
+	if (buffer->open && is_used(buffer))
 		gap_note(buffer->config->notes,
 			 &(struct gap){ .cause = buffer->memory_bytes ? GAP_NOT_PERSISTENT :
 									GAP_REGION_FULL,
@@ -65,6 +78,8 @@ void persistence_save(struct session *session)
 {
 	struct persistence *persistence = &session->persistence;
 	const struct channel *channel;
+	json_t *pauses = session->lives.pause_times;
+	size_t nr_times = json_array_size(pauses);
 	struct machine machine;
 	json_t *channels, *note;
 	char *text;
@@ -75,9 +90,10 @@ void persistence_save(struct session *session)
 	cds_list_for_each_entry(channel, &session->channels, link)
 		json_array_append_new(channels, channel_json(channel));
 	machine_read(&machine);
-	note = json_pack("{so sI ss si sI so so}", "name", wire_text(session->name), "created",
+	note = json_pack("{so sI ss si sI sO* so so}", "name", wire_text(session->name), "created",
 			 (json_int_t)session->created, "boot_id", machine.boot_id, "long_bytes",
 			 (int)kernel_long_bytes(), "since_ns", (json_int_t)session->lives.since_ns,
+			 "paused_ns", nr_times % 2 ? json_array_get(pauses, nr_times - 1) : NULL,
 			 "gaps", gaps_save(&session->notes), "channels", channels);
 	text = wire_encode(note);
 	json_decref(note);

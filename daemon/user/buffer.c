@@ -183,6 +183,8 @@ static int rings_allocate_in_region(struct user_buffer *user)
 
 	layout_complete(user);
 	request.channel = *layout;
+	if (!layout->seed && !region_has_room(buffer->memory_bytes + layout->catalog_bytes))
+		return -ENOSPC;
 	if (!layout->seed && ioctl(arena->fd, WEFT_IOC_REGION_ALLOCATE, &request))
 		return -errno;
 	buffer->seed = layout->seed = request.channel.seed;

@@ -21,7 +21,7 @@ static const char *const refusals[][3] = {
 	  "an earlier recording is left in the persistent region, and a new session may not overwrite it.",
 	  REGION_LEFT_CURE },
 	{ "region-full", NULL,
-	  "Choose smaller buffers with --subbuf-size and --num-subbuf, or reserve more memory." },
+	  "It keeps 64 KiB for notes. Choose smaller buffers with --subbuf-size and --num-subbuf,\nor reserve more memory." },
 	{ "region-snapshot", "a persistent session keeps only its newest events.",
 	  "Make it with --snapshot." },
 	{ "region-mode",

@@ -38,16 +38,20 @@ static void rule_print(const json_t *rule)
 		     texts_join(json_object_get(rule, "nearest"), ", "));
 }
 
-static void settings_print(const json_t *settings)
+static void settings_print(const json_t *settings, bool shares_region)
 {
 	static const char *const timers[][2] = { { "timeout_us", "Waits at most" },
 						 { "read_timer_us", "Read timer" },
 						 { "switch_timer_us", "Switch timer" } };
 
-	tell("    When full: %s; %" PRIu64 " sub-buffers of %s for each CPU%s",
-	     text_of(settings, "mode"), json_count(settings, "blocks"),
-	     SIZE_TEXT(json_count(settings, "block_bytes")),
-	     json_flag(settings, "sized") ? "" : ", or what fits");
+	if (shares_region && !json_flag(settings, "sized"))
+		tell("    When full: %s; each user has a share of the region",
+		     text_of(settings, "mode"));
+	else
+		tell("    When full: %s; %" PRIu64 " sub-buffers of %s for each CPU%s",
+		     text_of(settings, "mode"), json_count(settings, "blocks"),
+		     SIZE_TEXT(json_count(settings, "block_bytes")),
+		     json_flag(settings, "sized") ? "" : ", or what fits");
 	for (size_t i = 0; i < ARRAY_SIZE(timers); i++) {
 		if (json_count(settings, timers[i][0]))
 			tell("    %s: %" PRIu64 " us", timers[i][1],
@@ -76,7 +80,9 @@ static void channel_print(const json_t *status, const json_t *channel)
 		nr_lost += json_count(lost, cause);
 	tell("  Channel %s (%s)%s", text_of(channel, "name"), text_of(channel, "domain"),
 	     json_flag(channel, "enabled") ? "" : " [disabled]");
-	settings_print(json_object_get(channel, "settings"));
+	settings_print(json_object_get(channel, "settings"),
+		       json_is_object(json_object_get(status, "persistence")) &&
+			       !strcmp(text_of(channel, "domain"), "user"));
 	tell("    Memory: %s", SIZE_TEXT(json_count(channel, "memory_bytes")));
 	tell("    Events: %" PRIu64 " recorded, %s; %s written%s", json_count(channel, "recorded"),
 	     MISSING_TEXT(nr_lost, status_nr_gaps(status, text_of(channel, "domain"))),

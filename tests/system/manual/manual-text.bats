@@ -137,11 +137,11 @@ elsewhere()
 	elsewhere boards 'make board' tests/vm/board.bats
 	elsewhere boards 'insmod' tests/vm/board.sh
 	elsewhere boards 'make BOARD=1' tests/vm/cross
+	elsewhere black-box 'weft create box' tests/vm/persistent.bats
+	elsewhere black-box 'weft recover -o crash' tests/vm/persistent.bats
 	elsewhere always-on 'systemctl enable' tests/packages/guest.sh
 	elsewhere always-on '::wait:' tests/vm/early.bats
 	elsewhere always-on 'weft save mine' tests/vm/early.bats
-	elsewhere black-box 'weft create box' tests/vm/run
-	elsewhere black-box 'weft recover -o crash' tests/vm/run
 	elsewhere black-box 'weft,persistent' tests/vm/run
 	elsewhere sdt 'weft why' tests/system/observe/postgres.bats
 	elsewhere realtime 'weft-bench' tests/vm/board.sh

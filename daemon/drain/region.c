@@ -24,7 +24,10 @@
 
 /* A ring that is full loses a block at a time, and no event is larger than a block. */
 #define DEFAULT_RING_BLOCKS 8
+
+/* Retained events only pass through their rings, on the way to a note. */
 #define MAX_RETAINED_RING_BYTES MIB
+#define RETAINED_DIVISOR 64
 
 static int region_fd = -1;
 
@@ -95,10 +98,10 @@ void region_fit(struct weft_channel *layout, const struct channel_config *config
 		share_bytes -= MAX(share_bytes / 5, 2 * LEAST_USER_BYTES);
 		most_block_bytes = DEFAULT_KERNEL_BLOCK_BYTES;
 	} else if (config->settings.retain) {
-		share_bytes = (share_bytes - LEAST_USER_BYTES) / 8;
+		share_bytes = MIN(share_bytes / 4, (int64_t)(status.size_bytes / RETAINED_DIVISOR));
 		ring_bytes = MAX_RETAINED_RING_BYTES;
 	} else {
-		share_bytes = (share_bytes - 2 * LEAST_USER_BYTES) / 2;
+		share_bytes = (share_bytes - 2 * LEAST_USER_BYTES) * 3 / 4;
 	}
 	while (ring_bytes > 2 * WEFT_MIN_BLOCK_BYTES &&
 	       (int64_t)ring_bytes * nr_rings > share_bytes)

@@ -107,14 +107,14 @@ has_gap()
 }
 
 @test "in the smallest region, a user who finds no room has counted losses and a gap" {
-	local nr_left_out
+	local nr_lost
 
 	enter_part smallest
-	nr_left_out=$(jq '[.gaps[] | select(.cause == "region_full" and .uid)] | length' status.json)
 	jq -e 'all(.gaps[]; .cause == "region_full" and .uid > 1000)' status.json
-	((nr_left_out >= 1 && nr_left_out <= 4))
-	[ "$(jq '.channels[0].lost | add' status.json)" -eq $((10 * nr_left_out)) ]
-	[ "$(steps crash | wc -w)" -eq $((10 * (5 - nr_left_out))) ]
+	nr_lost=$(jq '.channels[0].lost | add' status.json)
+	((nr_lost >= 10))
+	[ "$(steps crash | wc -w)" -eq $((50 - nr_lost)) ]
+	[ "$(steps crash/box/ust/uid/1000)" = "$(seq 0 9 | xargs)" ]
 	has_gap crash region_full 1004
 	trace_text crash/box/kernel | grep -q sched_switch
 }

@@ -6,4 +6,3 @@
 mkdir -p /lib/weft/lttng
 ln -s /lib /lib/weft/lttng/lib
 recording loop 'weft record -o trace --backend=module --kernel --locks -- looper'
-recording why 'weft why -o trace --deadline loop:cycle=800us --locks -- looper'

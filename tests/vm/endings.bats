@@ -13,7 +13,7 @@ boot()
 {
 	mkdir -p overlay
 	example black-box 'weft create box' >overlay/black-box.sh
-	"$VM/run" --add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" --add "$PROGRAMS/stuck" \
+	"$VM/run" --add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" --add "$WEFT_BUILD/tests/vm/stuck" \
 		--add "$WEFT_BUILD/lib/weft/lttng/lib/liblttng-ust-pthread-wrapper.so" --overlay overlay \
 		--region region "${@:2}" x86-6.1 "$VM/endings.sh" "$1"
 }
@@ -40,7 +40,7 @@ spinner_is_named()
 @test "a real-time thread that spins with a lock held is named after the watchdog's reset" {
 	hang --watchdog
 	weft recover -o crash region
-	weft report --debug-dir "$PROGRAMS" crash >report.txt
+	weft report --debug-dir "$WEFT_BUILD/tests/vm" crash >report.txt
 	spinner_is_named report.txt
 }
 
@@ -55,8 +55,8 @@ spinner_is_named()
 	only_in_long_runs
 	hang --append scenario=deadlock
 	weft recover -o crash region
-	weft report --debug-dir "$PROGRAMS" crash
-	weft report --json --debug-dir "$PROGRAMS" crash >report.json
+	weft report --debug-dir "$WEFT_BUILD/tests/vm" crash
+	weft report --json --debug-dir "$WEFT_BUILD/tests/vm" crash >report.json
 	holds '.endings[0] | .how == "panic" and (.panic.message | test("Software Watchdog")) and
 		(.findings[0].text | startswith("Deadlock: ")) and
 		([.threads[] | select(.waits_for.holders[0].tid | IN($control, $feeder)) |

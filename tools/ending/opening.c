@@ -341,12 +341,16 @@ static json_t *ending_describe(struct ending *ending)
 	threads = threads_describe(ending);
 	cpus = cpus_describe(ending);
 	return json_pack(
-		"{so so* sI sI so* so so so sb sb}", "how", wire_text(machine->ended), "host",
-		machine->has_others && machine->host ? wire_text(machine->host) : NULL, "alive_ns",
-		moment_of(ending, ending->last_ns), "whole_ns", moment_of(ending, ending->whole_ns),
-		"panic", ending->panic, "findings", findings_describe(ending, cpus), "cpus", cpus,
-		"threads", threads, "has_scheduler", has[MEANING_SWITCH], "has_locks",
-		has[MEANING_LOCK_REQUEST] || ending->locks);
+		"{so so* so* sI sI so* so so so sb sb}", "how", wire_text(machine->ended),
+		"stopped_ns",
+		machine->stopped_ns == INT64_MAX ?
+			NULL :
+			json_integer(moment_of(ending, machine->stopped_ns)),
+		"host", machine->has_others && machine->host ? wire_text(machine->host) : NULL,
+		"alive_ns", moment_of(ending, ending->last_ns), "whole_ns",
+		moment_of(ending, ending->whole_ns), "panic", ending->panic, "findings",
+		findings_describe(ending, cpus), "cpus", cpus, "threads", threads, "has_scheduler",
+		has[MEANING_SWITCH], "has_locks", has[MEANING_LOCK_REQUEST] || ending->locks);
 }
 
 /* A report that --end cuts short has not seen the end. */

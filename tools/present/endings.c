@@ -257,6 +257,11 @@ json_t *ending_outline(const json_t *ending, size_t nr_threads)
 
 	if (json_object_get(ending, "host"))
 		line_add(lines, 0, words("On %s:", words_of(ending, "host", FORMAT_TEXT)));
+	if (json_object_get(ending, "stopped_ns"))
+		line_add(
+			lines, 0,
+			words("The session had stopped at %s, so the CPUs and threads are shown as they were then.",
+			      words_of(ending, "stopped_ns", FORMAT_MOMENT)));
 	json_array_foreach(json_object_get(ending, "findings"), i, row) {
 		if (i < nr_threads)
 			json_object_set_new(

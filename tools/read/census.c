@@ -135,6 +135,10 @@ static void channel_declare(struct events *events, const struct stream_facts *st
 	}
 	if (trace->ended) {
 		machine->ended = trace->ended;
+		machine->stopped_ns = trace->is_snapshot && trace->window_end_ns < trace->alive_ns ?
+					      clock_date(machine->clock, trace->window_end_ns,
+							 trace->epoch_offset_ns) :
+					      INT64_MAX;
 		machine->alive_ns =
 			clock_date(machine->clock, trace->alive_ns, trace->epoch_offset_ns);
 		machine->written_back_ns =

@@ -37,6 +37,7 @@ struct machine {
 	/* If its trace was recovered: how it ended, and two dates from that trace's facts. */
 	const char *ended;
 	int64_t alive_ns, written_back_ns;
+	int64_t stopped_ns; /* when the session had stopped, if that was earlier; or INT64_MAX */
 
 	/* These belong to threads.c. */
 	GHashTable *kernel_threads;
@@ -61,14 +62,15 @@ bool loss_concerns(const struct trace_loss *loss, const GPtrArray *machines,
  */
 bool loss_blinds(const struct trace_loss *loss);
 
-/* After a reset, any ring may lack its end from this time on. So nothing is known to last longer.
- */
+/* Nothing is known to last beyond this time, from which any ring of a recovered trace may lack
+ * events. */
 static inline int64_t machine_whole_ns(const struct machine *machine)
 {
-	return machine->ended && (!strcmp(machine->ended, "reset") ||
-				  !strcmp(machine->ended, "unknown")) ?
-		       machine->written_back_ns :
-		       INT64_MAX;
+	if (!machine->ended)
+		return INT64_MAX;
+	if (!strcmp(machine->ended, "reset") || !strcmp(machine->ended, "unknown"))
+		return MIN(machine->written_back_ns, machine->stopped_ns);
+	return machine->stopped_ns;
 }
 
 /* Whether only the observer tells when the machine's threads get and leave a CPU. */

@@ -184,6 +184,13 @@ judge()
 	holds '.misses == [] and .deadlines[0].unlisted >= 1 and noted("misses-unlisted")'
 }
 
+@test "weft why lists the misses, and exits with 3 unless the command has failed" {
+	run -3 weft why -o one --deadline 1h --deadline server:request=20ms -- "$PROGRAMS/requests" sleep=30
+	grep -E '^  server:request +20.00 ms +0 +1 ' <<<"$output"
+	run -0 weft why -o two --deadline 1h -- "$PROGRAMS/requests" sleep=1
+	run -7 weft why -o three --deadline 1ms -- sh -c '"$0" sleep=2; exit 7' "$PROGRAMS/requests"
+}
+
 @test "all of many misses are listed, and spans in time take no memory" {
 	spans()
 	{

@@ -75,6 +75,14 @@ hang()
 	holds '.endings[0] | .findings == [] and .threads[0].locks[0].waiters[0].tid == 12'
 }
 
+@test "nothing is said to have lasted after the session had stopped" {
+	hang | write
+	sed -i 's/^env { /&weft_window_end_ns = 5000000; /' trace/*/metadata
+	ended panic 5000 5000
+	holds '.endings[0] | .findings == [] and .stopped_ns == 5e6 and .cpus[0].duration_ns == 5e6'
+	grep -q 'The session had stopped at 0.005000s' report.txt
+}
+
 @test "what overwritten events may have changed is told as last seen" {
 	write <<-END
 		1000 0 a:step_begin $SPINNER n=7

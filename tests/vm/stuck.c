@@ -13,7 +13,7 @@
 
 #include <weft/weft.h>
 
-#include "testing.h"
+#include "tests/system/programs/testing.h"
 
 WEFT_SPAN(plant, step, (i32, n));
 WEFT_SPAN(plant, chore, (i32, n));

@@ -10,7 +10,7 @@
 
 #include <weft/weft.h>
 
-#include "testing.h"
+#include "tests/system/programs/testing.h"
 
 WEFT_SPAN(loop, cycle, (i32, n));
 

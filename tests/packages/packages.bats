@@ -134,6 +134,7 @@ works_in()
 		StandardOutput=file:/dev/ttyS1
 	END
 	mkfs.ext4 -q -d root disk 4G
+	# shellcheck disable=SC2016 # the kernel's own syntax
 	timeout 1200 qemu-system-x86_64 -accel tcg,thread=single -cpu max -m 1024 -nodefaults -display none \
 		-no-reboot -nic none -serial file:console -serial file:said \
 		-drive file=disk,format=raw,if=virtio,cache=unsafe -kernel root/boot/vmlinuz-* -initrd root/boot/initrd.img-* \

@@ -29,6 +29,7 @@ boots_run()
 		# No ring fills with timer interrupts, however slow the guest is.
 		truncate -s 64M "$files/region"
 		test_modules_build x86-6.1 "$files/modules"
+		# shellcheck disable=SC2016 # for the guest
 		printf '%s\n' 'insmod /bin/sleepy.ko' 'echo "range $WEFT_REGION"' 'echo c >/proc/sysrq-trigger' >panic.sh
 		"$VM/run" "${options[@]}" --ends-at 'sysrq triggered crash' x86-6.1 panic.sh "$files/panic"
 	fi
@@ -141,6 +142,24 @@ switches_are_unbroken()
 	only_in_long_runs
 	results recorded
 	grep -o 'module_init_end .* ret=[-0-9]*' viewed | uniq | diff - <(printf 'module_init_end name="sleepy" ret=%s\n' -5 0)
+}
+
+@test "a recovery has those events too, even after a killed daemon" {
+	only_in_long_runs
+	results inherited
+	[ ! -e trace/s/gaps ]
+	grep -q " $(jq .earlier snapshot.json) earlier ones gone, 0 lost" recovered
+	[ $(($(jq .earlier snapshot.json) + $(programs | wc -l))) -eq "$(wc -l <witnessed)" ]
+	[ "$(trace_text snapshots | cut -d ' ' -f 1 | uniq | wc -l)" -eq "$(programs | wc -l)" ]
+}
+
+@test "the early events get the session's clock, if the kernel has changed its own" {
+	only_in_long_runs
+	results other_clock
+	grep -q monotonic status.json
+	diff <(sort witnessed) <(programs | sort)
+	switches_are_unbroken
+	[ "$(inits)" = '"sleepy", ret = 0 }' ]
 }
 
 @test "with no region there is no early channel unless it is asked for, and a bad size is refused" {

@@ -165,7 +165,38 @@ recorded()
 	weft record -o trace --kernel -- insmod /bin/sleepy.ko
 	rmmod sleepy
 	weft view trace >viewed
-	weft report trace >report
+}
+
+# A persistent channel succeeds one that has overwritten, and then its daemon is killed.
+inherited()
+{
+	reload early_kib=16 "persistent=$WEFT_REGION"
+	weft recover --discard
+	many_programs
+	weft create s --snapshot --persistent -o snapshots
+	weft enable-event -k sched_process_exec
+	weft start
+	daemon_end -KILL
+	witness_end
+	weft snapshot record --json >snapshot.json
+	reload "persistent=$WEFT_REGION"
+	weft recover -o trace >recovered
+}
+
+other_clock()
+{
+	local source=/sys/devices/system/clocksource/clocksource0/current_clocksource
+
+	reload early_kib=1024
+	insmod /bin/sleepy.ko
+	rmmod sleepy
+	echo acpi_pm >$source
+	weft create s -o trace
+	weft enable-event -k sched_switch,sched_process_exec
+	weft add-context -k -t tid
+	weft start
+	witness_end
+	echo tsc >$source
 }
 
 unasked()
@@ -185,7 +216,7 @@ unasked()
 
 export HOME=/out
 mkdir $TRACING/instances/witness
-for name in first_boot sealed full_disk seamless overwritten ${LONG:+snapshot recorded unasked}; do
-	part $name $name
+for name in first_boot sealed full_disk seamless overwritten ${LONG:+snapshot recorded inherited other_clock unasked}; do
+	part "$name" "$name"
 done
 rmdir $TRACING/instances/witness

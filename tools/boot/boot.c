@@ -210,7 +210,7 @@ static bool last_boot_recover(const char *root)
 	if (result) {
 		tree_remove(recovered);
 		failure_tell(
-			"The last boot's recording stays in the region. Mend that, and run \"weft boot\" or \"weft recover\".");
+			"The last boot's recording stays in the region. Mend that, and reboot or run \"weft recover\".");
 	} else if (recovery.nr_traces) {
 		last_link(root, recovery.paths[recovery.nr_traces - 1]);
 	}
@@ -261,7 +261,6 @@ static int run(int argc, char **argv)
 	AUTO_FREE char *root = path_absolute(options.output ? options.output : DEFAULT_OUTPUT);
 	AUTO_JSON *requests = json_array();
 	AUTO_JSON *places = json_array();
-	AUTO_JSON *roots = boots.roots = json_pack("[o]", wire_text(root));
 	struct loading loading = { NULL, requests, places, 0 };
 	const char *running;
 
@@ -284,6 +283,7 @@ static int run(int argc, char **argv)
 		tell("Session %s is there already.", running);
 		return has_failed;
 	}
+	boots.roots = json_pack("[o]", wire_text(root));
 	outputs_for_each(requests, root_add, NULL);
 	/* The last boot's snapshots may have taken the room that its recording needs. */
 	boots_prune(&boots);

@@ -67,7 +67,7 @@ inits()
 # Each switch on a CPU starts from the thread that the one before went to, which is also its context.
 switches_are_unbroken()
 {
-	sed -nE 's/.* sched_switch: . cpu_id = ([0-9]+) ., [^}]* tid = ([0-9]+),.* prev_tid = ([0-9]+),.* next_tid = ([0-9]+),.*/\1 \2 \3 \4/p' text |
+	sed -nE 's/.* sched_switch: . cpu_id = ([0-9]+) ., [^}]* tid = ([0-9]+)[ ,].* prev_tid = ([0-9]+),.* next_tid = ([0-9]+),.*/\1 \2 \3 \4/p' text |
 		awk '$2 != $3 || ($1 in last && last[$1] != $3) { print; exit 1 } { last[$1] = $4 } END { if (NR < 100) exit 1 }'
 }
 

@@ -346,7 +346,7 @@ static json_t *ending_describe(struct ending *ending)
 		machine->stopped_ns == INT64_MAX ?
 			NULL :
 			json_integer(moment_of(ending, machine->stopped_ns)),
-		"host", machine->has_others && machine->host ? wire_text(machine->host) : NULL,
+		"host", machine->has_others && machine->name ? wire_text(machine->name) : NULL,
 		"alive_ns", moment_of(ending, ending->last_ns), "whole_ns",
 		moment_of(ending, ending->whole_ns), "panic", ending->panic, "findings",
 		findings_describe(ending, cpus), "cpus", cpus, "threads", threads, "has_scheduler",

@@ -5,7 +5,8 @@
 #include "tools/present/layout.h"
 
 #define MAX_SPANS_SHOWN 8
-#define CONSOLE_LINES 40
+#define LINES_BEFORE_PANIC 40
+#define LINES_AFTER_PANIC 16
 
 const char *lasted_words(const json_t *row)
 {
@@ -115,22 +116,29 @@ static bool is_dump(const char *line)
 				    G_REGEX_RAW, 0);
 }
 
+/* An oops comes before the panic's own line. Its stack follows that, and then those of other CPUs.
+ */
 static void console_outline(json_t *lines, const json_t *panic)
 {
 	AUTO_FREE char *text = wire_bytes(json_object_get(panic, "console"));
 	g_auto(GStrv) all = g_strsplit(g_strchomp(text), "\n", 0);
-	guint first = g_strv_length(all);
+	guint count = g_strv_length(all), first = count, end;
 
-	if (!first)
+	if (!count)
 		return;
-	for (int left = CONSOLE_LINES; first && left;)
+	while (first && !strstr(all[first - 1], "Kernel panic"))
+		first--;
+	end = first = first ? first : count;
+	for (int left = LINES_BEFORE_PANIC; first && left;)
 		left -= !is_dump(all[--first]);
+	for (int left = LINES_AFTER_PANIC; end < count && left && !strstr(all[end], ": stopping");)
+		left -= !is_dump(all[end++]);
 	line_add(lines, 0, "");
-	line_add(lines, 0, "The kernel's last messages, without its registers");
-	for (char **line = all + first; *line; line++) {
-		AUTO_JSON *row = json_pack("{so}", "text", wire_text(*line));
+	line_add(lines, 0, "The kernel's messages around the panic, without its registers");
+	for (guint i = first; i < end; i++) {
+		AUTO_JSON *row = json_pack("{so}", "text", wire_text(all[i]));
 
-		if (!is_dump(*line))
+		if (!is_dump(all[i]))
 			line_add(lines, 1, words_of(row, "text", FORMAT_TEXT));
 	}
 }

@@ -166,6 +166,14 @@ hang()
 	run -1 grep -F '<b>hard' page.html
 }
 
+@test "the messages of a panic lead up to it, and leave out registers and other CPUs" {
+	echo "0 0 weft_panic message=m comm=a tid=5 console=Oops|r0:00000000_r1:00000000|Kernel_panic|own|CPU1:_stopping|other" | write
+	# The writer takes no blanks or new lines in a value.
+	LC_ALL=C sed -i 's/Oops|\(.*\)_\(.*\)|Kernel_panic|own|CPU1:_stopping|/Oops\n\1 \2\nKernel panic\nown\nCPU1: stopping\n/' trace/kernel/c_0
+	ended panic 1 1
+	[ "$(sed -n '/around the panic/,/^$/p' report.txt | tail -n +2 | xargs)" = "Oops Kernel panic own" ]
+}
+
 @test "events in any order give an ending, and deadlines" {
 	for seed in {1..6}; do
 		awk -v seed="$seed" -v mutex=$MUTEX '

@@ -220,3 +220,4 @@ for name in first_boot sealed full_disk seamless overwritten ${LONG:+snapshot re
 	part "$name" "$name"
 done
 rmdir $TRACING/instances/witness
+unload

@@ -20,6 +20,8 @@ struct origins {
 	unsigned int nr_users;
 	char *text; /* each line is ended by a NUL */
 	char *end;
+	uint64_t offered; /* the fixed events among them */
+	char *names; /* in the trace, each ended by a NUL, and empty for none; NULL until needed */
 };
 
 static struct origins *latest; /* NULL if tracefs could not be read */
@@ -34,25 +36,14 @@ static struct origins *latest; /* NULL if tracefs could not be read */
 static uint64_t offered = UINT64_MAX;
 static bool restricted;
 
-static void origin_offer(const char *origin)
+static void origin_offer(struct origins *origins, const char *origin)
 {
 	for (uint32_t id = 0; id < WEFT_NR_KERNEL_EVENTS; id++) {
 		if (fixed_event_origin(id) && !strcmp(fixed_event_origin(id), origin))
-			offered |= 1ULL << id;
+			origins->offered |= 1ULL << id;
 	}
 	if (STARTS(origin, "raw_syscalls:"))
-		offered |= SYSCALL_PROBES;
-}
-
-/* Takes over @text. */
-static struct origins *origins_create(char *text)
-{
-	struct origins *origins = NEW(struct origins);
-
-	*origins = (struct origins){ 1, text, text + strlen(text) };
-	while ((text = strchr(text, '\n')))
-		*text++ = '\0';
-	return origins;
+		origins->offered |= SYSCALL_PROBES;
 }
 
 static struct origins *origins_get(void)
@@ -62,11 +53,31 @@ static struct origins *origins_get(void)
 	return latest;
 }
 
+/* Takes over @text. The list seldom changes, so what was worked out for the latest is kept. */
+static struct origins *origins_create(char *text)
+{
+	size_t length = strlen(text);
+	struct origins *origins;
+
+	for (char *at = text; (at = strchr(at, '\n'));)
+		*at++ = '\0';
+	if (latest && latest->text + length == latest->end && !memcmp(latest->text, text, length)) {
+		free(text);
+		return origins_get();
+	}
+	origins = NEW(struct origins);
+	*origins = (struct origins){ .nr_users = 1, .text = text, .end = text + length };
+	for_each_origin(origin, origins)
+		origin_offer(origins, origin);
+	return origins;
+}
+
 static void origins_put(struct origins *origins)
 {
 	if (!origins || --origins->nr_users)
 		return;
 	free(origins->text);
+	free(origins->names);
 	free(origins);
 }
 
@@ -74,20 +85,21 @@ int kernel_events_refresh(void)
 {
 	char *text = tracefs_read("available_events");
 	int err = text ? 0 : -errno;
+	struct origins *old;
 
 	if (text && !strstr(text, FAULT_ORIGIN "\n") && !kernel_lacks_perf_events()) {
 		AUTO_FREE char *listed = text;
 
 		text = format_text("%s" FAULT_ORIGIN "\n", listed);
 	}
-	origins_put(latest);
+	old = latest;
 	latest = text ? origins_create(text) : NULL;
+	origins_put(old);
 	restricted =
 		err && (kernel_lacks_tracing() || lockdown_level() == LOCKDOWN_CONFIDENTIALITY);
 	/* A process that is only denied tracefs cannot tell what root could record. */
 	offered = err && !restricted ? UINT64_MAX : module_probes();
-	for_each_origin(origin, latest)
-		origin_offer(origin);
+	offered |= latest ? latest->offered : 0;
 	return err;
 }
 
@@ -146,9 +158,29 @@ static bool has_fixed_event(const char *origin)
 	return STARTS(origin, "syscalls:");
 }
 
+static const char *names_get(struct origins *origins)
+{
+	char name[WEFT_MAX_NAME + 1];
+	size_t size_bytes;
+	FILE *out;
+
+	if (origins->names)
+		return origins->names;
+	out = must(open_memstream(&origins->names, &size_bytes));
+	for_each_origin(origin, origins) {
+		*name = '\0';
+		if (strchr(origin, ':') && !has_fixed_event(origin) &&
+		    !STARTS(origin, PROBE_SYSTEM_PREFIX))
+			name_of(origin, name);
+		fwrite(name, 1, strlen(name) + 1, out);
+	}
+	return must(fclose(out) ? NULL : origins->names);
+}
+
 static void tracepoints_for_each(kernel_event_fn *visit, void *arg)
 {
 	struct origins *origins = origins_get();
+	const char *generic = origins ? names_get(origins) : NULL;
 	char name[WEFT_MAX_NAME + 1];
 
 	for (uint32_t id = 0; id <= DUMP_LAST;
@@ -157,11 +189,9 @@ static void tracepoints_for_each(kernel_event_fn *visit, void *arg)
 			visit(&(struct kernel_event){ name, fixed_event_origin(id), id }, arg);
 	}
 	for_each_origin(origin, origins) {
-		if (!strchr(origin, ':') || has_fixed_event(origin) ||
-		    STARTS(origin, PROBE_SYSTEM_PREFIX))
-			continue;
-		name_of(origin, name);
-		visit(&(struct kernel_event){ name, origin, GENERIC_EVENT }, arg);
+		if (*generic)
+			visit(&(struct kernel_event){ generic, origin, GENERIC_EVENT }, arg);
+		generic += strlen(generic) + 1;
 	}
 	origins_put(origins);
 }

@@ -64,17 +64,19 @@ GROUPS = [
      "irq_handler_exit irq={small}", "irq_softirq_entry vec={small}",
      "irq_softirq_exit vec={small}", "timer_hrtimer_expire_entry", "timer_hrtimer_expire_exit",
      "x86_exceptions_page_fault_user address={address}"],
-    2 * [f"block_rq_{step} dev={{small}} sector={{size}} nr_sector={{size}} rwbs={{state}} error={{status}}"
+    2 * [f"block_rq_{step} dev={{small}} sector={{size}} nr_sector={{size}} rwbs={{state}}"
          for step in ("insert", "issue", "requeue", "complete")]
     + ["sched_waking " + WOKEN, "lttng_statedump_block_device dev={small} diskname={name}",
        "mm_vmscan_direct_reclaim_begin", "mm_vmscan_direct_reclaim_end nr_reclaimed={size}",
        "mm_vmscan_kswapd_wake", "mm_vmscan_kswapd_sleep", "compaction_begin", "compaction_end"],
-    ["power_cpu_frequency state={size} cpu_id={small}", "hw_pressure_update hw_pressure={size} cpu={small}",
+    ["power_cpu_frequency state={size} cpu_id={small}",
+     "hw_pressure_update hw_pressure={size} cpu={small}",
      "power_cpu_frequency_limits max_freq={size} cpu_id={small}",
      "thermal_cdev_update type=cpufreq-cpu{small} target={small}",
      "thermal_temperature thermal_zone={name} temp={size} id={small}",
      "thermal_zone_trip thermal_zone={name} trip_type={small} id={small}",
-     "lttng_statedump_cpufreq khz={size} limit_khz={size} cpus=+{small}+{small} frequencies=+{size}+{size}",
+     "lttng_statedump_cpufreq khz={size} limit_khz={size} "
+     "cpus=+{small}+{small} frequencies=+{size}+{size}",
      "lttng_statedump_cooling type=thermal-cpufreq-0 state={small}",
      "cpuhp_enter cpu={small} target={small} idx={small}"],
     3 * ["weft_stack:running period_ns={size} " + STACK, "weft_stack:leaving " + STACK]

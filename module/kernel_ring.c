@@ -124,7 +124,7 @@ void weft_ring_count_missed(struct weft_ring *ring, u32 count)
 	} else if (ring->nr_records != ring->control->nr_earlier) {
 		add_losses(&ring->control->lost_full, count);
 	} else {
-		/* The reader sees both numbers when the head next moves. */
+		/* The reader sees both numbers with the first record, or when the ring opens. */
 		ring->nr_records += count;
 		WRITE_ONCE(ring->control->nr_earlier, ring->nr_records);
 	}
@@ -132,8 +132,8 @@ void weft_ring_count_missed(struct weft_ring *ring, u32 count)
 
 void weft_ring_open(struct weft_ring *ring)
 {
-	if (ring->nr_records && ring->nr_records == ring->control->nr_earlier)
-		enter_next_block(ring->rings, ring);
+	if (ring->nr_records)
+		weft_ring_publish(ring);
 	ring->depth &= ~WEFT_DEPTH_SHUT;
 }
 

@@ -135,7 +135,8 @@ void weft_ring_append(struct weft_ring *ring, u32 size_bytes);
  */
 void weft_ring_count_missed(struct weft_ring *ring, u32 count);
 
-/* Lets probes into a ring that was shut. If all of its records were missed, that is shown now. */
+/* Lets probes into a ring that was shut. Its count is shown, even if all its records were missed.
+ */
 void weft_ring_open(struct weft_ring *ring);
 
 /* Whether the ring is more than half full, or its writers can enter no other block. */

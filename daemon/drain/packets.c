@@ -328,6 +328,8 @@ void packets_from_ring(struct buffer *buffer, struct ring *ring, struct ring_mar
 	uint32_t size_bytes = head.pos - ring->tail_pos, nr_unseen;
 	struct encoding encoding;
 
+	if (ring->data && !ring->nr_records && head.nr_records)
+		overwritten_count(ring, ring_nr_earlier(ring));
 	if (!ring->data || !size_bytes)
 		return;
 	encoding_init(&encoding, buffer, ring, buffer->config->clock_source);
@@ -337,8 +339,6 @@ void packets_from_ring(struct buffer *buffer, struct ring *ring, struct ring_mar
 	encoding.pos = ring->tail_pos;
 	encoding.head_pos = head.pos;
 
-	if (!ring->nr_records)
-		overwritten_count(ring, ring_nr_earlier(ring));
 	if (buffer->config->settings.mode == WEFT_MODE_OVERWRITE) {
 		overwriting_ring_run(buffer, ring, &encoding, head, memory);
 		overwritten_count(ring, head.nr_records);

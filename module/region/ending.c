@@ -25,7 +25,7 @@ static void read_console(struct kmsg_dumper *dumper)
 
 static int on_panic(struct notifier_block *block, unsigned long unused, void *message)
 {
-	weft_write_back_last(WEFT_ENDING_PANIC, message ?: "");
+	weft_write_back_last(WEFT_ENDING_PANIC, message ?: "", NULL);
 	return NOTIFY_DONE;
 }
 
@@ -46,14 +46,14 @@ static void on_dump(struct kmsg_dumper *dumper, weft_dump_detail detail)
 {
 	enum kmsg_dump_reason reason = weft_dump_reason(detail);
 
-	if (reason == KMSG_DUMP_OOPS)
-		return;
-	if (reason != KMSG_DUMP_PANIC)
-		weft_write_back_last(reason == KMSG_DUMP_EMERG ? 0 : WEFT_ENDING_SHUTDOWN, NULL);
-	if (reason == KMSG_DUMP_EMERG)
-		return;
-	read_console(dumper);
-	weft_write_back_console(&console);
+	if (reason == KMSG_DUMP_EMERG) {
+		weft_write_back_last(0, NULL, NULL);
+	} else if (reason != KMSG_DUMP_OOPS) {
+		read_console(dumper);
+		weft_write_back_last(reason == KMSG_DUMP_PANIC ? WEFT_ENDING_PANIC :
+								 WEFT_ENDING_SHUTDOWN,
+				     NULL, &console);
+	}
 }
 
 static struct kmsg_dumper dumper = { .dump = on_dump, .max_reason = KMSG_DUMP_EMERG + 1 };
@@ -77,8 +77,7 @@ static const char *find_message(void)
 static int on_kdump(struct kprobe *probe, struct pt_regs *regs)
 {
 	read_console(NULL);
-	weft_write_back_last(WEFT_ENDING_PANIC, find_message());
-	weft_write_back_console(&console);
+	weft_write_back_last(WEFT_ENDING_PANIC, find_message(), &console);
 	return 0;
 }
 

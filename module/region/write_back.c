@@ -79,19 +79,6 @@ void weft_write_back_all(enum weft_ending_cause cause)
 	raw_spin_unlock_irq(&lock);
 }
 
-/* The lock's holder may have been stopped, or be what this CPU has interrupted. */
-static bool lock_if_possible(void)
-{
-	int waited_us;
-
-	for (waited_us = 0; waited_us < LAST_WAIT_US; waited_us += 10) {
-		if (raw_spin_trylock(&lock))
-			return true;
-		udelay(10);
-	}
-	return false;
-}
-
 static void start_over(void)
 {
 	struct weft_progress *progress;
@@ -101,16 +88,13 @@ static void start_over(void)
 	cursor = NULL;
 }
 
-void weft_write_back_last(enum weft_ending_cause cause, const char *message)
+static void write_last(enum weft_ending_cause cause, const char *message,
+		       struct weft_region_console *console)
 {
-	unsigned long flags;
-	bool is_locked;
-
-	if (!is_writable())
+	/* Pairs with weft_write_back_open(), whose log a panic could otherwise miss. */
+	if (!smp_load_acquire(&is_open))
 		return;
-	local_irq_save(flags);
-	is_locked = lock_if_possible();
-	if (is_writable() && (is_locked || cause == WEFT_ENDING_PANIC)) {
+	if (!has_panicked) {
 		WRITE_ONCE(has_panicked, cause == WEFT_ENDING_PANIC);
 		start_over();
 		while (step(INT_MAX, false))
@@ -118,23 +102,28 @@ void weft_write_back_last(enum weft_ending_cause cause, const char *message)
 		if (cause)
 			weft_log_ending(cause, message);
 	}
-	if (is_locked)
-		raw_spin_unlock(&lock);
-	local_irq_restore(flags);
+	if (console)
+		weft_log_console(console);
 }
 
-void weft_write_back_console(struct weft_region_console *console)
+void weft_write_back_last(enum weft_ending_cause cause, const char *message,
+			  struct weft_region_console *console)
 {
 	unsigned long flags;
+	int waited_us;
 
 	local_irq_save(flags);
-	if (READ_ONCE(has_panicked)) {
-		weft_log_console(console);
-	} else if (lock_if_possible()) {
-		if (is_open)
-			weft_log_console(console);
-		raw_spin_unlock(&lock);
+	/* The lock's holder may have been stopped, or be what this CPU has interrupted. */
+	for (waited_us = 0; waited_us < LAST_WAIT_US; waited_us += 10) {
+		if (raw_spin_trylock(&lock)) {
+			write_last(cause, message, console);
+			raw_spin_unlock(&lock);
+			break;
+		}
+		udelay(10);
 	}
+	if (waited_us >= LAST_WAIT_US && cause == WEFT_ENDING_PANIC)
+		write_last(cause, message, console);
 	local_irq_restore(flags);
 }
 
@@ -159,7 +148,7 @@ void weft_write_back_open(struct weft_region_log *log, u64 recording, u32 interv
 	raw_spin_lock_irq(&lock);
 	weft_log_open(log, recording, interval_ms);
 	cursor = NULL;
-	/* A panic reads this with no lock, and must then find the log. */
+	/* Pairs with write_last(), which a panic may call with no lock. */
 	smp_store_release(&is_open, true);
 	raw_spin_unlock_irq(&lock);
 }

@@ -18,9 +18,12 @@ bool weft_write_back_step(void);
  */
 void weft_write_back_all(enum weft_ending_cause cause);
 
-/* The same for a kernel that is about to stop, in any context. @message may be NULL. */
-void weft_write_back_last(enum weft_ending_cause cause, const char *message);
-void weft_write_back_console(struct weft_region_console *console);
+/*
+ * The same for a kernel that is about to stop, in any context. Either pointer may be NULL. After a
+ * panic has been stored, it stores only @console.
+ */
+void weft_write_back_last(enum weft_ending_cause cause, const char *message,
+			  struct weft_region_console *console);
 
 /* timers.c */
 u32 weft_timers_interval_ms(void);

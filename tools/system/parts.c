@@ -40,7 +40,7 @@ json_t *system_cause_members(const char *detail)
 
 json_t *row_name(const struct system *system, const char *name)
 {
-	const char *host = system->machine->has_others ? system->machine->host : NULL;
+	const char *host = system->machine->has_others ? system->machine->name : NULL;
 	g_autofree char *text = g_strconcat(name, host ? " on " : NULL, host, NULL);
 
 	return wire_text(text);

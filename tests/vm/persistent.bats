@@ -51,6 +51,7 @@ has_gap()
 
 @test "each refusal has its cause and its cure, and leaves nothing behind" {
 	enter_part refusals
+	says no-snapshot '--persistent needs --snapshot'
 	says no-module 'needs the weft module' 'insmod weft.ko persistent='
 	says no-region 'has no persistent region' 'Reserve memory'
 	says not-root "only root's daemon" 'group "tracing"'
@@ -85,6 +86,7 @@ has_gap()
 			diff - <(for _ in 1 2 3; do seq 0 99 | sed 'a call' && echo 100; done)
 		[ "$(grep -c 'sql:other: .*"kept"' text)" -eq 1 ]
 		[ "$(grep -c 'sql:other: .*"last"' text)" -eq 1 ]
+		grep -q 'syscall_entry_write: .*"weft".*fd = 1, buf = 0x.*, count = ' text
 		grep -q 'signal_generate: .*sig = 9, .*comm = "weftd"' text
 	done
 	[ "$(steps crash/box/ust/uid/1000)" = "$(seq 5 14 | xargs)" ]

@@ -52,6 +52,7 @@ box()
 
 refusals()
 {
+	refused no-snapshot weft create box --persistent
 	refused no-module box
 	load persistent=off
 	refused no-region box
@@ -82,7 +83,7 @@ two_users()
 	sleep 1000 &
 	echo $! >sleeper
 	sh -e /first-box
-	weft enable-event -k --syscall getppid
+	weft enable-event -k --syscall getppid,write
 	weft enable-event -k signal_generate
 	weft enable-event -u --retain 'sql:*'
 	puppet other kept emit 1000

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tools/recover/catalog.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "daemon/kernel/fixed.h"
@@ -117,7 +118,7 @@ static bool spelling_is_sound(const char *text)
 	for (int nr_fields = 0; *text == ' ' && nr_fields < MAX_SPELLED_FIELDS; nr_fields++) {
 		length = strcspn(++text, " :");
 		if (!length || length > WEFT_MAX_NAME || text[length] != ':' ||
-		    text[length + 1] < 'a' || text[length + 1] > 'z')
+		    !isalpha((unsigned char)text[length + 1]))
 			return false;
 		text += length + 2;
 	}

@@ -266,9 +266,10 @@ static void a_huge_mapping_costs_nothing_and_pins_nothing(void)
 	CHECK(!stat("/tmp/core", &core) && core.st_size < 1 << 29 && !unlink("/tmp/core"));
 }
 
+/* These are root's, since a user's quota in a small guest is one arena. */
 static void a_window_outlasts_its_arena(void)
 {
-	struct channel channel = (begin_recording(), make_channel(USER));
+	struct channel channel = (begin_recording(), make_channel(0));
 	const uint8_t *region = map_region();
 
 	CHECK(!ioctl(channel.arena_fd, WEFT_IOC_REMOVE));
@@ -276,7 +277,7 @@ static void a_window_outlasts_its_arena(void)
 	commit(&channel, 1, 64, 'a');
 	await_write_back(region);
 	CHECK(read_progress(region, channel.seed).rings[1].nr_records == 1);
-	CHECK(is_filled(map_window(USER).data, DATA_BYTES, 0));
+	CHECK(is_filled(map_window(0).data, DATA_BYTES, 0));
 }
 
 static void the_progress_has_the_heads_and_the_losses(void)

@@ -33,6 +33,9 @@ BOARD_LIBRARIES := $(addprefix $(B)/lib/,$(SONAME) $(UST_SONAME) $(CTL_SONAME)) 
 board: board-emptied $(BOARD_PROGRAMS) $(BOARD_LIBRARIES) $(if $(KDIR),module-built)
 	install -D -t $(BOARD_FOLDER)/bin $(BOARD_PROGRAMS)
 	tar -cC $(B) $(BOARD_LIBRARIES:$(B)/%=%) | tar -xmC $(BOARD_FOLDER)
+	for unit in weftd weft-boot; do \
+		install -D -m 644 debian/weft.$$unit.service $(BOARD_FOLDER)/lib/systemd/system/$$unit.service || exit; \
+	done
 	$(STRIP) $(BOARD_FOLDER)/bin/* $$(find $(BOARD_FOLDER)/lib -type f -name '*.so*')
 	$(if $(KDIR),$(STRIP) --strip-debug -o $(BOARD_FOLDER)/weft.ko $(module_folder)/weft.ko)
 else

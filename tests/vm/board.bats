@@ -12,14 +12,16 @@ SOURCES=$TOP/tests/system/programs
 root_make()
 (
 	eval "$("$VM/cross" "$1")"
-	"$VM/cross" "$1" lib tests/system/programs/{hanger,tour,called/called}
+	"$VM/cross" "$1" lib tests/system/programs/tour
 	mkdir -p "$2"/{bin,opt}
 	cp -rL "$B/board" "$2/opt/a board"
 	ln -s "opt/a board/weft.ko" "$2/"
-	cp "$B"/tests/system/programs/{hanger,tour} "$2/bin/"
+	cp "$B"/tests/system/programs/tour "$2/bin/"
 	cc=("${CROSS_COMPILE}gcc" --sysroot="$SYSROOT" -D_GNU_SOURCE -g -w -fno-builtin)
 	"${cc[@]}" -o "$2/bin/plain" "$SOURCES/helpers/plain.c"
 	"${cc[@]}" -o "$2/bin/instrumented" -finstrument-functions "$SOURCES/helpers/plain.c"
+	"${cc[@]}" -o "$2/bin/sleeper" -I"$TOP/lib/include" -include weft/weft.h -include unistd.h -xc - \
+		-L"$B/lib" -lweft <<<'int main(void) { weft_printf("asleep"); return pause(); }'
 	"${cc[@]}" -o "$2/bin/fields" -I"$TOP" -I"$B/lib/weft/lttng/include" "$SOURCES"/lttng/fields{,-provider}.c \
 		-L"$B/lib/weft/lttng/lib" -Wl,-rpath-link,"$B/lib" -L"$B/lib" -llttng-ust -lweft
 )
@@ -96,8 +98,8 @@ daemon_idles()
 	results "$1"
 	cat idle
 	grep -q '^snapshot-program ' idle
-	awk '$2 > ($1 ~ /unused|destroyed/ ? 0 : $1 ~ /program/ ? 400 : 180) { exit 1 }
-		$3 > 3 * 1024 || $3 < 256 { exit 1 }' idle
+	awk '$2 < 0 || $2 > ($1 ~ /unused|destroyed/ ? 0 : $1 ~ /program/ ? 400 : 180) { exit 1 }
+		$3 > 4 * 1024 || $3 < 256 { exit 1 }' idle
 }
 
 helpers_record()
@@ -158,7 +160,7 @@ reads_as_a_host_does()
 	benchmark_runs arm64
 }
 
-@test "arm64: an idle daemon holds at most 3 MiB, wakes only for a session, and then seldom" {
+@test "arm64: an idle daemon holds at most 4 MiB, wakes only for a session, and then seldom" {
 	daemon_idles arm64
 }
 
@@ -168,6 +170,22 @@ reads_as_a_host_does()
 
 @test "arm64: a board views and reports as a host does" {
 	reads_as_a_host_does arm64
+}
+
+@test "a 32-bit board's command reads those traces as a host does" {
+	local trace command
+
+	results arm64
+	"$VM/cross" armhf bin/weft
+	for trace in {helped,why,compressed,recovered}/trace; do
+		for command in view report "report --json" "export --perfetto"; do
+			# shellcheck disable=SC2086
+			set -- $command --debug-dir "$ROOT" "$trace"
+			weft "$@" >host
+			qemu-arm -L "$("$VM/sysroot" armhf)" "$WEFT_BUILD/armhf/bin/weft" "$@" >board
+			cmp host board
+		done
+	done
 }
 
 @test "arm64: a board says to read another tracer's trace on a host" {

@@ -47,7 +47,7 @@ watch_session()
 	weft enable-event -u -a
 	weft start
 	watch "$name"
-	hanger exit 1000000 &
+	sleeper &
 	watch "$name-program"
 	kill $!
 	weft destroy

@@ -2,7 +2,6 @@
 #include "tools/decode/find.h"
 
 #include <fcntl.h>
-#include <fts.h>
 #include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,12 +10,14 @@
 #include "daemon/base/lives-format.h"
 #include "daemon/ctf/ctf.h"
 #include "tools/cli/text.h"
+#include "tools/decode/walk.h"
 
 #define MAX_WALKS 20
 
 struct search {
 	struct found_traces *found;
 	bool saw_file;
+	bool folder_has_gone; /* the trace's, as it was being listed */
 	struct error *error;
 };
 
@@ -41,23 +42,23 @@ static bool metadata_is_of_gaps(const char *path)
 	       strstr(start, "\nenv {\n\tdomain = \"" GAP_TRACE "\";\n");
 }
 
-static struct trace_folder *folder_new(const char *path, const FTSENT *entry)
+static struct trace_folder *folder_new(const char *path, const struct walk_entry *entry)
 {
 	struct trace_folder *folder = g_malloc(sizeof(*folder) + strlen(path) + 1);
 
-	folder->inode = entry->fts_statp->st_ino;
+	folder->inode = entry->status.st_ino;
 	memcpy(folder->path, path, strlen(path) + 1);
 	return folder;
 }
 
 /* A snapshot has no metadata until it is whole, and has a hidden name until then. */
-static bool is_orphan(const char *folder, const FTSENT *entry)
+static bool is_orphan(const char *folder, const struct walk_entry *entry)
 {
 	AUTO_FREE char *path = format_text("%s/index", folder);
 	g_autoptr(GDir) indexes = NULL;
 
-	for (; entry->fts_level > 0; entry = entry->fts_parent) {
-		if (*entry->fts_name == '.')
+	for (; entry->parent; entry = entry->parent) {
+		if (*entry->name == '.')
 			return false;
 	}
 	indexes = g_dir_open(path, 0, NULL);
@@ -69,13 +70,27 @@ static bool is_orphan(const char *folder, const FTSENT *entry)
 }
 
 /* A file that may not be read is not damaged, so it is refused here, and not skipped later. */
-static int visit_folder(struct search *search, FTS *walk, FTSENT *entry)
+static int file_check(const struct walk_entry *entry, void *arg)
 {
-	/* A copy, since fts_children() reuses the path's buffer. */
-	AUTO_FREE char *folder = must(strdup(entry->fts_path));
+	struct search *search = arg;
+
+	if (entry->error && S_ISDIR(entry->status.st_mode)) {
+		search->folder_has_gone = entry->error == ENOENT;
+		return search->folder_has_gone ?
+			       0 :
+			       fail_to_read(search->error, entry->path, entry->error);
+	}
+	if (S_ISREG(entry->status.st_mode) && entry->name[0] != '.' && access(entry->path, R_OK) &&
+	    errno != ENOENT)
+		return fail_to_read(search->error, entry->path, errno);
+	return WALK_SKIP;
+}
+
+static int visit_folder(struct search *search, const struct walk_entry *entry)
+{
+	const char *folder = entry->path;
 	AUTO_FREE char *metadata = format_text("%s/metadata", folder);
 	AUTO_FREE char *next = format_text("%s/" CTF_NEXT_METADATA, folder);
-	const FTSENT *file;
 
 	/* The first metadata of a chunk may still be waiting to be synced. */
 	if (!g_file_test(next, G_FILE_TEST_IS_REGULAR) &&
@@ -84,62 +99,38 @@ static int visit_folder(struct search *search, FTS *walk, FTSENT *entry)
 			g_ptr_array_add(search->found->orphans, folder_new(folder, entry));
 		return 0;
 	}
-	file = fts_children(walk, 0);
-	if (!file)
-		return errno == ENOENT ? 0 : fail_to_read(search->error, folder, errno);
-	for (; file; file = file->fts_link) {
-		AUTO_FREE char *path = format_text("%s/%s", folder, file->fts_name);
-
-		if (file->fts_info == FTS_F && file->fts_name[0] != '.' && access(path, R_OK) &&
-		    errno != ENOENT)
-			return fail_to_read(search->error, path, errno);
-	}
-	fts_set(walk, entry, FTS_SKIP);
+	search->folder_has_gone = false;
+	if (walk_below(entry, file_check, search))
+		return -1;
+	if (search->folder_has_gone)
+		return WALK_SKIP;
 	g_ptr_array_add(metadata_is_of_gaps(metadata) ? search->found->gaps : search->found->traces,
 			folder_new(folder, entry));
-	return 0;
+	return WALK_SKIP;
 }
 
-static int visit(struct search *search, FTS *walk, FTSENT *entry)
+static int visit(const struct walk_entry *entry, void *arg)
 {
-	switch (entry->fts_info) {
-	case FTS_D:
-		return visit_folder(search, walk, entry);
-	case FTS_DP:
-	case FTS_DC:
-		return 0;
-	case FTS_DNR:
-	case FTS_ERR:
-	case FTS_NS:
+	struct search *search = arg;
+
+	if (entry->error) {
 		/* Every ext4 disk has this, for root's eyes only, and a trace may fill a disk. */
-		if (!strcmp(entry->fts_name, "lost+found") ||
-		    (entry->fts_errno == ENOENT && entry->fts_level))
+		if (!strcmp(entry->name, "lost+found") || (entry->error == ENOENT && entry->parent))
 			return 0;
-		return fail_to_read(search->error, entry->fts_path, entry->fts_errno);
-	default:
-		search->saw_file |= strcmp(entry->fts_name, LIVES_FILE) != 0;
-		return entry->fts_level ? 0 : fail_to_read(search->error, entry->fts_path, ENOTDIR);
+		return fail_to_read(search->error, entry->path, entry->error);
 	}
-}
-
-static int compare_names(const FTSENT **a, const FTSENT **b)
-{
-	return strverscmp((*a)->fts_name, (*b)->fts_name);
+	if (S_ISDIR(entry->status.st_mode))
+		return visit_folder(search, entry);
+	search->saw_file |= strcmp(entry->name, LIVES_FILE) != 0;
+	return entry->parent ? 0 : fail_to_read(search->error, entry->path, ENOTDIR);
 }
 
 static int search_folder(struct search *search, const char *folder)
 {
-	AUTO_FREE char *root = must(strdup(folder));
 	AUTO_FREE char *shown = text_escape(folder);
-	FTS *walk = fts_open((char *[]){ root, NULL }, FTS_LOGICAL, compare_names);
 	guint nr_earlier = search->found->traces->len + search->found->gaps->len;
-	int err = 0;
+	int err = walk_tree(folder, visit, search);
 
-	if (!walk)
-		return fail_to_read(search->error, folder, errno);
-	for (FTSENT *entry; !err && (entry = fts_read(walk));)
-		err = visit(search, walk, entry);
-	fts_close(walk);
 	if (err || search->found->traces->len + search->found->gaps->len > nr_earlier)
 		return err;
 	return fail(search->error,

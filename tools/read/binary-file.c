@@ -3,7 +3,6 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +10,7 @@
 #include "daemon/base/elf-info.h"
 #include "daemon/base/recording-files.h"
 #include "daemon/base/util.h"
+#include "tools/decode/walk.h"
 
 #define CRC_POLYNOMIAL 0xedb88320
 #define MAX_COPIES_LEVELS 3
@@ -198,30 +198,37 @@ static char *index_key(const char *build_id, uint64_t loaded)
 	return build_id ? g_strdup(build_id) : g_strdup_printf("#%" PRIx64, loaded);
 }
 
+struct debug_index {
+	GHashTable *files;
+	bool by_build_id;
+};
+
+static int debug_file_add(const struct walk_entry *entry, void *arg)
+{
+	const struct debug_index *index = arg;
+	AUTO_CANDIDATE file = candidate_open(entry->path);
+	GElf_Ehdr header;
+	char *key;
+
+	if (!file.worth || index->by_build_id == !file.build_id ||
+	    !gelf_getehdr(file.elf, &header) || header.e_type == ET_REL)
+		return 0;
+	key = index_key(file.build_id,
+			index->by_build_id ? 0 : candidate_fingerprint(&file).loaded);
+	g_hash_table_insert(
+		index->files, key,
+		g_slist_prepend(g_hash_table_lookup(index->files, key), g_strdup(entry->path)));
+	return 0;
+}
+
 /* Lists the files under --debug-dir by build id, or else those that have none by fingerprint. */
 static GHashTable *debug_files_index(bool by_build_id)
 {
 	GHashTable *files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	FTS *walk;
 
-	g_ptr_array_add(symbol_search.debug_folders, NULL);
-	walk = fts_open((char **)symbol_search.debug_folders->pdata, FTS_LOGICAL, NULL);
-	for (const FTSENT *entry; walk && (entry = fts_read(walk));) {
-		AUTO_CANDIDATE file = candidate_open(entry->fts_path);
-		GElf_Ehdr header;
-		char *key;
-
-		if (!file.worth || by_build_id == !file.build_id ||
-		    !gelf_getehdr(file.elf, &header) || header.e_type == ET_REL)
-			continue;
-		key = index_key(file.build_id,
-				by_build_id ? 0 : candidate_fingerprint(&file).loaded);
-		g_hash_table_insert(files, key,
-				    g_slist_prepend(g_hash_table_lookup(files, key),
-						    g_strdup(entry->fts_path)));
-	}
-	if (walk)
-		fts_close(walk);
+	for (guint i = 0; i < symbol_search.debug_folders->len; i++)
+		walk_tree(symbol_search.debug_folders->pdata[i], debug_file_add,
+			  &(struct debug_index){ files, by_build_id });
 	return files;
 }
 

@@ -2,12 +2,12 @@
 #include "tools/read/lives.h"
 
 #include <fcntl.h>
-#include <fts.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "daemon/base/lives-format.h"
 #include "daemon/base/util.h"
+#include "tools/decode/walk.h"
 #include "tools/decode/clock-map.h"
 #include "tools/decode/find.h"
 
@@ -199,23 +199,11 @@ static void pauses_sort(GArray *pauses)
 	g_array_set_size(pauses, kept);
 }
 
-static int name_compare(const FTSENT **a, const FTSENT **b)
+static int folder_visit(const struct walk_entry *entry, void *lives)
 {
-	return strverscmp((*a)->fts_name, (*b)->fts_name);
-}
-
-static void tree_read(struct lives *lives, const char *folder)
-{
-	g_autofree char *root = g_strdup(folder);
-	FTS *walk = fts_open((char *[]){ root, NULL }, FTS_LOGICAL | FTS_NOSTAT, name_compare);
-
-	if (!walk)
-		return;
-	for (const FTSENT *entry; (entry = fts_read(walk));) {
-		if (entry->fts_info == FTS_D)
-			file_read(lives, entry->fts_path);
-	}
-	fts_close(walk);
+	if (!entry->error && S_ISDIR(entry->status.st_mode))
+		file_read(lives, entry->path);
+	return 0;
 }
 
 void lives_read(struct lives *lives, const char *folder)
@@ -223,6 +211,6 @@ void lives_read(struct lives *lives, const char *folder)
 	lives->threads = g_array_new(false, false, sizeof(struct thread_life));
 	lives->pauses = g_array_new(false, false, sizeof(struct pause));
 	for (char *const *next = further_roots; folder; folder = *next++)
-		tree_read(lives, folder);
+		walk_tree(folder, folder_visit, lives);
 	pauses_sort(lives->pauses);
 }

@@ -67,9 +67,6 @@ setup_file()
 	aarch64-linux-gnu-objdump -T "$WEFT_BUILD"/arm64/{bin/*,lib/*.so.1} |
 		awk '/\*UND\*/ && /GLIBC_/ && $2 != "w" { print $NF }' | sort -u >used
 	grep -qx mremap used
-	# Only the commands that read traces walk folders with these, and NO_READERS=1 leaves them out.
-	run -1 grep fts64_ <(aarch64-linux-gnu-nm -u "$WEFT_BUILD"/arm64/obj/{daemon.a,tools/{cli,commands,record}/*.o})
-	known+='|fts64_.*'
 	run -1 grep -vxE "$known" <(comm -23 used old)
 }
 

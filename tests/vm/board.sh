@@ -91,9 +91,10 @@ recording session '
 	weft-bench --periods=100
 	weft status --json >status.json
 	weft destroy >&2'
+# This comes first, since it ends the early channel, whose write-backs the others would count.
+[ -z "${WEFT_REGION-}" ] || watch_session persistent --snapshot --persistent -o /tmp/persistent
 watch_session writing -o /tmp/writing
 watch_session snapshot --snapshot -o /tmp/snapshot
-[ -z "${WEFT_REGION-}" ] || watch_session persistent --snapshot --persistent -o /tmp/persistent
 watch destroyed
 
 [ -z "${WEFT_REGION-}" ] || recording box '

@@ -48,7 +48,7 @@ check-long: vm-programs ## run the tests of volume with ten million events each
 		tests/vm/region.bats \
 		tests/system/library/stress.bats tests/system/daemon/channels.bats tests/system/manual/manual.bats
 	@WEFT_BUILD='$(abspath $(B))' WEFT_PROGRAMS=100000 tests/run tests/system/daemon/memory.bats
-	@WEFT_BUILD='$(abspath $(B))' WEFT_MANY=10000000 tests/run tests/vm/long/dax.bats tests/vm/long/relay.bats \
+	@WEFT_BUILD='$(abspath $(B))' WEFT_MANY=10000000 tests/run tests/vm/long/dax.bats tests/vm/long/relay.bats tests/vm/long/systemd.bats \
 		tests/system/relay/relay.bats tests/system/relay/killed.bats tests/system/relay/faults.bats
 	@WEFT_BUILD='$(abspath $(B))' WEFT_ROUNDS=1000 tests/run tests/vm/counters.bats \
 		tests/system/daemon/counters.bats tests/system/library/python.bats

@@ -139,7 +139,7 @@ elsewhere()
 	elsewhere boards 'make BOARD=1' tests/vm/cross
 	elsewhere black-box 'weft create box' tests/vm/persistent.bats
 	elsewhere black-box 'weft recover -o crash' tests/vm/persistent.bats
-	elsewhere always-on 'systemctl enable' tests/packages/guest.sh
+	elsewhere always-on 'systemctl enable' tests/vm/long/systemd.bats
 	elsewhere always-on '::wait:' tests/vm/early.bats
 	elsewhere always-on 'weft save mine' tests/vm/early.bats
 	elsewhere black-box 'weft,persistent' tests/vm/run

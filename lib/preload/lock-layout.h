@@ -19,6 +19,7 @@
 #define MUTEX_ERRORCHECK 2
 #define MUTEX_ROBUST 16
 #define MUTEX_INHERITS_PRIORITY 32
+#define MUTEX_HAS_CEILING 64
 
 #define MUTEX_FIELD(mutex, name) READ_ONCE(((const pthread_mutex_t *)(mutex))->__data.name)
 
@@ -33,14 +34,21 @@ ALWAYS_INLINE bool rwlock_may_be_shared(const void *rwlock)
 	return READ_ONCE(((const pthread_rwlock_t *)rwlock)->__data.__shared);
 }
 
-ALWAYS_INLINE bool mutex_is_held(const void *mutex)
+/*
+ * Whether @mutex is held, and a wait for it can time out with no trace. After a time-out on one
+ * with a priority ceiling, glibc leaves the thread at that priority for good.
+ */
+ALWAYS_INLINE bool mutex_needs_steps(const void *mutex)
 {
-	return MUTEX_FIELD(mutex, __lock);
+	return MUTEX_FIELD(mutex, __lock) && !(MUTEX_FIELD(mutex, __kind) & MUTEX_HAS_CEILING);
 }
 
 /* Returns the id of the thread that holds @mutex, or 0 if that is not known. */
 ALWAYS_INLINE int mutex_owner(const void *mutex)
 {
+	/* While a robust mutex is inconsistent, its owner's field only says so. */
+	if (MUTEX_FIELD(mutex, __kind) & MUTEX_ROBUST)
+		return MUTEX_FIELD(mutex, __lock) & FUTEX_TID_MASK;
 	return MUTEX_FIELD(mutex, __owner);
 }
 
@@ -83,7 +91,7 @@ ALWAYS_INLINE bool mutex_checks_holder(const void *mutex, int *tid)
 	return LOCK_WORD(mutex, MUTEX_WORD_TYPE) & MUTEX_CHECKED;
 }
 
-ALWAYS_INLINE bool mutex_is_held(const void *mutex)
+ALWAYS_INLINE bool mutex_needs_steps(const void *mutex)
 {
 	return LOCK_WORD(mutex, MUTEX_WORD_LOCK);
 }

@@ -266,6 +266,7 @@ static uint64_t monotonic_ns(void)
  */
 static NOINLINE int mutex_wait_aloud(void *mutex, const void *ip)
 {
+	int saved_errno = errno, status = ETIMEDOUT;
 	uint64_t begin_ns = monotonic_ns();
 	struct timespec now;
 
@@ -273,16 +274,16 @@ static NOINLINE int mutex_wait_aloud(void *mutex, const void *ip)
 		long ns = now.tv_nsec + REMINDER_NS;
 		/* The function of this name takes two longs, whatever the width of time_t. */
 		const long until[2] = { (long)(now.tv_sec + ns / 1000000000), ns % 1000000000 };
-		int status;
 
 		if (until[0] < now.tv_sec)
 			break;
 		status = pthread_mutex_timedlock_get()(mutex, until);
 		if (status != ETIMEDOUT)
-			return status;
+			break;
 		weft_waiting_fire(mutex, mutex_owner(mutex), monotonic_ns() - begin_ns, ip);
 	}
-	return ETIMEDOUT;
+	errno = saved_errno;
+	return status;
 }
 
 WRAP(pthread_mutex_lock, VERSION_ONLY, (void *lock))
@@ -291,7 +292,7 @@ WRAP(pthread_mutex_lock, VERSION_ONLY, (void *lock))
 
 	ANNOUNCE(mutex, lock);
 	pthread_mutex_lock_req_fire(lock, CALL_SITE);
-	if (unlikely(mutex_is_held(lock)) && waits_are_repeated())
+	if (unlikely(mutex_needs_steps(lock)) && waits_are_repeated())
 		status = mutex_wait_aloud(lock, CALL_SITE);
 	if (likely(status == ETIMEDOUT))
 		status = call(lock);

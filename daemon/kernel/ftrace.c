@@ -69,6 +69,9 @@ static int hardware_lane_add(struct pump *pump, struct error *error)
 		is_needed |= format->wanted && format->is_of_hardware;
 	if (!is_needed || !pump->pids.narrowed || pump->has_hardware_lane)
 		return 0;
+	/* That instance sees every process, which a machine that others use may not allow. */
+	if (getenv("WEFT_ONLY_TRACKED"))
+		return 0;
 	close_at(&pump->instance.folder_fds[LANE_HARDWARE]);
 	err = instance_add(&pump->instance, LANE_HARDWARE);
 	if (!err && pump->progress_fd < 0)

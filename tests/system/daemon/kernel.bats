@@ -81,6 +81,18 @@ tracking()
 		<(in_tracefs sh -c "cat instances/weft-$(own_daemon).*[0-9]/set_event_pid")
 }
 
+@test "with WEFT_ONLY_TRACKED, as all of these tests have it, no instance sees other processes" {
+	need_tracefs
+	coproc { exec "$PROGRAMS/workload" threads 1 3>&-; }
+	read -r <&"${COPROC[0]}"
+	tracking "$COPROC_PID"
+	weft enable-event -k block_rq_complete
+	weft start
+	in_tracefs sh -c "cd instances && grep -c . weft-$(own_daemon).*/set_event_pid" >counts
+	[ -s counts ]
+	run -1 grep -E '(^|:)0$' counts
+}
+
 @test "list -k gives both names and typed fields, and --syscall the arguments" {
 	need_tracefs
 	weft create s --no-output

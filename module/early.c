@@ -163,7 +163,8 @@ static bool ring_step(const struct handover *handover, struct weft_ring *from, s
 	if (READ_ONCE(to->rings->stopped))
 		return false;
 	weft_ring_count_missed(to, overwritten_take(backlog, handover->events));
-	if (!from->data || backlog->tail_pos == from->head_pos) {
+	/* Rings that have stopped may be erased at any time. */
+	if (!from->data || READ_ONCE(from->rings->stopped) || backlog->tail_pos == from->head_pos) {
 		from->depth |= WEFT_DEPTH_SHUT;
 		weft_ring_open(to);
 		return false;

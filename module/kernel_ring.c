@@ -259,8 +259,8 @@ static struct weft_ring *find_ring(struct weft_rings *rings, u64 cpu)
 	if (cpu >= nr_cpu_ids || !cpu_possible(cpu))
 		return NULL;
 	ring = per_cpu_ptr(rings->cpus, cpu);
-	/* Pairs with equip_cpu(). */
-	return smp_load_acquire(&ring->control->absent) ? NULL : ring;
+	/* Pairs with equip_cpu(). Discarding a recording zeroes the control words of its rings. */
+	return smp_load_acquire(&ring->control->absent) || !READ_ONCE(ring->data) ? NULL : ring;
 }
 
 int weft_rings_set_tail(struct weft_rings *rings, const struct weft_tail_request *request)

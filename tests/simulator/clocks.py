@@ -125,7 +125,8 @@ class Board:
             trace.write_metadata(True)
             path = trace.folder / "metadata"
             path.write_text(path.read_text().replace("env {\n", (
-                f"env {{\n\tweft_window_begin_ns = {tick.ns};\n\tweft_window_end_ns = {tick.ns};\n")))
+                f"env {{\n\tweft_window_begin_ns = {tick.ns};\n"
+                f"\tweft_window_end_ns = {tick.ns};\n")))
         dates = [tick.ns + self.clock_offset_ns for tick in ticks]
         gap = Event(GAP, ticks[0].ns, (), ("user", -1, *dates, "daemon_killed", self.label, ""))
         trace = ctf.Trace(folder / "gaps", self, "gaps", "", pick.getrandbits(128))
@@ -355,18 +356,38 @@ def judge(options, seed, folder, counts):
     judge_window(options, world, folder, lines)
 
 
+def survive(options, seed, folder, counts):
+    """Clocks that jump, stand still or are centuries apart must not crash a command."""
+    world = World(seed)
+    pick = world.random
+    for board in world.boards:
+        board.clock_offset_ns = pick.choice((0, EPOCH_NS, 3 * 2**61 - 2**50))
+        warp = pick.choice((lambda ns: ns, lambda ns: ns // S * S, lambda ns: 2**49 - ns,
+                            lambda ns: ns + pick.randrange(MS), lambda ns: pick.randrange(2**49)))
+        for events in board.events.values():
+            events[:] = [event._replace(ns=warp(event.ns))
+                         for event in pick.sample(events, min(len(events), pick.choice((6, 999))))]
+    world.write(folder)
+    flags = [*SPANS, "--wander", pick.choice((0.001, 1000, 200000)), folder]
+    for command in (["report", "--html", folder / "page"], ["view", "--json", "--begin", "1s"],
+                    ["export", "--perfetto", "-o", folder / "export"]):
+        weft_run(options, *command, *flags)
+    counts["senseless sets that were read"] += 1
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--weft", default="weft")
     parser.add_argument("--first", type=int, default=1)
     parser.add_argument("--seeds", type=int, default=100)
     parser.add_argument("--keep", type=pathlib.Path, help="leave the traces in this folder")
+    parser.add_argument("--senseless", action="store_true", help="with clocks that cannot be")
     options, counts, nr_failed = parser.parse_args(), Counter(), 0
     with tempfile.TemporaryDirectory() as scratch:
         for seed in range(options.first, options.first + options.seeds):
             folder = (options.keep or pathlib.Path(scratch)) / str(seed)
             try:
-                judge(options, seed, folder, counts)
+                (survive if options.senseless else judge)(options, seed, folder, counts)
             except AssertionError as fault:
                 print(f"seed {seed}: {fault!s:.900}", flush=True)
                 nr_failed += 1

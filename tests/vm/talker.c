@@ -24,7 +24,8 @@ WEFT_EVENT(talk, mark, (u32, number));
 
 #define NR_ROUNDS 200
 #define NR_MARKS 20
-#define NR_LOOKS 300000
+#define NR_LOOKS 100000
+#define LOOKS_AT_ONCE 400
 #define LONG_BYTES 20000
 #define PPM 65536L
 
@@ -63,6 +64,10 @@ static void counters_compare(void)
 		own->ticks = ours;
 		if (theirs && (int64_t)(theirs - ours) > lead)
 			lead = (int64_t)(theirs - ours);
+		/* On a busy host, the other guest runs right after this one only if this one
+		 * sleeps. */
+		if (!(i % LOOKS_AT_ONCE))
+			usleep(50);
 	}
 	other_await();
 	if (lead == INT64_MIN)

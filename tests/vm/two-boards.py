@@ -64,7 +64,8 @@ def main():
         event = marks[True, number]
         least = client_date(before + least_lag, 2) - event["time_ns"]
         most = client_date(after - least_lead, 1) - event["time_ns"]
-        print(f"{phase}: the truth is {least} to {most} ns away, and the bound is {event['error_ns']}")
+        print(f"{phase}: the truth is {least} to {most} ns away,",
+              f"and the bound is {event['error_ns']}")
         assert least <= most and least <= event["error_ns"] and -event["error_ns"] <= most
     judge_order(events)
 

@@ -65,7 +65,7 @@ static double slope(struct point from, struct point to)
  */
 static double least_slope(const GArray *earlier, const GArray *later, double sign)
 {
-	g_autofree struct point *hull = g_new(struct point, earlier->len);
+	g_autofree struct point *hull = g_new0(struct point, earlier->len);
 	const struct point *next = points_of(earlier), *end = next + earlier->len;
 	double least = MAX_GAIN;
 	guint count = 0;

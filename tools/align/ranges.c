@@ -78,7 +78,7 @@ char *range_text(struct range range)
 	int64_t grain_ns = range_grain_ns(range);
 	GString *text = g_string_new(range.least_ns ? "" : "<= ");
 
-	while (range.least_ns % grain_ns || range.most_ns % grain_ns)
+	while (grain_ns >= 10 && (range.least_ns % grain_ns || range.most_ns % grain_ns))
 		grain_ns /= 10;
 	if (!text->len) {
 		number_append(text, range.least_ns, range.most_ns, grain_ns);

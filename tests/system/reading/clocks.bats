@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # SPDX-License-Identifier: MIT
+# shellcheck disable=SC2016 # The dollars are jq's.
 #
 # Several machines on one timeline. "make check-clocks" tries many more made-up ones.
 
@@ -47,6 +48,11 @@ talk()
 	"$TOP/tests/simulator/clocks.py" --first "${WEFT_SEED:-1}" --seeds 60 | tee out
 	grep -q 'machines in pieces' out
 	grep -q 'machines in a chain' out
+}
+
+@test "clocks that jump, stand still or are centuries apart crash no command" {
+	need python3
+	"$TOP/tests/simulator/clocks.py" --first "${WEFT_SEED:-1}" --seeds 20 --senseless
 }
 
 @test "a latency that is below its bound is only an upper limit, and a round trip is exact" {

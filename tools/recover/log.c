@@ -155,7 +155,7 @@ static uint8_t *part_put(uint8_t *to, const char *text)
 {
 	uint32_t size_bytes = (uint32_t)strlen(text);
 
-	memcpy(mempcpy(to, &size_bytes, sizeof(size_bytes)), text, size_bytes);
+	mempcpy(mempcpy(to, &size_bytes, sizeof(size_bytes)), text, size_bytes);
 	return to + sizeof(size_bytes) + ALIGN_UP(size_bytes, WEFT_PART_ALIGN);
 }
 

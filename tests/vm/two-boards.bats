@@ -8,6 +8,10 @@ load ../system/lib/report
 
 SPANS=(--span 'talk:asked,talk:heard,id' --span 'talk:answered,talk:told,id')
 
+# On a busy host, a guest's own calibration can be out by a large factor. No host is within 1% of this
+# rate, so the guest does not refine it later either.
+TSC_KHZ=3050000
+
 # board_run ROLE NUMBER OTHER-ROLE
 board_run()
 {
@@ -16,7 +20,7 @@ board_run()
 
 	[ -z "$WEFT_MANY" ] || pause_us=100000
 	"$VM/run" --add "$WEFT_BUILD/bin/weft" --add "$WEFT_BUILD/bin/weftd" --add "$WEFT_BUILD/tests/vm/talker" \
-		--cpus 1 --memory 256M --append "role=$1 pause=$pause_us" \
+		--cpus 1 --memory 256M --append "role=$1 pause=$pause_us tsc_early_khz=$TSC_KHZ" \
 		--qemu "-netdev dgram,id=wire,$wire -device virtio-net-pci,netdev=wire,romfile=,mac=52:54:00:00:00:0$2" \
 		--qemu "-object memory-backend-file,id=both,size=1M,share=on,mem-path=$SOCKETS/memory" \
 		--qemu "-device ivshmem-plain,memdev=both" \

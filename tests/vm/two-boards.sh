@@ -10,7 +10,7 @@ echo 1 >"$card/enable"
 modprobe virtio_net
 if [ "$role" = server ]; then
 	ip address add 10.0.0.2/24 dev eth0
-	date -s "@$(($(date +%s) + 8))"
+	date -s "@$(($(date +%s) + 600))"
 else
 	ip address add 10.0.0.1/24 dev eth0
 fi

@@ -136,6 +136,8 @@ static int persistence_set(struct request *request, struct session *session)
 	if (region_hold(&recording, &request->error))
 		return -1;
 	session->persistence.recording = recording;
+	/* If this request fails from here on, a killed daemon's recording must not go with it. */
+	session->persistence.leaves = request->inheritance;
 	return 0;
 }
 
@@ -174,6 +176,7 @@ static int run_create(struct request *request)
 		return -1;
 	}
 
+	session->persistence.leaves = false;
 	request->session = session;
 	reply_set(request, "session", wire_text(name));
 	reply_set(request, "epoch_offset_ns", json_integer(session->epoch_offset_ns));

@@ -15,6 +15,9 @@
 /* No other note may take the room that the session's own needs to tell of a gap. */
 #define SESSION_NOTE_BYTES (16 * KIB)
 
+/* One user's retained events take at most this part of the region, which others need too. */
+#define RETAINED_NOTE_DIVISOR 16
+
 /* Rings leave this much for notes. Default ones also leave one part in so many of the region. */
 #define NOTES_BYTES (64 * KIB)
 #define NOTES_DIVISOR 32
@@ -131,9 +134,12 @@ void region_note(struct notes *notes, enum note_topic topic, uint64_t seed, cons
 	static const char names[][12] = { "the session", "lives", "event types", "threads",
 					  "binaries" };
 	struct weft_note_request request = { seed, (uintptr_t)bytes, (uint32_t)size_bytes, topic };
-	bool fits = (topic == NOTE_SESSION ||
-		     size_bytes + SESSION_NOTE_BYTES <= region_status().free_bytes) &&
-		    !ioctl(region_fd, WEFT_IOC_REGION_NOTE, &request);
+	struct weft_region_status status = region_status();
+	bool fits =
+		(topic == NOTE_SESSION || size_bytes + SESSION_NOTE_BYTES <= status.free_bytes) &&
+		(topic != NOTE_RETAINED ||
+		 size_bytes <= status.size_bytes / RETAINED_NOTE_DIVISOR) &&
+		!ioctl(region_fd, WEFT_IOC_REGION_NOTE, &request);
 	/* The seed tells one user's note from another's. */
 	AUTO_FREE char *subject = format_text("the note of %s (%04x)", names[topic - NOTE_SESSION],
 					      (unsigned int)seed & 0xffff);

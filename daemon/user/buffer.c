@@ -327,6 +327,11 @@ static void user_free(struct buffer *buffer)
 	if (user->data)
 		munmap(user->data, (size_t)user->slot->data_bytes);
 	if (user->zone_controls) {
+		/* A stopped writer that has a ring's lock must keep the slot from a new channel. */
+		slot_withdraw(user->slot);
+		for (unsigned int i = 0; i < buffer->nr_rings; i++)
+			WRITE_ONCE(user->zone_controls[i].lock,
+				   READ_ONCE(user->slot->controls[i].lock));
 		munmap(user->slot->controls, user->layout.control_bytes);
 		user->slot->controls = user->zone_controls;
 	}

@@ -16,7 +16,7 @@ struct cursor *foreign_open(struct reading *reading, const GPtrArray *folders, b
 	AUTO_FREE char *shown = text_escape(folders->pdata[0]);
 
 	fail(reading->error,
-	     "the trace in \"%s\" is not Weft's, or its metadata is damaged, and a board's build has no libbabeltrace2 to read it.\n"
+	     "the trace in \"%s\" needs libbabeltrace2, which a board's build lacks: another tracer or a relay wrote it, or its metadata is damaged.\n"
 	     "      Copy the trace to a host, and run the same command there.",
 	     shown);
 	return NULL;

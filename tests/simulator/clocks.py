@@ -15,8 +15,10 @@ import tempfile
 import uuid
 from collections import Counter, namedtuple
 
-import ctf
-from world import GAP
+sys.dont_write_bytecode = True
+
+import ctf  # noqa: E402
+from world import GAP  # noqa: E402
 
 US, MS, S = 10**3, 10**6, 10**9
 EPOCH_NS = 1_800_000_000 * S

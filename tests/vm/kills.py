@@ -54,6 +54,8 @@ def boot(flavour, folder, number, ending):
     programs = ("bin/weft", "bin/weftd", "tests/vm/steps")
     subprocess.run(
         [HERE / "run", "--memory=256M", f"--region={folder}/region", f"--ram={folder}/ram"]
+        # A boot takes half the time without these checks.
+        + ["--append=slub_debug=- cryptomgr.notests mitigations=off init_on_alloc=0"]
         + [f"--qemu=-drive file={disk},format=raw,if=none,id=found,cache=unsafe"]
         + ["--qemu=-device virtio-blk-pci,drive=found,serial=found"]
         + [f"--add={BUILD / program}" for program in programs]

@@ -30,8 +30,9 @@ guest()
 	cp shadow/shadow.ko overlay/
 	{ echo "ENDING='$2' DEVICE=$device NAMES='${NAMES-}' BRIEF=${BRIEF-}" && cat "$VM/region.sh"; } >script
 	truncate -s 4M image
+	# Before Linux 5.13, shadow.ko cannot follow a huge mapping.
 	"$VM/run" --add "$programs/region" --add "$programs/write-back" --overlay overlay --no-insmod \
-		--append nokaslr --region image --ends-at 'the last line' "${@:3}" "$1" script out
+		--append 'nokaslr nohugeiomap' --region image --ends-at 'the last line' "${@:3}" "$1" script out
 	cat out/console.log
 
 	"$programs/write-back" --show image "${HALF:-shadow}" >ending

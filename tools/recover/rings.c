@@ -56,7 +56,10 @@ static void window_narrow(struct writing *writing, uint32_t nr_cleared)
 		return;
 	recording->nr_earlier += sequence->before - nr_cleared;
 	recording->window_begin_ns = MAX(recording->window_begin_ns, first_ns);
-	if (sequence->lacks_oldest || !first_ns)
+	/* Writers can lap a live ring while it is being copied. */
+	if (recording->is_live && !sequence->nr_runs)
+		recording->window_begin_ns = MAX(recording->window_begin_ns, recording->alive_ns);
+	else if (sequence->lacks_oldest || !first_ns)
 		channel_note_damage(channel, 0, first_ns ? first_ns : GAP_OPEN);
 }
 

@@ -59,7 +59,7 @@ static void window_narrow(struct writing *writing, uint32_t nr_cleared)
 	/* Writers can lap a live ring while it is being copied. */
 	if (recording->is_live && !sequence->nr_runs)
 		recording->window_begin_ns = MAX(recording->window_begin_ns, recording->alive_ns);
-	else if (sequence->lacks_oldest || !first_ns)
+	else if (sequence->lacks_oldest || !channel->has_clock)
 		channel_note_damage(channel, 0, first_ns ? first_ns : GAP_OPEN);
 }
 

@@ -179,9 +179,11 @@ static void beginning_judge(struct sequence *sequence, const struct walk *walk)
 	sequence->before = nr_before;
 	sequence->lapped = true;
 	/* A ring that has taken over the early channel's records starts with a later number. */
-	sequence->lacks_oldest =
-		!sequence->nr_runs ||
-		(walk->offset != start && walk->depth + ring->block_bytes < walk->held_depth);
+	if (sequence->nr_runs)
+		sequence->lacks_oldest =
+			walk->offset != start && walk->depth + ring->block_bytes < walk->held_depth;
+	else
+		sequence->lacks_oldest = !start || walk->heads->sealed.pos != -ring->block_bytes;
 }
 
 void sequence_find(struct sequence *sequence, const struct sealed_ring *ring,

@@ -228,7 +228,8 @@ counts_are()
 		early 1 8192 4096
 		1 0 switch a 1 0 b 2
 		2 0 switch b 2 0 a 1
-		kernel 1 8192 4096
+		kernel 2 8192 4096
+		0 1 count 9
 		note 3 {"4099":"elsewhere x:l","65540":["tapped",["v",1,1,8,0,0]]}
 		1 0 switch a 1 0 b 2
 		2 0 switch b 2 0 a 1
@@ -241,7 +242,7 @@ counts_are()
 		2000 left
 	EOF
 	recovered
-	counts_are 7 0 1 0
+	counts_are 7 9 1 0
 	diff -u - <(sed -E 's/^[^ ]* ([^ ]*) .*, (\{ [^ ]* = [^ ]*).*/\1 \2/' text) <<-EOF
 		sched_switch: { prev_comm = "a",
 		sched_switch: { prev_comm = "b",

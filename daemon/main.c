@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
@@ -89,6 +90,9 @@ static int process_setup(void)
 #ifdef M_MMAP_THRESHOLD
 	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
 #endif
+	/* The kernel may clear a huge page in one go, while a real-time thread waits for the CPU.
+	 */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGPIPE, SIG_IGN);
 	sigemptyset(&ending);

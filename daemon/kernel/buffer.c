@@ -454,6 +454,10 @@ static int source_select(struct choice *choice, struct error *error)
 		format->was_enabled |= format->enabled;
 		if (format->enabled && !has_refused_site(kernel, format))
 			refusal_end(kernel, format);
+		/* That one of these never occurred tells a reader something too. */
+		if (format->enabled &&
+		    (format->is_of_hardware || strstr(format->origin, "vmscan:")))
+			event_class_get(&kernel->buffer.classes, format->id);
 	}
 	return result;
 }

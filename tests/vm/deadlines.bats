@@ -14,11 +14,13 @@ results()
 		--add "$WEFT_BUILD/bin/weftd" --add "$WEFT_BUILD/tests/vm/looper" \
 		--add "$WEFT_BUILD/lib/weft/lttng/lib/liblttng-ust-pthread-wrapper.so" \
 		--add "$WEFT_BUILD/lib/weft/lttng/lib/liblttng-ust-dl.so"
-	enter loop
+	cd "$GUEST/$1" || return
+	cat summary
 }
 
 @test "seven planted misses of three causes are listed, each with its true cause and no other" {
-	results
+	results loop
+	[ "$(cat status)" -eq 0 ]
 	run -3 weft report --debug-dir "$WEFT_BUILD/tests/vm" --top 1 --deadline 800us trace
 	echo "$output"
 	[ "$(sed -n '/^Misses$/,/^$/p' <<<"$output" | grep -c ' n=')" -eq 7 ]
@@ -31,4 +33,17 @@ results()
 		and (.deadlines[0] | .met == 393 and .missed == 7)
 		and [.late_ends[] | [.fields, .cause]] == [["n=320", "preempted by rival \($truth[0].tid)"]]' \
 		--slurpfile truth out
+}
+
+@test "weft why lists them too, and exits with 3" {
+	results why
+	cat out
+	[ "$(cat status)" -eq 3 ]
+	grep -qE '^  loop:cycle +800.0 us +393 +7 ' out summary
+}
+
+@test "the recorder and its daemon take no huge pages, and the command still may" {
+	results pages
+	awk '/^Name/ { name = $2 } /^THP/ && name ~ /^(weft|grep)/ { print name, $2 }' out | sort -u |
+		diff - <(printf '%s\n' 'grep 1' 'weft 0' 'weftd 0')
 }

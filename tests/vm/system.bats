@@ -88,6 +88,14 @@ need_heat()
 	done
 }
 
+@test "a CPU that is throttled throughout is known from the state dump, and no note asks for what was recorded" {
+	need_heat
+	results steady
+	life_holds hot 'any(.causes[]; .kind == "throttled" and .khz == 600000)'
+	holds '(.throttling | map([.cpus, .limit_khz, .by])) == [[[0], 600000, "cpufreq-cpu0"]]'
+	holds '(noted("no-frequency") or noted("no-reclaim") or noted("no-cooling")) | not'
+}
+
 # The two times lie side by side within the thread's life, so the timer's is not in both.
 @test "a long interrupt inside a long softirq is counted once, and both are causes" {
 	need_heat

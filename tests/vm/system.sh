@@ -75,6 +75,15 @@ burdens()
 	cat "$SLOW/stat" >>disk.stat
 }
 
+# CPU 0 is cooled before the recording begins, and nothing changes in it.
+steady()
+{
+	echo 80000 >$HEAT/temperature
+	echo 90000 >$HEAT/temperature
+	until [ "$(cat $CLOCKS/policy0/cpuinfo_cur_freq)" = 600000 ]; do :; done
+	weft record -o trace --kernel -- taskset -c 0 hot
+}
+
 # disk_make NAME SETTING=VALUE...
 disk_make()
 {
@@ -110,3 +119,4 @@ fi
 part tracefs burdens
 insmod /weft.ko
 part module burdens
+[ ! -e $HEAT ] || part steady steady

@@ -41,7 +41,7 @@ uint64_t count_parse(const char *flag, const char *text)
 	return value;
 }
 
-uint64_t duration_parse(const char *flag, const char *text)
+static uint64_t duration_read(const char *flag, const char *text, const char *examples)
 {
 	static const struct {
 		const char *name;
@@ -59,7 +59,12 @@ uint64_t duration_parse(const char *flag, const char *text)
 			usage_error("%s=%s is too long", flag, text);
 		return (uint64_t)(value * (double)units[i].ns + 0.5);
 	}
-	usage_error("%s needs a time such as 500, 20ms or 2s, not \"%s\"", flag, text);
+	usage_error("%s needs a time such as %s, not \"%s\"", flag, examples, text);
+}
+
+uint64_t duration_parse(const char *flag, const char *text)
+{
+	return duration_read(flag, text, "500, 20ms or 2s");
 }
 
 /* A span's name may have an "=" too, and a time has none. */
@@ -69,7 +74,7 @@ void deadline_add(json_t **list, const char *text)
 	AUTO_FREE char *name = sign ? must(strndup(text, (size_t)(sign - text))) : NULL;
 	bool has_unit =
 		isdigit((unsigned char)*time) && isalpha((unsigned char)time[strlen(time) - 1]);
-	uint64_t ns = has_unit ? duration_parse("--deadline", time) : 0;
+	uint64_t ns = has_unit ? duration_read("--deadline", time, "500us, 1.5ms or 2s") : 0;
 	json_t *span = name ? wire_text(name) : NULL, *other;
 	size_t i;
 

@@ -8,6 +8,10 @@
 #define LINES_BEFORE_PANIC 40
 #define LINES_AFTER_PANIC 16
 
+/* Of the messages that came so long before a panic, few are shown: they may be the whole boot's. */
+#define OLD_MESSAGE_S 10
+#define MAX_OLD_LINES 5
+
 const char *lasted_words(const json_t *row)
 {
 	return bound_words(number_of(row, "duration_ns"));
@@ -116,6 +120,28 @@ static bool is_dump(const char *line)
 				    G_REGEX_RAW, 0);
 }
 
+/* Returns the whole seconds of a line's stamp, or 0. */
+static guint64 stamp_of(const char *line)
+{
+	return *line == '[' ? g_ascii_strtoull(line + 1, NULL, 10) : 0;
+}
+
+/* Returns the first line to show, given that the panic's own is the last before @end. */
+static guint first_line_find(char **all, guint end)
+{
+	guint64 panic_s = stamp_of(all[end - 1]);
+	guint first = end;
+
+	for (int left = LINES_BEFORE_PANIC; first && left;) {
+		const char *line = all[--first];
+
+		if (*line == '[' && panic_s - MIN(stamp_of(line), panic_s) > OLD_MESSAGE_S)
+			left = MIN(left, MAX_OLD_LINES);
+		left -= !is_dump(line);
+	}
+	return first;
+}
+
 /* An oops comes before the panic's own line. Its stack follows that, and then those of other CPUs.
  */
 static void console_outline(json_t *lines, const json_t *panic)
@@ -128,9 +154,8 @@ static void console_outline(json_t *lines, const json_t *panic)
 		return;
 	while (first && !strstr(all[first - 1], "Kernel panic"))
 		first--;
-	end = first = first ? first : count;
-	for (int left = LINES_BEFORE_PANIC; first && left;)
-		left -= !is_dump(all[--first]);
+	end = first ? first : count;
+	first = first_line_find(all, end);
 	for (int left = LINES_AFTER_PANIC; end < count && left && !strstr(all[end], ": stopping");)
 		left -= !is_dump(all[end++]);
 	line_add(lines, 0, "");

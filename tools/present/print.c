@@ -222,6 +222,37 @@ static const char *const background[] = { "tree",    "periodic",   "late_starts"
 					  "cooling", "disks",	   "requests",	  "syscalls",
 					  "wakeups", "events",	   NULL };
 
+static bool is_same_span(const json_t *a, const json_t *b)
+{
+	static const char *const keys[] = { "name", "thread", "at_ns", "duration_ns" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++) {
+		if (!json_equal(json_object_get(a, keys[i]), json_object_get(b, keys[i])))
+			return false;
+	}
+	return true;
+}
+
+/* A slow span that has been explained as a miss is not explained again. */
+static json_t *rows_to_print(const json_t *report, const char *key)
+{
+	json_t *all = json_object_get(report, key), *rows, *row, *miss;
+	size_t i, j;
+
+	if (strcmp(key, "slowest") != 0)
+		return json_incref(all);
+	rows = json_array();
+	json_array_foreach(all, i, row) {
+		bool is_told = false;
+
+		json_array_foreach(json_object_get(report, "worst_misses"), j, miss)
+			is_told |= is_same_span(row, miss);
+		if (!is_told)
+			json_array_append(rows, row);
+	}
+	return rows;
+}
+
 void report_print(const json_t *report, size_t nr_rows, bool is_brief)
 {
 	static const char *const hints[] = { "more", "no-locks", NULL }, *const none[] = { NULL };
@@ -229,7 +260,7 @@ void report_print(const json_t *report, size_t nr_rows, bool is_brief)
 	printf("%s: %s\n", words_of(json_object_get(report, "trace"), "path", FORMAT_TEXT),
 	       trace_words(report));
 	for (const struct table *table = report_tables; table->key; table++) {
-		const json_t *rows = json_object_get(report, table->key);
+		AUTO_JSON *rows = rows_to_print(report, table->key);
 
 		if (json_array_size(rows) && !(is_brief && g_strv_contains(background, table->key)))
 			section_print(table, rows, nr_rows);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* weft record: records one command and its descendants, in an instance of their own. */
 #include <signal.h>
+#include <sys/prctl.h>
 
 #include "tools/cli/control.h"
 #include "tools/record/child.h"
@@ -21,6 +22,15 @@ static bool daemon_gone(void *recording)
 	return daemon_replace(recording);
 }
 
+/*
+ * The kernel may clear a huge page in one go, while a real-time thread waits for the CPU. A child
+ * inherits this setting, so the command must have been forked already.
+ */
+static void huge_pages_forgo(void)
+{
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
 int record_run(struct recording *recording, int argc, char **argv)
 {
 	struct child child = { .on_own_signal = flight_signalled,
@@ -39,8 +49,10 @@ int record_run(struct recording *recording, int argc, char **argv)
 	options_check();
 	recording->session = RECORDING_SESSION;
 	child_plug_descriptors();
-	if (options.pids)
+	if (options.pids) {
+		huge_pages_forgo();
 		return attached_record(recording);
+	}
 	if (output_choose(recording) || observing_check(recording) || daemon_start(recording) ||
 	    helpers_prepare(argv, options.events, &options.contexts, &recording->error))
 		return recording_give_up(recording, EXIT_WEFT_FAILED);
@@ -48,6 +60,7 @@ int record_run(struct recording *recording, int argc, char **argv)
 	child_become_keeper();
 	if (child_prepare(&child, argv, &recording->error))
 		return recording_give_up(recording, EXIT_WEFT_FAILED);
+	huge_pages_forgo();
 	if (recording_open(recording, child.pid) ||
 	    observing_start(recording, &child.pid, 1, argv[0])) {
 		child_abandon(&child);

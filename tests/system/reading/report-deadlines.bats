@@ -69,6 +69,8 @@ judge()
 	END
 	holds '[.miss_causes[] | [.count, .cause]] == [[2, "blocked in read"], [1, "preempted by hog 7"], [1, "running"]]'
 	holds '[.worst_misses[].fields] == ["n=6", "n=5", "n=2"] and (.deadlines[0] | .met == 2 and .missed == 4)'
+	# The slowest span is among those, and is explained once.
+	[ "$(grep -c ' at 0.015000s in app 10  n=6$' report.txt)" -eq 1 ]
 	run -3 weft report --deadline 1ms --top 1 --html page.html trace
 	[ "$(grep -c '>n=[2456]</td>' page.html)" -eq 4 ]
 	judge 0 --deadline 2655us

@@ -174,6 +174,13 @@ hang()
 	[ "$(sed -n '/around the panic/,/^$/p' report.txt | tail -n +2 | xargs)" = "Oops Kernel panic own" ]
 }
 
+@test "only five of the messages from long before a panic are shown" {
+	echo "0 0 weft_panic message=m comm=a tid=5 console=$(printf '[%s.0]|' {1..8} {50..57})[60.0]Kernel_panic" | write
+	LC_ALL=C sed -i 's/\.0\]|/.0]\n/g; s/Kernel_panic/Kernel panic/' trace/kernel/c_0
+	ended panic 1 1
+	[ "$(grep -oP '^    \[\K\d+' report.txt | xargs)" = "$(echo {4..8} {50..57} 60)" ]
+}
+
 @test "events in any order give an ending, and deadlines" {
 	for seed in {1..6}; do
 		awk -v seed="$seed" -v mutex=$MUTEX '

@@ -220,6 +220,8 @@ static void nothing_explain(int argc)
 		    client_rundir());
 	else if (salvage.nr_arenas)
 		say("no session was recording, so there are no events to recover.");
+	if (!argc && !recovery.has_region && !geteuid())
+		say("to recover a persistent session, first load the weft module with its region.");
 }
 
 static void arenas_finish(void)

@@ -159,6 +159,21 @@ void channel_use_clock(struct recovered_channel *channel)
 			      &channel->first_ticks);
 }
 
+/* Readers go by the declared events, so those that were enabled are, even if none is left. */
+static void noted_declare(struct recovered_channel *channel)
+{
+	const json_t *item;
+	const char *key;
+
+	json_object_foreach(channel->catalog.noted, key, item) {
+		unsigned long id = strtoul(key, NULL, 10);
+
+		if (id < WEFT_NR_KERNEL_EVENTS ||
+		    (json_is_array(item) && id <= WEFT_RECORD_ID_MASK))
+			event_class_get(&channel->buffer.classes, (uint32_t)id);
+	}
+}
+
 struct recovered_channel *channel_open(struct recording *recording,
 				       const struct weft_region_entry *entry)
 {
@@ -191,6 +206,7 @@ struct recovered_channel *channel_open(struct recording *recording,
 	stem = format_text("%s@%u", config->name, trace->nr_stream_classes);
 	channel_use_clock(channel);
 	buffer_open(buffer, trace, stem, &error);
+	noted_declare(channel);
 	return channel;
 }
 

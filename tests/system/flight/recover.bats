@@ -93,6 +93,7 @@ in_next_boot()
 @test "what cannot be recovered is refused with its cause" {
 	run -1 weft recover
 	[[ $output == *"there is no arena in $WEFT_RUNDIR"* ]]
+	((EUID)) || [[ $output == *"load the weft module with its region"* ]]
 	echo text >file
 	run -1 weft recover file
 	[[ $output == *"not an arena"* ]]

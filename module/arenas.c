@@ -424,6 +424,9 @@ static int create_files(struct arena *arena)
 	/* The base is reserved now, so that strict overcommit cannot fail a fault in it. */
 	err = keep_file(arena, AREA_BASE,
 			shmem_file_setup(name, WEFT_BASE_BYTES, WEFT_SHMEM_RESERVED));
+	/* The write-back pins a page of it, which must not be in the way of a CMA buffer. */
+	if (!err && weft_region_bytes())
+		mapping_set_gfp_mask(arena->files[AREA_BASE]->f_mapping, GFP_HIGHUSER);
 	for (zone = 0; !err && zone < WEFT_NR_SIDES; zone++) {
 		snprintf(name, sizeof(name), WEFT_ZONE_NAME, zone,
 			 (u64)file_inode(arena->files[AREA_BASE])->i_ino);

@@ -119,6 +119,13 @@ int weft_extent_get(struct weft_kernel_extent *extent, const struct weft_channel
 	return err;
 }
 
+/* A killed daemon's channel is freed when no successor can find it, but its events must stay. */
+static bool is_orphaned(const struct weft_extent *extent)
+{
+	return !list_empty(&extent->link) && weft_live.was_held && !weft_live.holder &&
+	       !(extent->entry.flags & WEFT_EXTENT_EARLY);
+}
+
 void weft_extent_put(struct weft_kernel_extent *extent)
 {
 	bool is_live;
@@ -126,6 +133,8 @@ void weft_extent_put(struct weft_kernel_extent *extent)
 	if (!extent->extent)
 		return;
 	mutex_lock(&weft_region_lock);
+	if (is_orphaned(extent->extent))
+		weft_recording_leave();
 	is_live = !list_empty(&extent->extent->link);
 	weft_extent_free_channel(extent->extent);
 	extent->extent = NULL;

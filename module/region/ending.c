@@ -77,7 +77,8 @@ static const char *find_message(void)
 static int on_kdump(struct kprobe *probe, struct pt_regs *regs)
 {
 	read_console(NULL);
-	weft_write_back_last(WEFT_ENDING_PANIC, find_message(), &console);
+	/* An old kernel gives no text here. With crash_kexec_post_notifiers, it has done so. */
+	weft_write_back_last(WEFT_ENDING_PANIC, find_message(), console.text[0] ? &console : NULL);
 	return 0;
 }
 

@@ -68,14 +68,8 @@ void weft_extent_publish(struct weft_extent *extent)
 
 static void hide_panes(struct weft_extent *extent)
 {
-	int pane;
-
-	/* The heads go first, so that no record is committed whose bytes went to the blank page. */
-	BUILD_BUG_ON(WEFT_PANE_CONTROLS != 0);
-	for (pane = 0; pane < WEFT_NR_PANES; pane++) {
-		if (!list_empty(&extent->panes[pane].link))
-			weft_window_hide(extent->window, &extent->panes[pane]);
-	}
+	if (extent->window)
+		weft_window_hide(extent->window, extent->panes, WEFT_NR_PANES);
 }
 
 static void stop_write_back(struct weft_extent *extent)

@@ -47,7 +47,10 @@ void weft_region_keep_room(const struct weft_channel *channel);
 int weft_extent_get(struct weft_kernel_extent *extent, const struct weft_channel *channel,
 		    u32 flags);
 
-/* Frees the extent and its notes, unless they are left. No probe writes to it any more. */
+/*
+ * Frees the extent and its notes, unless they are left, which they become if their daemon has been
+ * killed. No probe writes to the extent any more.
+ */
 void weft_extent_put(struct weft_kernel_extent *extent);
 
 /* Writes back all that the live recording has committed. */

@@ -104,12 +104,18 @@ int weft_window_show(struct weft_window *window, struct weft_pane *pane)
 	return 0;
 }
 
-void weft_window_hide(struct weft_window *window, struct weft_pane *pane)
+/* Faults wait until all have gone, so no writer has a blank head together with a real ring. */
+void weft_window_hide(struct weft_window *window, struct weft_pane *panes, unsigned int nr_panes)
 {
+	struct weft_pane *pane;
+
 	down_write(&window->lock);
-	list_del_init(&pane->link);
+	for (pane = panes; pane < panes + nr_panes; pane++) {
+		if (!list_empty(&pane->link))
+			unmap_pane(window, pane);
+		list_del_init(&pane->link);
+	}
 	up_write(&window->lock);
-	unmap_pane(window, pane);
 }
 
 static vm_fault_t window_fault(struct vm_fault *vmf)

@@ -19,7 +19,7 @@ struct weft_window *weft_window_get(struct weft_window *window);
 /* Gives EBUSY if another pane overlaps this one. */
 int weft_window_show(struct weft_window *window, struct weft_pane *pane);
 
-/* When this returns, no program has the pane's pages mapped. */
-void weft_window_hide(struct weft_window *window, struct weft_pane *pane);
+/* When this returns, no program has the pages of any of these panes mapped. */
+void weft_window_hide(struct weft_window *window, struct weft_pane *panes, unsigned int nr_panes);
 
 #endif

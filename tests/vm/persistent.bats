@@ -108,6 +108,11 @@ has_gap()
 	has_gap crash not_persistent 0
 }
 
+@test "a killed daemon's kernel events outlast its state folder" {
+	enter_part orphan
+	[ "$(trace_text crash | grep -c ' syscall_entry_getppid: .*"order"')" -eq 100 ]
+}
+
 @test "in the smallest region, a user who finds no room has counted losses and a gap" {
 	local nr_lost
 

@@ -134,6 +134,20 @@ outsiders()
 	weft recover -o crash
 }
 
+# No daemon can resume the session, so the module lets go of its kernel channel.
+orphan()
+{
+	box
+	weft enable-event -k --syscall getppid
+	weft add-context -k -t procname
+	weft start
+	order getppid 100
+	end_daemon KILL
+	rm -r /dev/shm/weft-1-0.state
+	await sh -c 'weft doctor | grep "^limited  *region .* is left"'
+	weft recover -o crash
+}
+
 # In the smallest region, users come until one has no room.
 smallest()
 {
@@ -154,4 +168,5 @@ smallest()
 part refusals refusals
 part two-users two_users
 part outsiders outsiders
+part orphan orphan
 part smallest smallest

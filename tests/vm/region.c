@@ -235,6 +235,40 @@ static void a_late_writer_gets_no_signal_and_changes_nothing(void)
 	CHECK(WTERMSIG(wait_status(writer)) == SIGKILL);
 }
 
+static void mark_once_the_head_is_blank(void)
+{
+	volatile uint8_t *data = shared.data;
+
+	for (;;)
+		data[__atomic_load_n(&shared.controls->nr_records, __ATOMIC_ACQUIRE) ? 64 : 65] = 1;
+}
+
+static void no_writer_has_a_blank_head_and_a_ring_that_is_left(void)
+{
+	const uint8_t *region = map_region();
+
+	shared = map_window(USER);
+	for (int round = 0; round < 3; round++) {
+		int fd = begin_recording();
+		const struct weft_region_entry *entry;
+		const volatile uint8_t *data;
+		pid_t writer;
+
+		shared.controls->nr_records = 0;
+		allocate(&shared);
+		set_head(shared.controls, 0, 1);
+		entry = find_entry(region, WEFT_EXTENT_USER, shared.seed);
+		data = region + entry->offset + entry->rings_at;
+		writer = spawn(mark_once_the_head_is_blank);
+		while (!data[64])
+			usleep(1000);
+		CHECK(!ioctl(fd, WEFT_IOC_REGION_LEAVE) && !data[65]);
+		close(fd);
+		kill(writer, SIGKILL);
+		wait_status(writer);
+	}
+}
+
 static void dump_core(void)
 {
 	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
@@ -355,6 +389,7 @@ int main(int argc, char **argv)
 		CASE(an_earlier_mapping_comes_to_show_the_extent),
 		CASE(no_user_sees_anothers_bytes),
 		CASE(a_late_writer_gets_no_signal_and_changes_nothing),
+		CASE(no_writer_has_a_blank_head_and_a_ring_that_is_left),
 		CASE(a_huge_mapping_costs_nothing_and_pins_nothing),
 		CASE(a_window_outlasts_its_arena),
 		CASE(the_progress_has_the_heads_and_the_losses),

@@ -21,6 +21,8 @@ static pthread_mutex_t mutexes[8], *mutex = mutexes;
 static sem_t held, asked;
 static bool dies, has_ceiling;
 
+int weft_event_persists(const void *event);
+
 /* The helper asks before its first step, again as that begins, and then after each. */
 int weft_event_persists(const void *event)
 {

@@ -60,3 +60,9 @@ row "With vpid, vtid and procname" plain pair 2000 vpid vtid procname
 row "The same, in a persistent channel" persistent pair 2000 vpid vtid procname
 row "1 KiB string" plain text 100
 row "1 KiB string, persistent, with contexts" persistent text 100 vpid vtid procname
+
+# The module can be removed only once the daemon of the persistent sessions has gone.
+killall weftd || :
+while pidof weftd >/dev/null; do
+	sleep 0.1
+done

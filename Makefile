@@ -74,7 +74,7 @@ $(call and_near,$(START_SOURCES:%=$(B)/obj/lib/%.o)): ALL_CFLAGS += $(NO_UNWINDI
 # Even with -Os, GCC moves constants out of loops, into registers that it then has to save.
 SMALL_CODE := -Os -fomit-frame-pointer $(call if_accepted,-fno-move-loop-invariants)
 # Only these files run for each event. With -O2, the rest is compiled for size.
-PROBE_SOURCES := callstack context counter-thread counters emit format gate map printf ring span state \
+PROBE_SOURCES := callstack context counter-thread counters emit format gate map printf ring seal span state \
 	$(addprefix shared/,counter-perf filter-run glob subject)
 $(call and_near,$(filter-out $(PROBE_SOURCES:%=$(B)/obj/lib/%.o),$(LIB_OBJECTS))): \
 	ALL_CFLAGS += $(if $(filter -O2,$(CFLAGS)),$(SMALL_CODE))

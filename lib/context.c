@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <string.h>
 
 #include <uapi/counter.h>
 
@@ -74,6 +75,12 @@ uint32_t weft_contexts_stage(unsigned int slot, const struct weft_channel *chann
 		(uint32_t)__builtin_ctz(~((mask & WEFT_COUNTER_GROUPS) >> WEFT_CONTEXT_COUNTERS));
 	uint32_t nr_words = nr_counters + (mask >> WEFT_CONTEXT_SEAL & 1);
 
+	/* A persistent channel always comes here, and its writer fills in the seal. */
+	if ((mask & ~(1U << WEFT_CONTEXT_PROCNAME)) ==
+	    (1U << WEFT_CONTEXT_VIDS | 1U << WEFT_CONTEXT_SEAL)) {
+		memcpy(staged->words, &weft_thread, sizeof(weft_thread.ids) + WEFT_PROCNAME_BYTES);
+		return fixed_bytes;
+	}
 	weft_subject_stage(&firing->subject, mask, fixed_bytes, (uint8_t *)staged->words);
 	/* Of the groups that have a fixed size, only a seal comes after them. */
 	if (nr_counters && nr_words * sizeof(uint64_t) <= fixed_bytes)

@@ -88,6 +88,9 @@ switches_are_unbroken()
 	grep -q ' irq_softirq_entry: ' text
 	[ "$(grep -c ' sal_puppet:step: ' text)" -eq 3 ]
 	[ "$(xargs <folders)" = "boot-00000001 boot-00000002 boot-00000003 last" ]
+	grep -q ' irq_softirq_entry: .* prio = ' text
+	grep -q ' sal_puppet:step: .* ip = ' text
+	grep -q 'Run this as root' unprivileged
 }
 
 @test "every record of a persistent channel is sealed, however it was written" {
@@ -169,4 +172,14 @@ switches_are_unbroken()
 	[ -z "$(inits)" ]
 	[ "$(cat negative)" -eq 22 ]
 	[ "$(cat huge)" -eq 12 ]
+}
+
+@test "a region that the module refuses is named with its cure, and the module is loaded with none" {
+	boots_run
+	enter_part wrong_region
+	cat said
+	[ "$(cat result)" -eq 1 ]
+	grep -q 'refused the persistent region 16M@0x1000000: it is not reserved.*memmap=' said
+	grep -q 'Session .* \[active\]' state
+	run -1 grep Persistent state
 }

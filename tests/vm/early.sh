@@ -26,6 +26,7 @@ first_boot()
 	weft boot
 	cp -RL /var/lib/weft/last trace
 	ls /var/lib/weft >folders
+	su user -c 'weft boot' 2>unprivileged || :
 }
 
 # With counters, call stacks, a CPU that comes later, and records that interrupt others.
@@ -214,9 +215,19 @@ unasked()
 	insmod /weft.ko early_kib=100
 }
 
+wrong_region()
+{
+	unload
+	weft boot -o /tmp/wrong persistent=16M@0x1000000 2>said || echo $? >result
+	weft status >state
+	[ -e /dev/weft ]
+	unload
+}
+
 export HOME=/out
 mkdir $TRACING/instances/witness
-for name in first_boot sealed full_disk seamless overwritten ${LONG:+snapshot recorded inherited other_clock unasked}; do
+for name in first_boot sealed full_disk seamless overwritten ${LONG:+snapshot recorded inherited other_clock unasked} \
+	wrong_region; do
 	part "$name" "$name"
 done
 rmdir $TRACING/instances/witness

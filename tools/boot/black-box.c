@@ -25,7 +25,7 @@ static int contexts_add(bool kernel, const char *list)
 	return call("add-context", json_pack("{sb so}", "kernel", kernel, "names", names));
 }
 
-static int kernel_add(void)
+static int kernel_add(bool persistent)
 {
 	AUTO_JSON *globs = NULL;
 	bool any = false;
@@ -40,8 +40,10 @@ static int kernel_add(void)
 		else if (!is_lacking())
 			return -1;
 	}
+	/* A hog's last switch may be long gone. Without the module, its priority costs much. */
 	if (any)
-		return contexts_add(true, "pid,tid,procname,interrupt");
+		return contexts_add(true, "pid,tid,procname,interrupt") ||
+		       (persistent && contexts_add(true, "prio"));
 	say("warning: the session has no kernel events: %s", control.error.text);
 	return 0;
 }
@@ -49,7 +51,7 @@ static int kernel_add(void)
 static int programs_add(void)
 {
 	return call("enable-event", json_pack("{s[s]}", "names", "*")) ||
-	       contexts_add(false, "vpid,vtid,procname,pid_ns");
+	       contexts_add(false, "vpid,vtid,procname,pid_ns,ip");
 }
 
 int black_box_start(const char *output, bool persistent)
@@ -64,7 +66,7 @@ int black_box_start(const char *output, bool persistent)
 	if (call("load", json_pack("{sO}", "requests", requests)))
 		return -1;
 	control.session = BLACK_BOX_NAME;
-	if (!kernel_add() && !programs_add() && !call("start", NULL) &&
+	if (!kernel_add(persistent) && !programs_add() && !call("start", NULL) &&
 	    !call("set-session", NULL)) {
 		tell("Session " BLACK_BOX_NAME " is recording.");
 		return 0;

@@ -270,9 +270,15 @@ static int run(int argc, char **argv)
 	}
 	if (options.no_module && (argc || options.module))
 		usage_error("--no-module excludes --module and the module's parameters");
+	if (geteuid() && !options.output)
+		usage_error("only root can write to " DEFAULT_OUTPUT
+			    ". Run this as root, or give -o");
 	argv[argc] = NULL;
 	if (!options.no_module && module_load(options.module, argv, &control.error))
-		failure_tell("The session records without it.");
+		failure_tell(
+			error_is(&control.error, "no-region") ?
+				"It is loaded with no region, so a reset clears the session's events." :
+				"The session records without it.");
 
 	if (loading_read(&loading, options.input ? options.input : DEFAULT_INPUT, options.input)) {
 		loading.nr_sessions = 0;

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
+#include <sys/klog.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -13,6 +14,12 @@
 #include "daemon/base/tracefs.h"
 
 #define PARAMETER_PREFIX "weft."
+
+/* How the module begins its line in the kernel's log when it refuses a region. */
+#define REFUSAL_PREFIX "weft: "
+#define REFUSAL_LEAD REFUSAL_PREFIX "persistent region "
+#define LOG_TAIL_BYTES (16 * KIB)
+#define SYSLOG_ACTION_READ_ALL 3
 
 static void word_append(char **text, const char *word)
 {
@@ -47,15 +54,22 @@ static int file_insert(const char *path, char **parameters, struct error *error)
 		    fd < 0 ? "" : "\n\"dmesg\" tells why.");
 }
 
-static int modprobe_run(char **parameters, struct error *error)
+static size_t parameters_count(char **parameters)
 {
-	AUTO_FREE char **argv = NULL;
 	size_t count = 0;
-	int status, err;
-	pid_t pid;
 
 	while (parameters[count])
 		count++;
+	return count;
+}
+
+static int modprobe_run(char **parameters, struct error *error)
+{
+	AUTO_FREE char **argv = NULL;
+	size_t count = parameters_count(parameters);
+	int status, err;
+	pid_t pid;
+
 	argv = must(calloc(count + 3, sizeof(*argv)));
 	argv[0] = (char[]){ "modprobe" };
 	argv[1] = (char[]){ "weft" };
@@ -68,14 +82,51 @@ static int modprobe_run(char **parameters, struct error *error)
 	return fail(error, "modprobe did not load the weft module.\n%s", module_cure());
 }
 
-int module_load(const char *path, char **parameters, struct error *error)
+static int load_try(const char *path, char **parameters, struct error *error)
 {
 	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
 	AUTO_FREE char *boards = format_text("%s/../weft.ko", self ? dirname(self) : "");
 
-	if (module_probes() || !access("/sys/module/weft", F_OK))
-		return 0;
 	if (path || !access(boards, F_OK))
 		return file_insert(path ? path : boards, parameters, error);
 	return modprobe_run(parameters, error);
+}
+
+/* Returns the module's latest refusal of a region, or NULL. */
+static char *refusal_read(void)
+{
+	AUTO_FREE char *log = must(calloc(1, LOG_TAIL_BYTES + 1));
+	const char *last = NULL;
+	int length = klogctl(SYSLOG_ACTION_READ_ALL, log, LOG_TAIL_BYTES);
+
+	for (const char *at = log; length > 0 && (at = strstr(at, REFUSAL_LEAD)); at++)
+		last = at + strlen(REFUSAL_PREFIX);
+	return last ? must(strndup(last, strcspn(last, "\n"))) : NULL;
+}
+
+/* The last of two values for a parameter holds. */
+static int load_without_region(const char *path, char **parameters)
+{
+	size_t count = parameters_count(parameters);
+	AUTO_FREE char **all = must(calloc(count + 2, sizeof(*all)));
+	char off[] = "persistent=off";
+	struct error ignored;
+
+	memcpy(all, parameters, count * sizeof(*all));
+	all[count] = off;
+	return load_try(path, all, &ignored);
+}
+
+int module_load(const char *path, char **parameters, struct error *error)
+{
+	AUTO_FREE char *refusal = NULL;
+
+	if (module_probes() || !access("/sys/module/weft", F_OK) ||
+	    !load_try(path, parameters, error))
+		return 0;
+	/* The line may be an old one. It is not if the module then loads without a region. */
+	refusal = refusal_read();
+	if (!refusal || load_without_region(path, parameters))
+		return -1;
+	return fail_as(error, "no-region", "the module refused the %s", refusal);
 }

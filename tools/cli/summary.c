@@ -211,12 +211,17 @@ static void counts_print(const json_t *status)
 		    (double)waited_ns / NS_PER_MS);
 }
 
-/* "*" has nothing to match if no program has run. The daemon adds the rule for shared locks itself.
+/*
+ * "*" and the map of binaries have nothing to match if no program has run. The daemon adds the rule
+ * for shared locks itself.
  */
 static bool should_match(const json_t *status, const char *name)
 {
+	bool fits_any_program = !strcmp(name, "*") || !strcmp(name, "lttng_ust_statedump:*") ||
+				!strcmp(name, "lttng_ust_lib:*");
+
 	return strcmp(name, SHARED_LOCK_EVENT) != 0 &&
-	       (json_count(status, "programs") || strcmp(name, "*") != 0);
+	       (json_count(status, "programs") || !fits_any_program);
 }
 
 static void unmatched_print(const json_t *rule)

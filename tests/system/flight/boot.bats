@@ -51,6 +51,12 @@ has_snapshot()
 	[ "$output" = "Session black-box is there already." ]
 }
 
+@test "the default session ends with no warning if no program ran" {
+	boot
+	run -0 weft destroy black-box
+	[[ $output != *warning* ]]
+}
+
 @test "a loop keeps its first boot and the newest, however many good boots came before" {
 	local n
 

@@ -59,7 +59,7 @@ static const char *number_append(GString *text, int64_t ns, int64_t scale_ns, in
 	for (; unit + 1 < ARRAY_SIZE(units) && scale_ns / unit_ns >= 1000; unit++)
 		unit_ns *= 1000;
 	g_string_append_printf(text, "%" PRId64 "%s", ns / unit_ns, grain_ns < unit_ns ? "." : "");
-	for (int64_t digit_ns = unit_ns / 10; digit_ns >= grain_ns; digit_ns /= 10)
+	for (int64_t digit_ns = unit_ns / 10; digit_ns && digit_ns >= grain_ns; digit_ns /= 10)
 		g_string_append_c(text, (char)('0' + ns / digit_ns % 10));
 	return units[unit];
 }

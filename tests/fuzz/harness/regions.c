@@ -384,6 +384,7 @@ static void event_judge(const char *line, struct findings *findings)
 		findings->has_panic = true;
 		return;
 	}
+	/* NOLINTNEXTLINE(cert-err34-c): each number is compared with the truth. */
 	REQUIRE(sscanf(line, "%" SCNx64 " %" SCNx64 " 1\"e\" 7 8 %" SCNx64 " %" SCNx64 " %u\"%n",
 		       &ns, &cpu, &boot, &serial, &text_bytes, &length) == 5,
 		"invented: %s", line);

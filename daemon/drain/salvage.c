@@ -429,6 +429,22 @@ static void buffer_write(struct reading *reading, struct notes *notes)
 	}
 }
 
+/* A persistent session has ordinary rings in each file arena, which no program may ever have used.
+ */
+static bool is_unused_stand_in(const struct reading *reading,
+			       const struct weft_ring_control *controls)
+{
+	const struct weft_arena_state *state = (const void *)(reading->base + WEFT_STATE_OFFSET);
+	const struct weft_channel *channel = &reading->channel;
+	uint64_t counts = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(state->channels->lost); i++)
+		counts |= state->channels[reading->slot].lost[i] & WEFT_LOSS_COUNT_MASK;
+	for (uint32_t i = 0; i < channel->nr_cpus + channel->nr_spares; i++)
+		counts |= controls[i].nr_records;
+	return !counts && channel->context_mask & 1U << WEFT_CONTEXT_SEAL;
+}
+
 static int rings_salvage(struct reading *reading, const struct weft_ring_control *controls,
 			 const uint8_t *data, struct error *error)
 {
@@ -439,7 +455,7 @@ static int rings_salvage(struct reading *reading, const struct weft_ring_control
 	int cause;
 
 	label_read(reading, data);
-	if (reading->label.flags & WEFT_LABEL_INTERNAL)
+	if (reading->label.flags & WEFT_LABEL_INTERNAL || is_unused_stand_in(reading, controls))
 		return 0;
 	if (contexts_mask(&reading->contexts) != channel->context_mask)
 		return fail(error, "the label of channel \"%s\" is damaged.",

@@ -42,6 +42,7 @@ results()
 	results live
 	[ "$(grep -c '^events: .* 0 lost$' summary)" -eq 6 ]
 	run ! grep -r weft_ended first
+	[ "$(ls first)" = box ]
 	trace_text first | sed -nE 's/.* n = ([0-9]+) .*/\1/p' | diff - <(seq 0 99)
 	for trace in busy?; do
 		trace_text "$trace" | sed -nE 's/.* n = ([0-9]+) .*/\1/p' >numbers

@@ -34,6 +34,8 @@ left()
 
 live()
 {
+	# This leaves a file arena, whose empty rings must not take the session's folder.
+	WEFT_BACKEND=shm puppet emit 1
 	weft create box --snapshot --persistent -o /tmp/box
 	weft enable-channel -u c --subbuf-size 4k --num-subbuf 8
 	weft enable-event -u -c c 'sal_*'

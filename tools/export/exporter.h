@@ -111,9 +111,10 @@ struct exporter {
 
 static inline int64_t id_shown(const struct thread *thread, int64_t id)
 {
-	return id > 0 ? id + (int64_t)(thread->machine->index % MAX_NUMBERED_MACHINES) *
-					MACHINE_IDS :
-			id;
+	int64_t base = (int64_t)(thread->machine->index % MAX_NUMBERED_MACHINES) * MACHINE_IDS;
+
+	/* A larger id is no kernel's. */
+	return id > 0 && id <= INT32_MAX ? id + base : id;
 }
 
 /* actors.c */

@@ -89,7 +89,7 @@ $(B)/lib/$(SONAME): $(call near,$(LIB_OBJECTS)) lib/libweft.map
 $(B)/lib/libweft.so: $(B)/lib/$(SONAME)
 	ln -sf $(SONAME) $@
 
-$(B)/lib/libweft.a: $(LIB_OBJECTS)
+$(B)/lib/libweft.a: $(filter-out %/dso-handle.o,$(LIB_OBJECTS))
 	@mkdir -p $(@D)
 	rm -f $@
 	$(AR) rcs $@ $^

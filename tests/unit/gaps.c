@@ -96,6 +96,8 @@ static void any_number_of_gaps_stays_covered_and_reaches_the_next_daemon(void **
 			.begin_ns = 100 * i + 1,
 			.end_ns = random_below(100) ? 100 * i + 1 + random_below(300) : GAP_OPEN,
 		};
+		if (added[i].cause >= GAP_LOCKDOWN && added[i].cause <= GAP_CPU_UNREAD)
+			added[i].domain = DOMAIN_KERNEL;
 		gap_note(&notes, &added[i], "\xff%0*zu", (int)random_below(400), i);
 	}
 	saved = gaps_save(&notes);

@@ -355,10 +355,17 @@ C
 	./program >ready 3>&- &
 	target=$!
 	until_true test -s ready
+	threads_list() { (cd "/proc/$target/task" && printf '%s\n' *); }
+	only_main_remains() { [ "$(threads_list | grep -cxFf threads)" -le 1 ]; }
 	for _ in 1 2 3; do
 		weft record -o trace --stacks -p $target 2>summary 3>&- &
 		recorder=$!
 		until_true test -s trace/observed/metadata
+		# Each time, a thread of each line ends, however busy the machine is.
+		for _ in 1 2 3; do
+			threads_list >threads
+			until_true only_main_remains
+		done
 		kill $recorder
 		wait $recorder || { cat summary && false; }
 		# A thread that was watched twice would leave its CPU twice in a row. One that was missed

@@ -76,7 +76,11 @@ arm_guest()
 }
 
 @test "6.1: a region from memmap= works in 128 MiB, and a panic is written back" {
-	guest x86-6.1 "$PANIC" --memory 128M
+	local memory=128M
+
+	# A kernel with KASAN takes most of that for itself.
+	[[ ${WEFT_GUEST_KERNEL-} != *-debug ]] || memory=512M
+	guest x86-6.1 "$PANIC" --memory $memory
 	refused claimed 'another driver has claimed'
 	ended "$PANICKED"
 }

@@ -80,7 +80,7 @@ setup_file()
 	# Most objects are as good as new ones, and compiling them again would show nothing more.
 	mkdir build
 	cp -a "$WEFT_BUILD"/arm64/{obj,*.h} build/
-	rm build/obj/{lib/emit,daemon/main,tools/main}.o
+	rm build/obj/{lib/emit,near/lib/emit,near/daemon/main,tools/main}.o
 	env "${tools[@]}" make -s -C "$TOP" -o "$PWD/build/settings" B="$PWD/build" BOARD=1 lib
 	make -s -C "$TOP" -o "$PWD/build/settings" B="$PWD/build" BOARD=1 "${tools[@]}" \
 		PREFIX=/usr DESTDIR="$PWD/root" install

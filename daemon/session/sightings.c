@@ -64,6 +64,7 @@ struct subject {
 struct sighting {
 	struct program program; /* has the threads */
 	struct subject subject;
+	bool is_unsettled; /* an exec may have been under way, so the next round must look again */
 	struct life exec; /* has a pid if the process has been found with a new, untraced image */
 };
 
@@ -143,6 +144,7 @@ static void subject_check(const struct round_plan *plan, struct sighting *sighti
 	struct subject *subject = &sighting->subject;
 	uint64_t now_ns = clock_now_ns();
 	bool may_have_execed = false;
+	struct thread_facts after;
 	int found;
 
 	if (facts->image != subject->image) {
@@ -167,6 +169,8 @@ static void subject_check(const struct round_plan *plan, struct sighting *sighti
 	subject->is_traced = found > 0;
 	if (!found && may_have_execed)
 		exec_note(plan, sighting, now_ns);
+	sighting->is_unsettled = found <= 0 && thread_read(subject->pid, subject->pid, &after) &&
+				 after.image != subject->image;
 }
 
 static void threads_look(const struct round_plan *plan, struct sighting *sighting, uid_t owner)
@@ -217,6 +221,8 @@ static struct program *subject_look(size_t index, uid_t owner, const void *conte
 	/* A main thread that has ended before the others has no image. */
 	if (facts.image)
 		subject_check(plan, sighting, &facts);
+	else
+		sighting->is_unsettled = clock_now_ns() < subject->listed_ns + PERIOD_NS;
 	if (subject->is_traced)
 		threads_look(plan, sighting, owner);
 	subject->is_traced &= facts.image || sighting->program.nr_threads;
@@ -386,7 +392,7 @@ static struct subject *batch_survey(struct round_plan *plan, struct subject *nex
 
 		while (subject->pid != sighting->subject.pid)
 			subject++;
-		sighting->subject.nr_programs = watch.nr_programs;
+		sighting->subject.nr_programs = watch.nr_programs - sighting->is_unsettled;
 		sighting_take(subject, sighting);
 	}
 	survey_free(&survey);
